@@ -1,0 +1,1 @@
+"""Locked-plan validation of clinical prediction models."""

@@ -1,0 +1,1 @@
+"""Signatures, the Merkle log's proofs and offline verification."""

@@ -1,0 +1,1 @@
+"""From a plan and its tables to results, criteria and claims."""

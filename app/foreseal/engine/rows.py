@@ -1,0 +1,36 @@
+"""The tables that pass from the blind half of the engine to the half that sees outcomes.
+
+Both have these columns, each only where the plan uses it:
+
+| Column | Type | Meaning |
+|---|---|---|
+| `patient` | UInt32 | a code for the patient; an arbitrary label, on which no result may depend |
+| `prediction` | Float64 | a probability (percent is converted), 0 or 1, a score or a value; absent if the plan has none |
+| `comparator` | Float64 | 0 or 1, a score before its cutoff, or another model's risk; absent for treat all or none |
+| `benefit`, `harm` | Float64 | both present where either is per patient |
+| `weight` | Float64 | sampling weight times target-population weight; case-control weights are not in it |
+| `arm` | Boolean | true in the model arm of a trial |
+| `cluster` | UInt32 | a code for the trial's cluster |
+| `group:NAME` | Enum | level of the plan's subgroup or target column NAME; null where the level is too small to name |
+
+Outcomes are `event` (Boolean), or `value` (Float64), or `time` (Float64) with `status` (UInt8: 0 censored,
+1 the event, 2 a competing event).
+"""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from foreseal.schema.results import SampleSummary
+
+GROUP = "group:"
+
+
+@dataclass(frozen=True)
+class Analysed:
+    """One row per unit of analysis, after every exclusion."""
+
+    rows: pl.DataFrame
+    unobserved: pl.DataFrame
+    """Units left out only because their outcome is missing, with the same columns less the outcome's."""
+    sample: SampleSummary

@@ -1,0 +1,1 @@
+"""Gates for ML platforms."""

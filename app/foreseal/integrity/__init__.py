@@ -1,0 +1,1 @@
+"""Checks that validation data is independent of the model and the plan."""

@@ -1,0 +1,1 @@
+"""HTML and PDF views of a report."""

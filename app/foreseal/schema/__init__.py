@@ -1,0 +1,1 @@
+"""Frozen documents, as they travel over HTTP and into reports, and the error tree."""

@@ -1,0 +1,206 @@
+"""Datasets, their files and the grants to unblind them."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AwareDatetime, Field, Strict, model_validator
+
+from foreseal.schema.base import (
+    Column,
+    Document,
+    Flag,
+    Id,
+    Level,
+    Name,
+    Omitted,
+    Prose,
+    Record,
+    Sha256,
+    column_key,
+    level_key,
+)
+
+
+def _require_distinct(*levels: str | None) -> None:
+    keys = [level_key(level) for level in levels if level is not None]
+    if len(set(keys)) < len(keys):
+        raise ValueError("the outcome's levels must differ from each other")
+
+
+class Format(Document):
+    date_order: Omitted[Literal["day_first", "month_first"]] = None
+    sheet: Omitted[Name] = None
+    encoding: Omitted[Name] = None
+
+
+class BinaryOutcome(Document):
+    name: Name
+    """Exposure is remembered under this name, in any case. Use one name for one outcome."""
+    kind: Literal["binary"]
+    column: Column
+    event: Level
+    non_event: Omitted[Level] = None
+    date: Omitted[Column] = None
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.column, *([self.date] if self.date else [])]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        _require_distinct(self.event, self.non_event)
+        return self
+
+
+class ContinuousOutcome(Document):
+    name: Name
+    kind: Literal["continuous"]
+    column: Column
+    unit: Name
+    date: Omitted[Column] = None
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.column, *([self.date] if self.date else [])]
+
+
+class TimeToEventOutcome(Document):
+    name: Name
+    kind: Literal["time_to_event"]
+    time: Column
+    status: Column
+    event: Level
+    censored: Level
+    competing: list[Level] = []
+    unit: Name
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.time, self.status]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        _require_distinct(self.event, self.censored, *self.competing)
+        return self
+
+
+Outcome = Annotated[BinaryOutcome | ContinuousOutcome | TimeToEventOutcome, Field(discriminator="kind")]
+OutcomeKind = Literal["binary", "continuous", "time_to_event"]
+
+
+class Columns(Document):
+    patient_id: Column
+    usable: list[Column]
+    """What plans and models may use, with `site` and `date`. No other column is kept."""
+    record_id: Omitted[Column] = None
+    site: Omitted[Column] = None
+    date: Omitted[Column] = None
+    """When the prediction is made."""
+    recorded_at: dict[Column, Column] = {}
+    """For a usable column, the column that says when it was recorded."""
+
+    @property
+    def ids(self) -> list[str]:
+        return [self.patient_id, *([self.record_id] if self.record_id else [])]
+
+    @property
+    def available(self) -> list[str]:
+        """The columns that a plan or a model may name."""
+        return [*self.usable, *(name for name in (self.site, self.date) if name)]
+
+    @property
+    def declared(self) -> list[str]:
+        return [*self.ids, *self.available, *self.recorded_at.values()]
+
+
+class Dataset(Document):
+    name: Name
+    id_namespace: Name
+    """Whose ids these are, such as one hospital's record numbers."""
+    file: Omitted[Id] = None
+    outcomes_follow: Flag = False
+    min_group_size: Annotated[int, Strict(), Field(ge=1, le=1_000_000)] = 10
+    """Subgroup levels with fewer patients are neither named nor analysed."""
+    columns: Columns
+    outcome: Outcome
+    format: Format = Format()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        sealed = [column_key(name) for name in self.outcome.columns]
+        if len(set(sealed)) < len(sealed):
+            raise ValueError("outcome: one column cannot serve two purposes")
+        for name in self.columns.declared:
+            if column_key(name) in sealed:
+                raise ValueError(f"columns: '{name}' holds the outcome, so it can have no other role")
+        usable = {column_key(name) for name in self.columns.usable}
+        for name in self.columns.recorded_at:
+            if column_key(name) not in usable:
+                raise ValueError(f"columns.recorded_at: '{name}' is not in columns.usable")
+        if self.columns.recorded_at and not self.columns.date:
+            raise ValueError("columns.recorded_at needs columns.date, the time of the prediction")
+        return self
+
+
+DatasetState = Literal["awaiting_cohort", "awaiting_outcomes", "sealed", "unblinded", "erased"]
+Part = Literal["cohort", "outcomes"]
+
+
+class Profile(Record):
+    rows: int
+    patients: int
+    missing_outcomes: int | None
+    """Null until the outcomes arrive."""
+
+
+class AttachmentView(Record):
+    part: Part
+    commitment: str
+    """A salted hash of the file, as logged."""
+    supplied_by: str
+    supplied_at: AwareDatetime
+    replaced: bool
+
+
+class DatasetView(Record):
+    id: str
+    state: DatasetState
+    profile: Profile | None
+    name: str
+    id_namespace: str
+    outcomes_follow: bool
+    min_group_size: int
+    columns: Columns
+    outcome: Outcome
+    format: Format
+    files: list[AttachmentView]
+    owner: str
+    registered_at: AwareDatetime
+
+
+class FileReference(Document):
+    file: Id
+
+
+class FileView(Record):
+    id: str
+    name: str
+    sha256: str
+    size: int
+
+
+class Grant(Document):
+    principal: Id
+    plan_digest: Omitted[Sha256] = None
+    """Limits the grant to one exact version of one plan."""
+
+
+class GrantView(Record):
+    id: str
+    dataset: str
+    principal: str
+    plan_digest: Omitted[str] = None
+    revoked: bool
+
+
+class Reason(Document):
+    reason: Prose

@@ -1,0 +1,101 @@
+"""Log entries, and the proofs that carry them outside the service."""
+
+from typing import Literal
+
+from pydantic import AwareDatetime, JsonValue
+
+from foreseal.schema.base import Record
+
+EntryType = Literal[
+    "deployment_created",
+    "keys_rotated",
+    "database_restored",
+    "principal_created",
+    "token_replaced",
+    "principal_revoked",
+    "file_uploaded",
+    "model_registered",
+    "dataset_registered",
+    "cohort_attached",
+    "outcomes_attached",
+    "grant_given",
+    "grant_revoked",
+    "plan_registered",
+    "plan_amended",
+    "plan_withdrawn",
+    "unblinded",
+    "evaluation_failed",
+    "evaluation_retried",
+    "report_issued",
+    "note_added",
+    "erased",
+]
+
+
+class Entry(Record):
+    """A leaf of the log, hashed as canonical JSON. It holds ids and digests: no patient data, and no free text.
+
+    | type | subject | digest of | details |
+    |---|---|---|---|
+    | plan_registered, plan_amended | plan | the plan | plan_version, model_digest |
+    | unblinded | evaluation | the report's `data` | plan, plan_version, plan_digest, model_digest, dataset |
+    | report_issued | evaluation | the envelope's payload bytes | |
+    | note_added | evaluation | the note's `kind` and `text` | kind, number (from 1) |
+    """
+
+    version: Literal[1] = 1
+    type: EntryType
+    time: AwareDatetime
+    principal: str
+    subject: str
+    digest: str
+    details: dict[str, JsonValue] = {}
+
+
+class Leaf(Record):
+    index: int
+    leaf: str
+    """Base64 of the exact bytes that were hashed."""
+
+
+class IncludedLeaf(Leaf):
+    proof: list[str]
+    """Base64 hashes that lead from this leaf to the root of the checkpoint beside it."""
+
+
+class Proof(Record):
+    hashes: list[str]
+
+
+class Consistency(Proof):
+    old: int
+
+
+class Receipt(Record):
+    """Proof that a plan version is in the log: it is the last leaf of `checkpoint`."""
+
+    version: Literal[1] = 1
+    entry: IncludedLeaf
+    checkpoint: str
+
+
+class Signature(Record):
+    keyid: str = ""
+    sig: str
+
+
+class Envelope(Record):
+    """A DSSE envelope."""
+
+    payload: str
+    payloadType: str  # noqa: N815
+    signatures: list[Signature]
+
+
+class PublicKey(Record):
+    keyid: str
+    pem: str
+
+
+class PublicKeys(Record):
+    keys: list[PublicKey]

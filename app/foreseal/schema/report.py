@@ -1,0 +1,144 @@
+"""The report: the predicate of the signed in-toto statement."""
+
+from typing import Literal
+
+from pydantic import AwareDatetime
+
+from foreseal.schema.base import Omitted, Record
+from foreseal.schema.curves import Curves
+from foreseal.schema.datasets import Columns, Outcome
+from foreseal.schema.plans import Plan
+from foreseal.schema.predictors import Predictor
+from foreseal.schema.results import JudgedCriterion, MetricInfo, Result, SampleSummary, SensitivityAnalysis
+
+CriteriaVerdict = Literal["met", "not_met", "inconclusive"]
+Verdict = Literal["met", "not_met", "inconclusive", "not_independent"]
+CheckStatus = Literal["passed", "failed", "noted", "not_checked"]
+
+
+class Check(Record):
+    check: str
+    status: CheckStatus
+    detail: str
+    """What was compared, what was found and what to do. It never holds a patient id."""
+    patients: Omitted[int] = None
+    rows: Omitted[int] = None
+
+
+class Claim(Record):
+    status: Literal["supported", "not_demonstrated", "not_assessed"]
+    statement: str
+    limits: list[str]
+
+
+class Claims(Record):
+    clinical_validity: Claim
+    modelled_utility: Claim
+    demonstrated_benefit: Claim
+
+
+class Blinding(Record):
+    outcomes_after_plan: bool
+    """The outcomes were first uploaded after the plan's last version."""
+    separate_custodian: bool
+    """They were uploaded by someone other than the plan's author."""
+
+
+class Look(Record):
+    """This was look `number` at these patients' outcome, which `plans` plans were written for."""
+
+    number: int
+    plans: int
+
+
+class AmendmentRecord(Record):
+    version: int
+    reason: str
+    changed: list[str]
+    """The fields that differ from the version before."""
+    previous_digest: str
+    amended_at: AwareDatetime
+
+
+class OtherPlan(Record):
+    id: str
+    title: str
+    model: str
+    same_model: bool
+    state: Literal["registered", "withdrawn", "evaluated"]
+
+
+class FrozenModel(Record):
+    """All that a model's digest covers."""
+
+    name: str
+    version: str
+    predictor: Predictor
+    artifact_sha256: Omitted[str] = None
+    development_commitment: Omitted[str] = None
+    development_patients: Omitted[int] = None
+
+
+class SealedFile(Record):
+    part: Literal["cohort", "outcomes", "predictions"]
+    commitment: str
+    """As logged at upload: SHA-256 of the salt's bytes, then the file digest's bytes."""
+    sha256: Omitted[str] = None
+    salt: Omitted[str] = None
+    replaced: bool
+    """A wrong file, replaced while blind. It was not analysed, and its commitment stays closed."""
+
+
+class SealedData(Record):
+    """All that the data's digest covers."""
+
+    id: str
+    name: str
+    id_namespace: str
+    min_group_size: int
+    columns: Columns
+    outcome: Outcome
+    files: list[SealedFile]
+
+
+class Event(Record):
+    """A log entry that bears on this report."""
+
+    index: int
+    type: str
+    time: AwareDatetime
+    principal: str
+    """The principal's name."""
+    subject: str
+
+
+class Report(Record):
+    evaluation: str
+    origin: str
+    """The log that holds this report."""
+    issued_at: AwareDatetime
+    verdict: Verdict
+    criteria_verdict: CriteriaVerdict
+    criteria: list[JudgedCriterion]
+    claims: Claims
+    integrity: list[Check]
+    sample: SampleSummary
+    blinding: Blinding
+    results: list[Result]
+    metrics: list[MetricInfo]
+    curves: Curves
+    sensitivity_analyses: list[SensitivityAnalysis]
+    remarks: list[str]
+    """What a reader should know about how the numbers were computed."""
+    plan: Plan
+    plan_id: str
+    plan_version: int
+    amendments: list[AmendmentRecord]
+    other_plans: list[OtherPlan]
+    look: Look
+    model: FrozenModel
+    comparator_model: Omitted[FrozenModel] = None
+    data: SealedData
+    timeline: list[Event]
+    """In log order, up to the unblinding. Every logged restore of the database is among them."""
+    software: dict[str, str]

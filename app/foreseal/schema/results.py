@@ -1,0 +1,116 @@
+"""The numbers of a report. A number that does not exist is null, with a reason."""
+
+from typing import Literal
+
+from foreseal.schema.base import Omitted, Record
+from foreseal.schema.datasets import OutcomeKind
+from foreseal.schema.plans import Subgroup
+
+ClaimKind = Literal["clinical_validity", "modelled_utility", "demonstrated_benefit"]
+CriterionStatus = Literal["met", "not_met", "inconclusive", "not_evaluable"]
+
+
+class MetricInfo(Record):
+    """A row of the metric table. A report holds those of its own metrics, so it reads the same for ever."""
+
+    name: str
+    label: str
+    definition: str
+    outcomes: list[OutcomeKind]
+    unit: str
+    minimum: float | None
+    maximum: float | None
+    ideal: float | Literal["higher", "lower"] | None
+    claim: ClaimKind | None
+    has_threshold: bool
+    has_interval: bool
+
+
+class Result(Record):
+    metric: str
+    threshold: Omitted[float] = None
+    subgroup: Omitted[Subgroup] = None
+    estimate: float | None
+    lower: float | None
+    upper: float | None
+    method: str
+    reason: Omitted[str] = None
+    """Why the estimate or a limit is null, or why the interval cannot approve a model."""
+
+
+class JudgedCriterion(Record):
+    id: str
+    metric: str
+    threshold: Omitted[float] = None
+    subgroup: Omitted[Subgroup] = None
+    status: CriterionStatus
+    estimate: float | None
+    lower: float | None
+    upper: float | None
+    at_least: Omitted[float] = None
+    at_most: Omitted[float] = None
+    rule: Literal["interval", "point"]
+    confidence: float
+    imprecise: bool
+    """A point criterion that is met while its interval crosses a bound."""
+    rationale: str
+    reason: Omitted[str] = None
+
+
+class Figure(Record):
+    label: str
+    estimate: float | None
+    lower: Omitted[float] = None
+    upper: Omitted[float] = None
+    reason: Omitted[str] = None
+
+
+class CriterionRange(Record):
+    """A criterion's status with the missing outcomes filled in at their worst and best for it."""
+
+    id: str
+    worst: CriterionStatus
+    best: CriterionStatus
+    worst_estimate: float | None
+    best_estimate: float | None
+
+
+class SensitivityAnalysis(Record):
+    kind: Literal["missing_outcomes", "reference_error", "unweighted"]
+    title: str
+    description: str
+    """What was varied, and on what assumptions."""
+    figures: list[Figure]
+    criteria: list[CriterionRange] = []
+    verdict_could_change: Omitted[bool] = None
+
+
+class Exclusion(Record):
+    reason: str
+    rows: int
+
+
+class HiddenLevels(Record):
+    """Levels of a subgroup column that are too small to name."""
+
+    column: str
+    levels: int
+    rows: int
+
+
+class SampleSummary(Record):
+    """Those analysed. `cohort_rows` less the excluded rows, less `merged_rows`, is `rows`."""
+
+    rows: int
+    patients: int
+    events: Omitted[int] = None
+    excluded: list[Exclusion]
+    cohort_rows: int
+    cohort_patients: int
+    merged_rows: int = 0
+    """Rows that `design.records` folded into another row of their unit."""
+    censored: Omitted[int] = None
+    """Rows censored before the horizon."""
+    competing_events: Omitted[int] = None
+    below_limit: Omitted[int] = None
+    hidden_levels: list[HiddenLevels] = []

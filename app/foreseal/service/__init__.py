@@ -1,0 +1,1 @@
+"""Use cases, their transactions and their jobs."""

@@ -1,0 +1,1 @@
+"""The database, encrypted blobs, keys and the log."""
