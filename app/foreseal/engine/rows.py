@@ -5,7 +5,7 @@ Both have these columns, each only where the plan uses it:
 | Column | Type | Meaning |
 |---|---|---|
 | `patient` | UInt32 | a code for the patient; an arbitrary label, on which no result may depend |
-| `prediction` | Float64 | a probability (percent is converted), 0 or 1, a score or a value; absent if the plan has none |
+| `prediction` | Float64 | a probability (never percent), 0 or 1, a score or a value; a trial may have none |
 | `comparator` | Float64 | 0 or 1, a score before its cutoff, or another model's risk; absent for treat all or none |
 | `benefit`, `harm` | Float64 | both present where either is per patient |
 | `weight` | Float64 | sampling weight times target-population weight; case-control weights are not in it |

@@ -1,0 +1,5 @@
+"""Commands for whoever runs a deployment."""
+
+import typer
+
+commands = typer.Typer()
