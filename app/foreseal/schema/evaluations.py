@@ -6,9 +6,10 @@ from pydantic import AwareDatetime
 
 from foreseal.schema.base import Document, Flag, Id, Omitted, Prose, Record, Sha256
 from foreseal.schema.log import Consistency, Envelope, IncludedLeaf
-from foreseal.schema.report import Verdict
+from foreseal.schema.report import Blinding, Check, Look, OtherPlan, SealedData, Verdict
 
 EvaluationState = Literal["queued", "running", "done", "failed"]
+NoteKind = Literal["departure", "retraction"]
 
 
 class Unblinding(Document):
@@ -18,13 +19,23 @@ class Unblinding(Document):
     accept_not_independent: Flag = False
 
 
+class Circumstances(Record):
+    """What was known at the moment of unblinding. The report states it as it was then."""
+
+    data: SealedData
+    integrity: list[Check]
+    blinding: Blinding
+    other_plans: list[OtherPlan]
+    look: Look
+
+
 class Note(Document):
-    kind: Literal["departure", "retraction"]
+    kind: NoteKind
     text: Prose
 
 
 class NoteView(Record):
-    kind: Literal["departure", "retraction"]
+    kind: NoteKind
     text: str
     author: str
     """The principal's id."""
