@@ -1,1 +1,9 @@
-"""HTML and PDF views of a report."""
+"""HTML and PDF views of a report.
+
+`sections` says what a report says, as an `outline`. `html` and `pdf` only lay that outline out.
+"""
+
+from foreseal.render.html import render_html
+from foreseal.render.pdf import render_pdf
+
+__all__ = ["render_html", "render_pdf"]

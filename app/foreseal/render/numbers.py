@@ -1,0 +1,76 @@
+"""Numbers as text. Rounding never moves a number onto a bound, or across one."""
+
+import math
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from decimal import Decimal
+from itertools import count
+from typing import Protocol
+
+NO_NUMBER = "not estimable"
+
+
+class Estimate(Protocol):
+    @property
+    def estimate(self) -> float | None: ...
+    @property
+    def lower(self) -> float | None: ...
+    @property
+    def upper(self) -> float | None: ...
+
+
+def known(*series: Iterable[float | None]) -> list[float]:
+    return [value for values in series for value in values if value is not None]
+
+
+def exact(value: float) -> str:
+    """A number that someone chose, with every digit they gave."""
+    return _written(_decimal(value).normalize(), "")
+
+
+def percent(share: float) -> str:
+    """A threshold or confidence level. Six digits keep 99.9% whole and end a ratio such as one third."""
+    return f"{exact(float(f'{share * 100:.6g}'))}%"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def moment(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def rounded(values: Sequence[float | None], bounds: Iterable[float] = ()) -> list[str]:
+    """The values to the same decimal place: the first at which each stands to every bound as it really does."""
+    present = [_decimal(value) for value in known(values)]
+    pairs = [(value, _decimal(bound)) for bound in bounds for value in present]
+    places = next(
+        places
+        for places in count(_usual_places(present))
+        if all(Decimal(f"{value:.{places}f}").compare(bound) == value.compare(bound) for value, bound in pairs)
+    )
+    return [NO_NUMBER if value is None else _written(_decimal(value), f".{places}") for value in values]
+
+
+def with_interval(found: Estimate, bounds: Iterable[float] = ()) -> str:
+    estimate, lower, upper = rounded([found.estimate, found.lower, found.upper], bounds)
+    if found.estimate is None or (found.lower is None and found.upper is None):
+        return estimate
+    return f"{estimate} ({lower}\N{NO-BREAK SPACE}to\N{NO-BREAK SPACE}{upper})"
+
+
+def _usual_places(values: Sequence[Decimal]) -> int:
+    """Three digits, or two for small numbers, and up to two more where the values would otherwise look alike."""
+    magnitude = max((value.adjusted() for value in values if abs(value) > 1e-14), default=0)
+    places = max(0, 2 - magnitude) if magnitude >= 0 else max(3, 1 - magnitude)
+    spread = max(values, default=0) - min(values, default=0)
+    return min(max(places, -math.floor(math.log10(spread))), places + 2) if spread > 1e-14 else places
+
+
+def _decimal(value: float) -> Decimal:
+    return Decimal(repr(value))
+
+
+def _written(value: Decimal, precision: str) -> str:
+    return f"{value:z,{precision}f}".replace("-", "\N{MINUS SIGN}")

@@ -1,0 +1,74 @@
+"""The decision curve, and the paired difference beside it."""
+
+from foreseal.render.numbers import known, percent
+from foreseal.render.outline import Plot, Spec
+from foreseal.render.plots import canvas
+from foreseal.render.plots.canvas import DOTTED, MAIN, RIVAL, THIN, Scale, padded
+from foreseal.render.reading import Reading
+from foreseal.schema.curves import Band, DecisionCurve
+
+
+def decision_plots(reading: Reading, curve: DecisionCurve) -> list[Plot]:
+    x = _thresholds(reading, curve)
+    return [_net_benefit(reading, curve, x), _difference(reading, curve, x)]
+
+
+def _thresholds(reading: Reading, curve: DecisionCurve) -> Scale:
+    """Every threshold that the plan names, and on to where the model has little left to give, if that is near."""
+    named = max((result.threshold for result in reading.report.results if result.threshold), default=0.2)
+    peak = max(known(curve.model.estimate), default=0)
+    useful = [t for t, value in zip(curve.thresholds, curve.model.estimate, strict=True) if (value or 0) > peak / 20]
+    end = max(1.5 * named, 0.05, min(max(useful, default=0), 3 * named))
+    return Scale("Risk threshold", 0, min(end, 1), "~%")
+
+
+def _net_benefit(reading: Reading, curve: DecisionCurve, x: Scale) -> Plot:
+    ts, decision = curve.thresholds, reading.report.plan.decision
+    lines = {"Model": (curve.model.estimate, MAIN)}
+    if decision and not isinstance(decision.comparator, str):
+        lines["Comparator"] = (curve.comparator.estimate, RIVAL)
+    lines |= {"Treat all": (curve.treat_all.estimate, DOTTED), "Treat none": ([0] * len(ts), THIN)}
+    judged = known(*([r.estimate, r.lower, r.upper] for r in reading.overall("net_benefit", "net_benefit_comparator")))
+    top = max([0.001, *judged, *known(curve.model.upper, *(values for values, _ in lines.values()))])
+    layers = [
+        canvas.band(ts, curve.model, MAIN),
+        *(canvas.line(ts, values, pen) for values, pen in reversed(lines.values())),
+        *_at_threshold(reading, "net_benefit", x),
+    ]
+    y = Scale("Net benefit", *padded([-top / 8, top, *judged]))
+    return Plot(
+        "Decision curve",
+        f"At the plan's threshold, the highest line is the best policy; the band is the model's {reading.interval}.",
+        canvas.chart(x, y, layers, {name: pen for name, (_, pen) in lines.items()}),
+    )
+
+
+def _difference(reading: Reading, curve: DecisionCurve, x: Scale) -> Plot:
+    ts, difference = curve.thresholds, curve.difference
+    # Differences grow without limit as the threshold nears 1, which would flatten the part that matters.
+    shown = sum(t <= min(x.high, max(0.6, reading.threshold or 0)) for t in ts)
+    judged = known(*([r.estimate, r.lower, r.upper] for r in reading.overall("delta_net_benefit")))
+    values = known(difference.estimate[:shown], difference.lower[:shown], difference.upper[:shown])
+    layers = [
+        canvas.band(ts, difference, MAIN),
+        canvas.level(0, THIN),
+        canvas.line(ts, difference.estimate, MAIN),
+        *_at_threshold(reading, "delta_net_benefit", x),
+    ]
+    y = Scale("Difference in net benefit", *padded([0, *judged, *values]))
+    return Plot(
+        "Paired difference",
+        "Where the whole band is above zero, the model does better than the comparator on the same patients.",
+        canvas.chart(x, y, layers, {"Model less comparator": MAIN, "No difference": THIN}),
+    )
+
+
+def _at_threshold(reading: Reading, metric: str, x: Scale) -> list[Spec]:
+    result = reading.result(metric)
+    if reading.threshold is None or result is None:
+        return []
+    point = Band(estimate=[result.estimate], lower=[result.lower], upper=[result.upper])
+    return [
+        *canvas.upright(reading.threshold, f"Threshold {percent(reading.threshold)}", x),
+        *canvas.whiskers([reading.threshold], point),
+    ]

@@ -1,0 +1,107 @@
+"""A report with its notes, indexed for the sections that describe it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from foreseal.render.numbers import percent, with_interval
+from foreseal.render.outline import Cell, Status, Tone
+from foreseal.schema.datasets import ContinuousOutcome
+from foreseal.schema.evaluations import NoteView
+from foreseal.schema.plans import Subgroup
+from foreseal.schema.report import Report
+from foreseal.schema.results import MetricInfo, Result
+
+_TONES: dict[str, Tone] = {
+    "met": "good",
+    "supported": "good",
+    "passed": "good",
+    "not_met": "bad",
+    "failed": "bad",
+    "not_independent": "bad",
+    "not_demonstrated": "unsure",
+    "inconclusive": "unsure",
+    "not_evaluable": "unsure",
+    "not_checked": "unsure",
+}
+
+
+def in_words(name: str) -> str:
+    return name.replace("_", " ").capitalize()
+
+
+@dataclass(frozen=True)
+class Reading:
+    report: Report
+    notes: Sequence[NoteView]
+
+    @cached_property
+    def retractions(self) -> list[NoteView]:
+        return [note for note in self.notes if note.kind == "retraction"]
+
+    @cached_property
+    def void_because(self) -> str | None:
+        if self.retractions:
+            return "retracted"
+        return "not independent" if self.report.verdict == "not_independent" else None
+
+    def status(self, name: str) -> Status:
+        """In a void report nothing is dressed as a pass, so that no excerpt of it can be taken for one."""
+        tone = _TONES.get(name, "plain")
+        if tone != "good" or not self.void_because:
+            return Status(in_words(name), tone)
+        return Status(in_words(name) if name == "passed" else f"{in_words(name)}, but {self.void_because}", "plain")
+
+    @cached_property
+    def metrics(self) -> dict[str, MetricInfo]:
+        return {metric.name: metric for metric in self.report.metrics}
+
+    @cached_property
+    def threshold(self) -> float | None:
+        decision = self.report.plan.decision
+        return decision.risk_threshold if decision else None
+
+    @cached_property
+    def interval(self) -> str:
+        return f"{percent(self.report.plan.analysis.confidence)} interval"
+
+    @cached_property
+    def outcome_unit(self) -> str | None:
+        outcome = self.report.data.outcome
+        return outcome.unit if isinstance(outcome, ContinuousOutcome) else None
+
+    @cached_property
+    def _results(self) -> dict[tuple[str, float | None, Subgroup | None], Result]:
+        return {(result.metric, result.threshold, result.subgroup): result for result in self.report.results}
+
+    def result(self, metric: str, subgroup: Subgroup | None = None, threshold: float | None = None) -> Result | None:
+        """At the plan's own threshold unless another is given."""
+        at_threshold = self._results.get((metric, threshold or self.threshold, subgroup))
+        return at_threshold or self._results.get((metric, None, subgroup))
+
+    def overall(self, *metrics: str) -> list[Result]:
+        """Those of the metrics that this report has."""
+        return [result for metric in metrics if (result := self.result(metric))]
+
+    def unit(self, metric: str) -> str:
+        return self.metrics[metric].unit
+
+    def titled(self, metric: str) -> str:
+        label, unit = self.metrics[metric].label, self.unit(metric)
+        return f"{label} ({unit})" if unit else label
+
+    def bounds(self, metric: str) -> list[float]:
+        """What a reader will hold this metric against, wherever it is printed."""
+        judged = [criterion for criterion in self.report.criteria if criterion.metric == metric]
+        bounds = [bound for one in judged for bound in (one.at_least, one.at_most) if bound is not None]
+        return [*bounds, 0] if is_difference(metric) else bounds
+
+    def cell(self, result: Result | None) -> Cell:
+        if result is None:
+            return Cell("")
+        return Cell(with_interval(result, self.bounds(result.metric)), result.reason or "")
+
+
+def is_difference(metric: str) -> bool:
+    """Model less comparator, whose sign is the finding."""
+    return metric.startswith("delta_") or metric.endswith("_difference")

@@ -1,0 +1,44 @@
+"""What a report says, in the order that a review board reads it."""
+
+from collections.abc import Sequence
+
+from foreseal.render.numbers import moment
+from foreseal.render.outline import Outline, Section
+from foreseal.render.reading import Reading
+from foreseal.render.sections import audit, checks, estimates, forests, performance, plan, sample, tripod, verdict
+from foreseal.schema.evaluations import NoteView
+from foreseal.schema.report import Report
+
+_SECTIONS = {
+    "Claims": verdict.claims,
+    "Criteria": verdict.criteria,
+    "Integrity checks": checks.integrity,
+    "Patient flow": sample.flow,
+    "Decision analysis": performance.decision,
+    "Calibration and discrimination": performance.calibration,
+    "Agreement and error": performance.agreement,
+    "Trial": forests.trial,
+    "Subgroups": forests.subgroups,
+    "Sensitivity analyses": sample.sensitivity,
+    "Plan": plan.plan,
+    "Amendments": audit.amendments,
+    "Timeline": audit.timeline,
+    "Notes": audit.notes,
+    "TRIPOD+AI items": tripod.items,
+    "How to verify": audit.verifying,
+    "Appendix: estimates and methods": estimates.appendix,
+}
+
+
+def outline_of(report: Report, notes: Sequence[NoteView]) -> Outline:
+    """A section with nothing to say about this kind of study is left out."""
+    reading = Reading(report, notes)
+    return Outline(
+        kicker="Foreseal validation report",
+        title=report.plan.title,
+        standing=verdict.standing(reading),
+        void=reading.void_because is not None,
+        opening=verdict.opening(reading),
+        sections=[Section(title, blocks) for title, write in _SECTIONS.items() if (blocks := write(reading))],
+        footer=f"Evaluation {report.evaluation}, issued {moment(report.issued_at)}",
+    )

@@ -1,0 +1,78 @@
+"""What happened when, and how to check it."""
+
+from foreseal.render.numbers import moment
+from foreseal.render.outline import Block, Cell, Column, Command, Facts, Finding, Paragraph, Status, Table
+from foreseal.render.reading import Reading, in_words
+from foreseal.schema.base import digest
+
+
+def amendments(reading: Reading) -> list[Block]:
+    return [
+        Finding(
+            Status(f"Version {amendment.version}", "plain"),
+            f"Changed {', '.join(amendment.changed) or 'nothing'}",
+            moment(amendment.amended_at),
+            [Paragraph(amendment.reason)],
+        )
+        for amendment in reading.report.amendments
+    ] or [Paragraph("The plan was evaluated as first registered.")]
+
+
+def timeline(reading: Reading) -> list[Block]:
+    report = reading.report
+    rows = [
+        [Cell(f"{event.index:,}"), Cell(moment(event.time)), Cell(in_words(event.type)), Cell(event.principal)]
+        for event in report.timeline
+    ]
+    rows.append([Cell(""), Cell(moment(report.issued_at)), Cell("Report issued"), Cell("")])
+    return [
+        Paragraph(
+            "The entry numbers of the append-only log prove the order. The times are the server's clock.", quiet=True
+        ),
+        Table([Column("Entry", 13), Column("Time", 32), Column("Event", 30), Column("By", 25)], rows),
+    ]
+
+
+def notes(reading: Reading) -> list[Block]:
+    added: list[Block] = [
+        Finding(
+            Status(in_words(note.kind), "bad" if note.kind == "retraction" else "unsure"),
+            moment(note.added_at),
+            f"by {note.author}",
+            [Paragraph(note.text)],
+        )
+        for note in reading.notes
+    ]
+    caveat = "A departure or a retraction can be added at any time: a fresh bundle shows any that came later."
+    return [*(added or [Paragraph("None when this view was made.")]), Paragraph(caveat, quiet=True)]
+
+
+def verifying(reading: Reading) -> list[Block]:
+    report = reading.report
+    identity = {
+        "Bundle": f"GET /v1/evaluations/{report.evaluation}/bundle",
+        "Log": report.origin,
+        "Plan": f"{report.plan_id}, version {report.plan_version}",
+        "Plan's digest": digest(report.plan),
+        "Model's SHA-256": report.model.artifact_sha256,
+    }
+    files = {f"{in_words(file.part)} file's SHA-256": file.sha256 for file in report.data.files if not file.replaced}
+    return [
+        Paragraph(
+            "This view is not signed; the JSON that it was drawn from is. With the report's bundle, "
+            "and the deployment's public key from a source that you trust, run:"
+        ),
+        Command("foreseal verify bundle.json --key KEY.pem"),
+        Paragraph(
+            "It needs no server. It checks the signatures, and that the log holds the plan, then the unblinding, "
+            "then this report. It exits with 0 if the report is authentic and met, 3 if it is authentic with another "
+            "verdict or a retraction, and 1 if it is not authentic."
+        ),
+        Facts.of(identity | files),
+        Paragraph(
+            "No signature can show that nobody saw the outcomes outside the service, that a development list is "
+            "complete, or that patients and outcomes were named consistently. The seal is the server's, "
+            "not a person's.",
+            quiet=True,
+        ),
+    ]

@@ -1,0 +1,58 @@
+"""Why the validation can, or cannot, be called independent."""
+
+from foreseal.render.numbers import counted, moment
+from foreseal.render.outline import Banner, Block, Cell, Column, Facts, Finding, Heading, Paragraph, Status, Table
+from foreseal.render.reading import Reading, in_words
+from foreseal.schema.report import Check, Report
+
+_WORST_FIRST = ["failed", "noted", "not_checked", "passed"]
+
+
+def integrity(reading: Reading) -> list[Block]:
+    report = reading.report
+    checks = sorted(report.integrity, key=lambda check: _WORST_FIRST.index(check.status))
+    return [
+        *(_check(reading, check) for check in checks),
+        *_restores(report),
+        Heading("Blinding"),
+        _blinding(report),
+        *_other_plans(report),
+    ]
+
+
+def _check(reading: Reading, check: Check) -> Finding:
+    touched = {"patient": check.patients, "row": check.rows}
+    aside = ", ".join(counted(number, noun) for noun, number in touched.items() if number)
+    return Finding(reading.status(check.status), in_words(check.check), aside, [Paragraph(check.detail, quiet=True)])
+
+
+def _restores(report: Report) -> list[Block]:
+    times = ", ".join(moment(event.time) for event in report.timeline if event.type == "database_restored")
+    warning = f"An operator logged a restore on {times}. The checks cannot see an unblinding that it lost."
+    return [Banner(Status("The database was restored", "unsure"), [warning])] if times else []
+
+
+def _blinding(report: Report) -> Facts:
+    blinding, look = report.blinding, report.look
+    order = "after" if blinding.outcomes_after_plan else "before"
+    uploader = "someone other than the plan's author" if blinding.separate_custodian else "the plan's author"
+    return Facts.of(
+        {
+            "Order": f"The outcomes were first uploaded {order} the plan's last version.",
+            "Custody": f"They were uploaded by {uploader}.",
+            "Looks": f"Look {look.number}, of {counted(look.plans, 'plan')} on these patients and this outcome.",
+        }
+    )
+
+
+def _other_plans(report: Report) -> list[Block]:
+    rows = [
+        [
+            Cell(other.title, other.id),
+            Cell("The same" if other.same_model else "Another", other.model),
+            Cell(in_words(other.state)),
+        ]
+        for other in report.other_plans
+    ]
+    columns = [Column("Plan", 45), Column("Model", 33), Column("State", 22)]
+    return [Heading("Other plans on these patients"), Table(columns, rows)] if rows else []

@@ -1,0 +1,104 @@
+"""The plots of a model's performance, each with the numbers that belong beside it."""
+
+from foreseal.render.numbers import counted, percent, rounded, with_interval
+from foreseal.render.outline import Block, Cell, Column, Heading, Paragraph, Plot, Plots, Table
+from foreseal.render.plots.calibration import agreement_plot, calibration_plot
+from foreseal.render.plots.decision import decision_plots
+from foreseal.render.plots.histograms import distribution_plot, errors_plot
+from foreseal.render.reading import Reading
+from foreseal.render.sections import estimates
+from foreseal.schema.curves import CalibrationCurve
+from foreseal.schema.results import Figure
+
+_UTILITY = (
+    *("net_benefit", "net_benefit_comparator", "net_benefit_all", "delta_net_benefit", "net_benefit_at_capacity"),
+    *("expected_utility", "delta_expected_utility", "decisions_changed"),
+)
+_CLASSIFICATION = ("sensitivity", "specificity", "ppv", "npv")
+_CALIBRATION = ("auroc", "oe_ratio", "calibration_slope")
+_BOUNDARY = ("risk_at_threshold", "calibration_boundary", "boundary_disagreement", "net_benefit_lost")
+_ERROR = ("mean_error", "mae", "rmse", "calibration_slope", "within_fold")
+
+
+def decision(reading: Reading) -> list[Block]:
+    utility, curve = reading.overall(*_UTILITY), reading.report.curves.decision
+    if not utility:
+        return []
+    return [
+        Paragraph(_trade_off(reading.threshold)),
+        *_plots(decision_plots(reading, curve) if curve else []),
+        *estimates.table(reading, utility + reading.overall(*_CLASSIFICATION)),
+        *_other_thresholds(reading),
+    ]
+
+
+def _trade_off(threshold: float | None) -> str:
+    if threshold is None:
+        return "Each patient has their own benefit, harm and threshold, so there is no common decision curve."
+    odds = (1 - threshold) / threshold
+    trade = "1 event found is worth {} needless actions" if odds >= 1 else "{} events found are worth 1 needless action"
+    worth = f"{float(f'{max(odds, 1 / odds):.3g}'):,g}"
+    return (
+        f"A threshold of {percent(threshold)} says that {trade.format(worth)}. Net benefit is events found less "
+        "needless actions at that rate, per patient. It is modelled: only a trial shows what using the model does."
+    )
+
+
+def _other_thresholds(reading: Reading) -> list[Block]:
+    thresholds = sorted({r.threshold for r in reading.report.results if r.threshold and r.metric == "net_benefit"})
+    if len(thresholds) < 2:
+        return []
+    metrics = [result.metric for result in reading.overall("net_benefit", "delta_net_benefit")]
+    columns = [Column("Threshold", 22), *(Column(reading.metrics[name].label, 39, numeric=True) for name in metrics)]
+    rows = [
+        [
+            Cell(percent(t), "the plan's" if t == reading.threshold else ""),
+            *(reading.cell(reading.result(name, threshold=t)) for name in metrics),
+        ]
+        for t in thresholds
+    ]
+    return [Heading("At each threshold in the plan"), Table(columns, rows)]
+
+
+def calibration(reading: Reading) -> list[Block]:
+    if reading.outcome_unit:
+        return []
+    curves, plots = reading.report.curves, []
+    if curves.calibration:
+        plots.append(calibration_plot(reading, curves.calibration))
+    if curves.distribution:
+        plots.append(distribution_plot(reading, curves.distribution))
+    blocks = [*_plots(plots), *estimates.table(reading, reading.overall(*_CALIBRATION, *_BOUNDARY))]
+    return [*blocks, *_boundary(curves.calibration)] if curves.calibration else blocks
+
+
+def _boundary(curve: CalibrationCurve) -> list[Block]:
+    sentences = []
+    for side, group in (("does not act", curve.below), ("acts", curve.above)):
+        if group and group.observed is not None:
+            risk = with_interval(Figure(label=side, estimate=group.observed, lower=group.lower, upper=group.upper))
+            sentences.append(
+                f"In the {counted(group.rows, 'row')} where the model {side}, the observed risk is {risk}."
+            )
+    if len(curve.crossings) > 1:
+        sentences.append(f"The curve crosses the threshold at {', '.join(rounded(curve.crossings))}.")
+    if curve.crossings:
+        sentences.append(
+            "The boundary describes these data: using it as a cutoff makes a new model, which needs new patients."
+        )
+    return [Paragraph(" ".join(sentences))] if sentences else []
+
+
+def agreement(reading: Reading) -> list[Block]:
+    if not reading.outcome_unit:
+        return []
+    curves, plots = reading.report.curves, []
+    if curves.agreement:
+        plots.append(agreement_plot(reading, curves.agreement))
+    if curves.errors:
+        plots.append(errors_plot(reading, curves.errors))
+    return [*_plots(plots), *estimates.table(reading, reading.overall(*_ERROR, *_CLASSIFICATION))]
+
+
+def _plots(plots: list[Plot]) -> list[Block]:
+    return [Plots(plots)] if plots else []

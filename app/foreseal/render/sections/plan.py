@@ -1,0 +1,167 @@
+"""The locked plan, in words, with the model and the data that it names."""
+
+from collections.abc import Iterable
+
+from foreseal.render.numbers import counted, exact, percent
+from foreseal.render.outline import Block, Facts, Heading
+from foreseal.render.reading import Reading, in_words
+from foreseal.render.sections.model import describe_model
+from foreseal.schema.datasets import BinaryOutcome, ContinuousOutcome, Outcome, TimeToEventOutcome
+from foreseal.schema.plans import ColumnComparator, Context, Decision, Design, PerPatient, Plan, TargetPopulation, Trial
+from foreseal.schema.report import Report
+
+_RECORDS = {
+    "all": "Every row counts; the patient is the independent unit",
+    "first": "The first row of each {unit}",
+    "last": "The last row of each {unit}",
+    "max": "The highest prediction of each {unit}",
+    "mean": "The mean prediction of each {unit}",
+}
+_EXCLUDED = {
+    "development": "patients in the development list",
+    "exposed": "patients whose outcome was already unblinded",
+    "after_outcome": "rows dated after their outcome",
+}
+
+
+def plan(reading: Reading) -> list[Block]:
+    report, decision = reading.report, reading.report.plan.decision
+    blocks: list[Block] = [Heading("Context of use"), _context(report.plan.context)]
+    if decision:
+        blocks += [Heading("Decision"), _decision(report, decision)]
+    blocks += [
+        Heading("Design and analysis"),
+        Facts.of(_design(report.plan.design, report.data.outcome) | _analysis(report.plan)),
+    ]
+    blocks += [Heading("Data"), _data(report), Heading("Model"), *describe_model(report.model, report.plan.predictions)]
+    if report.comparator_model:
+        blocks += [Heading("Comparator model"), *describe_model(report.comparator_model, None)]
+    return blocks
+
+
+def comparator(report: Report) -> str | None:
+    if trial := report.plan.design.trial:
+        return f"The trial's {trial.comparator_arm} arm"
+    if rival := report.comparator_model:
+        return f"The model {rival.name}, version {rival.version}"
+    chosen = report.plan.decision.comparator if report.plan.decision else None
+    if isinstance(chosen, ColumnComparator):
+        acts = "1" if chosen.cutoff is None else f"at least {exact(chosen.cutoff)}"
+        return f"Acting where {chosen.column} is {acts}"
+    return in_words(chosen) if isinstance(chosen, str) else None
+
+
+def _context(context: Context) -> Facts:
+    reference = context.reference_standard
+    independence = "Independent of the model" if reference.independent_of_model else "Not independent of the model"
+    return Facts.of(
+        {
+            "Question": context.question,
+            "Target": context.target,
+            "Population": context.population,
+            "Setting": context.setting,
+            "Prediction time": context.prediction_time,
+            "Horizon": context.horizon,
+            "Unit of analysis": context.unit_of_analysis,
+            "Action": context.action,
+            "Reference standard": f"{reference.description}\n{in_words(reference.kind)}. {independence}.",
+            "Care during follow-up": context.care_during_follow_up,
+            "Model risk": context.model_risk,
+        }
+    )
+
+
+def _decision(report: Report, decision: Decision) -> Facts:
+    return Facts.of(
+        {
+            "Risk threshold": percent(decision.risk_threshold) if decision.risk_threshold else None,
+            "Benefit": _amount(decision.benefit),
+            "Harm": _amount(decision.harm),
+            "Flag at or above": _amount(decision.flag_at_or_above),
+            "Flag below": _amount(decision.flag_below),
+            "Model's cutoff": _amount(decision.cutoff),
+            "Rationale": decision.rationale,
+            "Comparator": comparator(report),
+            "Cost per patient": _amount(decision.cost),
+            "Capacity": percent(decision.capacity) if decision.capacity else None,
+            "Further thresholds": _listed(map(percent, decision.thresholds)),
+        }
+    )
+
+
+def _design(design: Design, outcome: Outcome) -> dict[str, str | None]:
+    target = design.target_population
+    time_unit = outcome.unit if isinstance(outcome, TimeToEventOutcome) else ""
+    return {
+        "Separation claimed": f"By {_listed(design.separation)}" if design.separation else "None",
+        "Why independent": design.independence,
+        "Excluded by design": _listed(_EXCLUDED[rule] for rule in design.exclude).capitalize(),
+        "Missing values": "Rows with one are excluded and counted" if design.missing == "exclude" else "None allowed",
+        "Repeated records": _RECORDS[design.records].format(unit=design.unit or "patient") if design.records else None,
+        "Analysed at": f"{exact(design.horizon)} {time_unit}" if design.horizon else None,
+        "Subgroups": _listed(design.subgroups),
+        "Target population": _shares(target) if target else None,
+        "Sampling weights": design.weights,
+        "Case-control": f"Weighted to a prevalence of {percent(design.prevalence)}" if design.prevalence else None,
+        "Below the limit": {"half": "Set to half the limit", "exclude": "Excluded", None: None}[design.below_limit],
+        "Trial": _trial(design.trial) if design.trial else None,
+    }
+
+
+def _shares(target: TargetPopulation) -> str:
+    return f"By {target.column}: " + _listed(f"{level} {percent(share)}" for level, share in target.shares.items())
+
+
+def _trial(trial: Trial) -> str:
+    assigned = ("Randomised" if trial.randomised else "Not randomised") + (
+        f", in clusters by {trial.cluster}" if trial.cluster else ""
+    )
+    return (
+        f"{assigned}. The column {trial.column} is {trial.model_arm} in the model's arm and "
+        f"{trial.comparator_arm} in the comparator's. {trial.better.capitalize()} is better."
+    )
+
+
+def _analysis(plan: Plan) -> dict[str, str | None]:
+    return {
+        "Confidence": percent(plan.analysis.confidence),
+        "Calibration knots": _amount(plan.analysis.calibration_knots),
+        "Fold": _amount(plan.analysis.fold),
+        "Reference error rates": _listed(map(percent, plan.analysis.reference_error)),
+    }
+
+
+def _data(report: Report) -> Facts:
+    data = report.data
+    replaced = sum(file.replaced for file in data.files)
+    return Facts.of(
+        {
+            "Dataset": data.name,
+            "Whose patient ids": data.id_namespace,
+            "Outcome": f"{data.outcome.name}: {_outcome(data.outcome)}",
+            "Usable columns": _listed(data.columns.available),
+            "Replaced while blind": counted(replaced, "file") if replaced else None,
+        }
+    )
+
+
+def _outcome(outcome: Outcome) -> str:
+    if isinstance(outcome, BinaryOutcome):
+        return f"an event where {outcome.column} is {outcome.event}"
+    if isinstance(outcome, ContinuousOutcome):
+        return f"the value of {outcome.column}, in {outcome.unit}"
+    competing = f", a competing event where it is {' or '.join(outcome.competing)}" if outcome.competing else ""
+    return (
+        f"an event where {outcome.status} is {outcome.event}{competing}, censored where it is {outcome.censored}; "
+        f"{outcome.time} is in {outcome.unit}"
+    )
+
+
+def _amount(amount: float | PerPatient | None) -> str | None:
+    if isinstance(amount, PerPatient):
+        return f"Each patient's own, from {amount.column}"
+    return None if amount is None else exact(amount)
+
+
+def _listed(items: Iterable[str]) -> str:
+    return ", ".join(items)

@@ -1,0 +1,122 @@
+"""What a reader must not miss: the verdict, the claims and the criteria."""
+
+from collections import Counter
+from dataclasses import replace
+
+from foreseal.render.numbers import counted, exact, known, moment, percent, rounded
+from foreseal.render.outline import Banner, Block, Bullets, Facts, Finding, Gauge, Paragraph, Status
+from foreseal.render.reading import Reading, in_words
+from foreseal.render.sections.plan import comparator
+from foreseal.render.strips import Axis
+from foreseal.schema.report import Report
+from foreseal.schema.results import JudgedCriterion
+
+_RULES = {"interval": "the whole interval", "point": "the estimate alone"}
+
+
+def standing(reading: Reading) -> Status:
+    if reading.retractions:
+        return Status("Retracted", "bad")
+    verdict = reading.report.verdict
+    label = {"met": "Criteria met", "not_met": "Criteria not met"}.get(verdict, in_words(verdict))
+    return replace(reading.status(verdict), label=label)
+
+
+def opening(reading: Reading) -> list[Block]:
+    report = reading.report
+    lines = _retraction(reading) if reading.retractions else _reasons(report)
+    if departures := len(reading.notes) - len(reading.retractions):
+        lines.append(f"{counted(departures, 'departure')} from the plan came to light after signing: see Notes.")
+    events = "" if report.sample.events is None else f", {counted(report.sample.events, 'event')}"
+    facts = {
+        "Model": f"{report.model.name}, version {report.model.version}",
+        "Target": report.plan.context.target,
+        "Data": f"{report.data.name}: {counted(report.sample.patients, 'patient')}{events}",
+        "Comparator": comparator(report),
+        "Issued": moment(report.issued_at),
+    }
+    return [Banner(standing(reading), lines), Facts.of(facts)]
+
+
+def _retraction(reading: Reading) -> list[str]:
+    return [
+        "Do not rely on this report. What follows is kept as a record of what was signed.",
+        *(f"Retracted on {moment(note.added_at)}: {note.text}" for note in reading.retractions),
+        f"The verdict that no longer stands was \u201c{in_words(reading.report.verdict).lower()}\u201d.",
+    ]
+
+
+def _reasons(report: Report) -> list[str]:
+    if report.verdict == "not_independent":
+        failed = ", ".join(in_words(check.check).lower() for check in report.integrity if check.status == "failed")
+        return [
+            "This is not an independent validation. Whatever its numbers show, it cannot approve the model.",
+            f"Integrity checks that failed: {failed}.",
+        ]
+    tally = Counter(criterion.status for criterion in report.criteria)
+    outcomes = ", ".join(f"{number} {in_words(status).lower()}" for status, number in sorted(tally.items()))
+    if report.verdict == "met":
+        return ["The model met every criterion, each fixed before unblinding. The claims below say how far that goes."]
+    if report.verdict == "not_met":
+        return ["The model did not show the performance that its plan requires.", f"Criteria: {outcomes}."]
+    if report.criteria_verdict == "met":
+        return ["The numbers meet the criteria, but the plan claims a separation of data that could not be checked."]
+    return ["These data show neither that the model meets its plan nor that it fails it.", f"Criteria: {outcomes}."]
+
+
+def claims(reading: Reading) -> list[Block]:
+    findings: list[Block] = []
+    for name, claim in reading.report.claims:
+        limits = [Bullets(claim.limits)] if claim.limits else []
+        findings.append(
+            Finding(reading.status(claim.status), in_words(name), "", [Paragraph(claim.statement), *limits])
+        )
+    return findings
+
+
+def criteria(reading: Reading) -> list[Block]:
+    how = "In each picture the dot is the estimate, the line its interval, and the shaded zone what the plan requires."
+    return [Paragraph(how, quiet=True), *(_criterion(reading, criterion) for criterion in reading.report.criteria)]
+
+
+def _criterion(reading: Reading, criterion: JudgedCriterion) -> Finding:
+    title = reading.metrics[criterion.metric].label
+    if criterion.threshold is not None:
+        title += f", at a threshold of {percent(criterion.threshold)}"
+    if criterion.subgroup:
+        title += f", where {criterion.subgroup.column} is {criterion.subgroup.level}"
+    blocks: list[Block] = [_gauge(reading, criterion)]
+    if criterion.imprecise:
+        blocks.append(Paragraph("Imprecise: the estimate meets the bound, but its interval crosses it."))
+    if criterion.reason:
+        blocks.append(Paragraph(criterion.reason))
+    blocks.append(Paragraph(f"Rationale: {criterion.rationale}", quiet=True))
+    return Finding(reading.status(criterion.status), title, criterion.id, blocks)
+
+
+def _gauge(reading: Reading, criterion: JudgedCriterion) -> Gauge:
+    bounds = known([criterion.at_least, criterion.at_most])
+    estimate, lower, upper = rounded(
+        [criterion.estimate, criterion.lower, criterion.upper], reading.bounds(criterion.metric)
+    )
+    has_interval = bool(known([criterion.lower, criterion.upper]))
+    facts = Facts.of(
+        {
+            "Estimate": estimate
+            if criterion.estimate is None
+            else f"{estimate} {reading.unit(criterion.metric)}".strip(),
+            f"{percent(criterion.confidence)} interval": f"{lower} to {upper}" if has_interval else None,
+            "Required": f"{_requirement(criterion)}, for {_RULES[criterion.rule]}",
+        }
+    )
+    if criterion.estimate is None:
+        return Gauge(facts, None, [])
+    axis = Axis.around([criterion], bounds)
+    start = 0 if criterion.at_least is None else axis.place(criterion.at_least)
+    end = 100 if criterion.at_most is None else axis.place(criterion.at_most)
+    return Gauge(facts, replace(axis.strip(criterion, rules=bounds), zone=(start, end)), axis.label(bounds))
+
+
+def _requirement(criterion: JudgedCriterion) -> str:
+    sides = {"at least": criterion.at_least, "at most": criterion.at_most}
+    return " and ".join(f"{side} {exact(bound)}" for side, bound in sides.items() if bound is not None)
