@@ -28,6 +28,8 @@ def _require_distinct(*levels: str | None) -> None:
 
 class Format(Document):
     date_order: Omitted[Literal["day_first", "month_first"]] = None
+    decimal_mark: Omitted[Literal["point", "comma"]] = None
+    """Needed only where nothing in the file shows whether 1,234 is about one or about a thousand."""
     sheet: Omitted[Name] = None
     encoding: Omitted[Name] = None
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, Strict, model_validator
 
-from foreseal.schema.base import Column, Document, Id, Level, Number, Omitted, Positive, Probability, Sha256
+from foreseal.schema.base import Column, Document, Flag, Id, Level, Number, Omitted, Positive, Probability, Sha256
 
 
 class Spline(Document):
@@ -97,6 +97,8 @@ class Onnx(Document):
     inputs: list[Column] = Field(min_length=1)
     event_class: Omitted[Level] = None
     """For a classifier, the class whose probability is the risk."""
+    accepts_missing: Omitted[Flag] = None
+    """True if the model deals with missing inputs itself. It is then given NaN, or empty text, for them."""
 
 
 class External(Document):

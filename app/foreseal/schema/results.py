@@ -114,3 +114,5 @@ class SampleSummary(Record):
     competing_events: Omitted[int] = None
     below_limit: Omitted[int] = None
     hidden_levels: list[HiddenLevels] = []
+    lost_target_levels: Omitted[int] = None
+    """Levels of the target population that the exclusions made after unblinding left without a row."""
