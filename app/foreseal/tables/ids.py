@@ -1,0 +1,43 @@
+"""The id columns of a file, and exact joins on them."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from foreseal.schema.errors import BadData
+from foreseal.tables.table import Table
+
+_ROUNDED_BY_A_SPREADSHEET = r"^[0-9][.,][0-9]+E\+[0-9]{2}$"
+
+
+def check_ids(table: Table, columns: Sequence[str]) -> None:
+    for column in columns:
+        table.refuse(column, table.missing(column), "is missing, and every row needs an id")
+        table.refuse(
+            column,
+            table.text(column).str.contains(_ROUNDED_BY_A_SPREADSHEET),
+            "is an id that a spreadsheet has rounded; export the column again as text",
+        )
+
+
+def repeats(table: Table, columns: Sequence[str]) -> pl.Series:
+    """Marks the rows whose ids an earlier row has."""
+    codes = pl.DataFrame({str(place): table.codes(column) for place, column in enumerate(columns)})
+    return codes.select(~pl.struct(pl.all()).is_first_distinct()).to_series()
+
+
+def id_frame(table: Table, columns: Sequence[str]) -> pl.DataFrame:
+    """The patient's id and, if there is one, the record's, under names that every file shares."""
+    return pl.DataFrame({role: table.text(name) for role, name in zip(("patient", "record"), columns, strict=False)})
+
+
+def match_rows(cohort: Table, columns: Sequence[str], ids: pl.DataFrame, what: str) -> pl.Series:
+    """For each cohort row, the row of `ids` that has its ids, or null. `ids` has no repeats."""
+    own = id_frame(cohort, columns[: ids.width])
+    if own.equals(ids):
+        return pl.int_range(cohort.height, dtype=pl.UInt32, eager=True)
+    found = own.join(ids.with_row_index("row"), on=own.columns, how="left", maintain_order="left")["row"]
+    if found.null_count() == len(found):
+        names = " and ".join(f"'{column}'" for column in columns[: ids.width])
+        raise BadData(f"no row of {what} matches the cohort on {names}; ids must be equal as text, leading zeros too")
+    return found

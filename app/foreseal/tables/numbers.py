@@ -1,0 +1,77 @@
+"""Numbers as people write them. One column has one decimal mark."""
+
+from collections.abc import Callable, Iterable
+from typing import Literal
+
+import polars as pl
+
+from foreseal.tables.faults import CellError, reject
+
+Mark = Literal["point", "comma"]
+
+_TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+_SPACERS = "[ \u00a0\u2009\u202f'\u2019]"
+_MINUS = "\u2212"
+_SIGNS: dict[Mark, tuple[str, str]] = {"point": (".", ","), "comma": (",", ".")}
+
+
+def parse_numbers(text: pl.Series, file_mark: Callable[[], Mark | None]) -> pl.Series:
+    """Float64. `file_mark` is asked only about a column that both decimal marks would fit."""
+    plain = text.cast(pl.Float64, strict=False)
+    if plain.null_count() == text.null_count() and not could_be_grouped(text):
+        return plain
+    truth = text.str.to_lowercase().replace_strict(_TRUTH, default=None, return_dtype=pl.Float64)
+    if truth.null_count() == text.null_count():
+        return truth
+    readings = {mark: read_with(text, mark) for mark in _SIGNS}
+    fitting = [mark for mark, numbers in readings.items() if numbers.null_count() == text.null_count()]
+    if not fitting:
+        raise _explain(text, readings["point"], readings["comma"])
+    differ = readings["point"] != readings["comma"]
+    if len(fitting) == 1 or not differ.any():
+        return readings[fitting[0]]
+    if (mark := file_mark()) is None:
+        raise CellError(differ, "could have a decimal mark or a thousands separator; give format.decimal_mark")
+    return readings[mark]
+
+
+def read_with(text: pl.Series, mark: Mark) -> pl.Series:
+    """Each cell as a number with that decimal mark, or null."""
+    decimal, grouping = _SIGNS[mark]
+    separator = f"(?:[{grouping}]|{_SPACERS})"
+    whole = rf"(?:[0-9]*|[1-9][0-9]{{0,2}}(?:{separator}[0-9]{{3}})+)"
+    fits = pl.first().str.contains(rf"^[-+{_MINUS}]?{whole}(?:[{decimal}][0-9]*)?(?:[eE][-+]?[0-9]+)?$")
+    plain = pl.first().str.replace_all(separator, "").str.replace_many([decimal, _MINUS], [".", "-"])
+    return text.to_frame().select(pl.when(fits).then(plain).cast(pl.Float64, strict=False)).to_series()
+
+
+def could_be_grouped(text: pl.Series) -> bool:
+    """Whether there are points, and each could separate thousands, as in 1.234."""
+    for part in (text.head(256), text):
+        pointed = part.filter(part.str.contains(".", literal=True))
+        if not pointed.str.contains(r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$").all():
+            return False
+    return len(pointed) > 0
+
+
+def marks_shown(columns: Iterable[pl.Series]) -> set[Mark]:
+    """The decimal marks of the numeric columns that only one mark fits."""
+    shown: set[Mark] = set()
+    for text in columns:
+        fitting = [mark for mark in _SIGNS if read_with(text, mark).null_count() == text.null_count()]
+        if len(fitting) == 1:
+            shown.add(fitting[0])
+    return shown
+
+
+def hundredths(numbers: pl.Series) -> pl.Series:
+    """Divides by 100 in decimals: 2.9 / 100 in floats is below 0.029."""
+    shifted = (numbers.cast(pl.String) + "e-2").cast(pl.Float64, strict=False)
+    return shifted.fill_null(numbers / 100)
+
+
+def _explain(text: pl.Series, point: pl.Series, comma: pl.Series) -> CellError:
+    reject(text.cast(pl.Float64, strict=False).is_infinite(), "is infinite")
+    reject(text.is_not_null() & point.is_null() & comma.is_null(), "is not a number")
+    commoner = min(point, comma, key=pl.Series.null_count)
+    return CellError(text.is_not_null() & commoner.is_null(), "has another decimal mark than the rest of the column")
