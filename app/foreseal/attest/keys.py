@@ -1,12 +1,15 @@
 """Ed25519 public keys: their ids and their PEM form."""
 
 import base64
+import re
 
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from foreseal.schema.errors import Invalid
+
+_PEM_BLOCK = re.compile(rb"-----BEGIN [A-Z ]+-----[^-]*-----END [A-Z ]+-----")
 
 
 def key_id(public: Ed25519PublicKey) -> str:
@@ -27,6 +30,11 @@ def load_public_key(pem: bytes) -> Ed25519PublicKey:
     if not isinstance(key, Ed25519PublicKey):
         raise Invalid("the key is not an Ed25519 key, so no Foreseal deployment signs with it")
     return key
+
+
+def load_public_keys(pems: bytes) -> list[Ed25519PublicKey]:
+    """Every key in a file. A deployment that has rotated its key has several."""
+    return [load_public_key(pem) for pem in _PEM_BLOCK.findall(pems) or [pems]]
 
 
 def signed_by(public: Ed25519PublicKey, signature: bytes, message: bytes) -> bool:

@@ -63,6 +63,15 @@ def check_inclusion(proof: Sequence[bytes], index: int, hashed_leaf: bytes, size
         raise NotAuthentic(f"the proof does not lead from entry {index} to the root of the log of {size} entries")
 
 
+def root_when_added(proof: Sequence[bytes], index: int, hashed_leaf: bytes, size: int) -> bytes:
+    """The root that the tree had when this leaf was its last: the left half of a checked inclusion proof gives it."""
+    node = hashed_leaf
+    for span, sibling in zip(_siblings(range(index, index + 1), size), proof, strict=True):
+        if span.start < index:
+            node = node_hash(sibling, node)
+    return node
+
+
 def prove_consistency(old: int, new: int, read: Read) -> list[bytes]:
     if not 0 <= old <= new:
         raise Invalid(f"old: a log of {new} entries cannot extend one of {old}")

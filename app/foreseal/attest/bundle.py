@@ -1,0 +1,233 @@
+"""Verifying a bundle offline, as numbered steps.
+
+Each step returns what it established, or raises `NotAuthentic`. Every step runs, so that one pass names every
+fault. A step reads the report and the log only through `_Evidence`, which yields nothing that is not signed.
+"""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+
+from foreseal.attest import merkle
+from foreseal.attest.checkpoint import Checkpoint, open_checkpoint
+from foreseal.attest.dsse import open_envelope
+from foreseal.attest.entries import ProvenEntry, open_leaf, open_receipt, read_proof
+from foreseal.attest.statement import read_statement
+from foreseal.attest.verification import Step, Verification, VerifiedReport
+from foreseal.schema.base import digest
+from foreseal.schema.errors import NotAuthentic
+from foreseal.schema.evaluations import Bundle
+from foreseal.schema.log import Receipt
+from foreseal.schema.report import Report
+
+
+@dataclass(frozen=True)
+class _History:
+    versions: list[ProvenEntry]
+    unblinding: ProvenEntry
+    issue: ProvenEntry
+    notes: list[ProvenEntry]
+
+
+@dataclass
+class _Evidence:
+    bundle: Bundle
+    keys: Sequence[Ed25519PublicKey]
+    model_sha256: str | None
+    receipt: Receipt | None
+
+    @cached_property
+    def payload(self) -> bytes:
+        return open_envelope(self.bundle.envelope, self.keys)
+
+    @cached_property
+    def statement(self) -> tuple[Report, dict[str, str]]:
+        return read_statement(self.payload)
+
+    @property
+    def report(self) -> Report:
+        return self.statement[0]
+
+    @property
+    def digests(self) -> dict[str, str]:
+        return self.statement[1]
+
+    @cached_property
+    def checkpoint(self) -> Checkpoint:
+        return open_checkpoint(self.bundle.checkpoint, self.keys)
+
+    @cached_property
+    def entries(self) -> list[ProvenEntry]:
+        return [open_leaf(leaf, self.checkpoint) for leaf in self.bundle.entries]
+
+    @cached_property
+    def history(self) -> _History:
+        """The entries by their part in the protocol, if they come in the protocol's order."""
+        entries, versions = self.entries, self.report.plan_version
+        found = [proven.entry.type for proven in entries]
+        expected = ["plan_registered", *["plan_amended"] * (versions - 1), "unblinded", "report_issued"]
+        if found != expected + ["note_added"] * (len(found) - len(expected)):
+            raise NotAuthentic(f"the entries are [{', '.join(found)}]; expected [{', '.join(expected)}], then notes")
+        indexes = [proven.index for proven in entries]
+        if indexes != sorted(set(indexes)):
+            raise NotAuthentic(f"the log holds these entries in another order: {indexes}")
+        return _History(entries[:versions], entries[versions], entries[versions + 1], entries[versions + 2 :])
+
+
+def _signature(evidence: _Evidence) -> str:
+    return f"A pinned key signed the report ({len(evidence.payload):,} bytes)."
+
+
+def _subjects(evidence: _Evidence) -> str:
+    return f"Its subjects are the digests of what it describes: {', '.join(evidence.digests)}."
+
+
+def _verdict(evidence: _Evidence) -> str:
+    report = evidence.report
+    if [judged.id for judged in report.criteria] != [planned.id for planned in report.plan.criteria]:
+        raise NotAuthentic("the criteria that were judged are not the plan's")
+    unmet = [judged.id for judged in report.criteria if judged.status != "met"]
+    failed = [check.check for check in report.integrity if check.status == "failed"]
+    if report.verdict == "met" and (unmet or failed):
+        raise NotAuthentic(f"the verdict is met in spite of {', '.join(unmet + failed)}")
+    return "It judges the plan's own criteria, and claims no more than they show."
+
+
+def _files(evidence: _Evidence) -> str:
+    opened = [(file, file.salt + file.sha256) for file in evidence.report.data.files if file.salt and file.sha256]
+    for file, opening in opened:
+        try:
+            commitment = hashlib.sha256(bytes.fromhex(opening)).hexdigest()
+        except ValueError:
+            raise NotAuthentic(f"the {file.part} file's salt or digest is not hexadecimal") from None
+        if commitment != file.commitment:
+            raise NotAuthentic(f"the {file.part} file's digest does not open the commitment made at its upload")
+    return f"File digests open the commitments made at upload ({len(opened)} opened)."
+
+
+def _checkpoint(evidence: _Evidence) -> str:
+    checkpoint = evidence.checkpoint
+    if checkpoint.origin != evidence.report.origin:
+        raise NotAuthentic(f"the checkpoint is of the log {checkpoint.origin}; expected {evidence.report.origin}")
+    return f"A pinned key signed the log {checkpoint.origin} at {checkpoint.size:,} entries."
+
+
+def _inclusion(evidence: _Evidence) -> str:
+    return f"Each of the bundle's {len(evidence.entries)} entries is in that log."
+
+
+def _order(evidence: _Evidence) -> str:
+    history = evidence.history
+    plan, unblinding, issue = history.versions[-1].index, history.unblinding.index, history.issue.index
+    return f"The plan (entry {plan}) came before the unblinding ({unblinding}), and that before the report ({issue})."
+
+
+def _binding(evidence: _Evidence) -> str:
+    report, digests, history = evidence.report, evidence.digests, evidence.history
+    plan_digests = [*(amendment.previous_digest for amendment in report.amendments), digests["plan"]]
+    if len(plan_digests) != len(history.versions):
+        raise NotAuthentic(f"version {report.plan_version} of the plan lists {len(report.amendments)} amendments")
+    for number, (version, plan_digest) in enumerate(zip(history.versions, plan_digests, strict=True), start=1):
+        version.require(subject=report.plan_id, digest=plan_digest, plan_version=number, model_digest=digests["model"])
+    history.unblinding.require(
+        subject=report.evaluation,
+        digest=digests["data"],
+        dataset=report.data.id,
+        plan=report.plan_id,
+        plan_version=report.plan_version,
+        plan_digest=digests["plan"],
+        model_digest=digests["model"],
+    )
+    history.issue.require(subject=report.evaluation, digest=hashlib.sha256(evidence.payload).hexdigest())
+    return "Those entries bind this model, plan, data and report."
+
+
+def _notes(evidence: _Evidence) -> str:
+    """A note cannot be stripped from the middle, since they are numbered, nor from the end, where the log ends."""
+    notes, logged = evidence.bundle.notes, evidence.history.notes
+    if evidence.entries[-1].index != evidence.checkpoint.size - 1:
+        raise NotAuthentic("the checkpoint goes on past the bundle's last entry, so a note may have been removed")
+    if len(notes) != len(logged):
+        raise NotAuthentic(f"the bundle shows {len(notes)} notes, but its entries record {len(logged)}")
+    for number, (note, proven) in enumerate(zip(notes, logged, strict=True), start=1):
+        proven.require(
+            subject=evidence.report.evaluation,
+            number=number,
+            digest=digest({"kind": note.kind, "text": note.text}),
+            principal=note.author,
+            time=note.added_at,
+        )
+    return f"The notes are as logged ({len(notes)} up to {evidence.entries[-1].entry.time:%Y-%m-%d %H:%M %Z})."
+
+
+def _consistency(evidence: _Evidence) -> str:
+    versions, proofs, head = evidence.history.versions, evidence.bundle.consistency, evidence.checkpoint
+    if [proof.old for proof in proofs] != [version.index + 1 for version in versions]:
+        raise NotAuthentic("the bundle does not hold one consistency proof for each version of the plan")
+    for version, proof in zip(versions, proofs, strict=True):
+        merkle.check_consistency(read_proof(proof.hashes), proof.old, version.root_when_added, head.size, head.root)
+    return "The log only grew after each version of the plan."
+
+
+def _receipt(evidence: _Evidence) -> str | None:
+    """The step before proved that the log extends each version's root, so the receipt must hold one of those."""
+    if evidence.receipt is None:
+        return None
+    held, checkpoint = open_receipt(evidence.receipt, evidence.keys)
+    if (checkpoint.origin, held.entry.subject) != (evidence.report.origin, evidence.report.plan_id):
+        raise NotAuthentic(f"the receipt is for {held.entry.subject} in {checkpoint.origin}, not this report's plan")
+    if held not in evidence.history.versions:
+        raise NotAuthentic("the log does not extend the one in the receipt: its history was rewritten")
+    version = evidence.history.versions.index(held) + 1
+    return f"The log extends your receipt, which is for version {version} of {evidence.report.plan_version}."
+
+
+def _model(evidence: _Evidence) -> str | None:
+    if evidence.model_sha256 is None:
+        return None
+    found = evidence.digests.get("artifact")
+    if found != evidence.model_sha256.lower():
+        about = f"the model file {found}" if found else "a model that has no file"
+        raise NotAuthentic(f"the report is about {about}; expected {evidence.model_sha256}")
+    return "The report is about the model file that you named."
+
+
+_STEPS: dict[str, Callable[[_Evidence], str | None]] = {
+    "signature": _signature,
+    "subjects": _subjects,
+    "verdict": _verdict,
+    "files": _files,
+    "checkpoint": _checkpoint,
+    "inclusion": _inclusion,
+    "order": _order,
+    "binding": _binding,
+    "notes": _notes,
+    "consistency": _consistency,
+    "receipt": _receipt,
+    "model": _model,
+}
+
+
+def verify_bundle(
+    bundle: Bundle,
+    public_keys: Sequence[Ed25519PublicKey],
+    *,
+    model_sha256: str | None = None,
+    receipt: Receipt | None = None,
+) -> Verification:
+    evidence = _Evidence(bundle, public_keys, model_sha256, receipt)
+    steps: list[Step] = []
+    first_to_fail: dict[str, int] = {}
+    for number, (name, step) in enumerate(_STEPS.items(), start=1):
+        try:
+            found = step(evidence)
+            steps.append(Step(number, name, "passed" if found else "not_checked", found or "None was given."))
+        except NotAuthentic as error:
+            cause = first_to_fail.setdefault(str(error), number)
+            repeated = Step(number, name, "not_checked", f"Needs step {cause}.")
+            steps.append(Step(number, name, "failed", str(error)) if cause == number else repeated)
+    verified = None if first_to_fail else VerifiedReport(evidence.report, evidence.digests, bundle)
+    return Verification(steps, verified)

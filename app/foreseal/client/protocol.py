@@ -1,0 +1,219 @@
+"""The client: from a plan to a verified report."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Literal, Self
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+
+from foreseal.attest.audit import Replay, replay_log
+from foreseal.attest.checkpoint import Checkpoint, open_checkpoint
+from foreseal.attest.encoding import from_base64
+from foreseal.attest.keys import load_public_key
+from foreseal.attest.verification import VerifiedReport
+from foreseal.client.pinning import Key, check_receipt, load_keys, open_report
+from foreseal.client.registry import Fields, Registry
+from foreseal.client.study import Study, parse
+from foreseal.client.transport import Transport, segment
+from foreseal.client.uploads import Progress
+from foreseal.schema.base import digest
+from foreseal.schema.datasets import Reason
+from foreseal.schema.errors import ForesealError, Invalid, NotAuthentic, PlanChanged, ReportPending
+from foreseal.schema.evaluations import Bundle, EvaluationView, Note, NoteView, Unblinding
+from foreseal.schema.log import Leaf, PublicKeys
+from foreseal.schema.planning import SampleSize, SampleSizeRequest
+from foreseal.schema.plans import Amendment, Plan
+from foreseal.schema.registration import PlanView, Preview
+from foreseal.schema.results import MetricInfo
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+_LONG_POLL_SECONDS = 20  # below the idle limit of common proxies
+
+
+@dataclass(frozen=True)
+class Audit:
+    checkpoint: str
+    """The signed head that was replayed. Keep it for the next audit."""
+    head: Checkpoint
+    replay: Replay
+
+
+class Client(Registry):
+    """A connection to one deployment, as one principal.
+
+    `url`, `token` and `keys` default to FORESEAL_URL, FORESEAL_TOKEN (or the file FORESEAL_TOKEN_FILE) and
+    FORESEAL_KEY. No report is returned unless one of `keys` signed it. `timeout` is in seconds, for each reply.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        keys: Key | Iterable[Key] | None = None,
+        timeout: float = 900,
+        retries: int = 6,
+        progress: Progress = lambda _what, _done, _total: None,
+    ) -> None:
+        self._keys = load_keys(filter(None, os.getenv("FORESEAL_KEY", "").split(os.pathsep)) if keys is None else keys)
+        transport = Transport(
+            url or os.getenv("FORESEAL_URL") or DEFAULT_URL,
+            (token or _token_from_environment()).strip(),
+            timeout=timeout,
+            retries=retries,
+            allow_http=os.getenv("FORESEAL_ALLOW_HTTP") == "1",
+        )
+        super().__init__(transport, progress)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._transport.close()
+
+    @property
+    def pinned_keys(self) -> list[Ed25519PublicKey]:
+        if not self._keys:
+            raise Invalid(
+                "no public key is pinned, so nothing can be verified. Save the deployment's with `foreseal pin FILE`, "
+                "then name that file in FORESEAL_KEY, --key or Client(keys=...)"
+            )
+        return list(self._keys)
+
+    def offered_keys(self) -> list[Ed25519PublicKey]:
+        """The keys that the server says are its own, newest first. Confirm their ids with its operator."""
+        return [load_public_key(key.pem.encode()) for key in self._transport.get(PublicKeys, "/v1/keys").keys]
+
+    def run(self, study: Plan | Fields, *, accept_not_independent: bool = False) -> VerifiedReport:
+        """The whole protocol, which unblinds without asking. Run twice, it returns the first report."""
+        self.checkpoint()
+        return self.evaluate(self.register_plan(study), accept_not_independent=accept_not_independent)
+
+    def prepare(self, study: Plan | Fields) -> Plan:
+        """Sends a study's files, model and dataset, and returns the plan that names them by id, not yet registered."""
+        return self._with_ids(study, Study, Plan)
+
+    def preview(self, study: Plan | Fields) -> Preview:
+        """The blind checks, and the chance of meeting each criterion. No plan is recorded."""
+        return self._transport.post(Preview, "/v1/plans/preview", self.prepare(study))
+
+    def register_plan(self, study: Plan | Fields) -> PlanView:
+        plan = self.prepare(study)
+        return self._as_sent(self._transport.post(PlanView, "/v1/plans", plan), plan)
+
+    def amend(self, plan: str, study: Plan | Fields, reason: str) -> PlanView:
+        path, why = f"/v1/plans/{segment(plan)}/amendments", parse(Reason, {"reason": reason})
+        amendment = Amendment(reason=why.reason, plan=self.prepare(study))
+        return self._as_sent(self._transport.post(PlanView, path, amendment), amendment.plan)
+
+    def withdraw(self, plan: str, reason: str) -> PlanView:
+        body = parse(Reason, {"reason": reason})
+        return self._transport.post(PlanView, f"/v1/plans/{segment(plan)}/withdrawal", body)
+
+    def plan(self, plan: str) -> PlanView:
+        view = self._transport.get(PlanView, f"/v1/plans/{segment(plan)}")
+        if view.id != plan:
+            raise NotAuthentic(f"the service answered with plan {view.id}; expected {plan}")
+        return view
+
+    def plans(self, *, dataset: str | None = None) -> Iterator[PlanView]:
+        return self._transport.each(PlanView, "/v1/plans", **({"dataset": dataset} if dataset else {}))
+
+    def unblind(self, plan: PlanView, *, accept_not_independent: bool = False) -> EvaluationView:
+        """Spends the one look at these outcomes, on exactly this version of the plan. It does not wait."""
+        check_receipt(plan, self.pinned_keys)
+        body = Unblinding(plan=plan.id, plan_digest=plan.digest, accept_not_independent=accept_not_independent)
+        return self._transport.post(EvaluationView, "/v1/evaluations", body)
+
+    def evaluate(self, plan: PlanView, *, accept_not_independent: bool = False) -> VerifiedReport:
+        """Unblinds, waits, and returns the report once it is verified to be of this version of this plan."""
+        evaluation = self.unblind(plan, accept_not_independent=accept_not_independent)
+        return self._verified(self.wait(evaluation.id), plan)
+
+    def evaluation(self, evaluation: str) -> EvaluationView:
+        return self._transport.get(EvaluationView, f"/v1/evaluations/{segment(evaluation)}")
+
+    def evaluations(self) -> Iterator[EvaluationView]:
+        return self._transport.each(EvaluationView, "/v1/evaluations")
+
+    def wait(self, evaluation: str, *, timeout: float = 7200) -> EvaluationView:
+        """Returns once the evaluation is done. Giving up after `timeout` seconds does not stop it."""
+        deadline, path = time.monotonic() + timeout, f"/v1/evaluations/{segment(evaluation)}"
+        while True:
+            patience = round(min(_LONG_POLL_SECONDS, max(deadline - time.monotonic(), 0)))
+            view = self._transport.get(EvaluationView, path, headers={"Prefer": f"wait={patience}"})
+            if view.state == "done":
+                return view
+            if view.state == "failed":
+                raise ForesealError(
+                    f"evaluation {evaluation} failed: {view.error}. Evaluating its plan again reruns it"
+                )
+            if time.monotonic() >= deadline:
+                raise ReportPending(f"evaluation {evaluation} is still {view.state} after {timeout:g} s")
+            time.sleep(0.1)
+
+    def report(self, evaluation: str) -> VerifiedReport:
+        """An evaluation's report with its notes as of now, verified. It waits if the evaluation is still running."""
+        view = self.wait(evaluation)
+        if view.id != evaluation:
+            raise NotAuthentic(f"the service answered with evaluation {view.id}; expected {evaluation}")
+        return self._verified(view, self.plan(view.plan))
+
+    def add_note(self, evaluation: str, kind: Literal["departure", "retraction"], text: str) -> NoteView:
+        body = parse(Note, {"kind": kind, "text": text})
+        return self._transport.post(NoteView, f"/v1/evaluations/{segment(evaluation)}/notes", body)
+
+    def checkpoint(self) -> str:
+        """The log's signed head, verified."""
+        keys = self.pinned_keys
+        note = self._transport.send("GET", "/v1/log/checkpoint").text
+        open_checkpoint(note, keys)
+        return note
+
+    def audit(self, since: str | None = None) -> Audit:
+        """Replays the whole log, which must extend the checkpoint `since`."""
+        earlier = None if since is None else open_checkpoint(since, self.pinned_keys)
+        note = self.checkpoint()
+        head = open_checkpoint(note, self.pinned_keys)
+        return Audit(note, head, replay_log(self._leaves(head.size), head, earlier))
+
+    def metrics(self) -> Iterator[MetricInfo]:
+        return self._transport.each(MetricInfo, "/v1/metrics")
+
+    def sample_size(self, request: SampleSizeRequest | Fields) -> SampleSize:
+        return self._transport.post(SampleSize, "/v1/planning/sample-size", parse(SampleSizeRequest, request))
+
+    def _as_sent(self, view: PlanView, sent: Plan) -> PlanView:
+        """The service answers an old version with the current one, whose criteria the caller has not seen."""
+        if view.digest != digest(sent):
+            raise PlanChanged(
+                f"this is an earlier version of plan {view.id}, which has been amended to version {view.version}. "
+                "Use the current text, or evaluate that plan by its id"
+            )
+        if self._keys:
+            check_receipt(view, self._keys)
+        return view
+
+    def _verified(self, evaluation: EvaluationView, plan: PlanView) -> VerifiedReport:
+        bundle = self._transport.get(Bundle, f"/v1/evaluations/{segment(evaluation.id)}/bundle")
+        verified = open_report(bundle, plan, self.pinned_keys)
+        if verified.report.evaluation != evaluation.id or len(verified.notes) < len(evaluation.notes):
+            raise NotAuthentic(f"the bundle is not the current one of evaluation {evaluation.id}")
+        return verified
+
+    def _leaves(self, size: int) -> Iterator[bytes]:
+        for done, leaf in enumerate(islice(self._transport.each(Leaf, "/v1/log/entries"), size), start=1):
+            self._progress("Replaying the log", done, size)
+            yield from_base64(leaf.leaf, f"entry {leaf.index}")
+
+
+def _token_from_environment() -> str:
+    path = os.getenv("FORESEAL_TOKEN_FILE")
+    return os.getenv("FORESEAL_TOKEN") or (Path(path).read_text(encoding="utf-8") if path else "")

@@ -1,0 +1,104 @@
+"""The client's calls for people, files, models and datasets: everything that comes before a plan."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from foreseal.client.sources import Source, Table, as_source
+from foreseal.client.study import D, Local, LocalDataset, LocalExternal, LocalModel, parse
+from foreseal.client.transport import Transport, read_reply, segment
+from foreseal.client.uploads import Progress, upload
+from foreseal.schema.datasets import Dataset, DatasetView, FileReference, FileView, Grant, GrantView, Part, Reason
+from foreseal.schema.models import Model, ModelView
+from foreseal.schema.principals import IssuedToken, Principal, PrincipalView, Role
+
+Fields = Mapping[str, Any]
+"""A document as a dict. Each `file` in it is a path, a data frame, or what `upload` returned."""
+
+
+class Registry:
+    def __init__(self, transport: Transport, progress: Progress) -> None:
+        self._transport = transport
+        self._progress = progress
+
+    def me(self) -> PrincipalView:
+        return self._transport.get(PrincipalView, "/v1/principals/me")
+
+    def principals(self) -> Iterator[PrincipalView]:
+        return self._transport.each(PrincipalView, "/v1/principals")
+
+    def add_principal(self, name: str, roles: Sequence[Role]) -> IssuedToken:
+        body = parse(Principal, {"name": name, "roles": roles}).model_dump()
+        return read_reply(IssuedToken, self._transport.send_once("POST", "/v1/principals", json=body))
+
+    def replace_token(self, principal: str) -> IssuedToken:
+        return read_reply(IssuedToken, self._transport.send_once("POST", f"/v1/principals/{segment(principal)}/token"))
+
+    def revoke_principal(self, principal: str) -> None:
+        self._transport.send("DELETE", f"/v1/principals/{segment(principal)}")
+
+    def upload(self, file: Table | Source) -> FileView:
+        return upload(self._transport, as_source(file), self._progress)
+
+    def register_model(self, model: Model | Fields) -> ModelView:
+        return self._transport.post(ModelView, "/v1/models", self._with_ids(model, LocalModel, Model))
+
+    def model(self, model: str) -> ModelView:
+        return self._transport.get(ModelView, f"/v1/models/{segment(model)}")
+
+    def models(self) -> Iterator[ModelView]:
+        return self._transport.each(ModelView, "/v1/models")
+
+    def erase_development(self, model: str, reason: str) -> ModelView:
+        """Destroys the keys of the model's development list. This cannot be undone."""
+        body = parse(Reason, {"reason": reason})
+        return self._transport.post(ModelView, f"/v1/models/{segment(model)}/erasure", body)
+
+    def register_dataset(self, dataset: Dataset | Fields) -> DatasetView:
+        return self._transport.post(DatasetView, "/v1/datasets", self._with_ids(dataset, LocalDataset, Dataset))
+
+    def attach(self, dataset: str, part: Part, file: Table) -> DatasetView:
+        """Supplies the cohort or the outcomes, or replaces a wrong file, while the dataset is still blind."""
+        path = f"/v1/datasets/{segment(dataset)}/{segment(part)}"
+        return self._transport.post(DatasetView, path, FileReference(file=self.upload(file).id))
+
+    def dataset(self, dataset: str) -> DatasetView:
+        return self._transport.get(DatasetView, f"/v1/datasets/{segment(dataset)}")
+
+    def datasets(self) -> Iterator[DatasetView]:
+        return self._transport.each(DatasetView, "/v1/datasets")
+
+    def erase_dataset(self, dataset: str, reason: str) -> DatasetView:
+        """Destroys the keys of its files, and so erases any other dataset on them. This cannot be undone."""
+        body = parse(Reason, {"reason": reason})
+        return self._transport.post(DatasetView, f"/v1/datasets/{segment(dataset)}/erasure", body)
+
+    def grant(self, dataset: str, principal: str, *, plan_digest: str | None = None) -> GrantView:
+        """Lets an analyst unblind the dataset: for any plan, or for one exact version."""
+        body = parse(Grant, {"principal": principal, "plan_digest": plan_digest})
+        return self._transport.post(GrantView, f"/v1/datasets/{segment(dataset)}/grants", body)
+
+    def grants(self, dataset: str) -> Iterator[GrantView]:
+        return self._transport.each(GrantView, f"/v1/datasets/{segment(dataset)}/grants")
+
+    def revoke_grant(self, dataset: str, grant: str) -> None:
+        self._transport.send("DELETE", f"/v1/datasets/{segment(dataset)}/grants/{segment(grant)}")
+
+    def _with_ids(self, document: D | Fields, local: type[Local], wire: type[D]) -> D:
+        """The document as the service takes it. It is checked whole before any file or part of it is sent."""
+        if isinstance(document, wire) and not isinstance(document, Local):
+            return document
+        return parse(wire, {name: self._send_part(part) for name, part in parse(local, document)})
+
+    def _send_part(self, part: object) -> object:
+        match part:
+            case Source():
+                return self.upload(part).id
+            case LocalModel():
+                return self.register_model(part).id
+            case LocalDataset():
+                return self.register_dataset(part).id
+            case LocalExternal():
+                return part.frozen()
+            case Local():
+                return {name: self._send_part(inner) for name, inner in part}
+        return part

@@ -1,0 +1,140 @@
+"""HTTP for the client: the bearer token, retries where a repeat is harmless, and problems as exceptions."""
+
+import ipaddress
+import random
+import re
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import httpx
+from pydantic import BaseModel, ValidationError
+
+from foreseal.schema.errors import ForesealError, Invalid, Unavailable
+from foreseal.schema.pages import Page
+
+R = TypeVar("R", bound=BaseModel)
+
+_PAUSES = (0.25, 0.5, 1, 2, 4, 8)  # seconds: long enough in all for a server to restart
+_PASSING = {429, 502, 503, 504}
+_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout)
+_PAGE_SIZE = 1000
+
+
+class _Problem(BaseModel):
+    code: str
+    detail: str
+
+
+class Transport:
+    def __init__(self, url: str, token: str | None, *, timeout: float, retries: int, allow_http: bool) -> None:
+        address = _address(url)
+        local = _is_loopback(address.host)
+        if address.scheme == "http" and not (local or allow_http):
+            raise Invalid(
+                f"{address} would carry your token and patient data unencrypted. Use https, or, on a network "
+                "that you trust, set FORESEAL_ALLOW_HTTP=1"
+            )
+        if token and not re.fullmatch(r"[!-~]+", token):
+            raise Invalid("the token holds a space or a character that no token has")
+        self._pauses = [_PAUSES[min(attempt, len(_PAUSES) - 1)] for attempt in range(retries)]
+        self._http = httpx.Client(
+            base_url=address,
+            headers={"Authorization": f"Bearer {token}"} if token else {},
+            timeout=httpx.Timeout(timeout, connect=10),
+            trust_env=not local,  # a proxy has no business with a server on this machine
+        )
+
+    def close(self) -> None:
+        self._http.close()
+
+    def get(self, reply: type[R], path: str, **options: Any) -> R:
+        return read_reply(reply, self.send("GET", path, **options))
+
+    def post(self, reply: type[R], path: str, document: BaseModel) -> R:
+        return read_reply(reply, self.send("POST", path, json=document.model_dump(mode="json")))
+
+    def each(self, item: type[R], path: str, **filters: str) -> Iterator[R]:
+        start: int | None = 0
+        while start is not None:
+            page: Page[R] = self.get(Page[item], path, params={"start": start, "limit": _PAGE_SIZE, **filters})  # type: ignore[valid-type]
+            yield from page.items
+            start = page.next if page.items else None
+
+    def send(self, method: str, path: str, **options: Any) -> httpx.Response:
+        """For a request that the service answers alike however often it comes. Its `content` must be re-iterable."""
+        return self._attempt(lambda: self._http.request(method, path, **options), httpx.TransportError, _PASSING)
+
+    def send_once(self, method: str, path: str, **options: Any) -> httpx.Response:
+        """For a request that must not arrive twice: it is tried again only if it never left."""
+        return self._attempt(lambda: self._http.request(method, path, **options), _NEVER_SENT, set())
+
+    def _attempt(
+        self,
+        request: Callable[[], httpx.Response],
+        faults: type[Exception] | tuple[type[Exception], ...],
+        statuses: set[int],
+    ) -> httpx.Response:
+        pauses = iter(self._pauses)
+        while True:
+            pause = next(pauses, None)
+            try:
+                response = request()
+            except httpx.RequestError as error:
+                if pause is None or not isinstance(error, faults):
+                    raise Unavailable(
+                        f"no answer from {self._http.base_url}: {error or type(error).__name__}"
+                    ) from None
+            else:
+                if response.is_success:
+                    return response
+                if pause is None or response.status_code not in statuses:
+                    raise _refusal(response)
+            time.sleep(pause * random.uniform(0.5, 1))
+
+
+def read_reply(reply: type[R], response: httpx.Response) -> R:
+    try:
+        return reply.model_validate_json(response.content)
+    except ValidationError:
+        raise ForesealError(f"{response.url} did not answer as this version of Foreseal does") from None
+
+
+def segment(identifier: str) -> str:
+    """An id as part of a path. Anything else could reach another route."""
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", identifier):
+        raise Invalid(f"{identifier!r} is not an id")
+    return identifier
+
+
+def _address(url: str) -> httpx.URL:
+    try:
+        address = httpx.URL(url)
+    except httpx.InvalidURL:
+        address = httpx.URL()
+    if address.scheme not in ("http", "https") or not address.host or address.userinfo:
+        raise Invalid("the server's address must look like https://foreseal.example.org or http://127.0.0.1:8000")
+    return address
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _kinds(kind: type[ForesealError] = ForesealError) -> Iterator[type[ForesealError]]:
+    yield kind
+    for child in kind.__subclasses__():
+        yield from _kinds(child)
+
+
+def _refusal(response: httpx.Response) -> ForesealError:
+    """The error that the service raised, as the same class."""
+    try:
+        problem = _Problem.model_validate_json(response.content)
+    except ValidationError:
+        fallback = Unavailable if response.status_code in _PASSING else ForesealError
+        return fallback(f"{response.url} answered {response.status_code} {response.reason_phrase}")
+    return next((kind for kind in _kinds() if kind.code == problem.code), ForesealError)(problem.detail)
