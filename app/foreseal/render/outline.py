@@ -1,12 +1,10 @@
-"""What a view is made of. Every string here is plain text: no template may read one as markup."""
+"""What a view is made of. SVG aside, every string is plain text, never markup."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 Tone = Literal["good", "bad", "unsure", "plain"]
-Spec = dict[str, Any]
-"""Vega-Lite."""
 
 _SIGNS: dict[Tone, str] = {"good": "\N{CHECK MARK}", "bad": "\N{MULTIPLICATION X}", "unsure": "!", "plain": ""}
 
@@ -128,7 +126,9 @@ class Flow:
 class Plot:
     title: str
     reading: str
-    spec: Spec
+    svg: str
+    key: dict[str, str]
+    """For each label, an SVG sample. Unlike a legend inside the plot, it wraps to fit any font and screen."""
 
 
 @dataclass(frozen=True)

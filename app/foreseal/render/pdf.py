@@ -6,8 +6,7 @@ from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
-from foreseal.render.outline import Plot, Status
-from foreseal.render.plots.canvas import draw
+from foreseal.render.outline import Status
 from foreseal.render.sections import outline_of
 from foreseal.schema.errors import MissingExtra
 from foreseal.schema.evaluations import NoteView
@@ -42,8 +41,6 @@ def _fonts() -> "Fonts":
 
 def _plain(part: object) -> dict[str, Any]:
     fields = {"kind": type(part).__name__, **vars(part)}
-    if isinstance(part, Plot):
-        fields["svg"] = draw(fields.pop("spec"), font="Libertinus Serif")
     if isinstance(part, Status):
         fields["sign"] = part.sign
     return fields

@@ -24,6 +24,7 @@ _TONES: dict[str, Tone] = {
     "not_evaluable": "unsure",
     "not_checked": "unsure",
 }
+_PURE_NUMBERS = {"proportion", "probability", "squared probability", "ratio", "slope", "prediction"}
 
 
 def in_words(name: str) -> str:
@@ -84,11 +85,17 @@ class Reading:
         return [result for metric in metrics if (result := self.result(metric))]
 
     def unit(self, metric: str) -> str:
-        return self.metrics[metric].unit
+        unit = self.metrics[metric].unit
+        if unit == "outcome units":
+            return self.outcome_unit or unit
+        return "" if unit in _PURE_NUMBERS else unit
 
     def titled(self, metric: str) -> str:
         label, unit = self.metrics[metric].label, self.unit(metric)
         return f"{label} ({unit})" if unit else label
+
+    def named(self, metric: str) -> Cell:
+        return Cell(self.metrics[metric].label, self.unit(metric))
 
     def bounds(self, metric: str) -> list[float]:
         """What a reader will hold this metric against, wherever it is printed."""

@@ -1,1 +1,1 @@
-"""Vega-Lite plots of the curves in a report. No text of a user goes into one: that belongs in the caption."""
+"""Plots of the curves in a report."""

@@ -1,9 +1,11 @@
 """The decision curve, and the paired difference beside it."""
 
+from foreseal.render.axis import padded
 from foreseal.render.numbers import known, percent
-from foreseal.render.outline import Plot, Spec
+from foreseal.render.outline import Plot
 from foreseal.render.plots import canvas
-from foreseal.render.plots.canvas import DOTTED, MAIN, RIVAL, THIN, Scale, padded
+from foreseal.render.plots.canvas import Mark, Scale
+from foreseal.render.plots.pens import DOTTED, MAIN, RIVAL, THIN
 from foreseal.render.reading import Reading
 from foreseal.schema.curves import Band, DecisionCurve
 
@@ -19,7 +21,7 @@ def _thresholds(reading: Reading, curve: DecisionCurve) -> Scale:
     peak = max(known(curve.model.estimate), default=0)
     useful = [t for t, value in zip(curve.thresholds, curve.model.estimate, strict=True) if (value or 0) > peak / 20]
     end = max(1.5 * named, 0.05, min(max(useful, default=0), 3 * named))
-    return Scale("Risk threshold", 0, min(end, 1), "~%")
+    return Scale(0, min(end, 1), "Risk threshold", written=percent)
 
 
 def _net_benefit(reading: Reading, curve: DecisionCurve, x: Scale) -> Plot:
@@ -33,13 +35,14 @@ def _net_benefit(reading: Reading, curve: DecisionCurve, x: Scale) -> Plot:
     layers = [
         canvas.band(ts, curve.model, MAIN),
         *(canvas.line(ts, values, pen) for values, pen in reversed(lines.values())),
-        *_at_threshold(reading, "net_benefit", x),
+        *_at_threshold(reading, "net_benefit"),
     ]
-    y = Scale("Net benefit", *padded([-top / 8, top, *judged]))
+    y = Scale(*padded([-top / 8, top, *judged]), "Net benefit")
     return Plot(
         "Decision curve",
         f"At the plan's threshold, the highest line is the best policy; the band is the model's {reading.interval}.",
-        canvas.chart(x, y, layers, {name: pen for name, (_, pen) in lines.items()}),
+        canvas.chart(x, y, layers),
+        {name: pen.swatch for name, (_, pen) in lines.items()},
     )
 
 
@@ -53,22 +56,23 @@ def _difference(reading: Reading, curve: DecisionCurve, x: Scale) -> Plot:
         canvas.band(ts, difference, MAIN),
         canvas.level(0, THIN),
         canvas.line(ts, difference.estimate, MAIN),
-        *_at_threshold(reading, "delta_net_benefit", x),
+        *_at_threshold(reading, "delta_net_benefit"),
     ]
-    y = Scale("Difference in net benefit", *padded([0, *judged, *values]))
+    y = Scale(*padded([0, *judged, *values]), "Difference in net benefit")
     return Plot(
         "Paired difference",
         "Where the whole band is above zero, the model does better than the comparator on the same patients.",
-        canvas.chart(x, y, layers, {"Model less comparator": MAIN, "No difference": THIN}),
+        canvas.chart(x, y, layers),
+        {"Model less comparator": MAIN.swatch, "No difference": THIN.swatch},
     )
 
 
-def _at_threshold(reading: Reading, metric: str, x: Scale) -> list[Spec]:
+def _at_threshold(reading: Reading, metric: str) -> list[Mark]:
     result = reading.result(metric)
     if reading.threshold is None or result is None:
         return []
     point = Band(estimate=[result.estimate], lower=[result.lower], upper=[result.upper])
     return [
-        *canvas.upright(reading.threshold, f"Threshold {percent(reading.threshold)}", x),
-        *canvas.whiskers([reading.threshold], point),
+        canvas.upright(reading.threshold, f"Threshold {percent(reading.threshold)}"),
+        *canvas.whiskers([reading.threshold], point, MAIN),
     ]

@@ -29,7 +29,7 @@ def timeline(reading: Reading) -> list[Block]:
         Paragraph(
             "The entry numbers of the append-only log prove the order. The times are the server's clock.", quiet=True
         ),
-        Table([Column("Entry", 13), Column("Time", 32), Column("Event", 30), Column("By", 25)], rows),
+        Table([Column("Entry", 15), Column("Time", 30), Column("Event", 30), Column("By", 25)], rows),
     ]
 
 

@@ -10,7 +10,7 @@ from foreseal.schema.results import Result
 
 def table(reading: Reading, results: Sequence[Result]) -> list[Block]:
     columns = [Column("Measure", 56), Column(f"Estimate ({reading.interval})", 44, numeric=True)]
-    rows = [[Cell(reading.titled(one.metric)), reading.cell(one)] for one in results]
+    rows = [[reading.named(one.metric), reading.cell(one)] for one in results]
     return [Table(columns, rows)] if rows else []
 
 

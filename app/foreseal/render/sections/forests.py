@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from foreseal.render.numbers import counted, known, percent, with_interval
 from foreseal.render.outline import Block, Cell, Folded, Forest, ForestGroup, ForestRow, Paragraph
 from foreseal.render.reading import Reading, is_difference
-from foreseal.render.strips import Axis
+from foreseal.render.strips import axis_around, strip
 from foreseal.schema.curves import Arm
 from foreseal.schema.plans import Subgroup
 from foreseal.schema.results import Result
@@ -50,11 +50,11 @@ def _by_level(reading: Reading, overall: Result, levels: Sequence[Subgroup]) -> 
     found = {level: result for level in levels if (result := reading.result(overall.metric, level, overall.threshold))}
     ideal = reading.metrics[overall.metric].ideal
     rules = [0.0] if is_difference(overall.metric) else [ideal] if isinstance(ideal, float) else []
-    axis = Axis.around([overall, *found.values()], rules)
+    axis = axis_around([overall, *found.values()], rules)
 
     def row(label: str, result: Result) -> ForestRow:
-        strip = axis.strip(result, rules, guides=known([overall.estimate]))
-        return ForestRow(label, reading.cell(result), strip, summary=result is overall)
+        drawn = strip(axis, result, rules, guides=known([overall.estimate]))
+        return ForestRow(label, reading.cell(result), drawn, summary=result is overall)
 
     groups: dict[str, list[ForestRow]] = {"": [row("Overall", overall)]}
     for level, result in found.items():
@@ -66,7 +66,7 @@ def _by_level(reading: Reading, overall: Result, levels: Sequence[Subgroup]) -> 
         f"Look for a level whose {reading.interval} misses the dashed line, the overall estimate"
         + (f"; the solid line is {solid}." if rules else "."),
         [ForestGroup(title, rows) for title, rows in groups.items()],
-        axis.ticks(),
+        axis.ticks(most=4),
     )
 
 
@@ -88,12 +88,12 @@ def trial(reading: Reading) -> list[Block]:
 
 
 def _arms(reading: Reading, arms: Sequence[Arm], better: str) -> Forest:
-    axis = Axis.around(arms, [])
+    axis = axis_around(arms)
     rows = [
         ForestRow(
             f"{arm.role.capitalize()} arm: {arm.level}",
             Cell(with_interval(arm), counted(arm.patients, "patient")),
-            axis.strip(arm),
+            strip(axis, arm),
             summary=False,
         )
         for arm in arms
@@ -102,17 +102,17 @@ def _arms(reading: Reading, arms: Sequence[Arm], better: str) -> Forest:
         f"Mean outcome in each arm ({reading.outcome_unit})" if reading.outcome_unit else "Risk in each arm",
         f"Lines are {reading.interval}s, and {better} is better; judge by the difference, not by their overlap.",
         [ForestGroup("", rows)],
-        axis.ticks(),
+        axis.ticks(most=4),
     )
 
 
 def _difference(reading: Reading, result: Result, better: str) -> Forest:
-    axis = Axis.around([result], [0])
+    axis = axis_around([result], [0])
     side = "left" if better == "lower" else "right"
-    row = ForestRow("Model arm less comparator arm", reading.cell(result), axis.strip(result, [0]), summary=True)
+    row = ForestRow("Model arm less comparator arm", reading.cell(result), strip(axis, result, [0]), summary=True)
     return Forest(
         reading.titled(result.metric),
         f"The model's arm did better if the whole {reading.interval} is {side} of zero.",
         [ForestGroup("", [row])],
-        axis.ticks(),
+        axis.ticks(most=4),
     )

@@ -7,7 +7,7 @@ from foreseal.render.numbers import counted, exact, known, moment, percent, roun
 from foreseal.render.outline import Banner, Block, Bullets, Facts, Finding, Gauge, Paragraph, Status
 from foreseal.render.reading import Reading, in_words
 from foreseal.render.sections.plan import comparator
-from foreseal.render.strips import Axis
+from foreseal.render.strips import axis_around, strip
 from foreseal.schema.report import Report
 from foreseal.schema.results import JudgedCriterion
 
@@ -111,10 +111,10 @@ def _gauge(reading: Reading, criterion: JudgedCriterion) -> Gauge:
     )
     if criterion.estimate is None:
         return Gauge(facts, None, [])
-    axis = Axis.around([criterion], bounds)
+    axis = axis_around([criterion], bounds)
     start = 0 if criterion.at_least is None else axis.place(criterion.at_least)
     end = 100 if criterion.at_most is None else axis.place(criterion.at_most)
-    return Gauge(facts, replace(axis.strip(criterion, rules=bounds), zone=(start, end)), axis.label(bounds))
+    return Gauge(facts, replace(strip(axis, criterion, rules=bounds), zone=(start, end)), axis.label(bounds))
 
 
 def _requirement(criterion: JudgedCriterion) -> str:

@@ -25,7 +25,9 @@
   if one.note != "" { linebreak() + text(8.5pt, quiet, weight: "regular", one.note) }
 }
 // Keeps a thing on one page, unless it is so long that it must break.
-#let together(body) = layout(room => block(breakable: measure(body, width: room.width).height > 90mm, body))
+#let together(body, above: 1.1em) = block(above: above, below: 1.1em, layout(room => {
+  block(breakable: measure(body, width: room.width).height > 90mm, body)
+}))
 
 #let banner(it, size: 10.5pt, solid: false) = {
   let (tone, tint) = tones.at(it.status.tone)
@@ -91,14 +93,20 @@
   stack(step(strong(it.start)), pad(left: 8mm, branches), step(strong(it.end), ..it.details))
 })
 
+#let key-entry((label, swatch)) = box(box(image(bytes(swatch), width: 15pt), baseline: 1pt) + h(2pt) + text(9pt, label))
+
 #let plots(it) = block(breakable: false, above: 1.4em, below: 1.4em, grid(
   columns: (1fr, 1fr), column-gutter: 6mm,
   ..it.plots.map(plot => stack(
-    spacing: 7pt, strong(plot.title), image(bytes(plot.svg), width: 100%, alt: plot.title), small(plot.reading),
+    spacing: 8pt,
+    strong(plot.title),
+    image(bytes(plot.svg), width: 100%, alt: plot.title),
+    plot.key.pairs().map(key-entry).join(h(0.9em, weak: true) + sym.zws),
+    small(plot.reading),
   )),
 ))
 
-#let forest(it) = together({
+#let forest(it) = together(above: 1.7em, {
   let row(one) = (one.label, strip(one.strip, 16pt), cell(one.value)).map(body => {
     text(9.5pt, weight: if one.summary { "bold" } else { "regular" }, body)
   })
@@ -133,7 +141,7 @@
     Paragraph: it => par(if it.quiet { small(it.text) } else { it.text }),
     Command: it => block(width: 100%, fill: wash, inset: 8pt, raw(it.text)),
     Bullets: it => small(list(..it.lines)),
-    Facts: facts,
+    Facts: it => block(above: 1.2em, below: 1.2em, facts(it)),
     Gauge: gauge,
     Finding: finding,
     Table: it => together(data-table(it)),
