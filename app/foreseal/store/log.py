@@ -1,0 +1,117 @@
+"""The append-only log, and the transaction that writes a fact together with its entry."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import partial
+
+import sqlalchemy as sa
+from pydantic import JsonValue
+from sqlalchemy.orm import Session
+
+from foreseal.attest import merkle
+from foreseal.attest.checkpoint import Checkpoint, sign_checkpoint
+from foreseal.schema.base import canonical
+from foreseal.schema.log import Entry, EntryType
+from foreseal.store.database import Database
+from foreseal.store.keys import Keys
+from foreseal.store.tables import Fact, LogEntry, LogNode
+
+SYSTEM = "system"
+"""The principal of what the service does by itself."""
+
+_SIZE = sa.select(sa.func.coalesce(sa.func.max(LogEntry.position) + 1, 0))
+
+
+def row_digest(table: str, stored: dict[str, str | int | None]) -> str:
+    """Of the values as the database holds them. Nulls are left out, so a column can be added later."""
+    values = {name: value for name, value in stored.items() if value is not None}
+    return hashlib.sha256(canonical([table, values])).hexdigest()
+
+
+def _stored_values(fact: Fact, dialect: sa.Dialect) -> dict[str, str | int | None]:
+    values = {}
+    for column in fact.__table__.columns:
+        value = getattr(fact, column.name)
+        encoded = isinstance(column.type, sa.TypeDecorator)
+        values[column.name] = column.type.process_bind_param(value, dialect) if encoded else value  # type: ignore[attr-defined]
+    return values
+
+
+def _read_nodes(session: Session, addresses: Sequence[tuple[int, int]]) -> list[bytes]:
+    if not addresses:
+        return []
+    wanted = sa.or_(*((LogNode.level == level) & (LogNode.position == position) for level, position in addresses))
+    found = session.execute(sa.select(LogNode.level, LogNode.position, LogNode.hash).where(wanted))
+    hashes = {(level, position): node for level, position, node in found}
+    return [hashes[address] for address in addresses]
+
+
+class Writing:
+    """One transaction under the log's lock, on behalf of one principal."""
+
+    def __init__(self, session: Session, principal: str, origin: str, keys: Keys) -> None:
+        self.session = session
+        self._principal = principal
+        self._origin = origin
+        self._keys = keys
+
+    def record(
+        self, fact: Fact, type: EntryType, subject: str, digest: str | None = None, /, **details: JsonValue
+    ) -> None:
+        """Stores `fact` and logs it. Without `digest`, the entry's digest is that of the row."""
+        fact.entry = self.session.scalars(_SIZE).one()
+        fact.principal = self._principal
+        fact.time = datetime.now(UTC)
+        row = row_digest(fact.__tablename__, _stored_values(fact, self.session.connection().dialect))
+        entry = Entry(
+            type=type,
+            time=fact.time,
+            principal=fact.principal,
+            subject=subject,
+            digest=digest or row,
+            details={**details, "row": row},
+        )
+        self._append(fact.entry, entry)
+        self.session.add(fact)
+        self.session.flush()
+
+    def _append(self, index: int, entry: Entry) -> None:
+        leaf = canonical(entry)
+        read = partial(_read_nodes, self.session)
+        nodes = merkle.nodes_to_store(index, leaf, read).items()
+        self.session.add_all(LogNode(level=level, position=position, hash=node) for (level, position), node in nodes)
+        head = Checkpoint(self._origin, index + 1, merkle.tree_root(index + 1, read))
+        checkpoint = sign_checkpoint(head, self._keys.signing)
+        self.session.add(LogEntry(position=index, subject=entry.subject, leaf=leaf, checkpoint=checkpoint))
+        self.session.flush()
+
+
+class Log:
+    def __init__(self, database: Database, origin: str, keys: Keys) -> None:
+        self._database = database
+        self._keys = keys
+        self.origin = origin
+
+    @contextmanager
+    def writing(self, principal: str) -> Iterator[Writing]:
+        with self._database.locked() as session:
+            yield Writing(session, principal, self.origin, self._keys)
+
+    def size(self) -> int:
+        return self._database.one(_SIZE)
+
+    def entry(self, index: int) -> LogEntry:
+        return self._database.one(sa.select(LogEntry).where(LogEntry.position == index))
+
+    def head(self) -> LogEntry:
+        return self._database.one(sa.select(LogEntry).order_by(LogEntry.position.desc()))
+
+    def prove_inclusion(self, index: int, size: int) -> list[bytes]:
+        with self._database.session() as session:
+            return list(merkle.prove_inclusion(index, size, partial(_read_nodes, session)))
+
+    def prove_consistency(self, old: int, new: int) -> list[bytes]:
+        with self._database.session() as session:
+            return list(merkle.prove_consistency(old, new, partial(_read_nodes, session)))

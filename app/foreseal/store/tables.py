@@ -1,0 +1,241 @@
+"""The tables. A `Fact` is one log entry's row: the entry holds the row's digest, and triggers refuse any change.
+
+State such as "unblinded" or "withdrawn" is never stored. It is derived from which facts exist.
+"""
+
+from datetime import datetime
+
+from sqlalchemy import BigInteger, ForeignKey, Index, LargeBinary, MetaData, Text, UniqueConstraint
+from sqlalchemy.orm import DeclarativeBase, Mapped, MappedAsDataclass, mapped_column
+
+from foreseal.schema.datasets import Dataset, Part, Profile
+from foreseal.schema.evaluations import Circumstances, NoteKind
+from foreseal.schema.models import Model
+from foreseal.schema.plans import Plan
+from foreseal.schema.principals import Role
+from foreseal.schema.report import Check, FrozenModel, Verdict
+from foreseal.store.columns import Json, Time
+
+
+class Base(MappedAsDataclass, DeclarativeBase, kw_only=True, repr=False, eq=False):
+    metadata = MetaData(
+        naming_convention={
+            "pk": "pk_%(table_name)s",
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+        }
+    )
+    type_annotation_map = {int: BigInteger, str: Text, bytes: LargeBinary, datetime: Time}
+
+
+class LogEntry(Base):
+    __tablename__ = "log_entries"
+    position: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    subject: Mapped[str] = mapped_column(index=True)
+    leaf: Mapped[bytes]
+    checkpoint: Mapped[str]
+    """The signed note for the tree that ends with this leaf. It commits with the leaf, or is never seen."""
+
+
+class LogNode(Base):
+    """The hash of a complete subtree."""
+
+    __tablename__ = "log_nodes"
+    level: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    position: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    hash: Mapped[bytes]
+
+
+class Fact(Base):
+    __abstract__ = True
+    entry: Mapped[int] = mapped_column(
+        ForeignKey("log_entries.position"), primary_key=True, autoincrement=False, init=False, sort_order=-1
+    )
+    principal: Mapped[str] = mapped_column(init=False, sort_order=-1)
+    time: Mapped[datetime] = mapped_column(init=False, sort_order=-1)
+
+
+class KeyEpoch(Fact):
+    """The keys in force from this entry on."""
+
+    __tablename__ = "key_epochs"
+    deployment: Mapped[str]
+    signing_pem: Mapped[str]
+    signing_key: Mapped[str]
+    wrapping_key: Mapped[str]
+
+
+class Restore(Fact):
+    """An operator's statement that the database was put back to before an unblinding."""
+
+    __tablename__ = "restores"
+    lost_checkpoints: Mapped[list[str]] = mapped_column(Json(list[str]))
+
+
+class PrincipalRow(Fact):
+    """A principal's latest row is its state. Without a token, it is revoked."""
+
+    __tablename__ = "principals"
+    id: Mapped[str] = mapped_column(index=True)
+    name: Mapped[str]
+    roles: Mapped[list[Role]] = mapped_column(Json(list[Role]))
+    token_hash: Mapped[str | None] = mapped_column(unique=True)
+
+
+class FileRow(Fact):
+    __tablename__ = "files"
+    id: Mapped[str] = mapped_column(unique=True)
+    """Also the id of the blob that holds its bytes."""
+    name: Mapped[str]
+    sha256: Mapped[str] = mapped_column(index=True)
+    size: Mapped[int]
+    salt: Mapped[str]
+    commitment: Mapped[str]
+
+
+class ModelRow(Fact):
+    __tablename__ = "models"
+    __table_args__ = (UniqueConstraint("name", "version"),)
+    id: Mapped[str] = mapped_column(unique=True)
+    name: Mapped[str]
+    version: Mapped[str]
+    document: Mapped[Model] = mapped_column(Json(Model))
+    frozen: Mapped[FrozenModel] = mapped_column(Json(FrozenModel))
+    digest: Mapped[str]
+    identity: Mapped[str]
+    """Equal for the same predictor under any name."""
+    development_file: Mapped[str | None] = mapped_column(index=True)
+    development_blob: Mapped[str | None]
+
+
+class DatasetRow(Fact):
+    __tablename__ = "datasets"
+    id: Mapped[str] = mapped_column(unique=True)
+    document: Mapped[Dataset] = mapped_column(Json(Dataset))
+    digest: Mapped[str] = mapped_column(index=True)
+
+
+class Attachment(Fact):
+    """A file supplied to a dataset, and the blobs parsed from it. The latest for each part is in force."""
+
+    __tablename__ = "attachments"
+    dataset: Mapped[str] = mapped_column(ForeignKey("datasets.id"), index=True)
+    part: Mapped[Part] = mapped_column(Text)
+    file: Mapped[str] = mapped_column(ForeignKey("files.id"), index=True)
+    profile: Mapped[Profile] = mapped_column(Json(Profile))
+    table_blob: Mapped[str | None]
+    index_blob: Mapped[str | None]
+    """Which outcomes are present."""
+    sealed_blob: Mapped[str | None]
+    """Their values."""
+
+
+class GrantRow(Fact):
+    __tablename__ = "grants"
+    id: Mapped[str] = mapped_column(unique=True)
+    dataset: Mapped[str] = mapped_column(ForeignKey("datasets.id"), index=True)
+    grantee: Mapped[str]
+    plan_digest: Mapped[str | None]
+
+
+class GrantRevocation(Fact):
+    __tablename__ = "grant_revocations"
+    grant_id: Mapped[str] = mapped_column(ForeignKey("grants.id"), unique=True)
+
+
+class PlanVersion(Fact):
+    __tablename__ = "plan_versions"
+    __table_args__ = (UniqueConstraint("plan", "version"),)
+    plan: Mapped[str]
+    version: Mapped[int]
+    owner: Mapped[str]
+    model: Mapped[str] = mapped_column(ForeignKey("models.id"), index=True)
+    dataset: Mapped[str] = mapped_column(ForeignKey("datasets.id"), index=True)
+    predictions_file: Mapped[str | None] = mapped_column(index=True)
+    document: Mapped[Plan] = mapped_column(Json(Plan))
+    digest: Mapped[str] = mapped_column(index=True)
+    reason: Mapped[str | None]
+    integrity: Mapped[list[Check]] = mapped_column(Json(list[Check]))
+
+
+class Withdrawal(Fact):
+    __tablename__ = "withdrawals"
+    plan: Mapped[str] = mapped_column(unique=True)
+    dataset: Mapped[str] = mapped_column(ForeignKey("datasets.id"), index=True)
+    reason: Mapped[str]
+
+
+class EvaluationRow(Fact):
+    """An unblinding, which is also the record of exposure."""
+
+    __tablename__ = "evaluations"
+    id: Mapped[str] = mapped_column(unique=True)
+    plan: Mapped[str] = mapped_column(unique=True)
+    plan_version: Mapped[int]
+    model: Mapped[str] = mapped_column(ForeignKey("models.id"))
+    dataset: Mapped[str] = mapped_column(ForeignKey("datasets.id"), index=True)
+    circumstances: Mapped[Circumstances] = mapped_column(Json(Circumstances))
+    input_blob: Mapped[str]
+    """The scored, joined rows that the job analyses."""
+    rows_blob: Mapped[str]
+    """Which cohort rows were exposed, with their predictions."""
+    patients_blob: Mapped[str]
+    """Keyed hashes of the exposed ids, with their last dates. It outlives erasure."""
+
+
+class Failure(Fact):
+    __tablename__ = "failures"
+    __table_args__ = (UniqueConstraint("evaluation", "attempt"),)
+    evaluation: Mapped[str] = mapped_column(ForeignKey("evaluations.id"))
+    attempt: Mapped[int]
+    error: Mapped[str]
+
+
+class Retry(Fact):
+    __tablename__ = "retries"
+    __table_args__ = (UniqueConstraint("evaluation", "attempt"),)
+    evaluation: Mapped[str] = mapped_column(ForeignKey("evaluations.id"))
+    attempt: Mapped[int]
+
+
+class ReportRow(Fact):
+    __tablename__ = "reports"
+    evaluation: Mapped[str] = mapped_column(ForeignKey("evaluations.id"), unique=True)
+    verdict: Mapped[Verdict] = mapped_column(Text)
+    envelope: Mapped[str]
+
+
+class NoteRow(Fact):
+    __tablename__ = "notes"
+    __table_args__ = (UniqueConstraint("evaluation", "number"),)
+    evaluation: Mapped[str] = mapped_column(ForeignKey("evaluations.id"))
+    number: Mapped[int]
+    kind: Mapped[NoteKind] = mapped_column(Text)
+    text: Mapped[str]
+
+
+class Erasure(Fact):
+    __tablename__ = "erasures"
+    subject: Mapped[str] = mapped_column(unique=True)
+    """A file, a dataset, or a model (for its development list)."""
+    reason: Mapped[str]
+
+
+class BlobKey(Base):
+    """Not a fact: erasure deletes these rows, and rotation wraps them anew."""
+
+    __tablename__ = "blob_keys"
+    __table_args__ = (Index(None, "scope"),)
+    blob: Mapped[str] = mapped_column(primary_key=True)
+    scope: Mapped[str]
+    """The file or dataset whose erasure destroys this key."""
+    wrapped: Mapped[bytes]
+
+
+class Heartbeat(Base):
+    """Not a fact: when each worker was last alive, in seconds by the database's clock."""
+
+    __tablename__ = "heartbeats"
+    executor: Mapped[str] = mapped_column(primary_key=True)
+    seen: Mapped[int]
