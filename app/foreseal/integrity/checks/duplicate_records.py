@@ -1,0 +1,26 @@
+"""No analysed row may be a development row under another id."""
+
+from foreseal.integrity.evidence import NO_DEVELOPMENT_LIST, Evidence, Finding
+from foreseal.integrity.wording import listing
+
+
+def check(evidence: Evidence) -> Finding:
+    overlap = evidence.development
+    if overlap is None:
+        return NO_DEVELOPMENT_LIST
+    if not overlap.columns:
+        return Finding(
+            "not_checked",
+            "The development list has none of the dataset's usable columns. "
+            "Include the model's inputs in it to have this checked.",
+        )
+    found = evidence.count(overlap.by_content)
+    compared = f"Compared {evidence.everyone} with the development list on {listing(overlap.columns)}."
+    if not found.rows:
+        return Finding("passed", f"{compared} Rows agree no more often than chance explains.", found)
+    return Finding(
+        "failed",
+        f"{compared} Equal to a development row under another id, far beyond chance: {found}. "
+        "Find out how they got there; adding 'development' to design.exclude leaves them out.",
+        found,
+    )

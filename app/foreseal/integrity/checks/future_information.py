@@ -1,0 +1,51 @@
+"""Nothing that the model used may have been recorded after the prediction, and the outcome may not precede it."""
+
+import numpy as np
+
+from foreseal.integrity.evidence import Evidence, Finding
+from foreseal.integrity.records import column_set
+from foreseal.integrity.wording import Count, listing
+from foreseal.schema.base import column_key
+from foreseal.schema.report import Check
+
+
+def check(evidence: Evidence) -> Finding:
+    """The half that runs blind."""
+    inputs = column_set(evidence.study.model.predictor.inputs)
+    recorded_at = evidence.study.dataset.columns.recorded_at
+    timed = {column: time for column, time in recorded_at.items() if not inputs or column_key(column) in inputs}
+    if not timed:
+        return Finding(
+            "not_checked",
+            "No model input has a time of recording. Name those times in columns.recorded_at to have them checked.",
+        )
+    cohort = evidence.cohort
+    late, unknown, culprits = np.zeros_like(evidence.analysed), np.zeros_like(evidence.analysed), []
+    for column, time in timed.items():
+        used = cohort.cells.text(column).is_not_null().to_numpy() & evidence.analysed
+        after = cohort.cells.dates(time) > cohort.dates
+        unknown |= used & after.is_null().to_numpy()
+        if (rows := used & after.fill_null(False).to_numpy()).any():
+            late |= rows
+            culprits.append(column)
+    found = evidence.count(late)
+    compared = f"Compared when {listing(timed)} was recorded with the time of prediction, for {evidence.everyone}."
+    if untimed := inputs - column_set(timed):
+        compared += f" No such time is given for {listing(untimed)}."
+    if found.rows:
+        remedy = "Supply the values as they were known at the time of prediction."
+        return Finding("failed", f"{compared} Recorded later, in {listing(culprits)}: {found}. {remedy}", found)
+    if unknown.any():
+        return Finding("not_checked", f"{compared} None is later, but a time is missing for {evidence.count(unknown)}.")
+    return Finding("passed", f"{compared} None was recorded later.", found)
+
+
+def with_outcome_dates(blind: Check, early: Count) -> Check:
+    """Adds the half that needs outcomes: `early` had theirs before the time of prediction."""
+    if not early.rows:
+        return blind.model_copy(update={"detail": f"{blind.detail} No outcome is dated before its prediction."})
+    detail = (
+        f"{blind.detail} The outcome is dated before the prediction for {early}. "
+        "A plan leaves such rows out with 'after_outcome' in design.exclude."
+    )
+    return Finding("failed", detail, max(early, Count(blind.patients or 0, blind.rows or 0))).named(blind.check)

@@ -1,0 +1,25 @@
+"""No analysed patient may be in the development list, whatever the plan claims."""
+
+from foreseal.integrity.evidence import NO_DEVELOPMENT_LIST, Evidence, Finding
+from foreseal.integrity.wording import plural
+
+
+def check(evidence: Evidence) -> Finding:
+    overlap = evidence.development
+    if overlap is None:
+        return NO_DEVELOPMENT_LIST
+    if not overlap.comparable_ids:
+        return Finding(
+            "not_checked",
+            f"The development list's ids belong to '{overlap.listed.namespace}' and the dataset's to "
+            f"'{overlap.cohort.namespace}', so equal ids would not mean one patient.",
+        )
+    found = evidence.count(overlap.by_id)
+    compared = (
+        f"Compared the ids of {evidence.everyone} with the development list's "
+        f"{plural(len(overlap.listed.ids), 'row')}, regardless of case, spaces, leading zeros and a trailing .0."
+    )
+    if not found.rows:
+        return Finding("passed", f"{compared} None is on both sides.", found)
+    remedy = "Add 'development' to design.exclude, or validate on other patients."
+    return Finding("failed", f"{compared} On both sides: {found}. {remedy}", found)
