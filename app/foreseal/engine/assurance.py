@@ -1,0 +1,127 @@
+"""The chance that a plan's criteria will be met if its model is calibrated, from the blind predictions alone."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from foreseal.engine.criteria import Place, judge, place
+from foreseal.engine.measures import Gauge
+from foreseal.engine.recipe import Recipe
+from foreseal.engine.samples import Cohort, evidence_of, sample_of
+from foreseal.schema.registration import Assurance, CriterionChance
+from foreseal.schema.study import Study
+from foreseal.stats.choice import Choice
+from foreseal.stats.estimate import Floats, Mask, Undefined
+from foreseal.stats.evidence import Evidence
+from foreseal.stats.metric import Needs
+from foreseal.stats.metrics import METRICS
+from foreseal.stats.sample import Sample
+
+_SEED = 20_250_101
+_CELLS = 500
+"""More rows than this are stood for by about this many, each with a count."""
+_MOST_SIMULATIONS, _FEWEST_SIMULATIONS = 1000, 40
+_WORK = 3000
+"""Judgements of a simple criterion in one answer, at about half a millisecond each."""
+
+
+@np.errstate(all="ignore")
+def assure(study: Study, rows: pl.DataFrame) -> Assurance | str:
+    recipe = Recipe(study)
+    if reason := _obstacle(recipe, rows):
+        return reason
+    criteria = study.plan.criteria
+    cohort = Cohort.of(recipe, _representatives(recipe, rows))
+    cells = sample_of(recipe, cohort.rows)
+    members = {
+        place(each.subgroup): cohort.rows.select(cohort.membership(each.subgroup)).to_series().to_numpy()
+        if each.subgroup
+        else np.ones(len(cells), dtype=bool)
+        for each in criteria
+    }
+    random = np.random.default_rng(_SEED)
+    met = np.array([_simulate(recipe, cells, members, random) for _ in range(_simulations(recipe, len(members)))])
+    return Assurance(
+        all_met=float(met.all(axis=1).mean()),
+        criteria=[
+            CriterionChance(id=criterion.id, chance=float(chance))
+            for criterion, chance in zip(criteria, met.mean(axis=0), strict=True)
+        ],
+        expected_events=round(float(rows["prediction"].sum()), 1),
+        simulations=len(met),
+        assumptions=_assumptions(recipe, rows),
+    )
+
+
+def _obstacle(recipe: Recipe, rows: pl.DataFrame) -> str | None:
+    if recipe.plan.design.trial:
+        return "predictions cannot say what a trial's intervention will change"
+    if recipe.scale != "probability":
+        return "the plan has no predicted risks to simulate outcomes from"
+    if recipe.plan.design.prevalence is not None:
+        return "a case-control sample was drawn by outcome, so its predicted risks are not its chances of the event"
+    return "there are no rows to analyse" if rows.is_empty() else None
+
+
+def _assumptions(recipe: Recipe, rows: pl.DataFrame) -> str:
+    assumed = ["Each predicted risk is the true one, and the comparator knows nothing that the model does not."]
+    if recipe.kind == "time_to_event":
+        assumed.append("No one is censored before the horizon; censoring will lower these chances.")
+    if rows["patient"].n_unique() < len(rows):
+        assumed.append("A patient's rows tell no more than one of them does, which errs on the side of caution.")
+    return " ".join(assumed)
+
+
+def _simulations(recipe: Recipe, places: int) -> int:
+    """As many as fit a fixed amount of work. A clock would make the answer differ from one call to the next."""
+    fitted = sum(bool(METRICS[each.metric].needs & (Needs.RANKING | Needs.RISKS)) for each in recipe.plan.criteria)
+    work = places + len(recipe.plan.criteria) + 4 * fitted
+    return int(np.clip(_WORK // work, _FEWEST_SIMULATIONS, _MOST_SIMULATIONS))
+
+
+def _representatives(recipe: Recipe, rows: pl.DataFrame) -> pl.DataFrame:
+    """A few rows with counts that add up to the patients, each the mean of rows that the criteria treat alike."""
+    patients, criteria = rows["patient"].n_unique(), recipe.plan.criteria
+    cohort = Cohort(recipe, rows.drop("patient"), (1.0, 1.0))
+    sample, rows = sample_of(recipe, cohort.rows), cohort.rows
+    keys: list[pl.Expr | pl.Series] = [cohort.membership(each.subgroup) for each in criteria if each.subgroup]
+    for threshold in {recipe.threshold_of(each) or recipe.threshold for each in criteria}:
+        choice = Choice.of(sample, recipe.policy, threshold)
+        keys += [pl.Series(choice.model.share > 0), pl.Series(choice.comparator.share > 0)]
+    stakes = [name for name in ("weight", "benefit", "harm") if name in rows.columns]
+    keys += [_binned(rows[name].to_numpy(), 4) for name in stakes]
+    keys.append(_binned(sample.prediction, max(_CELLS // 4 ** len(stakes), 30)))
+    # A cell takes the mean prediction, and one row's comparator, which leaves both on the side that they were on.
+    mean = pl.col("prediction").mean().clip(pl.col("prediction").min(), pl.col("prediction").max())
+    others = pl.exclude("prediction", *stakes).min()
+    cells = rows.group_by(**{f"key{index}": key for index, key in enumerate(keys)}).agg(
+        mean, *(pl.col(name).mean() for name in stakes), others, count=pl.len()
+    )
+    cells = cells.sort(cells.columns[: len(keys)])
+    ends = np.round(np.cumsum(cells["count"].to_numpy(), dtype=float) * patients / len(rows))
+    return cells.with_columns(count=np.diff(ends, prepend=0)).filter(pl.col("count") > 0)
+
+
+def _binned(values: Floats, bins: int) -> pl.Series:
+    edges = np.unique(np.sort(values)[np.arange(bins) * len(values) // bins])
+    return pl.Series(np.searchsorted(edges, values, "right"))
+
+
+def _simulate(recipe: Recipe, cells: Sample, members: dict[Place, Mask], random: np.random.Generator) -> list[bool]:
+    events = random.binomial(cells.count.astype(int), cells.prediction)
+    count = np.column_stack([cells.count - events, events]).ravel()
+    both = replace(
+        cells.select(np.repeat(np.arange(len(cells)), 2)), outcome=np.tile([0.0, 1.0], len(cells)), count=count
+    )
+
+    def gauge(member: Mask) -> Gauge:
+        def gather() -> Evidence:
+            if not member.any():
+                raise Undefined("there are no rows to analyse")
+            return evidence_of(recipe, both.select(np.repeat(member, 2) & (count > 0)))
+
+        return Gauge(recipe.kind, gather)
+
+    gauges = {where: gauge(member) for where, member in members.items()}
+    return [judge(recipe, each, gauges[place(each.subgroup)]).status == "met" for each in recipe.plan.criteria]

@@ -1,0 +1,121 @@
+"""What the rows without an outcome could have done to the verdict."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from foreseal.engine.criteria import bounds, judge_all
+from foreseal.engine.measures import stated
+from foreseal.engine.recipe import Recipe
+from foreseal.engine.rows import Analysed
+from foreseal.engine.samples import Cohort, as_events, sample_of
+from foreseal.schema.plans import Criterion
+from foreseal.schema.results import CriterionRange, CriterionStatus, Figure, JudgedCriterion, SensitivityAnalysis
+from foreseal.stats.choice import Choice
+from foreseal.stats.estimate import Mask
+from foreseal.stats.metric import Needs
+from foreseal.stats.metrics import METRICS
+
+_RANK: dict[CriterionStatus, int] = {"not_met": 0, "not_evaluable": 1, "inconclusive": 2, "met": 3}
+_MOST_CUTS = 24
+_ROWS_TO_SEARCH = 2_000_000
+"""Each fill is a new analysis, so a large cohort gets fewer cuts."""
+
+_FILLED = (
+    "Each criterion is judged again with the missing outcomes filled in at their worst and at their best for it. "
+    "The fills tried are: all events, none, events just where the model acts (or in one arm), and the reverse, which "
+    "hold the extremes of every decision metric; and for other metrics, events above or below a range of predictions."
+)
+_NOT_FILLED = (
+    "These outcomes have no worst value to fill in, so the results assume that they are missing for reasons "
+    "unrelated to their values."
+)
+
+
+def missing_outcomes(recipe: Recipe, analysed: Analysed, judged: list[JudgedCriterion]) -> SensitivityAnalysis | None:
+    if analysed.unobserved.is_empty():
+        return None
+    analysis = SensitivityAnalysis(
+        kind="missing_outcomes", title="Missing outcomes", description=_NOT_FILLED, figures=_shares(recipe, analysed)
+    )
+    if recipe.kind != "binary":
+        return analysis
+    ranges = _ranges(recipe, analysed, judged)
+    verdicts = {_verdict([each.worst for each in ranges]), _verdict([each.best for each in ranges])}
+    return analysis.model_copy(
+        update={"description": _FILLED, "criteria": ranges, "verdict_could_change": len(verdicts) > 1}
+    )
+
+
+def _verdict(statuses: Sequence[CriterionStatus]) -> CriterionStatus:
+    least = min(statuses, key=_RANK.__getitem__)
+    return "inconclusive" if least == "not_evaluable" else least
+
+
+def _sides(recipe: Recipe, rows: pl.DataFrame, threshold: float | None) -> dict[str, tuple[str, Mask]]:
+    """The ways in which the plan splits rows in two: each side's words, and which rows are on the first."""
+    sides = {}
+    if Needs.ACTIONS in recipe.supplies:
+        choice = Choice.of(as_events(recipe, sample_of(recipe, rows)), recipe.policy, threshold)
+        sides["where the model acts"] = "where the model does not act", choice.model.share > 0
+        if recipe.kind != "continuous":
+            sides["where the comparator acts"] = "where the comparator does not act", choice.comparator.share > 0
+    if Needs.TRIAL in recipe.supplies:
+        sides["in the model arm"] = "in the comparator arm", rows["arm"].to_numpy()
+    return sides
+
+
+def _shares(recipe: Recipe, analysed: Analysed) -> list[Figure]:
+    rows = pl.concat([analysed.unobserved, analysed.rows.select(analysed.unobserved.columns)])
+    missing = np.arange(len(rows)) < len(analysed.unobserved)
+    groups = {"of all rows": np.ones(len(rows), dtype=bool)}
+    for first, (second, on_first) in _sides(recipe, rows, recipe.threshold).items():
+        groups |= {first: on_first, second: ~on_first}
+    return [
+        Figure(label=f"Missing share {words}", estimate=stated(missing[among].mean()))
+        for words, among in groups.items()
+        if among.any()
+    ]
+
+
+def _fills(recipe: Recipe, analysed: Analysed) -> Iterator[Mask]:
+    unobserved, criteria = analysed.unobserved, recipe.plan.criteria
+    yield np.ones(len(unobserved), dtype=bool)
+    for threshold in dict.fromkeys(recipe.threshold_of(each) or recipe.threshold for each in criteria):
+        yield from (on_first for _, on_first in _sides(recipe, unobserved, threshold).values())
+    if any(METRICS[each.metric].needs & (Needs.RANKING | Needs.RISKS) for each in criteria):
+        prediction = unobserved["prediction"].to_numpy()
+        distinct = np.unique(prediction)
+        cuts = int(np.clip(_ROWS_TO_SEARCH // (2 * len(analysed.rows) + 1), 1, _MOST_CUTS))
+        # At one half, the outcome that is farther from a risk changes, which gives the Brier score's extremes.
+        for cut in (0.5, *distinct[np.arange(1, cuts + 1) * len(distinct) // (cuts + 1)]):
+            yield prediction >= cut
+
+
+def _ranges(recipe: Recipe, analysed: Analysed, judged: list[JudgedCriterion]) -> list[CriterionRange]:
+    criteria = recipe.plan.criteria
+    fills = {each.tobytes(): each for fill in _fills(recipe, analysed) for each in (fill, ~fill)}
+    trials = [judged]
+    for fill in fills.values():
+        filled = analysed.unobserved.with_columns(event=fill).select(analysed.rows.columns)
+        trials.append(judge_all(Cohort.of(recipe, pl.concat([analysed.rows, filled])), criteria))
+    return [_range(criterion, found) for criterion, found in zip(criteria, zip(*trials, strict=True), strict=True)]
+
+
+def _range(criterion: Criterion, found: Sequence[JudgedCriterion]) -> CriterionRange:
+    at_least, at_most = bounds(criterion)
+
+    def favour(judged: JudgedCriterion) -> tuple[int, float, float]:
+        if judged.estimate is None:
+            return _RANK[judged.status], 0, 0
+        return _RANK[judged.status], min(judged.estimate - at_least, at_most - judged.estimate), judged.estimate
+
+    worst, best = min(found, key=favour), max(found, key=favour)
+    return CriterionRange(
+        id=criterion.id,
+        worst=worst.status,
+        best=best.status,
+        worst_estimate=worst.estimate,
+        best_estimate=best.estimate,
+    )

@@ -1,0 +1,152 @@
+"""From a plan's rows to samples that carry its design."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from foreseal.engine.recipe import Recipe
+from foreseal.engine.rows import GROUP
+from foreseal.schema.base import column_key, level_key
+from foreseal.schema.plans import Subgroup
+from foreseal.stats.choice import Choice
+from foreseal.stats.decision_curve import THRESHOLDS
+from foreseal.stats.estimate import Floats, Indices, Undefined
+from foreseal.stats.evidence import Evidence
+from foreseal.stats.sample import Sample, renumber
+from foreseal.stats.spline import Calibration
+from foreseal.stats.survival import EVENT, FollowUp
+
+_ORDER = ("prediction", "event", "value", "time", "status", "comparator", "weight", "benefit", "harm", "arm")
+_MERGE_FROM = 2_000
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """All the analysed rows, in an order that depends only on their values, with their final weights."""
+
+    recipe: Recipe
+    rows: pl.DataFrame
+    outcome_weights: tuple[float, float] | None
+    """None where the rows cannot be weighted to the plan's prevalence."""
+
+    @classmethod
+    def of(cls, recipe: Recipe, rows: pl.DataFrame) -> Self:
+        rows = rows.sort([name for name in _ORDER if name in rows.columns])
+        if "weight" in rows.columns:
+            scaled = pl.col("weight") / pl.col("weight").max()
+            rows = rows.with_columns(scaled / scaled.mean()).filter(pl.col("weight") > 0)
+        prevalence = recipe.plan.design.prevalence
+        if prevalence is None:
+            return cls(recipe, rows, (1.0, 1.0))
+        event, weight = rows["event"].to_numpy(), _floats(rows, "weight", 1.0)
+        if event.all() or not event.any():
+            return cls(recipe, rows, None)
+        factors = len(rows) * np.array([1 - prevalence, prevalence]) / np.bincount(event, weight)
+        return cls(recipe, rows.with_columns(weight=weight * factors[event.astype(int)]), tuple(factors.tolist()))
+
+    def levels(self) -> Iterator[tuple[Subgroup, pl.DataFrame]]:
+        for key, name in self.recipe.group_columns.items():
+            column = self.column_of(key)
+            parts = self.rows.partition_by(column, as_dict=True)
+            for level in self.rows[column].drop_nulls().unique().sort():
+                # A level is the file's own text, which need not pass the checks on what a plan may name.
+                yield Subgroup.model_construct(column=name, level=level), parts[level,]
+
+    def column_of(self, key: str) -> str:
+        named = (name for name in self.rows.columns if name.startswith(GROUP))
+        return next(name for name in named if column_key(name.removeprefix(GROUP)) == key)
+
+    def membership(self, subgroup: Subgroup) -> pl.Expr:
+        column = self.column_of(column_key(subgroup.column))
+        levels = self.rows[column].unique().drop_nulls()
+        named = [level for level in levels if level_key(level) == level_key(subgroup.level)]
+        return pl.col(column).is_in(named).fill_null(False)
+
+    def evidence(self, rows: pl.DataFrame | None = None) -> Evidence:
+        """Of the whole cohort, or of some of its rows."""
+        chosen = self.rows if rows is None else rows
+        if chosen.is_empty():
+            raise Undefined("there are no rows to analyse")
+        if self.outcome_weights is None:
+            raise Undefined("weighting to the stated prevalence needs both events and non-events")
+        stratified = self.recipe.plan.design.prevalence is not None and len(chosen) == len(self.rows)
+        sample = replace(sample_of(self.recipe, chosen), outcome_weights=self.outcome_weights, stratified=stratified)
+        return evidence_of(self.recipe, sample)
+
+
+def _floats(rows: pl.DataFrame, name: str, default: float) -> Floats:
+    return rows[name].cast(pl.Float64).to_numpy() if name in rows.columns else np.full(len(rows), default)
+
+
+def sample_of(recipe: Recipe, rows: pl.DataFrame) -> Sample:
+    follow_up, horizon = None, recipe.plan.design.horizon
+    if horizon is not None and "time" in rows.columns:
+        follow_up = FollowUp.until(horizon, rows["time"].to_numpy(), rows["status"].to_numpy())
+        outcome = follow_up.ended(EVENT).astype(float)
+    else:
+        outcome = _floats(rows, "value" if recipe.kind == "continuous" else "event", 0.0)
+    unit = next((name for name in ("cluster", "patient") if name in rows.columns), None)
+    given = {name: rows[name].to_numpy() for name in ("comparator", "benefit", "harm", "arm") if name in rows.columns}
+    return Sample(
+        prediction=_floats(rows, "prediction", 0.0),
+        outcome=outcome,
+        weight=_floats(rows, "weight", 1.0),
+        count=_floats(rows, "count", 1.0),
+        patient=renumber(rows[unit].to_numpy().astype(np.intp)) if unit else None,
+        follow_up=follow_up,
+        comparator=given.get("comparator"),
+        benefit=given.get("benefit"),
+        harm=given.get("harm"),
+        arm=given.get("arm"),
+    )
+
+
+def evidence_of(recipe: Recipe, sample: Sample) -> Evidence:
+    analysis = recipe.plan.analysis
+    return Evidence(
+        sample,
+        Choice.of(_merged(recipe, as_events(recipe, sample)), recipe.policy, recipe.threshold),
+        Calibration(sample, recipe.scale == "probability", analysis.calibration_knots),
+        analysis.fold or 2.0,
+    )
+
+
+def as_events(recipe: Recipe, sample: Sample) -> Sample:
+    """A continuous prediction or outcome becomes 1 on the flagged side of the plan's limit, and else 0."""
+    decision = recipe.plan.decision
+    if decision is None or recipe.kind != "continuous":
+        return sample
+
+    def flagged(values: Floats) -> Floats:
+        side = values >= decision.flag_at_or_above if decision.flag_below is None else values < decision.flag_below
+        return side.astype(float)
+
+    return replace(sample, prediction=flagged(sample.prediction), outcome=flagged(sample.outcome))
+
+
+def _between_cuts(recipe: Recipe, values: Floats, cutoff: float | None) -> Indices:
+    """Values with the same code lead to the same action at every threshold in use."""
+    cuts = [cutoff] if cutoff is not None else sorted(filter(None, [*THRESHOLDS, *recipe.thresholds]))
+    return np.searchsorted(cuts, values, "right")
+
+
+def _merged(recipe: Recipe, sample: Sample) -> Sample:
+    """One row, with a count, for patients whom no decision metric tells apart. A million become a few hundred."""
+    own_stakes = sample.benefit is not None
+    if len(sample) < _MERGE_FROM or sample.patient is not None or own_stakes or recipe.kind == "continuous":
+        return sample
+    policy = recipe.policy
+    keys = {"prediction": _between_cuts(recipe, sample.prediction, policy.cutoff), "weight": sample.weight}
+    if sample.comparator is not None:
+        keys["comparator"] = _between_cuts(recipe, sample.comparator, policy.comparator_cutoff)
+    ending = sample.follow_up.cell if sample.follow_up else sample.outcome
+    frame = pl.DataFrame({**keys, "ending": ending, "count": sample.count}).with_row_index()
+    cells = frame.group_by(*keys, "ending").agg(pl.col("index").first(), pl.col("count").sum()).sort("index")
+    return replace(
+        sample.select(cells["index"].to_numpy().astype(np.intp)),
+        count=cells["count"].to_numpy(),
+        stratified=sample.stratified,
+    )

@@ -1,0 +1,94 @@
+"""Where the model says to act, against where the calibration curve says that acting is right."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import logit
+
+from foreseal.stats.calibration import FROM_CURVE
+from foreseal.stats.estimate import Estimate, Floats, Limits, Mask, Undefined
+from foreseal.stats.evidence import Evidence
+
+
+def _threshold(evidence: Evidence) -> float:
+    assert evidence.choice.threshold is not None
+    return evidence.choice.threshold
+
+
+def acts_at(evidence: Evidence) -> float:
+    """The prediction at which the model starts to act."""
+    cutoff = evidence.choice.policy.cutoff
+    return _threshold(evidence) if cutoff is None else cutoff
+
+
+def risk_at_threshold(evidence: Evidence) -> Estimate:
+    curve = evidence.calibration.curve
+    x = float(evidence.calibration.to_axis(np.array(acts_at(evidence))))
+    if not curve.span[0] <= x <= curve.span[1]:
+        raise Undefined("the point at which the model acts is outside the observed predictions")
+    return curve.risk_at(x)
+
+
+def _roots(function: Callable[[Floats], Floats], grid: Floats) -> Floats:
+    """Where a smooth function changes sign: bracketed on the grid, then on finer grids within each bracket."""
+    heights = function(grid)
+    brackets = np.flatnonzero((heights[:-1] >= 0) != (heights[1:] >= 0))
+    fine = np.linspace(grid[brackets], grid[brackets + 1], 33, axis=1)
+    finer = function(fine.ravel()).reshape(fine.shape)
+    finer[:, 0], finer[:, -1] = heights[brackets], heights[brackets + 1]
+    each, left = np.arange(len(brackets)), ((finer[:, :-1] >= 0) != (finer[:, 1:] >= 0)).argmax(axis=1)
+    low, high = finer[each, left], finer[each, left + 1]
+    roots: Floats = fine[each, left] + (fine[each, left + 1] - fine[each, left]) * low / (low - high)
+    return roots
+
+
+def crossings(evidence: Evidence) -> Floats:
+    """Every observed prediction at which eta crosses the threshold."""
+    curve, level = evidence.calibration.curve, logit(_threshold(evidence))
+    return evidence.calibration.from_axis(_roots(lambda x: curve.log_odds(x) - level, curve.grid))
+
+
+def calibration_boundary(evidence: Evidence) -> Estimate:
+    calibration, found = evidence.calibration, crossings(evidence)
+    if not len(found):
+        raise Undefined("the calibration curve does not cross the threshold within the observed predictions")
+    curve, level = calibration.curve, logit(_threshold(evidence))
+
+    def limits(confidence: float) -> Limits:
+        def slack(x: Floats) -> Floats:
+            return curve.margin(x, confidence) - np.abs(curve.log_odds(x) - level)
+
+        inside = calibration.to_axis(found)
+        edges = np.append(_roots(slack, np.union1d(curve.grid, inside)), inside)
+        # Where the band still holds the threshold at the last prediction seen, the boundary may lie beyond it.
+        open_ended = slack(np.array(curve.span)) >= 0
+        lower, upper = calibration.from_axis(np.where(open_ended, [-np.inf, np.inf], [edges.min(), edges.max()]))
+        return float(lower), float(upper)
+
+    nearest = float(found[np.abs(found - acts_at(evidence)).argmin()])
+    return curve.fit.cautious(Estimate(nearest, "the predictions whose Wald band holds the threshold", limits))
+
+
+def disagreement_spans(evidence: Evidence, low: float, high: float) -> list[Floats]:
+    """The spans of predictions between `low` and `high` where the model's action is not the one that eta calls for."""
+    calibration = evidence.calibration
+    edges = np.unique(np.clip([low, high, acts_at(evidence), *crossings(evidence)], low, high))
+    middles = (edges[:-1] + edges[1:]) / 2
+    right_to_act = calibration.curve.log_odds(calibration.to_axis(middles)) >= logit(_threshold(evidence))
+    return [edges[index : index + 2] for index in np.flatnonzero(right_to_act != (middles >= acts_at(evidence)))]
+
+
+def _disagree(evidence: Evidence) -> Mask:
+    acts = evidence.unmerged.model.share
+    disagree: Mask = acts != (evidence.calibration.at_rows >= _threshold(evidence))
+    return disagree
+
+
+def boundary_disagreement(evidence: Evidence) -> Estimate:
+    return Estimate(evidence.sample.mean(_disagree(evidence)), FROM_CURVE)
+
+
+def net_benefit_lost(evidence: Evidence) -> Estimate:
+    t = _threshold(evidence)
+    lost = np.abs(evidence.calibration.at_rows - t) / (1 - t)
+    return Estimate(evidence.sample.mean(lost * _disagree(evidence)), FROM_CURVE)

@@ -1,0 +1,130 @@
+"""Whom the model and its comparator act on at a threshold, and the patient totals of those groups."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from foreseal.stats.estimate import Floats, Mask
+from foreseal.stats.sample import COULD_ACT, COULD_BE_EVENT, COULD_COMPARE, Sample
+
+Stake = float | Floats
+"""A benefit or a harm: one for everyone, or one for each row."""
+
+
+@dataclass(frozen=True)
+class Policy:
+    cutoff: float | None = None
+    """The model acts at or above this prediction. Without it, at or above the threshold."""
+    comparator_cutoff: float | None = None
+    comparator_treats_all: bool = False
+    """Where the sample has no comparator column, the comparator treats all or none."""
+    benefit: float = 1.0
+    cost: float = 0.0
+    capacity: float = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """Some of a sample's rows. Under censoring, its risk is estimated from its own rows alone."""
+
+    sample: Sample
+    share: Floats | Mask
+    """How much of each row is in the group."""
+    could_be: Floats
+    """The same for the patients who could be added."""
+
+    @classmethod
+    def everyone(cls, sample: Sample) -> "Group":
+        return cls(sample, np.ones(len(sample), dtype=bool), np.ones(8))
+
+    @cached_property
+    def rest(self) -> "Group":
+        return Group(self.sample, 1.0 - self.share, 1 - self.could_be)
+
+    @cached_property
+    def size(self) -> Floats:
+        return self.sample.total(self.share, self.could_be)
+
+    @cached_property
+    def events(self) -> Floats:
+        return self.sample.total(self.share * self.sample.outcome_among(self.share), self.could_be * COULD_BE_EVENT)
+
+    @cached_property
+    def non_events(self) -> Floats:
+        return self.size - self.events
+
+    def utility(self, benefit: Stake, harm: Stake) -> Floats:
+        """Of acting on the group: the total of y B - (1 - y) H."""
+        if np.ndim(benefit) == np.ndim(harm) == 0:
+            return benefit * self.events - harm * self.non_events
+        y = self.sample.outcome_among(self.share)
+        at_most = COULD_BE_EVENT * np.max(benefit) - (1 - COULD_BE_EVENT) * np.max(harm)
+        return self.sample.total(self.share * (y * benefit - (1 - y) * harm), self.could_be * at_most)
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """A policy applied to a sample. Without a threshold, each row has its own, from its benefit and harm."""
+
+    sample: Sample
+    policy: Policy
+    threshold: float | None
+    everyone: Group
+    model: Group
+    comparator: Group
+
+    @classmethod
+    def of(cls, sample: Sample, policy: Policy, threshold: float | None) -> "Choice":
+        everyone = Group.everyone(sample)
+        model = Group(sample, sample.prediction >= _cut(sample, policy.cutoff, threshold), COULD_ACT)
+        if sample.comparator is None:
+            comparator = everyone if policy.comparator_treats_all else everyone.rest
+        else:
+            acts = sample.comparator >= _cut(sample, policy.comparator_cutoff, threshold)
+            comparator = Group(sample, acts, COULD_COMPARE)
+        return cls(sample, policy, threshold, everyone, model, comparator)
+
+    def at(self, threshold: float | None) -> "Choice":
+        """At another threshold, keeping the groups that do not move with it, whose totals are costly."""
+        moved = Choice.of(self.sample, self.policy, threshold)
+        follows = self.sample.comparator is not None and self.policy.comparator_cutoff is None
+        model = moved.model if self.policy.cutoff is None else self.model
+        return replace(self, threshold=threshold, model=model, comparator=(moved if follows else self).comparator)
+
+    @property
+    def benefit(self) -> Stake:
+        return self.policy.benefit if self.sample.benefit is None else self.sample.benefit
+
+    @property
+    def harm(self) -> Stake:
+        return self.policy.benefit * self.odds if self.sample.harm is None else self.sample.harm
+
+    @property
+    def odds(self) -> float:
+        """w = t / (1 - t)"""
+        assert self.threshold is not None
+        return self.threshold / (1 - self.threshold)
+
+    @property
+    def cost(self) -> Floats | float:
+        return self.policy.cost * self.sample.size if self.policy.cost else 0.0
+
+    def net_benefit(self, group: Group) -> Floats:
+        """TP - w FP, before any cost."""
+        return group.utility(1.0, self.odds)
+
+    @cached_property
+    def model_net_benefit(self) -> Floats:
+        return self.net_benefit(self.model) - self.cost / self.policy.benefit
+
+
+def _cut(sample: Sample, cutoff: float | None, threshold: float | None) -> float | Floats:
+    """The value from which a rule acts."""
+    if cutoff is not None:
+        return cutoff
+    if threshold is not None:
+        return threshold
+    assert sample.benefit is not None and sample.harm is not None
+    # A risk typed as H / (B + H) is on its threshold, though the division may round a few units above it.
+    return sample.harm / (sample.benefit + sample.harm) * (1 - 4 * float(np.finfo(float).eps))

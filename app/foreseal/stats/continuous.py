@@ -1,0 +1,83 @@
+"""Errors of a predicted value."""
+
+import numpy as np
+
+from foreseal.stats.classification import share_of_rows
+from foreseal.stats.dirichlet import Ratio
+from foreseal.stats.estimate import Estimate, Floats, Undefined
+from foreseal.stats.evidence import Evidence
+from foreseal.stats.sample import COULD_ACT, DIRICHLET, Sample
+
+REACH = 2.0
+"""An error has no worst value, so the extra patient lies this many times as far out as the farthest one seen."""
+FEWEST_PATIENTS = 30
+
+
+def unbounded_ratio(sample: Sample, numerator: Floats, denominator: Floats, reach: float = REACH) -> Estimate:
+    tops, bottoms, count = sample.by_patient(numerator), sample.by_patient(denominator), sample.patient_count
+    value = Ratio(tops, bottoms, count).value
+    residuals = tops - value * bottoms
+    size = np.full(2, count @ bottoms / sample.patients)
+    extremes = value * size + reach * np.array([residuals.min(), residuals.max()])
+    ratio = Ratio(np.append(tops, extremes), np.append(bottoms, size), count)
+    return Estimate(value, DIRICHLET, ratio.limits).needing(FEWEST_PATIENTS, sample.effective_size, "patients")
+
+
+def unbounded_mean(sample: Sample, values: Floats, reach: float = REACH) -> Estimate:
+    return unbounded_ratio(sample, values, np.ones(len(sample)), reach)
+
+
+def _error(sample: Sample) -> Floats:
+    return sample.prediction - sample.outcome
+
+
+def mean_error(evidence: Evidence) -> Estimate:
+    return unbounded_mean(evidence.sample, _error(evidence.sample))
+
+
+def mae(evidence: Evidence) -> Estimate:
+    return unbounded_mean(evidence.sample, np.abs(_error(evidence.sample)))
+
+
+def rmse(evidence: Evidence) -> Estimate:
+    squared = unbounded_mean(evidence.sample, _error(evidence.sample) ** 2, REACH**2)
+    return squared.map(lambda mean: np.sqrt(np.maximum(mean, 0)))
+
+
+def _centred(sample: Sample, values: Floats, what: str) -> Floats:
+    centred = values - sample.mean(values)
+    if values.min() == values.max() or not sample.mean(centred**2) > 0:
+        raise Undefined(f"every {what} is the same")
+    return centred
+
+
+def r_squared(evidence: Evidence) -> Estimate:
+    sample = evidence.sample
+    spread = _centred(sample, sample.outcome, "outcome") ** 2
+    return unbounded_ratio(sample, _error(sample) ** 2, spread, REACH**2).map(lambda unexplained: 1 - unexplained)
+
+
+def calibration_slope(evidence: Evidence) -> Estimate:
+    sample = evidence.sample
+    x = _centred(sample, sample.prediction, "prediction")
+    return unbounded_ratio(sample, x * (sample.outcome - sample.mean(sample.outcome)), x**2)
+
+
+def _log_ratio(sample: Sample) -> Floats:
+    if min(sample.prediction[0], sample.outcome.min()) <= 0:
+        raise Undefined("a ratio needs every prediction and every outcome to be positive")
+    return np.log(sample.prediction) - np.log(sample.outcome)
+
+
+def geometric_mean_ratio(evidence: Evidence) -> Estimate:
+    return unbounded_mean(evidence.sample, _log_ratio(evidence.sample)).map(np.exp)
+
+
+def fold_error(evidence: Evidence) -> Estimate:
+    return unbounded_mean(evidence.sample, np.abs(_log_ratio(evidence.sample))).map(np.exp)
+
+
+def within_fold(evidence: Evidence) -> Estimate:
+    # The margin keeps a ratio typed as exactly the fold, such as 0.3 against 0.1 at 3, inside it.
+    within = np.abs(_log_ratio(evidence.sample)) <= np.log(evidence.fold) + 1e-12
+    return share_of_rows(evidence.sample, within, COULD_ACT)

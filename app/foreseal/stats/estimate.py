@@ -1,0 +1,45 @@
+"""What every metric returns, and what it raises where its number does not exist."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+Limits = tuple[float, float]
+
+
+class Undefined(Exception):
+    """The number does not exist for these data. The message is the reason that a report gives."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    method: str
+    limits: Callable[[float], Limits] | None = None
+    """The two-sided interval at a confidence level. A limit that the data leave open is infinite."""
+    caution: str | None = None
+    """Why the interval is not known to hold its error rate, and so cannot decide a criterion."""
+
+    def map(self, monotone: Callable[[Floats], Floats]) -> "Estimate":
+        """The estimate of a rising or falling function of this quantity."""
+        inner = self.limits
+
+        def limits(confidence: float) -> Limits:
+            assert inner is not None
+            lower, upper = np.sort(monotone(np.array(inner(confidence))))
+            return float(lower), float(upper)
+
+        return replace(self, value=float(monotone(np.array(self.value))), limits=limits if inner else None)
+
+    def needing(self, least: int, found: float, what: str) -> "Estimate":
+        """With a caution where the sample is below the size from which the method holds its error rate."""
+        found = round(found, 6)
+        if found >= least:
+            return self
+        caution = f"the interval holds its error rate only from {least} {what}; there are in effect {int(found)}"
+        return replace(self, caution=caution)

@@ -1,0 +1,153 @@
+"""Unpenalised logistic regression on functions of one variable, with Wald limits that respect the design."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import expit, log_expit, logit, stdtrit
+
+from foreseal.stats.estimate import Estimate, Floats, Indices, Limits, Mask, Undefined
+from foreseal.stats.sample import Sample
+
+WALD = "Wald, with a sandwich variance over patients"
+RISK_CLIP = 1e-10
+EXACT_ROWS = 30_000
+"""Beyond this, a fit is to fine bins of the rows, which moves it by less than 1e-5."""
+_BINS = 2048
+_FEWEST_RARER = 25
+_NO_FIT = "the logistic fit has no finite solution: the predictions separate the outcomes"
+
+
+def clipped_logit(risk: Floats) -> Floats:
+    return logit(np.clip(risk, RISK_CLIP, 1 - RISK_CLIP))
+
+
+class Cells:
+    """The rows of a binary sample, gathered by outcome and by their value of a rising variable."""
+
+    def __init__(self, sample: Sample, values: Floats) -> None:
+        self.sample, self.values = sample, values
+        bins = np.cumsum(_starts_bin(values)) - 1
+        key = 2 * bins + sample.outcome.astype(np.intp)
+        mass = np.bincount(key, sample.mass)
+        used = np.flatnonzero(mass)
+        self.of_row: Indices = (np.cumsum(mass > 0) - 1)[key]
+        self.mass = mass[used]
+        self.x = np.bincount(key, sample.mass * values)[used] / self.mass
+        self.y = (used % 2).astype(float)
+        if self.y.min() == self.y.max():
+            raise Undefined("every row has the same outcome")
+
+    def require_overlap(self) -> None:
+        if self.values[0] == self.values[-1]:
+            raise Undefined("every prediction is the same")
+        events, others = self.values[self.sample.outcome == 1], self.values[self.sample.outcome == 0]
+        if events[0] >= others[-1] or others[0] >= events[-1]:
+            raise Undefined(_NO_FIT)
+
+    def by_patient(self, scores: Floats) -> tuple[Floats, Floats, Floats]:
+        """From each cell's score per unit weight: patients' scores, and their multiples in sums of powers 2 and 4."""
+        sample = self.sample
+        if sample.stratified:
+            scores = scores.copy()
+            for stratum in (self.y == 0, self.y == 1):
+                scores[stratum] -= np.average(scores[stratum], axis=0, weights=self.mass[stratum])
+        if sample.patient is None:
+            return scores, *self._weight_powers
+        return self._membership @ scores, sample.patient_count, sample.patient_count
+
+    @cached_property
+    def _weight_powers(self) -> tuple[Floats, Floats]:
+        squares = self.sample.weight**2
+        second, fourth = (np.bincount(self.of_row, self.sample.count * power) for power in (squares, squares**2))
+        return second.astype(float), fourth.astype(float)
+
+    @cached_property
+    def _membership(self) -> "csr_array[np.float64, tuple[int, int]]":
+        assert self.sample.patient is not None
+        return csr_array((self.sample.weight, (self.sample.patient, self.of_row)))
+
+
+def _starts_bin(values: Floats) -> Mask:
+    """Each distinct value is a bin, or with many rows, bins are narrow both in value and in rank."""
+    if len(values) <= EXACT_ROWS:
+        return np.append(True, values[1:] != values[:-1])
+    edges = np.append(values[:: len(values) // _BINS], np.linspace(values[0], values[-1], _BINS, endpoint=False))
+    starts = np.zeros(len(values), dtype=bool)
+    starts[np.searchsorted(values, edges)] = True
+    return starts
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    cells: Cells
+    design: Floats
+    coefficients: Floats
+    fitted: Floats
+    inverse_information: Floats
+
+    @cached_property
+    def _influence(self) -> tuple[Floats, Floats, Floats]:
+        return self.cells.by_patient((self.cells.y - self.fitted)[:, None] * (self.design @ self.inverse_information))
+
+    @cached_property
+    def _covariances(self) -> Floats:
+        """The sandwich, and the model's own covariance, which still holds where few events make the sandwich small."""
+        sample, y = self.cells.sample, self.cells.sample.outcome
+        influence, squares, _ = self._influence
+        spare = max(sample.patients - len(self.coefficients), 1)
+        sandwich = (influence.T * squares) @ influence * sample.patients / spare
+        lightest = min(sample.mass @ rows / (sample.count @ rows) for rows in (y, 1 - y))
+        return np.stack([sandwich, lightest * self.inverse_information])
+
+    def standard_errors(self, contrasts: Floats) -> Floats:
+        errors: Floats = np.sqrt(((contrasts @ self._covariances) * contrasts).sum(axis=-1).max(axis=0))
+        return errors
+
+    def degrees_of_freedom(self, contrasts: Floats) -> Floats:
+        """Satterthwaite's, which are few where a few patients carry the variance."""
+        influence, squares, fourths = self._influence
+        carried = (influence @ contrasts.T) ** 2
+        freedom = np.nan_to_num(2 * (squares @ carried) ** 2 / (fourths @ carried**2), nan=1)
+        return np.clip(freedom, 1, max(self.cells.sample.patients - len(self.coefficients), 1))
+
+    def estimate(self, contrast: Floats, freedom: float | None = None) -> Estimate:
+        value = float(contrast @ self.coefficients)
+
+        def limits(confidence: float) -> Limits:
+            quantile = stdtrit(freedom or self.degrees_of_freedom(contrast[None])[0], (1 + confidence) / 2)
+            margin = float(quantile * self.standard_errors(contrast[None])[0])
+            return value - margin, value + margin
+
+        return self.cautious(Estimate(value, WALD, limits))
+
+    def cautious(self, estimate: Estimate) -> Estimate:
+        return estimate.needing(_FEWEST_RARER, self.cells.sample.effective_rarer, "patients with the rarer outcome")
+
+
+def fit(cells: Cells, design: Floats, offset: Floats | float = 0.0) -> Fit:
+    """Maximum likelihood by Newton's method, halving any step that does not raise the likelihood."""
+    sign = 2 * cells.y - 1
+
+    def likelihood(coefficients: Floats) -> float:
+        return float(cells.mass @ log_expit(sign * (design @ coefficients + offset)))
+
+    coefficients = np.zeros(design.shape[1])
+    reached = likelihood(coefficients)
+    for _ in range(100):
+        fitted = expit(design @ coefficients + offset)
+        score = design.T @ (cells.mass * (cells.y - fitted))
+        try:
+            inverse = np.linalg.inv((design.T * (cells.mass * fitted * (1 - fitted))) @ design)
+        except np.linalg.LinAlgError:
+            break
+        step = inverse @ score
+        if not np.isfinite(step).all():
+            break
+        if abs(score @ step) < 1e-11:
+            return Fit(cells, design, coefficients + step, fitted, inverse)
+        while not (tried := likelihood(coefficients + step)) >= reached * (1 + 1e-12):
+            step /= 2
+        coefficients, reached = coefficients + step, tried
+    raise Undefined(_NO_FIT)

@@ -1,0 +1,64 @@
+"""A metric is a value: what it is called, what it needs, what it can be, and the function that estimates it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from enum import Flag, auto
+from math import inf
+from typing import Literal
+
+from foreseal.schema.datasets import OutcomeKind
+from foreseal.schema.results import ClaimKind, MetricInfo
+from foreseal.stats.estimate import Estimate
+from foreseal.stats.evidence import Evidence
+
+Estimator = Callable[[Evidence], Estimate]
+
+
+class Needs(Flag):
+    """What a plan must supply for a metric to exist."""
+
+    NOTHING = 0
+    RANKING = auto()
+    """Risks or scores."""
+    RISKS = auto()
+    """Predictions on the outcome's own scale: risks, or values of a continuous outcome."""
+    ACTIONS = auto()
+    THRESHOLD = auto()
+    """One threshold for all patients."""
+    CAPACITY = auto()
+    TRIAL = auto()
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    label: str
+    definition: str
+    estimators: Mapping[OutcomeKind, Estimator]
+    needs: Needs
+    unit: str
+    span: tuple[float, float] = (-inf, inf)
+    ideal: float | Literal["higher", "lower"] | None = None
+    claim: ClaimKind | None = None
+    has_interval: bool = True
+
+    @property
+    def has_threshold(self) -> bool:
+        return Needs.ACTIONS in self.needs
+
+    @property
+    def info(self) -> MetricInfo:
+        minimum, maximum = (None if abs(end) == inf else end for end in self.span)
+        return MetricInfo(
+            name=self.name,
+            label=self.label,
+            definition=self.definition,
+            outcomes=list(self.estimators),
+            unit=self.unit,
+            minimum=minimum,
+            maximum=maximum,
+            ideal=self.ideal,
+            claim=self.claim,
+            has_threshold=self.has_threshold,
+            has_interval=self.has_interval,
+        )

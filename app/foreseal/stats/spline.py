@@ -1,0 +1,127 @@
+"""The calibration curve eta: a logistic regression on a restricted cubic spline of the prediction."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import expit, stdtrit
+
+from foreseal.stats.estimate import Estimate, Floats, Undefined
+from foreseal.stats.logistic import EXACT_ROWS, Cells, clipped_logit, fit
+from foreseal.stats.sample import Sample
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """What the calibration fits of one sample share. Nothing is computed until a metric asks."""
+
+    sample: Sample
+    on_logit: bool
+    """Whether predictions are risks. A score is used as it is."""
+    knots: int | None = None
+
+    def to_axis(self, prediction: Floats) -> Floats:
+        return clipped_logit(prediction) if self.on_logit else prediction
+
+    def from_axis(self, x: Floats) -> Floats:
+        return expit(x) if self.on_logit else x
+
+    @cached_property
+    def cells(self) -> Cells:
+        known = self.sample.completed
+        return Cells(known, self.to_axis(known.prediction))
+
+    @property
+    def curve(self) -> "Curve":
+        if isinstance(self._attempt, str):
+            raise Undefined(self._attempt)
+        return self._attempt
+
+    @cached_property
+    def at_rows(self) -> Floats:
+        """eta at the prediction of every row, censored ones too."""
+        x = self.cells.values if self.cells.sample is self.sample else self.to_axis(self.sample.prediction)
+        if len(x) <= EXACT_ROWS:
+            return expit(self.curve.log_odds(x))
+        points = np.unique([x[0], *self.cells.x, x[-1]])
+        return expit(np.interp(x, points, self.curve.log_odds(points)))
+
+    @cached_property
+    def _attempt(self) -> "Curve | str":
+        try:
+            self.cells.require_overlap()
+            return Curve(self.cells, place_knots(self.cells, self.knots))
+        except Undefined as reason:
+            return str(reason)
+
+
+def place_knots(cells: Cells, asked: int | None) -> Floats:
+    """At even quantiles from 0.05 to 0.95: `asked` of all rows, or by default m^0.3 of the m with the rarer outcome."""
+    sample, values, count = cells.sample, cells.values, cells.sample.count
+    if asked is None:
+        rarer = min(sample.outcome == 1, sample.outcome == 0, key=sample.patients_among)
+        asked = int(np.clip(round(sample.patients_among(rarer) ** 0.3), 4, 20))
+        values, count = values[rarer], count[rarer]
+    # numpy's default quantile, of rows that are repeated `count` times
+    ends = np.cumsum(count)
+    rank = np.linspace(0.05, 0.95, asked) * (ends[-1] - 1)
+    below, above = (values[np.searchsorted(ends, side(rank), side="right")] for side in (np.floor, np.ceil))
+    knots = np.unique(below + (above - below) * (rank % 1))
+    if len(knots) < 3:
+        raise Undefined("the predictions have too few distinct values for a calibration curve")
+    return knots
+
+
+def restricted_cubic(x: Floats, knots: Floats) -> Floats:
+    """The intercept, x, and the k - 2 cubic terms that are linear beyond the outer knots."""
+    x, knots = ((values - knots[0]) / (knots[-1] - knots[0]) for values in (x, knots))
+    beyond = np.maximum(np.minimum(x, 1)[:, None] - knots[:-1], 0)
+    # Past the last knot the cubes cancel. Their tangents give the same line without the loss of precision.
+    cubes = beyond**2 * (beyond + 3 * np.maximum(x - 1, 0)[:, None])
+    terms = cubes[:, :-1] - cubes[:, -1:] * (1 - knots[:-2]) / (1 - knots[-2])
+    return np.column_stack([np.ones_like(x), x, terms])
+
+
+class Curve:
+    """logit(eta) along the axis of the fit."""
+
+    def __init__(self, cells: Cells, knots: Floats) -> None:
+        self.knots = knots
+        self.span = float(cells.values[0]), float(cells.values[-1])
+        raw = restricted_cubic(cells.x, knots)
+        if not np.isfinite(raw).all():
+            raise Undefined("the predictions are too far apart for a calibration curve")
+        # An orthonormal basis keeps a fit with many knots well conditioned.
+        _, lengths, directions = np.linalg.svd(np.linalg.qr(raw, mode="r"), full_matrices=False)
+        kept = lengths > 1e-12 * lengths[0]
+        self._rotation: Floats = directions[kept].T / lengths[kept]
+        self.fit = fit(cells, raw @ self._rotation)
+        if np.abs(cells.y - self.fit.fitted).max() < 1e-6:
+            raise Undefined("the calibration curve separates the outcomes")
+
+    def _basis(self, x: Floats) -> Floats:
+        return restricted_cubic(x, self.knots) @ self._rotation
+
+    def _freedom(self, x: Floats) -> Floats:
+        return np.interp(x, self.knots, self._freedom_at_knots)
+
+    @cached_property
+    def _freedom_at_knots(self) -> Floats:
+        return self.fit.degrees_of_freedom(self._basis(self.knots))
+
+    def log_odds(self, x: Floats) -> Floats:
+        return self._basis(x) @ self.fit.coefficients
+
+    def margin(self, x: Floats, confidence: float) -> Floats:
+        """Half the width of the pointwise band."""
+        return stdtrit(self._freedom(x), (1 + confidence) / 2) * self.fit.standard_errors(self._basis(x))
+
+    def risk_at(self, x: float) -> Estimate:
+        point = np.array([x])
+        return self.fit.estimate(self._basis(point)[0], float(self._freedom(point)[0])).map(expit)
+
+    @cached_property
+    def grid(self) -> Floats:
+        """Points over the observed predictions, close enough that the curve is nearly straight between them."""
+        corners = np.unique([*self.span, *self.knots])
+        return np.interp(np.linspace(0, len(corners) - 1, 24 * len(corners) - 23), np.arange(len(corners)), corners)

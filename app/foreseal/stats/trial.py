@@ -1,0 +1,96 @@
+"""The model arm of a trial less its comparator arm, by assignment."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from foreseal.stats.estimate import Estimate, Limits, Undefined
+from foreseal.stats.evidence import Evidence
+from foreseal.stats.sample import Sample
+
+FEWEST_CLUSTERS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class TrialArm:
+    sample: Sample
+    mean: float
+    variance: float
+    """Of the mean, by the jackknife over patients or clusters."""
+
+    @classmethod
+    def of(cls, trial: Sample, model: bool) -> "TrialArm":
+        assert trial.arm is not None
+        sample = trial.select(trial.arm == model)
+        if not len(sample):
+            raise Undefined(f"no one here is in the {'model' if model else 'comparator'} arm")
+        everyone = np.ones(len(sample))
+        outcome = sample.outcome_among(everyone)
+        mean = sample.mean(outcome)
+        if sample.patients < 2:
+            return cls(sample, mean, np.inf)
+        shifts = sample.by_patient(outcome - mean) / (sample.mass.sum() - sample.by_patient(everyone))
+        return cls(sample, mean, float(sample.patient_count @ shifts**2) * (1 - 1 / sample.patients))
+
+    @property
+    def plain(self) -> bool:
+        return self.sample.patient is None and self.sample.follow_up is None and not np.ptp(self.sample.weight)
+
+    @property
+    def freedom(self) -> float:
+        return max(self.sample.effective_size - 1, 1)
+
+    def risk_limits(self, confidence: float) -> Limits:
+        """Wilson's. Under any other design, with Student's quantile and the size that gives the observed variance."""
+        p, n, z = min(max(self.mean, 0), 1), self.sample.patients, ndtri((1 + confidence) / 2)
+        if not self.plain:
+            z, n = stdtrit(self.freedom, (1 + confidence) / 2), self._effective_rows(p)
+        centre, margin = n * p + z**2 / 2, z * np.sqrt(n * p * (1 - p) + z**2 / 4)
+        return float((centre - margin) / (n + z**2)), float((centre + margin) / (n + z**2))
+
+    def _effective_rows(self, p: float) -> float:
+        known = self.sample.completed
+        if not 1e-12 < p < 1 - 1e-12:
+            return known.effective_size
+        rows = float(known.mass.sum() ** 2 / (known.mass @ known.weight))
+        at_most = self.sample.effective_size if self.sample.patient is None else rows
+        return min(p * (1 - p) / self.variance, at_most) if self.variance else at_most
+
+    def mean_limits(self, confidence: float) -> Limits:
+        margin = float(stdtrit(self.freedom, (1 + confidence) / 2) * np.sqrt(self.variance))
+        return self.mean - margin, self.mean + margin
+
+
+def _cautious(estimate: Estimate, *arms: TrialArm) -> Estimate:
+    smallest = min(arm.sample.effective_size for arm in arms)
+    return estimate.needing(FEWEST_CLUSTERS, smallest, "patients or clusters in each arm")
+
+
+def risk_difference(evidence: Evidence) -> Estimate:
+    model, comparator = TrialArm.of(evidence.sample, True), TrialArm.of(evidence.sample, False)
+    difference = model.mean - comparator.mean
+
+    def limits(confidence: float) -> Limits:
+        (model_low, model_high), (low, high) = model.risk_limits(confidence), comparator.risk_limits(confidence)
+        down = np.hypot(model.mean - model_low, high - comparator.mean)
+        up = np.hypot(model_high - model.mean, comparator.mean - low)
+        return float(difference - down), float(difference + up)
+
+    method = "Newcombe" if model.plain and comparator.plain else "Newcombe, on effective sizes"
+    return _cautious(Estimate(difference, method, limits), model, comparator)
+
+
+def mean_difference(evidence: Evidence) -> Estimate:
+    arms = TrialArm.of(evidence.sample, True), TrialArm.of(evidence.sample, False)
+    difference = arms[0].mean - arms[1].mean
+
+    def limits(confidence: float) -> Limits:
+        variances = np.array([arm.variance for arm in arms])
+        if not variances.any():
+            return -np.inf, np.inf
+        freedom = 1 / ((variances / variances.sum()) ** 2 / [arm.freedom for arm in arms]).sum()
+        margin = float(stdtrit(freedom, (1 + confidence) / 2) * np.sqrt(variances.sum()))
+        return difference - margin, difference + margin
+
+    return _cautious(Estimate(difference, "Welch, over patients or clusters", limits), *arms)
