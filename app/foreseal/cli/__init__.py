@@ -1,18 +1,62 @@
-"""The command line."""
+"""The command line. Heavy libraries are imported inside the commands that need them."""
 
 import sys
+from importlib.metadata import version
+from typing import Annotated, NoReturn
 
 import typer
 
-from foreseal.cli import operations
+from foreseal.cli import (
+    demo,
+    evaluations,
+    gating,
+    operations,
+    planning,
+    plans,
+    principals,
+    registry,
+    running,
+    terminal,
+    verifying,
+)
 from foreseal.schema.errors import ForesealError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.add_typer(operations.commands)
+
+for _panel, _modules in {
+    "Run a study": (demo, planning, running),
+    "Check the evidence": (verifying,),
+    "Operate a deployment": (operations,),
+}.items():
+    for _module in _modules:
+        for _command in _module.commands.registered_commands:
+            _command.rich_help_panel = _panel
+        app.add_typer(_module.commands)
+
+for _name, _group in {
+    "model": registry.models,
+    "dataset": registry.datasets,
+    "grant": registry.grants,
+    "plan": plans.commands,
+    "evaluation": evaluations.commands,
+    "principal": principals.commands,
+    "mlflow": gating.commands,
+}.items():
+    app.add_typer(_group, name=_name, rich_help_panel="Step by step")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        terminal.line(terminal.out, f"foreseal {version('foreseal')}")
+        raise typer.Exit
 
 
 @app.callback()
-def _root() -> None:
+def _root(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
     """Validate clinical prediction models against a locked plan, and verify the signed reports."""
 
 
@@ -20,5 +64,16 @@ def main() -> None:
     try:
         app(prog_name="foreseal")
     except ForesealError as error:
-        print(f"Error ({error.code}): {error}", file=sys.stderr)
-        sys.exit(1)
+        _fail(error.code, str(error))
+    except OSError as error:
+        _fail("system_error", str(error))
+
+
+def _fail(code: str, detail: str) -> NoReturn:
+    """Exit 1, never 0 or 3: those two always mean that a report was verified, in a command that yields one."""
+    if "--json" in sys.argv:
+        terminal.print_json({"error": {"code": code, "detail": detail}})
+    terminal.line(
+        terminal.aside, terminal.plain(f"Error ({code}):", "bold red"), "\n" if "\n" in detail else " ", detail
+    )
+    sys.exit(1)

@@ -1,0 +1,56 @@
+"""`foreseal evaluation`: unblinding, reports and notes."""
+
+from typing import Literal
+
+import typer
+
+from foreseal.cli import terminal
+from foreseal.cli.outcome import OutFolder, conclude
+from foreseal.cli.running import UNBLIND, Accept, review
+from foreseal.cli.session import Session, Yes, confirm, connected
+
+commands = typer.Typer(help="Unblind a plan, fetch its report, and add notes.", no_args_is_help=True)
+
+
+@commands.command()
+@connected
+def start(session: Session, plan: str, yes: Yes = False, accept: Accept = False, out: OutFolder = None) -> None:
+    """Unblind a registered plan and wait for its verified report. Exits as `verify` does."""
+    view = session.client.plan(plan)
+    if not (yes or view.evaluation):
+        terminal.line(terminal.aside, f"{view.plan.title}, version {view.version}\n")
+        review(session, view.plan)
+        confirm(UNBLIND)
+    with session.bars.working("Evaluating"):
+        verified = session.client.evaluate(view, accept_not_independent=accept)
+    conclude(session, verified, out)
+
+
+@commands.command()
+@connected
+def report(session: Session, evaluation: str, out: OutFolder = None) -> None:
+    """Fetch, verify and save a report with its notes as of now. Exits as `verify` does."""
+    with session.bars.working("Waiting for the report"):
+        verified = session.client.report(evaluation)
+    conclude(session, verified, out)
+
+
+@commands.command()
+@connected
+def note(session: Session, evaluation: str, kind: Literal["departure", "retraction"], text: str) -> None:
+    """Add a note, for good. A retracted report no longer passes `verify`."""
+    session.show(session.client.add_note(evaluation, kind, text))
+
+
+@commands.command()
+@connected
+def show(session: Session, evaluation: str) -> None:
+    """Show an evaluation's state as the server gives it. Only `report` verifies a verdict."""
+    session.show(session.client.evaluation(evaluation))
+
+
+@commands.command("list")
+@connected
+def list_(session: Session) -> None:
+    """List evaluations."""
+    session.tabulate(session.client.evaluations(), "id", "plan", "state")

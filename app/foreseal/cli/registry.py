@@ -1,0 +1,121 @@
+"""`foreseal model`, `dataset` and `grant`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from foreseal.cli.session import ExistingFile, Reason, Session, Yes, confirm, connected
+from foreseal.client.study import D, LocalDataset, LocalModel, parse
+from foreseal.client.study_file import read_yaml
+from foreseal.schema.datasets import Part
+
+models = typer.Typer(help="Register and inspect frozen models.", no_args_is_help=True)
+datasets = typer.Typer(help="Register datasets, supply their files, and erase them.", no_args_is_help=True)
+grants = typer.Typer(help="Let an analyst unblind a dataset.", no_args_is_help=True)
+
+
+@models.command("register")
+@connected
+def register_model(session: Session, file: ExistingFile) -> None:
+    """Register the model in a YAML file, or in a study file's `model`."""
+    with session.bars.working("Registering the model"):
+        view = session.client.register_model(_section(LocalModel, file, "model"))
+    session.show(view, "id", "digest", "development_patients")
+
+
+@models.command("show")
+@connected
+def show_model(session: Session, model: str) -> None:
+    """Show a model."""
+    session.show(session.client.model(model))
+
+
+@models.command("list")
+@connected
+def list_models(session: Session) -> None:
+    """List models."""
+    session.tabulate(session.client.models(), "id", "name", "version", "predictor.kind")
+
+
+@models.command("erase")
+@connected
+def erase_development(session: Session, model: str, reason: Reason, yes: Yes = False) -> None:
+    """Erase a model's development list, for good."""
+    if not yes:
+        confirm(f"Erase the development list of '{session.client.model(model).name}'? This cannot be undone.")
+    session.show(session.client.erase_development(model, reason), "id", "development_erased")
+
+
+@datasets.command("register")
+@connected
+def register_dataset(session: Session, file: ExistingFile) -> None:
+    """Register the dataset in a YAML file, or in a study file's `dataset`."""
+    with session.bars.working("Registering the dataset"):
+        view = session.client.register_dataset(_section(LocalDataset, file, "dataset"))
+    session.show(view, "id", "state", "profile")
+
+
+@datasets.command()
+@connected
+def attach(session: Session, dataset: str, part: Part, file: ExistingFile) -> None:
+    """Supply the cohort or the outcomes, or replace a wrong file while the dataset is blind."""
+    with session.bars.working(f"Attaching the {part}"):
+        view = session.client.attach(dataset, part, file)
+    session.show(view, "id", "state", "profile")
+
+
+@datasets.command("show")
+@connected
+def show_dataset(session: Session, dataset: str) -> None:
+    """Show a dataset."""
+    session.show(session.client.dataset(dataset))
+
+
+@datasets.command("list")
+@connected
+def list_datasets(session: Session) -> None:
+    """List datasets."""
+    session.tabulate(session.client.datasets(), "id", "state", "name", "id_namespace")
+
+
+@datasets.command("erase")
+@connected
+def erase_dataset(session: Session, dataset: str, reason: Reason, yes: Yes = False) -> None:
+    """Erase a dataset's files, for good. Its reports stay verifiable."""
+    if not yes:
+        name = session.client.dataset(dataset).name
+        confirm(f"Erase '{name}', and any other dataset on its files? This cannot be undone.")
+    session.show(session.client.erase_dataset(dataset, reason), "id", "state")
+
+
+@grants.command("add")
+@connected
+def add_grant(
+    session: Session,
+    dataset: str,
+    principal: str,
+    plan_digest: Annotated[str | None, typer.Option(help="Limit it to this exact version of one plan.")] = None,
+) -> None:
+    """Let a principal unblind a dataset."""
+    session.show(session.client.grant(dataset, principal, plan_digest=plan_digest))
+
+
+@grants.command("list")
+@connected
+def list_grants(session: Session, dataset: str) -> None:
+    """List a dataset's grants."""
+    session.tabulate(session.client.grants(dataset), "id", "principal", "revoked", "plan_digest")
+
+
+@grants.command("revoke")
+@connected
+def revoke_grant(session: Session, dataset: str, grant: str) -> None:
+    """Revoke a grant."""
+    session.client.revoke_grant(dataset, grant)
+    session.done(f"Revoked {grant}", id=grant, revoked=True)
+
+
+def _section(kind: type[D], path: Path, name: str) -> D:
+    content = read_yaml(path)
+    return parse(kind, content.get(name, content), path.parent)

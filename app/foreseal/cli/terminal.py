@@ -1,0 +1,78 @@
+"""Writing to a terminal. Results go to standard output; progress, questions and errors go to standard error."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from pydantic_core import to_jsonable_python
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
+from rich.table import Table
+from rich.text import Text
+
+out = Console(highlight=False)
+aside = Console(highlight=False, stderr=True)
+
+_STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_STYLES = {
+    **dict.fromkeys(["met", "passed", "supported"], "bold green"),
+    **dict.fromkeys(["not_met", "failed", "not_independent", "retracted"], "bold red"),
+    **dict.fromkeys(["inconclusive", "not_evaluable", "noted", "not_demonstrated"], "bold yellow"),
+}
+
+
+def plain(value: object, style: str = "") -> Text:
+    """Anyone's text as text: no markup, and nothing that moves the cursor or reorders a line."""
+    return Text(_STEERING.sub("\ufffd", str(value)), style)
+
+
+def status(word: str) -> Text:
+    return plain(word.replace("_", " "), _STYLES.get(word, "dim"))
+
+
+def line(console: Console, *parts: object) -> None:
+    """Never wrapped, so that a path or a command can be copied."""
+    console.print(Text.assemble(*(part if isinstance(part, Text) else plain(part) for part in parts)), soft_wrap=True)
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
+    """Long cells wrap: an id or a digest is never cut short."""
+    cells = [[cell if isinstance(cell, Text) else plain(cell) for cell in row] for row in rows]
+    grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for header in headers:
+        grid.add_column(header, overflow="fold")
+    for row in cells:
+        grid.add_row(*row)
+    return grid
+
+
+def print_json(value: object) -> None:
+    sys.stdout.write(json.dumps(to_jsonable_python(value), indent=2) + "\n")
+
+
+class Bars:
+    """Progress bars that show while something is under way, on a terminal only, and then vanish."""
+
+    def __init__(self) -> None:
+        columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+        self._progress = Progress(*columns, console=aside, transient=True, disable=not aside.is_terminal)
+        self._tasks: dict[str, TaskID] = {}
+
+    @contextmanager
+    def working(self, what: str) -> Iterator[None]:
+        task = self._progress.add_task(what, total=None)
+        try:
+            with self._progress:
+                yield
+        finally:
+            for finished in (task, *self._tasks.values()):
+                self._progress.remove_task(finished)
+            self._tasks.clear()
+
+    def advance(self, what: str, done: int, total: int) -> None:
+        if what not in self._tasks:
+            self._tasks[what] = self._progress.add_task(plain(what).plain)
+        self._progress.update(self._tasks[what], completed=done, total=total)

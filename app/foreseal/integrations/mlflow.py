@@ -1,0 +1,122 @@
+"""The MLflow gate: a registered model version gets its alias only on a verified `met`.
+
+The model is never loaded or run here. An ONNX model is sent to the service, which scores it; any other is hashed.
+"""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from foreseal.attest.verification import VerifiedReport
+from foreseal.client.sources import artifact_sha256
+from foreseal.client.study import Study, parse
+from foreseal.client.study_file import read_yaml
+from foreseal.integrations.evidence import save_evidence
+from foreseal.integrations.onnx_file import self_contained_onnx
+from foreseal.schema.errors import ForesealError, Invalid, MissingExtra, NotAuthentic
+
+# MLflow reads this as it is imported. A validation tool reports to nobody unless its user says so.
+os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+try:
+    from mlflow import MlflowClient
+    from mlflow.artifacts import download_artifacts
+    from mlflow.exceptions import MlflowException
+except ImportError:
+    raise MissingExtra("the MLflow gate needs the extra `mlflow`: pip install '.[mlflow]'") from None
+
+EXPERIMENT = "foreseal"
+
+
+@dataclass(frozen=True)
+class Gated:
+    verified: VerifiedReport
+    run_id: str
+    """The MLflow run that holds the bundle and the report."""
+    alias_moved: bool
+
+
+class Gate:
+    """One version of a registered model. MLflow's own settings, such as MLFLOW_TRACKING_URI, say where it is."""
+
+    def __init__(self, name: str, version: str, tracking_uri: str | None = None) -> None:
+        self._name, self._version, self._tracking_uri = name, version, tracking_uri
+        with _mlflow_errors():
+            self._mlflow = MlflowClient(tracking_uri)
+
+    def run(self, study: Path, alias: str, validate: Callable[[Study], VerifiedReport]) -> Gated:
+        """Validates the version with the study, through `Client.run` or the like, and records the outcome."""
+        document = read_yaml(study)
+        kind = _predictor_kind(document)
+        with self._downloaded(kind) as artifact:
+            sha256 = artifact_sha256(artifact)
+            verified = validate(parse(Study, self._about(document, artifact), study.parent))
+        if verified.digests.get("artifact") != sha256:
+            raise NotAuthentic(f"the report is not about this version's files, whose digest is {sha256}")
+        with _mlflow_errors():
+            run_id = self._attach(verified)
+            if verified.met:
+                self._require_unchanged(kind, sha256)
+                self._mlflow.set_registered_model_alias(self._name, alias, self._version)
+        return Gated(verified, run_id, alias_moved=verified.met)
+
+    def digest(self, kind: str) -> str:
+        """What a report on the version's files, as they are now, names as its artifact."""
+        with self._downloaded(kind) as artifact:
+            return artifact_sha256(artifact)
+
+    @contextmanager
+    def _downloaded(self, kind: str) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory() as scratch:
+            with _mlflow_errors():
+                uri = self._mlflow.get_model_version_download_uri(self._name, self._version)
+                folder = Path(download_artifacts(uri, dst_path=f"{scratch}/model", tracking_uri=self._tracking_uri))
+            yield self_contained_onnx(folder, Path(scratch, "model.onnx")) if kind == "onnx" else folder
+
+    def _about(self, document: dict[str, Any], artifact: Path) -> dict[str, Any]:
+        """The study, with this version in place of whatever model name and file it gives."""
+        predictor = {name: value for name, value in document["model"]["predictor"].items() if name != "sha256"}
+        predictor["file" if predictor["kind"] == "onnx" else "artifact"] = artifact
+        identity = {"name": self._name, "version": self._version, "predictor": predictor}
+        return document | {"model": document["model"] | identity}
+
+    def _require_unchanged(self, kind: str, sha256: str) -> None:
+        if self.digest(kind) != sha256:
+            raise NotAuthentic("the version's files changed while it was being validated, so its alias stays put")
+
+    def _attach(self, verified: VerifiedReport) -> str:
+        """To a run of its own: a file added to the model's folder would change the model's digest."""
+        tags = {
+            "foreseal.evaluation": verified.report.evaluation,
+            "foreseal.verdict": verified.verdict,
+            "foreseal.model_sha256": verified.digests["artifact"],
+        }
+        found = self._mlflow.get_experiment_by_name(EXPERIMENT)
+        experiment = found.experiment_id if found else self._mlflow.create_experiment(EXPERIMENT)
+        run = self._mlflow.create_run(experiment, tags=tags, run_name=f"{self._name} {self._version}")
+        run_id = str(run.info.run_id)
+        with tempfile.TemporaryDirectory() as folder:
+            save_evidence(verified, Path(folder))
+            self._mlflow.log_artifacts(run_id, folder)
+        self._mlflow.set_terminated(run_id)
+        for name, value in (tags | {"foreseal.run_id": run_id}).items():
+            self._mlflow.set_model_version_tag(self._name, self._version, name, value)
+        return run_id
+
+
+def _predictor_kind(document: dict[str, Any]) -> str:
+    match document:
+        case {"model": {"predictor": {"kind": "onnx" | "external" as kind}}}:
+            return str(kind)
+    raise Invalid("model.predictor.kind: the gate needs `onnx` or `external`, which tie a report to the model's files")
+
+
+@contextmanager
+def _mlflow_errors() -> Iterator[None]:
+    try:
+        yield
+    except MlflowException as error:
+        raise ForesealError(f"MLflow: {error.message}") from None
