@@ -56,10 +56,11 @@ class Gate:
             verified = validate(parse(Study, self._about(document, artifact), study.parent))
         if verified.digests.get("artifact") != sha256:
             raise NotAuthentic(f"the report is not about this version's files, whose digest is {sha256}")
+        if self.digest(kind) != sha256:
+            raise NotAuthentic("the version's files changed while it was being validated, so nothing is recorded on it")
         with _mlflow_errors():
             run_id = self._attach(verified)
             if verified.met:
-                self._require_unchanged(kind, sha256)
                 self._mlflow.set_registered_model_alias(self._name, alias, self._version)
         return Gated(verified, run_id, alias_moved=verified.met)
 
@@ -82,10 +83,6 @@ class Gate:
         predictor["file" if predictor["kind"] == "onnx" else "artifact"] = artifact
         identity = {"name": self._name, "version": self._version, "predictor": predictor}
         return document | {"model": document["model"] | identity}
-
-    def _require_unchanged(self, kind: str, sha256: str) -> None:
-        if self.digest(kind) != sha256:
-            raise NotAuthentic("the version's files changed while it was being validated, so its alias stays put")
 
     def _attach(self, verified: VerifiedReport) -> str:
         """To a run of its own: a file added to the model's folder would change the model's digest."""

@@ -1,0 +1,106 @@
+from pathlib import Path
+
+import pytest
+
+from foreseal.attest.keys import public_pem
+from tests.attest.evidence import OTHER_KEY
+from tests.client.studies import write_study
+
+HERE = Path()
+
+
+def plans_of_study(foreseal):
+    dataset = foreseal("dataset", "register", "study.yaml", "--json").json["id"]
+    return foreseal("plan", "list", "--dataset", dataset, "--json").json
+
+
+@pytest.mark.parametrize("answer", ["", "\n", "no\n"])
+def test_run_goes_no_further_without_a_yes(foreseal, answer):
+    done = foreseal("run", write_study(HERE, "unanswered"), answer=answer)
+    assert done.code == 1 and "patient_overlap" in done.err and "Chance of being met" in done.err
+    assert plans_of_study(foreseal) == []
+
+
+def test_run_then_verify_render_and_retract(foreseal):
+    done = foreseal("run", write_study(HERE, "answered"), "--json", answer="y\n")
+    assert (done.code, done.json["verdict"]) == (0, "met")
+    bundle, evaluation = done.json["files"]["bundle"], done.json["evaluation"]
+    assert foreseal("verify", bundle).code == 0
+    assert foreseal("render", bundle, "--out", "report.pdf").code == 0
+    assert Path("report.pdf").read_bytes().startswith(b"%PDF")
+    assert foreseal("evaluation", "note", evaluation, "retraction", "Wrong extract").code == 0
+    again = foreseal("run", "study.yaml")
+    assert again.code == 3 and "Verdict: retracted" in again.out
+    assert "Wrong extract" in Path(done.json["files"]["page"]).read_text(encoding="utf-8")
+
+
+def test_loosened_criterion_is_stopped(foreseal):
+    assert foreseal("run", write_study(HERE, "loosened", at_least=0.99), "--yes").code == 3
+    stopped = foreseal("run", write_study(HERE, "loosened"), "--yes", "--json")
+    assert (stopped.code, stopped.json["error"]["code"], len(plans_of_study(foreseal))) == (1, "not_independent", 1)
+    accepted = foreseal("run", "study.yaml", "--yes", "--accept-not-independent", "--json")
+    assert (accepted.code, accepted.json["verdict"]) == (3, "not_independent")
+
+
+def test_rival_registered_in_advance_is_not_stopped(foreseal):
+    first = write_study(HERE, "rivals").rename("first.yaml")
+    predictor = {"kind": "regression", "link": "logit", "intercept": 0.3, "coefficients": {"marker": 0.5}}
+    second = write_study(
+        HERE, "rivals", model={"name": "rival", "version": 1, "predictor": predictor}, predictions=None
+    )
+    assert foreseal("plan", "register", second).code == 0
+    assert [foreseal("run", study, "--yes").code for study in (first, second)] == [0, 0]
+
+
+def test_step_by_step(foreseal):
+    analyst = foreseal("principal", "add", "Stepwise analyst", "--role", "analyst", "--json").json
+    Path("token").write_text(analyst["token"] + "\n")
+    as_analyst = ["--token-file", "token", "--json"]
+    dataset = foreseal("dataset", "register", write_study(HERE, "steps"), "--json").json["id"]
+    plan = foreseal("plan", "register", write_study(HERE, "steps", 0.99, dataset=dataset), *as_analyst).json
+    write_study(HERE, "steps", dataset=dataset)
+    amended = foreseal("plan", "amend", plan["id"], "study.yaml", "--reason", "A typing error", *as_analyst).json
+    start = ["evaluation", "start", plan["id"], *as_analyst]
+    assert foreseal(*start, "--yes").json["error"]["code"] == "forbidden"
+    grant = foreseal("grant", "add", dataset, analyst["id"], "--plan-digest", amended["digest"], "--json").json
+    assert foreseal(*start, answer="n\n").code == 1
+    report = foreseal(*start, answer="yes\n").json
+    assert (report["verdict"], report["plan_version"]) == ("met", 2)
+    assert (
+        foreseal("plan", "withdraw", plan["id"], "--reason", "Late", *as_analyst).json["error"]["code"] == "plan_locked"
+    )
+
+    known = {"model": plan["plan"]["model"], "dataset": dataset, "plan": plan["id"], "evaluation": report["evaluation"]}
+    for noun, identifier in known.items():
+        assert identifier in foreseal(noun, "show", identifier).out
+        assert identifier in foreseal(noun, "list").out
+    assert foreseal("grant", "revoke", dataset, grant["id"]).code == 0
+    assert foreseal("grant", "list", dataset, "--json").json[0]["revoked"]
+    assert foreseal("dataset", "erase", dataset, "--reason", "Done").code == 1
+    assert "erased" in foreseal("dataset", "erase", dataset, "--reason", "Done", "--yes").out
+    assert foreseal("evaluation", "report", report["evaluation"]).code == 0
+    assert foreseal("principal", "revoke", analyst["id"]).code == 0
+    assert foreseal("principal", "me", *as_analyst).json["error"]["code"] == "unauthenticated"
+
+
+def test_audit_against_a_checkpoint_or_a_receipt(foreseal):
+    first = foreseal("audit", "--save", "head", "--json").json
+    Path("receipt.json").write_text(foreseal("plan", "register", write_study(HERE, "audited"), "--json").out)
+    assert foreseal("audit", "head", "--save", "head", "--json").json["size"] == first["size"] + 4
+    assert foreseal("audit", "receipt.json").code == 0
+    Path("head").write_bytes(damaged := Path("head").read_bytes().replace(b"\n", b"\n1", 1))
+    assert (foreseal("audit", "head", "--save", "head").code, Path("head").read_bytes()) == (1, damaged)
+
+
+def test_pin_never_replaces_a_key(foreseal):
+    assert foreseal("pin").code == 0
+    Path("foreseal.pem").write_text(other := public_pem(OTHER_KEY.public_key()))
+    assert (foreseal("pin").code, Path("foreseal.pem").read_text()) == (1, other)
+
+
+def test_planning(foreseal):
+    Path("size.yaml").write_text(
+        "{prevalence: 0.43, auroc: 0.77, risks: {beta: [1.33, 1.75]}, widths: {oe_ratio: 0.22}}"
+    )
+    assert foreseal("sample-size", "size.yaml", "--json").json["patients"] == 423  # Riley and others, 2021
+    assert "delta_net_benefit" in foreseal("metrics").out

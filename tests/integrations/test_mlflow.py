@@ -1,0 +1,158 @@
+"""The gate, between a real MLflow server and a real Foreseal server, both on loopback."""
+
+import hashlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+
+from foreseal.integrations.mlflow import Gate, MlflowClient
+from foreseal.schema.errors import NotAuthentic
+from tests.client.studies import pinned_client, write_study
+
+ONNX = {"model": {"predictor": {"kind": "onnx", "inputs": ["marker"]}}, "predictions": None}
+EXTERNAL = {"model": {"predictor": {"kind": "external"}}}
+QUIET = {
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "DO_NOT_TRACK": "true",
+    "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+}
+
+
+@pytest.fixture(scope="module")
+def tracking_uri(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("mlflow")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+    with (folder / "log").open("wb") as log:
+        process = subprocess.Popen(
+            [*command, "--backend-store-uri", "sqlite:///mlflow.db"],
+            cwd=folder,
+            env=os.environ | QUIET,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+    try:
+        uri, deadline = f"http://127.0.0.1:{port}", time.monotonic() + 180
+        while not answers(uri):
+            assert process.poll() is None and time.monotonic() < deadline, (folder / "log").read_text()
+            time.sleep(0.2)
+        yield uri
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def answers(uri):
+    with suppress(httpx.TransportError):
+        return httpx.get(f"{uri}/health", trust_env=False).is_success
+    return False
+
+
+@pytest.fixture
+def mlflow(tracking_uri, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", tracking_uri)
+    return MlflowClient(tracking_uri)
+
+
+def save_onnx(folder, slope, **options):
+    """Laid out as MLflow's ONNX flavour is, with the weights in a second file if `options` ask for that."""
+    graph = helper.make_graph(
+        [helper.make_node("MatMul", ["x", "w"], ["logit"]), helper.make_node("Sigmoid", ["logit"], ["risk"])],
+        "risk",
+        [helper.make_tensor_value_info("x", TensorProto.FLOAT, [None, 1])],
+        [helper.make_tensor_value_info("risk", TensorProto.FLOAT, [None, 1])],
+        [numpy_helper.from_array(np.float32([[slope]]), "w")],
+    )
+    folder.mkdir()
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9)
+    onnx.save(model, folder / "model.onnx", size_threshold=0, location="model.onnx.data", **options)
+    return folder
+
+
+def register(mlflow, name, *folders):
+    mlflow.create_registered_model(name)
+    for folder in folders:
+        run = mlflow.create_run("0").info
+        mlflow.log_artifacts(run.run_id, str(folder), "model")
+        mlflow.create_model_version(name, f"runs:/{run.run_id}/model", run.run_id)
+    return run.run_id
+
+
+def gate(foreseal, name, version):
+    options = ["--model", name, "--version", version, "--alias", "validated", "--yes", "--json"]
+    return foreseal("mlflow", "gate", "study.yaml", *options)
+
+
+def digest(foreseal, name, version, kind):
+    return foreseal("mlflow", "digest", "--model", name, "--version", version, "--kind", kind).out.strip()
+
+
+def test_alias_moves_only_on_met(foreseal, mlflow, tmp_path):
+    versions = [save_onnx(tmp_path / f"{slope}", slope, save_as_external_data=True) for slope in (1, -1)]
+    assert (versions[0] / "model.onnx").read_bytes() == (versions[1] / "model.onnx").read_bytes()
+    register(mlflow, "gated", *versions)
+
+    write_study(tmp_path, "gate: first cohort", **ONNX)
+    passed = gate(foreseal, "gated", 1)
+    assert passed.code == 0, passed.err
+    assert gate(foreseal, "gated", 1).json["evaluation"] == passed.json["evaluation"]
+    assert gate(foreseal, "gated", 2).json["error"]["code"] == "not_independent"
+    write_study(tmp_path, "gate: second cohort", **ONNX)
+    assert gate(foreseal, "gated", 2).code == 3
+
+    assert {alias: str(version) for alias, version in mlflow.get_registered_model("gated").aliases.items()} == {
+        "validated": "1"
+    }
+    assert mlflow.get_model_version("gated", "2").tags["foreseal.verdict"] == "not_met"
+    run_id = mlflow.get_model_version("gated", "1").tags["foreseal.run_id"]
+    assert "report.html" in [file.path for file in mlflow.list_artifacts(run_id)]
+    bundle = mlflow.download_artifacts(run_id, "bundle.json", str(tmp_path))
+    codes = [foreseal("verify", bundle, "--model-sha256", digest(foreseal, "gated", v, "onnx")).code for v in (1, 2)]
+    assert codes == [0, 1]
+
+
+def test_whole_onnx_file_keeps_its_own_digest(foreseal, mlflow, tmp_path):
+    register(mlflow, "whole", folder := save_onnx(tmp_path / "whole", 1))
+    assert digest(foreseal, "whole", 1, "onnx") == hashlib.sha256((folder / "model.onnx").read_bytes()).hexdigest()
+
+
+def test_other_flavours_are_hashed_and_must_stay_unchanged(foreseal, server, mlflow, tmp_path):
+    (folder := tmp_path / "sklearn").mkdir()
+    (folder / "model.pkl").write_bytes(b"never loaded")
+    run_id = register(mlflow, "pickled", folder)
+    study = write_study(tmp_path, "gate: pickled", **EXTERNAL)
+
+    def validate_while_it_changes(document):
+        mlflow.log_text(run_id, "changed", "model/model.pkl")
+        with pinned_client(server) as client:
+            return client.run(document)
+
+    with pytest.raises(NotAuthentic, match="changed"):
+        Gate("pickled", "1").run(study, "validated", validate_while_it_changes)
+    assert not mlflow.get_registered_model("pickled").aliases
+    assert "foreseal.verdict" not in mlflow.get_model_version("pickled", "1").tags
+    mlflow.log_artifacts(run_id, str(folder), "model")
+    assert gate(foreseal, "pickled", 1).json["alias"] == "moved"
+
+
+def test_refusals_name_their_cause(foreseal, mlflow):
+    write_study(Path(), "gate: absent", **ONNX)
+    absent = gate(foreseal, "absent", 1)
+    assert absent.code == 1 and "MLflow: " in absent.err
+    write_study(Path(), "gate: absent", model={"predictor": {"kind": "regression"}})
+    assert "model.predictor.kind" in gate(foreseal, "absent", 1).err
