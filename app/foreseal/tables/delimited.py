@@ -56,7 +56,7 @@ def read_delimited(content: bytes, wanted: Wanted, form: Format, limits: Limits)
             raise_if_empty=False,
         )
         grid = gather_rows(cells, positions, layout.header_row + 1, limits)
-        return replace(grid, semicolons=layout.separator == ";")
+        return replace(grid, dialect="semicolons" if layout.separator == ";" else "plain")
 
     # polars would keep the quotes of a cell that has a space before them.
     if f'{layout.separator} "'.encode() not in text[:MIB]:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from typing import Literal
 
 import polars as pl
 
@@ -18,6 +19,10 @@ _CELL_BYTES = 4
 """What a cell counts towards the limit on a file's unpacked size, even if it is empty."""
 
 
+Dialect = Literal["plain", "semicolons", "typed"]
+"""What a format says of decimal marks: spreadsheets use semicolons beside commas, and typed numbers get points."""
+
+
 @dataclass(frozen=True)
 class Source:
     name: str
@@ -29,8 +34,7 @@ class Grid:
     columns: dict[str, pl.Series]
     rows: pl.Series
     """The number of each row as a spreadsheet shows it, counting titles, the header and blank rows."""
-    semicolons: bool = False
-    """Spreadsheets separate cells by semicolons where the comma is the decimal mark."""
+    dialect: Dialect = "plain"
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,9 @@ class Wanted:
     """Whether to read every other named column too."""
 
     def score(self, row: Iterable[str]) -> int:
-        """How many of the required columns a row names."""
+        """How many of the required columns a row names or, if none is known yet, how many words it has."""
+        if not self.required:
+            return len({cell for cell in row if any(map(str.isalpha, cell))})
         return len({column_key(name) for name in self.required} & {column_key(cell) for cell in row})
 
     def locate(self, header: Sequence[str], limits: Limits) -> dict[str, int]:

@@ -7,8 +7,8 @@ from foreseal.schema.errors import BadData, TooLarge
 from foreseal.schema.models import Development
 from foreseal.settings import Limits
 from foreseal.tables.dates import parse_latest
-from foreseal.tables.delimited import read_delimited
-from foreseal.tables.grid import Source, Wanted, check_unpacked, quote
+from foreseal.tables.formats import read_grid
+from foreseal.tables.grid import Source, Wanted, quote
 from foreseal.tables.ids import check_ids, id_frame, repeats
 from foreseal.tables.outcomes import Outcomes, extract_outcomes
 from foreseal.tables.table import Table
@@ -57,7 +57,7 @@ def read_predictions(source: Source, dataset: Dataset, column: str, limits: Limi
     table = _read(source, Wanted([patient, column], record), Format(), limits)
     _unique_ids(table, dataset, "prediction")
     table.numbers(column, ignoring=r"\s*%$")
-    return table
+    return table.withheld()  # It is scored again for whoever unblinds.
 
 
 def read_development(source: Source, development: Development, limits: Limits) -> Table:
@@ -73,10 +73,7 @@ def read_development(source: Source, development: Development, limits: Limits) -
 def _read(source: Source, wanted: Wanted, form: Format, limits: Limits) -> Table:
     label = f"file {quote(source.name)}"
     try:
-        check_unpacked(len(source.content), limits)
-        if not source.content:
-            raise BadData("it is empty")
-        grid = read_delimited(source.content, wanted, form, limits)
+        grid = read_grid(source.content, wanted, form, limits)
         if grid.rows.is_empty():
             raise BadData("it has a header but no rows")
     except (BadData, TooLarge) as error:

@@ -14,8 +14,8 @@ from foreseal.tables.archive import Archive, pack
 from foreseal.tables.cells import Cells
 from foreseal.tables.dates import Order, parse_dates
 from foreseal.tables.faults import CellError
-from foreseal.tables.grid import Grid, quote
-from foreseal.tables.levels import merge_spellings
+from foreseal.tables.grid import Dialect, Grid, quote
+from foreseal.tables.levels import encode_levels, merge_spellings
 from foreseal.tables.numbers import Mark, hundredths, marks_shown, parse_numbers, read_with
 
 _SAMPLE = 1000
@@ -28,7 +28,7 @@ class _Facts(Record):
     height: int
     first_row: int
     format: Format
-    semicolons: bool
+    dialect: Dialect
 
 
 class Table:
@@ -52,7 +52,7 @@ class Table:
         height, first_row = len(grid.rows), grid.rows[0]
         if grid.rows[-1] != first_row + height - 1:
             parts["rows:"] = grid.rows
-        facts = _Facts(names=names, height=height, first_row=first_row, format=form, semicolons=grid.semicolons)
+        facts = _Facts(names=names, height=height, first_row=first_row, format=form, dialect=grid.dialect)
         return cls(facts, parts, label, uploaded=True)
 
     @classmethod
@@ -80,6 +80,10 @@ class Table:
         names = {key: name for key, name in self._facts.names.items() if key in keys}
         parts = {name: part for name, part in self._parts.items() if name.partition(":")[2] in {"", *keys}}
         return Table(self._facts.model_copy(update={"names": names}), parts, self.label, uploaded=self._uploaded)
+
+    def withheld(self) -> "Table":
+        """The same table for other readers than its uploader."""
+        return Table(self._facts, {**self._parts, **self._derived}, self.label, uploaded=False)
 
     def missing(self, column: str) -> pl.Series:
         cells = self._cells(column)
@@ -124,6 +128,10 @@ class Table:
         """An Enum of the levels, in sort order, each under the first of its spellings."""
         cells = self._cells(column)
         return cells.spread(merge_spellings(cells.spellings)).alias(column)
+
+    def encode(self, column: str, codes: Mapping[str, int]) -> pl.Series:
+        """The code that a document gives each row's level; null for a level that it does not name."""
+        return encode_levels(self.levels(column), codes)
 
     def comparable(self, column: str) -> tuple[pl.Series, pl.Series]:
         """For matching across files: the cells that are numbers, and the others in lower case. Dates become ISO."""
@@ -181,13 +189,16 @@ class Table:
 
     def _mark(self, ambiguous: pl.Series) -> Mark | None:
         """The decimal mark that is declared, or else the one that the other columns or the separator show."""
+        only_points = not ambiguous.str.contains(",", literal=True).any()
+        if only_points and self._facts.dialect == "typed":
+            return "point"
         if self._facts.format.decimal_mark:
             return self._facts.format.decimal_mark
         columns = (self._cells(name).spellings.head(_SAMPLE) for name in self.columns)
         shown = marks_shown(columns)
-        if not ambiguous.str.contains(",", literal=True).any():
+        if only_points:
             return None if "comma" in shown else "point"
-        if not shown and self._facts.semicolons:
+        if not shown and self._facts.dialect == "semicolons":
             return "comma"
         return shown.pop() if len(shown) == 1 else None
 

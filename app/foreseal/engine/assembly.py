@@ -1,0 +1,83 @@
+"""The prepared rows joined with their outcomes. The look is spent by now, so nothing here refuses."""
+
+import polars as pl
+
+from foreseal.engine.groups import absent_target_levels, name_levels, weigh_to_target
+from foreseal.engine.prepared import Prepared
+from foreseal.engine.rows import Analysed
+from foreseal.engine.units import reduce_units
+from foreseal.schema.results import Exclusion, HiddenLevels, SampleSummary
+from foreseal.schema.study import Study
+from foreseal.tables import OutcomeValues
+
+_WORKING = ("position", "outcome_row", "unit", "date", "outcome_date", "below_limit")
+_AFTER_OUTCOME = (pl.col("outcome_date") < pl.col("date")).fill_null(False)
+
+
+def blind_rows(study: Study, prepared: Prepared) -> pl.DataFrame:
+    """As `Analysed.rows`, less the outcomes and the exclusions that depend on them."""
+    (rows,), _ = _finish(study, reduce_units(study, prepared.observed))
+    return rows
+
+
+def assemble(study: Study, prepared: Prepared, outcomes: OutcomeValues) -> Analysed:
+    joined, excluded, below_limit = _join(study, prepared, outcomes)
+    units = reduce_units(study, joined)
+    (rows, unobserved), hidden = _finish(study, units, reduce_units(study, prepared.unobserved))
+    sample = SampleSummary(
+        rows=rows.height,
+        patients=rows["patient"].n_unique(),
+        excluded=[Exclusion(reason=reason, rows=count) for reason, count in excluded.items() if count],
+        cohort_rows=prepared.cohort_rows,
+        cohort_patients=prepared.cohort_patients,
+        merged_rows=prepared.merged_rows + joined.height - units.height,
+        below_limit=below_limit,
+        hidden_levels=hidden,
+        lost_target_levels=len(absent_target_levels(study, units)) or None,
+    )
+    return Analysed(rows, unobserved, sample.model_copy(update=_count_outcomes(study, rows)))
+
+
+def dated_after_outcome(study: Study, prepared: Prepared, outcomes: OutcomeValues) -> tuple[int, int] | None:
+    """The patients and rows, still analysed, whose outcome came before the prediction. None without both dates."""
+    if "date" not in prepared.rows.columns or "outcome_date" not in outcomes.rows.columns:
+        return None
+    late = _join(study, prepared, outcomes)[0].filter(_AFTER_OUTCOME)
+    return late["patient"].n_unique(), late.height
+
+
+def _join(study: Study, prepared: Prepared, outcomes: OutcomeValues) -> tuple[pl.DataFrame, dict[str, int], int | None]:
+    """The rows with their outcomes, the count of every exclusion, and how many values were below a limit."""
+    design, observed = study.plan.design, prepared.observed
+    rows = observed.hstack(outcomes.rows[observed["outcome_row"]])
+    excluded = dict(prepared.excluded)
+    if "after_outcome" in design.exclude:
+        rows = rows.filter(~_AFTER_OUTCOME)
+        excluded["after_outcome"] = observed.height - rows.height
+    if design.below_limit is None:
+        return rows, excluded, None
+    below, value = pl.col("below_limit"), pl.col("value")
+    count = int(rows["below_limit"].sum())
+    if design.below_limit == "half":
+        return rows.with_columns(value=pl.when(below).then(value / 2).otherwise(value)), excluded, count
+    return rows.filter(~below), excluded | {"below_limit": count}, count
+
+
+def _finish(study: Study, units: pl.DataFrame, *others: pl.DataFrame) -> tuple[list[pl.DataFrame], list[HiddenLevels]]:
+    """Weights and names levels, in every frame, by what `units` holds."""
+    blanked, hidden = name_levels(study, units)
+    weighted = weigh_to_target(study, units, *others)
+    return [rows.with_columns(blanked).drop(_WORKING, strict=False) for rows in weighted], hidden
+
+
+def _count_outcomes(study: Study, rows: pl.DataFrame) -> dict[str, int]:
+    if "event" in rows.columns:
+        return {"events": int(rows["event"].sum())}
+    if (horizon := study.plan.design.horizon) is None:
+        return {}
+    time, status = pl.col("time"), pl.col("status")
+    return rows.select(
+        events=((status == 1) & (time <= horizon)).sum(),
+        censored=((status == 0) & (time < horizon)).sum(),
+        competing_events=((status == 2) & (time <= horizon)).sum(),
+    ).row(0, named=True)

@@ -1,0 +1,21 @@
+"""What a model needs of a table."""
+
+from collections.abc import Mapping
+from typing import Protocol
+
+import polars as pl
+
+
+class Inputs(Protocol):
+    @property
+    def height(self) -> int: ...
+
+    def missing(self, column: str) -> pl.Series: ...
+
+    def numbers(self, column: str) -> pl.Series: ...
+
+    def text(self, column: str) -> pl.Series: ...
+
+    def encode(self, column: str, codes: Mapping[str, int]) -> pl.Series: ...
+
+    def refuse(self, column: str, at: pl.Series, problem: str) -> None: ...

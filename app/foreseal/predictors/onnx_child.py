@@ -1,0 +1,183 @@
+"""Checks and runs an ONNX graph. `confinement` runs this file in a child process; the server never imports it."""
+
+import io
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+from numpy.typing import NDArray
+
+from foreseal.schema.base import column_key, level_key
+from foreseal.schema.errors import BadModel
+
+Feed = dict[str, Any]
+"""One input of the graph: its `name`, `type` and `rank`, and the places of the declared `columns` that fill it."""
+
+_BATCH = 8192
+_PROBES = 8
+_TYPES = {"float": "float32", "double": "float64", "string": "str"} | {
+    name: name for name in ("float16", "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32")
+}
+_RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
+
+
+def answer(task: dict[str, Any], payload: bytes) -> bytes:
+    """With columns, the predictions as Float64. Without, the graph's feeds as JSON, after a trial run."""
+    given = dict(np.load(io.BytesIO(payload), allow_pickle=False))
+    model = _Model(given.pop("model").tobytes(), task["inputs"], task["event_class"])
+    if not given:
+        model.try_out()
+        return json.dumps(model.feeds).encode()
+    columns = [_decode(given, place) for place in range(len(task["inputs"]))]
+    return model.predict(columns).tobytes()
+
+
+class _Model:
+    def __init__(self, artifact: bytes, inputs: list[str], event_class: str | None) -> None:
+        self.classes = _inspect(artifact)
+        self.event_class = event_class
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # Threads would change the order of sums, and so the last digits.
+        options.add_session_config_entry("session.load_model_format", "ONNX")
+        try:
+            self.session = onnxruntime.InferenceSession(artifact, options, providers=["CPUExecutionProvider"])
+        except Exception as error:  # onnxruntime's errors share no base class.
+            raise BadModel(f"the ONNX model cannot be loaded: {str(error)[:300]}") from None
+        self.feeds = _assign(self.session.get_inputs(), inputs)
+        self.batch = 1 if any(tensor.shape[:1] == [1] for tensor in self.session.get_inputs()) else _BATCH
+
+    def try_out(self) -> None:
+        """Made-up values may be outside the model's domain, so only a fault in its outputs refuses it."""
+        kinds = {place: feed["type"] for feed in self.feeds for place in feed["columns"]}
+        columns = [np.full(2, "1" if kinds[place] == "str" else 1, dtype=object) for place in sorted(kinds)]
+        if (outputs := self._run(columns, slice(self.batch))) is not None:
+            self._choose(outputs, min(2, self.batch))
+
+    def predict(self, columns: list[NDArray[Any]]) -> NDArray[np.float64]:
+        rows = len(columns[0])
+        values = np.concatenate(
+            [self._score(columns, at, min(self.batch, rows - at)) for at in range(0, rows, self.batch)]
+        )
+        for row in np.unique(np.linspace(0, rows - 1, _PROBES).astype(int)):
+            if not np.allclose(self._score(columns, row, 1), values[row], rtol=1e-3, atol=1e-5, equal_nan=True):
+                raise BadModel("the ONNX model's prediction for a row depends on the other rows, or on chance")
+        return values
+
+    def _score(self, columns: list[NDArray[Any]], start: int, rows: int) -> NDArray[np.float64]:
+        outputs = self._run(columns, slice(start, start + rows))
+        if outputs is None:
+            # onnxruntime's own message can quote a patient's value.
+            raise BadModel(
+                "the ONNX model failed on the cohort: it met an unknown level, a wrong shape or its memory limit"
+            )
+        return _widen(self._choose(outputs, rows))
+
+    def _run(self, columns: list[NDArray[Any]], rows: slice) -> list[Any] | None:
+        tensors = {}
+        for feed in self.feeds:
+            matrix = np.column_stack([columns[place][rows] for place in feed["columns"]])
+            matrix = matrix.astype(object if feed["type"] == "str" else feed["type"])
+            tensors[feed["name"]] = matrix if feed["rank"] == 2 else matrix[:, 0]
+        try:
+            return list(self.session.run(None, tensors))
+        except Exception:
+            return None
+
+    def _choose(self, outputs: list[Any], rows: int) -> NDArray[Any]:
+        maps = [output for output in outputs if isinstance(output, list) and output and isinstance(output[0], dict)]
+        tensors = [output for output in outputs if isinstance(output, np.ndarray) and output.dtype.kind == "f"]
+        if len(maps) + len(tensors) != 1:
+            raise BadModel(f"the ONNX model must have one output of real numbers, and has {len(maps) + len(tensors)}")
+        classes = [str(name) for name in maps[0][0]] if maps else self.classes
+        matrix = np.array([list(row.values()) for row in maps[0]], dtype=np.float32) if maps else tensors[0]
+        if matrix.ndim not in (1, 2) or len(matrix) != rows or not matrix.size:
+            raise BadModel("the ONNX model does not give one prediction for each row")
+        matrix = matrix.reshape(rows, -1)
+        if matrix.shape[1] == 1 and not classes:
+            if self.event_class is not None and level_key(self.event_class) != "1":
+                raise BadModel("predictor.event_class: the ONNX model gives one number, with no classes to choose from")
+            return matrix[:, 0]
+        return self._event_column(matrix, classes or [str(place) for place in range(matrix.shape[1])])
+
+    def _event_column(self, matrix: NDArray[Any], classes: list[str]) -> NDArray[Any]:
+        keys = list(map(level_key, classes))
+        if self.event_class is None or keys.count(level_key(self.event_class)) != 1:
+            raise BadModel(f"predictor.event_class must be one of the ONNX classifier's classes: {classes[:20]}")
+        if len(classes) != matrix.shape[1] or (np.abs(matrix.sum(axis=1) - 1) > 1e-2).any():
+            raise BadModel("the ONNX classifier gives scores, not class probabilities that add up to 1")
+        return matrix[:, keys.index(level_key(self.event_class))]
+
+
+def _inspect(artifact: bytes) -> list[str]:
+    """Refuses a graph that its digest does not freeze, or that may never end. Returns its class labels, if any."""
+    try:
+        model = onnx.load_model_from_string(artifact)
+    except Exception:
+        raise BadModel("predictor.file is not an ONNX model") from None
+    labelled = []
+    for part in _walk(model):
+        if isinstance(part, onnx.TensorProto) and (part.external_data or part.data_location == part.EXTERNAL):
+            raise BadModel("the ONNX model keeps tensors in external files; save it as one file")
+        if isinstance(part, onnx.NodeProto) and part.op_type in {"Loop", *_RANDOM}:
+            fault = "may never end" if part.op_type == "Loop" else "gives random predictions"
+            raise BadModel(f"the ONNX model has a {part.op_type} node, so it {fault}")
+        if isinstance(part, onnx.AttributeProto) and part.name.startswith("classlabels_"):
+            labelled.append([*map(str, part.ints), *(word.decode(errors="replace") for word in part.strings)])
+    return _label_table(model) or next((labels for labels in reversed(labelled) if labels), [])
+
+
+def _label_table(model: onnx.ModelProto) -> list[str]:
+    """Ensembles and networks look the label up in a table of classes, by the place of the highest probability."""
+    tables = {tensor.name: tensor for tensor in model.graph.initializer}
+    places = {name for node in model.graph.node if node.op_type == "ArgMax" for name in node.output}
+    for node in reversed(model.graph.node):
+        if node.op_type == "ArrayFeatureExtractor" and node.input[0] in tables and node.input[1] in places:
+            return [str(label) for label in onnx.numpy_helper.to_array(tables[node.input[0]]).ravel()]
+    return []
+
+
+def _walk(message: Any) -> Iterator[Any]:
+    """Every message inside a protobuf: subgraphs, functions and attributes too."""
+    yield message
+    for field, value in message.ListFields():
+        if field.message_type is not None:
+            for item in [value] if hasattr(value, "ListFields") else value:
+                yield from _walk(item)
+
+
+def _assign(tensors: list[Any], inputs: list[str]) -> list[Feed]:
+    """By name where the graph has an input for each column; otherwise the columns fill its inputs in order."""
+    places = {column_key(name): place for place, name in enumerate(inputs)}
+    by_name = sorted(column_key(tensor.name) for tensor in tensors) == sorted(places)
+    feeds, used = [], 0
+    for tensor in tensors:
+        kind = _TYPES.get(tensor.type.removeprefix("tensor(").removesuffix(")"))
+        if kind is None or len(tensor.shape) > 2:
+            raise BadModel(f"the ONNX input '{tensor.name}' is not a column or matrix of numbers or text")
+        width = 1 if len(tensor.shape) == 1 or by_name else (tensor.shape or [None])[-1]
+        if not isinstance(width, int):
+            width = len(inputs) if len(tensors) == 1 else 1
+        first = places[column_key(tensor.name)] if by_name else used
+        if places.get(column_key(tensor.name), first) != first:
+            raise BadModel(f"predictor.inputs must follow the order of the ONNX inputs, but '{tensor.name}' does not")
+        columns = list(range(first, first + min(width, len(inputs))))
+        feeds.append({"name": tensor.name, "type": kind, "rank": len(tensor.shape) or 2, "columns": columns})
+        used += width
+    if used != len(inputs):
+        raise BadModel(f"predictor.inputs names {len(inputs)} columns, but the ONNX model takes {used}")
+    return feeds
+
+
+def _decode(given: Mapping[str, NDArray[Any]], place: int) -> NDArray[Any]:
+    column = given[str(place)]
+    if (words := given.get(f"words{place}")) is None:
+        return column
+    return np.array(json.loads(words.tobytes()), dtype=object)[column]
+
+
+def _widen(values: NDArray[Any]) -> NDArray[np.float64]:
+    """By way of the shortest decimal, so that a float32 risk of 0.7 is on a threshold of 0.7 and not just below it."""
+    return (values if values.dtype == np.float64 else values.astype(str)).astype(np.float64)

@@ -1,0 +1,11 @@
+"""The column names of a file about which nothing is declared yet."""
+
+from foreseal.schema.datasets import Format
+from foreseal.settings import Limits
+from foreseal.tables.formats import read_grid
+from foreseal.tables.grid import Wanted
+
+
+def read_header(content: bytes) -> list[str]:
+    """A guess: the first of the leading rows that has the most words."""
+    return list(read_grid(content, Wanted([], others=True), Format(), Limits()).columns)

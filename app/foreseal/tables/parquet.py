@@ -1,0 +1,48 @@
+"""Parquet. Its typed values become text, so that one set of rules reads every format."""
+
+import polars as pl
+
+from foreseal.schema.base import column_key
+from foreseal.schema.errors import BadData
+from foreseal.settings import Limits
+from foreseal.tables.grid import Grid, Wanted, check_cells, check_rows, gather_rows
+
+
+def read_parquet(content: bytes, wanted: Wanted, limits: Limits) -> Grid:
+    try:
+        return _read(pl.scan_parquet(content), wanted, limits)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
+        raise BadData("it is a Parquet file that is damaged, cut short or encrypted") from None
+
+
+def _read(file: pl.LazyFrame, wanted: Wanted, limits: Limits) -> Grid:
+    schema = file.collect_schema()
+    types = schema.dtypes()
+    positions = wanted.locate(schema.names(), limits)
+    declared = set(map(column_key, (*wanted.required, *wanted.optional)))
+    for name, position in list(positions.items()):
+        if types[position].is_nested() or types[position] == pl.Duration:
+            if column_key(name) in declared:
+                raise BadData(f"column '{name}' holds {types[position].base_type()} values, not text, numbers or dates")
+            del positions[name]
+    rows = file.select(pl.len()).collect().item()
+    check_rows(rows, limits)
+    check_cells(rows * len(positions), limits)
+    kept = set(positions.values())
+    # Of the other columns it matters only whether a cell is filled, which keeps its row from being blank.
+    cells = file.select(
+        (_as_text(pl.nth(at), kind) if at in kept else pl.when(pl.nth(at).is_not_null()).then(pl.lit("-"))).alias(
+            str(at)
+        )
+        for at, kind in enumerate(types)
+    )
+    return gather_rows(cells, positions, 1, limits)
+
+
+def _as_text(column: pl.Expr, kind: pl.DataType) -> pl.Expr:
+    if isinstance(kind, pl.Datetime):
+        utc = column.dt.convert_time_zone("UTC") if kind.time_zone else column
+        return utc.dt.cast_time_unit("us").dt.to_string("%Y-%m-%d %H:%M:%S%.f")
+    if kind.is_float():
+        return column.cast(pl.String).str.strip_suffix(".0")  # pandas makes floats of integers that have gaps.
+    return column.cast(pl.String)
