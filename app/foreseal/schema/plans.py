@@ -1,9 +1,9 @@
 """The validation plan. Rules that need the model or the dataset are in `engine`."""
 
 from decimal import Decimal
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, Strict, model_validator
+from pydantic import Discriminator, Field, Strict, Tag, model_validator
 
 from foreseal.schema.base import Column, Document, Flag, Id, Level, Name, Number, Omitted, Positive, Probability, Prose
 
@@ -60,15 +60,30 @@ class ModelComparator(Document):
     model: Id
 
 
-Comparator = Literal["treat_all", "treat_none"] | ColumnComparator | ModelComparator
+def _form(value: Any) -> str:
+    """Which member of a union a value is meant as, so that an error speaks of that one alone."""
+    if isinstance(value, dict | Document):
+        return "[by_model]" if "model" in dict(value) else "[by_column]"
+    return "[fixed]"
+
+
+_ONE_FORM = Discriminator(_form, custom_error_type="form", custom_error_message="it cannot name a model")
+
+Comparator = Annotated[
+    Annotated[Literal["treat_all", "treat_none"], Tag("[fixed]")]
+    | Annotated[ColumnComparator, Tag("[by_column]")]
+    | Annotated[ModelComparator, Tag("[by_model]")],
+    _ONE_FORM,
+]
+Consequence = Annotated[Annotated[Positive, Tag("[fixed]")] | Annotated[PerPatient, Tag("[by_column]")], _ONE_FORM]
 
 
 class Decision(Document):
     """The action that the model informs. Give `threshold`, or `benefit` and `harm`, or one `flag_` limit."""
 
     threshold: Omitted[Probability] = None
-    benefit: Omitted[Positive | PerPatient] = None
-    harm: Omitted[Positive | PerPatient] = None
+    benefit: Omitted[Consequence] = None
+    harm: Omitted[Consequence] = None
     flag_at_or_above: Omitted[Number] = None
     flag_below: Omitted[Number] = None
     rationale: Prose

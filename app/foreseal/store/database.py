@@ -83,3 +83,9 @@ class Database:
     def rows(self, query: sa.Select[*Ts]) -> Sequence[sa.Row[*Ts]]:
         with self.session() as session:
             return session.execute(query).all()
+
+    def flush_deleted(self) -> None:
+        """Empties SQLite's write-ahead log, where deleted rows linger. PostgreSQL leaves that to its vacuum."""
+        if self.is_sqlite:
+            with self.session() as session:
+                session.execute(sa.text("PRAGMA wal_checkpoint(TRUNCATE)"))

@@ -10,6 +10,7 @@ from foreseal.integrity.checks import (
     temporal_order,
 )
 from foreseal.integrity.evidence import Evidence, Finding
+from foreseal.integrity.wording import Count
 from foreseal.schema.report import Check
 from foreseal.schema.study import Study
 
@@ -35,3 +36,14 @@ def checks_without_cohort(study: Study) -> list[Check]:
     waiting = Finding("not_checked", "The cohort has not arrived. This is checked again before unblinding.")
     known = {"reference_independence": reference_independence.declared(study)}
     return [known.get(name, waiting).named(name) for name in CHECKS]
+
+
+def after_unblinding(checks: list[Check], dated_after_outcome: tuple[int, int] | None) -> list[Check]:
+    """Completes the one check that has a part which needs outcomes."""
+    if dated_after_outcome is None:
+        return checks
+    early = Count(*dated_after_outcome)
+    return [
+        future_information.with_outcome_dates(check, early) if check.check == "future_information" else check
+        for check in checks
+    ]

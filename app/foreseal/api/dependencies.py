@@ -1,0 +1,81 @@
+"""What routes are handed: the deployment, the caller, and the parts of a request that many share."""
+
+import re
+from typing import Annotated, Any, TypeVar
+
+from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from foreseal.api.problems import documented
+from foreseal.schema.base import Id
+from foreseal.schema.errors import Forbidden, Invalid, NotFound, TooLarge, Unauthenticated, Unavailable
+from foreseal.service.access import Caller
+from foreseal.service.deployment import Deployment
+from foreseal.service.lookup import Cursor
+from foreseal.service.principals import authenticate
+
+T = TypeVar("T")
+
+LAST_INDEX = 2**53
+
+_bearer = HTTPBearer(auto_error=False, description="A principal's token.")
+
+
+async def _deployment(request: Request) -> Deployment:
+    deployment: Deployment = request.app.state.deployment
+    return deployment
+
+
+Here = Annotated[Deployment, Depends(_deployment)]
+
+
+def _caller(deployment: Here, credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]) -> Caller:
+    if credentials is None:
+        raise Unauthenticated("Send the header 'Authorization: Bearer TOKEN'.")
+    return authenticate(deployment, credentials.credentials)
+
+
+async def _cursor(
+    start: Annotated[int, Query(ge=0, le=LAST_INDEX, description="`next` from the page before.")] = 0,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+) -> Cursor:
+    return Cursor(start, limit)
+
+
+async def _wait(
+    deployment: Here,
+    prefer: Annotated[
+        str,
+        Header(
+            description="`wait=N` holds the reply until the evaluation ends, for up to N seconds.", examples=["wait=30"]
+        ),
+    ] = "",
+) -> float:
+    asked = re.search(r'(?:^|,)\s*wait\s*=\s*"?([0-9]+)', prefer, re.IGNORECASE)
+    return min(float(asked[1]), deployment.limits.wait_seconds) if asked else 0
+
+
+Who = Annotated[Caller, Depends(_caller)]
+Paging = Annotated[Cursor, Depends(_cursor)]
+Wait = Annotated[float, Depends(_wait)]
+PathId = Annotated[Id, Path()]
+IdFilter = Annotated[Id | None, Query()]
+
+
+def guarded_router(prefix: str, tag: str) -> APIRouter:
+    """Every route of it needs a token."""
+    responses = documented(Unauthenticated, Forbidden, NotFound, TooLarge, Invalid, Unavailable)
+    return APIRouter(prefix=prefix, tags=[tag], dependencies=[Depends(_caller)], responses=responses)
+
+
+def repeatable(view: type, *errors: Any) -> dict[int | str, dict[str, Any]]:
+    """OpenAPI responses for a write that may have been made before."""
+    return {200: {"model": view, "description": "It was done before. Nothing changed."}, **documented(*errors)}
+
+
+def answer(response: Response, outcome: tuple[T, bool]) -> T:
+    """A write that changed nothing is answered with 200, instead of the route's own status."""
+    view, new = outcome
+    if not new:
+        response.status_code = 200
+    return view

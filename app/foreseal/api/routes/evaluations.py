@@ -1,0 +1,94 @@
+"""/v1/evaluations"""
+
+from typing import Annotated
+
+import anyio
+from fastapi import Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import HTMLResponse
+
+from foreseal.api.dependencies import Here, IdFilter, Paging, PathId, Wait, Who, answer, guarded_router, repeatable
+from foreseal.api.examples import example
+from foreseal.api.problems import documented
+from foreseal.render import render_html, render_pdf
+from foreseal.schema import errors
+from foreseal.schema.evaluations import Bundle, EvaluationView, Note, NoteView, Unblinding
+from foreseal.schema.log import Envelope
+from foreseal.schema.pages import Page
+from foreseal.service import evaluations, unblinding
+from foreseal.service.deployment import Deployment
+
+router = guarded_router("/v1/evaluations", "Evaluations")
+
+_PAGE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+_PENDING = documented(errors.ReportPending)
+_REFUSALS = (
+    *(errors.DataPending, errors.PlanChanged, errors.PlanWithdrawn, errors.NotIndependent, errors.Erased),
+    *(errors.Invalid, errors.UnsoundPlan, errors.BadData, errors.BadModel, errors.MissingExtra),
+)
+
+
+class PdfResponse(Response):
+    media_type = "application/pdf"
+
+
+@router.post("", status_code=202, responses=repeatable(EvaluationView, *_REFUSALS))
+async def unblind(
+    deployment: Here, caller: Who, response: Response, wait: Wait, body: Annotated[Unblinding, example("unblinding")]
+) -> EvaluationView:
+    """Unblinds, once. Asking again returns the same evaluation, and runs it again if it failed."""
+    view = answer(response, await run_in_threadpool(unblinding.unblind, deployment, caller, body))
+    response.headers["Location"] = f"{router.prefix}/{view.id}"
+    return await _ended(deployment, view, wait)
+
+
+@router.get("")
+def list_evaluations(
+    deployment: Here, cursor: Paging, model: IdFilter = None, dataset: IdFilter = None
+) -> Page[EvaluationView]:
+    return evaluations.list_evaluations(deployment, cursor, model, dataset)
+
+
+@router.get("/{id}")
+async def get_evaluation(deployment: Here, id: PathId, wait: Wait) -> EvaluationView:
+    return await _ended(deployment, await run_in_threadpool(evaluations.get_evaluation, deployment, id), wait)
+
+
+async def _ended(deployment: Deployment, view: EvaluationView, wait: float) -> EvaluationView:
+    """Polls, holding no thread meanwhile, at pauses that grow with the time already waited."""
+    start = anyio.current_time()
+    while view.state in ("queued", "running") and (waited := anyio.current_time() - start) < wait:
+        await anyio.sleep(min(0.02 + waited / 25, 1))
+        view = await run_in_threadpool(evaluations.get_evaluation, deployment, view.id)
+    return view
+
+
+@router.post("/{id}/notes", status_code=201, responses=repeatable(NoteView, errors.ReportPending))
+def add_note(
+    deployment: Here, caller: Who, response: Response, id: PathId, body: Annotated[Note, example("note")]
+) -> NoteView:
+    """A departure from the plan, or a retraction. Views and bundles carry it from then on."""
+    return answer(response, evaluations.add_note(deployment, caller, id, body))
+
+
+@router.get("/{id}/report", response_model=Envelope, responses=_PENDING)
+def get_report(deployment: Here, id: PathId) -> Response:
+    """A DSSE envelope around an in-toto statement, whose predicate is a `Report`. The same bytes for ever."""
+    return Response(evaluations.get_envelope(deployment, id), media_type="application/json")
+
+
+@router.get("/{id}/report.html", response_class=HTMLResponse, responses=_PENDING)
+def get_report_page(deployment: Here, id: PathId) -> HTMLResponse:
+    page = render_html(*evaluations.get_report(deployment, id))
+    return HTMLResponse(page, headers={"Content-Security-Policy": _PAGE_POLICY})
+
+
+@router.get("/{id}/report.pdf", response_class=PdfResponse, responses=_PENDING | documented(errors.MissingExtra))
+def get_report_pdf(deployment: Here, id: PathId) -> PdfResponse:
+    return PdfResponse(render_pdf(*evaluations.get_report(deployment, id)))
+
+
+@router.get("/{id}/bundle", responses=_PENDING)
+def get_bundle(deployment: Here, id: PathId) -> Bundle:
+    """All that `foreseal verify` needs."""
+    return evaluations.get_bundle(deployment, id)

@@ -1,0 +1,77 @@
+"""/v1/files"""
+
+from collections.abc import AsyncIterator
+from typing import Annotated
+
+import anyio
+from fastapi import Query, Request, Response
+
+from foreseal.api.dependencies import Here, Paging, PathId, Who, answer, guarded_router, repeatable
+from foreseal.api.examples import TABLE
+from foreseal.api.problems import documented
+from foreseal.schema.base import Name
+from foreseal.schema.datasets import FileView
+from foreseal.schema.errors import Erased, Invalid
+from foreseal.schema.pages import Page
+from foreseal.service import files
+from foreseal.settings import MIB
+
+router = guarded_router("/v1/files", "Files")
+
+_RAW_BODY = {
+    "requestBody": {
+        "required": True,
+        "content": {
+            "text/csv": {"schema": {"type": "string", "minLength": 1}, "example": TABLE},
+            "application/octet-stream": {"schema": {"type": "string", "format": "binary", "minLength": 1}},
+        },
+    }
+}
+_SILENCE_SECONDS = 60
+
+
+@router.post("", status_code=201, responses=repeatable(FileView), openapi_extra=_RAW_BODY)
+async def upload_file(
+    deployment: Here,
+    caller: Who,
+    request: Request,
+    response: Response,
+    name: Annotated[Name, Query(examples=["cohort.csv"])] = "upload",
+) -> FileView:
+    """The body is the file's own bytes. It is encrypted as it arrives, and cannot be downloaded."""
+    files.refuse_oversize(deployment, int(request.headers.get("content-length", 0)))
+    if request.headers.get("content-type", "").startswith("multipart/"):
+        raise Invalid("Send the file's own bytes as the body, not a form. With curl: --data-binary @FILE.")
+    stream = request.stream()
+    chunks = iter(lambda: anyio.from_thread.run(_gather, stream), b"")
+    # Uploads have threads of their own, so that slow senders cannot take those that answer everyone else.
+    threads = request.app.state.upload_threads
+    return answer(
+        response, await anyio.to_thread.run_sync(files.upload, deployment, caller, name, chunks, limiter=threads)
+    )
+
+
+async def _gather(stream: AsyncIterator[bytes]) -> bytes:
+    """The next mebibyte or so; nothing at the end."""
+    gathered = bytearray()
+    while len(gathered) < MIB:
+        with anyio.move_on_after(_SILENCE_SECONDS) as waiting:
+            chunk = await anext(stream, b"")
+        if waiting.cancelled_caught:
+            raise Invalid(f"No part of the body arrived for {_SILENCE_SECONDS} seconds.")
+        if not chunk:
+            break
+        gathered += chunk
+    return bytes(gathered)
+
+
+@router.get("")
+def list_files(deployment: Here, caller: Who, cursor: Paging) -> Page[FileView]:
+    """The caller's own."""
+    return files.list_files(deployment, caller, cursor)
+
+
+@router.get("/{id}", responses=documented(Erased))
+def get_file(deployment: Here, caller: Who, id: PathId) -> FileView:
+    """Only for its uploader."""
+    return files.get_file(deployment, caller, id)

@@ -1,0 +1,34 @@
+"""/v1/log"""
+
+from typing import Annotated
+
+from fastapi import Query
+
+from foreseal.api.dependencies import LAST_INDEX, Here, IdFilter, guarded_router
+from foreseal.schema.log import Leaf, Proof
+from foreseal.schema.pages import Page
+from foreseal.service import proofs
+
+router = guarded_router("/v1/log", "Log")
+
+Index = Annotated[int, Query(ge=0, le=LAST_INDEX, examples=[1])]
+Size = Annotated[int, Query(ge=1, le=LAST_INDEX, examples=[2])]
+
+
+@router.get("/entries")
+def list_entries(
+    deployment: Here, start: Index = 0, limit: Annotated[int, Query(ge=1, le=1000)] = 1000, subject: IdFilter = None
+) -> Page[Leaf]:
+    return proofs.list_entries(deployment, start, limit, subject)
+
+
+@router.get("/proof/inclusion")
+def prove_inclusion(deployment: Here, index: Index, size: Size) -> Proof:
+    """RFC 9162: that entry `index` is in the log's first `size`."""
+    return proofs.inclusion(deployment, index, size)
+
+
+@router.get("/proof/consistency")
+def prove_consistency(deployment: Here, old: Index, new: Size) -> Proof:
+    """RFC 9162: that the log's first `new` entries extend its first `old`."""
+    return proofs.consistency(deployment, old, new)

@@ -1,0 +1,37 @@
+"""The routes that need no token."""
+
+from fastapi import APIRouter
+from fastapi.responses import PlainTextResponse
+
+from foreseal.api.dependencies import Here
+from foreseal.api.problems import documented
+from foreseal.schema.errors import Unavailable
+from foreseal.schema.log import PublicKeys
+from foreseal.service import proofs
+
+router = APIRouter(tags=["Public"], responses=documented(Unavailable))
+
+
+@router.get("/v1/keys")
+def list_keys(deployment: Here) -> PublicKeys:
+    """Newest first. The newest signs; the others verify what they once signed."""
+    return proofs.public_keys(deployment)
+
+
+@router.get("/v1/log/checkpoint", response_class=PlainTextResponse)
+def get_checkpoint(deployment: Here) -> str:
+    """A C2SP checkpoint in a signed note."""
+    return deployment.log.head().checkpoint
+
+
+@router.get("/healthz", response_class=PlainTextResponse)
+async def check_health() -> str:
+    """The process is alive."""
+    return "ok\n"
+
+
+@router.get("/readyz", response_class=PlainTextResponse)
+def check_readiness(deployment: Here) -> str:
+    """The database answers."""
+    deployment.log.size()
+    return "ok\n"

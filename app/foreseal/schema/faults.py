@@ -1,0 +1,25 @@
+"""pydantic's validation errors, as sentences that name the field. The offending value is never repeated."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+_SHOWN = 10
+_WORDING = {"extra_forbidden": "there is no such field", "missing": "it is required"}
+
+
+def describe_faults(faults: Sequence[Mapping[str, Any]]) -> str:
+    sentences = list(dict.fromkeys(map(_sentence, faults)))
+    rest = [f"And {len(sentences) - _SHOWN} more."] if len(sentences) > _SHOWN else []
+    return " ".join(sentences[:_SHOWN] + rest)
+
+
+def _sentence(fault: Mapping[str, Any]) -> str:
+    if fault["type"] == "json_invalid":
+        return f"The body is not valid JSON: {fault['ctx']['error']}, at character {fault['loc'][-1]}."
+    steps = fault["loc"][1:] if fault["loc"][:1] in [("body",), ("query",), ("path",), ("header",)] else fault["loc"]
+    steps = [step for step in steps if not str(step).startswith("[")]  # tags of unions, which no user writes
+    path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).removeprefix(".")
+    message = _WORDING.get(fault["type"]) or fault["msg"].removeprefix("Value error, ")
+    if fault["type"] == "string_pattern_mismatch" and "\\x00" in fault["ctx"]["pattern"]:
+        message = "it may not hold control characters"
+    return f"{path[:200] or 'body'}: {message[:500]}.".encode(errors="replace").decode()

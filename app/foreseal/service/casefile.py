@@ -1,0 +1,95 @@
+"""A plan together with its tables: everything that can be worked out blind, and without regard to other plans."""
+
+from dataclasses import dataclass
+
+from foreseal.engine.scoring import Scored, score
+from foreseal.engine.selection import Prepared, select
+from foreseal.integrity.development import Overlap
+from foreseal.integrity.records import Mask
+from foreseal.schema.plans import ModelComparator, Plan
+from foreseal.schema.predictors import Onnx
+from foreseal.schema.study import Study
+from foreseal.service.cohorts import cohort_records, development_records, load_cohort, load_outcome_index
+from foreseal.service.deployment import Deployment
+from foreseal.service.lookup import find, named_by
+from foreseal.store.database import Database
+from foreseal.store.tables import Attachment, DatasetRow, ModelRow
+from foreseal.tables import Source, Table, read_predictions
+
+
+@dataclass(frozen=True)
+class Subjects:
+    """What a plan refers to."""
+
+    plan: Plan
+    model: ModelRow
+    dataset: DatasetRow
+    comparator: ModelRow | None
+
+    @property
+    def study(self) -> Study:
+        comparator = self.comparator and self.comparator.document
+        return Study(
+            plan=self.plan, model=self.model.document, dataset=self.dataset.document, comparator_model=comparator
+        )
+
+    @property
+    def predictions_file(self) -> str | None:
+        return self.plan.predictions.file if self.plan.predictions else None
+
+    @property
+    def erasable(self) -> list[str | None]:
+        """Those whose erasure ends the plan."""
+        return [self.model.id, self.dataset.id, self.predictions_file]
+
+
+def subjects_of(database: Database, plan: Plan) -> Subjects:
+    with named_by("model"):
+        model = find(database, ModelRow, plan.model)
+    with named_by("dataset"):
+        dataset = find(database, DatasetRow, plan.dataset)
+    comparator = plan.decision and plan.decision.comparator
+    with named_by("decision.comparator.model"):
+        rival = find(database, ModelRow, comparator.model) if isinstance(comparator, ModelComparator) else None
+    return Subjects(plan, model, dataset, rival)
+
+
+def score_cohort(deployment: Deployment, study: Study, cohort: Table) -> Scored:
+    blobs, limits = deployment.blobs, deployment.limits
+    predictors = [model.predictor for model in (study.model, study.comparator_model) if model]
+    artifacts = {predictor.file: blobs.read(predictor.file) for predictor in predictors if isinstance(predictor, Onnx)}
+    supplied, predictions = study.plan.predictions, None
+    if supplied and supplied.file:
+        source = Source("the predictions file", blobs.read(supplied.file))
+        predictions = read_predictions(source, study.dataset, supplied.column, limits)
+    return score(study, cohort, predictions, artifacts, limits)
+
+
+class Casefile:
+    def __init__(
+        self, deployment: Deployment, subjects: Subjects, cohort: Attachment, outcomes: Attachment | None
+    ) -> None:
+        self.deployment = deployment
+        self.subjects = subjects
+        self.study = subjects.study
+        self.cohort = cohort
+        self._table = load_cohort(deployment, cohort)
+        self._outcomes = load_outcome_index(deployment, outcomes) if outcomes else None
+        self.records = cohort_records(deployment, self._table, self.study.dataset)
+        listed = development_records(deployment, subjects.model, self.study.dataset)
+        self.development = Overlap(self.records, listed) if listed else None
+        self.scored = score_cohort(deployment, self.study, self._table)
+        self._whole: Prepared | None = None
+
+    def prepared(self, exposed: Mask | None) -> Prepared:
+        """The rows to analyse. `exposed` are those that the plan leaves out because they would fail prior_exposure."""
+        if exposed is not None:
+            return self._select({"exposed": exposed})
+        if self._whole is None:
+            self._whole = self._select({})
+        return self._whole
+
+    def _select(self, removed: dict[str, Mask]) -> Prepared:
+        if self.development and "development" in self.study.plan.design.exclude:
+            removed = {"development": self.development.patients, **removed}
+        return select(self.study, self._table, self.scored, self._outcomes, removed, self.deployment.limits)

@@ -1,0 +1,171 @@
+"""One look per patient: what earlier unblindings mean for a plan. "Before" is always log order."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import polars as pl
+import sqlalchemy as sa
+
+from foreseal.integrity.evidence import Exposure
+from foreseal.integrity.records import Mask
+from foreseal.schema.datasets import Dataset
+from foreseal.schema.errors import Erased, Invalid
+from foreseal.schema.report import OtherPlan
+from foreseal.service.casefile import Casefile, score_cohort, subjects_of
+from foreseal.service.cohorts import load_cohort
+from foreseal.service.exposed import ExposedRows, load_exposed_rows
+from foreseal.service.lookup import PlanHistory, plan_history, supplied
+from foreseal.service.relatives import Relative
+from foreseal.store.tables import Attachment, DatasetRow, Erasure, EvaluationRow, ModelRow, PlanVersion
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    """Another plan, on a cohort that holds some of these patients."""
+
+    plan: PlanHistory
+    relative: Relative
+    same_outcome: bool
+    same_predictor: bool
+
+
+@dataclass(frozen=True)
+class Look:
+    """A neighbour's unblinding."""
+
+    neighbour: Neighbour
+    evaluation: EvaluationRow
+    exposed: ExposedRows
+    rows: Mask
+    """Those of this cohort whose patients it exposed."""
+
+
+class Neighbourhood:
+    """The other plans on a plan's patients, as of when this was made."""
+
+    def __init__(self, case: Casefile, relatives: list[Relative], plan: str | None) -> None:
+        self._case = case
+        self._plan = plan
+        self._database = case.deployment.database
+        self._neighbours = [neighbour for relative in relatives for neighbour in self._plans_on(relative)]
+        self._looks = [look for look in map(self._look, self._neighbours) if look and look.rows.any()]
+
+    def exposed_since(self, entry: int) -> list[str]:
+        """The evaluations, later than that entry, that exposed any of these patients for this outcome."""
+        return [
+            look.evaluation.id for look in self._looks if look.neighbour.same_outcome and look.evaluation.entry > entry
+        ]
+
+    def exposures(self, frozen: int) -> list[Exposure]:
+        """`frozen` is the entry at which the plan and its files last changed."""
+        return [exposure for look in self._looks for exposure in self._judge(look, frozen) if exposure.rows.any()]
+
+    def other_plans(self, analysed: Mask) -> list[OtherPlan]:
+        found = {
+            neighbour.plan.current.plan: neighbour
+            for neighbour in self._neighbours
+            if neighbour.same_outcome and (neighbour.relative.link.shared() & analysed).any()
+        }
+        return [
+            OtherPlan(
+                id=id,
+                title=neighbour.plan.current.document.title,
+                model=neighbour.plan.current.model,
+                same_model=neighbour.same_predictor,
+                state=neighbour.plan.state,
+            )
+            for id, neighbour in sorted(found.items(), key=lambda item: item[1].plan.versions[0].entry)
+        ]
+
+    def _judge(self, look: Look, frozen: int) -> Iterator[Exposure]:
+        exposure = partial(Exposure, look.evaluation.id)
+        if not look.neighbour.same_outcome:
+            yield exposure("other_outcome", look.rows)
+            return
+        returning = look.neighbour.relative.link.returning(look.rows, look.exposed.rows)
+        yield exposure("returning", returning)
+        rows = look.rows & ~returning
+        if look.evaluation.entry < frozen:
+            yield exposure("before_plan", rows)
+        elif look.neighbour.same_predictor or self._predicts_alike(look.neighbour, look.exposed.predictions):
+            yield exposure("same_model", rows)
+        else:
+            spare = self._with_spare_plan(look)
+            yield exposure("spare_plan", rows & spare)
+            yield exposure("rival", rows & ~spare)
+
+    def _with_spare_plan(self, look: Look) -> Mask:
+        """The rows on which this same model had another plan at the time of that look."""
+        rows = np.full(len(look.rows), self._had_plan_since_erased(look.evaluation.entry))
+        for neighbour in self._neighbours:
+            if neighbour is not look.neighbour and self._was_spare(neighbour, look.evaluation.entry):
+                rows |= neighbour.relative.link.shared()
+        return rows
+
+    def _was_spare(self, neighbour: Neighbour, then: int) -> bool:
+        version, source = neighbour.plan.standing_at(then), neighbour.relative.source
+        if version is None or not neighbour.same_outcome:
+            return False
+        if isinstance(source, EvaluationRow):
+            return neighbour.same_predictor
+        cohort = supplied(self._database, source.dataset).before(then).cohort
+        if cohort is None or cohort.entry != source.entry:
+            return False
+        return neighbour.same_predictor or self._predicts_alike(neighbour, self._predictions(version, cohort))
+
+    def _had_plan_since_erased(self, then: int) -> bool:
+        """Erasing a spare plan's dataset hides whose rows it held, so they are taken to have been these."""
+        mine = self._case.study.dataset
+        erased = (
+            sa.select(PlanVersion.plan, DatasetRow.document)
+            .join(DatasetRow)
+            .join(ModelRow)
+            .join(Erasure, Erasure.subject == DatasetRow.id)
+            .where(ModelRow.identity == self._case.subjects.model.identity, Erasure.entry > then)
+        )
+        return any(
+            self._same_outcome(dataset)
+            and dataset.id_namespace.casefold() == mine.id_namespace.casefold()
+            and (history := plan_history(self._database, plan)).evaluation is None
+            and history.standing_at(then)
+            for plan, dataset in self._database.rows(erased)
+        )
+
+    def _predictions(self, version: PlanVersion, cohort: Attachment) -> pl.Series | None:
+        deployment, study = self._case.deployment, subjects_of(self._database, version.document).study
+        try:
+            return score_cohort(deployment, study, load_cohort(deployment, cohort)).prediction
+        except (Invalid, Erased):  # a plan that cannot be scored was no choice
+            return None
+
+    def _predicts_alike(self, neighbour: Neighbour, theirs: pl.Series | None) -> bool:
+        mine = self._case.scored.prediction
+        return mine is not None and theirs is not None and neighbour.relative.link.same_predictions(mine, theirs)
+
+    def _same_outcome(self, dataset: Dataset) -> bool:
+        return dataset.outcome.name.casefold() == self._case.study.dataset.outcome.name.casefold()
+
+    def _plans_on(self, relative: Relative) -> Iterator[Neighbour]:
+        query = sa.select(PlanVersion.plan, ModelRow.identity).join(ModelRow).where(PlanVersion.version == 1)
+        query = query.where(PlanVersion.dataset == relative.source.dataset).order_by(PlanVersion.entry)
+        for plan, identity in self._database.rows(query):
+            if plan != self._plan:
+                same_predictor = identity == self._case.subjects.model.identity
+                yield Neighbour(
+                    plan_history(self._database, plan), relative, self._same_outcome(relative.dataset), same_predictor
+                )
+
+    def _look(self, neighbour: Neighbour) -> Look | None:
+        evaluation, source, link = neighbour.plan.evaluation, neighbour.relative.source, neighbour.relative.link
+        if evaluation is None:
+            return None
+        if isinstance(source, EvaluationRow):
+            looked = source.id == evaluation.id
+            exposed = ExposedRows(np.ones(len(link.their_patients), bool), None)
+        else:
+            cohort = supplied(self._database, source.dataset).cohort
+            looked = cohort is not None and cohort.entry == source.entry
+            exposed = load_exposed_rows(self._case.deployment, evaluation)
+        return Look(neighbour, evaluation, exposed, link.shared(exposed.rows)) if looked else None

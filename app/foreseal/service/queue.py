@@ -1,0 +1,51 @@
+"""The queue of evaluation jobs, which DBOS keeps in the deployment's own database."""
+
+from collections.abc import Callable
+
+from dbos import DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowSerializationFormat
+from sqlalchemy.orm import Session
+
+from foreseal.store.database import Database
+
+APPLICATION = "foreseal"
+VERSION = "1"  # constant: DBOS gives a job only to workers of the version that it was queued for
+QUEUE = "evaluations"
+WORKFLOW = "evaluate"
+
+
+def _job_id(evaluation: str, attempt: int) -> str:
+    return f"{evaluation}-{attempt}"
+
+
+class JobQueue:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._client = DBOSClient(
+            system_database_engine=database.engine,
+            serializer=DBOSPortableJSONSerializer(),
+            application_name=APPLICATION,
+            retry_connection_errors=False,
+        )
+        self.wake: Callable[[], None] = lambda: None
+        """Tells a worker in this process, if there is one, not to wait for its next poll."""
+
+    def enqueue(self, session: Session, evaluation: str, attempt: int) -> None:
+        options = EnqueueOptions(
+            queue_name=QUEUE,
+            workflow_name=WORKFLOW,
+            workflow_id=_job_id(evaluation, attempt),
+            app_version=VERSION,
+            serialization_type=WorkflowSerializationFormat.PORTABLE,
+        )
+        self._client.enqueue_in_transaction(session.connection(), options, evaluation, attempt)
+
+    def status(self, evaluation: str, attempt: int) -> str | None:
+        """DBOS's word for it."""
+        with self._database.session():
+            jobs = self._client.list_workflows(
+                workflow_ids=[_job_id(evaluation, attempt)], load_input=False, load_output=False
+            )
+        return jobs[0].status if jobs else None
+
+    def close(self) -> None:
+        self._client.destroy()

@@ -1,0 +1,143 @@
+"""The evaluation job: open the outcomes, compute, sign and log. It may run twice at once; one report is kept."""
+
+import hashlib
+import logging
+from datetime import UTC, datetime
+from functools import cache
+from importlib.metadata import version as installed_version
+
+import sqlalchemy as sa
+
+from foreseal.attest.dsse import sign_envelope
+from foreseal.attest.statement import write_statement
+from foreseal.engine.claims import conclude
+from foreseal.integrity.checks import after_unblinding
+from foreseal.schema.errors import Unavailable
+from foreseal.schema.log import Entry
+from foreseal.schema.report import Event, Report
+from foreseal.service.casefile import Subjects, subjects_of
+from foreseal.service.computation import Computed, compute
+from foreseal.service.deployment import Deployment
+from foreseal.service.lookup import PlanHistory, find, plan_history, supplied
+from foreseal.service.plan_views import amendments
+from foreseal.store.fence import raise_fence
+from foreseal.store.log import SYSTEM
+from foreseal.store.tables import EvaluationRow, Failure, LogEntry, PrincipalRow, ReportRow, Restore
+
+logger = logging.getLogger(__name__)
+
+
+def run_evaluation(deployment: Deployment, id: str, attempt: int) -> None:
+    """Raises only `Unavailable`, after which it should be run again."""
+    if _has_report(deployment, id):
+        return
+    try:
+        _issue(deployment, _report(deployment, find(deployment.database, EvaluationRow, id)))
+    except Unavailable:
+        raise
+    except Exception as error:
+        # The message of an unforeseen error could hold a patient's values, so only its kind is kept.
+        logger.error("evaluation %s failed with %s", id, type(error).__name__)
+        _fail(deployment, id, attempt, f"The evaluation stopped with {type(error).__name__}.")
+
+
+def open_outcomes(deployment: Deployment, evaluation: EvaluationRow) -> bytes:
+    """The only reader of outcome values. It takes a committed unblinding, and first fences it against a restore."""
+    raise_fence(deployment.objects, deployment.log.entry(evaluation.entry))
+    outcomes = supplied(deployment.database, evaluation.dataset).outcomes
+    assert outcomes is not None and outcomes.sealed_blob is not None
+    return deployment.blobs.read(outcomes.sealed_blob)
+
+
+def _report(deployment: Deployment, evaluation: EvaluationRow) -> Report:
+    history = plan_history(deployment.database, evaluation.plan)
+    subjects = subjects_of(deployment.database, history.current.document)
+    computed = compute(
+        subjects.study, deployment.blobs.read(evaluation.input_blob), open_outcomes(deployment, evaluation)
+    )
+    return _written(deployment, evaluation, history, subjects, computed)
+
+
+def _written(
+    deployment: Deployment, evaluation: EvaluationRow, history: PlanHistory, subjects: Subjects, computed: Computed
+) -> Report:
+    then = evaluation.circumstances
+    integrity = after_unblinding(then.integrity, computed.dated_after_outcome)
+    timeline = _timeline(deployment, evaluation, subjects)
+    conclusion = conclude(
+        subjects.study,
+        computed.findings,
+        computed.sample,
+        integrity=integrity,
+        blinding=then.blinding,
+        look=then.look,
+        restored=any(event.type == "database_restored" for event in timeline),
+    )
+    return Report(
+        **dict(computed.findings),
+        **dict(then) | {"integrity": integrity},
+        evaluation=evaluation.id,
+        origin=deployment.log.origin,
+        issued_at=datetime.now(UTC),
+        verdict=conclusion.verdict,
+        criteria_verdict=conclusion.criteria_verdict,
+        claims=conclusion.claims,
+        sample=computed.sample,
+        plan=subjects.plan,
+        plan_id=evaluation.plan,
+        plan_version=evaluation.plan_version,
+        amendments=amendments(history.versions),
+        model=subjects.model.frozen,
+        comparator_model=subjects.comparator and subjects.comparator.frozen,
+        timeline=timeline,
+        software=_software(),
+    )
+
+
+def _timeline(deployment: Deployment, evaluation: EvaluationRow, subjects: Subjects) -> list[Event]:
+    database = deployment.database
+    files = [item.file for item in supplied(database, evaluation.dataset).attachments]
+    files += filter(None, [subjects.predictions_file, subjects.model.development_file])
+    concerned = [evaluation.id, evaluation.plan, evaluation.model, evaluation.dataset, *files]
+    if subjects.comparator:
+        concerned.append(subjects.comparator.id)
+    places = sa.select(LogEntry.position).where(LogEntry.subject.in_(concerned)).union(sa.select(Restore.entry))
+    query = sa.select(LogEntry).where(LogEntry.position.in_(places), LogEntry.position <= evaluation.entry)
+    entries = {row.position: Entry.model_validate_json(row.leaf) for row in database.all(query)}
+    people = sa.select(PrincipalRow).where(PrincipalRow.id.in_(entry.principal for entry in entries.values()))
+    names = {row.id: row.name for row in database.all(people)}
+    return [
+        Event(
+            index=index,
+            type=entry.type,
+            time=entry.time,
+            principal=names.get(entry.principal, entry.principal),
+            subject=entry.subject,
+        )
+        for index, entry in sorted(entries.items())
+    ]
+
+
+@cache
+def _software() -> dict[str, str]:
+    return {name: installed_version(name) for name in ("foreseal", "numpy", "scipy", "polars")}
+
+
+def _issue(deployment: Deployment, report: Report) -> None:
+    payload = write_statement(report)
+    envelope = sign_envelope(payload, deployment.keys.signing).model_dump_json()
+    row = ReportRow(evaluation=report.evaluation, verdict=report.verdict, envelope=envelope)
+    with deployment.log.writing(SYSTEM) as writing:
+        if not _has_report(deployment, report.evaluation):
+            writing.record(row, "report_issued", report.evaluation, hashlib.sha256(payload).hexdigest())
+
+
+def _fail(deployment: Deployment, id: str, attempt: int, error: str) -> None:
+    with deployment.log.writing(SYSTEM) as writing:
+        recorded = deployment.database.first(sa.select(Failure).filter_by(evaluation=id, attempt=attempt))
+        if not recorded and not _has_report(deployment, id):
+            writing.record(Failure(evaluation=id, attempt=attempt, error=error), "evaluation_failed", id)
+
+
+def _has_report(deployment: Deployment, id: str) -> bool:
+    return deployment.database.first(sa.select(ReportRow.entry).where(ReportRow.evaluation == id)) is not None
