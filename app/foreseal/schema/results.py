@@ -90,6 +90,13 @@ class Exclusion(Record):
     rows: int
 
 
+class LevelSize(Record):
+    """A subgroup level that is large enough to name."""
+
+    subgroup: Subgroup
+    patients: int
+
+
 class HiddenLevels(Record):
     """Levels of a subgroup column that are too small to name."""
 
@@ -113,6 +120,7 @@ class SampleSummary(Record):
     """Rows censored before the horizon."""
     competing_events: Omitted[int] = None
     below_limit: Omitted[int] = None
+    levels: list[LevelSize] = []
     hidden_levels: list[HiddenLevels] = []
     lost_target_levels: Omitted[int] = None
     """Levels of the target population that the exclusions made after unblinding left without a row."""
