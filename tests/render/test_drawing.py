@@ -16,7 +16,7 @@ def figure(estimate, lower=None, upper=None):
     return Figure(label="", estimate=estimate, lower=lower, upper=upper)
 
 
-@settings(derandomize=True, max_examples=300)
+@settings(max_examples=300)
 @given(st.lists(st.floats(-1e12, 1e12), min_size=1, max_size=3), st.integers(4, 7))
 def test_each_tick_stands_where_its_label_says(values, most):
     axis = Axis(*padded(values))

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from foreseal.engine.measures import stated
 from foreseal.render.numbers import exact, percent, rounded, with_interval
 from foreseal.schema.results import Figure
 
@@ -19,6 +20,7 @@ def read(text):
     [
         ([0.81234, 0.79, 0.8347], [], ["0.812", "0.790", "0.835"]),
         ([0.003121, 0.0011, 0.00523], [], ["0.0031", "0.0011", "0.0052"]),
+        ([0.9, 0.5, 1], [], ["0.900", "0.500", "1.000"]),
         ([1234.56, None], [], ["1,235", "not estimable"]),
         ([0.81231, 0.81211, 0.81252], [], ["0.8123", "0.8121", "0.8125"]),
         ([-0.00001, 0.2], [], ["0.000", "0.200"]),
@@ -33,15 +35,15 @@ def test_rounding(values, bounds, text):
     assert rounded(values, bounds) == text
 
 
-@settings(derandomize=True, max_examples=300)
+@settings(max_examples=300)
 @given(numbers, st.lists(st.floats(-1, 1), min_size=1, max_size=3), st.integers(0, 16))
-def test_a_printed_number_stands_to_a_printed_bound_as_the_real_one_does(bound, offsets, closeness):
+def test_a_printed_number_stands_to_a_printed_bound_as_the_judged_one_does(bound, offsets, closeness):
     values = [bound + offset / 10**closeness for offset in offsets]
-    for value, text in zip(values, rounded(values, [bound]), strict=True):
-        assert read(text).compare(read(exact(bound))) == (value > bound) - (value < bound)
+    for value, text in zip(map(stated, values), rounded(values, [bound]), strict=True):
+        assert read(text).compare(read(exact(bound))) == (value > stated(bound)) - (value < stated(bound))
 
 
-@pytest.mark.parametrize(("share", "text"), [(0.029, "2.9%"), (0.999, "99.9%"), (0.1, "10%"), (1 / 3, "33.3333%")])
+@pytest.mark.parametrize(("share", "text"), [(0.029, "2.9%"), (0.999, "99.9%"), (0.1, "10%"), (1 / 3, "33.33%")])
 def test_percent(share, text):
     assert percent(share) == text
 

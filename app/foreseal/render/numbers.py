@@ -24,13 +24,14 @@ def known(*series: Iterable[float | None]) -> list[float]:
 
 
 def exact(value: float) -> str:
-    """A number that someone chose, with every digit they gave."""
+    """A number that someone chose, as they gave it."""
     return _written(_decimal(value).normalize(), "")
 
 
 def percent(share: float) -> str:
-    """A threshold or confidence level. Six digits keep 99.9% whole and end a ratio such as one third."""
-    return f"{exact(float(f'{share * 100:.6g}'))}%"
+    """A threshold or confidence level. One that does not end soon, such as a third, is cut to four digits."""
+    typed = _decimal(share) == _decimal(round(share, 9))
+    return exact(100 * share if typed else float(f"{100 * share:.4g}")) + "%"
 
 
 def counted(number: int, noun: str) -> str:
@@ -61,15 +62,16 @@ def with_interval(found: Estimate, bounds: Iterable[float] = ()) -> str:
 
 
 def _usual_places(values: Sequence[Decimal]) -> int:
-    """Three digits, or two for small numbers, and up to two more where the values would otherwise look alike."""
-    magnitude = max((value.adjusted() for value in values if abs(value) > 1e-14), default=0)
-    places = max(0, 2 - magnitude) if magnitude >= 0 else max(3, 1 - magnitude)
+    """Three digits, or two below 0.01, and up to two more where the values would otherwise look alike."""
+    magnitude = max((value.adjusted() for value in values if abs(value) > 1e-14 and value != 1), default=-1)
+    places = max(0, 2 - magnitude) if magnitude >= -2 else 1 - magnitude
     spread = max(values, default=0) - min(values, default=0)
     return min(max(places, -math.floor(math.log10(spread))), places + 2) if spread > 1e-14 else places
 
 
 def _decimal(value: float) -> Decimal:
-    return Decimal(repr(value))
+    """To the 13 digits at which criteria are judged, so that an estimate that met its bound is printed on it."""
+    return Decimal(f"{value:.13g}")
 
 
 def _written(value: Decimal, precision: str) -> str:

@@ -24,6 +24,7 @@ _TONES: dict[str, Tone] = {
     "not_evaluable": "unsure",
     "not_checked": "unsure",
 }
+_OUTCOME_UNITS = "outcome units"
 _PURE_NUMBERS = {"proportion", "probability", "squared probability", "ratio", "slope", "prediction"}
 
 
@@ -86,16 +87,14 @@ class Reading:
 
     def unit(self, metric: str) -> str:
         unit = self.metrics[metric].unit
-        if unit == "outcome units":
+        if unit == _OUTCOME_UNITS:
             return self.outcome_unit or unit
         return "" if unit in _PURE_NUMBERS else unit
 
     def titled(self, metric: str) -> str:
-        label, unit = self.metrics[metric].label, self.unit(metric)
-        return f"{label} ({unit})" if unit else label
-
-    def named(self, metric: str) -> Cell:
-        return Cell(self.metrics[metric].label, self.unit(metric))
+        """Other units than the outcome's follow from the label, and are in the appendix."""
+        info = self.metrics[metric]
+        return f"{info.label} ({self.unit(metric)})" if info.unit == _OUTCOME_UNITS else info.label
 
     def bounds(self, metric: str) -> list[float]:
         """What a reader will hold this metric against, wherever it is printed."""

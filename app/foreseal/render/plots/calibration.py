@@ -18,7 +18,7 @@ def calibration_plot(reading: Reading, curve: CalibrationCurve) -> Plot:
         estimate=[g.observed for g in groups], lower=[g.lower for g in groups], upper=[g.upper for g in groups]
     )
     x, y = _scales(reading, curve)
-    key = {"Smoothed": MAIN.swatch, "Groups": WHISKER}
+    key = {"Smoothed": MAIN.swatch, "Groups": WHISKER} if xs else {"Groups": WHISKER}
     layers = [canvas.zones(curve.disagreement), canvas.band(xs, curve.observed, MAIN)]
     if curve.scale == "probability":
         key["Perfect"] = DOTTED.swatch
@@ -44,7 +44,7 @@ def _scales(reading: Reading, curve: CalibrationCurve) -> tuple[Scale, Scale]:
         x = Scale(*padded([*curve.predicted, *landmarks]), "Score")
     else:
         # A few very high risks must not push the threshold and most patients into a corner.
-        end = min(1.6 * max(landmarks, default=1), 1.05 * max([*curve.predicted, *landmarks]), 1)
+        end = min(1.6 * max(landmarks, default=1), 1.05 * max([*curve.predicted, *landmarks]), 1) or 1
         x = Scale(0, end, "Predicted risk", written=percent)
     shown = sum(predicted <= x.high for predicted in curve.predicted)
     risks = known(curve.observed.estimate[:shown], (group.upper for group in curve.groups), [reading.threshold])
@@ -53,9 +53,11 @@ def _scales(reading: Reading, curve: CalibrationCurve) -> tuple[Scale, Scale]:
 
 
 def _how_to_read(curve: CalibrationCurve) -> str:
-    line = "Risks are right where the curve follows the diagonal"
+    line = "Predicted risks are right where observed risks follow the diagonal"
     if curve.scale == "score":
-        line = "The curve gives the risk observed at each score"
+        line = "The higher the score, the higher the observed risk should be"
+    if not curve.predicted:
+        return f"{line}; these data allow no smooth curve."
     zone = "; in a zone of disagreement, the observed risk calls for the other action"
     return f"{line}{zone if curve.disagreement else ''}."
 

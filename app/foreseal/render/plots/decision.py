@@ -20,7 +20,7 @@ def _thresholds(reading: Reading, curve: DecisionCurve) -> Scale:
     named = max((result.threshold for result in reading.report.results if result.threshold), default=0.2)
     peak = max(known(curve.model.estimate), default=0)
     useful = [t for t, value in zip(curve.thresholds, curve.model.estimate, strict=True) if (value or 0) > peak / 20]
-    end = max(1.5 * named, 0.05, min(max(useful, default=0), 3 * named))
+    end = max(1.5 * named, 0.05, min(max(useful, default=0), 3 * named, 0.5))
     return Scale(0, min(end, 1), "Risk threshold", written=percent)
 
 

@@ -1,6 +1,6 @@
 """How predictions and errors are spread."""
 
-from itertools import cycle
+from itertools import cycle, pairwise
 
 from foreseal.render.axis import padded
 from foreseal.render.numbers import exact, known, percent
@@ -24,8 +24,8 @@ def distribution_plot(reading: Reading, histogram: Histogram) -> Plot:
     rules = [canvas.upright(start, f"Acts from {written(start)}") for start in starts]
     return Plot(
         f"{'Risk' if is_risk else 'Score'} distributions by outcome",
-        "The less the outlines overlap, the better the model tells the outcomes apart; each adds up to 100%.",
-        _chart(histogram, x, "Share of those with that outcome", rules),
+        "The less the outlines overlap, the better the model tells the outcomes apart; each encloses the same area.",
+        _chart(histogram, x, rules),
         {series.label: pen.swatch for series, pen in zip(histogram.series, cycle(_PENS))},
     )
 
@@ -35,13 +35,23 @@ def errors_plot(reading: Reading, histogram: Histogram) -> Plot:
     return Plot(
         f"Errors ({reading.outcome_unit})",
         "A good model's errors gather tightly around zero; those to the right are predictions that were too high.",
-        _chart(histogram, x, "Share of rows", [canvas.upright(0, "No error")]),
+        _chart(histogram, x, [canvas.upright(0, "No error")]),
         {"Predicted less observed": MAIN.swatch},
     )
 
 
-def _chart(histogram: Histogram, x: Scale, share_of: str, rules: list[Mark]) -> str:
-    drawn = zip(histogram.series, cycle(_PENS))
-    layers = [canvas.steps(histogram.edges, series.shares, pen) for series, pen in drawn]
-    top = max((share for series in histogram.series for share in series.shares), default=1)
-    return canvas.chart(x, Scale(0, 1.05 * top or 1, share_of, written=percent), [*layers, *rules])
+def _chart(histogram: Histogram, x: Scale, rules: list[Mark]) -> str:
+    """Sparse bins come joined, so a share is drawn as an area. As a height it would swell the tails."""
+    widths = [right - left for left, right in pairwise(histogram.edges)]
+    heights = [
+        [share * min(widths) / width for share, width in zip(series.shares, widths, strict=True)]
+        for series in histogram.series
+    ]
+    outlines = [canvas.steps(histogram.edges, each, pen) for each, pen in zip(heights, cycle(_PENS))]
+    y = Scale(
+        0,
+        1.05 * max(known(*heights), default=1),
+        f"Share per step of {x.written(float(f'{min(widths):.3g}'))}",
+        written=percent,
+    )
+    return canvas.chart(x, y, [*outlines, *rules])

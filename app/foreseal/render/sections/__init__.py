@@ -40,5 +40,5 @@ def outline_of(report: Report, notes: Sequence[NoteView]) -> Outline:
         void=reading.void_because is not None,
         opening=verdict.opening(reading),
         sections=[Section(title, blocks) for title, write in _SECTIONS.items() if (blocks := write(reading))],
-        footer=f"Evaluation {report.evaluation}, issued {moment(report.issued_at)}",
+        footer=f"{report.evaluation}, issued {moment(report.issued_at)}",
     )

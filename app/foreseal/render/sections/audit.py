@@ -10,9 +10,9 @@ def amendments(reading: Reading) -> list[Block]:
     return [
         Finding(
             Status(f"Version {amendment.version}", "plain"),
-            f"Changed {', '.join(amendment.changed) or 'nothing'}",
             moment(amendment.amended_at),
-            [Paragraph(amendment.reason)],
+            "",
+            [Paragraph(amendment.reason), Paragraph(f"Changed: {', '.join(amendment.changed)}", quiet=True)],
         )
         for amendment in reading.report.amendments
     ] or [Paragraph("The plan was evaluated as first registered.")]

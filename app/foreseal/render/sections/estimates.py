@@ -10,7 +10,7 @@ from foreseal.schema.results import Result
 
 def table(reading: Reading, results: Sequence[Result]) -> list[Block]:
     columns = [Column("Measure", 56), Column(f"Estimate ({reading.interval})", 44, numeric=True)]
-    rows = [[reading.named(one.metric), reading.cell(one)] for one in results]
+    rows = [[Cell(reading.titled(one.metric)), reading.cell(one)] for one in results]
     return [Table(columns, rows)] if rows else []
 
 
@@ -25,7 +25,10 @@ def appendix(reading: Reading) -> list[Block]:
     if report.remarks:
         blocks += [Heading("Remarks"), Bullets(report.remarks)]
     methods = [
-        [Cell(reading.metrics[one.metric].label), Cell(reading.metrics[one.metric].definition, f"Method: {one.method}")]
+        [
+            Cell(reading.metrics[one.metric].label, reading.unit(one.metric)),
+            Cell(reading.metrics[one.metric].definition, f"Method: {one.method}"),
+        ]
         for one in results
     ]
     software = ", ".join(f"{name} {version}" for name, version in report.software.items())

@@ -1,5 +1,6 @@
 """Forest plots: of subgroups, and of a trial's arms."""
 
+import re
 from collections.abc import Sequence
 
 from foreseal.render.numbers import counted, known, percent, with_interval
@@ -10,10 +11,7 @@ from foreseal.schema.curves import Arm
 from foreseal.schema.plans import Subgroup
 from foreseal.schema.results import Result
 
-_HEADLINE = (
-    *("risk_difference", "mean_difference", "delta_net_benefit", "delta_expected_utility"),
-    *("auroc", "oe_ratio", "mae", "mean_error"),
-)
+_HEADLINE = ("risk_difference", "mean_difference", "delta_net_benefit", "auroc", "oe_ratio", "mae", "mean_error")
 _MOST_PLOTS = 4
 _MOST_ROWS = 100
 """Over all the plots, which is about three pages. The first plot is drawn however long it is."""
@@ -22,7 +20,7 @@ _MOST_UNFOLDED = 40
 
 def subgroups(reading: Reading) -> list[Block]:
     report = reading.report
-    levels = list(dict.fromkeys(result.subgroup for result in report.results if result.subgroup))
+    levels = sorted({result.subgroup for result in report.results if result.subgroup}, key=_natural_order)
     blocks: list[Block] = []
     if levels:
         caution = "Among many subgroups some differ by chance. The signed JSON has every measure for each level."
@@ -37,6 +35,12 @@ def subgroups(reading: Reading) -> list[Block]:
         )
         for hidden in report.sample.hidden_levels
     ]
+
+
+def _natural_order(subgroup: Subgroup) -> tuple[str, str, str]:
+    """Ward 2 comes before Ward 10."""
+    padded = re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), subgroup.level.casefold())
+    return subgroup.column, padded, subgroup.level
 
 
 def _plotted(reading: Reading, levels: int) -> list[Result]:

@@ -10,10 +10,8 @@ from foreseal.render.sections import estimates
 from foreseal.schema.curves import CalibrationCurve
 from foreseal.schema.results import Figure
 
-_UTILITY = (
-    *("net_benefit", "net_benefit_comparator", "net_benefit_all", "delta_net_benefit", "net_benefit_at_capacity"),
-    *("expected_utility", "delta_expected_utility", "decisions_changed"),
-)
+_NET_BENEFIT = ("net_benefit", "net_benefit_comparator", "delta_net_benefit", "net_benefit_at_capacity")
+_UTILITY = ("expected_utility", "delta_expected_utility")
 _CLASSIFICATION = ("sensitivity", "specificity", "ppv", "npv")
 _CALIBRATION = ("auroc", "oe_ratio", "calibration_slope")
 _BOUNDARY = ("risk_at_threshold", "calibration_boundary", "boundary_disagreement", "net_benefit_lost")
@@ -21,13 +19,14 @@ _ERROR = ("mean_error", "mae", "rmse", "calibration_slope", "within_fold")
 
 
 def decision(reading: Reading) -> list[Block]:
-    utility, curve = reading.overall(*_UTILITY), reading.report.curves.decision
+    utility = reading.overall(*_NET_BENEFIT) or reading.overall(*_UTILITY)
+    curve = reading.report.curves.decision
     if not utility:
         return []
     return [
         Paragraph(_trade_off(reading.threshold)),
         *_plots(decision_plots(reading, curve) if curve else []),
-        *estimates.table(reading, utility + reading.overall(*_CLASSIFICATION)),
+        *estimates.table(reading, utility + reading.overall("decisions_changed", *_CLASSIFICATION)),
         *_other_thresholds(reading),
     ]
 
@@ -52,7 +51,7 @@ def _other_thresholds(reading: Reading) -> list[Block]:
     columns = [Column("Threshold", 22), *(Column(reading.metrics[name].label, 39, numeric=True) for name in metrics)]
     rows = [
         [
-            Cell(percent(t), "the plan's" if t == reading.threshold else ""),
+            Cell(percent(t)),
             *(reading.cell(reading.result(name, threshold=t)) for name in metrics),
         ]
         for t in thresholds
@@ -64,7 +63,7 @@ def calibration(reading: Reading) -> list[Block]:
     if reading.outcome_unit:
         return []
     curves, plots = reading.report.curves, []
-    if curves.calibration:
+    if curves.calibration and (curves.calibration.predicted or curves.calibration.groups):
         plots.append(calibration_plot(reading, curves.calibration))
     if curves.distribution:
         plots.append(distribution_plot(reading, curves.distribution))

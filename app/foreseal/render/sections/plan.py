@@ -41,19 +41,19 @@ def plan(reading: Reading) -> list[Block]:
 
 def comparator(report: Report) -> str | None:
     if trial := report.plan.design.trial:
-        return f"The trial's {trial.comparator_arm} arm"
+        return f"The trial's \u201c{trial.comparator_arm}\u201d arm"
     if rival := report.comparator_model:
         return f"The model {rival.name}, version {rival.version}"
     chosen = report.plan.decision.comparator if report.plan.decision else None
     if isinstance(chosen, ColumnComparator):
         acts = "1" if chosen.cutoff is None else f"at least {exact(chosen.cutoff)}"
-        return f"Acting where {chosen.column} is {acts}"
+        return f"Current care, which acts where \u201c{chosen.column}\u201d is {acts}"
     return in_words(chosen) if isinstance(chosen, str) else None
 
 
 def _context(context: Context) -> Facts:
     reference = context.reference_standard
-    independence = "Independent of the model" if reference.independent_of_model else "Not independent of the model"
+    independence = "independent of the model" if reference.independent_of_model else "not independent of the model"
     return Facts.of(
         {
             "Question": context.question,
@@ -64,7 +64,8 @@ def _context(context: Context) -> Facts:
             "Horizon": context.horizon,
             "Unit of analysis": context.unit_of_analysis,
             "Action": context.action,
-            "Reference standard": f"{reference.description}\n{in_words(reference.kind)}. {independence}.",
+            "Reference standard": reference.description,
+            "Kind of reference": f"{in_words(reference.kind)}, {independence}",
             "Care during follow-up": context.care_during_follow_up,
             "Model risk": context.model_risk,
         }

@@ -2,26 +2,30 @@
 
 from foreseal.render.numbers import counted, rounded, with_interval
 from foreseal.render.outline import Banner, Block, Cell, Column, Flow, Heading, Paragraph, Status, Table
-from foreseal.render.reading import Reading, in_words
-from foreseal.schema.results import CriterionRange, SensitivityAnalysis
+from foreseal.render.reading import Reading
+from foreseal.schema.results import CriterionRange, SampleSummary, SensitivityAnalysis
+
+_EXCLUDED = {
+    "development": "the patient is in the development list",
+    "exposed": "the patient's outcome had been unblinded before",
+    "missing_value": "a value that the plan uses is missing",
+    "missing_outcome": "the outcome is missing",
+    "after_outcome": "the prediction is dated after the outcome",
+    "below_limit": "the outcome is below the limit of quantification",
+}
 
 
 def flow(reading: Reading) -> list[Block]:
     sample = reading.report.sample
-    removed = [f"{counted(one.rows, 'row')} excluded: {one.reason.replace('_', ' ')}" for one in sample.excluded]
+    removed = [
+        f"{counted(one.rows, 'row')} excluded: {_EXCLUDED.get(one.reason, one.reason)}" for one in sample.excluded
+    ]
     if sample.merged_rows:
         removed.append(f"{counted(sample.merged_rows, 'row')} folded into another row of the same unit")
-    among = {
-        "with the event": sample.events,
-        "with a competing event": sample.competing_events,
-        "censored before the horizon": sample.censored,
-    }
-    if sample.events is not None:
-        among["without the event"] = sample.rows - sum(number or 0 for number in among.values())
-    details = [
-        f"{number:,} {what}" for what, number in among.items() if number or (what == "with the event" and number == 0)
-    ]
-    blocks: list[Block] = [
+    details = _outcomes(sample)
+    if sample.below_limit and reading.report.plan.design.below_limit == "half":
+        details.append(f"{sample.below_limit:,} below the limit of quantification, set to half of it")
+    return [
         Flow(
             start=f"In the cohort: {_size(sample.cohort_patients, sample.cohort_rows)}",
             removed=removed or ["None excluded"],
@@ -29,12 +33,20 @@ def flow(reading: Reading) -> list[Block]:
             details=details,
         )
     ]
-    if sample.below_limit:
-        handled = "left out" if reading.report.plan.design.below_limit == "exclude" else "set to half that limit"
-        blocks.append(
-            Paragraph(f"Below the limit of quantification, and {handled}: {counted(sample.below_limit, 'outcome')}.")
-        )
-    return blocks
+
+
+def _outcomes(sample: SampleSummary) -> list[str]:
+    if sample.events is None:
+        return []
+    ended = {
+        "with the event": sample.events,
+        "with a competing event": sample.competing_events or None,
+        "censored before the horizon": sample.censored,
+    }
+    rest = "without the event" if sample.censored is None else "event-free at the horizon"
+    counts = {**ended, rest: sample.rows - sum(number or 0 for number in ended.values())}
+    noun = "patient" if sample.rows == sample.patients else "row"
+    return [f"{counted(number, noun)} {what}" for what, number in counts.items() if number is not None]
 
 
 def _size(patients: int, rows: int) -> str:
@@ -64,6 +76,6 @@ def _range(reading: Reading, found: CriterionRange) -> list[Cell]:
     worst, best = rounded([found.worst_estimate, found.best_estimate], reading.bounds(metric))
     return [
         Cell(reading.metrics[metric].label, found.id),
-        Cell(in_words(found.worst), f"estimate {worst}"),
-        Cell(in_words(found.best), f"estimate {best}"),
+        Cell(reading.status(found.worst).label, f"estimate {worst}"),
+        Cell(reading.status(found.best).label, f"estimate {best}"),
     ]

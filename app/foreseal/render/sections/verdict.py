@@ -8,7 +8,7 @@ from foreseal.render.outline import Banner, Block, Bullets, Facts, Finding, Gaug
 from foreseal.render.reading import Reading, in_words
 from foreseal.render.sections.plan import comparator
 from foreseal.render.strips import axis_around, strip
-from foreseal.schema.report import Report
+from foreseal.schema.report import Claim, Report
 from foreseal.schema.results import JudgedCriterion
 
 _RULES = {"interval": "the whole interval", "point": "the estimate alone"}
@@ -25,8 +25,10 @@ def standing(reading: Reading) -> Status:
 def opening(reading: Reading) -> list[Block]:
     report = reading.report
     lines = _retraction(reading) if reading.retractions else _reasons(report)
+    if not reading.void_because:
+        lines += _cautions(report)
     if departures := len(reading.notes) - len(reading.retractions):
-        lines.append(f"{counted(departures, 'departure')} from the plan came to light after signing: see Notes.")
+        lines.append(f"{counted(departures, 'departure')} from the plan, noted after signing: see Notes.")
     events = "" if report.sample.events is None else f", {counted(report.sample.events, 'event')}"
     facts = {
         "Model": f"{report.model.name}, version {report.model.version}",
@@ -53,8 +55,8 @@ def _reasons(report: Report) -> list[str]:
             "This is not an independent validation. Whatever its numbers show, it cannot approve the model.",
             f"Integrity checks that failed: {failed}.",
         ]
-    tally = Counter(criterion.status for criterion in report.criteria)
-    outcomes = ", ".join(f"{number} {in_words(status).lower()}" for status, number in sorted(tally.items()))
+    tally = Counter(in_words(criterion.status).lower() for criterion in report.criteria)
+    outcomes = ", ".join(f"{number} {status}" for status, number in tally.items())
     if report.verdict == "met":
         return ["The model met every criterion, each fixed before unblinding. The claims below say how far that goes."]
     if report.verdict == "not_met":
@@ -64,14 +66,33 @@ def _reasons(report: Report) -> list[str]:
     return ["These data show neither that the model meets its plan nor that it fails it.", f"Criteria: {outcomes}."]
 
 
+def _cautions(report: Report) -> list[str]:
+    unchecked = sum(check.status == "not_checked" for check in report.integrity)
+    cautions = {
+        f"{unchecked} of the {len(report.integrity)} integrity checks could not be run.": unchecked > 0,
+        "At least one criterion is met by its estimate only: its interval crosses the bound.": any(
+            criterion.imprecise for criterion in report.criteria
+        ),
+        "The missing outcomes could change this verdict: see Sensitivity analyses.": any(
+            analysis.verdict_could_change for analysis in report.sensitivity_analyses
+        ),
+    }
+    return [caution for caution, applies in cautions.items() if applies]
+
+
 def claims(reading: Reading) -> list[Block]:
-    findings: list[Block] = []
-    for name, claim in reading.report.claims:
-        limits = [Bullets(claim.limits)] if claim.limits else []
-        findings.append(
-            Finding(reading.status(claim.status), in_words(name), "", [Paragraph(claim.statement), *limits])
-        )
-    return findings
+    """Limits that bound every claim that was assessed are given once, after the claims."""
+    made: dict[str, Claim] = dict(reading.report.claims)
+    assessed = [claim for claim in made.values() if claim.status != "not_assessed"] or list(made.values())
+    shared = [limit for limit in assessed[0].limits if all(limit in claim.limits for claim in assessed)]
+    blocks: list[Block] = []
+    for name, claim in made.items():
+        own = [limit for limit in claim.limits if limit not in shared]
+        said: list[Block] = [Paragraph(claim.statement), Bullets(own)] if own else [Paragraph(claim.statement)]
+        blocks.append(Finding(reading.status(claim.status), in_words(name), "", said))
+    if shared:
+        blocks.append(Finding(Status("Limits", "plain"), "What bounds these claims", "", [Bullets(shared)]))
+    return blocks
 
 
 def criteria(reading: Reading) -> list[Block]:
@@ -89,9 +110,11 @@ def _criterion(reading: Reading, criterion: JudgedCriterion) -> Finding:
     if criterion.imprecise:
         blocks.append(Paragraph("Imprecise: the estimate meets the bound, but its interval crosses it."))
     if criterion.reason:
-        blocks.append(Paragraph(criterion.reason))
+        blocks.append(Paragraph(f"Why: {criterion.reason}"))
     blocks.append(Paragraph(f"Rationale: {criterion.rationale}", quiet=True))
-    return Finding(reading.status(criterion.status), title, criterion.id, blocks)
+    return Finding(
+        reading.status(criterion.status), title, "" if criterion.id == criterion.metric else criterion.id, blocks
+    )
 
 
 def _gauge(reading: Reading, criterion: JudgedCriterion) -> Gauge:
@@ -118,5 +141,7 @@ def _gauge(reading: Reading, criterion: JudgedCriterion) -> Gauge:
 
 
 def _requirement(criterion: JudgedCriterion) -> str:
-    sides = {"at least": criterion.at_least, "at most": criterion.at_most}
-    return " and ".join(f"{side} {exact(bound)}" for side, bound in sides.items() if bound is not None)
+    if criterion.at_least is not None and criterion.at_most is not None:
+        return f"{exact(criterion.at_least)} to {exact(criterion.at_most)}"
+    (bound,) = known([criterion.at_least, criterion.at_most])
+    return f"{'at most' if criterion.at_least is None else 'at least'} {exact(bound)}"

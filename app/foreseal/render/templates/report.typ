@@ -25,8 +25,8 @@
   if one.note != "" { linebreak() + text(8.5pt, quiet, weight: "regular", one.note) }
 }
 // Keeps a thing on one page, unless it is so long that it must break.
-#let together(body, above: 1.1em) = block(above: above, below: 1.1em, layout(room => {
-  block(breakable: measure(body, width: room.width).height > 90mm, body)
+#let together(body, above: 1.1em, most: 65mm) = block(above: above, below: 1.1em, layout(room => {
+  block(breakable: measure(body, width: room.width).height > most, body)
 }))
 
 #let banner(it, size: 10.5pt, solid: false) = {
@@ -93,7 +93,7 @@
   stack(step(strong(it.start)), pad(left: 8mm, branches), step(strong(it.end), ..it.details))
 })
 
-#let key-entry((label, swatch)) = box(box(image(bytes(swatch), width: 15pt), baseline: 1pt) + h(2pt) + text(9pt, label))
+#let key-entry((label, swatch)) = box(box(image(bytes(swatch), width: 13pt), baseline: 1pt) + h(2pt) + text(8.5pt, label))
 
 #let plots(it) = block(breakable: false, above: 1.4em, below: 1.4em, grid(
   columns: (1fr, 1fr), column-gutter: 6mm,
@@ -101,12 +101,12 @@
     spacing: 8pt,
     strong(plot.title),
     image(bytes(plot.svg), width: 100%, alt: plot.title),
-    plot.key.pairs().map(key-entry).join(h(0.9em, weak: true) + sym.zws),
+    plot.key.pairs().map(key-entry).join(h(0.6em, weak: true) + sym.zws),
     small(plot.reading),
   )),
 ))
 
-#let forest(it) = together(above: 1.7em, {
+#let forest(it) = together(above: 1.7em, most: 110mm, {
   let row(one) = (one.label, strip(one.strip, 16pt), cell(one.value)).map(body => {
     text(9.5pt, weight: if one.summary { "bold" } else { "regular" }, body)
   })
@@ -127,8 +127,10 @@
 })
 
 #let show-all(blocks) = for (index, it) in blocks.enumerate() {
+  let introduces = index == 0 and blocks.len() > 1 and blocks.at(1).kind != "Bullets"
   let finding(it) = together({
     set par(spacing: 0.8em)
+    set block(spacing: 0.8em)
     if index > 0 and blocks.at(index - 1).kind == "Finding" { block(below: 0.9em, line(length: 100%, stroke: 0.5pt + rule)) }
     grid(columns: (margin-column, 1fr), column-gutter: 3mm, badge(it.status), {
       par(strong(it.title) + h(0.7em) + small(it.aside))
@@ -138,10 +140,10 @@
   (
     Banner: banner,
     Heading: it => heading(level: 2, it.text),
-    Paragraph: it => par(if it.quiet { small(it.text) } else { it.text }),
+    Paragraph: it => block(sticky: introduces, par(if it.quiet { small(it.text) } else { it.text })),
     Command: it => block(width: 100%, fill: wash, inset: 8pt, raw(it.text)),
     Bullets: it => small(list(..it.lines)),
-    Facts: it => block(above: 1.2em, below: 1.2em, facts(it)),
+    Facts: it => together(facts(it)),
     Gauge: gauge,
     Finding: finding,
     Table: it => together(data-table(it)),
