@@ -8,12 +8,12 @@ _WORDING = {"extra_forbidden": "there is no such field", "missing": "it is requi
 
 
 def describe_faults(faults: Sequence[Mapping[str, Any]]) -> str:
-    sentences = list(dict.fromkeys(map(_sentence, faults)))
+    sentences = list(dict.fromkeys(map(describe_fault, faults)))
     rest = [f"And {len(sentences) - _SHOWN} more."] if len(sentences) > _SHOWN else []
     return " ".join(sentences[:_SHOWN] + rest)
 
 
-def _sentence(fault: Mapping[str, Any]) -> str:
+def describe_fault(fault: Mapping[str, Any], whole: str = "body") -> str:
     if fault["type"] == "json_invalid":
         return f"The body is not valid JSON: {fault['ctx']['error']}, at character {fault['loc'][-1]}."
     steps = fault["loc"][1:] if fault["loc"][:1] in [("body",), ("query",), ("path",), ("header",)] else fault["loc"]
@@ -22,4 +22,8 @@ def _sentence(fault: Mapping[str, Any]) -> str:
     message = _WORDING.get(fault["type"]) or fault["msg"].removeprefix("Value error, ")
     if fault["type"] == "string_pattern_mismatch" and "\\x00" in fault["ctx"]["pattern"]:
         message = "it may not hold control characters"
-    return f"{path[:200] or 'body'}: {message[:500]}.".encode(errors="replace").decode()
+    elif fault.get("input", "") is None and fault["type"] not in _WORDING:
+        message = "it needs a value"
+    elif fault["type"] == "string_type" and isinstance(fault["input"], bool):
+        message = "it must be text, so put it in quotes"
+    return f"{path[:200] or whole}: {message[:500]}.".encode(errors="replace").decode()
