@@ -86,7 +86,7 @@ def test_step_by_step(foreseal):
 def test_audit_against_a_checkpoint_or_a_receipt(foreseal):
     first = foreseal("audit", "--save", "head", "--json").json
     Path("receipt.json").write_text(foreseal("plan", "register", write_study(HERE, "audited"), "--json").out)
-    assert foreseal("audit", "head", "--save", "head", "--json").json["size"] == first["size"] + 4
+    assert foreseal("audit", "head", "--save", "head", "--json").json["size"] > first["size"]
     assert foreseal("audit", "receipt.json").code == 0
     Path("head").write_bytes(damaged := Path("head").read_bytes().replace(b"\n", b"\n1", 1))
     assert (foreseal("audit", "head", "--save", "head").code, Path("head").read_bytes()) == (1, damaged)

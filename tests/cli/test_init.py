@@ -38,7 +38,7 @@ def test_draft_is_refused_until_filled_in_and_then_sound(foreseal, kind):
     Path("development.csv").write_text("patient_id\nD1\nD2\n")
     assert foreseal("init", "cohort.csv", "--outcome", kind).code == 0
     refused = foreseal("plan", "preview", "study.yaml")
-    assert refused.code == 1 and "context.action: needs a value" in refused.err
+    assert refused.code == 1 and "context.action: it needs a value" in refused.err
 
     document = filled(read_yaml(Path("study.yaml")), f"init {kind}")
     if kind == "time_to_event":

@@ -45,7 +45,7 @@ def test_every_reply_lost_twice_changes_nothing(relay, client, name):
     relay.meddle = lambda _, attempt, reply: {1: None, 2: httpx.Response(503)}.get(attempt, reply)
     before = client.audit().head.size
     assert relay.client.run(study(name)).met
-    written = ["file", "model", "dataset", "plan", "unblinding", "report"]
+    written = ["file", "model", "dataset", "cohort", "plan", "unblinding", "report"]
     assert client.audit().head.size == before + len(written)
 
 
@@ -58,9 +58,10 @@ def test_lost_reply_does_not_make_a_second_principal(relay, client, name):
 
 def test_retries_end(relay):
     relay.meddle = lambda *_: httpx.Response(502, text="<html>Bad gateway</html>")
-    with pytest.raises(Unavailable, match="502"):
-        relay.client.me()
-    assert relay.seen.total() == 7
+    for attempts in (4, 4 + 7):
+        with pytest.raises(Unavailable, match="502"):
+            relay.client.me()
+        assert relay.seen.total() == attempts
 
 
 @pytest.mark.parametrize("answer", [httpx.Response(200, text="<html>Sign in</html>"), httpx.Response(302)])

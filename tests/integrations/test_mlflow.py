@@ -113,7 +113,9 @@ def test_alias_moves_only_on_met(foreseal, mlflow, tmp_path):
     assert gate(foreseal, "gated", 1).json["evaluation"] == passed.json["evaluation"]
     assert gate(foreseal, "gated", 2).json["error"]["code"] == "not_independent"
     write_study(tmp_path, "gate: second cohort", **ONNX)
-    assert gate(foreseal, "gated", 2).code == 3
+    locked = foreseal("mlflow", "register", "study.yaml", "--model", "gated", "--version", 2, "--json").json
+    failed = gate(foreseal, "gated", 2)
+    assert (failed.code, failed.json["plan"], failed.json["alias"]) == (3, locked["id"], "unchanged")
 
     assert {alias: str(version) for alias, version in mlflow.get_registered_model("gated").aliases.items()} == {
         "validated": "1"

@@ -8,6 +8,7 @@ from foreseal.cli import terminal
 from foreseal.cli.outcome import OutFolder, conclude
 from foreseal.cli.running import UNBLIND, Accept, review
 from foreseal.cli.session import Session, Yes, confirm, connected
+from foreseal.cli.summaries import print_checks
 
 commands = typer.Typer(help="Unblind a plan, fetch its report, and add notes.", no_args_is_help=True)
 
@@ -19,7 +20,10 @@ def start(session: Session, plan: str, yes: Yes = False, accept: Accept = False,
     view = session.client.plan(plan)
     if not (yes or view.evaluation):
         terminal.line(terminal.aside, f"{view.plan.title}, version {view.version}\n")
-        review(session, view.plan)
+        if view.owner == session.client.me().id:
+            review(session, view.plan)
+        else:  # only a plan's author can preview it as it stands
+            print_checks(terminal.aside, view.integrity)
         confirm(UNBLIND)
     with session.bars.working("Evaluating"):
         verified = session.client.evaluate(view, accept_not_independent=accept)

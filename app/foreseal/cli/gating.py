@@ -1,14 +1,19 @@
 """`foreseal mlflow`: the gate between a model registry and production."""
 
+import os
 from functools import partial
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from foreseal.cli import terminal
 from foreseal.cli.outcome import OutFolder, conclude
+from foreseal.cli.plans import show_registered
 from foreseal.cli.running import Accept, validate
 from foreseal.cli.session import AsJson, ExistingFile, Session, Yes, connected
+
+if TYPE_CHECKING:
+    from foreseal.integrations.mlflow import Gate
 
 commands = typer.Typer(help="Gate an MLflow model version on a verified report.", no_args_is_help=True)
 
@@ -31,10 +36,19 @@ def gate(
     out: OutFolder = None,
 ) -> None:
     """Download, hash, register, evaluate, verify, attach the report, and move an alias. Exits as `run` does."""
-    from foreseal.integrations.mlflow import Gate  # an optional extra
-
-    gated = Gate(name, str(version), tracking_uri).run(study, alias, partial(validate, session, yes=yes, accept=accept))
+    gated = _open_gate(name, version, tracking_uri).run(
+        study, alias, partial(validate, session, yes=yes, accept=accept)
+    )
     conclude(session, gated.verified, out, run=gated.run_id, alias="moved" if gated.alias_moved else "unchanged")
+
+
+@commands.command()
+@connected
+def register(session: Session, study: ExistingFile, name: Name, version: Version, tracking_uri: TrackingUri) -> None:
+    """Lock a version's plan without unblinding: for a custodian to grant, or ahead of a rival's results."""
+    with session.bars.working("Registering the plan"), _open_gate(name, version, tracking_uri).study(study) as document:
+        view = session.client.register_plan(document)
+    show_registered(session, view)
 
 
 @commands.command()
@@ -46,10 +60,12 @@ def digest(
     as_json: AsJson = False,
 ) -> None:
     """Print the digest of a version's files as they are now, for `foreseal verify --model-sha256`."""
+    sha256 = _open_gate(name, version, tracking_uri).digest(kind)
+    terminal.answer(sha256, {"sha256": sha256}, as_json=as_json)
+
+
+def _open_gate(name: str, version: int, tracking_uri: str) -> "Gate":
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")  # MLflow's own default retries for minutes
     from foreseal.integrations.mlflow import Gate  # an optional extra
 
-    sha256 = Gate(name, str(version), tracking_uri).digest(kind)
-    if as_json:
-        terminal.print_json({"sha256": sha256})
-    else:
-        terminal.line(terminal.out, sha256)
+    return Gate(name, str(version), tracking_uri)

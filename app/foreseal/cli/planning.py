@@ -37,10 +37,8 @@ def init(
     text = draft_study(outcome, cohort, _header(table) if table else [], SCHEMA_FILE)
     schema_file.write_text(json.dumps(study_schema(), indent=2) + "\n", encoding="utf-8")
     out.write_text(text, encoding="utf-8")
-    if as_json:
-        terminal.print_json({"study": out, "schema": schema_file})
-    else:
-        terminal.line(terminal.out, f"Wrote {out}. Fill in each empty field, then: foreseal run {out}")
+    message = f"Wrote {out}. Fill in each empty field, then: foreseal run {out}"
+    terminal.answer(message, {"study": out, "schema": schema_file}, as_json=as_json)
 
 
 @commands.command()

@@ -29,7 +29,7 @@ def register(session: Session, study: ExistingFile) -> None:
     """Register a study's plan, without unblinding. The output of --json holds the receipt: keep it."""
     with session.bars.working("Registering the plan"):
         view = session.client.register_plan(load_study(study))
-    _show_registered(session, view)
+    show_registered(session, view)
 
 
 @commands.command()
@@ -38,7 +38,7 @@ def amend(session: Session, plan: str, study: ExistingFile, reason: Reason) -> N
     """Make the study file the plan's next version."""
     with session.bars.working("Amending the plan"):
         view = session.client.amend(plan, load_study(study), reason)
-    _show_registered(session, view)
+    show_registered(session, view)
 
 
 @commands.command()
@@ -63,7 +63,7 @@ def list_(session: Session, dataset: str | None = None) -> None:
     session.tabulate(session.client.plans(dataset=dataset), "id", "version", "state", "plan.title")
 
 
-def _show_registered(session: Session, view: PlanView) -> None:
+def show_registered(session: Session, view: PlanView) -> None:
     if not session.as_json:
         print_checks(terminal.out, view.integrity)
         terminal.line(terminal.out)

@@ -18,6 +18,7 @@ from foreseal.client.protocol import DEFAULT_URL
 P = ParamSpec("P")
 
 _PANEL = "Connection"
+Url = Annotated[str, typer.Option(envvar="FORESEAL_URL", help="The server.", rich_help_panel=_PANEL)]
 AsJson = Annotated[bool, typer.Option("--json", help="Write the result as JSON.")]
 ExistingFile = Annotated[Path, typer.Argument(exists=True, dir_okay=False)]
 Reason = Annotated[str, typer.Option(help="Why. It is kept on record.")]
@@ -48,13 +49,10 @@ class Session:
             terminal.print_json(list(records))
         else:
             rows = ([_cell(record, field) for field in fields] for record in records)
-            terminal.out.print(terminal.table([field.rpartition(".")[2] for field in fields], rows))
+            terminal.print_table(terminal.listing, [field.rpartition(".")[2] for field in fields], rows)
 
     def done(self, message: str, **result: object) -> None:
-        if self.as_json:
-            terminal.print_json(result)
-        else:
-            terminal.line(terminal.out, message)
+        terminal.answer(message, result, as_json=self.as_json)
 
 
 def _cell(record: BaseModel, field: str) -> object:
@@ -64,7 +62,7 @@ def _cell(record: BaseModel, field: str) -> object:
 
 def _open_session(
     *,
-    url: Annotated[str, typer.Option(envvar="FORESEAL_URL", help="The server.", rich_help_panel=_PANEL)] = DEFAULT_URL,
+    url: Url = DEFAULT_URL,
     token_file: Annotated[
         Path | None,
         typer.Option(

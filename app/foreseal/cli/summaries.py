@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from rich.console import Console
 
 from foreseal.attest.verification import VerifiedReport
-from foreseal.cli.terminal import line, plain, status, table
+from foreseal.cli.terminal import line, plain, print_table, status
 from foreseal.schema.registration import Preview
 from foreseal.schema.report import Check
 from foreseal.schema.results import JudgedCriterion
 
 
 def print_checks(console: Console, checks: Sequence[Check]) -> None:
-    console.print(table(["Check", "Status", "Finding"], ([c.check, status(c.status), c.detail] for c in checks)))
+    print_table(console, ["Check", "Status", "Finding"], ([c.check, status(c.status), c.detail] for c in checks))
 
 
 def print_preview(console: Console, preview: Preview) -> None:
@@ -24,7 +24,7 @@ def print_preview(console: Console, preview: Preview) -> None:
         return
     rows = [[criterion.id, _chance(criterion.chance, criterion.reason)] for criterion in assurance.criteria]
     rows.append(["all together", _chance(assurance.all_met, None)])
-    console.print(table(["Criterion", "Chance of being met, if the model is calibrated"], rows))
+    print_table(console, ["Criterion", "Chance of being met, if the model is calibrated"], rows)
 
 
 def print_verdict(console: Console, verified: VerifiedReport) -> None:
@@ -32,7 +32,7 @@ def print_verdict(console: Console, verified: VerifiedReport) -> None:
     line(console, plain(report.plan.title, "bold"))
     line(console, f"{report.model.name} {report.model.version} on {report.data.name}: ", _sample(verified), "\n")
     rows = ([c.id, status(c.status), _estimate(c), _requirement(c)] for c in report.criteria)
-    console.print(table(["Criterion", "Status", "Estimate (interval)", "Required"], rows))
+    print_table(console, ["Criterion", "Status", "Estimate (CI)", "Required"], rows)
     console.print()
     remarks = [
         *(f"{judged.id}: {judged.reason}" for judged in report.criteria if judged.reason),
@@ -91,7 +91,7 @@ def _side(value: float, bound: float) -> int:
 
 
 def _requirement(judged: JudgedCriterion) -> str:
-    what = f"{judged.confidence * 100:g}% interval" if judged.rule == "interval" else "estimate"
+    what = f"{judged.confidence * 100:g}% CI" if judged.rule == "interval" else "estimate"
     if judged.at_most is None:
         return f"{what} >= {judged.at_least:.15g}"
     if judged.at_least is None:

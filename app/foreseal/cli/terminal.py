@@ -14,8 +14,12 @@ from rich.table import Table
 from rich.text import Text
 
 out = Console(highlight=False)
+listing = out if out.is_terminal else Console(highlight=False, width=10_000)
+"""For lists, which keep each item on one line when they are piped."""
 aside = Console(highlight=False, stderr=True)
 
+_LONGEST_ID = 64
+_SHORT_CELL = 32  # characters; a column of these keeps each on one line
 _STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _STYLES = {
     **dict.fromkeys(["met", "passed", "supported"], "bold green"),
@@ -38,19 +42,32 @@ def line(console: Console, *parts: object) -> None:
     console.print(Text.assemble(*(part if isinstance(part, Text) else plain(part) for part in parts)), soft_wrap=True)
 
 
-def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
-    """Long cells wrap: an id or a digest is never cut short."""
+def print_table(console: Console, headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Cells wrap between words only. The table overruns the window rather than break an id or a digest."""
     cells = [[cell if isinstance(cell, Text) else plain(cell) for cell in row] for row in rows]
-    grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for header in headers:
-        grid.add_column(header, overflow="fold")
+    grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    for at, header in enumerate(headers):
+        words = [word for text in (header, *(row[at].plain for row in cells)) for word in text.split()]
+        longest = max(map(len, words), default=0)
+        grid.add_column(header, overflow="fold", min_width=min(longest, _LONGEST_ID), no_wrap=_is_short(cells, at))
     for row in cells:
         grid.add_row(*row)
-    return grid
+    console.print(grid, crop=False)
+
+
+def _is_short(cells: Sequence[Sequence[Text]], column: int) -> bool:
+    return all(len(row[column]) <= _SHORT_CELL for row in cells)
 
 
 def print_json(value: object) -> None:
     sys.stdout.write(json.dumps(to_jsonable_python(value), indent=2) + "\n")
+
+
+def answer(message: str, result: object, *, as_json: bool) -> None:
+    if as_json:
+        print_json(result)
+    else:
+        line(out, message)
 
 
 class Bars:

@@ -12,9 +12,11 @@ from foreseal.attest.keys import key_id, public_pem
 from foreseal.attest.verification import Step, Verification, read_bundle
 from foreseal.cli import terminal
 from foreseal.cli.outcome import NOT_AUTHENTIC, exit_code
-from foreseal.cli.session import AsJson, ExistingFile, Session, connected, key_option
+from foreseal.cli.session import AsJson, ExistingFile, Session, Url, connected, key_option
 from foreseal.cli.summaries import print_verdict, verdict_json
+from foreseal.client import Client
 from foreseal.client.pinning import load_keys
+from foreseal.client.protocol import DEFAULT_URL
 from foreseal.schema.errors import Conflict, Invalid, NotAuthentic
 from foreseal.schema.log import Receipt
 
@@ -65,17 +67,18 @@ def render(
     verified = verify_files(bundle, keys).require()
     content = (verified.report, verified.notes)
     out.write_bytes(render_pdf(*content) if out.suffix.lower() == ".pdf" else render_html(*content).encode())
-    if as_json:
-        terminal.print_json({"file": out})
-    else:
-        terminal.line(terminal.out, f"Wrote {out}")
+    terminal.answer(f"Wrote {out}", {"file": out}, as_json=as_json)
 
 
 @commands.command()
-@connected
-def pin(session: Session, file: Annotated[Path, typer.Argument(dir_okay=False)] = Path("foreseal.pem")) -> None:
+def pin(
+    file: Annotated[Path, typer.Argument(dir_okay=False)] = Path("foreseal.pem"),
+    url: Url = DEFAULT_URL,
+    as_json: AsJson = False,
+) -> None:
     """Save the server's public keys, to verify its reports from now on. Keys once pinned are never replaced."""
-    offered = session.client.offered_keys()
+    with Client(url, keys=[]) as client:
+        offered = client.offered_keys()
     if not file.exists():
         file.write_bytes("".join(map(public_pem, offered)).encode())
     elif new := [key_id(key) for key in offered if key not in load_keys(file)]:
@@ -85,7 +88,8 @@ def pin(session: Session, file: Annotated[Path, typer.Argument(dir_okay=False)] 
         )
     ids = [key_id(key) for key in offered]
     advice = f"Confirm with the server's operator, then set FORESEAL_KEY={file.absolute()}"
-    session.done("\n".join([*(f"Pinned {keyid}" for keyid in ids), advice]), file=file, keys=ids)
+    message = "\n".join([*(f"Pinned {keyid}" for keyid in ids), advice])
+    terminal.answer(message, {"file": file, "keys": ids}, as_json=as_json)
 
 
 @commands.command()
@@ -128,7 +132,7 @@ def verify_files(
 
 def print_steps(verification: Verification) -> None:
     rows = ([step.number, step.name, terminal.status(step.status), step.detail] for step in verification.steps)
-    terminal.out.print(terminal.table(["", "Step", "Status", "Finding"], rows))
+    terminal.print_table(terminal.out, ["", "Step", "Status", "Finding"], rows)
 
 
 def _print_verification(verification: Verification) -> None:

@@ -21,12 +21,13 @@ from pydantic import (
     model_validator,
 )
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
-from pydantic_core import ErrorDetails, core_schema
+from pydantic_core import core_schema
 
 from foreseal.client.sources import Source, artifact_sha256, as_source
 from foreseal.schema.base import Document, Id, Omitted, Sha256
 from foreseal.schema.datasets import Dataset, FileView
 from foreseal.schema.errors import Invalid
+from foreseal.schema.faults import describe_fault
 from foreseal.schema.models import Development, Model
 from foreseal.schema.plans import ColumnComparator, Decision, Plan, Predictions
 from foreseal.schema.predictors import Cox, External, Onnx, Regression
@@ -155,19 +156,7 @@ def parse(kind: type[D], content: object, folder: Path = Path()) -> D:
     try:
         return kind.model_validate(content, context=folder)
     except ValidationError as error:
-        raise Invalid("\n".join(map(_describe, error.errors()))) from None
-
-
-def _describe(error: ErrorDetails) -> str:
-    field = ".".join(str(part) for part in error["loc"] if not str(part).startswith("["))
-    problem = error["msg"].removeprefix("Value error, ")
-    if error["input"] is None:
-        problem = "needs a value"
-    elif error["type"] == "extra_forbidden":
-        problem = "there is no such field here"
-    elif error["type"] == "string_type" and isinstance(error["input"], bool):
-        problem = "must be text: put it in quotes"
-    return f"{field}: {problem}" if field else problem
+        raise Invalid("\n".join(describe_fault(fault, "document") for fault in error.errors())) from None
 
 
 class _LevelsMayBeNumbers(GenerateJsonSchema):

@@ -10,12 +10,13 @@ from typing import Any, TypeVar
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from foreseal.schema.errors import ForesealError, Invalid, Unavailable
+from foreseal.schema.errors import ForesealError, Invalid, Unauthenticated, Unavailable
 from foreseal.schema.pages import Page
 
 R = TypeVar("R", bound=BaseModel)
 
 _PAUSES = (0.25, 0.5, 1, 2, 4, 8)  # seconds: long enough in all for a server to restart
+_FIRST_CONTACT_RETRIES = 3  # a server that has never answered is more likely misnamed than restarting
 _PASSING = {429, 502, 503, 504}
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout)
 _PAGE_SIZE = 1000
@@ -38,6 +39,7 @@ class Transport:
         if token and not re.fullmatch(r"[!-~]+", token):
             raise Invalid("the token holds a space or a character that no token has")
         self._pauses = [_PAUSES[min(attempt, len(_PAUSES) - 1)] for attempt in range(retries)]
+        self._answered = False
         self._http = httpx.Client(
             base_url=address,
             headers={"Authorization": f"Bearer {token}"} if token else {},
@@ -75,7 +77,7 @@ class Transport:
         faults: type[Exception] | tuple[type[Exception], ...],
         statuses: set[int],
     ) -> httpx.Response:
-        pauses = iter(self._pauses)
+        pauses = iter(self._pauses if self._answered else self._pauses[:_FIRST_CONTACT_RETRIES])
         while True:
             pause = next(pauses, None)
             try:
@@ -86,6 +88,7 @@ class Transport:
                         f"no answer from {self._http.base_url}: {error or type(error).__name__}"
                     ) from None
             else:
+                self._answered = True
                 if response.is_success:
                     return response
                 if pause is None or response.status_code not in statuses:
@@ -137,4 +140,6 @@ def _refusal(response: httpx.Response) -> ForesealError:
     except ValidationError:
         fallback = Unavailable if response.status_code in _PASSING else ForesealError
         return fallback(f"{response.url} answered {response.status_code} {response.reason_phrase}")
+    if response.status_code == httpx.codes.UNAUTHORIZED and "Authorization" not in response.request.headers:
+        return Unauthenticated("no token was given. Set FORESEAL_TOKEN, or FORESEAL_TOKEN_FILE to a file that holds it")
     return next((kind for kind in _kinds() if kind.code == problem.code), ForesealError)(problem.detail)

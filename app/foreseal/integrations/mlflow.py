@@ -4,9 +4,10 @@ The model is never loaded or run here. An ONNX model is sent to the service, whi
 """
 
 import os
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -44,25 +45,28 @@ class Gate:
 
     def __init__(self, name: str, version: str, tracking_uri: str | None = None) -> None:
         self._name, self._version, self._tracking_uri = name, version, tracking_uri
-        with _mlflow_errors():
+        with _calling_mlflow():
             self._mlflow = MlflowClient(tracking_uri)
 
     def run(self, study: Path, alias: str, validate: Callable[[Study], VerifiedReport]) -> Gated:
         """Validates the version with the study, through `Client.run` or the like, and records the outcome."""
-        document = read_yaml(study)
-        kind = _predictor_kind(document)
-        with self._downloaded(kind) as artifact:
-            sha256 = artifact_sha256(artifact)
-            verified = validate(parse(Study, self._about(document, artifact), study.parent))
-        if verified.digests.get("artifact") != sha256:
-            raise NotAuthentic(f"the report is not about this version's files, whose digest is {sha256}")
-        if self.digest(kind) != sha256:
-            raise NotAuthentic("the version's files changed while it was being validated, so nothing is recorded on it")
-        with _mlflow_errors():
+        with self.study(study) as document:
+            verified = validate(document)
+        # A second download, since anyone with write access could have changed the files meanwhile.
+        if self.digest(verified.report.model.predictor.kind) != verified.digests.get("artifact"):
+            raise NotAuthentic("the report is not about the version's files as they are now: they may have changed")
+        with _calling_mlflow():
             run_id = self._attach(verified)
             if verified.met:
                 self._mlflow.set_registered_model_alias(self._name, alias, self._version)
         return Gated(verified, run_id, alias_moved=verified.met)
+
+    @contextmanager
+    def study(self, path: Path) -> Iterator[Study]:
+        """The study about this version, whose files are on disk until the block ends."""
+        document = read_yaml(path)
+        with self._downloaded(_predictor_kind(document)) as artifact:
+            yield parse(Study, self._about(document, artifact), path.parent)
 
     def digest(self, kind: str) -> str:
         """What a report on the version's files, as they are now, names as its artifact."""
@@ -72,7 +76,7 @@ class Gate:
     @contextmanager
     def _downloaded(self, kind: str) -> Iterator[Path]:
         with tempfile.TemporaryDirectory() as scratch:
-            with _mlflow_errors():
+            with _calling_mlflow():
                 uri = self._mlflow.get_model_version_download_uri(self._name, self._version)
                 folder = Path(download_artifacts(uri, dst_path=f"{scratch}/model", tracking_uri=self._tracking_uri))
             yield self_contained_onnx(folder, Path(scratch, "model.onnx")) if kind == "onnx" else folder
@@ -112,8 +116,9 @@ def _predictor_kind(document: dict[str, Any]) -> str:
 
 
 @contextmanager
-def _mlflow_errors() -> Iterator[None]:
+def _calling_mlflow() -> Iterator[None]:
     try:
-        yield
+        with redirect_stdout(sys.stderr):  # MLflow prints links, which would spoil a caller's JSON
+            yield
     except MlflowException as error:
         raise ForesealError(f"MLflow: {error.message}") from None

@@ -51,7 +51,7 @@ criteria:
     rationale: The model must do more good than the alert that nurses use today
   - id: discrimination
     metric: auroc
-    at_least: 0.75
+    at_least: 0.7
     rule: interval
     rationale: It should rank patients clearly better than one vital sign does
   - id: calibration
