@@ -81,6 +81,12 @@ def per_patient(api):
     return api.study(table, {"usable": ["risk", "gain"]}, decision=chosen, criteria=criteria)
 
 
+def rare_outcome(api):
+    table = cohort(20_000, seed=7014).with_columns(pl.col("risk") ** 3 / 20)
+    table = table.with_columns(outcome=np.random.default_rng(5).binomial(1, table["risk"]))
+    return api.study(table, decision=decision(threshold=0.002))
+
+
 def no_events(api):
     return api.study(cohort(30, seed=7008).with_columns(outcome=0, risk=0.1))
 
@@ -154,7 +160,7 @@ def markup(api):
 STUDIES = {
     study.__name__: study
     for study in (
-        *(current_care, regression, leak, score, fixed_rule, per_patient, no_events, four_patients),
-        *(continuous, time_to_event, trial, many_levels, markup),
+        *(current_care, regression, leak, score, fixed_rule, per_patient, rare_outcome, no_events),
+        *(four_patients, continuous, time_to_event, trial, many_levels, markup),
     )
 }

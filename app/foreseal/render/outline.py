@@ -140,7 +140,7 @@ class Plots:
 
 @dataclass(frozen=True)
 class ForestRow:
-    label: str
+    label: Cell
     value: Cell
     strip: Strip
     summary: bool

@@ -64,6 +64,11 @@ class Reading:
         return decision.risk_threshold if decision else None
 
     @cached_property
+    def thresholds(self) -> list[float]:
+        """The plan's own, its further ones, and those that criteria name."""
+        return sorted({result.threshold for result in self.report.results if result.threshold})
+
+    @cached_property
     def interval(self) -> str:
         return f"{percent(self.report.plan.analysis.confidence)} interval"
 

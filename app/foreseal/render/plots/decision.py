@@ -11,16 +11,34 @@ from foreseal.schema.curves import Band, DecisionCurve
 
 
 def decision_plots(reading: Reading, curve: DecisionCurve) -> list[Plot]:
+    curve = _reaching_down(reading, curve)
     x = _thresholds(reading, curve)
     return [_net_benefit(reading, curve, x), _difference(reading, curve, x)]
 
 
+def _reaching_down(reading: Reading, curve: DecisionCurve) -> DecisionCurve:
+    """For a rare outcome the plan's thresholds lie below the curve's first, and the results fill that in."""
+    lower = [t for t in reading.thresholds if t < curve.thresholds[0]]
+
+    def extended(band: Band, metric: str) -> Band:
+        found = [reading.result(metric, threshold=t) for t in lower]
+        return Band(**{part: [getattr(one, part, None) for one in found] + values for part, values in band})
+
+    return DecisionCurve(
+        thresholds=lower + curve.thresholds,
+        model=extended(curve.model, "net_benefit"),
+        comparator=extended(curve.comparator, "net_benefit_comparator"),
+        treat_all=extended(curve.treat_all, "net_benefit_all"),
+        difference=extended(curve.difference, "delta_net_benefit"),
+    )
+
+
 def _thresholds(reading: Reading, curve: DecisionCurve) -> Scale:
     """Every threshold that the plan names, and on to where the model has little left to give, if that is near."""
-    named = max((result.threshold for result in reading.report.results if result.threshold), default=0.2)
+    named = max(reading.thresholds, default=0.2)
     peak = max(known(curve.model.estimate), default=0)
     useful = [t for t, value in zip(curve.thresholds, curve.model.estimate, strict=True) if (value or 0) > peak / 20]
-    end = max(1.5 * named, 0.05, min(max(useful, default=0), 3 * named, 0.5))
+    end = max(1.5 * named, 0.02, min(max(useful, default=0), 3 * named, 0.5))
     return Scale(0, min(end, 1), "Risk threshold", written=percent)
 
 

@@ -23,7 +23,7 @@ def subgroups(reading: Reading) -> list[Block]:
     levels = sorted({result.subgroup for result in report.results if result.subgroup}, key=_natural_order)
     blocks: list[Block] = []
     if levels:
-        caution = "Among many subgroups some differ by chance. The signed JSON has every measure for each level."
+        caution = "Some levels will differ by chance alone. Each n counts patients. The signed JSON has more measures."
         forests = [_by_level(reading, overall, levels) for overall in _plotted(reading, len(levels))]
         folded = [Folded(f"Forest plot of {len(levels)} levels", forests)]
         blocks += [Paragraph(caution), *(folded if len(levels) > _MOST_UNFOLDED else forests)]
@@ -56,13 +56,14 @@ def _by_level(reading: Reading, overall: Result, levels: Sequence[Subgroup]) -> 
     rules = [0.0] if is_difference(overall.metric) else [ideal] if isinstance(ideal, float) else []
     axis = axis_around([overall, *found.values()], rules)
 
-    def row(label: str, result: Result) -> ForestRow:
+    def row(label: str, patients: int | None, result: Result) -> ForestRow:
         drawn = strip(axis, result, rules, guides=known([overall.estimate]))
-        return ForestRow(label, reading.cell(result), drawn, summary=result is overall)
+        return ForestRow(_sized(label, patients), reading.cell(result), drawn, summary=result is overall)
 
-    groups: dict[str, list[ForestRow]] = {"": [row("Overall", overall)]}
+    sizes = {level.subgroup: level.patients for level in reading.report.sample.levels}
+    groups: dict[str, list[ForestRow]] = {"": [row("Overall", reading.report.sample.patients, overall)]}
     for level, result in found.items():
-        groups.setdefault(level.column, []).append(row(level.level, result))
+        groups.setdefault(level.column, []).append(row(level.level, sizes.get(level), result))
     at = "" if overall.threshold is None else f", at a threshold of {percent(overall.threshold)}"
     solid = "no difference" if is_difference(overall.metric) else "the ideal"
     return Forest(
@@ -72,6 +73,10 @@ def _by_level(reading: Reading, overall: Result, levels: Sequence[Subgroup]) -> 
         [ForestGroup(title, rows) for title, rows in groups.items()],
         axis.ticks(most=4),
     )
+
+
+def _sized(label: str, patients: int | None) -> Cell:
+    return Cell(label, "" if patients is None else f"n\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}{patients:,}")
 
 
 def trial(reading: Reading) -> list[Block]:
@@ -95,8 +100,8 @@ def _arms(reading: Reading, arms: Sequence[Arm], better: str) -> Forest:
     axis = axis_around(arms)
     rows = [
         ForestRow(
-            f"{arm.role.capitalize()} arm: {arm.level}",
-            Cell(with_interval(arm), counted(arm.patients, "patient")),
+            _sized(f"{arm.role.capitalize()} arm: {arm.level}", arm.patients),
+            Cell(with_interval(arm)),
             strip(axis, arm),
             summary=False,
         )
@@ -113,7 +118,7 @@ def _arms(reading: Reading, arms: Sequence[Arm], better: str) -> Forest:
 def _difference(reading: Reading, result: Result, better: str) -> Forest:
     axis = axis_around([result], [0])
     side = "left" if better == "lower" else "right"
-    row = ForestRow("Model arm less comparator arm", reading.cell(result), strip(axis, result, [0]), summary=True)
+    row = ForestRow(Cell("Model less comparator"), reading.cell(result), strip(axis, result, [0]), summary=True)
     return Forest(
         reading.titled(result.metric),
         f"The model's arm did better if the whole {reading.interval} is {side} of zero.",

@@ -44,8 +44,7 @@ def _trade_off(threshold: float | None) -> str:
 
 
 def _other_thresholds(reading: Reading) -> list[Block]:
-    thresholds = sorted({r.threshold for r in reading.report.results if r.threshold and r.metric == "net_benefit"})
-    if len(thresholds) < 2:
+    if len(reading.thresholds) < 2:
         return []
     metrics = [result.metric for result in reading.overall("net_benefit", "delta_net_benefit")]
     columns = [Column("Threshold", 22), *(Column(reading.metrics[name].label, 39, numeric=True) for name in metrics)]
@@ -54,7 +53,7 @@ def _other_thresholds(reading: Reading) -> list[Block]:
             Cell(percent(t)),
             *(reading.cell(reading.result(name, threshold=t)) for name in metrics),
         ]
-        for t in thresholds
+        for t in reading.thresholds
     ]
     return [Heading("At each threshold in the plan"), Table(columns, rows)]
 

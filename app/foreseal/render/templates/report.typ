@@ -107,7 +107,8 @@
 ))
 
 #let forest(it) = together(above: 1.7em, most: 110mm, {
-  let row(one) = (one.label, strip(one.strip, 16pt), cell(one.value)).map(body => {
+  let named(label) = label.text + " " + box(text(8.5pt, quiet, weight: "regular", label.note))
+  let row(one) = (named(one.label), strip(one.strip, 16pt), cell(one.value)).map(body => {
     text(9.5pt, weight: if one.summary { "bold" } else { "regular" }, body)
   })
   let group(one) = {
