@@ -62,6 +62,7 @@ def test_a_level_is_hidden_by_its_patients_not_its_rows():
     analysed = run(data, smallest=2, design={"subgroups": ["ward"], "records": "all"}).analysed
     assert analysed.rows["group:ward"].to_list() == ["Main", "Main", None, None, None]
     assert analysed.rows["group:ward"].dtype.categories.to_list() == ["Main"]
+    assert [(size.subgroup.level, size.patients) for size in analysed.sample.levels] == [("Main", 2)]
     assert [hidden.model_dump() for hidden in analysed.sample.hidden_levels] == [
         {"column": "ward", "levels": 1, "rows": 3}
     ]

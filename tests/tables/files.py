@@ -3,6 +3,9 @@
 import csv
 import io
 
+import openpyxl
+import polars as pl
+
 from foreseal.schema.datasets import Dataset
 from foreseal.settings import Limits
 from foreseal.tables import Source, read_cohort
@@ -16,6 +19,23 @@ def csv_of(columns, separator=","):
     writer = csv.writer(out, delimiter=separator)
     writer.writerow(columns)
     writer.writerows(zip(*columns.values(), strict=True))
+    return out.getvalue()
+
+
+def workbook_of(**sheets):
+    book, out = openpyxl.Workbook(), io.BytesIO()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(out)
+    return out.getvalue()
+
+
+def parquet_of(**columns):
+    out = io.BytesIO()
+    pl.DataFrame(columns).write_parquet(out)
     return out.getvalue()
 
 

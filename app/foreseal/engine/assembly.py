@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from foreseal.engine.groups import absent_target_levels, name_levels, weigh_to_target
+from foreseal.engine.groups import absent_target_levels, hide_small_levels, size_levels, weigh_to_target
 from foreseal.engine.prepared import Prepared
 from foreseal.engine.rows import Analysed
 from foreseal.engine.units import reduce_units
-from foreseal.schema.results import Exclusion, HiddenLevels, SampleSummary
+from foreseal.schema.results import Exclusion, LevelSize, SampleSummary
 from foreseal.schema.study import Study
 from foreseal.tables import OutcomeValues
 
@@ -16,14 +16,15 @@ _AFTER_OUTCOME = (pl.col("outcome_date") < pl.col("date")).fill_null(False)
 
 def blind_rows(study: Study, prepared: Prepared) -> pl.DataFrame:
     """As `Analysed.rows`, less the outcomes and the exclusions that depend on them."""
-    (rows,), _ = _finish(study, reduce_units(study, prepared.observed))
-    return rows
+    units = reduce_units(study, prepared.observed)
+    return _finish(study, size_levels(study, units)[0], units)[0]
 
 
 def assemble(study: Study, prepared: Prepared, outcomes: OutcomeValues) -> Analysed:
     joined, excluded, below_limit = _join(study, prepared, outcomes)
     units = reduce_units(study, joined)
-    (rows, unobserved), hidden = _finish(study, units, reduce_units(study, prepared.unobserved))
+    sizes, hidden = size_levels(study, units)
+    rows, unobserved = _finish(study, sizes, units, reduce_units(study, prepared.unobserved))
     sample = SampleSummary(
         rows=rows.height,
         patients=rows["patient"].n_unique(),
@@ -32,6 +33,7 @@ def assemble(study: Study, prepared: Prepared, outcomes: OutcomeValues) -> Analy
         cohort_patients=prepared.cohort_patients,
         merged_rows=prepared.merged_rows + joined.height - units.height,
         below_limit=below_limit,
+        levels=sizes,
         hidden_levels=hidden,
         lost_target_levels=len(absent_target_levels(study, units)) or None,
     )
@@ -63,11 +65,10 @@ def _join(study: Study, prepared: Prepared, outcomes: OutcomeValues) -> tuple[pl
     return rows.filter(~below), excluded | {"below_limit": count}, count
 
 
-def _finish(study: Study, units: pl.DataFrame, *others: pl.DataFrame) -> tuple[list[pl.DataFrame], list[HiddenLevels]]:
-    """Weights and names levels, in every frame, by what `units` holds."""
-    blanked, hidden = name_levels(study, units)
+def _finish(study: Study, sizes: list[LevelSize], units: pl.DataFrame, *others: pl.DataFrame) -> list[pl.DataFrame]:
+    """Weights every frame by what `units` holds, before the small levels are hidden."""
     weighted = weigh_to_target(study, units, *others)
-    return [rows.with_columns(blanked).drop(_WORKING, strict=False) for rows in weighted], hidden
+    return [hide_small_levels(study, sizes, rows).drop(_WORKING, strict=False) for rows in weighted]
 
 
 def _count_outcomes(study: Study, rows: pl.DataFrame) -> dict[str, int]:

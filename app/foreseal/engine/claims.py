@@ -46,6 +46,7 @@ def conclude(
     restored: bool,
 ) -> Conclusion:
     metrics = {metric.name: metric for metric in findings.metrics}
+    independent = all(check.status != "failed" for check in integrity)
     standing = list(standing_limits(blinding, look, restored=restored))
 
     def claim(kind: ClaimKind) -> Claim:
@@ -54,7 +55,8 @@ def conclude(
             return Claim(status="not_assessed", statement=_UNASSESSED[kind], limits=standing)
         obstacles = [*_general(integrity, sample, criteria), *_ALSO_NEEDS[kind](study, findings, criteria)]
         opening = [_UNSUPPORTED[kind], *obstacles] if obstacles else [state_support(kind, study, sample, criteria)]
-        evidence = [describe_criterion(criterion, metrics[criterion.metric]) for criterion in criteria]
+        # Quoted alone, "met" would read as a pass, which numbers that are not independent cannot give.
+        evidence = [describe_criterion(each, metrics[each.metric]) for each in criteria if independent]
         return Claim(
             status="not_demonstrated" if obstacles else "supported",
             statement=" ".join([*opening, *evidence]),
@@ -63,7 +65,7 @@ def conclude(
 
     criteria_verdict = _criteria_verdict(findings.criteria)
     verdict: Verdict = criteria_verdict
-    if any(check.status == "failed" for check in integrity):
+    if not independent:
         verdict = "not_independent"
     elif verdict == "met" and (unchecked_separation(study, integrity) or sample.lost_target_levels):
         verdict = "inconclusive"

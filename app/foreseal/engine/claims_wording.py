@@ -1,6 +1,7 @@
 """The sentences of a claim, for readers who are not statisticians."""
 
 from collections.abc import Sequence
+from math import floor, log10
 
 import numpy as np
 
@@ -45,14 +46,14 @@ def state_support(kind: ClaimKind, study: Study, sample: SampleSummary, criteria
 
 
 def describe_scope(criterion: JudgedCriterion) -> str:
-    threshold = "" if criterion.threshold is None else f" at a threshold of {_number(criterion.threshold * 100)}%"
+    threshold = "" if criterion.threshold is None else f" at a threshold of {criterion.threshold * 100:.4g}%"
     subgroup = criterion.subgroup
     return threshold + (f" where {subgroup.column} is '{subgroup.level}'" if subgroup else "")
 
 
 def describe_criterion(criterion: JudgedCriterion, metric: MetricInfo) -> str:
     bounds = [bound for bound in (criterion.at_least, criterion.at_most) if bound is not None]
-    shown = [_number(bound, digits=15) for bound in bounds]
+    shown = [f"{bound:.15g}" for bound in bounds]
     if len(shown) == 2:
         required = f"{shown[0]} to {shown[1]}"
     else:
@@ -79,11 +80,10 @@ def _comparator(study: Study) -> str:
     return "treating everyone" if comparator == "treat_all" else "treating no one"
 
 
-def _number(value: float, digits: int = 3) -> str:
-    if value and not 1e-6 <= abs(value) < 1e9:
-        return f"{value:.{digits}g}"
-    whole = len(str(int(abs(value))))
-    return np.format_float_positional(value + 0.0, max(digits, whole), fractional=False, trim="-")
+def _number(value: float, digits: int) -> str:
+    if not 1e-6 <= abs(value) < 1e9:
+        return f"{value + 0.0:.{digits}g}"
+    return f"{value:.{max(0, digits - 1 - floor(log10(abs(value))))}f}"
 
 
 def _beside(value: float, bounds: Sequence[float]) -> str:

@@ -10,7 +10,7 @@ from foreseal.engine.rows import GROUP
 from foreseal.schema.base import column_key, level_key
 from foreseal.schema.errors import BadData, UnsoundPlan
 from foreseal.schema.plans import Subgroup, TargetPopulation
-from foreseal.schema.results import HiddenLevels
+from foreseal.schema.results import HiddenLevels, LevelSize
 from foreseal.schema.study import Study
 from foreseal.settings import Limits
 from foreseal.tables.levels import encode_levels, level_names
@@ -85,18 +85,27 @@ def weigh_to_target(study: Study, analysed: pl.DataFrame, *others: pl.DataFrame)
         yield rows.with_columns(weight=weight * factors.gather(_target_places(study, target, rows)))
 
 
-def name_levels(study: Study, analysed: pl.DataFrame) -> tuple[list[pl.Expr], list[HiddenLevels]]:
-    """Expressions that blank the small levels of each group column, and the count of what they hide."""
-    blanked, hidden = [], []
+def hide_small_levels(study: Study, sizes: list[LevelSize], rows: pl.DataFrame) -> pl.DataFrame:
+    """Blanks every level but those in `sizes`."""
     for column in Recipe(study).group_columns.values():
-        counts = count_levels(analysed, column)
-        named = _large(counts, study.dataset.min_group_size)
-        recoded = level_names(analysed[GROUP + column]).cast(pl.Enum(named), strict=False)
-        blanked.append(pl.lit(recoded).gather(pl.col(GROUP + column).to_physical()).alias(GROUP + column))
-        if small := counts.height - len(named):
-            rows = counts.filter(~pl.col("level").is_in(named))["rows"].sum()
-            hidden.append(HiddenLevels(column=column, levels=small, rows=int(rows)))
-    return blanked, hidden
+        levels = rows[GROUP + column]
+        named = pl.Enum([size.subgroup.level for size in sizes if size.subgroup.column == column])
+        recoded = level_names(levels).cast(named, strict=False).gather(levels.to_physical())
+        rows = rows.with_columns(recoded.alias(GROUP + column))
+    return rows
+
+
+def size_levels(study: Study, rows: pl.DataFrame) -> tuple[list[LevelSize], list[HiddenLevels]]:
+    """The levels that are large enough to name, and a count of the others."""
+    sizes, hidden = [], []
+    large = pl.col("patients") >= study.dataset.min_group_size
+    for column in Recipe(study).group_columns.values():
+        counts = count_levels(rows, column)
+        for level, patients in counts.filter(large).select("level", "patients").iter_rows():
+            sizes.append(LevelSize(subgroup=Subgroup(column=column, level=level), patients=patients))
+        if (small := counts.filter(~large)).height:
+            hidden.append(HiddenLevels(column=column, levels=small.height, rows=int(small["rows"].sum())))
+    return sizes, hidden
 
 
 def _fits_a_report(level: str) -> bool:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cache, partial
+from math import log
 
 import numpy as np
 import polars as pl
@@ -62,7 +63,7 @@ def predict_linear(model: Regression | Cox, table: Inputs) -> Floats:
                 product = product * (value - factor.centre if factor.centre else value)
             total += product
         if isinstance(model, Cox):
-            return -np.expm1(np.log(model.baseline_survival) * np.exp(total))
+            return np.negative(np.expm1(log(model.baseline_survival) * np.exp(total)))
         return _INVERSE_LINKS[model.link](total)
 
 

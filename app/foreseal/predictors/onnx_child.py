@@ -175,7 +175,7 @@ def _decode(given: Mapping[str, NDArray[Any]], place: int) -> NDArray[Any]:
     column = given[str(place)]
     if (words := given.get(f"words{place}")) is None:
         return column
-    return np.array(json.loads(words.tobytes()), dtype=object)[column]
+    return np.array(json.loads(words.tobytes()), dtype=object).take(column)
 
 
 def _widen(values: NDArray[Any]) -> NDArray[np.float64]:

@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
+from math import inf
 
 import charset_normalizer
 import polars as pl
@@ -70,7 +71,9 @@ def read_delimited(content: bytes, wanted: Wanted, form: Format, limits: Limits)
 def _decode(content: bytes, encoding: str | None) -> bytes:
     """The file as UTF-8, with every line ending in a line feed."""
     encodings = [encoding] if encoding else _ENCODINGS
-    match = charset_normalizer.from_bytes(content, cp_isolation=encodings, preemptive_behaviour=False).best()
+    matches = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=inf, preemptive_behaviour=False)
+    # The library ranks by likeness to prose, which a table is not: it would read a UTF-8 "≥65" as cp1252.
+    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
     if match is None or b"\0" in (text := str(match).encode()):
         raise BadData(
             f"it is not an xlsx workbook, a Parquet file or text in {encoding or 'UTF-8, UTF-16 or cp1252'}; "
