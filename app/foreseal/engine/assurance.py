@@ -95,7 +95,7 @@ def _representatives(recipe: Recipe, rows: pl.DataFrame) -> pl.DataFrame:
     # A cell takes the mean prediction, and one row's comparator, which leaves both on the side that they were on.
     mean = pl.col("prediction").mean().clip(pl.col("prediction").min(), pl.col("prediction").max())
     others = pl.exclude("prediction", *stakes).min()
-    cells = rows.group_by(**{f"key{index}": key for index, key in enumerate(keys)}).agg(
+    cells = rows.group_by([key.alias(f"key{index}") for index, key in enumerate(keys)]).agg(
         mean, *(pl.col(name).mean() for name in stakes), others, count=pl.len()
     )
     cells = cells.sort(cells.columns[: len(keys)])

@@ -42,7 +42,7 @@ def draw_curves(cohort: Cohort, evidence: Evidence) -> Curves:
     def drawn(draw: Callable[[Recipe, Evidence], T], applies: bool) -> T | None:
         try:
             return draw(recipe, evidence) if applies else None
-        except Undefined:
+        except (Undefined, ArithmeticError, np.linalg.LinAlgError):
             return None
 
     showable = evidence.sample.patients >= recipe.study.dataset.min_group_size
@@ -117,7 +117,7 @@ def _smooth(recipe: Recipe, evidence: Evidence) -> dict[str, object]:
     # Half the points are even in the prediction, and half on the fit's axis, which shows low risks in detail.
     x = np.union1d(
         calibration.to_axis(np.linspace(ends[0], ends[1], _POINTS // 2 + 2)[1:-1]),
-        np.linspace(*calibration.to_axis(ends), _POINTS // 2 + 1),
+        np.interp(np.linspace(0, 1, _POINTS // 2 + 1), [0, 1], calibration.to_axis(ends)),
     )
     band = expit(curve.log_odds(x) + np.outer([0, -1, 1], curve.margin(x, recipe.plan.analysis.confidence)))
     found: dict[str, object] = {
@@ -174,7 +174,7 @@ def _agreement(recipe: Recipe, evidence: Evidence) -> list[AgreementGroup]:
 
 def _arm(recipe: Recipe, sample: Sample, role: Role, level: str, patients: int) -> Arm:
     confidence, numbers = recipe.plan.analysis.confidence, [np.nan] * 3
-    with suppress(Undefined):
+    with suppress(Undefined, ArithmeticError):
         arm = TrialArm.of(sample, role == "model")
         if patients >= recipe.study.dataset.min_group_size:
             numbers = [arm.mean, *(arm.mean_limits if recipe.kind == "continuous" else arm.risk_limits)(confidence)]

@@ -54,6 +54,8 @@ class Gauge:
                 return self._measure(metric, self._at[threshold], confidence)
         except Undefined as reason:
             return Measure(reason=str(reason))
+        except (ArithmeticError, np.linalg.LinAlgError):
+            return Measure(reason=_OVERFLOW)
 
     def _measure(self, metric: Metric, evidence: Evidence, confidence: float) -> Measure:
         estimate = metric.estimators[self._kind](evidence)

@@ -30,7 +30,7 @@ class Recipe:
         """Of the predictions as the analysis receives them. None for a trial without any."""
         if self.plan.predictions:
             return "probability" if self.plan.predictions.scale == "percent" else self.plan.predictions.scale
-        if self.study.model.predictor.kind == "external":
+        if self.study.model.predictor.kind == "external" or (self.plan.design.trial and not self.plan.decision):
             return None
         return "value" if self.kind == "continuous" else "probability"
 

@@ -13,14 +13,14 @@ from foreseal.schema.base import column_key, level_key
 from foreseal.schema.plans import Subgroup
 from foreseal.stats.choice import Choice
 from foreseal.stats.decision_curve import THRESHOLDS
-from foreseal.stats.estimate import Floats, Indices, Undefined
+from foreseal.stats.estimate import Floats, Undefined
 from foreseal.stats.evidence import Evidence
+from foreseal.stats.merging import merged
 from foreseal.stats.sample import Sample, renumber
 from foreseal.stats.spline import Calibration
 from foreseal.stats.survival import EVENT, FollowUp
 
 _ORDER = ("prediction", "event", "value", "time", "status", "comparator", "weight", "benefit", "harm", "arm")
-_MERGE_FROM = 2_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,10 +105,12 @@ def sample_of(recipe: Recipe, rows: pl.DataFrame) -> Sample:
 
 
 def evidence_of(recipe: Recipe, sample: Sample) -> Evidence:
-    analysis = recipe.plan.analysis
+    analysis, deciding = recipe.plan.analysis, as_events(recipe, sample)
+    if recipe.kind != "continuous" or recipe.plan.decision:
+        deciding = merged(deciding, recipe.policy, [*THRESHOLDS, *filter(None, recipe.thresholds)])
     return Evidence(
         sample,
-        Choice.of(_merged(recipe, as_events(recipe, sample)), recipe.policy, recipe.threshold),
+        Choice.of(deciding, recipe.policy, recipe.threshold),
         Calibration(sample, recipe.scale == "probability", analysis.calibration_knots),
         analysis.fold or 2.0,
     )
@@ -121,32 +123,9 @@ def as_events(recipe: Recipe, sample: Sample) -> Sample:
         return sample
 
     def flagged(values: Floats) -> Floats:
-        side = values >= decision.flag_at_or_above if decision.flag_below is None else values < decision.flag_below
-        return side.astype(float)
+        if decision.flag_below is not None:
+            return (values < decision.flag_below).astype(float)
+        assert decision.flag_at_or_above is not None
+        return (values >= decision.flag_at_or_above).astype(float)
 
     return replace(sample, prediction=flagged(sample.prediction), outcome=flagged(sample.outcome))
-
-
-def _between_cuts(recipe: Recipe, values: Floats, cutoff: float | None) -> Indices:
-    """Values with the same code lead to the same action at every threshold in use."""
-    cuts = [cutoff] if cutoff is not None else sorted(filter(None, [*THRESHOLDS, *recipe.thresholds]))
-    return np.searchsorted(cuts, values, "right")
-
-
-def _merged(recipe: Recipe, sample: Sample) -> Sample:
-    """One row, with a count, for patients whom no decision metric tells apart. A million become a few hundred."""
-    own_stakes = sample.benefit is not None
-    if len(sample) < _MERGE_FROM or sample.patient is not None or own_stakes or recipe.kind == "continuous":
-        return sample
-    policy = recipe.policy
-    keys = {"prediction": _between_cuts(recipe, sample.prediction, policy.cutoff), "weight": sample.weight}
-    if sample.comparator is not None:
-        keys["comparator"] = _between_cuts(recipe, sample.comparator, policy.comparator_cutoff)
-    ending = sample.follow_up.cell if sample.follow_up else sample.outcome
-    frame = pl.DataFrame({**keys, "ending": ending, "count": sample.count}).with_row_index()
-    cells = frame.group_by(*keys, "ending").agg(pl.col("index").first(), pl.col("count").sum()).sort("index")
-    return replace(
-        sample.select(cells["index"].to_numpy().astype(np.intp)),
-        count=cells["count"].to_numpy(),
-        stratified=sample.stratified,
-    )

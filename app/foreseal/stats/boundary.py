@@ -58,15 +58,28 @@ def calibration_boundary(evidence: Evidence) -> Estimate:
         def slack(x: Floats) -> Floats:
             return curve.margin(x, confidence) - np.abs(curve.log_odds(x) - level)
 
-        inside = calibration.to_axis(found)
-        edges = np.append(_roots(slack, np.union1d(curve.grid, inside)), inside)
+        grid = np.union1d(curve.grid, calibration.to_axis(found))
         # Where the band still holds the threshold at the last prediction seen, the boundary may lie beyond it.
-        open_ended = slack(np.array(curve.span)) >= 0
-        lower, upper = calibration.from_axis(np.where(open_ended, [-np.inf, np.inf], [edges.min(), edges.max()]))
-        return float(lower), float(upper)
+        open_ends = np.array([-np.inf, np.inf])[slack(grid[[0, -1]]) >= 0]
+        spans = calibration.from_axis(np.sort(np.append(_roots(slack, grid), open_ends)))
+        return _hull_of_nearest(spans, nearest, start)
 
-    nearest = float(found[np.abs(found - acts_at(evidence)).argmin()])
+    start = acts_at(evidence)
+    nearest = float(found[np.abs(found - start).argmin()])
     return curve.fit.cautious(Estimate(nearest, "the predictions whose Wald band holds the threshold", limits))
+
+
+def _hull_of_nearest(edges: Floats, crossing: float, start: float) -> Limits:
+    """From the edges of the spans whose band holds the threshold, those spans that could hold the nearest crossing.
+
+    The curve crosses somewhere in the estimate's own span, so a span that is wholly farther from `start` cannot.
+    """
+    if len(edges) % 2 or not len(edges):
+        return -np.inf, np.inf
+    spans = edges.reshape(-1, 2)
+    own = spans[np.abs(np.clip(crossing, *spans.T) - crossing).argmin()]
+    near = spans[np.abs(np.clip(start, *spans.T) - start) <= np.abs(own - start).max()]
+    return float(near.min()), float(near.max())
 
 
 def disagreement_spans(evidence: Evidence, low: float, high: float) -> list[Floats]:

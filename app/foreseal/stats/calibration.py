@@ -13,7 +13,7 @@ FROM_CURVE = "from the calibration curve; no interval"
 
 def _could_predict(sample: Sample) -> Floats:
     """The extra patient has the lowest or the highest prediction seen."""
-    return np.where(COULD_ACT == 1, sample.prediction[-1], sample.prediction[0])
+    return sample.prediction[np.where(COULD_ACT == 1, -1, 0)]
 
 
 def _squared_error(sample: Sample, risk: Floats | float, could_be: Floats | float) -> Floats:

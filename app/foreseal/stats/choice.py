@@ -40,7 +40,7 @@ class Group:
 
     @cached_property
     def rest(self) -> "Group":
-        return Group(self.sample, 1.0 - self.share, 1 - self.could_be)
+        return Group(self.sample, np.subtract(1, self.share, dtype=float), 1 - self.could_be)
 
     @cached_property
     def size(self) -> Floats:
@@ -56,7 +56,7 @@ class Group:
 
     def utility(self, benefit: Stake, harm: Stake) -> Floats:
         """Of acting on the group: the total of y B - (1 - y) H."""
-        if np.ndim(benefit) == np.ndim(harm) == 0:
+        if isinstance(benefit, float) and isinstance(harm, float):
             return benefit * self.events - harm * self.non_events
         y = self.sample.outcome_among(self.share)
         at_most = COULD_BE_EVENT * np.max(benefit) - (1 - COULD_BE_EVENT) * np.max(harm)

@@ -10,21 +10,22 @@ from foreseal.stats.sample import COULD_ACT, DIRICHLET, Sample
 
 REACH = 2.0
 """An error has no worst value, so the extra patient lies this many times as far out as the farthest one seen."""
-FEWEST_PATIENTS = 30
+FEWEST_PATIENTS = 40
 
 
-def unbounded_ratio(sample: Sample, numerator: Floats, denominator: Floats, reach: float = REACH) -> Estimate:
+def unbounded_ratio(sample: Sample, numerator: Floats, denominator: Floats, power: int = 1) -> Estimate:
+    """`power` is 2 for squared errors, whose tails are longer."""
     tops, bottoms, count = sample.by_patient(numerator), sample.by_patient(denominator), sample.patient_count
     value = Ratio(tops, bottoms, count).value
     residuals = tops - value * bottoms
     size = np.full(2, count @ bottoms / sample.patients)
-    extremes = value * size + reach * np.array([residuals.min(), residuals.max()])
+    extremes = value * size + REACH**power * np.array([residuals.min(), residuals.max()])
     ratio = Ratio(np.append(tops, extremes), np.append(bottoms, size), count)
-    return Estimate(value, DIRICHLET, ratio.limits).needing(FEWEST_PATIENTS, sample.effective_size, "patients")
+    return Estimate(value, DIRICHLET, ratio.limits).needing(FEWEST_PATIENTS * power, sample.effective_size, "patients")
 
 
-def unbounded_mean(sample: Sample, values: Floats, reach: float = REACH) -> Estimate:
-    return unbounded_ratio(sample, values, np.ones(len(sample)), reach)
+def unbounded_mean(sample: Sample, values: Floats, power: int = 1) -> Estimate:
+    return unbounded_ratio(sample, values, np.ones(len(sample)), power)
 
 
 def _error(sample: Sample) -> Floats:
@@ -40,7 +41,7 @@ def mae(evidence: Evidence) -> Estimate:
 
 
 def rmse(evidence: Evidence) -> Estimate:
-    squared = unbounded_mean(evidence.sample, _error(evidence.sample) ** 2, REACH**2)
+    squared = unbounded_mean(evidence.sample, _error(evidence.sample) ** 2, power=2)
     return squared.map(lambda mean: np.sqrt(np.maximum(mean, 0)))
 
 
@@ -54,7 +55,7 @@ def _centred(sample: Sample, values: Floats, what: str) -> Floats:
 def r_squared(evidence: Evidence) -> Estimate:
     sample = evidence.sample
     spread = _centred(sample, sample.outcome, "outcome") ** 2
-    return unbounded_ratio(sample, _error(sample) ** 2, spread, REACH**2).map(lambda unexplained: 1 - unexplained)
+    return unbounded_ratio(sample, _error(sample) ** 2, spread, power=2).map(lambda unexplained: 1 - unexplained)
 
 
 def calibration_slope(evidence: Evidence) -> Estimate:

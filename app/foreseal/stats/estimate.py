@@ -41,5 +41,7 @@ class Estimate:
         found = round(found, 6)
         if found >= least:
             return self
-        caution = f"the interval holds its error rate only from {least} {what}; there are in effect {int(found)}"
+        caution = (
+            f"the interval holds its error rate only from {least} {what}; there are in effect {np.floor(found):.0f}"
+        )
         return replace(self, caution=caution)

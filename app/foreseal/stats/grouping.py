@@ -9,7 +9,7 @@ from foreseal.stats.sample import Sample
 
 
 def patients_in(patient: Indices | None, rows: slice) -> int:
-    return rows.stop - rows.start if patient is None else len(np.unique(patient[rows]))
+    return rows.stop - rows.start if patient is None else int(np.count_nonzero(np.bincount(patient[rows])))
 
 
 def runs(starts: Indices, rows: int, patient: Indices | None, least: int) -> list[slice]:

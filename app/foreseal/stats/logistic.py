@@ -46,27 +46,23 @@ class Cells:
         if events[0] >= others[-1] or others[0] >= events[-1]:
             raise Undefined(_NO_FIT)
 
+    def centred(self, scores: Floats) -> Floats:
+        """Less their mean in each outcome, where the design fixed the share of events."""
+        if not self.sample.stratified:
+            return scores
+        means = [np.average(scores[self.y == y], axis=0, weights=self.mass[self.y == y]) for y in (0, 1)]
+        return scores - np.array(means)[self.y.astype(np.intp)]
+
     def by_patient(self, scores: Floats) -> tuple[Floats, Floats, Floats]:
         """From each cell's score per unit weight: patients' scores, and their multiples in sums of powers 2 and 4."""
         sample = self.sample
-        if sample.stratified:
-            scores = scores.copy()
-            for stratum in (self.y == 0, self.y == 1):
-                scores[stratum] -= np.average(scores[stratum], axis=0, weights=self.mass[stratum])
         if sample.patient is None:
-            return scores, *self._weight_powers
-        return self._membership @ scores, sample.patient_count, sample.patient_count
+            return scores, self.weight_power(2), self.weight_power(4)
+        membership = csr_array((sample.weight, (sample.patient, self.of_row)))
+        return np.asarray(membership @ scores), sample.patient_count, sample.patient_count
 
-    @cached_property
-    def _weight_powers(self) -> tuple[Floats, Floats]:
-        squares = self.sample.weight**2
-        second, fourth = (np.bincount(self.of_row, self.sample.count * power) for power in (squares, squares**2))
-        return second.astype(float), fourth.astype(float)
-
-    @cached_property
-    def _membership(self) -> "csr_array[np.float64, tuple[int, int]]":
-        assert self.sample.patient is not None
-        return csr_array((self.sample.weight, (self.sample.patient, self.of_row)))
+    def weight_power(self, power: int) -> Floats:
+        return np.bincount(self.of_row, self.sample.count * self.sample.weight**power).astype(float)
 
 
 def _starts_bin(values: Floats) -> Mask:
@@ -88,21 +84,33 @@ class Fit:
     inverse_information: Floats
 
     @cached_property
+    def _of_cells(self) -> Floats:
+        """The influence on the coefficients of a unit of weight in each cell."""
+        return self.cells.centred((self.cells.y - self.fitted)[:, None] * (self.design @ self.inverse_information))
+
+    @cached_property
     def _influence(self) -> tuple[Floats, Floats, Floats]:
-        return self.cells.by_patient((self.cells.y - self.fitted)[:, None] * (self.design @ self.inverse_information))
+        return self.cells.by_patient(self._of_cells)
 
     @cached_property
     def _covariances(self) -> Floats:
-        """The sandwich, and the model's own covariance, which still holds where few events make the sandwich small."""
+        """The sandwich over patients, the sandwich over rows, and the model's own covariance."""
         sample, y = self.cells.sample, self.cells.sample.outcome
         influence, squares, _ = self._influence
-        spare = max(sample.patients - len(self.coefficients), 1)
-        sandwich = (influence.T * squares) @ influence * sample.patients / spare
+        over_patients = over_rows = (influence.T * squares) @ influence
+        if sample.patient is not None:
+            over_rows = (self._of_cells.T * self.cells.weight_power(2)) @ self._of_cells
         lightest = min(sample.mass @ rows / (sample.count @ rows) for rows in (y, 1 - y))
-        return np.stack([sandwich, lightest * self.inverse_information])
+        if sample.stratified and len(self.coefficients) == 1:
+            lightest = 0  # the model's is nearly all the variance of the number of events, which the design fixed
+        return np.stack([over_patients, over_rows, lightest * self.inverse_information])
 
     def standard_errors(self, contrasts: Floats) -> Floats:
-        errors: Floats = np.sqrt(((contrasts @ self._covariances) * contrasts).sum(axis=-1).max(axis=0))
+        """By the sandwich, but never below the model's own times the design effect: few events shrink a sandwich."""
+        over_patients, over_rows, of_model = ((contrasts @ self._covariances) * contrasts).sum(axis=-1)
+        patients = self.cells.sample.patients
+        sandwich = over_patients * patients / max(patients - len(self.coefficients), 1)
+        errors: Floats = np.sqrt(np.maximum(sandwich, of_model * np.fmax(over_patients / over_rows, 1)))
         return errors
 
     def degrees_of_freedom(self, contrasts: Floats) -> Floats:
@@ -146,7 +154,7 @@ def fit(cells: Cells, design: Floats, offset: Floats | float = 0.0) -> Fit:
         if not np.isfinite(step).all():
             break
         if abs(score @ step) < 1e-11:
-            return Fit(cells, design, coefficients + step, fitted, inverse)
+            return Fit(cells, design, coefficients + step, fitted, inverse.astype(float))
         while not (tried := likelihood(coefficients + step)) >= reached * (1 + 1e-12):
             step /= 2
         coefficients, reached = coefficients + step, tried

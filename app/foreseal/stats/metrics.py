@@ -42,7 +42,7 @@ _trial = partial(Metric, needs=Needs.TRIAL, claim="demonstrated_benefit")
 # fmt: off
 _TABLE = (
     _benefit("net_benefit", "Net benefit",
-             "True positives less false positives weighted by the threshold's odds, per patient, less the model's cost.",
+             "True positives less false positives weighted by the threshold odds, per patient, less the model's cost.",
              _events(utility.net_benefit)),
     _benefit("net_benefit_comparator", "Net benefit of the comparator",
              "The net benefit of acting as the comparator does.",
@@ -164,7 +164,7 @@ _TABLE = (
     _fit("fold_error", "Fold error",
          "The typical factor between predicted and observed: exp of the mean absolute log ratio.",
          _values(continuous.fold_error), unit="ratio", span=(1.0, inf), ideal="lower"),
-    _fit("within_fold", "Within fold",
+    _fit("within_fold", "Share within the fold limit",
          "The share of predictions within the plan's factor of the observed value, 2 unless it says otherwise.",
          _values(continuous.within_fold), unit="proportion", span=SHARE, ideal="higher"),
 

@@ -112,7 +112,7 @@ class Sample:
             weight = weight / np.where(self.outcome == 1, self.outcome_weights[1], self.outcome_weights[0])
         squares = self.count * weight**2
         heavy = squares @ weight / squares.sum() if squares.any() else self.weight.max()
-        return np.repeat(self.outcome_weights, 4) * float(heavy * self.count.sum() / self.patients)
+        return np.repeat(np.array(self.outcome_weights, dtype=float) * heavy * self.count.sum() / self.patients, 4)
 
     def ratio(self, numerator: Floats, denominator: Floats, if_empty: str) -> Estimate:
         """The ratio of two totals. `if_empty` is the reason why there is none when the denominator is 0."""

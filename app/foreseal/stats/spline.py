@@ -124,4 +124,4 @@ class Curve:
     def grid(self) -> Floats:
         """Points over the observed predictions, close enough that the curve is nearly straight between them."""
         corners = np.unique([*self.span, *self.knots])
-        return np.interp(np.linspace(0, len(corners) - 1, 24 * len(corners) - 23), np.arange(len(corners)), corners)
+        return np.append(np.linspace(corners[:-1], corners[1:], 24, endpoint=False, axis=1), corners[-1])

@@ -35,7 +35,7 @@ class FollowUp:
         return cls(ending * steps + np.searchsorted(censorings, time), steps)
 
     def ended(self, ending: int) -> Mask:
-        return self.cell // self.steps == ending
+        return np.asarray(self.cell // self.steps == ending)
 
     def select(self, rows: Mask | slice | Indices) -> "FollowUp":
         """These rows, less the censoring times that are not theirs."""
@@ -43,6 +43,15 @@ class FollowUp:
         kept = np.bincount(step[ending == CENSORED], minlength=self.steps) > 0
         steps = int(kept.sum()) + 1
         return FollowUp(ending * steps + (np.cumsum(kept) - kept)[step], steps)
+
+    def coarsened(self, steps: int) -> "FollowUp":
+        """With each run of censoring times moved to its middle, which leaves at most `steps` of them."""
+        if self.steps <= steps:
+            return self
+        ending, step = np.divmod(self.cell, self.steps)
+        scale = steps / (self.steps - 1)
+        coarse = np.where(ending == CENSORED, (step + 0.5) * scale, step * scale + 0.5).astype(np.intp)
+        return FollowUp(ending * (steps + 1) + coarse, steps + 1)
 
 
 class Censoring:

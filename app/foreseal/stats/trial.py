@@ -18,6 +18,7 @@ class TrialArm:
     mean: float
     variance: float
     """Of the mean, by the jackknife over patients or clusters."""
+    third_moment: float
 
     @classmethod
     def of(cls, trial: Sample, model: bool) -> "TrialArm":
@@ -29,9 +30,10 @@ class TrialArm:
         outcome = sample.outcome_among(everyone)
         mean = sample.mean(outcome)
         if sample.patients < 2:
-            return cls(sample, mean, np.inf)
+            return cls(sample, mean, np.inf, 0.0)
         shifts = sample.by_patient(outcome - mean) / (sample.mass.sum() - sample.by_patient(everyone))
-        return cls(sample, mean, float(sample.patient_count @ shifts**2) * (1 - 1 / sample.patients))
+        variance = float(sample.patient_count @ shifts**2) * (1 - 1 / sample.patients)
+        return cls(sample, mean, variance, float(sample.patient_count @ shifts**3))
 
     @property
     def plain(self) -> bool:
@@ -43,9 +45,9 @@ class TrialArm:
 
     def risk_limits(self, confidence: float) -> Limits:
         """Wilson's. Under any other design, with Student's quantile and the size that gives the observed variance."""
-        p, n, z = min(max(self.mean, 0), 1), self.sample.patients, ndtri((1 + confidence) / 2)
+        p, n, z = min(max(self.mean, 0), 1), self.sample.patients, float(ndtri((1 + confidence) / 2))
         if not self.plain:
-            z, n = stdtrit(self.freedom, (1 + confidence) / 2), self._effective_rows(p)
+            z, n = float(stdtrit(self.freedom, (1 + confidence) / 2)), self._effective_rows(p)
         centre, margin = n * p + z**2 / 2, z * np.sqrt(n * p * (1 - p) + z**2 / 4)
         return float((centre - margin) / (n + z**2)), float((centre + margin) / (n + z**2))
 
@@ -90,7 +92,10 @@ def mean_difference(evidence: Evidence) -> Estimate:
         if not variances.any():
             return -np.inf, np.inf
         freedom = 1 / ((variances / variances.sum()) ** 2 / [arm.freedom for arm in arms]).sum()
-        margin = float(stdtrit(freedom, (1 + confidence) / 2) * np.sqrt(variances.sum()))
-        return difference - margin, difference + margin
+        margin = stdtrit(freedom, (1 + confidence) / 2) * np.sqrt(variances.sum())
+        # Johnson's term for skewness. Each arm's long tail widens its own side, and never narrows the other.
+        pulls = np.array([arms[0].third_moment, -arms[1].third_moment]) / variances.sum()
+        pulls *= (2 * ndtri((1 + confidence) / 2) ** 2 + 1) / 6
+        return float(difference - margin + pulls[pulls < 0].sum()), float(difference + margin + pulls[pulls > 0].sum())
 
-    return _cautious(Estimate(difference, "Welch, over patients or clusters", limits), *arms)
+    return _cautious(Estimate(difference, "Welch, widened for skewness", limits), *arms)

@@ -1,0 +1,78 @@
+"""Measures how often each interval would wrongly approve a model, and writes the tables of docs/error-rates.md.
+
+    python -m benchmarks.error_rates [DESIGN ...] [--redo METRIC ...]
+
+Results are kept per setting, so a run resumes where the last one stopped.
+"""
+
+import argparse
+import json
+import re
+import time
+from pathlib import Path
+
+from benchmarks.error_rates.settings import DESIGNS
+from benchmarks.error_rates.simulation import false_approvals, metrics_of, study_setting
+from benchmarks.error_rates.tables import TABLES, TITLES
+
+MOST_FALSE_APPROVALS = 0.04
+LEAST_COVERAGE = 0.9
+PAGE = Path(__file__).parents[2] / "docs" / "error-rates.md"
+
+
+def load(folder, design):
+    path = folder / f"{design}.json"
+    kept = json.loads(path.read_text()) if path.exists() else {}
+    return {setting.name: kept.get(setting.name, {}) for setting in DESIGNS[design]}
+
+
+def run(folder, design, redo):
+    results = load(folder, design)
+    for setting in DESIGNS[design]:
+        found, started = results[setting.name], time.process_time()
+        if names := [name for name in metrics_of(setting) if name not in found or name in redo or "all" in redo]:
+            found |= study_setting(setting, names)
+            (folder / f"{design}.json").write_text(json.dumps(results))
+            worst = max(names, key=lambda name: false_approvals(found[name]))
+            took = time.process_time() - started
+            print(f"{design}: {setting.name}: {worst} {false_approvals(found[worst]):.1%} ({took:.0f} s)", flush=True)
+
+
+def failures(results):
+    for design in TITLES:
+        for setting, found in results[design].items():
+            for name, summary in found.items():
+                if false_approvals(summary) > MOST_FALSE_APPROVALS:
+                    yield f"{design}: {setting}: {name} approves falsely in {false_approvals(summary):.1%}"
+    for setting, found in results["band"].items():
+        if (covered := found["risk_at_threshold"]["covered"]) < LEAST_COVERAGE:
+            yield f"band: {setting}: holds the truth in {covered:.1%}"
+
+
+def write_page(results):
+    page = PAGE.read_text()
+    for table in TABLES:
+        mark = f"<!-- {table.__name__} -->\n"
+        page = re.sub(rf"{mark}(\|.*\n)*", f"{mark}{table(results)}\n", page)
+    PAGE.write_text(page)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("designs", nargs="*", metavar="DESIGN", help=", ".join(DESIGNS))
+    parser.add_argument("--redo", nargs="+", default=[], metavar="METRIC", help="measure these again, or 'all'")
+    parser.add_argument("--results", type=Path, default=Path(".error_rates_cache"), help="where results are kept")
+    options = parser.parse_args()
+    if unknown := set(options.designs) - set(DESIGNS):
+        parser.error(f"no such design: {', '.join(sorted(unknown))}")
+    options.results.mkdir(parents=True, exist_ok=True)
+    for design in options.designs or DESIGNS:
+        run(options.results, design, options.redo)
+    results = {design: load(options.results, design) for design in DESIGNS}
+    if all(found for settings in results.values() for found in settings.values()):
+        write_page(results)
+        if failed := list(failures(results)):
+            raise SystemExit("\n".join(failed))
+
+
+main()

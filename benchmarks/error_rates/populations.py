@@ -1,0 +1,222 @@
+"""Simulated populations, and the ways in which a study samples them."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import expit, logit, ndtr
+
+from tests.stats.cohorts import CARE, TRIAL, study
+
+HORIZON = 5
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What all populations share: how patients are drawn and weighted."""
+
+    name: str
+    patients: int
+    rows: float = 1
+    """A patient's mean number of rows."""
+    uneven: bool = False
+    """Whether that number is geometric, and higher in patients at higher risk."""
+    correlation: float = 0.6
+    """Between the latent outcomes of a patient's rows."""
+    weights: str | None = None
+    """`lognormal` sampling weights that rise with risk, or a `target` that makes 5% of patients 30%."""
+
+    only: ClassVar[tuple[str, ...]] = ()
+    """The metrics to measure, if not all."""
+
+    def population(self):
+        """A cohort so large that its results stand for the truth."""
+        return replace(self, patients=int(np.clip(1000 * self.patients * self.rows, 400_000, 2_000_000) / self.rows))
+
+    def known(self):
+        """Truths that have a formula."""
+        return {}
+
+    def people(self, random):
+        """Columns of the design, then for each row a standard normal predictor and another for its outcome."""
+        level = random.normal(size=self.patients)
+        heavy = np.arange(self.patients) < 0.05 * self.patients
+        if self.weights == "target":
+            level += heavy
+        size = np.full(self.patients, int(self.rows))
+        if self.uneven:
+            size = random.geometric(1 / (1 + (self.rows - 1) * np.exp(0.3 * level - 0.045)))
+        patient = np.repeat(np.arange(self.patients), size)
+        columns = {"patient": patient}
+        if self.weights == "lognormal":
+            columns["weight"] = np.exp(0.4 * level + 0.9 * random.normal(size=self.patients))[patient]
+        if self.weights == "target":
+            columns["weight"] = np.where(heavy, 0.3 / heavy.mean(), 0.7 / (1 - heavy.mean()))[patient]
+
+        def within(of_patient):
+            shared = self.correlation if self.rows > 1 else 1
+            return shared**0.5 * of_patient[patient] + (1 - shared) ** 0.5 * random.normal(size=len(patient))
+
+        return columns, within(level), within(random.normal(size=self.patients))
+
+
+@dataclass(frozen=True)
+class Binary(Setting):
+    centre: float = -1.8
+    spread: float = 1.2
+    """Mean and standard deviation of the predicted log odds."""
+    shift: float = 0.0
+    slope: float = 1.0
+    """The true log odds are shift + slope * predicted."""
+    threshold: float = 0.2
+    treat_all: bool = False
+    own_stakes: bool = False
+
+    def risk(self, x):
+        return expit(self.shift + self.slope * x)
+
+    def known(self):
+        at = logit(self.threshold)
+        return {"risk_at_threshold": self.risk(at), "calibration_boundary": expit((at - self.shift) / self.slope)}
+
+    def decision(self):
+        comparator = "treat_all" if self.treat_all else CARE
+        if self.own_stakes:
+            return {"benefit": {"column": "b"}, "harm": {"column": "h"}, "comparator": comparator}
+        acted = ndtr((self.centre - logit(self.threshold)) / self.spread)
+        return {"threshold": self.threshold, "comparator": comparator, "capacity": float(0.7 * acted)}
+
+    def study(self):
+        return study(decision=self.decision())
+
+    def draw(self, random):
+        columns, predictor, luck = self.people(random)
+        x = self.centre + self.spread * predictor
+        columns |= {"prediction": expit(x), "event": ndtr(luck) < self.risk(x)}
+        if not self.treat_all:
+            columns["comparator"] = x + random.normal(0.3, 0.8, len(x)) > logit(self.threshold)
+        if self.own_stakes:
+            columns |= {"benefit": random.lognormal(1.4, 0.7, len(x)), "harm": random.lognormal(0, 0.4, len(x))}
+        return columns
+
+
+@dataclass(frozen=True)
+class Bump(Binary):
+    """Calibrated but for a smooth rise in risk near the threshold."""
+
+    height: float = 0.6
+    only: ClassVar = ("risk_at_threshold",)
+
+    def risk(self, x):
+        return expit(x + self.height * np.exp(-(((x - logit(self.threshold) + 0.114) / 0.5) ** 2)))
+
+
+@dataclass(frozen=True)
+class CaseControl(Binary):
+    cases: int = 50
+
+    @property
+    def prevalence(self):
+        points, weights = np.polynomial.hermite_e.hermegauss(60)
+        return float(np.average(self.risk(self.centre + self.spread * points), weights=weights))
+
+    def population(self):
+        return Binary(**{name: value for name, value in vars(super().population()).items() if name != "cases"})
+
+    def known(self):
+        w = self.threshold / (1 - self.threshold)
+        stated = {"net_benefit_all": self.prevalence * (1 + w) - w, "expected_cost_all": (1 - self.prevalence) * w}
+        return super().known() | stated | dict.fromkeys(("prevalence", "expected_cost_none"), self.prevalence)
+
+    def study(self):
+        return study(decision=self.decision(), prevalence=self.prevalence)
+
+    def draw(self, random):
+        source = int(2 * self.cases / self.prevalence) + 2 * self.patients + 500
+        columns = Binary.draw(replace(self, patients=source), random)
+        cases, controls = np.flatnonzero(columns["event"]), np.flatnonzero(~columns["event"])
+        kept = np.append(cases[: self.cases], controls[: self.patients - self.cases])
+        return {name: values[kept] for name, values in columns.items()} | {"patient": np.arange(self.patients)}
+
+
+def followed(random, event, censored, competing):
+    """Times and statuses for rows whose outcome at the horizon is `event`. A share `censored` is lost by then."""
+    other = ~event & (random.random(len(event)) < competing)
+    ends = np.where(event | other, random.uniform(0, HORIZON, len(event)), 2 * HORIZON)
+    lost = random.uniform(0, HORIZON, len(event)) / censored if censored else np.inf
+    return {"time": np.minimum(ends, lost), "status": (ends <= lost) * (event + 2 * other)}
+
+
+@dataclass(frozen=True)
+class Survival(Binary):
+    censored: float = 0.3
+    competing: float = 0.0
+
+    def population(self):
+        return replace(super().population(), censored=0)
+
+    def study(self):
+        return study("time", decision=self.decision(), horizon=HORIZON)
+
+    def draw(self, random):
+        columns = super().draw(random)
+        event = columns.pop("event")
+        return columns | followed(random, event, self.censored, self.competing)
+
+
+@dataclass(frozen=True)
+class Continuous(Setting):
+    errors: str = "normal"
+    """`normal`; `skewed`, a lognormal with log SD 1; or `proportional`, a factor with log SD 0.5."""
+
+    def study(self):
+        return study("value", "value", decision={"flag_at_or_above": 25})
+
+    def draw(self, random):
+        columns, predictor, luck = self.people(random)
+        prediction = 12 + 8 * np.exp(0.5 * predictor)
+        value = {
+            "normal": prediction + 2 * luck,
+            "skewed": prediction + 2 * np.exp(luck) - 2,
+            "proportional": prediction * np.exp(0.5 * luck),
+        }[self.errors]
+        return columns | {"prediction": prediction, "value": value}
+
+
+@dataclass(frozen=True)
+class Trial(Setting):
+    """Here a patient with several rows is a cluster of patients."""
+
+    outcome: str = "event"
+    risks: tuple[float, float] = (0.1, 0.15)
+    """In the model arm and in the comparator arm."""
+    allocation: int = 2
+    """One in this many is assigned to the model arm."""
+    skew: float = 0.0
+    """The log SD of a lognormal outcome, or 0 for a normal one."""
+    censored: float = 0.5
+
+    def population(self):
+        return replace(super().population(), censored=0)
+
+    def known(self):
+        return {"risk_difference": self.risks[0] - self.risks[1]}
+
+    def study(self):
+        horizon = {"horizon": HORIZON} if self.outcome == "time" else {}
+        return study(self.outcome, None, trial=TRIAL, **horizon)
+
+    def draw(self, random):
+        columns, _, luck = self.people(random)
+        arm = columns["patient"] % self.allocation == 0
+        if self.outcome == "value":
+            return columns | {
+                "arm": arm,
+                "value": (np.exp(self.skew * luck) if self.skew else luck + 5) * (1 + 0.2 * arm),
+            }
+        event = ndtr(luck) < np.where(arm, *self.risks)
+        return (
+            columns
+            | {"arm": arm}
+            | (followed(random, event, self.censored, 0.1) if self.outcome == "time" else {"event": event})
+        )

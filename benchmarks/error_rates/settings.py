@@ -1,0 +1,90 @@
+"""The settings of the study, by design. Numbers of events are approximate means."""
+
+from benchmarks.error_rates.populations import Binary, Bump, CaseControl, Continuous, Survival, Trial
+
+RARE = {"centre": -4.6, "threshold": 0.02}
+UNCOMMON = {"centre": -3.4, "threshold": 0.05}
+EVEN = {"centre": 0.0, "threshold": 0.5}
+SHARP = {"centre": -4.5, "spread": 3.0, "threshold": 0.1}
+OVERFITTED = {"shift": -0.7, "slope": 0.6}
+
+DESIGNS = {
+    "binary": [
+        Binary("15 events in 75, t 0.2", 75),
+        Binary("15 events in 800, t 0.02, against treat all", 800, treat_all=True, **RARE),
+        Binary("30 events in 60, t 0.5", 60, **EVEN),
+        Binary("40 events in 400, AUROC 0.95, t 0.1", 400, **SHARP),
+        Binary("60 events in 1,000, t 0.05, against treat all", 1000, treat_all=True, **UNCOMMON),
+        Binary("100 events in 600, t 0.2, overfitted", 600, **OVERFITTED),
+        Binary("400 events in 4,000, AUROC 0.95, t 0.1", 4000, **SHARP),
+        Binary("1,000 events in 2,000, t 0.5", 2000, **EVEN),
+        Binary("20 events in 100, own benefit and harm", 100, own_stakes=True),
+        Binary("200 events in 1,000, own benefit and harm", 1000, own_stakes=True),
+    ],
+    "repeated": [
+        Binary("15 patients of 8 rows", 15, rows=8),
+        Binary("40 patients of 5 rows, t 0.5", 40, rows=5, **EVEN),
+        Binary("60 patients, uneven rows", 60, rows=6, uneven=True),
+        Binary("200 patients, uneven rows, t 0.05", 200, rows=5, uneven=True, **UNCOMMON),
+        Binary("500 patients, uneven rows, overfitted", 500, rows=4, uneven=True, **OVERFITTED),
+    ],
+    "weighted": [
+        Binary("30 events in 150, lognormal weights", 150, weights="lognormal"),
+        Binary("60 events in 1,000, t 0.05, lognormal weights", 1000, weights="lognormal", **UNCOMMON),
+        Binary("400 events in 2,000, lognormal weights", 2000, weights="lognormal"),
+        Binary("40 events in 200, target population", 200, weights="target"),
+        Binary("200 events in 1,000, target population", 1000, weights="target"),
+        Binary("300 patients of 4 rows, lognormal weights", 300, rows=4, weights="lognormal"),
+    ],
+    "case_control": [
+        CaseControl("15 cases, 60 controls, t 0.05", 75, cases=15, **UNCOMMON),
+        CaseControl("50 cases, 50 controls, t 0.2", 100, cases=50),
+        CaseControl("300 cases, 300 controls, t 0.02", 600, cases=300, **RARE),
+    ],
+    "time_to_event": [
+        Survival("15 events in 90, 30% lost", 90),
+        Survival("35 events in 300, 80% lost", 300, censored=0.8),
+        Survival("45 events in 1,000, t 0.05, 50% lost, competing", 1000, censored=0.5, competing=0.2, **UNCOMMON),
+        Survival("300 events in 1,000, t 0.5, 80% lost, competing", 1000, censored=0.8, competing=0.2, **EVEN),
+        Survival("300 patients of 3 rows, target population, 50% lost", 300, rows=3, weights="target", censored=0.5),
+    ],
+    "continuous": [
+        Continuous("15 patients, skewed errors", 15, errors="skewed"),
+        Continuous("40 patients, normal errors", 40),
+        Continuous("40 patients, skewed errors", 40, errors="skewed"),
+        Continuous("60 patients, skewed errors", 60, errors="skewed"),
+        Continuous("80 patients, proportional errors", 80, errors="proportional"),
+        Continuous("80 patients, skewed errors", 80, errors="skewed"),
+        Continuous("200 patients, skewed errors", 200, errors="skewed"),
+        Continuous("1,000 patients, skewed errors", 1000, errors="skewed"),
+        Continuous("1,000 patients, normal errors", 1000),
+        Continuous("80 patients, uneven rows, skewed errors", 80, rows=6, uneven=True, errors="skewed"),
+        Continuous(
+            "300 patients, lognormal weights, proportional errors", 300, weights="lognormal", errors="proportional"
+        ),
+    ],
+    "trial": [
+        Trial("15 events in 120", 120),
+        Trial("30 events in 600, 1 to 2", 600, risks=(0.03, 0.06), allocation=3),
+        Trial("1,000 events in 4,000", 4000, risks=(0.22, 0.28)),
+        Trial("60 events in 600, 50% lost", 600, outcome="time"),
+        Trial("50 events in 400, lognormal weights", 400, weights="lognormal"),
+        Trial("8 clusters of 40", 8, rows=40, correlation=0.1),
+        Trial("20 uneven clusters", 20, rows=40, uneven=True, correlation=0.1),
+        Trial("60 uneven clusters, 1 to 2", 60, rows=20, uneven=True, correlation=0.3, allocation=3),
+        Trial("30 normal outcomes", 30, outcome="value"),
+        Trial("60 skewed outcomes", 60, outcome="value", skew=1),
+        Trial("150 skewed outcomes, 1 to 2", 150, outcome="value", skew=1, allocation=3),
+        Trial(
+            "20 uneven clusters, skewed outcomes", 20, rows=40, uneven=True, correlation=0.1, outcome="value", skew=1
+        ),
+    ],
+    "band": [
+        Bump("5,000 patients, local bump", 5000, centre=-2, spread=1.3),
+        Bump("20,000 patients, local bump", 20_000, centre=-2, spread=1.3),
+        Bump("100,000 patients, local bump", 100_000, centre=-2, spread=1.3),
+        Bump("5,000 patients, 2% events, calibrated", 5000, height=0, **RARE),
+        Bump("5,000 patients, 2% events, local bump", 5000, **RARE),
+        Bump("200,000 patients, 0.5% events, local bump", 200_000, centre=-6.2, spread=1.3, threshold=0.02),
+    ],
+}

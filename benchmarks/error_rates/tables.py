@@ -1,0 +1,75 @@
+"""The study's results as Markdown."""
+
+from benchmarks.error_rates.simulation import false_approvals
+from foreseal.stats.metrics import METRICS
+
+TITLES = {
+    "binary": "Binary",
+    "repeated": "Repeated rows",
+    "weighted": "Weights",
+    "case_control": "Case-control",
+    "time_to_event": "Time to event",
+    "continuous": "Continuous",
+    "trial": "Trial",
+}
+HEADLINE = ("delta_net_benefit", "mae", "risk_difference", "mean_difference")
+
+
+def _table(header, rows):
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in (header, ["---"] * len(header), *rows))
+
+
+def _percent(share):
+    return f"{100 * share:.1f}"
+
+
+def by_metric(results):
+    def worst(design, name):
+        rates = [false_approvals(found[name]) for found in results[design].values() if name in found]
+        return _percent(max(rates)) if rates else ""
+
+    rows = [[f"`{name}`", *(worst(design, name) for design in TITLES)] for name in METRICS]
+    return _table(["Metric", *TITLES.values()], [row for row in rows if any(row[1:])])
+
+
+def by_setting(results):
+    def row(design, setting, found):
+        worst = max(found, key=lambda name: false_approvals(found[name]))
+        cells = [TITLES[design], setting, f"{_percent(false_approvals(found[worst]))} `{worst}`"]
+        headline = next((found[name] for name in HEADLINE if name in found), None)
+        if headline is None:
+            return [*cells, "", "", "", ""]
+        ours = _percent(false_approvals(headline)) if headline["decisive"] else "inconclusive"
+        widths = (f"{headline[whose]:.3g}" for whose in ("width", "bootstrap_width"))
+        return [*cells, ours, _percent(headline["bootstrap"]), *widths]
+
+    header = ["Design", "Setting", "Worst of all metrics", "Ours", "Bootstrap", "Our width", "Bootstrap width"]
+    return _table(header, [row(design, *item) for design in TITLES for item in results[design].items()])
+
+
+def against_bootstrap(results):
+    def row(name):
+        found = [
+            each[name] for design in TITLES for each in results[design].values() if "bootstrap" in each.get(name, {})
+        ]
+        if not found:
+            return None
+        ratios = sorted(each["width"] / each["bootstrap_width"] for each in found if each["bootstrap_width"])
+        rates = max(map(false_approvals, found)), max(each["bootstrap"] for each in found)
+        widths = ratios[0], ratios[len(ratios) // 2], ratios[-1]
+        return [f"`{name}`", *map(_percent, rates), *(f"{ratio:.2f}" for ratio in widths)]
+
+    header = ["Metric", "Our worst", "Bootstrap's worst", "Least width ratio", "Median", "Greatest"]
+    return _table(header, filter(None, map(row, METRICS)))
+
+
+def band(results):
+    parts = ("covered", "lower_too_high", "upper_too_low")
+    rows = [
+        [name, *(_percent(found["risk_at_threshold"][part]) for part in parts)]
+        for name, found in results["band"].items()
+    ]
+    return _table(["Setting", "Holds the truth", "Wholly above", "Wholly below"], rows)
+
+
+TABLES = (by_metric, against_bootstrap, by_setting, band)

@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+from pytest import approx
+
+from foreseal.stats.dirichlet import Ratio
+
+RANDOM = np.random.default_rng(0)
+WEIGHTS = RANDOM.lognormal(0, 1, 40)
+CASES = {
+    "a few missed events among many false alarms": ([1, -1, 0.02, 0], [1] * 4, [1, 1, 25, 73], [-1, 1], [1, 1]),
+    "no decision changed": ([0], [1], [200], [-1, 1], [1, 1]),
+    "large counts": ([1, -0.25, -1, 0.25, 0], [1] * 5, [60, 160, 20, 80, 1680], [-1, 1], [1, 1]),
+    "uneven weights": (WEIGHTS * (RANDOM.random(40) < 0.7), WEIGHTS, [1] * 40, [0, 4], [4, 4]),
+    "a ratio to few events": ([1, 0, -0.25], [1, 1, 0], [12, 3, 20], [0, 1], [1, 1]),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("confidence", [0.6, 0.95])
+def test_limits_are_those_of_real_dirichlet_draws(case, confidence):
+    tops, bottoms, count, extra_tops, extra_bottoms = (np.array(part, dtype=float) for part in CASES[case])
+    random = np.random.default_rng(1)
+    draws, extra = random.gamma(count, size=(100_000, len(count))), random.exponential(size=100_000)
+    drawn = [
+        np.quantile((draws @ tops + extra * extra_tops[side]) / (draws @ bottoms + extra * extra_bottoms[side]), level)
+        for side, level in enumerate([(1 - confidence) / 2, (1 + confidence) / 2])
+    ]
+    limits = Ratio(np.append(tops, extra_tops), np.append(bottoms, extra_bottoms), count).limits(confidence)
+    assert limits == approx(drawn, abs=0.05 * np.ptp(drawn))
+
+
+def test_a_count_is_the_same_as_that_many_rows():
+    tops, count = np.array([1, -0.25, 0, -1, 1]), np.array([9000, 14_000, 30_000])
+    spelt_out = np.append(np.repeat(tops[:3], count), tops[3:])
+    by_row = Ratio(spelt_out, np.ones_like(spelt_out), np.ones(count.sum()))
+    assert Ratio(tops, np.ones(5), count.astype(float)).limits(0.95) == approx(by_row.limits(0.95), rel=1e-9)

@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+from pytest import approx
+
+from foreseal.stats.survival import EVENT, Censoring, FollowUp
+from tests.stats.cohorts import CARE, Found, binary, frame, study, survival
+
+PLAN = study("time", decision={"threshold": 0.2, "comparator": CARE}, horizon=5)
+
+
+def test_pseudo_values_are_the_influence_of_each_row_on_the_risk():
+    columns, mass = survival(60), np.random.default_rng(0).lognormal(0, 0.5, 60)
+    follow_up = FollowUp.until(5, columns["time"], columns["status"])
+
+    def risk(mass):
+        return np.average(follow_up.ended(EVENT), weights=mass * Censoring(follow_up, mass).weights())
+
+    influence = np.array([(risk(mass + 1e-6 * row) - risk(mass - 1e-6 * row)) / 2e-6 for row in np.eye(60)])
+    assert Censoring(follow_up, mass).pseudo_values() == approx(risk(mass) + mass.sum() * influence, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("time", "status", "risk"),
+    [
+        ([5, 5, 9, 9], [1, 0, 0, 0], 0.25),
+        ([1, 5, 5, 5], [1, 0, 0, 0], 0.25),
+        ([2, 2, 3, 9], [1, 0, 1, 0], 0.625),
+        ([1, 2, 3, 4], [2, 0, 1, 2], 0.375),
+        ([1, 2, 3, 4], [1, 1, 1, 0], None),
+    ],
+    ids=["event_at_horizon", "censored_at_horizon", "event_before_tied_censoring", "all_ended", "too_short"],
+)
+def test_risk_at_the_horizon(time, status, risk):
+    assert (
+        Found(PLAN, frame(prediction=[0.5] * 4, comparator=[0, 1] * 2, time=time, status=status))["prevalence"] == risk
+    )
+
+
+def test_without_censoring_every_result_is_the_binary_one():
+    columns = binary(500)
+    event = columns.pop("event")
+    timed = Found(PLAN, frame(**columns, time=np.where(event, 2, 9), status=event * 1)).findings.results
+    plain = Found(study(decision=PLAN.plan.decision.model_dump()), frame(**columns, event=event)).findings.results
+    for ours, theirs in zip(timed, plain, strict=True):
+        assert (ours.estimate, ours.lower, ours.upper) == approx((theirs.estimate, theirs.lower, theirs.upper))
+
+
+def test_calibration_respects_censoring():
+    found = Found(PLAN, frame(**survival(20_000)))
+    for metric, truth in (("calibration_intercept", 0), ("calibration_slope", 1), ("calibration_boundary", 0.2)):
+        lower, upper = found.limits(metric)
+        assert lower < truth < upper < lower + 0.12
+
+
+def test_short_follow_up_of_one_group_leaves_the_other_groups_metrics():
+    rows = frame(prediction=[0.8, 0.7, 0.1, 0.1], comparator=[0, 0, 1, 1], time=[1, 2, 6, 7], status=[1, 0, 0, 0])
+    found = Found(PLAN, rows)
+    assert found["net_benefit"] is None and "follow-up" in found.result("net_benefit").reason
+    assert (found["net_benefit_comparator"], found["npv"]) == (-0.125, 1)
