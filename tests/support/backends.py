@@ -1,11 +1,64 @@
-"""Where a test's deployment keeps its state."""
+"""Where a test's deployment keeps its state. The cluster runs only where `.ci/services` has named its servers."""
 
-from contextlib import contextmanager
+import os
+import secrets
+from contextlib import closing, contextmanager
 
-BACKENDS = ["embedded"]
+import psycopg
+import pytest
+import sqlalchemy as sa
+
+from foreseal.store.database import Database
+from foreseal.store.migrations import migrate
+
+HAS_CLUSTER = "TEST_POSTGRES_URL" in os.environ and "TEST_S3_URL" in os.environ
+BACKENDS = ["embedded", "cluster"] if HAS_CLUSTER else ["embedded"]
+
+needs_cluster = pytest.mark.skipif(not HAS_CLUSTER, reason="source .ci/services for PostgreSQL and S3")
+
+
+def as_superuser(statement):
+    with psycopg.connect(os.environ["TEST_POSTGRES_URL"], autocommit=True) as connection:
+        connection.execute(statement)
+
+
+def owner_url(url):
+    """The same database, as a role that may change its schema."""
+    superuser = sa.make_url(os.environ["TEST_POSTGRES_URL"])
+    return superuser.set(drivername="postgresql+psycopg", database=sa.make_url(url).database)
+
+
+@contextmanager
+def empty_cluster():
+    """A database with no schema, a role that owns nothing, and a prefix in the bucket."""
+    # Without these, the S3 client would look for credentials and a bucket beyond this machine.
+    assert os.environ["AWS_ENDPOINT_URL"].startswith("http://127.0.0.1:")
+    assert os.environ["AWS_ACCESS_KEY_ID"] and os.environ["AWS_SECRET_ACCESS_KEY"]
+    name, password = f"test_{secrets.token_hex(6)}", secrets.token_hex(12)
+    as_superuser(f"CREATE ROLE {name} LOGIN PASSWORD '{password}'")
+    as_superuser(f"CREATE DATABASE {name}")
+    url = sa.make_url(os.environ["TEST_POSTGRES_URL"]).set(username=name, password=password, database=name)
+    try:
+        yield {
+            "database_url": url.render_as_string(hide_password=False),
+            "storage_url": f"{os.environ['TEST_S3_URL']}/{name}",
+        }
+    finally:
+        as_superuser(f"DROP DATABASE {name} WITH (FORCE)")
+        as_superuser(f"DROP ROLE {name}")
 
 
 @contextmanager
 def backend_settings(name):
     """Fields of `Settings` for an empty deployment on that back end."""
-    yield {}
+    if name == "embedded":
+        yield {}
+        return
+    with empty_cluster() as fields:
+        with closing(Database(owner_url(fields["database_url"]))) as database:
+            migrate(database, runtime_role=sa.make_url(fields["database_url"]).username)
+        yield fields
+
+
+def as_environment(fields):
+    return {f"FORESEAL_{name.upper()}": str(value) for name, value in fields.items()}

@@ -1,61 +1,85 @@
-"""`foreseal serve` in a process of its own, on loopback."""
+"""Foreseal's commands in processes of their own, on loopback."""
 
+import json
 import os
 import signal
-import socket
 import subprocess
 import sys
-import time
 from contextlib import suppress
 
 import httpx
 
 from tests.support.driver import Driver
+from tests.support.services import eventually, free_port
 
 ADMIN_TOKEN = "admin-token-of-the-tests"
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+class Process:
+    """A command that runs until it is stopped. Those given the same folder share a deployment."""
 
-
-class Server:
-    def __init__(self, folder, **environment):
+    def __init__(self, folder, name, arguments, environment):
         self.data_dir = folder / "data"
-        self.output = folder / "server.log"
+        self.output = folder / f"{name}.log"
         self.token = ADMIN_TOKEN
+        self.arguments = [*arguments, "--data-dir", str(self.data_dir)]
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("FORESEAL_")}
         self.environment = {**inherited, "FORESEAL_ADMIN_TOKEN": self.token, **environment}
-        self.port = free_port()
-        self.url = f"http://127.0.0.1:{self.port}"
 
-    def start(self):
-        command = [sys.executable, "-m", "foreseal", "serve", "--data-dir", self.data_dir, "--port", str(self.port)]
+    def launch(self):
+        command = [sys.executable, "-m", "foreseal", *self.arguments]
         with self.output.open("ab") as output:
+            self.log_start = output.tell()
             self.process = subprocess.Popen(
                 command, env=self.environment, stdout=output, stderr=output, start_new_session=True
             )
-        deadline = time.monotonic() + 120
-        while self.process.poll() is None and time.monotonic() < deadline:
-            with suppress(httpx.TransportError):
-                if httpx.get(f"{self.url}/readyz", trust_env=False).is_success:
-                    return self
-            time.sleep(0.05)
-        self.kill()
-        raise RuntimeError(f"The server did not start:\n{self.output.read_text()[-3000:]}")
+        return self
+
+    def wait_until_ready(self):
+        with suppress(TimeoutError):
+            eventually(lambda: self.process.poll() is not None or self.is_ready())
+        if self.process.poll() is not None or not self.is_ready():
+            self.kill()
+            raise RuntimeError(f"It did not start:\n{self.output.read_text()[-3000:]}")
+        return self
+
+    def start(self):
+        return self.launch().wait_until_ready()
+
+    def logged(self, message):
+        """The whole lines with that message since the last start."""
+        lines = self.output.read_bytes()[self.log_start :].split(b"\n")[:-1]
+        records = [json.loads(line) for line in lines if line.startswith(b"{")]
+        return [record for record in records if record["message"].startswith(message)]
 
     def kill(self):
         with suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
 
-    def driver(self):
-        return Driver(httpx.Client(base_url=self.url, timeout=300, trust_env=False), self.token)
-
     def __enter__(self):
         return self.start()
 
     def __exit__(self, *_):
         self.kill()
+
+
+class Server(Process):
+    def __init__(self, folder, *options, name="server", **environment):
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        super().__init__(folder, name, ["serve", "--port", str(self.port), *options], environment)
+
+    def is_ready(self):
+        return bool(self.logged("Serving on"))
+
+    def driver(self):
+        return Driver(httpx.Client(base_url=self.url, timeout=300, trust_env=False), self.token)
+
+
+class Worker(Process):
+    def __init__(self, folder, name="worker", **environment):
+        super().__init__(folder, name, ["worker"], environment)
+
+    def is_ready(self):
+        return bool(self.logged("worker started"))

@@ -10,8 +10,21 @@ from fastapi_offline import FastAPIOffline
 from pydantic.json_schema import models_json_schema
 
 from foreseal.api.body_limit import DocumentLimit
+from foreseal.api.metrics import Metrics
+from foreseal.api.observer import Observer
 from foreseal.api.problems import Problem, answer_errors
-from foreseal.api.routes import datasets, evaluations, files, log, models, planning, plans, principals, public
+from foreseal.api.routes import (
+    datasets,
+    evaluations,
+    files,
+    log,
+    models,
+    monitoring,
+    planning,
+    plans,
+    principals,
+    public,
+)
 from foreseal.schema.log import Entry
 from foreseal.schema.report import Report
 
@@ -39,9 +52,11 @@ def create_app() -> FastAPI:
         strict_content_type=False,
     )
     app.state.upload_threads = anyio.CapacityLimiter(_UPLOADS_AT_ONCE)
-    for module in (files, datasets, models, plans, evaluations, log, planning, principals, public):
+    for module in (files, datasets, models, plans, evaluations, log, planning, principals, public, monitoring):
         app.include_router(module.router)
+    app.state.metrics = Metrics()
     app.add_middleware(DocumentLimit)
+    app.add_middleware(Observer, metrics=app.state.metrics)
     answer_errors(app)
     _describe_inner_documents(app)
     return app

@@ -29,10 +29,14 @@ async def _deployment(request: Request) -> Deployment:
 Here = Annotated[Deployment, Depends(_deployment)]
 
 
-def _caller(deployment: Here, credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]) -> Caller:
+def _caller(
+    request: Request, deployment: Here, credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
+) -> Caller:
     if credentials is None:
         raise Unauthenticated("Send the header 'Authorization: Bearer TOKEN'.")
-    return authenticate(deployment, credentials.credentials)
+    caller = authenticate(deployment, credentials.credentials)
+    request.state.principal = caller.id  # for the request's log line
+    return caller
 
 
 async def _cursor(

@@ -14,6 +14,7 @@ from starlette.requests import ClientDisconnect
 from foreseal.schema import errors
 from foreseal.schema.base import Record
 from foreseal.schema.faults import describe_faults
+from foreseal.service.logs import cause_of
 
 logger = logging.getLogger(__name__)
 
@@ -69,8 +70,11 @@ def refusal(error: errors.ForesealError) -> JSONResponse:
 def answer_errors(app: FastAPI) -> None:
     @app.exception_handler(errors.ForesealError)
     async def refused(_: Request, error: errors.ForesealError) -> JSONResponse:
-        if isinstance(error, errors.Unavailable) and error.__cause__:
-            logger.warning("%s (%s)", error, type(error.__cause__).__name__)
+        if isinstance(error, errors.Misconfigured):  # its message is for the operator alone
+            logger.error("%s", error)
+            return refusal(errors.Unavailable("The service needs its operator. Its own logs say why."))
+        if status_of(type(error)) >= HTTPStatus.INTERNAL_SERVER_ERROR:
+            logger.warning("%s", error, extra={"cause": cause_of(error)})
         return refusal(error)
 
     @app.exception_handler(RequestValidationError)
@@ -85,9 +89,7 @@ def answer_errors(app: FastAPI) -> None:
     async def unrouted(_: Request, error: HTTPException) -> JSONResponse:
         if isinstance(error.__cause__, errors.ForesealError):
             return refusal(error.__cause__)
-        if (
-            error.status_code == HTTPStatus.BAD_REQUEST
-        ):  # FastAPI's answer to a body that is not UTF-8, or nests too deep
+        if error.status_code == HTTPStatus.BAD_REQUEST:  # FastAPI's answer to a body that is not UTF-8, or too deep
             return refusal(errors.Invalid("The body cannot be read as JSON."))
         status = HTTPStatus(error.status_code)
         return problem(status, status.name.lower(), status.phrase, f"{status.description}.", error.headers)

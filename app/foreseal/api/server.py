@@ -1,12 +1,52 @@
 """Serving the API."""
 
+import logging
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import ceil
+
 import uvicorn
 
 from foreseal.api.app import create_app
 from foreseal.service.deployment import Deployment
 
+logger = logging.getLogger(__name__)
+
+
+class _Server(uvicorn.Server):
+    """Stops when the deployment does, which is what handles signals."""
+
+    def __init__(self, config: uvicorn.Config, deployment: Deployment) -> None:
+        super().__init__(config)
+        self._deployment = deployment
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield
+
+    async def on_tick(self, counter: int) -> bool:
+        return await super().on_tick(counter) or self._deployment.stopping.is_set()
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        host, port, *_ = self.servers[0].sockets[0].getsockname()
+        address = f"[{host}]" if ":" in host else host
+        logger.info("Serving on http://%s:%s, with the API described at /docs", address, port)
+
 
 def serve(deployment: Deployment, host: str, port: int) -> None:
     app = create_app()
     app.state.deployment = deployment
-    uvicorn.run(app, host=host, port=port, server_header=False, access_log=False)
+    config = uvicorn.Config(
+        app,
+        host=host,
+        port=port,
+        server_header=False,
+        access_log=False,
+        log_config=None,
+        ws="none",
+        timeout_keep_alive=75,  # longer than a load balancer's usual 60, or it would reuse a closing connection
+        timeout_graceful_shutdown=ceil(deployment.settings.shutdown_seconds),
+    )
+    _Server(config, deployment).run()

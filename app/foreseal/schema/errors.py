@@ -106,3 +106,8 @@ class NotAuthentic(ForesealError):
 class Misconfigured(ForesealError):
     code = "misconfigured"
     title = "The deployment is not safe to start"
+
+
+class Damaged(ForesealError):
+    code = "damaged"
+    title = "Stored data is missing or was altered"

@@ -1,24 +1,47 @@
 """The part of an evaluation that sees outcomes. It takes bytes and touches no store, so it can run anywhere."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from foreseal.engine.analysis import analyse
 from foreseal.engine.assembly import assemble, dated_after_outcome
 from foreseal.engine.findings import Findings
 from foreseal.engine.selection import Prepared
+from foreseal.schema.base import Record
 from foreseal.schema.results import SampleSummary
 from foreseal.schema.study import Study
+from foreseal.service.children import Children
 from foreseal.tables import OutcomeValues
 
 
-@dataclass(frozen=True)
-class Computed:
+class Computed(Record):
     findings: Findings
     sample: SampleSummary
     dated_after_outcome: tuple[int, int] | None
 
 
+Compute = Callable[[Study, bytes, bytes], Computed]
+
+
 def compute(study: Study, stored_input: bytes, stored_outcomes: bytes) -> Computed:
     prepared, outcomes = Prepared.from_bytes(stored_input), OutcomeValues.from_bytes(stored_outcomes)
+    del stored_input, stored_outcomes
     analysed = assemble(study, prepared, outcomes)
-    return Computed(analyse(study, analysed), analysed.sample, dated_after_outcome(study, prepared, outcomes))
+    findings, late = analyse(study, analysed), dated_after_outcome(study, prepared, outcomes)
+    return Computed(findings=findings, sample=analysed.sample, dated_after_outcome=late)
+
+
+@dataclass(frozen=True)
+class Apart:
+    children: Children
+
+    def compute(self, study: Study, stored_input: bytes, stored_outcomes: bytes) -> Computed:
+        """The same, in a child process."""
+        parts = [study.model_dump_json().encode(), stored_input, stored_outcomes]
+        del stored_input, stored_outcomes  # each part is freed as it is sent
+        return Computed.model_validate_json(self.children.run(parts))
+
+
+def answer(parts: list[bytes]) -> bytes:
+    """The child's side of `Apart.compute`."""
+    return compute(Study.model_validate_json(parts.pop(0)), parts.pop(0), parts.pop(0)).model_dump_json().encode()

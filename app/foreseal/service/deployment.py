@@ -1,31 +1,57 @@
 """What every use case works with."""
 
+import threading
 from dataclasses import dataclass, field
+from functools import cached_property
 
+from foreseal.schema.errors import Misconfigured
 from foreseal.service.queue import JobQueue
 from foreseal.settings import Limits, Settings
 from foreseal.store.blobs import Blobs
 from foreseal.store.database import Database
-from foreseal.store.keys import Keys
+from foreseal.store.fence import Fences
+from foreseal.store.keys import Keyring
 from foreseal.store.log import Log
+from foreseal.store.marker import storage_owner
 from foreseal.store.objects import Objects
+
+PSEUDONYM_KEY = "pseudonyms"
 
 
 @dataclass(frozen=True, eq=False)
 class Deployment:
+    id: str
     settings: Settings
     database: Database
     objects: Objects
-    keys: Keys
+    keyring: Keyring
     blobs: Blobs
     log: Log
+    fences: Fences
     queue: JobQueue
-    pseudonym_secret: bytes = field(repr=False)
+    stopping: threading.Event = field(default_factory=threading.Event)
+    """Set once this process has been told to stop."""
 
     @property
     def limits(self) -> Limits:
         return self.settings.limits
 
+    @cached_property
+    def pseudonym_secret(self) -> bytes:
+        return self.blobs.key(PSEUDONYM_KEY)
+
+    def require_own_parts(self) -> None:
+        """The keys and the storage are those of this database."""
+        self.keyring.current()
+        if (owner := storage_owner(self.objects)) != self.id:
+            found = f"belongs to {owner}" if owner else "is empty, or its bucket or folder is gone"
+            raise Misconfigured(f"The database is that of {self.id}, but the storage {found}.")
+
+    def require_ready(self) -> None:
+        """Raises `Unavailable` for what may pass, and `Misconfigured` for what needs an operator."""
+        self.require_own_parts()
+        self.fences.require_none_lost()
+
     def close(self) -> None:
         self.queue.close()
-        self.database.engine.dispose()
+        self.database.close()

@@ -29,6 +29,9 @@ class JobQueue:
         self.wake: Callable[[], None] = lambda: None
         """Tells a worker in this process, if there is one, not to wait for its next poll."""
 
+    def register(self, jobs_at_once: int) -> None:
+        self._client.register_queue(QUEUE, worker_concurrency=jobs_at_once, polling_interval_sec=0.1)
+
     def enqueue(self, session: Session, evaluation: str, attempt: int) -> None:
         options = EnqueueOptions(
             queue_name=QUEUE,
@@ -46,6 +49,16 @@ class JobQueue:
                 workflow_ids=[_job_id(evaluation, attempt)], load_input=False, load_output=False
             )
         return jobs[0].status if jobs else None
+
+    def running(self) -> list[str]:
+        """The executor of each job that has been taken up."""
+        with self._database.session():
+            jobs = self._client.list_workflows(status="PENDING", load_input=False, load_output=False)
+        return [job.executor_id for job in jobs if job.executor_id]
+
+    def waiting(self) -> int:
+        with self._database.session():
+            return len(self._client.list_workflows(status="ENQUEUED", load_input=False, load_output=False))
 
     def close(self) -> None:
         self._client.destroy()

@@ -12,44 +12,46 @@ from foreseal.attest.dsse import sign_envelope
 from foreseal.attest.statement import write_statement
 from foreseal.engine.claims import conclude
 from foreseal.integrity.checks import after_unblinding
-from foreseal.schema.errors import Unavailable
+from foreseal.schema.errors import Damaged, Misconfigured, Unavailable
 from foreseal.schema.log import Entry
 from foreseal.schema.report import Event, Report
 from foreseal.service.casefile import Subjects, subjects_of
-from foreseal.service.computation import Computed, compute
+from foreseal.service.children import ChildFailed
+from foreseal.service.computation import Compute, Computed, compute
 from foreseal.service.deployment import Deployment
 from foreseal.service.lookup import PlanHistory, find, plan_history, supplied
 from foreseal.service.plan_views import amendments
-from foreseal.store.fence import raise_fence
 from foreseal.store.log import SYSTEM
 from foreseal.store.tables import EvaluationRow, Failure, LogEntry, PrincipalRow, ReportRow, Restore
 
 logger = logging.getLogger(__name__)
 
 
-def run_evaluation(deployment: Deployment, id: str, attempt: int) -> None:
-    """Raises only `Unavailable`, after which it should be run again."""
+def run_evaluation(deployment: Deployment, id: str, attempt: int, compute: Compute = compute) -> None:
+    """Ends with a report or a logged failure. If it raises instead, the deployment is at fault: run it again."""
     if _has_report(deployment, id):
         return
     try:
-        _issue(deployment, _report(deployment, find(deployment.database, EvaluationRow, id)))
-    except Unavailable:
+        _issue(deployment, _report(deployment, find(deployment.database, EvaluationRow, id), compute))
+    except (Unavailable, Misconfigured):
         raise
+    except (ChildFailed, Damaged) as error:
+        _fail(deployment, id, attempt, str(error))
     except Exception as error:
         # The message of an unforeseen error could hold a patient's values, so only its kind is kept.
-        logger.error("evaluation %s failed with %s", id, type(error).__name__)
+        logger.exception("unforeseen error", extra={"evaluation": id})
         _fail(deployment, id, attempt, f"The evaluation stopped with {type(error).__name__}.")
 
 
 def open_outcomes(deployment: Deployment, evaluation: EvaluationRow) -> bytes:
     """The only reader of outcome values. It takes a committed unblinding, and first fences it against a restore."""
-    raise_fence(deployment.objects, deployment.log.entry(evaluation.entry))
+    deployment.fences.put_up(deployment.log.entry(evaluation.entry))
     outcomes = supplied(deployment.database, evaluation.dataset).outcomes
     assert outcomes is not None and outcomes.sealed_blob is not None
     return deployment.blobs.read(outcomes.sealed_blob)
 
 
-def _report(deployment: Deployment, evaluation: EvaluationRow) -> Report:
+def _report(deployment: Deployment, evaluation: EvaluationRow, compute: Compute) -> Report:
     history = plan_history(deployment.database, evaluation.plan)
     subjects = subjects_of(deployment.database, history.current.document)
     computed = compute(
@@ -101,8 +103,9 @@ def _timeline(deployment: Deployment, evaluation: EvaluationRow, subjects: Subje
     concerned = [evaluation.id, evaluation.plan, evaluation.model, evaluation.dataset, *files]
     if subjects.comparator:
         concerned.append(subjects.comparator.id)
-    places = sa.select(LogEntry.position).where(LogEntry.subject.in_(concerned)).union(sa.select(Restore.entry))
-    query = sa.select(LogEntry).where(LogEntry.position.in_(places), LogEntry.position <= evaluation.entry)
+    places = sa.select(LogEntry.position).where(LogEntry.subject.in_(concerned), LogEntry.position <= evaluation.entry)
+    # A restore can be logged after an unblinding that it has already affected.
+    query = sa.select(LogEntry).where(LogEntry.position.in_(places.union(sa.select(Restore.entry))))
     entries = {row.position: Entry.model_validate_json(row.leaf) for row in database.all(query)}
     people = sa.select(PrincipalRow).where(PrincipalRow.id.in_(entry.principal for entry in entries.values()))
     names = {row.id: row.name for row in database.all(people)}
@@ -125,14 +128,17 @@ def _software() -> dict[str, str]:
 
 def _issue(deployment: Deployment, report: Report) -> None:
     payload = write_statement(report)
-    envelope = sign_envelope(payload, deployment.keys.signing).model_dump_json()
-    row = ReportRow(evaluation=report.evaluation, verdict=report.verdict, envelope=envelope)
     with deployment.log.writing(SYSTEM) as writing:
-        if not _has_report(deployment, report.evaluation):
-            writing.record(row, "report_issued", report.evaluation, hashlib.sha256(payload).hexdigest())
+        if _has_report(deployment, report.evaluation):
+            return
+        envelope = sign_envelope(payload, writing.keys.signing).model_dump_json()
+        row = ReportRow(evaluation=report.evaluation, verdict=report.verdict, envelope=envelope)
+        writing.record(row, "report_issued", report.evaluation, hashlib.sha256(payload).hexdigest())
+    logger.info("report issued", extra={"evaluation": report.evaluation})
 
 
 def _fail(deployment: Deployment, id: str, attempt: int, error: str) -> None:
+    logger.error("evaluation failed", extra={"evaluation": id, "attempt": attempt, "reason": error})
     with deployment.log.writing(SYSTEM) as writing:
         recorded = deployment.database.first(sa.select(Failure).filter_by(evaluation=id, attempt=attempt))
         if not recorded and not _has_report(deployment, id):

@@ -1,73 +1,92 @@
 """Opening a deployment: founding it the first time, and refusing a state that would break a promise."""
 
+import logging
 import secrets
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 
 import sqlalchemy as sa
+from sqlalchemy.orm import Session
 
-from foreseal.attest.keys import public_pem
 from foreseal.schema.errors import Misconfigured
-from foreseal.service.deployment import Deployment
+from foreseal.service.deployment import PSEUDONYM_KEY, Deployment
 from foreseal.service.principals import new_token, record_principal
 from foreseal.service.queue import JobQueue
+from foreseal.service.rotation import record_epoch
 from foreseal.settings import Settings
 from foreseal.store.blobs import Blobs
-from foreseal.store.database import Database, database_url
+from foreseal.store.database import DATABASE_FILE, Database, database_url
 from foreseal.store.durable import create_secret
-from foreseal.store.fence import lost_unblindings
+from foreseal.store.fence import Fences
 from foreseal.store.ids import new_id
-from foreseal.store.keys import Keys, create_missing_keys
-from foreseal.store.log import SYSTEM, Log
+from foreseal.store.keys import SIGNING, WRAPPING, Keyring, Keys
+from foreseal.store.log import SYSTEM, Log, Writing
+from foreseal.store.marker import mark_storage, storage_owner
 from foreseal.store.migrations import migrate
 from foreseal.store.objects import Objects
-from foreseal.store.tables import BlobKey, KeyEpoch
+from foreseal.store.tables import BlobKey, FileRow, KeyEpoch
 
-PSEUDONYM_KEY = "pseudonyms"
+logger = logging.getLogger(__name__)
 
-_EPOCH = sa.select(KeyEpoch).order_by(KeyEpoch.entry.desc())
+_ID = sa.select(KeyEpoch.deployment).order_by(KeyEpoch.entry)
 
 
 def open_deployment(settings: Settings) -> Deployment:
-    settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    database = Database(database_url(settings))
-    migrate(database)
-    objects = Objects(settings)
-    if lost := lost_unblindings(objects, database):
-        raise Misconfigured(f"The database lacks {len(lost)} unblindings that storage records.")
-    if database.first(_EPOCH) is None:
-        _found(settings, database)
-    epoch, keys = database.one(_EPOCH), Keys.load(_keys_dir(settings))
-    if (keys.signing_id, keys.wrapping_id) != (epoch.signing_key, epoch.wrapping_key):
-        raise Misconfigured(f"The keys in {_keys_dir(settings)} are not those that this deployment's log records.")
-    blobs = Blobs(database, objects, keys)
-    log = Log(database, _origin(epoch.deployment), keys)
-    return Deployment(settings, database, objects, keys, blobs, log, JobQueue(database), blobs.key(PSEUDONYM_KEY))
+    """For serving. The caller closes it."""
+    with ExitStack() as on_failure:
+        database = on_failure.enter_context(closing(Database(database_url(settings))))
+        migrate(database)
+        objects = Objects(settings)
+        with database.locked() as session:
+            id = database.first(_ID) or _found(settings, database, session, objects)
+        # A crash can come between founding and marking. Once there are files, unmarked storage is the wrong one.
+        if database.first(sa.select(FileRow.entry)) is None:
+            mark_storage(objects, id)
+        deployment = _assembled(id, settings, database, objects)
+        deployment.require_ready()
+        on_failure.pop_all()
+    return deployment
 
 
-def _keys_dir(settings: Settings) -> Path:
-    return settings.keys_dir or settings.data_dir / "keys"
+@contextmanager
+def existing_deployment(settings: Settings) -> Iterator[Deployment]:
+    """For an operator's commands. It founds nothing, and opens a database that is behind its storage too."""
+    if settings.database_url is None and not (settings.data_dir / DATABASE_FILE).exists():
+        raise Misconfigured(f"There is no deployment in {settings.data_dir}. Name its folder with --data-dir.")
+    with closing(Database(database_url(settings))) as database:
+        migrate(database)
+        id = database.first(_ID)
+        if id is None:
+            raise Misconfigured("The database holds no deployment.")
+        with closing(_assembled(id, settings, database, Objects(settings))) as deployment:
+            deployment.require_own_parts()
+            yield deployment
+
+
+def _assembled(id: str, settings: Settings, database: Database, objects: Objects) -> Deployment:
+    keyring = Keyring(settings, database)
+    log = Log(database, _origin(id), keyring)
+    blobs, fences = Blobs(database, objects, keyring), Fences(database, objects, log)
+    return Deployment(id, settings, database, objects, keyring, blobs, log, fences, JobQueue(database))
 
 
 def _origin(deployment: str) -> str:
     return f"foreseal/{deployment}"
 
 
-def _found(settings: Settings, database: Database) -> None:
-    create_missing_keys(_keys_dir(settings))
-    keys, token = Keys.load(_keys_dir(settings)), _first_token(settings)
-    epoch = KeyEpoch(
-        deployment=new_id("deployment"),
-        signing_pem=public_pem(keys.signing.public_key()),
-        signing_key=keys.signing_id,
-        wrapping_key=keys.wrapping_id,
-    )
-    with Log(database, _origin(epoch.deployment), keys).writing(SYSTEM) as writing:
-        if database.first(_EPOCH) is None:
-            fingerprints = {"signing_key": epoch.signing_key, "wrapping_key": epoch.wrapping_key}
-            writing.record(epoch, "deployment_created", epoch.deployment, **fingerprints)
-            secret = keys.wrap(secrets.token_bytes(32))
-            writing.session.add(BlobKey(blob=PSEUDONYM_KEY, scope=epoch.deployment, wrapped=secret))
-            record_principal(writing, "principal_created", new_id("principal"), "admin", ["admin"], token)
+def _found(settings: Settings, database: Database, session: Session, objects: Objects) -> str:
+    if owner := storage_owner(objects):
+        raise Misconfigured(
+            f"The database is empty, but the storage belongs to {owner}. "
+            "Put back its database, or give a new deployment storage of its own."
+        )
+    id, keyring = new_id("deployment"), Keyring(settings, database)
+    keys = Keys(keyring.unused(SIGNING, ()), keyring.unused(WRAPPING, ()))
+    writing = Writing(session, SYSTEM, _origin(id), keys)
+    record_epoch(writing, "deployment_created", id)
+    session.add(BlobKey(blob=PSEUDONYM_KEY, scope=id, wrapped=keys.wrap(secrets.token_bytes(32))))
+    record_principal(writing, "principal_created", new_id("principal"), "admin", ["admin"], _first_token(settings))
+    return id
 
 
 def _first_token(settings: Settings) -> str:
@@ -75,4 +94,5 @@ def _first_token(settings: Settings) -> str:
         return settings.admin_token.get_secret_value()
     path = settings.data_dir / "admin.token"
     create_secret(path, f"{new_token()}\n".encode())
+    logger.info("The first admin token is in %s", path)
     return path.read_text().strip()

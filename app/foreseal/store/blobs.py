@@ -11,18 +11,24 @@ from itertools import chain
 
 import sqlalchemy as sa
 from cryptography.cobblestone import Cobblestone256Decryptor, Cobblestone256Encryptor
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.keywrap import InvalidUnwrap
 from sqlalchemy.orm import Session
 
-from foreseal.schema.errors import Erased, Unavailable
+from foreseal.schema.errors import Damaged, Erased, Unavailable
 from foreseal.settings import MIB
 from foreseal.store.database import Database
 from foreseal.store.ids import new_id
-from foreseal.store.keys import Keys
+from foreseal.store.keys import EPOCH, Keyring
 from foreseal.store.objects import Objects
 from foreseal.store.tables import BlobKey
 
 HEADER = b"foreseal-blob/1\n"
 CHUNK = 4 * MIB
+
+
+def object_name(blob: str) -> str:
+    return f"blobs/{blob}"
 
 
 def _encrypted(blob: str, key: bytes, chunks: Iterable[bytes | memoryview]) -> Iterator[bytes]:
@@ -32,18 +38,32 @@ def _encrypted(blob: str, key: bytes, chunks: Iterable[bytes | memoryview]) -> I
     yield encryptor.finalize()
 
 
+def _decrypted(blob: str, key: bytes, stored: Iterator[memoryview]) -> Iterator[bytes]:
+    decryptor = Cobblestone256Decryptor(key, HEADER + blob.encode())
+    first = next(stored, memoryview(b""))
+    if first[: len(HEADER)] != HEADER:
+        raise _damaged(blob)
+    yield from map(decryptor.update, chain([first[len(HEADER) :]], stored))
+    yield decryptor.finalize()
+
+
+def _damaged(what: str) -> Damaged:
+    return Damaged(f"The stored {what} is missing or was altered. An operator should run 'foreseal check'.")
+
+
 class Staging:
     """Blobs that are in storage, but count for nothing until their keys are committed."""
 
-    def __init__(self, objects: Objects, keys: Keys) -> None:
+    def __init__(self, objects: Objects, keyring: Keyring) -> None:
         self._objects = objects
-        self._keys = keys
-        self.pending: list[BlobKey] = []
+        self._keyring = keyring
+        self.pending: dict[str, tuple[str, bytes]] = {}
+        """The scope and key of each blob."""
 
     def stream(self, blob: str, chunks: Iterable[bytes | memoryview], scope: str) -> str:
         key = Cobblestone256Encryptor.generate_key()
-        self.pending.append(BlobKey(blob=blob, scope=scope, wrapped=self._keys.wrap(key)))
-        self._objects.write(f"blobs/{blob}", _encrypted(blob, key, chunks))
+        self.pending[blob] = scope, key
+        self._objects.write(object_name(blob), _encrypted(blob, key, chunks))
         return blob
 
     def put(self, content: bytes, scope: str) -> str:
@@ -52,38 +72,44 @@ class Staging:
 
     def keep(self, session: Session) -> None:
         """From here on the blobs stay, whatever happens: a commit that reports failure may have been stored."""
-        session.add_all(self.pending)
-        self.pending = []
+        wrap = self._keyring.current().wrap  # under the log's lock, so no rotation can come in between
+        session.add_all(
+            BlobKey(blob=blob, scope=scope, wrapped=wrap(key)) for blob, (scope, key) in self.pending.items()
+        )
+        self.pending = {}
 
 
 class Blobs:
-    def __init__(self, database: Database, objects: Objects, keys: Keys) -> None:
+    def __init__(self, database: Database, objects: Objects, keyring: Keyring) -> None:
         self._database = database
         self._objects = objects
-        self._keys = keys
+        self._keyring = keyring
 
     @contextmanager
     def staging(self) -> Iterator[Staging]:
-        staging = Staging(self._objects, self._keys)
+        staging = Staging(self._objects, self._keyring)
         try:
             yield staging
         finally:
-            self.discard([key.blob for key in staging.pending])
+            self.discard(staging.pending)
 
     def key(self, blob: str) -> bytes:
-        wrapped = self._database.first(sa.select(BlobKey.wrapped).where(BlobKey.blob == blob))
-        if wrapped is None:
+        # One statement reads both, so they agree even during a rotation.
+        wrapped = sa.select(BlobKey.wrapped).where(BlobKey.blob == blob).scalar_subquery()
+        ((signing_id, wrapping_id, key),) = self._database.rows(EPOCH.add_columns(wrapped))
+        if key is None:
             raise Erased("That data was erased.")
-        return self._keys.unwrap(wrapped)
+        try:
+            return self._keyring.named(signing_id, wrapping_id).unwrap(key)
+        except (InvalidUnwrap, ValueError):
+            raise _damaged(f"key of {blob}") from None
 
     def chunks(self, blob: str) -> Iterator[bytes]:
-        decryptor = Cobblestone256Decryptor(self.key(blob), HEADER + blob.encode())
-        stored = self._objects.read(f"blobs/{blob}")
-        first = next(stored, memoryview(b""))
-        if first[: len(HEADER)] != HEADER:
-            raise ValueError(f"{blob} does not start with a known header")
-        yield from map(decryptor.update, chain([first[len(HEADER) :]], stored))
-        yield decryptor.finalize()
+        try:
+            yield from _decrypted(blob, self.key(blob), self._objects.read(object_name(blob)))
+        except (Damaged, InvalidTag) as error:
+            self.key(blob)  # an erasure may have come in between
+            raise _damaged(blob) from error
 
     def read(self, blob: str) -> bytes:
         content = io.BytesIO()
@@ -97,4 +123,4 @@ class Blobs:
         """Frees the space of blobs that have no key. One that stays behind is only noise."""
         with suppress(Unavailable):
             for blob in blobs:
-                self._objects.delete(f"blobs/{blob}")
+                self._objects.delete(object_name(blob))

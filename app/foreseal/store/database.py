@@ -3,37 +3,67 @@
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any, TypeVar, TypeVarTuple
 
 import sqlalchemy as sa
-from sqlalchemy.exc import InterfaceError, OperationalError
+from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import Session
 
-from foreseal.schema.errors import Unavailable
+from foreseal.schema.errors import Misconfigured, Unavailable
 from foreseal.settings import Settings
+from foreseal.store.locks import lock_shared
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
 
-LOG_LOCK = int.from_bytes(b"foreseal")
+DATABASE_FILE = "foreseal.db"
+IN_USE_FILE = "in-use.lock"
+"""Shared by every process that has the SQLite file open, so that a restore can tell that none has."""
+
+_UNAVAILABLE = "The database is not available. It is safe to send the request again."
+_LOCK_SECONDS = 30
+
+# The timeouts stop a frozen process from holding up all others. No server setting may make a commit less than durable.
+_POSTGRESQL_LOCK = sa.text(f"""
+    SELECT set_config('lock_timeout', '{_LOCK_SECONDS}s', true),
+           set_config('idle_in_transaction_session_timeout', '2min', true),
+           set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true),
+           pg_advisory_xact_lock({int.from_bytes(b"foreseal")})
+""")
+_SQLITE_LOCK = sa.text("BEGIN IMMEDIATE")
 
 
 def database_url(settings: Settings) -> sa.URL:
     if settings.database_url is None:
-        return sa.URL.create("sqlite", database=str(settings.data_dir.resolve() / "foreseal.db"))
-    url = sa.make_url(settings.database_url.get_secret_value())
-    return url.set(drivername="postgresql+psycopg") if url.drivername in ("postgres", "postgresql") else url
+        return sa.URL.create("sqlite", database=str(settings.data_dir.resolve() / DATABASE_FILE))
+    try:
+        url = sa.make_url(settings.database_url.get_secret_value())
+    except ValueError:
+        url = None
+    if url is None or "@" in (url.host or ""):  # the rest of a password would be shown as the host's name
+        raise Misconfigured("FORESEAL_DATABASE_URL cannot be read. Percent-encode any @, : or / in its password.")
+    return url.set(drivername="postgresql+psycopg")
 
 
-def create_engine(url: sa.URL) -> sa.Engine:
+def _postgresql_engine(url: sa.URL) -> sa.Engine:
     # Parameters are hidden from error messages, since they hold users' text and wrapped keys.
-    if url.get_backend_name() == "postgresql":
-        return sa.create_engine(
-            url, hide_parameters=True, pool_pre_ping=True, pool_size=10, connect_args={"connect_timeout": 5}
-        )
-    engine = sa.create_engine(url, hide_parameters=True, pool_size=10, max_overflow=-1, connect_args={"timeout": 30})
+    return sa.create_engine(
+        url,
+        hide_parameters=True,
+        isolation_level="READ COMMITTED",  # a snapshot from before the lock would miss the last holder's writes
+        pool_pre_ping=True,
+        pool_size=10,
+        connect_args={"connect_timeout": 5, "keepalives_idle": 5, "keepalives_interval": 2, "tcp_user_timeout": 15_000},
+    )
+
+
+def _sqlite_engine(url: sa.URL) -> sa.Engine:
+    engine = sa.create_engine(
+        url, hide_parameters=True, pool_size=10, max_overflow=-1, connect_args={"timeout": _LOCK_SECONDS}
+    )
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: Any) -> None:
@@ -48,29 +78,56 @@ class Database:
     """Reads see what is committed. Under `locked`, nothing else can commit, so what they see stays true."""
 
     def __init__(self, url: sa.URL) -> None:
-        self.engine = create_engine(url)
-        self.is_sqlite = url.get_backend_name() == "sqlite"
+        self.file = Path(url.database) if url.get_backend_name() == "sqlite" and url.database else None
+        """SQLite's. With PostgreSQL there is none."""
+        self._resources = ExitStack()
+        if self.file:
+            self._claim(self.file)
+        self.engine = _sqlite_engine(url) if self.file else _postgresql_engine(url)
+        self._resources.callback(self.engine.dispose)
         # Writers queue here without a connection, so the one that holds the lock can always get another to read.
         self._turn = threading.Lock()
+
+    def _claim(self, file: Path) -> None:
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        in_use = lock_shared(file.with_name(IN_USE_FILE))
+        if in_use is None:
+            raise Misconfigured(f"A backup is being restored into {file.parent}.")
+        self._resources.enter_context(in_use)
+        if not file.exists():
+            file.touch(mode=0o600)
+
+    def close(self) -> None:
+        self._resources.close()
 
     @contextmanager
     def session(self) -> Iterator[Session]:
         try:
             with Session(self.engine, expire_on_commit=False) as session:
                 yield session
-        except (OperationalError, InterfaceError, PoolTimeout) as error:
-            raise Unavailable("The database is not available. It is safe to send the request again.") from error
+        except (OperationalError, InterfaceError, InternalError, PoolTimeout) as error:
+            raise Unavailable(_UNAVAILABLE) from error
 
     @contextmanager
     def locked(self) -> Iterator[Session]:
-        with self._turn, self.session() as session, session.begin():
-            lock = sa.text("BEGIN IMMEDIATE") if self.is_sqlite else sa.select(sa.func.pg_advisory_xact_lock(LOG_LOCK))
-            session.execute(lock)
-            yield session
+        if not self._turn.acquire(timeout=_LOCK_SECONDS):
+            raise Unavailable(_UNAVAILABLE)
+        try:
+            with self.session() as session, session.begin():
+                session.execute(_SQLITE_LOCK if self.file else _POSTGRESQL_LOCK)
+                yield session
+        finally:
+            self._turn.release()
 
-    def all(self, query: sa.Select[T]) -> Sequence[T]:
+    @property
+    def now(self) -> sa.ColumnElement[int]:
+        """Seconds since 1970 by the database's clock, which every process shares."""
+        seconds = sa.func.strftime("%s", "now") if self.file else sa.extract("epoch", sa.func.clock_timestamp())
+        return sa.cast(seconds, sa.BigInteger)
+
+    def all(self, query: sa.Select[T], **parameters: object) -> Sequence[T]:
         with self.session() as session:
-            return session.scalars(query).all()
+            return session.scalars(query, parameters).all()
 
     def first(self, query: sa.Select[T]) -> T | None:
         with self.session() as session:
@@ -86,6 +143,6 @@ class Database:
 
     def flush_deleted(self) -> None:
         """Empties SQLite's write-ahead log, where deleted rows linger. PostgreSQL leaves that to its vacuum."""
-        if self.is_sqlite:
+        if self.file:
             with self.session() as session:
                 session.execute(sa.text("PRAGMA wal_checkpoint(TRUNCATE)"))

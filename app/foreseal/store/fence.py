@@ -7,24 +7,48 @@ import hashlib
 
 import sqlalchemy as sa
 
+from foreseal.schema.errors import Misconfigured
 from foreseal.store.database import Database
+from foreseal.store.log import Log
 from foreseal.store.objects import Objects
 from foreseal.store.tables import EvaluationRow, LogEntry, Restore
 
 FOLDER = "unblindings"
 
 
-def _name(index: int, checkpoint: str) -> str:
-    return f"{FOLDER}/{index + 1:012d}-{hashlib.sha256(checkpoint.encode()).hexdigest()[:32]}"
+def _prefix(index: int) -> str:
+    return f"{FOLDER}/{index + 1:012d}"
 
 
-def raise_fence(objects: Objects, unblinding: LogEntry) -> None:
-    objects.create(_name(unblinding.position, unblinding.checkpoint), unblinding.checkpoint.encode())
+def fence_name(index: int, checkpoint: str) -> str:
+    return f"{_prefix(index)}-{hashlib.sha256(checkpoint.encode()).hexdigest()[:32]}"
 
 
-def lost_unblindings(objects: Objects, database: Database) -> list[str]:
-    """The fences that this database has neither an unblinding nor a logged restore for."""
-    fences = objects.names(FOLDER)  # listed first: an unblinding commits before its fence is written
-    known = sa.select(LogEntry.position, LogEntry.checkpoint).join(EvaluationRow)
-    explained = {_name(*row) for row in database.rows(known)}.union(*database.all(sa.select(Restore.lost_checkpoints)))
-    return sorted(set(fences) - explained)
+class Fences:
+    def __init__(self, database: Database, objects: Objects, log: Log) -> None:
+        self._database = database
+        self._objects = objects
+        self._log = log
+        self._cleared = 0
+
+    def put_up(self, unblinding: LogEntry) -> None:
+        """Outcomes may be opened once this returns."""
+        self._objects.create(fence_name(unblinding.position, unblinding.checkpoint), unblinding.checkpoint.encode())
+        self.require_none_lost()
+
+    def lost(self, start: int = 0) -> list[str]:
+        """The fences, from entry `start` on, that the database has neither an unblinding nor a logged restore for."""
+        fences = set(self._objects.names(FOLDER, after=_prefix(start)))  # first: an unblinding precedes its fence
+        known = sa.select(LogEntry.position, LogEntry.checkpoint).join(EvaluationRow).where(LogEntry.position >= start)
+        fences -= {fence_name(*row) for row in self._database.rows(known)}
+        return sorted(fences and fences.difference(*self._database.all(sa.select(Restore.lost_checkpoints))))
+
+    def require_none_lost(self) -> None:
+        """Looks only past what it has already cleared: the log itself refuses to go back behind that."""
+        size = self._log.size()
+        if lost := self.lost(self._cleared):
+            raise Misconfigured(
+                f"Storage records unblindings that the database lacks ({len(lost)}), so the database is an older copy. "
+                "Put back a newer one if there is any. Otherwise run 'foreseal log-restore', which later reports show."
+            )
+        self._cleared = size

@@ -1,6 +1,7 @@
 """The append-only log, and the transaction that writes a fact together with its entry."""
 
 import hashlib
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -13,15 +14,20 @@ from sqlalchemy.orm import Session
 from foreseal.attest import merkle
 from foreseal.attest.checkpoint import Checkpoint, sign_checkpoint
 from foreseal.schema.base import canonical
+from foreseal.schema.errors import Misconfigured
 from foreseal.schema.log import Entry, EntryType
 from foreseal.store.database import Database
-from foreseal.store.keys import Keys
+from foreseal.store.keys import Keyring, Keys
 from foreseal.store.tables import Fact, LogEntry, LogNode
 
 SYSTEM = "system"
 """The principal of what the service does by itself."""
+OPERATOR = "operator"
+"""The principal of what is done from the command line, by someone who holds the database and the keys."""
 
 _SIZE = sa.select(sa.func.coalesce(sa.func.max(LogEntry.position) + 1, 0))
+_LAST = sa.select(sa.func.max(LogEntry.position)).correlate(None).scalar_subquery()
+_HEAD_AND = sa.select(LogEntry).where(LogEntry.position.in_([sa.bindparam("position"), _LAST])).order_by("position")
 
 
 def row_digest(table: str, stored: dict[str, str | int | None]) -> str:
@@ -55,7 +61,8 @@ class Writing:
         self.session = session
         self._principal = principal
         self._origin = origin
-        self._keys = keys
+        self.keys = keys
+        self.last: LogEntry | None = None
 
     def record(
         self, fact: Fact, type: EntryType, subject: str, digest: str | None = None, /, **details: JsonValue
@@ -83,30 +90,49 @@ class Writing:
         nodes = merkle.nodes_to_store(index, leaf, read).items()
         self.session.add_all(LogNode(level=level, position=position, hash=node) for (level, position), node in nodes)
         head = Checkpoint(self._origin, index + 1, merkle.tree_root(index + 1, read))
-        checkpoint = sign_checkpoint(head, self._keys.signing)
-        self.session.add(LogEntry(position=index, subject=entry.subject, leaf=leaf, checkpoint=checkpoint))
+        checkpoint = sign_checkpoint(head, self.keys.signing)
+        self.last = LogEntry(position=index, subject=entry.subject, leaf=leaf, checkpoint=checkpoint)
+        self.session.add(self.last)
         self.session.flush()
 
 
 class Log:
-    def __init__(self, database: Database, origin: str, keys: Keys) -> None:
+    """It remembers the furthest entry that it has seen, and stops working if the database ever lacks that one."""
+
+    def __init__(self, database: Database, origin: str, keyring: Keyring) -> None:
         self._database = database
-        self._keys = keys
+        self._keyring = keyring
+        self._furthest: LogEntry | None = None
+        self._advancing = threading.Lock()
         self.origin = origin
 
     @contextmanager
     def writing(self, principal: str) -> Iterator[Writing]:
         with self._database.locked() as session:
-            yield Writing(session, principal, self.origin, self._keys)
+            self.head()
+            writing = Writing(session, principal, self.origin, self._keyring.current())
+            yield writing
+        if writing.last:
+            self._saw(writing.last)
 
     def size(self) -> int:
-        return self._database.one(_SIZE)
+        return self.head().position + 1
 
     def entry(self, index: int) -> LogEntry:
         return self._database.one(sa.select(LogEntry).where(LogEntry.position == index))
 
     def head(self) -> LogEntry:
-        return self._database.one(sa.select(LogEntry).order_by(LogEntry.position.desc()))
+        furthest = self._furthest
+        found = self._database.all(_HEAD_AND, position=furthest.position if furthest else -1)
+        if not found or (furthest and found[0].checkpoint != furthest.checkpoint):
+            raise Misconfigured("The database was put back to an earlier state while this process ran. Restart it.")
+        self._saw(found[-1])
+        return found[-1]
+
+    def _saw(self, entry: LogEntry) -> None:
+        with self._advancing:
+            if self._furthest is None or entry.position > self._furthest.position:
+                self._furthest = entry
 
     def prove_inclusion(self, index: int, size: int) -> list[bytes]:
         with self._database.session() as session:

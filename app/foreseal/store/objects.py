@@ -2,15 +2,18 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import timedelta
 from pathlib import Path
 
 import obstore
 from obstore.exceptions import AlreadyExistsError, BaseError
-from obstore.store import LocalStore, from_url
+from obstore.store import LocalStore, S3Store
 
-from foreseal.schema.errors import Unavailable
+from foreseal.schema.errors import Damaged, Misconfigured, Unavailable
 from foreseal.settings import MIB, Settings
 from foreseal.store.durable import sync
+
+STORAGE_FOLDER = "storage"
 
 
 @contextmanager
@@ -21,10 +24,23 @@ def _reported() -> Iterator[None]:
         raise Unavailable("Storage is not available. It is safe to send the request again.") from error
 
 
+def _store(settings: Settings) -> LocalStore | S3Store:
+    url = settings.storage_url
+    if url is None:
+        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return LocalStore(settings.data_dir / STORAGE_FOLDER, mkdir=True)
+    try:
+        if url.startswith("file:"):
+            return LocalStore.from_url(url)
+        # By default obstore would hold a request for three minutes. Callers are told sooner, and try again.
+        return S3Store.from_url(url, retry_config={"max_retries": 4, "retry_timeout": timedelta(seconds=10)})
+    except (BaseError, ValueError, OSError) as error:
+        raise Misconfigured(f"FORESEAL_STORAGE_URL cannot be used: {str(error).splitlines()[0]}") from None
+
+
 class Objects:
     def __init__(self, settings: Settings) -> None:
-        url = settings.storage_url
-        self._store = from_url(url) if url else LocalStore(settings.data_dir / "storage", mkdir=True)
+        self._store = _store(settings)
 
     def write(self, name: str, chunks: Iterable[bytes]) -> None:
         with _reported():
@@ -42,12 +58,15 @@ class Objects:
 
     def read(self, name: str) -> Iterator[memoryview]:
         with _reported():
-            for chunk in self._store.get(name).stream(min_chunk_size=4 * MIB):
-                yield memoryview(chunk)
+            try:
+                stored = self._store.get(name)
+            except FileNotFoundError:
+                raise Damaged(f"Storage has no {name}.") from None
+            yield from map(memoryview, stored.stream(min_chunk_size=4 * MIB))
 
-    def names(self, folder: str) -> list[str]:
+    def names(self, folder: str, after: str | None = None) -> list[str]:
         with _reported():
-            return [item["path"] for item in self._store.list(folder).collect()]
+            return [item["path"] for item in self._store.list(folder, offset=after).collect()]
 
     def delete(self, name: str) -> None:
         with _reported(), suppress(FileNotFoundError):

@@ -58,6 +58,8 @@ async def _ended(deployment: Deployment, view: EvaluationView, wait: float) -> E
     """Polls, holding no thread meanwhile, at pauses that grow with the time already waited."""
     start = anyio.current_time()
     while view.state in ("queued", "running") and (waited := anyio.current_time() - start) < wait:
+        if deployment.stopping.is_set():
+            break
         await anyio.sleep(min(0.02 + waited / 25, 1))
         view = await run_in_threadpool(evaluations.get_evaluation, deployment, view.id)
     return view

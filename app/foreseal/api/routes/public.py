@@ -32,6 +32,6 @@ async def check_health() -> str:
 
 @router.get("/readyz", response_class=PlainTextResponse)
 def check_readiness(deployment: Here) -> str:
-    """The database answers."""
-    deployment.log.size()
+    """The database and storage answer, agree with each other, and match this server's keys."""
+    deployment.require_ready()
     return "ok\n"

@@ -1,0 +1,51 @@
+"""Reading a deployment's settings, and saying what is wrong with them without repeating a secret."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from foreseal.schema.errors import Misconfigured, Unavailable
+from foreseal.settings import Limits, Settings
+
+_PREFIXES = {model.__name__: model.model_config["env_prefix"] for model in (Settings, Limits)}
+_KNOWN = [
+    f"{_PREFIXES[model.__name__]}{name}".upper().removeprefix("FORESEAL_")
+    for model in (Settings, Limits)
+    for name in model.model_fields
+]
+
+
+def read_settings(data_dir: Path) -> Settings:
+    _refuse_misspelt()
+    try:
+        return Settings(data_dir=data_dir, limits=Limits())
+    except ValidationError as error:
+        faults = (
+            f"{_PREFIXES[error.title]}{str(fault['loc'][0]).upper()}: {fault['msg'].removeprefix('Value error, ')}."
+            for fault in error.errors()
+        )
+        raise Misconfigured(" ".join(faults)) from None
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """A caller of the API is told only that a part is down. An operator is told what the driver said."""
+    try:
+        yield
+    except Unavailable as error:
+        cause = getattr(error.__cause__, "orig", error.__cause__)
+        if cause is None:
+            raise
+        raise Unavailable(f"{str(error).partition('. ')[0]}: {str(cause).splitlines()[0]}") from None
+
+
+def _refuse_misspelt() -> None:
+    """A misspelt database URL would otherwise found a new deployment on SQLite."""
+    given = [name.removeprefix("FORESEAL_") for name in map(str.upper, os.environ) if name.startswith("FORESEAL_")]
+    for name in given:
+        if name not in _KNOWN and (meant := get_close_matches(name, _KNOWN, n=1, cutoff=0.85)):
+            raise Misconfigured(f"FORESEAL_{name} is no setting. Did you mean FORESEAL_{meant[0]}?")

@@ -1,0 +1,87 @@
+"""`foreseal check`: everything that is stored, compared with what the signed log says. Servers may keep running."""
+
+import hashlib
+from collections.abc import Iterator
+
+import sqlalchemy as sa
+
+from foreseal.schema.errors import Damaged, Erased
+from foreseal.service.deployment import PSEUDONYM_KEY, Deployment
+from foreseal.service.lookup import is_erased
+from foreseal.store import fence
+from foreseal.store.log_check import log_alterations
+from foreseal.store.migrations import unguarded_tables
+from foreseal.store.tables import Attachment, BlobKey, Erasure, EvaluationRow, FileRow, LogEntry, ModelRow, ReportRow
+
+_BLOBS: list[sa.Select[str | None, str | None]] = [
+    sa.select(blob, scope).where(blob.is_not(None))  # type: ignore[call-overload]
+    for scope, blobs in [
+        (FileRow.id, [FileRow.id]),
+        (ModelRow.development_file, [ModelRow.development_blob]),
+        (Attachment.file, [Attachment.table_blob, Attachment.index_blob, Attachment.sealed_blob]),
+        (EvaluationRow.dataset, [EvaluationRow.input_blob, EvaluationRow.rows_blob]),
+        (EvaluationRow.id, [EvaluationRow.patients_blob]),
+    ]
+    for blob in blobs
+]
+"""Each blob that a fact names, with the subject whose erasure destroys it."""
+
+
+def alterations(deployment: Deployment) -> Iterator[str]:
+    yield from (
+        f"The table {table} has lost its guard against change." for table in unguarded_tables(deployment.database)
+    )
+    yield from log_alterations(deployment.database, deployment.log.origin)
+    yield from _blobs(deployment)
+    yield from _keys(deployment)
+    yield from _fences(deployment)
+
+
+def _blobs(deployment: Deployment) -> Iterator[str]:
+    """A blob is authenticated as it is decrypted. A file's digest is in the log as well."""
+    database = deployment.database
+    digests = dict(database.rows(sa.select(FileRow.id, FileRow.sha256)))
+    for query in _BLOBS:
+        for blob, scope in database.rows(query):
+            sha256 = hashlib.sha256()
+            try:
+                for chunk in deployment.blobs.chunks(blob):
+                    sha256.update(chunk)
+            except Erased:
+                if not is_erased(database, scope):
+                    yield f"The key of {blob} is gone, though {scope} was never erased."
+            except Damaged:
+                yield f"The blob {blob}, of {scope}, is missing or was altered."
+            else:
+                if digests.get(blob) not in (None, sha256.hexdigest()):
+                    yield f"The content of {blob} does not have its recorded digest."
+
+
+def _keys(deployment: Deployment) -> Iterator[str]:
+    for query in _BLOBS:
+        named = query.subquery()
+        blob, scope = named.c
+        escaping = (BlobKey.scope != scope) | scope.in_(sa.select(Erasure.subject))
+        for id in deployment.database.all(sa.select(BlobKey.blob).join(named, blob == BlobKey.blob).where(escaping)):
+            yield f"The key of {id} has outlived its erasure, or was altered so that it would."
+    try:
+        deployment.blobs.key(PSEUDONYM_KEY)
+    except (Erased, Damaged):
+        yield "The key under which patients' ids are remembered is gone or was altered."
+
+
+def _fences(deployment: Deployment) -> Iterator[str]:
+    reported = (
+        sa.select(EvaluationRow.id, LogEntry.position, LogEntry.checkpoint)
+        .join(LogEntry, LogEntry.position == EvaluationRow.entry)
+        .join(ReportRow, ReportRow.evaluation == EvaluationRow.id)
+    )
+    for id, index, checkpoint in deployment.database.rows(reported):
+        try:
+            stored = b"".join(deployment.objects.read(fence.fence_name(index, checkpoint)))
+        except Damaged:
+            stored = None
+        if stored != checkpoint.encode():
+            yield f"The checkpoint that storage keeps for {id} is missing or was altered."
+    for name in deployment.fences.lost():
+        yield f"Storage holds {name}, but the database has neither that unblinding nor a logged restore."

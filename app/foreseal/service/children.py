@@ -1,0 +1,156 @@
+"""Child processes that compute, so that a job which exhausts its memory or time takes only itself down.
+
+Loading the numeric libraries takes longer than a small job, so a child is started ahead of need and used again. It
+is given no key and none of the server's secrets, and what it prints is thrown away.
+"""
+
+import json
+import logging
+import os
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+
+from foreseal.schema.errors import Unavailable
+from foreseal.service.child import receive, send
+from foreseal.settings import MIB, Limits
+
+logger = logging.getLogger(__name__)
+
+COMPUTATION = "foreseal.service.computation:answer"
+
+# A signal to stop often goes to the whole group. It is for the parent to decide when a job ends.
+_START = """\
+import json, signal, sys
+for number in signal.SIGINT, signal.SIGTERM: signal.signal(number, signal.SIG_IGN)
+sys.path[:], order = json.loads(sys.argv[1])
+from foreseal.service.child import serve
+serve(*order)"""
+_INHERITED = ("LD_LIBRARY_PATH", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS")
+_REUSED_UP_TO = 96 * MIB
+"""After a larger input a child is replaced, since allocators keep much of what they once took."""
+
+
+class ChildFailed(Exception):
+    """The message holds nothing from the job's data."""
+
+
+class _Child:
+    def __init__(self, function: str, limits: Limits) -> None:
+        self._limits = limits
+        self._started = False
+        self._out_of_time = False
+        order = [[path for path in sys.path if path], [function, limits.evaluation_bytes, os.getpid()]]
+        self.process = subprocess.Popen(
+            [sys.executable, "-I", "-c", _START, json.dumps(order)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env={name: os.environ[name] for name in _INHERITED if name in os.environ},
+        )
+        assert self.process.stdin and self.process.stdout
+        self._requests, self._replies = self.process.stdin, self.process.stdout
+
+    def run(self, parts: list[bytes]) -> bytes:
+        self._await_start()
+        clock = threading.Timer(self._limits.evaluation_seconds, self._time_out)
+        clock.start()
+        try:
+            with suppress(BrokenPipeError):  # it may have left a reply that says why
+                send(self._requests, parts)
+            failure, result = receive(self._replies)
+        except EOFError:
+            raise ChildFailed(self._why_it_ended()) from None
+        finally:
+            clock.cancel()
+        if failure:
+            where = json.loads(failure)
+            logger.error("computation failed", extra=where)
+            stopped = f"The evaluation stopped with {where['error']}."
+            raise ChildFailed(self._out_of_memory("needs more") if "MemoryError" in where["error"] else stopped)
+        return result
+
+    def end(self) -> None:
+        self.process.kill()
+        self.process.wait()
+        self._replies.close()
+        with suppress(BrokenPipeError):
+            self._requests.close()
+
+    def _await_start(self) -> None:
+        if not self._started:
+            try:
+                receive(self._replies)
+            except EOFError:
+                raise ChildFailed("The process that computes evaluations did not start.") from None
+            self._started = True
+
+    def _time_out(self) -> None:
+        self._out_of_time = True
+        self.process.kill()
+
+    def _why_it_ended(self) -> str:
+        if self._out_of_time:
+            seconds = self._limits.evaluation_seconds
+            return f"The evaluation ran past its limit of {seconds:g} seconds (FORESEAL_MAX_EVALUATION_SECONDS)."
+        return self._out_of_memory(f"ended with status {self.process.wait()}, most likely for want of")
+
+    def _out_of_memory(self, what: str) -> str:
+        limit = self._limits.evaluation_bytes
+        return f"The evaluation {what} memory. Its limit is {limit:,} bytes (FORESEAL_MAX_EVALUATION_BYTES)."
+
+
+class Children:
+    """`function` names what they run, as `module:name`. It takes a list of bytes and returns bytes."""
+
+    def __init__(self, limits: Limits, function: str = COMPUTATION) -> None:
+        self._limits = limits
+        self._function = function
+        self._lock = threading.Lock()
+        self._idle = [_Child(function, limits)]
+        self._busy: set[_Child] = set()
+        self._closed = False
+
+    def run(self, parts: list[bytes]) -> bytes:
+        child, small, reusable = self._take(), sum(map(len, parts)) <= _REUSED_UP_TO, False
+        try:
+            result = child.run(parts)
+            reusable = small
+            return result
+        except ChildFailed:
+            self._require_open()  # stopping this process is no failure of the job
+            raise
+        finally:
+            self._give_back(child, reusable)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            for child in self._busy:
+                child.process.kill()
+            while self._idle:
+                self._idle.pop().end()
+
+    def _take(self) -> _Child:
+        with self._lock:
+            self._require_open()
+            while self._idle and self._idle[-1].process.poll() is not None:
+                self._idle.pop().end()
+            child = self._idle.pop() if self._idle else _Child(self._function, self._limits)
+            self._busy.add(child)
+            return child
+
+    def _give_back(self, child: _Child, reusable: bool) -> None:
+        with self._lock:
+            self._busy.remove(child)
+            if reusable and not self._closed:
+                self._idle.append(child)
+            else:
+                child.end()
+            if not self._idle and not self._closed:
+                self._idle.append(_Child(self._function, self._limits))
+
+    def _require_open(self) -> None:
+        if self._closed:
+            raise Unavailable("This worker is stopping.")
