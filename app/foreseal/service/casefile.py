@@ -54,15 +54,20 @@ def subjects_of(database: Database, plan: Plan) -> Subjects:
     return Subjects(plan, model, dataset, rival)
 
 
+def load_predictions(deployment: Deployment, study: Study) -> Table | None:
+    """Errors quote the file's cells, so this is first called when its uploader registers the plan."""
+    supplied = study.plan.predictions
+    if supplied is None or supplied.file is None:
+        return None
+    source = Source("the predictions file", deployment.blobs.read(supplied.file))
+    return read_predictions(source, study.dataset, supplied.column, deployment.limits)
+
+
 def score_cohort(deployment: Deployment, study: Study, cohort: Table) -> Scored:
     blobs, limits = deployment.blobs, deployment.limits
     predictors = [model.predictor for model in (study.model, study.comparator_model) if model]
     artifacts = {predictor.file: blobs.read(predictor.file) for predictor in predictors if isinstance(predictor, Onnx)}
-    supplied, predictions = study.plan.predictions, None
-    if supplied and supplied.file:
-        source = Source("the predictions file", blobs.read(supplied.file))
-        predictions = read_predictions(source, study.dataset, supplied.column, limits)
-    return score(study, cohort, predictions, artifacts, limits)
+    return score(study, cohort, load_predictions(deployment, study), artifacts, limits)
 
 
 class Casefile:

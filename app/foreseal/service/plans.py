@@ -13,7 +13,7 @@ from foreseal.schema.plans import Amendment, Plan
 from foreseal.schema.registration import PlanView, Preview
 from foreseal.schema.report import Check
 from foreseal.service.access import Caller
-from foreseal.service.casefile import Subjects, subjects_of
+from foreseal.service.casefile import Subjects, load_predictions, subjects_of
 from foreseal.service.deployment import Deployment
 from foreseal.service.files import named_file
 from foreseal.service.lookup import plan_history, refuse_erased
@@ -30,7 +30,7 @@ def register_plan(deployment: Deployment, caller: Caller, plan: Plan) -> tuple[P
     subjects = _sound(deployment, caller, plan)
     if same := _registered(deployment, caller, plan):
         return get_plan(deployment, same), False
-    checks = settled(lambda: _checks(open_case(deployment, subjects), subjects, None))
+    checks = settled(lambda: _checks(deployment, open_case(deployment, subjects), subjects, None))
     version = _version(subjects, new_id("plan"), 1, caller.id, None, checks)
     with deployment.log.writing(caller.id) as writing:
         if same := _registered(deployment, caller, plan):
@@ -45,7 +45,7 @@ def preview_plan(deployment: Deployment, caller: Caller, plan: Plan) -> Preview:
     case = open_case(deployment, subjects)
     if case is None:
         reason = "The cohort has not arrived, so there are no predictions to simulate from."
-        return Preview(integrity=checks_without_cohort(subjects.study), assurance=None, assurance_reason=reason)
+        return Preview(integrity=_checks(deployment, case, subjects, None), assurance=None, assurance_reason=reason)
     same = _registered(deployment, caller, plan)
     current = plan_history(deployment.database, same).current if same else None
     review = settled(lambda: case.review(same, current if current and current.digest == digest(plan) else None))
@@ -96,7 +96,7 @@ def _amend(deployment: Deployment, caller: Caller, id: str, amendment: Amendment
         )
     if unchanged:
         return False
-    checks = _checks(case, subjects, id)
+    checks = _checks(deployment, case, subjects, id)
     version = _version(subjects, id, current.version + 1, current.owner, amendment.reason, checks)
     with case.relatives.writing(caller.id, since) if case else deployment.log.writing(caller.id) as writing:
         if has_news(deployment.database, [plan.dataset], since):
@@ -121,8 +121,11 @@ def _registered(deployment: Deployment, caller: Caller, plan: Plan) -> str | Non
     return deployment.database.first(query.where(standing).order_by(PlanVersion.entry))
 
 
-def _checks(case: Case | None, subjects: Subjects, id: str | None) -> list[Check]:
-    return case.review(id, None).checks if case else checks_without_cohort(subjects.study)
+def _checks(deployment: Deployment, case: Case | None, subjects: Subjects, id: str | None) -> list[Check]:
+    if case:
+        return case.review(id, None).checks
+    load_predictions(deployment, subjects.study)  # a bad file is refused now, not when the cohort arrives
+    return checks_without_cohort(subjects.study)
 
 
 def _version(

@@ -1,0 +1,144 @@
+"""Every route, tried by every kind of principal."""
+
+import secrets
+from types import SimpleNamespace
+
+import pytest
+
+from foreseal.api.app import create_app
+from foreseal.api.examples import EXAMPLES
+from tests.support.driver import Driver, refused
+from tests.support.inprocess import deployed, driving
+from tests.support.studies import cohort, dataset_document, external, plan_document
+
+OPERATIONS = [(method.upper(), path) for path, item in create_app().openapi()["paths"].items() for method in item]
+PUBLIC = {"/healthz", "/readyz", "/v1/keys", "/v1/log/checkpoint"}
+EVERYONE = {"admin", "auditor", "custodian", "other custodian", "analyst", "other analyst"}
+CUSTODIANS, ANALYSTS = {"admin", "custodian", "other custodian"}, {"admin", "analyst", "other analyst"}
+CUSTODIAN, ANALYST = {"admin", "custodian"}, {"admin", "analyst"}
+REASON = {"reason": "A reason"}
+
+# Who may, and the body that they send. Every other route is a read, which anyone may make.
+RULES = {
+    ("GET", "/v1/files/{id}"): ({"custodian"}, None),
+    ("POST", "/v1/files"): (CUSTODIANS | ANALYSTS, lambda s, who: "any bytes"),
+    ("POST", "/v1/datasets"): (CUSTODIANS, lambda s, who: dataset_document()),
+    ("POST", "/v1/datasets/{id}/cohort"): (CUSTODIAN, lambda s, who: own_file(s, who)),
+    ("POST", "/v1/datasets/{id}/outcomes"): (CUSTODIAN, lambda s, who: own_file(s, who)),
+    ("POST", "/v1/datasets/{id}/grants"): (CUSTODIAN, lambda s, who: {"principal": who.id}),
+    ("DELETE", "/v1/datasets/{id}/grants/{grant}"): (CUSTODIAN, None),
+    ("POST", "/v1/datasets/{id}/erasure"): (CUSTODIAN, lambda s, who: REASON),
+    ("POST", "/v1/models"): (ANALYSTS, lambda s, who: {"name": who.id, "version": "1", "predictor": external()}),
+    ("POST", "/v1/models/{id}/erasure"): (ANALYST, lambda s, who: REASON),
+    ("POST", "/v1/plans"): (ANALYSTS, lambda s, who: s.document),
+    ("POST", "/v1/plans/preview"): (ANALYSTS, lambda s, who: s.document),
+    ("POST", "/v1/plans/{id}/amendments"): (ANALYST, lambda s, who: {**REASON, "plan": s.document | {"title": who.id}}),
+    ("POST", "/v1/plans/{id}/withdrawal"): (ANALYST, lambda s, who: REASON),
+    ("POST", "/v1/evaluations"): (ANALYST, lambda s, who: {"plan": s.plans}),
+    ("POST", "/v1/evaluations/{id}/notes"): (ANALYST, lambda s, who: EXAMPLES["note"]),
+    ("POST", "/v1/planning/sample-size"): (EVERYONE, lambda s, who: EXAMPLES["sample_size"]),
+    ("POST", "/v1/principals"): ({"admin"}, lambda s, who: EXAMPLES["principal"]),
+    ("POST", "/v1/principals/{id}/token"): ({"admin"}, None),
+    ("DELETE", "/v1/principals/{id}"): ({"admin"}, None),
+}
+
+
+def own_file(study, who):
+    reply = who.request("POST", "/v1/files", content=study.table.reverse().write_csv())
+    return {"file": reply.json().get("id", study.files)}
+
+
+@pytest.fixture(scope="module")
+def people(admin):
+    return {name: admin.principal(name.split()[-1]) for name in sorted(EVERYONE)}
+
+
+def new_study(admin, people):
+    custodian, analyst, table = people["custodian"], people["analyst"], cohort(60)
+    dataset, model = custodian.dataset(table), analyst.model(development=cohort(5).select("id"))
+    grants = [custodian.post(f"/v1/datasets/{dataset}/grants", {"principal": who.id}) for who in people.values()]
+    return SimpleNamespace(
+        table=table,
+        document=plan_document(model, dataset),
+        files=custodian.upload(table),
+        datasets=dataset,
+        grant=grants[0]["id"],
+        models=model,
+        plans=analyst.plan(model, dataset),
+        principals=admin.principal("auditor").id,
+    )
+
+
+@pytest.fixture(scope="module")
+def evaluated(admin, people):
+    study = new_study(admin, people)
+    study.evaluations = people["analyst"].evaluate(study.plans)["evaluation"]
+    return study
+
+
+@pytest.mark.parametrize(("method", "template"), OPERATIONS)
+def test_who_may(admin, people, evaluated, method, template):
+    allowed, body = RULES.get((method, template), (EVERYONE, None))
+    assert method == "GET" or (method, template) in RULES, "a new write needs its rule here"
+    study = evaluated if method == "GET" or "notes" in template else new_study(admin, people)
+    path = template.format(id=getattr(study, [*template.split("/"), ""][2], None), grant=study.grant)
+
+    def status(who, content=None):
+        return who.request(method, path, json=content, params={"index": 0, "size": 1, "old": 1, "new": 2}).status_code
+
+    for stranger in (Driver(admin.http, secrets.token_hex(32)), Driver(admin.http, "")):
+        assert status(stranger, body and body(study, people["admin"])) == (200 if path in PUBLIC else 401)
+    for name in sorted(EVERYONE, key=lambda name: (name in allowed, name)):
+        content, size = body and body(study, people[name]), admin.log_size()
+        if name in allowed:
+            assert status(people[name], content) < 300, name
+        else:
+            assert (status(people[name], content), admin.log_size()) == (403, size), name
+
+
+def test_a_grant_for_one_version_does_not_cover_the_next(admin, people):
+    custodian, analyst = people["custodian"], people["analyst"]
+    dataset = custodian.dataset(cohort())
+    plan, grants = analyst.plan(analyst.model(), dataset), f"/v1/datasets/{dataset}/grants"
+    custodian.post(grants, {"principal": analyst.id, "plan_digest": analyst.get(f"/v1/plans/{plan}")["digest"]})
+    amended = analyst.amend(plan, title="Changed after the grant")
+    with refused(403, naming=amended["digest"]):
+        analyst.unblind(plan)
+    grant = custodian.post(grants, {"principal": analyst.id})["id"]
+    custodian.send("DELETE", f"{grants}/{grant}")
+    with refused(403):
+        analyst.unblind(plan)
+    custodian.post(grants, {"principal": analyst.id, "plan_digest": amended["digest"]})
+    assert analyst.evaluate(plan)["verdict"] == "met"
+
+
+def test_not_even_an_admin_may_name_anothers_file(admin, people):
+    file = people["custodian"].upload(cohort())
+    development = {"file": file, "patient_id": "id"}
+    for path, body in [
+        ("/v1/datasets", dataset_document(file=file)),
+        (f"/v1/datasets/{admin.dataset()}/cohort", {"file": file}),
+        ("/v1/models", {"name": "m", "version": "1", "predictor": external(), "development": development}),
+        ("/v1/models", {"name": "m", "version": "1", "predictor": {"kind": "onnx", "file": file, "inputs": ["a"]}}),
+    ]:
+        with refused(403):
+            admin.post(path, body)
+    assert file not in [item["id"] for item in admin.get("/v1/files", limit=1000)["items"]]
+
+
+def test_a_replaced_token_stops_at_once(admin):
+    old = admin.principal("auditor")
+    new = Driver(admin.http, admin.post(f"/v1/principals/{old.id}/token")["token"])
+    with refused(401):
+        old.get("/v1/models")
+    assert new.get("/v1/principals/me")["id"] == old.id
+    admin.send("DELETE", f"/v1/principals/{old.id}")
+    with refused(401):
+        new.get("/v1/models")
+    with refused(409, naming="revoked"):
+        admin.post(f"/v1/principals/{old.id}/token")
+
+
+def test_the_last_admin_cannot_be_revoked(tmp_path):
+    with deployed(tmp_path) as deployment, driving(deployment) as admin, refused(409, naming="last admin"):
+        admin.send("DELETE", f"/v1/principals/{admin.get('/v1/principals/me')['id']}")

@@ -1,0 +1,54 @@
+import json
+from pathlib import Path
+
+from foreseal.api import examples
+from foreseal.api.openapi import document
+
+STORY = [
+    "/v1/principals",
+    "/v1/files",
+    "/v1/datasets",
+    "/v1/datasets/{id}/cohort",
+    "/v1/datasets/{id}/outcomes",
+    "/v1/datasets/{id}/grants",
+    "/v1/models",
+    "/v1/plans/preview",
+    "/v1/plans",
+    "/v1/plans/{id}/amendments",
+    "/v1/plans/{id}/withdrawal",
+    "/v1/plans",
+    "/v1/evaluations",
+    "/v1/evaluations/{id}/notes",
+    "/v1/planning/sample-size",
+    "/v1/datasets/{id}/erasure",
+]
+
+
+def test_the_published_document_is_current():
+    published = Path(__file__).parents[2] / "openapi" / "openapi.json"
+    assert published.read_text(encoding="utf-8") == document(), "run `make openapi`"
+
+
+def test_every_request_has_an_example_that_works(admin):
+    paths = json.loads(document())["paths"]
+    bodies = {
+        path: item["post"]["requestBody"]["content"]
+        for path, item in paths.items()
+        if "requestBody" in item.get("post", {})
+    }
+    ids = {"models": admin.model(development=examples.TABLE.replace("P", "D").encode(), patient_id="patient_id")}
+    for template in ["/v1/models/{id}/erasure", *STORY]:
+        content, resource = bodies[template], template.split("/")[2]
+        text = (
+            content["text/csv"]["example"]
+            if resource == "files"
+            else json.dumps(next(iter(content["application/json"]["examples"].values()))["value"])
+        )
+        for kind, id in ids.items():
+            text = text.replace(f"{kind.removesuffix('s')}_{'0' * 24}", id)
+        reply = admin.send("POST", template.format(id=ids.get(resource)), content=text).json()
+        if template == f"/v1/{resource}":
+            ids[resource] = reply["id"]
+        if template == "/v1/evaluations":
+            admin.report(reply["id"])
+    assert set(bodies) == {"/v1/models/{id}/erasure", *STORY}

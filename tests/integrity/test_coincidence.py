@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+
+from foreseal.integrity.coincidence import Census, Side, beyond_chance
+from foreseal.integrity.development import Overlap
+from foreseal.integrity.index import CensusIndex
+from tests.integrity.tables import records
+
+
+def clinic(rng, n):
+    """Coarse inputs, and two fine-looking columns that are mere functions of them."""
+    age, height, weight = rng.integers(30, 90, n), rng.normal(170, 9, n).round(), rng.normal(78, 14, n).round()
+    risk = 1 / (1 + np.exp(6 - 0.05 * age - 0.02 * weight))
+    return {"age": age, "height": height, "weight": weight, "bmi": weight / (height / 100) ** 2, "risk": risk}
+
+
+POPULATIONS = {
+    "flags": lambda rng, n: {name: rng.integers(0, 2, n) for name in "abcdefghijklmn"},
+    "derived": clinic,
+    "rounded_risk": lambda rng, n: {"risk": rng.beta(1, 6, n).round(4)},
+    "row_numbers": lambda rng, n: {"row": np.arange(1, n + 1), "sex": np.arange(n) % 2},
+    "sparse": lambda rng, n: {name: [x if x > 1.5 else None for x in rng.normal(size=n).round(2)] for name in "abc"},
+}
+
+
+def copies(cohort, listed):
+    return Overlap(records("V", **cohort), records("D", **listed)).by_content
+
+
+@pytest.mark.parametrize("population", POPULATIONS)
+@pytest.mark.parametrize("sizes", [(300, 300), (100, 3000), (2000, 500)])
+def test_independent_samples_are_not_accused(population, sizes):
+    rng = np.random.default_rng(1)
+    for _ in range(8):
+        assert not copies(*(POPULATIONS[population](rng, n) for n in sizes)).any()
+
+
+@pytest.mark.parametrize(("columns", "copied"), [(1, 30), (3, 4), (6, 2)])
+def test_the_finer_the_columns_the_fewer_copies_show(columns, copied):
+    values = np.random.default_rng(2).normal(size=(800, columns)).round(9)
+    values[400 : 400 + copied] = values[:copied]
+    halves = [{f"x{at}": half[:, at] for at in range(columns)} for half in np.split(values, 2)]
+    assert np.flatnonzero(copies(*halves)).tolist() == list(range(copied))
+
+
+def test_copies_show_through_a_spreadsheets_rounding_and_case():
+    risk = np.random.default_rng(3).random(100)
+    resaved = {"risk": [float(f"{value:.15g}") for value in risk], "sex": ["FEMALE", "MALE"] * 50}
+    assert copies({"risk": risk, "sex": ["female", "male"] * 50}, resaved).all()
+
+
+def test_index_finds_what_comparing_every_pair_finds():
+    rng = np.random.default_rng(4)
+    mine = rng.random(400).round(4)
+    ours, columns, index, expected = records("M", risk=mine), frozenset(["risk"]), CensusIndex(), set()
+    side = Side.of(ours, columns)
+    for key in range(37):
+        theirs = rng.random(rng.integers(50, 600)).round(4)
+        copied = min(len(theirs), rng.choice([0, 0, 20, 200]))
+        theirs[:copied] = mine[:copied]
+        other = Side.of(records(f"T{key}-", risk=theirs), columns)
+        index.add(key, other.census)
+        expected |= {key} if beyond_chance(side, other, columns) else set()
+    assert expected and index.sharing_too_many(side.census) == expected
+
+
+def test_index_finds_every_cohort_that_holds_an_id():
+    rng, index = np.random.default_rng(5), CensusIndex()
+    cohorts = [rng.integers(1, 5000, rng.integers(0, 60)).astype(np.uint64) for _ in range(100)]
+    for key, ids in enumerate(cohorts):
+        index.add(key, Census.of(ids, None))
+    wanted = rng.integers(1, 5000, 80).astype(np.uint64)
+    expected = {key for key, ids in enumerate(cohorts) if set(ids) & set(wanted)}
+    assert 10 < len(expected) < 90 and index.sharing_any(Census.of(wanted, None)) == expected

@@ -1,0 +1,100 @@
+"""The checks against the development list and the clock, as a user meets them: blind, in a preview."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.support.driver import check, refused
+from tests.support.studies import cohort
+
+
+def listed(count=3, **columns):
+    return pl.DataFrame({"id": [f"D{number}" for number in range(count)], **columns})
+
+
+def test_a_check_without_its_inputs_is_never_passed(admin):
+    statuses = {
+        item["check"]: item["status"] for item in admin.preview(admin.model(), admin.dataset(cohort()))["integrity"]
+    }
+    assert statuses == {
+        **dict.fromkeys(["patient_overlap", "duplicate_records", "site_overlap"], "not_checked"),
+        **dict.fromkeys(["temporal_order", "future_information"], "not_checked"),
+        **dict.fromkeys(["reference_independence", "prior_exposure"], "passed"),
+    }
+
+
+def test_overlap_is_found_blind_and_names_nobody(admin):
+    table = cohort()
+    dataset = admin.dataset(table)
+    plan = admin.plan(admin.model(development=table.select("id").head(7)), dataset)
+    found = check(admin.get(f"/v1/plans/{plan}"), "patient_overlap")
+    assert (found["status"], found["patients"]) == ("failed", 7)
+    assert "design.exclude" in found["detail"] and table["id"][0] not in found["detail"]
+    with refused(409, "not_independent", naming="patient_overlap"):
+        admin.unblind(plan)
+    assert admin.get(f"/v1/datasets/{dataset}")["state"] == "sealed"
+
+
+def test_ids_of_another_namespace_prove_nothing_either_way(admin):
+    table = cohort()
+    model = admin.model(development=table.select("id"), id_namespace="another hospital")
+    report = admin.study(table, model=model, design={"separation": ["patient"]})
+    assert check(report, "patient_overlap")["status"] == "not_checked"
+    assert (report["criteria_verdict"], report["verdict"]) == ("met", "inconclusive")
+
+
+def test_excluding_development_removes_copies_under_other_ids_too(admin):
+    table = cohort(300)
+    copied = table.head(40).select(id=pl.format("old-{}", "id"), risk="risk")
+    model = admin.model(
+        development=pl.concat([copied, table.tail(5).select("id", "risk"), cohort().select("id", "risk")])
+    )
+    dataset = admin.dataset(table)
+    assert check(admin.preview(model, dataset), "duplicate_records")["patients"] == 40
+    report = admin.evaluate(admin.plan(model, dataset, design={"exclude": ["development"]}))
+    assert (report["verdict"], report["sample"]["patients"]) == ("met", 255)
+
+
+@pytest.mark.parametrize(
+    ("site", "day", "statuses"),
+    [
+        ("East", "2024-01-02", ["passed", "passed"]),
+        (" NORTH", "2024-01-01", ["failed", "failed"]),
+        (None, None, ["not_checked", "not_checked"]),
+    ],
+)
+def test_one_row_decides_a_claim_of_new_sites_and_a_later_period(admin, site, day, statuses):
+    development = listed(2, site=["North", "South"], day=["2023-01-01", "2024-01-01"])
+    model = admin.model(development=development, site="site", date="day")
+    table = cohort(50, site=[site, *["West"] * 49], day=[day, *["2025-01-01"] * 49])
+    dataset = admin.dataset(table, columns={"site": "site", "date": "day"})
+    preview = admin.preview(model, dataset, design={"separation": ["site", "time"]})
+    assert [check(preview, name)["status"] for name in ("site_overlap", "temporal_order")] == statuses
+
+
+def test_only_the_models_own_inputs_must_be_known_in_time(admin):
+    times = {"at": ["2024-03-01 08:00"] * 50, "early": ["2024-03-01 08:00"] * 50, "late": ["2024-03-01 08:01"] * 50}
+    columns = {"date": "at", "recorded_at": {"risk": "early", "scan": "late"}}
+    dataset = admin.dataset(cohort(50, scan=np.arange(50) % 3, **times), usable=["risk", "scan"], columns=columns)
+
+    def status(model, **parts):
+        return check(admin.preview(model, dataset, **parts), "future_information")["status"]
+
+    def regression(column):
+        return admin.model({"kind": "regression", "link": "logit", "intercept": -1, "coefficients": {column: 1}})
+
+    assert status(regression("risk"), predictions=None) == "passed"
+    assert status(regression("scan"), predictions=None) == "failed"
+    assert status(admin.model()) == "failed"
+
+
+@pytest.mark.parametrize(("exclude", "verdict"), [([], "not_independent"), (["after_outcome"], "met")])
+def test_an_outcome_before_its_prediction_shows_only_after_unblinding(admin, exclude, verdict):
+    table = cohort(300, day=["2024-06-01"] * 300).with_columns(
+        when=pl.when(pl.col("outcome") == 1).then(
+            pl.when(pl.col("outcome").cum_sum() <= 2).then(pl.lit("2024-05-01")).otherwise(pl.lit("2024-07-01"))
+        )
+    )
+    dataset = admin.dataset(table, columns={"date": "day"}, outcome={"date": "when"})
+    report = admin.report(admin.unblind(admin.plan(admin.model(), dataset, design={"exclude": exclude})))
+    assert (report["verdict"], report["sample"]["rows"]) == (verdict, 298 if exclude else 300)

@@ -1,0 +1,89 @@
+import secrets
+
+import polars as pl
+import pytest
+import sqlalchemy as sa
+
+from foreseal.attest.keys import load_public_key
+from foreseal.attest.bundle import verify_bundle
+from foreseal.attest.verification import read_bundle
+from foreseal.schema.errors import Erased
+from foreseal.store.tables import BlobKey
+from tests.support.driver import check, refused
+from tests.support.inprocess import deployed, driving
+from tests.support.studies import cohort, dataset_document
+
+
+def test_only_hashed_ids_are_left_and_the_report_still_verifies(tmp_path):
+    with deployed(tmp_path) as deployment, driving(deployment) as admin:
+        table = cohort()
+        dataset = admin.dataset(table.drop("risk").head(50), usable=[])
+        admin.supply(dataset, "cohort", table.drop("risk"))
+        predictions = {"column": "risk", "scale": "probability", "file": admin.upload(table.drop("outcome"))}
+        report = admin.evaluate(admin.plan(admin.model(), dataset, predictions=predictions))
+        before = deployment.database.all(sa.select(BlobKey))
+        admin.erase(dataset)
+
+        left = {key.blob for key in deployment.database.all(sa.select(BlobKey))}
+        assert len(before) > 10 and len(left) == 2, "the key of the hashes, and the hashes"
+        assert len(deployment.objects.names("blobs")) == 1
+        on_disk = b"".join(path.read_bytes() for path in tmp_path.glob("foreseal.db*"))
+        assert {key.blob for key in before if key.wrapped in on_disk} == left
+        with pytest.raises(Erased):
+            deployment.blobs.read(predictions["file"])
+        bundle = admin.send("GET", f"/v1/evaluations/{report['evaluation']}/bundle").content
+        key = load_public_key(admin.get("/v1/keys")["keys"][0]["pem"].encode())
+        assert verify_bundle(read_bundle(bundle), [key]).require().met
+
+
+def test_other_datasets_on_the_file_go_too_and_nothing_matches_them(admin):
+    table = cohort()
+    document = dataset_document(file=admin.upload(table))
+    first, second = admin.post("/v1/datasets", document)["id"], admin.dataset(table)
+    plan = admin.plan(admin.model(), second)
+    admin.erase(first)
+    assert admin.get(f"/v1/datasets/{second}")["state"] == "erased"
+    with refused(409, "erased"):
+        admin.unblind(plan)
+    with refused(409, "erased"):
+        admin.post("/v1/datasets", document)
+    assert admin.upload(table) != document["file"]
+    assert admin.request("POST", f"/v1/datasets/{first}/erasure", json={"reason": "Again"}).status_code == 200
+
+
+def test_a_file_attached_by_mistake_survives_where_it_belongs(admin):
+    theirs = cohort()
+    rightful, mistaken = admin.dataset(theirs), admin.dataset(theirs)
+    admin.supply(mistaken, "cohort", cohort())
+    admin.erase(mistaken)
+    assert admin.evaluate(admin.plan(admin.model(), rightful))["verdict"] == "met"
+
+
+def test_erasing_a_development_list_does_not_hide_an_overlap(admin):
+    table = cohort()
+    model = admin.model(development=table.select("id").head(9))
+    plan = admin.plan(model, admin.dataset(table))
+    assert admin.post(f"/v1/models/{model}/erasure", {"reason": "Inconvenient"})["development_erased"]
+    with refused(409, "erased"):
+        admin.evaluate(plan)
+
+
+def test_erasure_waits_for_a_running_evaluation(admin):
+    dataset = admin.dataset(cohort())
+    evaluation = admin.unblind(admin.plan(admin.model(), dataset))
+    with refused(409, naming=evaluation):
+        admin.erase(dataset)
+    admin.report(evaluation)
+    assert admin.erase(dataset)["state"] == "erased"
+
+
+@pytest.mark.parametrize(("day", "status"), [("2024-01-01", "failed"), ("2025-01-01", "noted")])
+def test_exposure_follows_ids_and_last_dates_after_erasure(admin, day, status):
+    table, place = cohort(day=["2024-01-01"] * 200), {"id_namespace": secrets.token_hex(8), "columns": {"date": "day"}}
+    dataset = admin.dataset(table, **place)
+    admin.evaluate(admin.plan(admin.model(), dataset))
+    again = admin.dataset(table.head(80).with_columns(day=pl.lit(day), risk=pl.col("risk") / 2), **place)
+    plan = admin.plan(admin.model(), again)
+    admin.erase(dataset)
+    found = check(admin.evaluate(plan), "prior_exposure")
+    assert (found["status"], found["patients"]) == (status, 80)
