@@ -25,6 +25,10 @@ def test_each_tick_stands_where_its_label_says(values, most):
     assert all(abs(100 * axis.share(float(read(tick.label))) - tick.at) < 0.02 for tick in ticks)
 
 
+def test_long_labels_are_thinned_to_fit():
+    assert [tick.label for tick in Axis(0, 5e6).ticks(6, characters=40)] == ["0", "2,000,000", "4,000,000"]
+
+
 def test_points_are_drawn_to_scale_with_larger_values_higher():
     svg = canvas.chart(canvas.Scale(0, 2, "x"), canvas.Scale(-1, 1, "y"), [canvas.line([0, 1, 2], [-1, 0, 1], MAIN)])
     frame = ElementTree.fromstring(svg).find("{*}svg")

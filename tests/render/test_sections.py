@@ -120,6 +120,7 @@ def test_patient_flow_accounts_for_everyone(report_of):
 def test_many_levels_get_one_folded_plot_in_natural_order(report_of):
     (forest,) = blocks(report_of("many_levels"), "Subgroups")[1].blocks
     assert [row.label.text for row in forest.groups[1].rows] == [f"Ward {number}" for number in range(60)]
+    assert {row.label.note.split()[-1] for row in forest.groups[1].rows} == {"20"}
 
 
 def test_a_joined_bin_is_drawn_as_its_parts_would_be(report_of):

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
+from itertools import count
 
 from foreseal.render.numbers import exact
 from foreseal.render.outline import Tick
@@ -28,13 +30,17 @@ class Axis:
         """From 0 to 100. What lies beyond an end is put on it."""
         return round(100 * min(max(self.share(value), 0), 1), 2)
 
-    def ticks(self, most: int) -> list[Tick]:
-        """The multiples of the smallest round step that gives no more than `most`."""
-        exponent = math.floor(math.log10((self.high - self.low) / most))
-        steps = (size * 10.0**exponent for size in (1, 2, 5, 10, 20))
-        choices = ((step, range(math.ceil(self.low / step), math.floor(self.high / step + 1e-9) + 1)) for step in steps)
-        step, multiples = next(choice for choice in choices if len(choice[1]) <= most)
-        return self.label(round(multiple * step, -exponent) for multiple in multiples)
+    def ticks(self, most: int, characters: float = math.inf) -> list[Tick]:
+        """Multiples of the smallest round step that gives at most so many, thinned to fit so many characters."""
+        first = math.floor(math.log10((self.high - self.low) / most))
+        choices = (self._multiples(Decimal(size).scaleb(exponent)) for exponent in count(first) for size in (1, 2, 5))
+        ticks = next(ticks for ticks in choices if len(ticks) <= most)
+        widest = max((len(tick.label) for tick in ticks), default=0)
+        return ticks[:: max(math.ceil(len(ticks) * (widest + 1) / characters), 1)]
+
+    def _multiples(self, step: Decimal) -> list[Tick]:
+        first, last = math.ceil(self.low / float(step)), math.floor(self.high / float(step) + 1e-9)
+        return self.label(float(multiple * step) for multiple in range(first, last + 1))
 
     def label(self, values: Iterable[float]) -> list[Tick]:
         return [Tick(self.place(value), self.written(value)) for value in values]

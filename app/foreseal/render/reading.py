@@ -32,6 +32,10 @@ def in_words(name: str) -> str:
     return name.replace("_", " ").capitalize()
 
 
+def quoted(name: str) -> str:
+    return f"\N{LEFT DOUBLE QUOTATION MARK}{name}\N{RIGHT DOUBLE QUOTATION MARK}"
+
+
 @dataclass(frozen=True)
 class Reading:
     report: Report

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Sequence
 
+from foreseal.render.axis import Axis
 from foreseal.render.numbers import counted, known, percent, with_interval
-from foreseal.render.outline import Block, Cell, Folded, Forest, ForestGroup, ForestRow, Paragraph
+from foreseal.render.outline import Block, Cell, Folded, Forest, ForestGroup, ForestRow, Paragraph, Tick
 from foreseal.render.reading import Reading, is_difference
 from foreseal.render.strips import axis_around, strip
 from foreseal.schema.curves import Arm
@@ -71,8 +72,12 @@ def _by_level(reading: Reading, overall: Result, levels: Sequence[Subgroup]) -> 
         f"Look for a level whose {reading.interval} misses the dashed line, the overall estimate"
         + (f"; the solid line is {solid}." if rules else "."),
         [ForestGroup(title, rows) for title, rows in groups.items()],
-        axis.ticks(most=4),
+        _ticks(axis),
     )
+
+
+def _ticks(axis: Axis) -> list[Tick]:
+    return axis.ticks(most=4, characters=22)  # what a phone has room for
 
 
 def _sized(label: str, patients: int | None) -> Cell:
@@ -111,7 +116,7 @@ def _arms(reading: Reading, arms: Sequence[Arm], better: str) -> Forest:
         f"Mean outcome in each arm ({reading.outcome_unit})" if reading.outcome_unit else "Risk in each arm",
         f"Lines are {reading.interval}s, and {better} is better; judge by the difference, not by their overlap.",
         [ForestGroup("", rows)],
-        axis.ticks(most=4),
+        _ticks(axis),
     )
 
 
@@ -123,5 +128,5 @@ def _difference(reading: Reading, result: Result, better: str) -> Forest:
         reading.titled(result.metric),
         f"The model's arm did better if the whole {reading.interval} is {side} of zero.",
         [ForestGroup("", [row])],
-        axis.ticks(most=4),
+        _ticks(axis),
     )

@@ -2,6 +2,7 @@
 
 from foreseal.render.numbers import counted, exact
 from foreseal.render.outline import Block, Cell, Column, Facts, Folded, Table
+from foreseal.render.reading import quoted
 from foreseal.schema.plans import Predictions
 from foreseal.schema.predictors import Cox, Factor, Linear, Onnx, Predictor, Regression
 from foreseal.schema.report import FrozenModel
@@ -13,7 +14,7 @@ def describe_model(model: FrozenModel, predictions: Predictions | None) -> list[
         {
             "Name": f"{model.name}, version {model.version}",
             "Scoring": _scoring(predictor),
-            "Predictions": f"The column {predictions.column}, on the {predictions.scale} scale"
+            "Predictions": f"The column {quoted(predictions.column)}, on the {predictions.scale} scale"
             if predictions
             else None,
             "Development list": "None given" if patients is None else counted(patients, "patient"),

@@ -1,6 +1,6 @@
 """The plots of a model's performance, each with the numbers that belong beside it."""
 
-from foreseal.render.numbers import counted, percent, rounded, with_interval
+from foreseal.render.numbers import counted, exact, percent, rounded, with_interval
 from foreseal.render.outline import Block, Cell, Column, Heading, Paragraph, Plot, Plots, Table
 from foreseal.render.plots.calibration import agreement_plot, calibration_plot
 from foreseal.render.plots.decision import decision_plots
@@ -10,7 +10,7 @@ from foreseal.render.sections import estimates
 from foreseal.schema.curves import CalibrationCurve
 from foreseal.schema.results import Figure
 
-_NET_BENEFIT = ("net_benefit", "net_benefit_comparator", "delta_net_benefit", "net_benefit_at_capacity")
+_NET_BENEFIT = ("net_benefit", "net_benefit_comparator", "delta_net_benefit", "delta_net_benefit_best")
 _UTILITY = ("expected_utility", "delta_expected_utility")
 _CLASSIFICATION = ("sensitivity", "specificity", "ppv", "npv")
 _CALIBRATION = ("auroc", "oe_ratio", "calibration_slope")
@@ -26,7 +26,9 @@ def decision(reading: Reading) -> list[Block]:
     return [
         Paragraph(_trade_off(reading.threshold)),
         *_plots(decision_plots(reading, curve) if curve else []),
-        *estimates.table(reading, utility + reading.overall("decisions_changed", *_CLASSIFICATION)),
+        *estimates.table(
+            reading, utility + reading.overall("net_benefit_at_capacity", "decisions_changed", *_CLASSIFICATION)
+        ),
         *_other_thresholds(reading),
     ]
 
@@ -34,12 +36,11 @@ def decision(reading: Reading) -> list[Block]:
 def _trade_off(threshold: float | None) -> str:
     if threshold is None:
         return "Each patient has their own benefit, harm and threshold, so there is no common decision curve."
-    odds = (1 - threshold) / threshold
-    trade = "1 event found is worth {} needless actions" if odds >= 1 else "{} events found are worth 1 needless action"
-    worth = f"{float(f'{max(odds, 1 / odds):.3g}'):,g}"
+    odds = exact(float(f"{(1 - threshold) / threshold:.3g}"))
+    actions = "1 needless action" if odds == "1" else f"{odds} needless actions"
     return (
-        f"A threshold of {percent(threshold)} says that {trade.format(worth)}. Net benefit is events found less "
-        "needless actions at that rate, per patient. It is modelled: only a trial shows what using the model does."
+        f"A threshold of {percent(threshold)} accepts up to {actions} for each event found. Net benefit is events "
+        "found less needless actions at that rate, per patient, after costs. Only a trial can show real benefit."
     )
 
 

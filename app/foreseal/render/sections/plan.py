@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 from foreseal.render.numbers import counted, exact, percent
 from foreseal.render.outline import Block, Facts, Heading
-from foreseal.render.reading import Reading, in_words
+from foreseal.render.reading import Reading, in_words, quoted
 from foreseal.render.sections.model import describe_model
 from foreseal.schema.datasets import BinaryOutcome, ContinuousOutcome, Outcome, TimeToEventOutcome
-from foreseal.schema.plans import ColumnComparator, Context, Decision, Design, PerPatient, Plan, TargetPopulation, Trial
+from foreseal.schema.plans import ColumnComparator, Context, Decision, PerPatient, Plan, TargetPopulation, Trial
 from foreseal.schema.report import Report
 
 _RECORDS = {
@@ -31,7 +31,7 @@ def plan(reading: Reading) -> list[Block]:
         blocks += [Heading("Decision"), _decision(report, decision)]
     blocks += [
         Heading("Design and analysis"),
-        Facts.of(_design(report.plan.design, report.data.outcome) | _analysis(report.plan)),
+        Facts.of(_design(report) | _analysis(report.plan)),
     ]
     blocks += [Heading("Data"), _data(report), Heading("Model"), *describe_model(report.model, report.plan.predictions)]
     if report.comparator_model:
@@ -41,14 +41,19 @@ def plan(reading: Reading) -> list[Block]:
 
 def comparator(report: Report) -> str | None:
     if trial := report.plan.design.trial:
-        return f"The trial's \u201c{trial.comparator_arm}\u201d arm"
+        return f"The trial's {quoted(trial.comparator_arm)} arm"
     if rival := report.comparator_model:
         return f"The model {rival.name}, version {rival.version}"
     chosen = report.plan.decision.comparator if report.plan.decision else None
     if isinstance(chosen, ColumnComparator):
         acts = "1" if chosen.cutoff is None else f"at least {exact(chosen.cutoff)}"
-        return f"Current care, which acts where \u201c{chosen.column}\u201d is {acts}"
+        return f"Current care, which acts where {quoted(chosen.column)} is {acts}"
     return in_words(chosen) if isinstance(chosen, str) else None
+
+
+def horizon(report: Report) -> str | None:
+    time, outcome = report.plan.design.horizon, report.data.outcome
+    return f"{exact(time)} {outcome.unit}" if time and isinstance(outcome, TimeToEventOutcome) else None
 
 
 def _context(context: Context) -> Facts:
@@ -90,16 +95,15 @@ def _decision(report: Report, decision: Decision) -> Facts:
     )
 
 
-def _design(design: Design, outcome: Outcome) -> dict[str, str | None]:
-    target = design.target_population
-    time_unit = outcome.unit if isinstance(outcome, TimeToEventOutcome) else ""
+def _design(report: Report) -> dict[str, str | None]:
+    design, target = report.plan.design, report.plan.design.target_population
     return {
         "Separation claimed": f"By {_listed(design.separation)}" if design.separation else "None",
         "Why independent": design.independence,
         "Excluded by design": _listed(_EXCLUDED[rule] for rule in design.exclude).capitalize(),
         "Missing values": "Rows with one are excluded and counted" if design.missing == "exclude" else "None allowed",
         "Repeated records": _RECORDS[design.records].format(unit=design.unit or "patient") if design.records else None,
-        "Analysed at": f"{exact(design.horizon)} {time_unit}" if design.horizon else None,
+        "Analysed at": horizon(report),
         "Subgroups": _listed(design.subgroups),
         "Target population": _shares(target) if target else None,
         "Sampling weights": design.weights,
@@ -118,8 +122,8 @@ def _trial(trial: Trial) -> str:
         f", in clusters by {trial.cluster}" if trial.cluster else ""
     )
     return (
-        f"{assigned}. The column {trial.column} is {trial.model_arm} in the model's arm and "
-        f"{trial.comparator_arm} in the comparator's. {trial.better.capitalize()} is better."
+        f"{assigned}. The column {quoted(trial.column)} is {quoted(trial.model_arm)} in the model's arm and "
+        f"{quoted(trial.comparator_arm)} in the comparator's. {trial.better.capitalize()} is better."
     )
 
 
@@ -148,19 +152,19 @@ def _data(report: Report) -> Facts:
 
 def _outcome(outcome: Outcome) -> str:
     if isinstance(outcome, BinaryOutcome):
-        return f"an event where {outcome.column} is {outcome.event}"
+        return f"an event where {quoted(outcome.column)} is {outcome.event}"
     if isinstance(outcome, ContinuousOutcome):
-        return f"the value of {outcome.column}, in {outcome.unit}"
+        return f"the value of {quoted(outcome.column)}, in {outcome.unit}"
     competing = f", a competing event where it is {' or '.join(outcome.competing)}" if outcome.competing else ""
     return (
-        f"an event where {outcome.status} is {outcome.event}{competing}, censored where it is {outcome.censored}; "
-        f"{outcome.time} is in {outcome.unit}"
+        f"an event where {quoted(outcome.status)} is {outcome.event}{competing}, "
+        f"censored where it is {outcome.censored}; {quoted(outcome.time)} is in {outcome.unit}"
     )
 
 
 def _amount(amount: float | PerPatient | None) -> str | None:
     if isinstance(amount, PerPatient):
-        return f"Each patient's own, from {amount.column}"
+        return f"Each patient's own, from {quoted(amount.column)}"
     return None if amount is None else exact(amount)
 
 

@@ -56,7 +56,7 @@ def _items(reading: Reading) -> list[tuple[str, str, str, str, bool]]:
             "21",
             "Numbers of participants and events",
             "Patient flow",
-            "numbers in each subgroup" if levels else "",
+            "events in each subgroup" if levels else "",
             True,
         ),
         ("23a", "Performance, with intervals", "Appendix; Subgroups" if levels else "Appendix", "", performance),

@@ -5,12 +5,14 @@ from dataclasses import replace
 
 from foreseal.render.numbers import counted, exact, known, moment, percent, rounded
 from foreseal.render.outline import Banner, Block, Bullets, Facts, Finding, Gauge, Paragraph, Status
-from foreseal.render.reading import Reading, in_words
-from foreseal.render.sections.plan import comparator
+from foreseal.render.reading import Reading, in_words, quoted
+from foreseal.render.sections.plan import comparator, horizon
 from foreseal.render.strips import axis_around, strip
 from foreseal.schema.report import Claim, Report
 from foreseal.schema.results import JudgedCriterion
 
+_LABEL_WIDTH = 16
+"""In percent of a strip."""
 _RULES = {"interval": "the whole interval", "point": "the estimate alone"}
 
 
@@ -33,6 +35,7 @@ def opening(reading: Reading) -> list[Block]:
     facts = {
         "Model": f"{report.model.name}, version {report.model.version}",
         "Target": report.plan.context.target,
+        "Horizon": horizon(report),
         "Data": f"{report.data.name}: {counted(report.sample.patients, 'patient')}{events}",
         "Comparator": comparator(report),
         "Issued": moment(report.issued_at),
@@ -44,7 +47,7 @@ def _retraction(reading: Reading) -> list[str]:
     return [
         "Do not rely on this report. What follows is kept as a record of what was signed.",
         *(f"Retracted on {moment(note.added_at)}: {note.text}" for note in reading.retractions),
-        f"The verdict that no longer stands was \u201c{in_words(reading.report.verdict).lower()}\u201d.",
+        f"The verdict that no longer stands was {quoted(in_words(reading.report.verdict).lower())}.",
     ]
 
 
@@ -110,7 +113,7 @@ def _criterion(reading: Reading, criterion: JudgedCriterion) -> Finding:
     if criterion.imprecise:
         blocks.append(Paragraph("Imprecise: the estimate meets the bound, but its interval crosses it."))
     if criterion.reason:
-        blocks.append(Paragraph(f"Why: {criterion.reason}"))
+        blocks.append(Paragraph(f"Note: {criterion.reason}"))
     blocks.append(Paragraph(f"Rationale: {criterion.rationale}", quiet=True))
     return Finding(
         reading.status(criterion.status), title, "" if criterion.id == criterion.metric else criterion.id, blocks
@@ -137,7 +140,9 @@ def _gauge(reading: Reading, criterion: JudgedCriterion) -> Gauge:
     axis = axis_around([criterion], bounds)
     start = 0 if criterion.at_least is None else axis.place(criterion.at_least)
     end = 100 if criterion.at_most is None else axis.place(criterion.at_most)
-    return Gauge(facts, replace(strip(axis, criterion, rules=bounds), zone=(start, end)), axis.label(bounds))
+    crowded = len(bounds) == 2 and end - start < _LABEL_WIDTH
+    ticks = [] if crowded else axis.label(bounds)
+    return Gauge(facts, replace(strip(axis, criterion, rules=bounds), zone=(start, end)), ticks)
 
 
 def _requirement(criterion: JudgedCriterion) -> str:

@@ -107,7 +107,7 @@
 ))
 
 #let forest(it) = together(above: 1.7em, most: 110mm, {
-  let named(label) = label.text + " " + box(text(8.5pt, quiet, weight: "regular", label.note))
+  let named(label) = label.text + h(5pt, weak: true) + sym.zws + box(text(8.5pt, quiet, weight: "regular", label.note))
   let row(one) = (named(one.label), strip(one.strip, 16pt), cell(one.value)).map(body => {
     text(9.5pt, weight: if one.summary { "bold" } else { "regular" }, body)
   })
@@ -131,7 +131,7 @@
   let introduces = index == 0 and blocks.len() > 1 and blocks.at(1).kind != "Bullets"
   let finding(it) = together({
     set par(spacing: 0.8em)
-    set block(spacing: 0.8em)
+    set block(spacing: 0.75em)
     if index > 0 and blocks.at(index - 1).kind == "Finding" { block(below: 0.9em, line(length: 100%, stroke: 0.5pt + rule)) }
     grid(columns: (margin-column, 1fr), column-gutter: 3mm, badge(it.status), {
       par(strong(it.title) + h(0.7em) + small(it.aside))
