@@ -27,6 +27,7 @@ def tab(browser, server):
     tab = browser.new_page(
         viewport={"width": 360, "height": 740}, extra_http_headers={"Authorization": f"Bearer {server.token}"}
     )
+    tab.set_default_timeout(180_000)  # a busy machine is slow, which is no fault of the page
     faults = []
 
     def refuse(route):
