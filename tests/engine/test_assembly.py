@@ -89,8 +89,9 @@ def test_rows_after_the_outcome_are_found_or_left_out_before_the_last_is_chosen(
     left_out = run(data, **DATED, design={"records": "last", "exclude": ["after_outcome"]})
     assert dated_after_outcome(left_out.study, left_out.prepared, left_out.values) == (0, 0)
     assert (left_out.column("prediction"), left_out.excluded) == ([0.2, 0.3], {"after_outcome": 1})
-    undated = run(data, design={"records": "all"})
-    assert dated_after_outcome(undated.study, undated.prepared, undated.values) is None
+    every = {"records": "all"}
+    for undated in (run(data, design=every), run({**data, "on": [""] * 4}, **DATED, design=every)):
+        assert dated_after_outcome(undated.study, undated.prepared, undated.values) is None
 
 
 @pytest.mark.parametrize(("outcome", "rows", "lost"), [(["<1", 2], 1, 1), (["<1", "<1"], 0, 2)])

@@ -59,6 +59,7 @@ def test_a_file_as_people_save_it_gives_the_clean_table(name):
         ("Title\n" + CLEAN + "\nNA,Bern,0.9,0\n", "column 'patient_id', row 8.*missing"),
         (CLEAN.replace("outcome", "outcome,note") + ",,,,total\n", "row 6.*missing"),
         (CLEAN.replace("009", "1.23457E+11"), "row 5.*spreadsheet"),
+        (CLEAN + "Total,,0.4,\n", "row 6.*summary row"),
         (b"\x89PNG\r\n\x1a\n\0\0\0", "format.encoding"),
     ],
 )

@@ -44,7 +44,10 @@ def dated_after_outcome(study: Study, prepared: Prepared, outcomes: OutcomeValue
     """The patients and rows, still analysed, whose outcome came before the prediction. None without both dates."""
     if "date" not in prepared.rows.columns or "outcome_date" not in outcomes.rows.columns:
         return None
-    late = _join(study, prepared, outcomes)[0].filter(_AFTER_OUTCOME)
+    rows = _join(study, prepared, outcomes)[0]
+    if rows.drop_nulls(["date", "outcome_date"]).is_empty() and "after_outcome" not in study.plan.design.exclude:
+        return None
+    late = rows.filter(_AFTER_OUTCOME)
     return late["patient"].n_unique(), late.height
 
 

@@ -74,12 +74,15 @@ def _decode(content: bytes, encoding: str | None) -> bytes:
     matches = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=inf, preemptive_behaviour=False)
     # The library ranks by likeness to prose, which a table is not: it would read a UTF-8 "≥65" as cp1252.
     match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
-    if match is None or b"\0" in (text := str(match).encode()):
+    if match is None:
         raise BadData(
             f"it is not an xlsx workbook, a Parquet file or text in {encoding or 'UTF-8, UTF-16 or cp1252'}; "
             "for other text, give format.encoding"
         )
-    text = text.removeprefix("\ufeff".encode()).removesuffix(b"\x1a")
+    text = str(match).encode().removeprefix("\ufeff".encode()).removesuffix(b"\x1a")
+    if (nul := text.find(b"\0")) >= 0:
+        line = text.count(b"\n", 0, nul) + 1
+        raise BadData(f"line {line} has a NUL byte, so it is damaged, is not a table, or needs format.encoding")
     return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
 

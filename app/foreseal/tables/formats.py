@@ -16,6 +16,8 @@ from foreseal.tables.workbook import check_archive, read_workbook
 
 _ZIP, _OLE, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
 _SECONDS = 600
+_MOST_GROWTH = 1000
+"""Bytes of memory for each byte of a file. Real tables need far fewer."""
 
 
 def read_grid(content: bytes, wanted: Wanted, form: Format, limits: Limits) -> Grid:
@@ -28,11 +30,11 @@ def read_grid(content: bytes, wanted: Wanted, form: Format, limits: Limits) -> G
         check_archive(content, limits)
     # A few bytes of these formats can ask for any amount of memory, and their parsers abort if they do not get it.
     task = {"wanted": asdict(wanted), "format": form.model_dump(), "limits": limits.model_dump()}
-    memory = 2 * GIB + 2 * limits.file_bytes
+    memory = GIB + min(_MOST_GROWTH * len(content), 3 * limits.file_bytes)
     try:
         parts = Archive(run_confined(Path(__file__), task, content, seconds=_SECONDS, memory=memory))
     except (CrashedError, OutOfTimeError):
-        raise TooLarge(f"it cannot be unpacked within {memory:,} bytes of memory and {_SECONDS} s") from None
+        raise TooLarge(f"it is damaged, or cannot be unpacked within {memory:,} bytes of memory and {_SECONDS} s") from None
     return Grid({name: parts[name] for name in parts if name}, parts[""], "typed")
 
 

@@ -93,7 +93,7 @@ def check_cells(cells: int, limits: Limits) -> None:
 
 def gather_rows(cells: pl.LazyFrame, positions: dict[str, int], first_row: int, limits: Limits) -> Grid:
     """The located columns of the rows that are not blank. The columns of `cells` are named by position."""
-    filled = pl.any_horizontal(pl.exclude("row").str.contains(r"\S").fill_null(False))
+    filled = pl.any_horizontal(pl.exclude("row").str.strip_chars_start() != "")
     kept = (
         cells.with_row_index("row", first_row)
         .filter(filled)

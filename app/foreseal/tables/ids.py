@@ -7,17 +7,19 @@ import polars as pl
 from foreseal.schema.errors import BadData
 from foreseal.tables.table import Table
 
-_ROUNDED_BY_A_SPREADSHEET = r"^[0-9][.,][0-9]+E\+[0-9]{2}$"
+_NOT_IDS = {
+    r"^[0-9][.,][0-9]+E\+[0-9]{2}$": "is an id that a spreadsheet has rounded; export the column again as text",
+    r"(?i)^(?:(?:grand |sub)?totals?|average|mean):?$": "labels a summary row, not a patient; delete the row",
+}
 
 
 def check_ids(table: Table, columns: Sequence[str]) -> None:
     for column in columns:
         table.refuse(column, table.missing(column), "is missing, and every row needs an id")
-        table.refuse(
-            column,
-            table.text(column).str.contains(_ROUNDED_BY_A_SPREADSHEET),
-            "is an id that a spreadsheet has rounded; export the column again as text",
-        )
+        text = table.text(column)
+        if text.str.contains("|".join(f"(?:{pattern})" for pattern in _NOT_IDS)).any():
+            for pattern, problem in _NOT_IDS.items():
+                table.refuse(column, text.str.contains(pattern), problem)
 
 
 def repeats(table: Table, columns: Sequence[str]) -> pl.Series:
