@@ -21,7 +21,7 @@ from foreseal.stats.sample import Sample
 _SEED = 20_250_101
 _CELLS = 500
 """More rows than this are stood for by about this many, each with a count."""
-_MOST_SIMULATIONS, _FEWEST_SIMULATIONS = 1000, 40
+_MOST_SIMULATIONS, _FEWEST_SIMULATIONS = 1000, 20
 _WORK = 3000
 """Judgements of a simple criterion in one answer, at about half a millisecond each."""
 
@@ -86,9 +86,7 @@ def _representatives(recipe: Recipe, rows: pl.DataFrame) -> pl.DataFrame:
     cohort = Cohort(recipe, rows.drop("patient"), (1.0, 1.0))
     sample, rows = sample_of(recipe, cohort.rows), cohort.rows
     keys: list[pl.Expr | pl.Series] = [cohort.membership(each.subgroup) for each in criteria if each.subgroup]
-    for threshold in {recipe.threshold_of(each) or recipe.threshold for each in criteria}:
-        choice = Choice.of(sample, recipe.policy, threshold)
-        keys += [pl.Series(choice.model.share > 0), pl.Series(choice.comparator.share > 0)]
+    keys += _actions(recipe, sample)
     stakes = [name for name in ("weight", "benefit", "harm") if name in rows.columns]
     keys += [_binned(rows[name].to_numpy(), 4) for name in stakes]
     keys.append(_binned(sample.prediction, max(_CELLS // 4 ** len(stakes), 30)))
@@ -101,6 +99,16 @@ def _representatives(recipe: Recipe, rows: pl.DataFrame) -> pl.DataFrame:
     cells = cells.sort(cells.columns[: len(keys)])
     ends = np.round(np.cumsum(cells["count"].to_numpy(), dtype=float) * patients / len(rows))
     return cells.with_columns(count=np.diff(ends, prepend=0)).filter(pl.col("count") > 0)
+
+
+def _actions(recipe: Recipe, sample: Sample) -> list[pl.Series]:
+    """At how many of the criteria's thresholds the model acts on each row, and the comparator. That also says which."""
+    model, comparator = np.zeros((2, len(sample)), dtype=np.uint8)
+    for threshold in {recipe.threshold_of(each) or recipe.threshold for each in recipe.plan.criteria}:
+        choice = Choice.of(sample, recipe.policy, threshold)
+        model += choice.model.share > 0
+        comparator += choice.comparator.share > 0
+    return [pl.Series(model), pl.Series(comparator)]
 
 
 def _binned(values: Floats, bins: int) -> pl.Series:

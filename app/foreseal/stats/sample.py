@@ -53,8 +53,12 @@ class Sample:
     def mass(self) -> Floats:
         return self.weight * self.count
 
+    @cached_property
+    def _whole_mass(self) -> np.float64:
+        return self.mass.sum()
+
     def mean(self, values: Floats | Mask) -> float:
-        return float(self.mass @ values / self.mass.sum())
+        return float(self.mass @ values / self._whole_mass)
 
     # Patients
 
@@ -117,7 +121,7 @@ class Sample:
     def ratio(self, numerator: Floats, denominator: Floats, if_empty: str) -> Estimate:
         """The ratio of two totals. `if_empty` is the reason why there is none when the denominator is 0."""
         ratio = Ratio(numerator, denominator, self.patient_count)
-        if not ratio.base > 1e-13 * self.mass.sum():
+        if not ratio.base > 1e-13 * self._whole_mass:
             raise Undefined(if_empty)
         return Estimate(ratio.value, DIRICHLET, ratio.limits)
 

@@ -1,0 +1,46 @@
+"""A seeded slice of the study in benchmarks/error_rates: the settings where the usual intervals fail worst."""
+
+import pytest
+from scipy.stats import binom
+
+from benchmarks.error_rates.settings import DESIGNS
+from benchmarks.error_rates.simulation import false_approvals, metrics_of, simulate, truths
+from foreseal.stats.metrics import METRICS
+
+COHORTS = 300
+BY_CHANCE = binom.ppf(0.995, COHORTS, 0.025) / COHORTS
+
+
+def setting(design, name):
+    return next(each for each in DESIGNS[design] if each.name.startswith(name))
+
+
+@pytest.mark.parametrize(
+    ("design", "name", "metrics"),
+    [
+        ("binary", "15 events in 800", ["delta_net_benefit", "sensitivity", "auroc"]),
+        ("repeated", "15 patients", ["sensitivity", "brier"]),
+        ("weighted", "30 events", ["sensitivity", "oe_ratio"]),
+        ("case_control", "15 cases", ["sensitivity", "ppv"]),
+        ("time_to_event", "15 events", ["sensitivity", "net_benefit"]),
+        ("continuous", "60 patients, skewed", ["mae", "mean_error"]),
+    ],
+)
+def test_false_approvals_are_rare_where_the_bootstraps_are_not(design, name, metrics):
+    chosen = setting(design, name)
+    truth = truths(chosen, metrics)
+    found = simulate(chosen, {metric: truth[metric] for metric in metrics}, COHORTS, bootstrapped=100)
+    assert all(summary["decisive"] > 0.95 for summary in found.values())
+    assert max(map(false_approvals, found.values())) <= BY_CHANCE
+    assert false_approvals(found[metrics[0]]) < 0.025 < found[metrics[0]]["bootstrap"]
+
+
+def test_band_holds_a_local_rise_in_risk():
+    chosen = setting("band", "5,000 patients, local")
+    truth = {"risk_at_threshold": chosen.known()["risk_at_threshold"]}
+    assert simulate(chosen, truth, 100)["risk_at_threshold"]["covered"] >= 0.9
+
+
+def test_the_study_measures_every_metric_that_has_an_interval():
+    measured = {name for settings in DESIGNS.values() for each in settings for name in metrics_of(each)}
+    assert measured == {name for name, metric in METRICS.items() if metric.has_interval}
