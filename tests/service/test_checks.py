@@ -58,15 +58,15 @@ def test_excluding_development_removes_copies_under_other_ids_too(admin):
 @pytest.mark.parametrize(
     ("site", "day", "statuses"),
     [
-        ("East", "2024-01-02", ["passed", "passed"]),
-        (" NORTH", "2024-01-01", ["failed", "failed"]),
+        ("South", "2024-12-31", ["passed", "passed"]),
+        (" WEST", "2025-01-01", ["failed", "failed"]),
         (None, None, ["not_checked", "not_checked"]),
     ],
 )
 def test_one_row_decides_a_claim_of_new_sites_and_a_later_period(admin, site, day, statuses):
-    development = listed(2, site=["North", "South"], day=["2023-01-01", "2024-01-01"])
+    development = listed(2, site=["North", site], day=["2023-01-01", day])
     model = admin.model(development=development, site="site", date="day")
-    table = cohort(50, site=[site, *["West"] * 49], day=[day, *["2025-01-01"] * 49])
+    table = cohort(50, site=["West", *["East"] * 49], day=["2025-01-01", *["2025-06-01"] * 49])
     dataset = admin.dataset(table, columns={"site": "site", "date": "day"})
     preview = admin.preview(model, dataset, design={"separation": ["site", "time"]})
     assert [check(preview, name)["status"] for name in ("site_overlap", "temporal_order")] == statuses

@@ -156,5 +156,7 @@ class Protocol(RuleBasedStateMachine):
 
 
 def test_a_verdict_is_independent_exactly_when_the_rules_say(admin):
-    budget = settings(max_examples=20, stateful_step_count=22, suppress_health_check=list(HealthCheck), phases=[Phase.generate])
+    budget = settings(
+        max_examples=20, stateful_step_count=22, suppress_health_check=list(HealthCheck), phases=[Phase.generate]
+    )
     run_state_machine_as_test(lambda: Protocol(admin), settings=budget)
