@@ -1,9 +1,11 @@
 """pydantic's validation errors, as sentences that name the field. The offending value is never repeated."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 _SHOWN = 10
+_UNIONS_BY_KIND = ("outcome", "predictor")  # pydantic puts the kind in the path after these
 _WORDING = {"extra_forbidden": "there is no such field", "missing": "it is required"}
 
 
@@ -18,6 +20,7 @@ def describe_fault(fault: Mapping[str, Any], whole: str = "body") -> str:
         return f"The body is not valid JSON: {fault['ctx']['error']}, at character {fault['loc'][-1]}."
     steps = fault["loc"][1:] if fault["loc"][:1] in [("body",), ("query",), ("path",), ("header",)] else fault["loc"]
     steps = [step for step in steps if not str(step).startswith("[")]  # tags of unions, which no user writes
+    steps = [step for before, step in pairwise([None, *steps]) if before not in _UNIONS_BY_KIND]
     path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).removeprefix(".")
     message = _WORDING.get(fault["type"]) or fault["msg"].removeprefix("Value error, ")
     if fault["type"] == "string_pattern_mismatch" and "\\x00" in fault["ctx"]["pattern"]:
