@@ -4,7 +4,7 @@ import pytest
 
 from foreseal.attest.keys import public_pem
 from tests.attest.evidence import OTHER_KEY
-from tests.client.studies import write_study
+from tests.client.studies import study, write_study
 
 HERE = Path()
 
@@ -49,7 +49,7 @@ def test_rival_registered_in_advance_is_not_stopped(foreseal):
         HERE, "rivals", model={"name": "rival", "version": 1, "predictor": predictor}, predictions=None
     )
     assert foreseal("plan", "register", second).code == 0
-    assert [foreseal("run", study, "--yes").code for study in (first, second)] == [0, 0]
+    assert [foreseal("run", file, "--yes").code for file in (first, second)] == [0, 0]
 
 
 def test_step_by_step(foreseal):
@@ -81,6 +81,17 @@ def test_step_by_step(foreseal):
     assert foreseal("evaluation", "report", report["evaluation"]).code == 0
     assert foreseal("principal", "revoke", analyst["id"]).code == 0
     assert foreseal("principal", "me", *as_analyst).json["error"]["code"] == "unauthenticated"
+
+
+def test_withdraw_a_plan_and_erase_a_development_list(foreseal):
+    Path("development.csv").write_text("patient_id\nWithdrawn1\nWithdrawn2\n")
+    model = study("withdrawn")["model"] | {"development": {"file": "development.csv", "patient_id": "patient_id"}}
+    plan = foreseal("plan", "register", write_study(HERE, "withdrawn", model=model), "--json").json
+    assert foreseal("model", "register", "study.yaml", "--json").json["id"] == plan["plan"]["model"]
+    assert "withdrawn" in foreseal("plan", "withdraw", plan["id"], "--reason", "No funding").out
+    assert foreseal("evaluation", "start", plan["id"], "--yes", "--json").json["error"]["code"] == "plan_withdrawn"
+    erased = foreseal("model", "erase", plan["plan"]["model"], "--reason", "Asked to", "--json", answer="y\n")
+    assert erased.json["development_erased"]
 
 
 def test_audit_against_a_checkpoint_or_a_receipt(foreseal):

@@ -74,11 +74,17 @@ def test_bad_yaml(tmp_path, text, fault):
 def test_every_fault_is_named_by_its_field():
     document = study("faults", file="absent.csv")
     document["decision"]["comparator"] = {"colum": "care"}
-    document["title"] = None
+    document["title"] = document["dataset"]["outcome"]["event"] = None
     with pytest.raises(Invalid) as caught:
         parse(Study, document)
     fields = [line.partition(":")[0] for line in str(caught.value).splitlines()]
-    assert fields == ["title", "dataset.file", "decision.comparator.column", "decision.comparator.colum"]
+    assert fields == [
+        "title",
+        "dataset.file",
+        "dataset.outcome.event",
+        "decision.comparator.column",
+        "decision.comparator.colum",
+    ]
 
 
 def test_paths_are_relative_to_the_study_file(tmp_path):
