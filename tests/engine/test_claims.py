@@ -118,6 +118,13 @@ def test_a_statement_gives_its_scope_and_its_imprecision():
         assert words in statement
 
 
+def test_utility_is_claimed_only_where_the_model_had_to_win():
+    no_worse = judged("delta_net_benefit", at_least=-0.01, threshold=0.2)
+    better = judged("delta_net_benefit", at_least=0, threshold=0.2, subgroup={"column": "sex", "level": "F"})
+    statement = concluded(no_worse, better).claims.modelled_utility.statement
+    assert "better than treating everyone at a threshold of 20% where sex is 'F', given" in statement
+
+
 def test_rounding_never_moves_a_number_onto_its_bound():
     assert "was 0.69996 " in concluded(judged(status="not_met", estimate=0.69996)).claims.clinical_validity.statement
 

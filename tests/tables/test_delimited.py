@@ -24,6 +24,7 @@ SAVED = {
     "header spelling": CLEAN.replace(LINES[0], "Patient ID,SITE, Risk ,Outcome"),
     "wrapped header": CLEAN.replace("patient_id", '"Patient\nID"'),
     "row names": "".join(f'"{number or ""}",{line}\n' for number, line in enumerate(LINES)),
+    "looks compressed": "".join(f"x^2,{line}\n" for line in LINES),
     "unnamed columns": CLEAN.replace("\n", ",,\n"),
     "rows end in a separator": LINES[0] + "\n" + "".join(f"{line},\n" for line in LINES[1:]),
     "all quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in LINES),

@@ -1,4 +1,8 @@
+import re
+import subprocess
+import sys
 from datetime import datetime
+from pathlib import Path
 
 import pytest
 
@@ -117,3 +121,16 @@ def test_development_lasts_to_the_end_of_its_last_period(cell, end):
 def test_a_bad_predictions_file_is_refused(rows, naming):
     with pytest.raises(BadData, match=naming):
         read_predictions(source(f"patient_id,risk\n{rows}"), dataset([]), "risk", LIMITS)
+
+
+def test_polars_spills_no_rows_to_disk_when_memory_is_short(tmp_path):
+    script = """
+import polars as pl
+pl.LazyFrame({"warm": [1]}).collect(engine="streaming")
+from tests.tables.files import cohort_of
+cohort_of("patient_id,outcome\\n" + "".join(f"patient-number-{i},1\\n" for i in range(400_000)), [])
+"""
+    short = {"POLARS_OOC_MEMORY_BUDGET_MB": "1", "POLARS_OOC_LOG_METRICS": "1", "POLARS_OOC_SPILL_DIR": str(tmp_path)}
+    root = Path(__file__).parents[2]
+    child = subprocess.run([sys.executable, "-c", script], env=short, cwd=root, capture_output=True, check=True)
+    assert set(re.findall(rb"written=([0-9.]+)", child.stderr)) == {b"0.0"}

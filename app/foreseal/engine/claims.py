@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from foreseal.engine.claims_limits import limits_of, standing_limits, unchecked_separation
-from foreseal.engine.claims_wording import describe_criterion, describe_scope, listed, state_support
+from foreseal.engine.claims_wording import comparisons, describe_criterion, describe_scope, listed, state_support, wins
 from foreseal.engine.findings import Findings
 from foreseal.schema.report import Blinding, Check, Claim, Claims, CriteriaVerdict, Look, Verdict
 from foreseal.schema.results import ClaimKind, JudgedCriterion, Result, SampleSummary
@@ -96,14 +96,9 @@ def _validity(study: Study, findings: Findings, criteria: list[JudgedCriterion])
 
 
 def _utility(study: Study, findings: Findings, criteria: list[JudgedCriterion]) -> Obstacles:
-    comparisons = [
-        criterion
-        for criterion in criteria
-        if criterion.metric.startswith("delta_") and criterion.at_least is not None and criterion.at_least >= 0
-    ]
-    if not comparisons:
+    if not comparisons(criteria):
         yield "No criterion required the model to beat the comparator, and beating zero is not beating current care."
-    elif not any(criterion.estimate is not None and criterion.estimate > 0 for criterion in comparisons):
+    elif not wins(criteria):
         yield "The model was not estimated to do better than the comparator."
 
 

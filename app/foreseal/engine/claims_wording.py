@@ -25,17 +25,26 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def comparisons(criteria: list[JudgedCriterion]) -> list[JudgedCriterion]:
+    """The criteria that require the model to be at least as good as the comparator."""
+    return [c for c in criteria if c.metric.startswith("delta_") and c.at_least is not None and c.at_least >= 0]
+
+
+def wins(criteria: list[JudgedCriterion]) -> list[JudgedCriterion]:
+    return [c for c in comparisons(criteria) if c.estimate is not None and c.estimate > 0]
+
+
 def state_support(kind: ClaimKind, study: Study, sample: SampleSummary, criteria: list[JudgedCriterion]) -> str:
-    decisive = [c for c in criteria if kind != "modelled_utility" or c.metric.startswith("delta_")]
     whom = f"In this study of {counted(sample.patients, 'patient')}"
-    if all(criterion.subgroup for criterion in decisive):
+    if kind != "modelled_utility" and all(criterion.subgroup for criterion in criteria):
         whom += ", and only in the subgroups named here"
     model, outcome = f"{study.model.name} (version {study.model.version})", study.dataset.outcome.name
     if kind == "clinical_validity":
         return f"{whom}, {model} predicted '{outcome}' as well as the plan required."
     if kind == "modelled_utility":
+        scopes = listed(list(dict.fromkeys(describe_scope(each).strip() or "overall" for each in wins(criteria))))
         return (
-            f"{whom}, acting on {model} would have been better than {_comparator(study)}, "
+            f"{whom}, acting on {model} was estimated to be better than {_comparator(study)} {scopes}, "
             "given the stated weight of a missed event against an unneeded action."
         )
     assert study.plan.design.trial is not None

@@ -63,7 +63,7 @@ def predict_linear(model: Regression | Cox, table: Inputs) -> Floats:
                 product = product * (value - factor.centre if factor.centre else value)
             total += product
         if isinstance(model, Cox):
-            return np.negative(np.expm1(log(model.baseline_survival) * np.exp(total)))
+            return _INVERSE_LINKS["cloglog"](total + log(-log(model.baseline_survival)))  # 1 - S ^ exp(sum)
         return _INVERSE_LINKS[model.link](total)
 
 

@@ -1,5 +1,9 @@
 """Users' files, as they save them, read strictly by the role that a document gives each column."""
 
+import os
+
+import polars as pl
+
 from foreseal.tables.grid import Source
 from foreseal.tables.outcomes import OutcomeIndex, Outcomes, OutcomeValues
 from foreseal.tables.reading import Cohort, read_cohort, read_development, read_outcomes, read_predictions
@@ -17,3 +21,7 @@ __all__ = [
     "read_outcomes",
     "read_predictions",
 ]
+
+# Near its memory budget polars spills rows to disk, unencrypted. It cannot reach this budget, and gets no disk.
+os.environ.update(POLARS_OOC_MEMORY_BUDGET_MB=str(1 << 30), POLARS_OOC_DISK_BUDGET_MB="0")
+pl.Config.reload_env_vars()

@@ -47,6 +47,8 @@ def read_delimited(content: bytes, wanted: Wanted, form: Format, limits: Limits)
         raise TooLarge("its rows are far shorter than its header, and too many to fill out with missing cells")
 
     def parse(regular: bytes, skip: int) -> Grid:
+        if regular.startswith(b"x"):  # polars would take "x^" for the start of a zlib stream, and unpack it.
+            regular, skip = b"\n" + regular, skip + 1
         cells = pl.scan_csv(
             regular,
             has_header=False,

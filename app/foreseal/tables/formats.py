@@ -34,7 +34,9 @@ def read_grid(content: bytes, wanted: Wanted, form: Format, limits: Limits) -> G
     try:
         parts = Archive(run_confined(Path(__file__), task, content, seconds=_SECONDS, memory=memory))
     except (CrashedError, OutOfTimeError):
-        raise TooLarge(f"it is damaged, or cannot be unpacked within {memory:,} bytes of memory and {_SECONDS} s") from None
+        raise TooLarge(
+            f"it is damaged, or cannot be unpacked within {memory:,} bytes of memory and {_SECONDS} s"
+        ) from None
     return Grid({name: parts[name] for name in parts if name}, parts[""], "typed")
 
 

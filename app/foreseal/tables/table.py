@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import fields
-from functools import partial
+from functools import cached_property, partial
 
 import polars as pl
 
@@ -194,13 +194,16 @@ class Table:
             return "point"
         if self._facts.format.decimal_mark:
             return self._facts.format.decimal_mark
-        columns = (self._cells(name).spellings.head(_SAMPLE) for name in self.columns)
-        shown = marks_shown(columns)
+        shown = self._marks_shown
         if only_points:
             return None if "comma" in shown else "point"
         if not shown and self._facts.dialect == "semicolons":
             return "comma"
-        return shown.pop() if len(shown) == 1 else None
+        return min(shown) if len(shown) == 1 else None
+
+    @cached_property
+    def _marks_shown(self) -> set[Mark]:
+        return marks_shown(self._cells(name).spellings.head(_SAMPLE) for name in self.columns)
 
 
 def _number_distinct(cells: Cells) -> pl.Series:
