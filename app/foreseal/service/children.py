@@ -27,6 +27,7 @@ for number in signal.SIGINT, signal.SIGTERM: signal.signal(number, signal.SIG_IG
 sys.path[:], order = json.loads(sys.argv[1])
 from foreseal.service.child import serve
 serve(*order)"""
+_DEFAULTS = {"OPENBLAS_NUM_THREADS": "1"}  # its idle threads spin, and would take cores from the API
 _INHERITED = ("LD_LIBRARY_PATH", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS")
 _REUSED_UP_TO = 96 * MIB
 """After a larger input a child is replaced, since allocators keep much of what they once took."""
@@ -47,7 +48,7 @@ class _Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env={name: os.environ[name] for name in _INHERITED if name in os.environ},
+            env=_DEFAULTS | {name: os.environ[name] for name in _INHERITED if name in os.environ},
         )
         assert self.process.stdin and self.process.stdout
         self._requests, self._replies = self.process.stdin, self.process.stdout

@@ -33,7 +33,7 @@ def whereabouts(error: BaseException) -> dict[str, Any]:
 def cause_of(error: BaseException) -> str | None:
     """The kind of the error at the bottom, such as DiskFull."""
     cause = error.__cause__
-    return cause and (cause_of(cause) or getattr(cause, "sqlite_errorname", type(cause).__name__))
+    return None if cause is None else cause_of(cause) or getattr(cause, "sqlite_errorname", type(cause).__name__)
 
 
 class JsonLines(logging.Formatter):
@@ -43,7 +43,7 @@ class JsonLines(logging.Formatter):
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
             "logger": record.name,
-            "message": record.getMessage(),
+            "message": record.getMessage().partition("\n")[0],  # DBOS appends whole tracebacks
             "request_id": request_id.get(),
             **{name: value for name, value in vars(record).items() if name not in _BUILT_IN},
             **(whereabouts(error) if error else {}),

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dbos import DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowSerializationFormat
 from sqlalchemy.orm import Session
 
-from foreseal.store.database import Database
+from foreseal.store.database import Database, reported
 
 APPLICATION = "foreseal"
 VERSION = "1"  # constant: DBOS gives a job only to workers of the version that it was queued for
@@ -19,7 +19,6 @@ def _job_id(evaluation: str, attempt: int) -> str:
 
 class JobQueue:
     def __init__(self, database: Database) -> None:
-        self._database = database
         self._client = DBOSClient(
             system_database_engine=database.engine,
             serializer=DBOSPortableJSONSerializer(),
@@ -44,7 +43,7 @@ class JobQueue:
 
     def status(self, evaluation: str, attempt: int) -> str | None:
         """DBOS's word for it."""
-        with self._database.session():
+        with reported():
             jobs = self._client.list_workflows(
                 workflow_ids=[_job_id(evaluation, attempt)], load_input=False, load_output=False
             )
@@ -52,12 +51,12 @@ class JobQueue:
 
     def running(self) -> list[str]:
         """The executor of each job that has been taken up."""
-        with self._database.session():
+        with reported():
             jobs = self._client.list_workflows(status="PENDING", load_input=False, load_output=False)
         return [job.executor_id for job in jobs if job.executor_id]
 
     def waiting(self) -> int:
-        with self._database.session():
+        with reported():
             return len(self._client.list_workflows(status="ENQUEUED", load_input=False, load_output=False))
 
     def close(self) -> None:

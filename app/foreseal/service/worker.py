@@ -17,6 +17,7 @@ from foreseal.service.heartbeats import BEAT_SECONDS, DEAD_SECONDS, beat, live_w
 from foreseal.service.logs import cause_of
 from foreseal.service.queue import APPLICATION, QUEUE, VERSION, WORKFLOW
 from foreseal.service.reporting import run_evaluation
+from foreseal.store.database import reported
 from foreseal.store.ids import new_id
 from foreseal.store.locks import lock_alone
 
@@ -85,7 +86,7 @@ class _Worker:
         def evaluate(evaluation: str, attempt: int) -> None:
             run(evaluation, attempt)
 
-        with self._deployment.database.session():
+        with reported():
             beat(self._deployment.database, self._executor)
             self._deployment.queue.register(_JOBS_AT_ONCE)
             DBOS.launch()
@@ -122,7 +123,7 @@ class _Worker:
 
     def _keep_watch(self) -> None:
         judge_from = 0.0
-        while not self._stopped.wait(BEAT_SECONDS):
+        while not self._stopped.is_set():
             try:
                 beat(self._deployment.database, self._executor)
                 if time.monotonic() >= judge_from and not self._deployment.stopping.is_set():
@@ -130,6 +131,7 @@ class _Worker:
             except Exception as error:  # whatever it was, a worker that stopped beating would lose all its jobs
                 logger.warning("heartbeat missed", extra={"cause": cause_of(error) or type(error).__name__})
                 judge_from = time.monotonic() + DEAD_SECONDS / 2  # the others have missed theirs too
+            self._stopped.wait(BEAT_SECONDS)
 
     def _take_over(self) -> None:
         dead = set(self._deployment.queue.running()) - live_workers(self._deployment.database)

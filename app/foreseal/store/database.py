@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, TypeVarTuple
 
@@ -74,6 +74,21 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
     return engine
 
 
+@contextmanager
+def reported() -> Iterator[None]:
+    """Turns an outage, a full disk or a timeout into `Unavailable`."""
+    try:
+        yield
+    except (OperationalError, InterfaceError, InternalError, PoolTimeout) as error:
+        raise Unavailable(_UNAVAILABLE) from error
+
+
+@contextmanager
+def _session(engine: sa.Engine) -> Iterator[Session]:
+    with reported(), Session(engine, expire_on_commit=False) as session:
+        yield session
+
+
 class Database:
     """Reads see what is committed. Under `locked`, nothing else can commit, so what they see stays true."""
 
@@ -85,6 +100,8 @@ class Database:
             self._claim(self.file)
         self.engine = _sqlite_engine(url) if self.file else _postgresql_engine(url)
         self._resources.callback(self.engine.dispose)
+        # One statement needs no transaction around it, which in PostgreSQL would cost two more round trips.
+        self._reader = self.engine if self.file else self.engine.execution_options(isolation_level="AUTOCOMMIT")
         # Writers queue here without a connection, so the one that holds the lock can always get another to read.
         self._turn = threading.Lock()
 
@@ -100,13 +117,8 @@ class Database:
     def close(self) -> None:
         self._resources.close()
 
-    @contextmanager
-    def session(self) -> Iterator[Session]:
-        try:
-            with Session(self.engine, expire_on_commit=False) as session:
-                yield session
-        except (OperationalError, InterfaceError, InternalError, PoolTimeout) as error:
-            raise Unavailable(_UNAVAILABLE) from error
+    def session(self) -> AbstractContextManager[Session]:
+        return _session(self.engine)
 
     @contextmanager
     def locked(self) -> Iterator[Session]:
@@ -126,19 +138,19 @@ class Database:
         return sa.cast(seconds, sa.BigInteger)
 
     def all(self, query: sa.Select[T], **parameters: object) -> Sequence[T]:
-        with self.session() as session:
+        with _session(self._reader) as session:
             return session.scalars(query, parameters).all()
 
     def first(self, query: sa.Select[T]) -> T | None:
-        with self.session() as session:
+        with _session(self._reader) as session:
             return session.scalars(query.limit(1)).first()
 
     def one(self, query: sa.Select[T]) -> T:
-        with self.session() as session:
+        with _session(self._reader) as session:
             return session.scalars(query.limit(1)).one()
 
     def rows(self, query: sa.Select[*Ts]) -> Sequence[sa.Row[*Ts]]:
-        with self.session() as session:
+        with _session(self._reader) as session:
             return session.execute(query).all()
 
     def flush_deleted(self) -> None:

@@ -12,7 +12,7 @@ from psycopg.errors import InsufficientPrivilege
 from sqlalchemy.exc import ProgrammingError
 
 from foreseal.schema.errors import Misconfigured
-from foreseal.store.database import Database
+from foreseal.store.database import Database, reported
 from foreseal.store.tables import Base, BlobKey, Heartbeat
 
 _MAY_CHANGE = {BlobKey.__tablename__, Heartbeat.__tablename__}
@@ -42,7 +42,7 @@ def migrate(database: Database, runtime_role: str | None = None) -> None:
             command.upgrade(config, "head")
             if runtime_role:
                 _grant(session.connection(), runtime_role)
-        with database.session():
+        with reported():
             DBOS.migrate(database.engine.url.render_as_string(hide_password=False), application_role=runtime_role)
     except CommandError:
         raise Misconfigured("The database has a schema that this release of Foreseal does not know.") from None

@@ -62,7 +62,8 @@ class Objects:
                 stored = self._store.get(name)
             except FileNotFoundError:
                 raise Damaged(f"Storage has no {name}.") from None
-            yield from map(memoryview, stored.stream(min_chunk_size=4 * MIB))
+            for chunk in stored.stream(min_chunk_size=4 * MIB):
+                yield memoryview(chunk)
 
     def names(self, folder: str, after: str | None = None) -> list[str]:
         with _reported():

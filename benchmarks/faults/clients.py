@@ -1,0 +1,80 @@
+"""Clients that never give up, and the record of all that they were told."""
+
+import random
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+
+import httpx
+
+from tests.support.driver import Driver
+from tests.support.studies import cohort, plan_document
+
+_TRANSPORT = httpx.HTTPTransport(trust_env=False)
+
+
+@dataclass
+class Ledger:
+    writes: list[tuple[str, str]] = field(default_factory=list)
+    """The type and subject of the entry that each acknowledged write must have."""
+    checkpoints: set[str] = field(default_factory=set)
+    reports: dict[str, bytes] = field(default_factory=dict)
+    setbacks: list[str] = field(default_factory=list)
+
+    def count_setbacks(self):
+        return dict(Counter(self.setbacks))
+
+
+class Persistent:
+    """Sends each request to a server picked at random, until one gives an answer other than 503."""
+
+    def __init__(self, urls, ledger, deadline):
+        self._urls, self._ledger, self._deadline = urls, ledger, deadline
+        self._http = httpx.Client(timeout=120, trust_env=False, transport=_TRANSPORT)
+
+    def request(self, method, path, **options):
+        while time.monotonic() < self._deadline:
+            try:
+                response = self._http.request(method, random.choice(self._urls) + path, **options)
+                if response.status_code != 503:
+                    return response
+                self._ledger.setbacks.append("503")
+            except httpx.ConnectError:
+                pass
+            except httpx.TransportError:
+                self._ledger.setbacks.append("cut off")
+            time.sleep(0.4)
+        raise TimeoutError("The run is out of time.")
+
+
+class Client:
+    def __init__(self, http, token, ledger):
+        self._api, self._ledger = Driver(http, token), ledger
+
+    def work_until(self, stop):
+        while not stop.is_set():
+            self._study()
+
+    def _study(self):
+        api = self._api
+        file = self._wrote("file_uploaded", api.upload(cohort(random.choice([200, 1_000, 5_000]))))
+        dataset = self._wrote("dataset_registered", api.dataset(file=file))
+        model = self._wrote("model_registered", api.model())
+        plan = api.post("/v1/plans", plan_document(model, dataset))
+        self._wrote("plan_registered", plan["id"])
+        amended = api.amend(plan["id"], title="Amended while blind")
+        self._wrote("plan_amended", plan["id"])
+        self._ledger.checkpoints |= {plan["receipt"]["checkpoint"], amended["receipt"]["checkpoint"]}
+        evaluation = self._wrote("unblinded", api.unblind(plan["id"]))
+        path = f"/v1/evaluations/{evaluation}"
+        while (view := api.send("GET", path, headers={"Prefer": "wait=20"}).json())["state"] != "done":
+            if view["state"] == "failed":
+                self._ledger.setbacks.append(view["error"])
+                api.unblind(plan["id"])
+        self._ledger.reports[self._wrote("report_issued", evaluation)] = api.send("GET", f"{path}/report").content
+
+    def _wrote(self, type, subject):
+        self._ledger.writes.append((type, subject))
+        time.sleep(random.uniform(0, 0.5))  # leaves some of a small machine to the processes that are restarting
+        self._ledger.checkpoints.add(self._api.send("GET", "/v1/log/checkpoint").text)
+        return subject

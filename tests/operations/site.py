@@ -1,0 +1,84 @@
+"""A place for one test's deployment, with the means that its operator and its database's owner have."""
+
+import sqlite3
+from contextlib import closing, contextmanager
+
+import sqlalchemy as sa
+from typer.testing import CliRunner
+
+from foreseal.attest.bundle import verify_bundle
+from foreseal.attest.keys import load_public_key
+from foreseal.cli import app
+from foreseal.schema.evaluations import Bundle
+from foreseal.settings import Settings
+from foreseal.store.database import database_url
+from tests.support.backends import as_environment, as_superuser, owner_url
+from tests.support.inprocess import deployed, driving
+from tests.support.studies import cohort
+
+
+class Site:
+    def __init__(self, folder, **fields):
+        self.folder, self.fields = folder, fields
+        self.data_dir = folder / "data"
+        self.environment = as_environment(fields)
+
+    def open(self, **changes):
+        return deployed(self.data_dir, **self.fields | changes)
+
+    @contextmanager
+    def serving(self, **changes):
+        with self.open(**changes) as deployment, driving(deployment) as admin:
+            yield deployment, admin
+
+    def command(self, *arguments, **environment):
+        """Its result. What it refuses with is raised."""
+        environment = {"FORESEAL_DATA_DIR": str(self.data_dir), **self.environment, **environment}
+        return CliRunner().invoke(app, [*map(str, arguments)], env=environment, catch_exceptions=False)
+
+    @contextmanager
+    def as_owner(self):
+        url = self.fields.get("database_url")
+        url = owner_url(url) if url else database_url(Settings(data_dir=self.data_dir))
+        with sa.create_engine(url, poolclass=sa.NullPool).begin() as connection:
+            yield connection
+
+    def copy_database(self):
+        """Returns a function that puts the copy back, under whoever has the database open."""
+        return self._copy_postgresql() if "database_url" in self.fields else self._copy_sqlite()
+
+    def _copy_sqlite(self):
+        def transfer(source, target):
+            with closing(sqlite3.connect(source)) as reading, closing(sqlite3.connect(target)) as writing:
+                reading.backup(writing)
+
+        transfer(self.data_dir / "foreseal.db", self.folder / "copy.db")
+        return lambda: transfer(self.folder / "copy.db", self.data_dir / "foreseal.db")
+
+    def _copy_postgresql(self):
+        name = sa.make_url(self.fields["database_url"]).database
+        as_superuser(f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = '{name}'")
+        as_superuser(f"CREATE DATABASE {name}_copy TEMPLATE {name}")
+
+        def put_back():
+            as_superuser(f"DROP DATABASE {name} WITH (FORCE)")
+            as_superuser(f"ALTER DATABASE {name}_copy RENAME TO {name}")
+
+        return put_back
+
+
+def sealed_plan(admin, patients=60):
+    return admin.plan(admin.model(), admin.dataset(cohort(patients)))
+
+
+def public_keys(admin):
+    return [load_public_key(key["pem"].encode()) for key in admin.get("/v1/keys")["keys"]]
+
+
+def verifies(admin, evaluation, keys=None):
+    bundle = Bundle.model_validate(admin.get(f"/v1/evaluations/{evaluation}/bundle"))
+    return all(step.status != "failed" for step in verify_bundle(bundle, keys or public_keys(admin)).steps)
+
+
+def logged(admin, **query):
+    return [entry["type"] for entry in admin.entries(**query)]
