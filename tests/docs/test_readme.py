@@ -20,7 +20,7 @@ def test_the_walk_through_ends_in_a_verified_report(tmp_path):
     (script,) = re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), re.DOTALL)
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     server = Server(tmp_path, FORESEAL_ADMIN_TOKEN="")
-    server.data_dir = tmp_path / "foreseal-data"
+    (tmp_path / "foreseal-data").symlink_to(server.data_dir)
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     with server:
         environment = os.environ | {"PATH": path, "FORESEAL_URL": server.url, "NO_PROXY": "127.0.0.1"}

@@ -43,6 +43,13 @@ def test_the_finer_the_columns_the_fewer_copies_show(columns, copied):
     assert np.flatnonzero(copies(*halves)).tolist() == list(range(copied))
 
 
+def test_a_row_repeated_within_a_file_does_not_hide_copies():
+    values = np.random.default_rng(6).normal(size=(600, 3)).round(5)
+    values[300:315], values[599] = values[:15], values[598]
+    halves = [dict(zip("abc", half.T, strict=True)) for half in np.split(values, 2)]
+    assert copies(*halves).sum() == 15
+
+
 def test_copies_show_through_a_spreadsheets_rounding_and_case():
     risk = np.random.default_rng(3).random(100)
     resaved = {"risk": [float(f"{value:.15g}") for value in risk], "sex": ["FEMALE", "MALE"] * 50}

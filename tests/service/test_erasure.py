@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 import sqlalchemy as sa
 
-from foreseal.attest.keys import load_public_key
 from foreseal.attest.bundle import verify_bundle
+from foreseal.attest.keys import load_public_key
 from foreseal.attest.verification import read_bundle
 from foreseal.schema.errors import Erased
 from foreseal.store.tables import BlobKey

@@ -81,7 +81,7 @@ def test_patients_whose_outcome_was_missing_were_not_exposed(admin, place):
     [
         ("2025-01-01", True, "noted"),
         ("2025-01-01", False, "failed"),
-        ("2024-01-01", True, "failed"),
+        ("2024-01-01 08:00", True, "failed"),
         (None, True, "failed"),
     ],
 )
@@ -170,3 +170,68 @@ def test_a_look_that_commits_while_another_is_being_prepared_is_seen(admin, plac
     monkeypatch.setattr(unblinding, "encode_exposed_rows", overtaken)
     with refused(409, "not_independent"):
         admin.unblind(plan)
+
+
+def test_renamed_patients_are_followed_by_coarse_columns_when_the_risks_changed(admin):
+    rng = np.random.default_rng(2)
+    table = cohort(300, **{name: rng.integers(0, 40, 300) for name in ("age", "pulse", "pressure")})
+    usable = ["risk", "age", "pulse", "pressure"]
+    admin.study(table, {"usable": usable})
+    again = renamed(with_rival(table).with_columns(pl.col("risk") / 2))
+    assert exposure(admin.study(again, {"usable": [*usable, "rival"]}, predictions=RIVAL)) == ("failed", 300)
+
+
+@pytest.mark.parametrize(("same_model", "status"), [(True, "failed"), (False, "noted")])
+def test_a_coarse_file_under_another_namespace(admin, same_model, status):
+    table, model = cohort().with_columns(pl.col("risk").round(1)), admin.model()
+    admin.study(table, model=model)
+    assert exposure(admin.study(table, model=model if same_model else None)) == (status, 200)
+
+
+def test_rival_alerts_on_hourly_rows_are_not_one_model(admin):
+    rng = np.random.default_rng(3)
+    table = cohort(60).gather(np.repeat(np.arange(60), 24))
+    table = table.with_columns(risk=rng.integers(0, 2, 1440), rival=rng.integers(0, 2, 1440))
+    dataset = admin.dataset(table, usable=["risk", "rival"])
+    parts = {"design": {"records": "all"}, "criteria": [criterion("sensitivity", at_least=0.1)]}
+    plans = [
+        admin.plan(admin.model(), dataset, predictions={"column": column, "scale": "decision"}, **parts)
+        for column in ("risk", "rival", "risk")
+    ]
+    admin.evaluate(plans[0])
+    assert [exposure(admin.evaluate(plan))[0] for plan in plans[1:]] == ["noted", "failed"]
+
+
+def test_last_years_finished_plan_is_no_spare_plan(admin, place):
+    model, dated = admin.model(), {**place, "columns": {"date": "day"}}
+    earlier = cohort(day=["2023-01-01"] * 200)
+    admin.study(earlier, dated, model)
+    later = with_rival(cohort(day=["2024-01-01"] * 200).with_columns(id=earlier["id"]))
+    dataset = admin.dataset(later, usable=["risk", "rival"], **dated)
+    plan = admin.plan(model, dataset)
+    admin.evaluate(admin.plan(admin.model(), dataset, predictions=RIVAL))
+    assert admin.evaluate(plan)["verdict"] == "met"
+
+
+def test_erasing_the_first_look_does_not_make_the_same_model_a_rival(admin, place):
+    table = cohort()
+    first = admin.dataset(table, **place)
+    strict = admin.plan(admin.model(), first, criteria=STRICT)
+    lenient = admin.plan(admin.model(), admin.dataset(table.reverse(), **place))
+    admin.evaluate(strict)
+    admin.erase(first)
+    assert admin.evaluate(lenient)["verdict"] == "not_independent"
+
+
+@pytest.mark.parametrize(("erased", "verdict"), [("spare predictions", "not_independent"), ("other patients", "met")])
+def test_erasure_after_a_rivals_look_hides_no_spare_plan_and_invents_none(admin, place, erased, verdict):
+    table, model = with_rival(cohort()), admin.model()
+    dataset, unrelated = admin.dataset(table, usable=["risk", "rival"], **place), admin.dataset(cohort(), **place)
+    plan, own = admin.plan(model, dataset), table.select("id", "risk")
+    admin.plan(model, unrelated)
+    if erased == "spare predictions":
+        admin.plan(admin.model(), dataset, predictions={**RIVAL, "column": "risk", "file": admin.upload(own)})
+    admin.evaluate(admin.plan(admin.model(), dataset, predictions=RIVAL))
+    admin.erase(unrelated)
+    admin.post(f"/v1/models/{admin.model(development=own)}/erasure", {"reason": "The same file"})
+    assert admin.evaluate(plan)["verdict"] == verdict

@@ -35,7 +35,7 @@ class Plan:
     registered: int
     amended: int
     withdrawn: float = float("inf")
-    evaluated: bool = False
+    evaluated: float = float("inf")
 
 
 @dataclass
@@ -99,7 +99,7 @@ class Protocol(RuleBasedStateMachine):
     @rule(plan=plans)
     def amend(self, plan):
         now = next(self.clock)
-        if plan.evaluated or plan.withdrawn < now or any(look.time > plan.amended for look in self.looks_at(plan)):
+        if min(plan.evaluated, plan.withdrawn) < now or any(look.time > plan.amended for look in self.looks_at(plan)):
             with refused(409, "plan_withdrawn" if plan.withdrawn < now else "plan_locked"):
                 self.admin.amend(plan.id, title=f"Amended {now}")
         else:
@@ -108,7 +108,7 @@ class Protocol(RuleBasedStateMachine):
 
     @rule(plan=plans)
     def withdraw(self, plan):
-        if plan.evaluated:
+        if plan.evaluated < next(self.clock):
             with refused(409, "plan_locked"):
                 self.admin.withdraw(plan.id)
         else:
@@ -121,11 +121,11 @@ class Protocol(RuleBasedStateMachine):
         if plan.withdrawn < now:
             with refused(409, "plan_withdrawn"):
                 self.admin.evaluate(plan.id)
-        elif not plan.evaluated:
+        elif plan.evaluated > now:
             causes = {self.cause(plan, look) for look in self.looks_at(plan)} - {"rival"}
             event(f"evaluated after {len(self.looks_at(plan))} looks, failing by {sorted(causes)}")
             assert self.admin.evaluate(plan.id)["verdict"] == ("not_independent" if causes else "met")
-            plan.evaluated = plan.dataset.unblinded = True
+            plan.evaluated, plan.dataset.unblinded = now, True
             self.looks.append(Look(now, plan))
 
     @rule(target=plans, dataset=datasets, spare=st.booleans())
@@ -150,7 +150,9 @@ class Protocol(RuleBasedStateMachine):
             return "frozen after exposure"
         if look.plan.model == plan.model:
             return "same model"
-        standing = [other for other in self.all_plans if other.registered < look.time < other.withdrawn]
+        standing = [
+            other for other in self.all_plans if other.registered < look.time < min(other.withdrawn, other.evaluated)
+        ]
         spare = [other for other in standing if other is not plan and other.model == plan.model]
         return "spare plan" if any(self.shared(plan, look.plan, other) for other in spare) else "rival"
 

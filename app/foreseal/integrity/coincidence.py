@@ -76,11 +76,12 @@ class Tally:
         return (self.across > 0) & (bdtrc(self.across - 1, self.across + self.within, self.share) < TAIL)
 
     def expected(self) -> NDArray[np.float64]:
-        return self.within * self.share / np.maximum(1 - self.share, TAIL)
+        """Chance matches across the files. It is doubled, since a few pairs within them make a rough guide."""
+        return 2 * self.within * self.share / np.maximum(1 - self.share, TAIL)
 
     def suspect(self) -> Mask:
-        """Few matches, but so few by chance that the columns' fineness should be looked at."""
-        return (self.across > 1) & (self.expected() < 1) & (pdtrc(self.across - 1, self.expected()) < TAIL)
+        """Enough matches to count, if the columns prove to be fine."""
+        return (self.across > 1) & (pdtrc(self.across - 1, self.expected()) < TAIL)
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from foreseal.integrity.wording import Count
 from foreseal.schema.report import Check, CheckStatus
 from foreseal.schema.study import Study
 
-Cause = Literal["before_plan", "same_model", "spare_plan", "rival", "other_outcome", "returning"]
-FAILING: tuple[Cause, ...] = ("before_plan", "same_model", "spare_plan")
+Cause = Literal["before_plan", "same_model", "spare_plan", "erased", "rival", "other_outcome", "returning", "same_file"]
+FAILING: tuple[Cause, ...] = ("before_plan", "same_model", "spare_plan", "erased")
 
 
 @dataclass(frozen=True)

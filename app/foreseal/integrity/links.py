@@ -10,12 +10,17 @@ from foreseal.integrity.coincidence import TAIL, Side, beyond_chance
 from foreseal.integrity.pseudonyms import Hashes
 from foreseal.integrity.records import EMPTY, Columns, Mask, Records, among
 
+_DAY = 86_400 * 10**6  # microseconds
 SAME_PREDICTION = 1e-6  # the gap that saving a number, or scoring in single precision, can open
 
 
-def column_choices(shared: Columns, predictions: Columns) -> set[Columns]:
-    """The sets of columns to compare rows on. A new model changes the predictions; a new extract, the rest."""
-    return {columns for columns in (shared, shared - predictions, shared & predictions) if columns}
+def column_choices(mine: Records, theirs: Columns, predictions: Columns) -> set[Columns]:
+    """The sets of columns to compare rows on. A new model changes the predictions, and a new extract can change any."""
+    if not mine.columns & theirs:
+        return set()
+    shared = mine.telling & theirs
+    alone = [frozenset([column]) for column in shared & mine.fine]
+    return {columns for columns in (shared, shared - predictions, shared - mine.fine, *alone) if columns}
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,7 @@ class Link:
     def between(cls, mine: Records, theirs: Records, predictions: Columns) -> Self:
         keys, copies = [Keys(mine.patients, theirs.patients)], []
         shared = mine.telling & theirs.telling
-        for columns in sorted(column_choices(shared, predictions), key=sorted):
+        for columns in sorted(column_choices(mine, theirs.telling, predictions), key=sorted):
             ours, others = Side.of(mine, columns), Side.of(theirs, columns)
             if columns == shared:
                 copies.append(Keys(_with_patient(ours), _with_patient(others)))
@@ -73,8 +78,10 @@ class Link:
     def returning(self, my_rows: Mask, their_rows: Mask) -> Mask:
         """Of `my_rows`, those of patients whose rows all come after, and do not repeat, theirs."""
         theirs = pl.DataFrame({"patient": self.their_patients, "date": self.their_dates})
-        # A row without a date could be of any time, so it counts as the latest.
-        last = pl.col("date").cast(pl.Int64).fill_null(np.iinfo(np.int64).max).max().over("patient")
+        # A date without a time could be of any time that day, and a row without a date of any time at all.
+        instant = pl.col("date").cast(pl.Int64)
+        latest = pl.when(instant % _DAY == 0).then(instant + _DAY - 1).otherwise(instant)
+        last = latest.fill_null(np.iinfo(np.int64).max).max().over("patient")
         until = theirs.filter(their_rows).select(last).to_series()
         limit = np.full(len(my_rows), np.iinfo(np.int64).min)
         for keys in self.keys:
@@ -88,7 +95,7 @@ class Link:
         return my_rows & ~self.mine.whole_patients(old & my_rows)
 
     def same_predictions(self, mine: pl.Series, theirs: pl.Series) -> bool:
-        """Whether, by some key, every shared patient or row has an equal prediction, and not by chance."""
+        """Whether, by some key, the predictions are equal on every shared row, and not by chance."""
         return any(_agree(_predictions(keys.mine, mine), _predictions(keys.theirs, theirs)) for keys in self.keys)
 
 
@@ -110,10 +117,10 @@ def _predictions(keys: Hashes, values: pl.Series) -> pl.DataFrame:
 
 
 def _agree(mine: pl.DataFrame, theirs: pl.DataFrame) -> bool:
-    mine, theirs = (
-        mine.join(theirs, on="key", how="semi").sort("value"),
-        theirs.join(mine, on="key", how="semi").sort("value"),
-    )
+    """Under each key, every row of the side that has fewer must have its equal; with as many, the sums must agree."""
+    totals = [side.group_by("key").agg(rows=pl.len(), total=pl.col("value").sum()) for side in (mine, theirs)]
+    shared = totals[0].join(totals[1], on="key")
+    mine, theirs = (side.join(shared, on="key", how="semi").sort("value") for side in (mine, theirs))
     nearest = mine.join_asof(
         theirs.with_columns(equal=True),
         on="value",
@@ -122,8 +129,12 @@ def _agree(mine: pl.DataFrame, theirs: pl.DataFrame) -> bool:
         tolerance=SAME_PREDICTION,
         check_sortedness=False,
     )
-    agreed = nearest.group_by("key").agg(pl.col("equal").any())["equal"]
-    if agreed.is_empty() or not agreed.all():
+    shared = shared.join(nearest.group_by("key").agg(pl.col("equal").sum()), on="key")
+    rows, their_rows = shared["rows"].to_numpy(), shared["rows_right"].to_numpy()
+    sums_agree = np.abs((shared["total"] - shared["total_right"]).to_numpy()) <= SAME_PREDICTION * rows
+    agreed = (shared["equal"].to_numpy() >= np.minimum(rows, their_rows)) & (sums_agree | (rows != their_rows))
+    if shared.is_empty() or not agreed.all():
         return False
-    shares = mine["value"].round(6).unique_counts().to_numpy() / mine.height
-    return bool(float((shares**2).sum()) ** len(agreed) < TAIL)
+    collision = ((mine["value"].round(6).unique_counts().to_numpy() / mine.height) ** 2).sum()
+    tries = np.where(rows == their_rows, 1, np.maximum(rows, their_rows))
+    return bool(np.prod(np.minimum(collision * tries, 1)) < TAIL)

@@ -19,6 +19,8 @@ Columns = frozenset[str]
 EMPTY = 0
 """The content hash of a row that has no value in any of the columns."""
 
+_SAMPLE = 2_000
+_FINE_COLUMNS = 4
 _SPARE_BITS = 16  # of a float's 52; the other 36 hold about 11 digits, which survive a spreadsheet's rounding to 15
 
 
@@ -39,9 +41,20 @@ def among(hashes: Hashes, others: Hashes) -> Mask:
 
 
 def _numbers_rows(values: pl.Series) -> bool:
-    if values.has_nulls() or not (values.head(100) % 1 == 0).all():
+    """Whether the values rise in equal steps, or are distinct whole numbers with few gaps."""
+    if values.has_nulls() or len(values) < 3:
         return False
-    return bool(np.ptp(values.to_numpy()) < 2 * len(values)) and values.n_unique() == len(values)
+    start = values.head(_SAMPLE).to_numpy()
+    if start[0] != start[1] and np.allclose(np.diff(start), start[1] - start[0], atol=0):
+        return True
+    dense = (start % 1 == 0).all() and np.ptp(values.to_numpy()) < 2 * len(values)
+    return bool(dense) and values.n_unique() == len(values)
+
+
+def _fineness(values: pl.Series) -> float:
+    """The share of distinct values. Whole numbers score 0, since they are so often codes."""
+    sample = values.gather_every(-(-len(values) // _SAMPLE))
+    return sample.n_unique() / len(sample) if (sample % 1 != 0).any() else 0
 
 
 @dataclass(frozen=True)
@@ -78,6 +91,13 @@ class Records:
     def telling(self) -> Columns:
         """`columns` less any that merely numbers the rows, on which unrelated files would agree."""
         return frozenset(column for column in self.columns if not _numbers_rows(self.cells.comparable(column)[0]))
+
+    @cached_property
+    def fine(self) -> Columns:
+        """The few measurements in which patients differ most, if at least half of their values are distinct."""
+        shares = {column: _fineness(self.cells.comparable(column)[0]) for column in sorted(self.telling)}
+        finest = sorted(shares, key=shares.__getitem__, reverse=True)[:_FINE_COLUMNS]
+        return frozenset(column for column in finest if shares[column] >= 0.5)
 
     def count(self, rows: Mask) -> Count:
         """Patients are counted by their ids as written: `007` and `7` are two."""

@@ -2,6 +2,7 @@
 
 import sqlalchemy as sa
 
+from foreseal.integrity.evidence import FAILING
 from foreseal.schema.evaluations import Circumstances
 from foreseal.schema.report import Blinding, Look, SealedData, SealedFile
 from foreseal.service.deployment import Deployment
@@ -17,7 +18,7 @@ def circumstances(deployment: Deployment, history: PlanHistory, case: Case, revi
     earlier_looks = {
         exposure.evaluation
         for exposure in review.evidence.exposures
-        if exposure.cause not in ("other_outcome", "returning") and (exposure.rows & analysed).any()
+        if exposure.cause in (*FAILING, "rival") and (exposure.rows & analysed).any()
     }
     return Circumstances(
         data=_sealed_data(deployment.database, case),

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
-from foreseal.integrity.evidence import Exposure
+from foreseal.integrity.evidence import Cause, Exposure
 from foreseal.integrity.records import Mask
 from foreseal.schema.datasets import Dataset
 from foreseal.schema.errors import Erased, Invalid
@@ -16,9 +16,9 @@ from foreseal.schema.report import OtherPlan
 from foreseal.service.casefile import Casefile, score_cohort, subjects_of
 from foreseal.service.cohorts import load_cohort
 from foreseal.service.exposed import ExposedRows, load_exposed_rows
-from foreseal.service.lookup import PlanHistory, plan_history, supplied
+from foreseal.service.lookup import PlanHistory, find, plan_history, supplied
 from foreseal.service.relatives import Relative
-from foreseal.store.tables import Attachment, DatasetRow, Erasure, EvaluationRow, ModelRow, PlanVersion
+from foreseal.store.tables import Attachment, DatasetRow, Erasure, EvaluationRow, FileRow, ModelRow, PlanVersion
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,7 @@ class Neighbourhood:
         self._case = case
         self._plan = plan
         self._database = case.deployment.database
+        self._alike: dict[tuple[int, int], bool] = {}
         self._neighbours = [neighbour for relative in relatives for neighbour in self._plans_on(relative)]
         self._looks = [look for look in map(self._look, self._neighbours) if look and look.rows.any()]
 
@@ -60,7 +61,8 @@ class Neighbourhood:
 
     def exposures(self, frozen: int) -> list[Exposure]:
         """`frozen` is the entry at which the plan and its files last changed."""
-        return [exposure for look in self._looks for exposure in self._judge(look, frozen) if exposure.rows.any()]
+        judged = [exposure for look in self._looks for exposure in self._judge(look, frozen) if exposure.rows.any()]
+        return [*judged, *self._same_file()]
 
     def other_plans(self, analysed: Mask) -> list[OtherPlan]:
         found = {
@@ -91,47 +93,51 @@ class Neighbourhood:
             yield exposure("before_plan", rows)
         elif look.neighbour.same_predictor or self._predicts_alike(look.neighbour, look.exposed.predictions):
             yield exposure("same_model", rows)
+        elif self._obscured(look):
+            yield exposure("erased", rows)
         else:
-            spare = self._with_spare_plan(look)
+            spare = self._with_spare_plan(look.evaluation.entry)
             yield exposure("spare_plan", rows & spare)
             yield exposure("rival", rows & ~spare)
 
-    def _with_spare_plan(self, look: Look) -> Mask:
-        """The rows on which this same model had another plan at the time of that look."""
-        rows = np.full(len(look.rows), self._had_plan_since_erased(look.evaluation.entry))
+    def _obscured(self, look: Look) -> bool:
+        """Whether predictions that the last two rules need, the look's or a waiting plan's, have been erased since."""
+        others = look.evaluation.circumstances.other_plans
+        plans = [other.id for other in others if other.state == "registered" and other.id != self._plan]
+        needed = (Erasure.subject == PlanVersion.dataset) | (Erasure.subject == PlanVersion.predictions_file)
+        waiting = sa.select(Erasure.entry).join(PlanVersion, needed).where(PlanVersion.plan.in_(plans))
+        lost = self._database.first(waiting.where(Erasure.entry > look.evaluation.entry))
+        return lost is not None or isinstance(look.neighbour.relative.source, EvaluationRow)
+
+    def _with_spare_plan(self, then: int) -> Mask:
+        """The rows on which this same model had another plan waiting, at that place in the log."""
+        rows = np.zeros(len(self._case.records.ids), bool)
         for neighbour in self._neighbours:
-            if neighbour is not look.neighbour and self._was_spare(neighbour, look.evaluation.entry):
-                rows |= neighbour.relative.link.shared()
+            version, cohort = neighbour.plan.waiting_at(then), neighbour.relative.source
+            if version and neighbour.same_outcome and isinstance(cohort, Attachment):
+                attached = supplied(self._database, cohort.dataset).before(then).cohort
+                if attached and attached.entry == cohort.entry and self._same_model(neighbour, version, cohort):
+                    rows |= neighbour.relative.link.shared()
         return rows
 
-    def _was_spare(self, neighbour: Neighbour, then: int) -> bool:
-        version, source = neighbour.plan.standing_at(then), neighbour.relative.source
-        if version is None or not neighbour.same_outcome:
-            return False
-        if isinstance(source, EvaluationRow):
-            return neighbour.same_predictor
-        cohort = supplied(self._database, source.dataset).before(then).cohort
-        if cohort is None or cohort.entry != source.entry:
-            return False
-        return neighbour.same_predictor or self._predicts_alike(neighbour, self._predictions(version, cohort))
+    def _same_model(self, neighbour: Neighbour, version: PlanVersion, cohort: Attachment) -> bool:
+        key = version.entry, cohort.entry
+        if not neighbour.same_predictor and key not in self._alike:
+            self._alike[key] = self._predicts_alike(neighbour, self._predictions(version, cohort))
+        return neighbour.same_predictor or self._alike[key]
 
-    def _had_plan_since_erased(self, then: int) -> bool:
-        """Erasing a spare plan's dataset hides whose rows it held, so they are taken to have been these."""
-        mine = self._case.study.dataset
-        erased = (
-            sa.select(PlanVersion.plan, DatasetRow.document)
-            .join(DatasetRow)
-            .join(ModelRow)
-            .join(Erasure, Erasure.subject == DatasetRow.id)
-            .where(ModelRow.identity == self._case.subjects.model.identity, Erasure.entry > then)
-        )
-        return any(
-            self._same_outcome(dataset)
-            and dataset.id_namespace.casefold() == mine.id_namespace.casefold()
-            and (history := plan_history(self._database, plan)).evaluation is None
-            and history.standing_at(then)
-            for plan, dataset in self._database.rows(erased)
-        )
+    def _same_file(self) -> Iterator[Exposure]:
+        """Looks at these very bytes, under another namespace, that matching by content could not follow."""
+        file = find(self._database, FileRow, self._case.cohort.file)
+        copies = sa.select(Attachment.dataset).join(FileRow).where(FileRow.sha256 == file.sha256)
+        looks = sa.select(EvaluationRow, DatasetRow.document, ModelRow.identity).join(DatasetRow).join(ModelRow)
+        known = {neighbour.relative.source.dataset for neighbour in self._neighbours}
+        for evaluation, dataset, identity in self._database.rows(looks.where(DatasetRow.id.in_(copies))):
+            analysed = file.sha256 in [item.sha256 for item in evaluation.circumstances.data.files]
+            alike = self._same_outcome(dataset) and dataset.format.sheet == self._case.study.dataset.format.sheet
+            if analysed and alike and evaluation.dataset not in known:
+                cause: Cause = "same_model" if identity == self._case.subjects.model.identity else "same_file"
+                yield Exposure(evaluation.id, cause, np.ones(len(self._case.records.ids), bool))
 
     def _predictions(self, version: PlanVersion, cohort: Attachment) -> pl.Series | None:
         deployment, study = self._case.deployment, subjects_of(self._database, version.document).study

@@ -48,8 +48,7 @@ class Probe:
         self._censuses: dict[Basis, Census] = {}
 
     def bases(self, earlier: Earlier) -> list[Basis]:
-        shared = self.records.columns & earlier.columns
-        bases: list[Basis] = [*column_choices(shared and shared & self.records.telling, self.predictions)]
+        bases: list[Basis] = [*column_choices(self.records, earlier.columns, self.predictions)]
         namespace = self.records.namespace.casefold()
         return [*bases, namespace] if earlier.dataset.id_namespace.casefold() == namespace else bases
 

@@ -111,9 +111,10 @@ class PlanHistory:
     def state(self) -> PlanState:
         return "evaluated" if self.evaluation else "withdrawn" if self.withdrawal else "registered"
 
-    def standing_at(self, entry: int) -> PlanVersion | None:
-        """The version in force at that place in the log, unless the plan was then withdrawn or not yet registered."""
-        if self.withdrawal and self.withdrawal.entry < entry:
+    def waiting_at(self, entry: int) -> PlanVersion | None:
+        """The version that could have been evaluated just after that place in the log."""
+        end = self.withdrawal or self.evaluation
+        if end and end.entry <= entry:
             return None
         return next((version for version in reversed(self.versions) if version.entry < entry), None)
 

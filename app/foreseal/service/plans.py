@@ -78,13 +78,13 @@ def _amend(deployment: Deployment, caller: Caller, id: str, amendment: Amendment
     history = plan_history(deployment.database, id)
     current, plan = history.current, amendment.plan
     caller.require_own("analyst", current.owner)
-    unchanged = digest(plan) == current.digest
-    if unchanged and amendment.reason == current.reason:
-        return False
     if history.evaluation:
         raise PlanLocked(f"The plan was unblinded in {history.evaluation.id}, so it can no longer be amended.")
     if history.withdrawal:
         raise PlanWithdrawn("The plan was withdrawn, so it can no longer be amended.")
+    unchanged = digest(plan) == current.digest
+    if unchanged and amendment.reason == current.reason:
+        return False
     if (plan.model, plan.dataset) != (current.model, current.dataset):
         raise Invalid("plan: an amendment keeps the plan's model and dataset. Register a new plan for others.")
     subjects = _sound(deployment, caller, plan)

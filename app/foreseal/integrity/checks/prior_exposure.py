@@ -9,9 +9,11 @@ WORDING: dict[Cause, str] = {
     "before_plan": "Unblinded for this outcome before this plan was frozen",
     "same_model": "Already unblinded for this outcome and this same model",
     "spare_plan": "Unblinded for this outcome while this model had another plan to choose from",
+    "erased": "Unblinded for this outcome, and an erasure since hides whether this model was involved",
     "rival": "Unblinded for a rival model, after this plan was frozen",
     "other_outcome": "Unblinded for another outcome",
     "returning": "Unblinded for earlier episodes, and back with later ones",
+    "same_file": "In a file unblinded under another namespace, too coarse to show whether they are the same people",
 }
 
 
