@@ -94,7 +94,7 @@ def honest_entries(report, notes=NOTES):
         entry("plan_registered", "plan_1", FIRST_VERSION, plan_version=1, model_digest=model),
         entry("plan_amended", "plan_1", plan, plan_version=2, model_digest=model),
         entry("unblinded", "evaluation_1", digest(report.data), dataset="dataset_1", **unblinding),
-        entry("report_issued", "evaluation_1", hashlib.sha256(write_statement(report)).hexdigest()),
+        entry("report_issued", "evaluation_1", hashlib.sha256(write_statement(report)).hexdigest(), notes=0),
         *(
             entry("note_added", "evaluation_1", digest({"kind": kind, "text": text}), kind=kind, number=number)
             for number, (kind, text) in enumerate(notes, start=1)

@@ -3,6 +3,10 @@
 import polars as pl
 import pytest
 
+from foreseal.attest.bundle import verify_bundle
+from foreseal.attest.keys import load_public_key
+from foreseal.schema.errors import NotAuthentic
+from foreseal.schema.evaluations import Bundle
 from tests.support.driver import refused
 from tests.support.studies import cohort, criterion, dataset_document, external, plan_document
 
@@ -107,17 +111,29 @@ def test_a_bad_file_records_nothing(admin, deployment, content, cause):
     assert (admin.log_size(), deployment.objects.names("blobs")) == before
 
 
-def test_a_note_follows_its_report_and_leaves_it_unchanged(admin):
+def test_notes_travel_with_the_report_and_leave_it_unchanged(admin):
     evaluation = admin.unblind(admin.plan(admin.model(), admin.dataset(cohort())))
     path, note = f"/v1/evaluations/{evaluation}", {"kind": "retraction", "text": "The extract was faulty"}
-    with refused(409, "report_pending"):
-        admin.post(f"{path}/notes", note)
+    admin.post(f"{path}/notes", {"kind": "departure", "text": "Added while the job waited"})
     report = admin.report(evaluation)
     admin.post(f"{path}/notes", note)
     assert admin.report(evaluation) == report
-    assert [admin.get(view)["notes"][0]["text"] for view in (path, f"{path}/bundle")] == [note["text"]] * 2
+    assert [admin.get(view)["notes"][1]["text"] for view in (path, f"{path}/bundle")] == [note["text"]] * 2
     assert note["text"] in admin.send("GET", f"{path}/report.html").text
+    key = load_public_key(admin.get("/v1/keys")["keys"][0]["pem"].encode())
+    assert verify_bundle(Bundle(**admin.get(f"{path}/bundle")), [key]).require().verdict == "retracted"
     assert note["text"] not in str(admin.entries(subject=evaluation))
+
+
+def test_a_retraction_made_before_the_report_cannot_be_stripped(admin):
+    evaluation = admin.unblind(admin.plan(admin.model(), admin.dataset(cohort())))
+    admin.post(f"/v1/evaluations/{evaluation}/notes", {"kind": "retraction", "text": "Wrong extract"})
+    admin.report(evaluation)
+    bundle = admin.get(f"/v1/evaluations/{evaluation}/bundle")
+    del bundle["entries"][-2], bundle["notes"][0]
+    key = load_public_key(admin.get("/v1/keys")["keys"][0]["pem"].encode())
+    with pytest.raises(NotAuthentic, match="notes"):
+        verify_bundle(Bundle(**bundle), [key]).require()
 
 
 def test_lists_page_through_everything_once(admin):

@@ -67,14 +67,16 @@ class _Evidence:
     def history(self) -> _History:
         """The entries by their part in the protocol, if they come in the protocol's order."""
         entries, versions = self.entries, self.report.plan_version
-        found = [proven.entry.type for proven in entries]
+        notes = [proven for proven in entries[versions + 1 :] if proven.entry.type == "note_added"]
+        steps = [proven for proven in entries if proven not in notes]
+        found = [proven.entry.type for proven in steps]
         expected = ["plan_registered", *["plan_amended"] * (versions - 1), "unblinded", "report_issued"]
-        if found != expected + ["note_added"] * (len(found) - len(expected)):
-            raise NotAuthentic(f"the entries are [{', '.join(found)}]; expected [{', '.join(expected)}], then notes")
+        if found != expected:
+            raise NotAuthentic(f"the entries are [{', '.join(found)}]; expected [{', '.join(expected)}] and notes")
         indexes = [proven.index for proven in entries]
         if indexes != sorted(set(indexes)):
             raise NotAuthentic(f"the log holds these entries in another order: {indexes}")
-        return _History(entries[:versions], entries[versions], entries[versions + 1], entries[versions + 2 :])
+        return _History(steps[:versions], steps[versions], steps[versions + 1], notes)
 
 
 def _signature(evidence: _Evidence) -> str:
@@ -142,11 +144,12 @@ def _binding(evidence: _Evidence) -> str:
         model_digest=digests["model"],
     )
     history.issue.require(subject=report.evaluation, digest=hashlib.sha256(evidence.payload).hexdigest())
+    history.issue.require(notes=sum(note.index < history.issue.index for note in history.notes))
     return "Those entries bind this model, plan, data and report."
 
 
 def _notes(evidence: _Evidence) -> str:
-    """A note cannot be stripped from the middle, since they are numbered, nor from the end, where the log ends."""
+    """No note can be stripped: they are numbered, the report's entry counts the earlier ones, and the log ends last."""
     notes, logged = evidence.bundle.notes, evidence.history.notes
     if evidence.entries[-1].index != evidence.checkpoint.size - 1:
         raise NotAuthentic("the checkpoint goes on past the bundle's last entry, so a note may have been removed")

@@ -60,7 +60,7 @@ class Bundle(Record):
     version: Literal[1] = 1
     envelope: Envelope
     entries: list[IncludedLeaf]
-    """In log order: every version of the plan, the unblinding, the report, then each note."""
+    """In log order: every version of the plan, the unblinding, then the report and each note."""
     notes: list[NoteView]
     checkpoint: str
     """The log as it stood after the last of `entries`."""

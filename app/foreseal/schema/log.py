@@ -39,7 +39,7 @@ class Entry(Record):
     |---|---|---|---|
     | plan_registered, plan_amended | plan | the plan | plan_version, model_digest |
     | unblinded | evaluation | the report's `data` | plan, plan_version, plan_digest, model_digest, dataset |
-    | report_issued | evaluation | the envelope's payload bytes | |
+    | report_issued | evaluation | the envelope's payload bytes | notes (how many came before) |
     | note_added | evaluation | the note's `kind` and `text` | kind, number (from 1) |
     """
 

@@ -78,7 +78,6 @@ def add_note(deployment: Deployment, caller: Caller, id: str, note: Note) -> tup
     """The note, and whether it is new."""
     evaluation = find(deployment.database, EvaluationRow, id)
     caller.require_own("analyst", plan_history(deployment.database, evaluation.plan).current.owner)
-    _report(deployment, id)  # a note is about a report, and follows it in the log
     with deployment.log.writing(caller.id) as writing:
         earlier = _notes(deployment, id)
         for row in earlier:

@@ -22,7 +22,7 @@ from foreseal.service.deployment import Deployment
 from foreseal.service.lookup import PlanHistory, find, plan_history, supplied
 from foreseal.service.plan_views import amendments
 from foreseal.store.log import SYSTEM
-from foreseal.store.tables import EvaluationRow, Failure, LogEntry, PrincipalRow, ReportRow, Restore
+from foreseal.store.tables import EvaluationRow, Failure, LogEntry, NoteRow, PrincipalRow, ReportRow, Restore
 
 logger = logging.getLogger(__name__)
 
@@ -133,7 +133,8 @@ def _issue(deployment: Deployment, report: Report) -> None:
             return
         envelope = sign_envelope(payload, writing.keys.signing).model_dump_json()
         row = ReportRow(evaluation=report.evaluation, verdict=report.verdict, envelope=envelope)
-        writing.record(row, "report_issued", report.evaluation, hashlib.sha256(payload).hexdigest())
+        notes = deployment.database.one(sa.select(sa.func.count()).where(NoteRow.evaluation == report.evaluation))
+        writing.record(row, "report_issued", report.evaluation, hashlib.sha256(payload).hexdigest(), notes=notes)
     logger.info("report issued", extra={"evaluation": report.evaluation})
 
 

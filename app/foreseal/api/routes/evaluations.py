@@ -65,7 +65,7 @@ async def _ended(deployment: Deployment, view: EvaluationView, wait: float) -> E
     return view
 
 
-@router.post("/{id}/notes", status_code=201, responses=repeatable(NoteView, errors.ReportPending))
+@router.post("/{id}/notes", status_code=201, responses=repeatable(NoteView))
 def add_note(
     deployment: Here, caller: Who, response: Response, id: PathId, body: Annotated[Note, example("note")]
 ) -> NoteView:
