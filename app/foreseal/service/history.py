@@ -79,6 +79,9 @@ class History:
                 (index.sharing_any if isinstance(basis, str) else index.sharing_too_many)(probe.census(basis))
                 for basis, index in indexes.items()
             ]
+            for basis, index in indexes.items():  # while it is at hand, so that the next cohort need not read it again
+                if own.entry not in index.members:
+                    index.add(own.entry, probe.census(basis))
             return [others[entry] for entry in sorted(others.keys() & set().union(*found))]
 
     def _catch_up(self) -> None:

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from functools import partial
+from functools import cache, partial
 
 import sqlalchemy as sa
 from pydantic import JsonValue
@@ -45,11 +45,21 @@ def _stored_values(fact: Fact, dialect: sa.Dialect) -> dict[str, str | int | Non
     return values
 
 
+@cache
+def _nodes_query(count: int) -> sa.Select[int, int, bytes]:
+    """Kept, since building it takes longer than running it."""
+    wanted = (
+        (LogNode.level == sa.bindparam(f"level{at}")) & (LogNode.position == sa.bindparam(f"position{at}"))
+        for at in range(count)
+    )
+    return sa.select(LogNode.level, LogNode.position, LogNode.hash).where(sa.or_(sa.false(), *wanted))
+
+
 def _read_nodes(session: Session, addresses: Sequence[tuple[int, int]]) -> list[bytes]:
-    if not addresses:
-        return []
-    wanted = sa.or_(*((LogNode.level == level) & (LogNode.position == position) for level, position in addresses))
-    found = session.execute(sa.select(LogNode.level, LogNode.position, LogNode.hash).where(wanted))
+    values = {}
+    for at, (level, position) in enumerate(addresses):
+        values |= {f"level{at}": level, f"position{at}": position}
+    found = session.execute(_nodes_query(len(addresses)), values)
     hashes = {(level, position): node for level, position, node in found}
     return [hashes[address] for address in addresses]
 

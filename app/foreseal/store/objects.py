@@ -15,6 +15,8 @@ from foreseal.store.durable import sync
 
 STORAGE_FOLDER = "storage"
 
+_READ_BYTES = 8 * MIB
+
 
 @contextmanager
 def _reported() -> Iterator[None]:
@@ -59,11 +61,12 @@ class Objects:
     def read(self, name: str) -> Iterator[memoryview]:
         with _reported():
             try:
-                stored = self._store.get(name)
+                # A plain get() streams a local file in pieces of 8 KiB, which is four times slower.
+                reader = obstore.open_reader(self._store, name, buffer_size=_READ_BYTES)
             except FileNotFoundError:
                 raise Damaged(f"Storage has no {name}.") from None
-            for chunk in stored.stream(min_chunk_size=4 * MIB):
-                yield memoryview(chunk)
+            while chunk := memoryview(reader.read(_READ_BYTES)):
+                yield chunk
 
     def names(self, folder: str, after: str | None = None) -> list[str]:
         with _reported():

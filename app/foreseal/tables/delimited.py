@@ -100,6 +100,8 @@ def _find_layout(text: bytes, wanted: Wanted) -> _Layout:
             if best is None or rank > best[0]:
                 below = [cells for cells, _ in rows[index + 1 : -1]] or [cells for cells, _ in rows[index + 1 :]]
                 best = rank, _Layout(separator, row, index + 1, lines, below)
+            if wanted.required and score == len(wanted.required):
+                break
     if best is None:
         raise BadData("it has no header row")
     return best[1]
