@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -80,6 +81,7 @@ def check(process):
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that it stops what it started
     with ExitStack() as resources:
         summary = run(parse_options(), resources)
     print(json.dumps(summary, indent=1))

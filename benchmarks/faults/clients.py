@@ -1,6 +1,7 @@
 """Clients that never give up, and the record of all that they were told."""
 
 import random
+import secrets
 import time
 from collections import Counter
 from dataclasses import dataclass, field
@@ -57,10 +58,15 @@ class Client:
 
     def _study(self):
         api = self._api
-        file = self._wrote("file_uploaded", api.upload(cohort(random.choice([200, 1_000, 5_000]))))
-        dataset = self._wrote("dataset_registered", api.dataset(file=file))
+        # Under a shared column name, each restarted server would first read every earlier cohort to look for repeats.
+        risk = f"risk_{secrets.token_hex(4)}"
+        table = cohort(random.choice([200, 1_000, 5_000])).rename({"risk": risk})
+        file = self._wrote("file_uploaded", api.upload(table))
+        dataset = self._wrote("dataset_registered", api.dataset(file=file, usable=[risk]))
         model = self._wrote("model_registered", api.model())
-        plan = api.post("/v1/plans", plan_document(model, dataset))
+        plan = api.post(
+            "/v1/plans", plan_document(model, dataset, predictions={"column": risk, "scale": "probability"})
+        )
         self._wrote("plan_registered", plan["id"])
         amended = api.amend(plan["id"], title="Amended while blind")
         self._wrote("plan_amended", plan["id"])

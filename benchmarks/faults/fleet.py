@@ -4,6 +4,7 @@ Each is forked from a process that has already imported Foreseal, and then runs 
 seconds of importing which hundreds of restarts would otherwise spend.
 """
 
+import gc
 import multiprocessing
 import os
 import sys
@@ -16,6 +17,7 @@ _FORKS.set_forkserver_preload([__name__, "foreseal.api.server", "foreseal.servic
 
 
 def _run(arguments, environment, output):
+    gc.freeze()  # a collection would copy every page that the fork shares
     os.environ.clear()
     os.environ.update(environment)
     with output.open("ab") as log:

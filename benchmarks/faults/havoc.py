@@ -7,6 +7,8 @@ import time
 from collections import Counter
 from datetime import datetime
 
+_WRITES_BETWEEN_KILLS = 5
+
 
 class Havoc:
     def __init__(self, servers, workers, services, ledger, deadline):
@@ -52,8 +54,9 @@ class Havoc:
 
     def _let_work_happen(self):
         """A kill proves little unless writes are going through. Still, all clients may be waiting for reports."""
-        writes, began, pause = len(self._ledger.writes), time.monotonic(), random.uniform(0.2, 1.5)
-        self.supervise(lambda: time.monotonic() - began > (pause if len(self._ledger.writes) > writes + 3 else 4))
+        enough, patience = len(self._ledger.writes) + _WRITES_BETWEEN_KILLS, time.monotonic() + 15
+        self.supervise(lambda: len(self._ledger.writes) >= enough or time.monotonic() > patience)
+        time.sleep(random.uniform(0, 0.2))
 
     def _kill(self, group):
         self.supervise(lambda: any(process.is_up() for process in group))

@@ -12,7 +12,8 @@ def answer(parts):
         case b"environment":
             return " ".join(os.environ).encode()
         case b"hoard":
-            return bytes(bytearray(8 << 30))
+            hoard = [b"x" * (1 << 20) for _ in range(2048)]
+            time.sleep(len(hoard))
         case b"hang":
             time.sleep(600)
         case b"abort":

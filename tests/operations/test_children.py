@@ -9,7 +9,7 @@ import pytest
 
 from foreseal.schema.errors import Unavailable
 from foreseal.service.children import ChildFailed, Children
-from foreseal.settings import GIB, MIB, Limits
+from foreseal.settings import MIB, Limits
 from tests.support.services import eventually
 
 JOBS = "tests.operations.jobs:answer"
@@ -18,7 +18,7 @@ JOBS = "tests.operations.jobs:answer"
 @pytest.fixture
 def children(monkeypatch):
     monkeypatch.setenv("FORESEAL_DATABASE_URL", "postgresql://me:hunter2@127.0.0.1/db")
-    with closing(Children(Limits(evaluation_bytes=GIB), JOBS)) as started:
+    with closing(Children(Limits(evaluation_bytes=400 * MIB), JOBS)) as started:
         yield started
 
 
@@ -38,7 +38,7 @@ def test_a_child_inherits_no_secret(children):
     assert b"FORESEAL" not in (names := children.run([b"environment"])) and b"AWS" not in names
 
 
-@pytest.mark.parametrize(("job", "cause"), [(b"hoard", "needs more memory"), (b"abort", "ended with status -6")])
+@pytest.mark.parametrize(("job", "cause"), [(b"hoard", "EVALUATION_BYTES"), (b"abort", "ended with status -6")])
 def test_a_job_that_brings_down_its_child_fails_alone(children, job, cause):
     with pytest.raises(ChildFailed, match=cause):
         children.run([job])
@@ -48,7 +48,7 @@ def test_a_job_that_brings_down_its_child_fails_alone(children, job, cause):
 def test_a_job_is_stopped_at_its_time_limit():
     with (
         closing(Children(Limits(evaluation_seconds=0.2), JOBS)) as children,
-        pytest.raises(ChildFailed, match=r"0\.2 s"),
+        pytest.raises(ChildFailed, match=r"SECONDS, which is 0\.2"),
     ):
         children.run([b"hang"])
 

@@ -37,9 +37,9 @@ def ended(admin, evaluation):
 def test_an_evaluation_out_of_time_or_memory_fails_and_can_be_run_again(embedded):
     with Server(embedded.folder, FORESEAL_MAX_EVALUATION_BYTES="1MiB") as server:
         admin = server.driver()
-        plan = sealed_plan(admin, 50_000)
+        plan = sealed_plan(admin, 5_000)
         evaluation = admin.unblind(plan)
-        assert ended(admin, evaluation)["state"] == "failed"
+        assert "FORESEAL_MAX_EVALUATION_BYTES" in ended(admin, evaluation)["error"]
         assert admin.send("GET", "/readyz")
     with embedded.serving() as (_, admin):
         with Worker(embedded.folder, FORESEAL_MAX_EVALUATION_SECONDS="0.001"):

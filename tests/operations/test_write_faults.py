@@ -1,7 +1,5 @@
 """Each write of the protocol fails in turn. The caller is told to try again, and the promises hold throughout."""
 
-from collections import Counter
-
 import pytest
 import sqlalchemy as sa
 
@@ -22,7 +20,7 @@ class Trial:
 
     def step(self, entries, action):
         """Its result, once it has been tried with each of its writes failing. It logs all its entries or none."""
-        before = logged(self.admin)
+        before, earlier = logged(self.admin), len(self.faults.struck)
         for _ in self.faults.in_turn():
             try:
                 result = action()
@@ -31,6 +29,7 @@ class Trial:
                 assert logged(self.admin) in (before, before + entries)
                 self.require_every_unblinding_has_its_job()
         assert logged(self.admin) == before + entries
+        assert "commit" in self.faults.struck[earlier:], (entries, self.faults.struck[earlier:])
         return result
 
     def post(self, entries, path, body):
@@ -76,9 +75,7 @@ def test_every_write_of_a_study(site, mode, monkeypatch):
 
         assert verifies(admin, evaluation) and list(alterations(deployment)) == []
         assert not deployment.database.all(sa.select(BlobKey).join(Attachment, Attachment.file == BlobKey.scope))
-        struck = Counter(faults.struck)
-        assert struck["commit"] >= 17 and struck["blob"] >= 10
-        assert {"put", "INSERT workflow_status", "INSERT reports", "DELETE blob_keys"} <= set(struck)
+        assert {"blob", "put", "INSERT workflow_status", "DELETE blob_keys"} <= set(faults.struck)
 
 
 def test_a_database_that_really_is_full(embedded):

@@ -20,16 +20,17 @@ class Faults:
     def __init__(self, deployment, mode, monkeypatch):
         self.struck = []
         self._mode, self._countdown = mode, None
+        self._writing = set()
         self._sqlite = deployment.database.file is not None
         dialect, store = deployment.database.engine.dialect, deployment.objects._store
         for name in ("do_execute", "do_executemany"):
             monkeypatch.setattr(dialect, name, self._statement(getattr(dialect, name)))
-        monkeypatch.setattr(dialect, "do_commit", self._failing("commit", dialect.do_commit, self._database_error))
+        monkeypatch.setattr(dialect, "do_commit", self._commit(dialect.do_commit))
+        monkeypatch.setattr(dialect, "do_rollback", self._rollback(dialect.do_rollback))
         monkeypatch.setattr(obstore, "open_writer", self._writer(obstore.open_writer))
         monkeypatch.setattr(objects, "sync", self._failing("sync", objects.sync, self._storage_error))
         for name in ("put", "delete"):
             monkeypatch.setattr(type(store), name, self._failing(name, getattr(type(store), name), self._storage_error))
-        self._written = False
 
     def in_turn(self):
         """Yields with the first write doomed, then the second, and so on, until a pass makes too few."""
@@ -50,9 +51,6 @@ class Faults:
 
     def _failing(self, what, write, error):
         def failing(*arguments, **options):
-            if what == "commit" and not self._written:
-                return write(*arguments, **options)  # of a transaction that only read
-            self._written &= what != "commit"
             if not self._strikes(what):
                 return write(*arguments, **options)
             if self._mode == "stored but reported failed":
@@ -66,11 +64,28 @@ class Faults:
             verb, *words = text.split()
             if verb not in ("INSERT", "UPDATE", "DELETE"):
                 return execute(cursor, text, *rest)
-            self._written = True
-            table = words[0 if verb == "UPDATE" else 1].removeprefix("dbos.")
+            self._writing.add(cursor.connection)
+            table = words[0 if verb == "UPDATE" else 1].rpartition(".")[2].strip('"')
             return self._failing(f"{verb} {table}", execute, self._database_error)(cursor, text, *rest)
 
         return statement
+
+    def _commit(self, commit):
+        """That of a transaction which only read is no write."""
+
+        def committing(connection):
+            wrote = connection.dbapi_connection in self._writing
+            self._writing.discard(connection.dbapi_connection)
+            return (self._failing("commit", commit, self._database_error) if wrote else commit)(connection)
+
+        return committing
+
+    def _rollback(self, rollback):
+        def rolling_back(connection):
+            self._writing.discard(connection.dbapi_connection)
+            return rollback(connection)
+
+        return rolling_back
 
     def _writer(self, open_writer):
         @contextmanager

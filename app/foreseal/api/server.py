@@ -1,5 +1,6 @@
 """Serving the API."""
 
+import gc
 import logging
 import socket
 from collections.abc import Iterator
@@ -49,4 +50,5 @@ def serve(deployment: Deployment, host: str, port: int) -> None:
         timeout_keep_alive=75,  # longer than a load balancer's usual 60, or it would reuse a closing connection
         timeout_graceful_shutdown=ceil(deployment.settings.shutdown_seconds),
     )
+    gc.freeze()  # or each full collection would walk all that the libraries loaded, and stall every request
     _Server(config, deployment).run()

@@ -188,5 +188,5 @@ def _say(*lines: object) -> None:
 def _say_restored(lost: int) -> None:
     _say(
         f"The restore is logged, and every later report will show it. Unblindings known to be forgotten: {lost:,}.",
-        "Erasures and revocations made since that copy are undone too: make them again.",
+        "Erasures, revocations and key rotations made since that copy are undone too: make them again.",
     )

@@ -37,12 +37,12 @@ def receive(pipe: IO[bytes]) -> list[bytes]:
     return [read(int.from_bytes(read(_NUMBER))) for _ in range(int.from_bytes(read(_NUMBER)))]
 
 
-def serve(function: str, memory: int, parent: int) -> None:
+def serve(function: str, parent: int) -> None:
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     requests, replies = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints stays out of the replies
     answer = pkgutil.resolve_name(function)
-    _limit(memory)
+    _be_expendable()
     send(replies, [])
     while requests.peek():
         send(replies, _reply(answer, requests))
@@ -55,10 +55,8 @@ def _reply(answer: Callable[[list[bytes]], bytes], requests: IO[bytes]) -> list[
         return [json.dumps(whereabouts(error)).encode(), b""]
 
 
-def _limit(memory: int) -> None:
+def _be_expendable() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core dump would hold outcomes
-    _, hard = resource.getrlimit(resource.RLIMIT_DATA)
-    resource.setrlimit(resource.RLIMIT_DATA, (memory if hard == resource.RLIM_INFINITY else min(memory, hard), hard))
     with suppress(OSError):  # if the machine's memory runs out first, Linux should choose this process
         Path("/proc/self/oom_score_adj").write_text("1000")
 

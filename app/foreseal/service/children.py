@@ -10,7 +10,9 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from contextlib import suppress
+from pathlib import Path
 
 from foreseal.schema.errors import Unavailable
 from foreseal.service.child import receive, send
@@ -29,6 +31,7 @@ from foreseal.service.child import serve
 serve(*order)"""
 _DEFAULTS = {"OPENBLAS_NUM_THREADS": "1"}  # its idle threads spin, and would take cores from the API
 _INHERITED = ("LD_LIBRARY_PATH", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS")
+_LOOK_SECONDS = 0.05
 _REUSED_UP_TO = 96 * MIB
 """After a larger input a child is replaced, since allocators keep much of what they once took."""
 
@@ -41,8 +44,8 @@ class _Child:
     def __init__(self, function: str, limits: Limits) -> None:
         self._limits = limits
         self._started = False
-        self._out_of_time = False
-        order = [[path for path in sys.path if path], [function, limits.evaluation_bytes, os.getpid()]]
+        self._breach: str | None = None
+        order = [[path for path in sys.path if path], [function, os.getpid()]]
         self.process = subprocess.Popen(
             [sys.executable, "-I", "-c", _START, json.dumps(order)],
             stdin=subprocess.PIPE,
@@ -55,21 +58,25 @@ class _Child:
 
     def run(self, parts: list[bytes]) -> bytes:
         self._await_start()
-        clock = threading.Timer(self._limits.evaluation_seconds, self._time_out)
-        clock.start()
+        done = threading.Event()
+        watch = threading.Thread(target=self._enforce_limits, args=(done,), name="limits")
+        watch.start()
         try:
             with suppress(BrokenPipeError):  # it may have left a reply that says why
                 send(self._requests, parts)
             failure, result = receive(self._replies)
         except EOFError:
-            raise ChildFailed(self._why_it_ended()) from None
+            died = f"The evaluation's process ended with status {self.process.wait()}. The machine may lack memory."
+            raise ChildFailed(self._breach or died) from None
         finally:
-            clock.cancel()
+            done.set()
+            watch.join()
+        if self._breach:
+            raise ChildFailed(self._breach)
         if failure:
             where = json.loads(failure)
             logger.error("computation failed", extra=where)
-            stopped = f"The evaluation stopped with {where['error']}."
-            raise ChildFailed(self._out_of_memory("needs more") if "MemoryError" in where["error"] else stopped)
+            raise ChildFailed(f"The evaluation stopped with {where['error']}.")
         return result
 
     def end(self) -> None:
@@ -87,19 +94,23 @@ class _Child:
                 raise ChildFailed("The process that computes evaluations did not start.") from None
             self._started = True
 
-    def _time_out(self) -> None:
-        self._out_of_time = True
+    def _enforce_limits(self, done: threading.Event) -> None:
+        """Memory is watched from outside, since under an rlimit numeric libraries can hang instead of failing."""
+        seconds, memory = self._limits.evaluation_seconds, self._limits.evaluation_bytes
+        deadline = time.monotonic() + seconds
+        while self._breach is None:
+            if self._resident_bytes() > memory:
+                self._breach = f"The evaluation needs more than FORESEAL_MAX_EVALUATION_BYTES, which is {memory:,}."
+            elif time.monotonic() >= deadline:
+                self._breach = f"The evaluation needs more than FORESEAL_MAX_EVALUATION_SECONDS, which is {seconds:g}."
+            elif done.wait(min(_LOOK_SECONDS, seconds)):
+                return
         self.process.kill()
 
-    def _why_it_ended(self) -> str:
-        if self._out_of_time:
-            seconds = self._limits.evaluation_seconds
-            return f"The evaluation ran past its limit of {seconds:g} seconds (FORESEAL_MAX_EVALUATION_SECONDS)."
-        return self._out_of_memory(f"ended with status {self.process.wait()}, most likely for want of")
-
-    def _out_of_memory(self, what: str) -> str:
-        limit = self._limits.evaluation_bytes
-        return f"The evaluation {what} memory. Its limit is {limit:,} bytes (FORESEAL_MAX_EVALUATION_BYTES)."
+    def _resident_bytes(self) -> int:
+        with suppress(OSError):  # only Linux tells
+            return int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+        return 0
 
 
 class Children:

@@ -1,5 +1,6 @@
 """Named bytes in a folder or an S3 bucket."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -34,7 +35,10 @@ def _store(settings: Settings) -> LocalStore | S3Store:
     try:
         if url.startswith("file:"):
             return LocalStore.from_url(url)
-        # By default obstore would hold a request for three minutes. Callers are told sooner, and try again.
+        # By default obstore would hold a request through three minutes of outage, yet cut off a download at 30 s.
+        # Its `client_options` would discard the operator's own variables, such as AWS_ALLOW_HTTP.
+        os.environ.setdefault("AWS_TIMEOUT", "1h")
+        os.environ.setdefault("AWS_READ_TIMEOUT", "30s")
         return S3Store.from_url(url, retry_config={"max_retries": 4, "retry_timeout": timedelta(seconds=10)})
     except (BaseError, ValueError, OSError) as error:
         raise Misconfigured(f"FORESEAL_STORAGE_URL cannot be used: {str(error).splitlines()[0]}") from None
