@@ -47,4 +47,6 @@ def test_generated_requests(tmp_path):
             check=False,
         )
         assert run.returncode == 0, run.stdout + run.stderr
-        assert len(server.logged("request")) > 400 and admin.send("GET", "/readyz")
+        requests = server.logged("request")
+        assert len(requests) > 400 and admin.send("GET", "/readyz")
+        assert ("/v1/evaluations/{id}/bundle", 200) in {(line["route"], line["status"]) for line in requests}

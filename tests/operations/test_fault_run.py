@@ -3,7 +3,22 @@ import subprocess
 import sys
 from pathlib import Path
 
+from benchmarks.faults.clients import Ledger
+from benchmarks.faults.promises import breaches
+from tests.operations.site import sealed_plan
 from tests.support.backends import needs_cluster
+
+
+def test_the_run_would_notice_each_kind_of_breach(embedded):
+    with embedded.serving() as (_, admin):
+        put_back = embedded.copy_database()
+        ledger = Ledger(writes=[("model_registered", admin.model())])
+        ledger.checkpoints.add(admin.send("GET", "/v1/log/checkpoint").text)
+    put_back()
+    with embedded.serving() as (_, admin):
+        ledger.reports[admin.evaluate(sealed_plan(admin))["evaluation"]] = b"other bytes"
+        admin.unblind(sealed_plan(admin))
+        assert all(breaches(admin, ledger).values())
 
 
 @needs_cluster

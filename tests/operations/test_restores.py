@@ -95,6 +95,16 @@ def test_a_restore_in_place_keeps_the_record_of_later_unblindings(embedded, tmp_
         assert shows_a_restore(admin.evaluate(plan))
 
 
+def test_a_damaged_database_is_called_that_and_can_be_replaced(embedded, tmp_path):
+    with embedded.open():
+        embedded.command("backup", tmp_path / "backup.tar")
+    (embedded.data_dir / "foreseal.db").write_bytes(b"noise" * 1000)
+    with pytest.raises(Damaged, match="restore a backup"):
+        embedded.open()
+    embedded.command("restore", tmp_path / "backup.tar")
+    assert embedded.command("check").exit_code == 0
+
+
 def test_a_backup_overwrites_nothing_and_leaves_out_mounted_keys(embedded, tmp_path):
     archive, mounted = tmp_path / "backup.tar", str(tmp_path / "mounted")
     embedded.command("create-keys", mounted)

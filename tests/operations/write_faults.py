@@ -3,11 +3,11 @@
 import errno
 import itertools
 import sqlite3
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import obstore
 import psycopg
-from obstore.exceptions import GenericError
+from obstore.exceptions import AlreadyExistsError, GenericError
 
 from foreseal.store import objects
 
@@ -54,7 +54,8 @@ class Faults:
             if not self._strikes(what):
                 return write(*arguments, **options)
             if self._mode == "stored but reported failed":
-                write(*arguments, **options)
+                with suppress(AlreadyExistsError):
+                    write(*arguments, **options)
             raise error()
 
         return failing

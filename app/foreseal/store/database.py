@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any, TypeVar, TypeVarTuple
 
 import sqlalchemy as sa
-from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
+from sqlalchemy.exc import DatabaseError, InterfaceError, InternalError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import Session
 
-from foreseal.schema.errors import Misconfigured, Unavailable
+from foreseal.schema.errors import Damaged, Misconfigured, Unavailable
 from foreseal.settings import Settings
 from foreseal.store.locks import lock_shared
 
@@ -81,6 +81,10 @@ def reported() -> Iterator[None]:
         yield
     except (OperationalError, InterfaceError, InternalError, PoolTimeout) as error:
         raise Unavailable(_UNAVAILABLE) from error
+    except DatabaseError as error:
+        if type(error.orig) is sqlite3.DatabaseError:  # its subclasses are for faults in a statement
+            raise Damaged("The database's file is damaged. An operator should restore a backup.") from error
+        raise
 
 
 @contextmanager
