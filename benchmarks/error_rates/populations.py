@@ -121,18 +121,14 @@ class CaseControl(Binary):
         return float(np.average(self.risk(self.centre + self.spread * points), weights=weights))
 
     def population(self):
-        return Binary(**{name: value for name, value in vars(super().population()).items() if name != "cases"})
-
-    def known(self):
-        w = self.threshold / (1 - self.threshold)
-        stated = {"net_benefit_all": self.prevalence * (1 + w) - w, "expected_cost_all": (1 - self.prevalence) * w}
-        return super().known() | stated | dict.fromkeys(("prevalence", "expected_cost_none"), self.prevalence)
+        cases = int(1_500_000 * self.prevalence)
+        return replace(self, patients=cases + 300_000, cases=cases)
 
     def study(self):
         return study(decision=self.decision(), prevalence=self.prevalence)
 
     def draw(self, random):
-        source = int(2 * self.cases / self.prevalence) + 2 * self.patients + 500
+        source = int((self.cases + 6 * self.cases**0.5 + 10) / self.prevalence) + 2 * (self.patients - self.cases)
         columns = Binary.draw(replace(self, patients=source), random)
         cases, controls = np.flatnonzero(columns["event"]), np.flatnonzero(~columns["event"])
         kept = np.append(cases[: self.cases], controls[: self.patients - self.cases])

@@ -85,6 +85,7 @@ DESIGNS = {
         Bump("100,000 patients, local bump", 100_000, centre=-2, spread=1.3),
         Bump("5,000 patients, 2% events, calibrated", 5000, height=0, **RARE),
         Bump("5,000 patients, 2% events, local bump", 5000, **RARE),
+        Bump("20,000 patients, 2% events, local bump", 20_000, **RARE),
         Bump("200,000 patients, 0.5% events, local bump", 200_000, centre=-6.2, spread=1.3, threshold=0.02),
     ],
 }

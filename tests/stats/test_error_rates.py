@@ -35,8 +35,9 @@ def test_false_approvals_are_rare_where_the_bootstraps_are_not(design, name, met
     assert false_approvals(found[metrics[0]]) < 0.025 < found[metrics[0]]["bootstrap"]
 
 
-def test_band_holds_a_local_rise_in_risk():
-    chosen = setting("band", "5,000 patients, local")
+@pytest.mark.parametrize("name", ["5,000 patients, local", "5,000 patients, 2% events, local"])
+def test_band_holds_a_local_rise_in_risk(name):
+    chosen = setting("band", name)
     truth = {"risk_at_threshold": chosen.known()["risk_at_threshold"]}
     assert simulate(chosen, truth, 100)["risk_at_threshold"]["covered"] >= 0.9
 

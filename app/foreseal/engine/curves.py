@@ -119,7 +119,7 @@ def _smooth(recipe: Recipe, evidence: Evidence) -> dict[str, object]:
         calibration.to_axis(np.linspace(ends[0], ends[1], _POINTS // 2 + 2)[1:-1]),
         np.interp(np.linspace(0, 1, _POINTS // 2 + 1), [0, 1], calibration.to_axis(ends)),
     )
-    band = expit(curve.log_odds(x) + np.outer([0, -1, 1], curve.margin(x, recipe.plan.analysis.confidence)))
+    band = expit(np.vstack([curve.log_odds(x), curve.band(x, recipe.plan.analysis.confidence)]))
     found: dict[str, object] = {
         "predicted": _numbers(calibration.from_axis(x)),
         "observed": _band(band),

@@ -56,7 +56,8 @@ def calibration_boundary(evidence: Evidence) -> Estimate:
 
     def limits(confidence: float) -> Limits:
         def slack(x: Floats) -> Floats:
-            return curve.margin(x, confidence) - np.abs(curve.log_odds(x) - level)
+            lower, upper = curve.band(x, confidence)
+            return np.asarray(np.minimum(level - lower, upper - level))
 
         grid = np.union1d(curve.grid, calibration.to_axis(found))
         # Where the band still holds the threshold at the last prediction seen, the boundary may lie beyond it.

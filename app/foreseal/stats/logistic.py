@@ -51,7 +51,7 @@ class Cells:
         if not self.sample.stratified:
             return scores
         means = [np.average(scores[self.y == y], axis=0, weights=self.mass[self.y == y]) for y in (0, 1)]
-        return scores - np.array(means)[self.y.astype(np.intp)]
+        return scores - np.where(self.y[:, None] == 1, means[1], means[0])
 
     def by_patient(self, scores: Floats) -> tuple[Floats, Floats, Floats]:
         """From each cell's score per unit weight: patients' scores, and their multiples in sums of powers 2 and 4."""
@@ -100,7 +100,7 @@ class Fit:
         over_patients = over_rows = (influence.T * squares) @ influence
         if sample.patient is not None:
             over_rows = (self._of_cells.T * self.cells.weight_power(2)) @ self._of_cells
-        lightest = min(sample.mass @ rows / (sample.count @ rows) for rows in (y, 1 - y))
+        lightest = min(float(sample.mass @ rows / (sample.count @ rows)) for rows in (y, 1 - y))
         if sample.stratified and len(self.coefficients) == 1:
             lightest = 0  # the model's is nearly all the variance of the number of events, which the design fixed
         return np.stack([over_patients, over_rows, lightest * self.inverse_information])
@@ -120,12 +120,12 @@ class Fit:
         freedom = np.nan_to_num(2 * (squares @ carried) ** 2 / (fourths @ carried**2), nan=1)
         return np.clip(freedom, 1, max(self.cells.sample.patients - len(self.coefficients), 1))
 
-    def estimate(self, contrast: Floats, freedom: float | None = None) -> Estimate:
+    def estimate(self, contrast: Floats) -> Estimate:
         value = float(contrast @ self.coefficients)
 
         def limits(confidence: float) -> Limits:
-            quantile = stdtrit(freedom or self.degrees_of_freedom(contrast[None])[0], (1 + confidence) / 2)
-            margin = float(quantile * self.standard_errors(contrast[None])[0])
+            quantile = stdtrit(self.degrees_of_freedom(contrast[None]), (1 + confidence) / 2)
+            margin = float((quantile * self.standard_errors(contrast[None]))[0])
             return value - margin, value + margin
 
         return self.cautious(Estimate(value, WALD, limits))

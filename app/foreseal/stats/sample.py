@@ -55,7 +55,7 @@ class Sample:
 
     @cached_property
     def _whole_mass(self) -> np.float64:
-        return self.mass.sum()
+        return np.float64(self.mass.sum())
 
     def mean(self, values: Floats | Mask) -> float:
         return float(self.mass @ values / self._whole_mass)

@@ -1,14 +1,17 @@
 """The calibration curve eta: a logistic regression on a restricted cubic spline of the prediction."""
 
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import expit, stdtrit
 
-from foreseal.stats.estimate import Estimate, Floats, Undefined
-from foreseal.stats.logistic import EXACT_ROWS, Cells, clipped_logit, fit
+from foreseal.stats.estimate import Estimate, Floats, Limits, Undefined
+from foreseal.stats.logistic import EXACT_ROWS, WALD, Cells, clipped_logit, fit
 from foreseal.stats.sample import Sample
+
+_SIDES = np.array([[-1.0], [1.0]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,18 +53,29 @@ class Calibration:
     def _attempt(self) -> "Curve | str":
         try:
             self.cells.require_overlap()
-            return Curve(self.cells, place_knots(self.cells, self.knots))
+            return self._fitted()
         except Undefined as reason:
             return str(reason)
 
-
-def place_knots(cells: Cells, asked: int | None) -> Floats:
-    """At even quantiles from 0.05 to 0.95: `asked` of all rows, or by default m^0.3 of the m with the rarer outcome."""
-    sample, values, count = cells.sample, cells.values, cells.sample.count
-    if asked is None:
+    def _fitted(self) -> "Curve":
+        cells, sample = self.cells, self.cells.sample
+        if self.knots is not None:
+            return Curve(cells, place_knots(cells.values, sample.count, self.knots))
         rarer = min(sample.outcome == 1, sample.outcome == 0, key=sample.patients_among)
-        asked = int(np.clip(round(sample.patients_among(rarer) ** 0.3), 4, 20))
-        values, count = values[rarer], count[rarer]
+        patients, among_rarer = (
+            sample.patients_among(rarer),
+            partial(place_knots, cells.values[rarer], sample.count[rarer]),
+        )
+        knots, more = int(np.clip(round(patients**0.3), 4, 20)), min(int(patients // 14), 8)
+        finer = None
+        if more > knots:
+            with suppress(Undefined):
+                finer = Curve(cells, among_rarer(more))
+        return Curve(cells, among_rarer(knots), finer)
+
+
+def place_knots(values: Floats, count: Floats, asked: int) -> Floats:
+    """At even quantiles, from 0.05 to 0.95, of rising values."""
     # numpy's default quantile, of rows that are repeated `count` times
     ends = np.cumsum(count)
     rank = np.linspace(0.05, 0.95, asked) * (ends[-1] - 1)
@@ -83,10 +97,13 @@ def restricted_cubic(x: Floats, knots: Floats) -> Floats:
 
 
 class Curve:
-    """logit(eta) along the axis of the fit."""
+    """logit(eta) along the axis of the fit.
 
-    def __init__(self, cells: Cells, knots: Floats) -> None:
-        self.knots = knots
+    Few knots smooth away a local fault without their band showing it, so the band takes in a `finer` curve's.
+    """
+
+    def __init__(self, cells: Cells, knots: Floats, finer: "Curve | None" = None) -> None:
+        self.knots, self._finer = knots, finer
         self.span = float(cells.values[0]), float(cells.values[-1])
         raw = restricted_cubic(cells.x, knots)
         if not np.isfinite(raw).all():
@@ -102,9 +119,6 @@ class Curve:
     def _basis(self, x: Floats) -> Floats:
         return restricted_cubic(x, self.knots) @ self._rotation
 
-    def _freedom(self, x: Floats) -> Floats:
-        return np.interp(x, self.knots, self._freedom_at_knots)
-
     @cached_property
     def _freedom_at_knots(self) -> Floats:
         return self.fit.degrees_of_freedom(self._basis(self.knots))
@@ -112,13 +126,28 @@ class Curve:
     def log_odds(self, x: Floats) -> Floats:
         return self._basis(x) @ self.fit.coefficients
 
-    def margin(self, x: Floats, confidence: float) -> Floats:
-        """Half the width of the pointwise band."""
-        return stdtrit(self._freedom(x), (1 + confidence) / 2) * self.fit.standard_errors(self._basis(x))
+    def _wald(self, x: Floats, confidence: float) -> Floats:
+        basis, freedom = self._basis(x), np.interp(x, self.knots, self._freedom_at_knots)
+        margin = stdtrit(freedom, (1 + confidence) / 2) * self.fit.standard_errors(basis)
+        return np.asarray(basis @ self.fit.coefficients + _SIDES * margin)
+
+    def band(self, x: Floats, confidence: float) -> Floats:
+        """Rows of pointwise lower and upper limits."""
+        band = self._wald(x, confidence)
+        if self._finer is None:
+            return band
+        inner = np.clip(x, self.knots[0], self.knots[-1])  # beyond the knots, neither curve has any detail
+        beyond = _SIDES * (self._finer.band(inner, confidence) - self._wald(inner, confidence))
+        return np.asarray(band + _SIDES * np.maximum(beyond, 0))
 
     def risk_at(self, x: float) -> Estimate:
         point = np.array([x])
-        return self.fit.estimate(self._basis(point)[0], float(self._freedom(point)[0])).map(expit)
+
+        def limits(confidence: float) -> Limits:
+            lower, upper = self.band(point, confidence)[:, 0]
+            return float(lower), float(upper)
+
+        return self.fit.cautious(Estimate(float(self.log_odds(point)[0]), WALD, limits)).map(expit)
 
     @cached_property
     def grid(self) -> Floats:
