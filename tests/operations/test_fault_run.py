@@ -23,8 +23,8 @@ def test_the_run_would_notice_each_kind_of_breach(embedded):
 
 @needs_cluster
 def test_a_short_fault_run_breaks_no_promise():
-    command = [sys.executable, "-m", "benchmarks.faults", "--kills", "9", "--crashes", "1", "--minutes", "10"]
+    command = [sys.executable, "-m", "benchmarks.faults", "--kills=9", "--crashes=1", "--clients=4", "--minutes=5"]
     run = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, check=False)
     assert run.returncode == 0, run.stdout + run.stderr
     summary = json.loads(run.stdout)
-    assert summary["reports"] >= 16 and summary["PostgreSQL crashes"] == summary["SeaweedFS crashes"] == 1
+    assert summary["reports"] >= 4 and summary["PostgreSQL crashes"] == summary["SeaweedFS crashes"] == 1

@@ -60,11 +60,18 @@ class Service:
         log = self.folder / "output.log"
         with log.open("ab") as output:
             self.process = subprocess.Popen(
-                self.command(), stdin=subprocess.DEVNULL, stdout=output, stderr=output, cwd=self.folder, user=self.user
+                self.command(),
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                cwd=self.folder,
+                user=self.user,
+                env={},  # SeaweedFS would take up the AWS_* credentials of another server
             )
-        eventually(lambda: self.process.poll() is not None or self.answers())
-        if self.process.poll() is not None:
-            raise RuntimeError(f"{type(self).__name__} did not start:\n{log.read_text()[-2000:]}")
+        with suppress(TimeoutError):
+            if eventually(lambda: self.process.poll() is not None or self.answers()) and self.process.poll() is None:
+                return
+        raise RuntimeError(f"{type(self).__name__} did not start:\n{log.read_text()[-2000:]}")
 
     def crash(self):
         self.process.send_signal(self.stop_signal)
