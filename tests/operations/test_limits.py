@@ -95,12 +95,15 @@ def test_deeply_nested_json(api, depth, opening, closing):
         api.send("POST", "/v1/plans", content=f'{{"criteria": {opening * depth}1{closing * depth}}}')
 
 
-@pytest.mark.parametrize(
-    "body", ['{"title": ' + "9" * 1_000_000 + "}", json.dumps({"criteria": [{}] * 250_000})], ids=["number", "faults"]
-)
-def test_a_document_that_is_costly_to_refuse(api, body):
-    response = api.request("POST", "/v1/plans", content=body)
-    assert response.status_code in (413, 422) and len(response.content) < 10_000
+@pytest.mark.parametrize(("objects", "status"), [(30_000, 422), (250_000, 413)])
+def test_a_document_with_a_fault_in_every_few_bytes(api, objects, status):
+    response = api.request("POST", "/v1/plans", content=json.dumps({"criteria": [{}] * objects}))
+    assert response.status_code == status and len(response.content) < 10_000
+
+
+def test_a_number_of_a_million_digits(api):
+    with refused(422):
+        api.send("POST", "/v1/plans", content='{"title": ' + "9" * 1_000_000 + "}")
 
 
 def test_a_workbook_that_unpacks_to_gigabytes(api):

@@ -7,6 +7,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from foreseal.schema.errors import Invalid, TooLarge
 
 _ARRIVAL_SECONDS = 60
+_BYTES_PER_VALUE = 16
+"""Values are limited too: a mebibyte of empty objects has a million faults, and listing them holds up the server."""
 
 
 async def _arrived(receive: Receive, deadline: float) -> Message:
@@ -24,13 +26,20 @@ class DocumentLimit:
             return await self._app(scope, receive, send)
         limit = scope["app"].state.deployment.limits.document_bytes
         declared, received = int(Headers(scope=scope).get("content-length", 0)), 0
+        values, most_values = 0, limit // _BYTES_PER_VALUE
         deadline = anyio.current_time() + _ARRIVAL_SECONDS
 
         async def limited() -> Message:
-            nonlocal received
+            nonlocal received, values
             if declared <= limit:
                 message = await _arrived(receive, deadline)
-                received += len(message.get("body", b""))
+                body = message.get("body", b"")
+                received += len(body)
+                values += body.count(b",") + body.count(b"{")
+                if received <= limit and values > most_values:
+                    raise TooLarge(
+                        f"The document has more than {most_values:,} commas and objects, which is the limit."
+                    )
                 if received <= limit:
                     return message
             raise TooLarge(f"The document is larger than the limit of {limit:,} bytes.")

@@ -30,6 +30,7 @@ STATUSES: dict[type[errors.ForesealError], int] = {
     errors.MissingExtra: 501,
     errors.Unavailable: 503,
 }
+_FAULTS_READ = 1000
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 
@@ -79,7 +80,7 @@ def answer_errors(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
-        return refusal(errors.Invalid(describe_faults(error.errors())))
+        return refusal(errors.Invalid(describe_faults(error.errors()[:_FAULTS_READ])))
 
     @app.exception_handler(ClientDisconnect)
     async def cut_short(_: Request, error: ClientDisconnect) -> JSONResponse:
