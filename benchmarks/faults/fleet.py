@@ -13,7 +13,9 @@ from foreseal.cli import main
 from tests.support.server import Server, Worker
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload([__name__, "foreseal.api.server", "foreseal.service.lifetime", "foreseal.service.worker"])
+_FORKS.set_forkserver_preload(
+    [__name__, "foreseal.api.server", "foreseal.service.operations.lifetime", "foreseal.service.jobs.worker"]
+)
 
 
 def _run(arguments, environment, output):

@@ -13,8 +13,8 @@ import pandas as pd
 
 from benchmarks.speed.bench import Bench, bench, sampled, timed
 from benchmarks.speed.cohorts import write_study
-from foreseal.service.principals import record_principal
-from foreseal.service.startup import open_deployment
+from foreseal.service.operations.startup import open_deployment
+from foreseal.service.protocol.principals import record_principal
 from foreseal.settings import GIB, Settings
 
 MILLION = 1_000_000

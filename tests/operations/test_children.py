@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from foreseal.schema.errors import Unavailable
-from foreseal.service.children import ChildFailed, Children
+from foreseal.service.jobs.children import ChildFailed, Children
 from foreseal.settings import MIB, Limits
 from tests.support.services import eventually
 
@@ -79,7 +79,7 @@ def test_a_job_cut_off_by_shutdown_has_not_failed(children):
 def test_a_busy_child_ends_with_its_parent():
     script = f"""
 import os, threading, time
-from foreseal.service.children import Children
+from foreseal.service.jobs.children import Children
 from foreseal.settings import Limits
 children = Children(Limits(), {JOBS!r})
 print(children.run([b"pid"]).decode(), flush=True)

@@ -6,8 +6,8 @@ import logging
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from foreseal.service import models
 from foreseal.service.logs import JsonLines
+from foreseal.service.protocol import models
 from tests.operations.site import sealed_plan
 from tests.support.driver import refused
 from tests.support.services import eventually

@@ -7,7 +7,7 @@ import tarfile
 import pytest
 
 from foreseal.schema.errors import Conflict, Damaged, Misconfigured
-from foreseal.service.reporting import run_evaluation
+from foreseal.service.jobs.reporting import run_evaluation
 from tests.operations.site import Site, logged, sealed_plan, verifies
 from tests.support.driver import refused
 

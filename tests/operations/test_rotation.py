@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from cryptography.hazmat.primitives.keywrap import InvalidUnwrap
 
 from foreseal.schema.errors import Misconfigured, Unavailable
-from foreseal.service.rotation import rotate_keys
+from foreseal.service.operations.rotation import rotate_keys
 from foreseal.store.keys import SIGNING, WRAPPING
 from foreseal.store.tables import BlobKey
 from tests.operations.site import logged, public_keys, sealed_plan, verifies

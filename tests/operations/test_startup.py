@@ -8,7 +8,7 @@ import pytest
 import sqlalchemy as sa
 
 from foreseal.schema.errors import Misconfigured, Unavailable
-from foreseal.service.startup import open_deployment
+from foreseal.service.operations.startup import open_deployment
 from foreseal.settings import Limits, Settings
 from tests.operations.site import Site, logged, sealed_plan
 from tests.support.backends import empty_cluster, needs_cluster, owner_url

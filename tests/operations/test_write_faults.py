@@ -4,9 +4,9 @@ import pytest
 import sqlalchemy as sa
 
 from foreseal.schema.errors import Unavailable
-from foreseal.service.checking import alterations
-from foreseal.service.computation import compute
-from foreseal.service.reporting import run_evaluation
+from foreseal.service.jobs.computation import compute
+from foreseal.service.jobs.reporting import run_evaluation
+from foreseal.service.operations.checking import alterations
 from foreseal.store.tables import Attachment, BlobKey, EvaluationRow
 from tests.operations.site import logged, sealed_plan, verifies
 from tests.operations.write_faults import MODES, Faults

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from foreseal.service import unblinding
+from foreseal.service.protocol import unblinding
 from tests.support.driver import check, refused
 from tests.support.studies import cohort, criterion, external
 

@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from foreseal.service.startup import open_deployment
+from foreseal.service.operations.startup import open_deployment
 from foreseal.store.log_check import log_alterations
 from foreseal.store.tables import Erasure
 

@@ -8,8 +8,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from foreseal.schema.errors import Misconfigured
-from foreseal.service.recovery import log_restore
-from foreseal.service.reporting import run_evaluation
+from foreseal.service.jobs.reporting import run_evaluation
+from foreseal.service.operations.recovery import log_restore
 from foreseal.store.database import Database, database_url
 from foreseal.store.migrations import migrate
 from foreseal.store.tables import Base, Fact

@@ -6,9 +6,9 @@ from functools import cache
 from starlette.testclient import TestClient
 
 from foreseal.api.app import create_app
-from foreseal.service.evaluations import progress
-from foreseal.service.reporting import run_evaluation
-from foreseal.service.startup import open_deployment
+from foreseal.service.jobs.reporting import run_evaluation
+from foreseal.service.operations.startup import open_deployment
+from foreseal.service.protocol.evaluations import progress
 from foreseal.settings import Settings
 from tests.support.driver import Driver
 from tests.support.server import ADMIN_TOKEN

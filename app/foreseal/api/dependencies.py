@@ -12,7 +12,7 @@ from foreseal.schema.errors import Forbidden, Invalid, NotFound, TooLarge, Unaut
 from foreseal.service.access import Caller
 from foreseal.service.deployment import Deployment
 from foreseal.service.lookup import Cursor
-from foreseal.service.principals import authenticate
+from foreseal.service.protocol.principals import authenticate
 
 T = TypeVar("T")
 

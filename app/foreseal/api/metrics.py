@@ -8,7 +8,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from foreseal.service.deployment import Deployment
-from foreseal.service.heartbeats import live_workers
+from foreseal.service.jobs.heartbeats import live_workers
 from foreseal.store.tables import EvaluationRow, Failure, ReportRow
 
 _SECONDS = (0.005, 0.025, 0.1, 0.2, 0.5, 2, 10, 60, 300)

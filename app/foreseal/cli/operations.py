@@ -75,7 +75,7 @@ def create_keys(folder: Path, which: WhichKeys = Which.BOTH) -> None:
 @commands.command()
 def rotate_keys(data_dir: DataDir = _DATA_DIR, which: WhichKeys = Which.BOTH) -> None:
     """Put new keys in force, and log it. Servers may keep running."""
-    from foreseal.service import rotation
+    from foreseal.service.operations import rotation
 
     with _opened(data_dir) as deployment:
         retired = rotation.rotate_keys(deployment, _kinds(which))
@@ -87,7 +87,7 @@ def rotate_keys(data_dir: DataDir = _DATA_DIR, which: WhichKeys = Which.BOTH) ->
 @commands.command()
 def recover_admin(data_dir: DataDir = _DATA_DIR) -> None:
     """Create a new admin, log it, and print its token."""
-    from foreseal.service import recovery
+    from foreseal.service.operations import recovery
 
     with _opened(data_dir) as deployment:
         _say(recovery.recover_admin(deployment))
@@ -96,7 +96,7 @@ def recover_admin(data_dir: DataDir = _DATA_DIR) -> None:
 @commands.command()
 def backup(archive: Path, data_dir: DataDir = _DATA_DIR) -> None:
     """Write the embedded database, blobs and keys to one new file. The server may keep running."""
-    from foreseal.service import backups
+    from foreseal.service.operations import backups
 
     with _opened(data_dir) as deployment:
         entries = backups.back_up(deployment, archive)
@@ -106,7 +106,7 @@ def backup(archive: Path, data_dir: DataDir = _DATA_DIR) -> None:
 @commands.command()
 def restore(archive: Path, data_dir: DataDir = _DATA_DIR) -> None:
     """Put a backup in place, and log the restore. Stop the server first."""
-    from foreseal.service import backups
+    from foreseal.service.operations import backups
 
     with _configured(data_dir) as settings:
         lost, set_aside = backups.restore(settings, archive)
@@ -118,7 +118,7 @@ def restore(archive: Path, data_dir: DataDir = _DATA_DIR) -> None:
 @commands.command()
 def log_restore(data_dir: DataDir = _DATA_DIR) -> None:
     """Log that the database was put back to an older copy, so that servers start again."""
-    from foreseal.service import recovery
+    from foreseal.service.operations import recovery
 
     with _opened(data_dir) as deployment:
         _say_restored(recovery.log_restore(deployment))
@@ -127,7 +127,7 @@ def log_restore(data_dir: DataDir = _DATA_DIR) -> None:
 @commands.command()
 def check(data_dir: DataDir = _DATA_DIR) -> None:
     """Recompute the log's tree and every stored digest. Exits 1, naming each, if anything was altered."""
-    from foreseal.service.checking import alterations
+    from foreseal.service.operations.checking import alterations
 
     with _opened(data_dir) as deployment:
         entries, found = deployment.log.size(), 0
@@ -148,7 +148,7 @@ def _configured(data_dir: Path) -> Iterator["Settings"]:
 
 @contextmanager
 def _opened(data_dir: Path) -> Iterator["Deployment"]:
-    from foreseal.service.startup import existing_deployment
+    from foreseal.service.operations.startup import existing_deployment
 
     with _configured(data_dir) as settings, existing_deployment(settings) as deployment:
         yield deployment
@@ -156,7 +156,7 @@ def _opened(data_dir: Path) -> Iterator["Deployment"]:
 
 @contextmanager
 def _running(data_dir: Path, *, worker: bool) -> Iterator["Deployment"]:
-    from foreseal.service.children import Children
+    from foreseal.service.jobs.children import Children
     from foreseal.service.logs import start_logging
 
     with _configured(data_dir) as settings, ExitStack() as stack:
@@ -164,8 +164,8 @@ def _running(data_dir: Path, *, worker: bool) -> Iterator["Deployment"]:
         # First, so that the child loads its libraries while this process loads its own.
         children = stack.enter_context(closing(Children(settings.limits))) if worker else None
 
-        from foreseal.service.lifetime import running
-        from foreseal.service.worker import working
+        from foreseal.service.jobs.worker import working
+        from foreseal.service.operations.lifetime import running
 
         deployment = stack.enter_context(running(settings))
         if children:

@@ -56,7 +56,7 @@ def _nodes_query(count: int) -> sa.Select[int, int, bytes]:
 
 
 def _read_nodes(session: Session, addresses: Sequence[tuple[int, int]]) -> list[bytes]:
-    values = {}
+    values: dict[str, int] = {}
     for at, (level, position) in enumerate(addresses):
         values |= {f"level{at}": level, f"position{at}": position}
     found = session.execute(_nodes_query(len(addresses)), values)

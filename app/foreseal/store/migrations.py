@@ -58,7 +58,7 @@ def migrate(database: Database, runtime_role: str | None = None) -> None:
 def unguarded_tables(database: Database) -> list[str]:
     """The append-only tables that lack one of their triggers."""
     guarded = database.all(
-        sa.select(sa.column("name")).select_from(_SQLITE_GUARDS if database.file else _POSTGRESQL_GUARDS)
+        sa.select(sa.column("name", sa.Text)).select_from(_SQLITE_GUARDS if database.file else _POSTGRESQL_GUARDS)
     )
     return sorted(Base.metadata.tables.keys() - _MAY_CHANGE - set(guarded))
 

@@ -9,7 +9,7 @@ from foreseal.api.examples import example
 from foreseal.schema.datasets import Dataset, DatasetView, FileReference, Grant, GrantView, Reason
 from foreseal.schema.errors import BadData, Conflict, DataPending, Erased, Invalid
 from foreseal.schema.pages import Page
-from foreseal.service import datasets, erasure, grants
+from foreseal.service.protocol import datasets, erasure, grants
 
 router = guarded_router("/v1/datasets", "Datasets")
 

@@ -15,8 +15,8 @@ from foreseal.schema import errors
 from foreseal.schema.evaluations import Bundle, EvaluationView, Note, NoteView, Unblinding
 from foreseal.schema.log import Envelope
 from foreseal.schema.pages import Page
-from foreseal.service import evaluations, unblinding
 from foreseal.service.deployment import Deployment
+from foreseal.service.protocol import evaluations, unblinding
 
 router = guarded_router("/v1/evaluations", "Evaluations")
 

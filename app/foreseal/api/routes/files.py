@@ -13,7 +13,7 @@ from foreseal.schema.base import Name
 from foreseal.schema.datasets import FileView
 from foreseal.schema.errors import Erased, Invalid
 from foreseal.schema.pages import Page
-from foreseal.service import files
+from foreseal.service.protocol import files
 from foreseal.settings import MIB
 
 router = guarded_router("/v1/files", "Files")

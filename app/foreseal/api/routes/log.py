@@ -7,7 +7,7 @@ from fastapi import Query
 from foreseal.api.dependencies import LAST_INDEX, Here, IdFilter, guarded_router
 from foreseal.schema.log import Leaf, Proof
 from foreseal.schema.pages import Page
-from foreseal.service import proofs
+from foreseal.service.protocol import proofs
 
 router = guarded_router("/v1/log", "Log")
 

@@ -11,7 +11,7 @@ from foreseal.schema.datasets import Reason
 from foreseal.schema.errors import BadData, BadModel, Conflict, Erased, Invalid, MissingExtra
 from foreseal.schema.models import Model, ModelView
 from foreseal.schema.pages import Page
-from foreseal.service import erasure, models
+from foreseal.service.protocol import erasure, models
 
 router = guarded_router("/v1/models", "Models")
 

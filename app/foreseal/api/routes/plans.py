@@ -21,7 +21,7 @@ from foreseal.schema.errors import (
 from foreseal.schema.pages import Page
 from foreseal.schema.plans import Amendment, Plan
 from foreseal.schema.registration import PlanView, Preview
-from foreseal.service import plan_views, plans
+from foreseal.service.protocol import plan_views, plans
 
 router = guarded_router("/v1/plans", "Plans")
 

@@ -8,7 +8,7 @@ from foreseal.api.problems import documented
 from foreseal.schema.errors import Conflict
 from foreseal.schema.pages import Page
 from foreseal.schema.principals import IssuedToken, Principal, PrincipalView
-from foreseal.service import principals
+from foreseal.service.protocol import principals
 
 router = guarded_router("/v1/principals", "Principals")
 

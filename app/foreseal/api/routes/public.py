@@ -7,7 +7,7 @@ from foreseal.api.dependencies import Here
 from foreseal.api.problems import documented
 from foreseal.schema.errors import Unavailable
 from foreseal.schema.log import PublicKeys
-from foreseal.service import proofs
+from foreseal.service.protocol import proofs
 
 router = APIRouter(tags=["Public"], responses=documented(Unavailable))
 

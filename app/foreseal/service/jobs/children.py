@@ -15,19 +15,19 @@ from contextlib import suppress
 from pathlib import Path
 
 from foreseal.schema.errors import Unavailable
-from foreseal.service.child import receive, send
+from foreseal.service.jobs.child import receive, send
 from foreseal.settings import MIB, Limits
 
 logger = logging.getLogger(__name__)
 
-COMPUTATION = "foreseal.service.computation:answer"
+COMPUTATION = "foreseal.service.jobs.computation:answer"
 
 # A signal to stop often goes to the whole group. It is for the parent to decide when a job ends.
 _START = """\
 import json, signal, sys
 for number in signal.SIGINT, signal.SIGTERM: signal.signal(number, signal.SIG_IGN)
 sys.path[:], order = json.loads(sys.argv[1])
-from foreseal.service.child import serve
+from foreseal.service.jobs.child import serve
 serve(*order)"""
 _DEFAULTS = {"OPENBLAS_NUM_THREADS": "1"}  # its idle threads spin, and would take cores from the API
 _INHERITED = ("LD_LIBRARY_PATH", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS")

@@ -12,8 +12,8 @@ from foreseal.schema.pages import Page
 from foreseal.service.access import Caller
 from foreseal.service.cohorts import load_cohort, load_outcome_index
 from foreseal.service.deployment import Deployment
-from foreseal.service.files import named_file, source
 from foreseal.service.lookup import Cursor, Supplied, find, is_erased, is_unblinded, refuse_erased, supplied
+from foreseal.service.protocol.files import named_file, source
 from foreseal.store.blobs import Staging
 from foreseal.store.ids import new_id
 from foreseal.store.log import Writing

@@ -11,8 +11,8 @@ from foreseal.schema.predictors import External, Onnx
 from foreseal.schema.report import FrozenModel
 from foreseal.service.access import Caller
 from foreseal.service.deployment import Deployment
-from foreseal.service.files import named_file, source
 from foreseal.service.lookup import Cursor, find, is_erased, refuse_erased
+from foreseal.service.protocol.files import named_file, source
 from foreseal.store.ids import new_id
 from foreseal.store.tables import ModelRow
 from foreseal.tables import read_development

@@ -15,8 +15,8 @@ from foreseal.schema.errors import Erased, Unavailable
 from foreseal.schema.study import Study
 from foreseal.service.cohorts import cohort_records, load_cohort
 from foreseal.service.deployment import Deployment
-from foreseal.service.exposed import load_exposed_patients
-from foreseal.service.history import Earlier, History, Probe
+from foreseal.service.independence.exposed import load_exposed_patients
+from foreseal.service.independence.history import Earlier, History, Probe
 from foreseal.store.database import Database
 from foreseal.store.log import Writing
 from foreseal.store.tables import Attachment, Erasure, EvaluationRow, PlanVersion, Withdrawal

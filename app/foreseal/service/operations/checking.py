@@ -2,8 +2,10 @@
 
 import hashlib
 from collections.abc import Iterator
+from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.orm import Mapped
 
 from foreseal.schema.errors import Damaged, Erased
 from foreseal.service.deployment import PSEUDONYM_KEY, Deployment
@@ -13,16 +15,17 @@ from foreseal.store.log_check import log_alterations
 from foreseal.store.migrations import unguarded_tables
 from foreseal.store.tables import Attachment, BlobKey, Erasure, EvaluationRow, FileRow, LogEntry, ModelRow, ReportRow
 
-_BLOBS: list[sa.Select[str | None, str | None]] = [
-    sa.select(blob, scope).where(blob.is_not(None))  # type: ignore[call-overload]
-    for scope, blobs in [
-        (FileRow.id, [FileRow.id]),
-        (ModelRow.development_file, [ModelRow.development_blob]),
-        (Attachment.file, [Attachment.table_blob, Attachment.index_blob, Attachment.sealed_blob]),
-        (EvaluationRow.dataset, [EvaluationRow.input_blob, EvaluationRow.rows_blob]),
-        (EvaluationRow.id, [EvaluationRow.patients_blob]),
-    ]
-    for blob in blobs
+
+def _named(scope: Mapped[Any], *blobs: Mapped[Any]) -> list[sa.Select[str, str]]:
+    return [sa.select(blob, scope).where(blob.is_not(None)) for blob in blobs]
+
+
+_BLOBS = [
+    *_named(FileRow.id, FileRow.id),
+    *_named(ModelRow.development_file, ModelRow.development_blob),
+    *_named(Attachment.file, Attachment.table_blob, Attachment.index_blob, Attachment.sealed_blob),
+    *_named(EvaluationRow.dataset, EvaluationRow.input_blob, EvaluationRow.rows_blob),
+    *_named(EvaluationRow.id, EvaluationRow.patients_blob),
 ]
 """Each blob that a fact names, with the subject whose erasure destroys it."""
 

@@ -10,13 +10,13 @@ from functools import partial
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer, WorkflowSerializationFormat
 
 from foreseal.schema.errors import Misconfigured, Unavailable
-from foreseal.service.children import Children
-from foreseal.service.computation import Apart
 from foreseal.service.deployment import Deployment
-from foreseal.service.heartbeats import BEAT_SECONDS, DEAD_SECONDS, beat, live_workers, sign_off
+from foreseal.service.jobs.children import Children
+from foreseal.service.jobs.computation import Apart
+from foreseal.service.jobs.heartbeats import BEAT_SECONDS, DEAD_SECONDS, beat, live_workers, sign_off
+from foreseal.service.jobs.reporting import run_evaluation
 from foreseal.service.logs import cause_of
 from foreseal.service.queue import APPLICATION, QUEUE, VERSION, WORKFLOW
-from foreseal.service.reporting import run_evaluation
 from foreseal.store.database import reported
 from foreseal.store.ids import new_id
 from foreseal.store.locks import lock_alone

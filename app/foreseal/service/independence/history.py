@@ -18,7 +18,7 @@ from foreseal.integrity.records import Columns, Records, column_set
 from foreseal.schema.datasets import Dataset
 from foreseal.service.cohorts import cohort_records, load_cohort
 from foreseal.service.deployment import Deployment
-from foreseal.service.exposed import load_exposed_patients
+from foreseal.service.independence.exposed import load_exposed_patients
 from foreseal.store.tables import Attachment, DatasetRow, Erasure, EvaluationRow
 
 Basis = str | Columns

@@ -1,7 +1,7 @@
 """What an operator does after a mishap. Each is logged for every auditor to see."""
 
 from foreseal.service.deployment import Deployment
-from foreseal.service.principals import new_token, record_principal
+from foreseal.service.protocol.principals import new_token, record_principal
 from foreseal.store.ids import new_id
 from foreseal.store.log import OPERATOR
 from foreseal.store.tables import Restore

@@ -16,7 +16,7 @@ from foreseal.schema.report import Report, Verdict
 from foreseal.service.access import Caller
 from foreseal.service.deployment import Deployment
 from foreseal.service.lookup import Cursor, find, plan_history, refuse_erased
-from foreseal.service.proofs import consistency, included
+from foreseal.service.protocol.proofs import consistency, included
 from foreseal.store.tables import EvaluationRow, Failure, NoteRow, ReportRow, Retry
 
 _LIVE_JOBS: dict[str | None, EvaluationState] = {"ENQUEUED": "queued", "PENDING": "running"}

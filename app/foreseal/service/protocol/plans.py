@@ -13,13 +13,13 @@ from foreseal.schema.plans import Amendment, Plan
 from foreseal.schema.registration import PlanView, Preview
 from foreseal.schema.report import Check
 from foreseal.service.access import Caller
-from foreseal.service.casefile import Subjects, load_predictions, subjects_of
 from foreseal.service.deployment import Deployment
-from foreseal.service.files import named_file
+from foreseal.service.independence.casefile import Subjects, load_predictions, subjects_of
+from foreseal.service.independence.relatives import Overtaken, has_news, settled
+from foreseal.service.independence.review import Case, open_case
 from foreseal.service.lookup import plan_history, refuse_erased
-from foreseal.service.plan_views import get_plan
-from foreseal.service.relatives import Overtaken, has_news, settled
-from foreseal.service.review import Case, open_case
+from foreseal.service.protocol.files import named_file
+from foreseal.service.protocol.plan_views import get_plan
 from foreseal.store.ids import new_id
 from foreseal.store.log import Writing
 from foreseal.store.tables import PlanVersion, Withdrawal

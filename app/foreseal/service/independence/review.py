@@ -14,12 +14,12 @@ from foreseal.integrity.checks import run_checks
 from foreseal.integrity.evidence import FAILING, Evidence
 from foreseal.schema.base import digest
 from foreseal.schema.report import Check
-from foreseal.service.casefile import Casefile, Subjects
 from foreseal.service.deployment import Deployment
-from foreseal.service.exposure import Neighbourhood
-from foreseal.service.history import History
+from foreseal.service.independence.casefile import Casefile, Subjects
+from foreseal.service.independence.exposure import Neighbourhood
+from foreseal.service.independence.history import History
+from foreseal.service.independence.relatives import Relatives
 from foreseal.service.lookup import Supplied, supplied
-from foreseal.service.relatives import Relatives
 from foreseal.store.tables import PlanVersion
 
 _KEPT_ROWS = 2_000_000

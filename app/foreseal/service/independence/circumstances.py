@@ -6,8 +6,8 @@ from foreseal.integrity.evidence import FAILING
 from foreseal.schema.evaluations import Circumstances
 from foreseal.schema.report import Blinding, Look, SealedData, SealedFile
 from foreseal.service.deployment import Deployment
+from foreseal.service.independence.review import Case, Review
 from foreseal.service.lookup import PlanHistory, find
-from foreseal.service.review import Case, Review
 from foreseal.store.database import Database
 from foreseal.store.tables import FileRow
 

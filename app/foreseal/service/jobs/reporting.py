@@ -15,12 +15,12 @@ from foreseal.integrity.checks import after_unblinding
 from foreseal.schema.errors import Damaged, Misconfigured, Unavailable
 from foreseal.schema.log import Entry
 from foreseal.schema.report import Event, Report
-from foreseal.service.casefile import Subjects, subjects_of
-from foreseal.service.children import ChildFailed
-from foreseal.service.computation import Compute, Computed, compute
 from foreseal.service.deployment import Deployment
+from foreseal.service.independence.casefile import Subjects, subjects_of
+from foreseal.service.jobs.children import ChildFailed
+from foreseal.service.jobs.computation import Compute, Computed, compute
 from foreseal.service.lookup import PlanHistory, find, plan_history, supplied
-from foreseal.service.plan_views import amendments
+from foreseal.service.protocol.plan_views import amendments
 from foreseal.store.log import SYSTEM
 from foreseal.store.tables import EvaluationRow, Failure, LogEntry, NoteRow, PrincipalRow, ReportRow, Restore
 

@@ -10,10 +10,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from foreseal.schema.errors import Conflict, Damaged, Misconfigured
-from foreseal.service.checking import alterations
 from foreseal.service.deployment import PSEUDONYM_KEY, Deployment
-from foreseal.service.recovery import log_restore
-from foreseal.service.startup import existing_deployment
+from foreseal.service.operations.checking import alterations
+from foreseal.service.operations.recovery import log_restore
+from foreseal.service.operations.startup import existing_deployment
 from foreseal.settings import Settings
 from foreseal.store import fence
 from foreseal.store.blobs import object_name

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from foreseal.schema.errors import Misconfigured, Unavailable
 from foreseal.service.deployment import Deployment
 from foreseal.service.logs import cause_of
-from foreseal.service.startup import open_deployment
+from foreseal.service.operations.startup import open_deployment
 from foreseal.settings import Settings
 
 logger = logging.getLogger(__name__)

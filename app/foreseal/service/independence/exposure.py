@@ -13,11 +13,11 @@ from foreseal.integrity.records import Mask
 from foreseal.schema.datasets import Dataset
 from foreseal.schema.errors import Erased, Invalid
 from foreseal.schema.report import OtherPlan
-from foreseal.service.casefile import Casefile, score_cohort, subjects_of
 from foreseal.service.cohorts import load_cohort
-from foreseal.service.exposed import ExposedRows, load_exposed_rows
+from foreseal.service.independence.casefile import Casefile, score_cohort, subjects_of
+from foreseal.service.independence.exposed import ExposedRows, load_exposed_rows
+from foreseal.service.independence.relatives import Relative
 from foreseal.service.lookup import PlanHistory, find, plan_history, supplied
-from foreseal.service.relatives import Relative
 from foreseal.store.tables import Attachment, DatasetRow, Erasure, EvaluationRow, FileRow, ModelRow, PlanVersion
 
 

@@ -10,7 +10,7 @@ from foreseal.engine.selection import Prepared
 from foreseal.schema.base import Record
 from foreseal.schema.results import SampleSummary
 from foreseal.schema.study import Study
-from foreseal.service.children import Children
+from foreseal.service.jobs.children import Children
 from foreseal.tables import OutcomeValues
 
 

@@ -8,7 +8,7 @@ from foreseal.schema.pages import Page
 from foreseal.service.access import Caller
 from foreseal.service.deployment import Deployment
 from foreseal.service.lookup import Cursor, find, named_by, refuse_erased
-from foreseal.service.principals import get_principal
+from foreseal.service.protocol.principals import get_principal
 from foreseal.store.ids import new_id
 from foreseal.store.tables import DatasetRow, GrantRevocation, GrantRow, PlanVersion
 

@@ -13,7 +13,7 @@ from foreseal.schema.registration import PlanView
 from foreseal.schema.report import AmendmentRecord
 from foreseal.service.deployment import Deployment
 from foreseal.service.lookup import Cursor, plan_history
-from foreseal.service.proofs import included
+from foreseal.service.protocol.proofs import included
 from foreseal.store.tables import PlanVersion
 
 

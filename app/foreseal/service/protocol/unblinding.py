@@ -8,15 +8,15 @@ from foreseal.schema.base import digest
 from foreseal.schema.errors import DataPending, NotIndependent, PlanChanged, PlanWithdrawn
 from foreseal.schema.evaluations import EvaluationView, Unblinding
 from foreseal.service.access import Caller
-from foreseal.service.casefile import subjects_of
-from foreseal.service.circumstances import circumstances
 from foreseal.service.deployment import Deployment
-from foreseal.service.evaluations import get_evaluation, retry_if_failed
-from foreseal.service.exposed import encode_exposed_patients, encode_exposed_rows
-from foreseal.service.grants import require_grant
+from foreseal.service.independence.casefile import subjects_of
+from foreseal.service.independence.circumstances import circumstances
+from foreseal.service.independence.exposed import encode_exposed_patients, encode_exposed_rows
+from foreseal.service.independence.relatives import settled
+from foreseal.service.independence.review import Case, Review, close_case, open_case
 from foreseal.service.lookup import PlanHistory, named_by, plan_history, refuse_erased
-from foreseal.service.relatives import settled
-from foreseal.service.review import Case, Review, close_case, open_case
+from foreseal.service.protocol.evaluations import get_evaluation, retry_if_failed
+from foreseal.service.protocol.grants import require_grant
 from foreseal.store.ids import new_id
 from foreseal.store.tables import EvaluationRow
 

@@ -10,9 +10,9 @@ from sqlalchemy.orm import Session
 
 from foreseal.schema.errors import Misconfigured
 from foreseal.service.deployment import PSEUDONYM_KEY, Deployment
-from foreseal.service.principals import new_token, record_principal
+from foreseal.service.operations.rotation import record_epoch
+from foreseal.service.protocol.principals import new_token, record_principal
 from foreseal.service.queue import JobQueue
-from foreseal.service.rotation import record_epoch
 from foreseal.settings import Settings
 from foreseal.store.blobs import Blobs
 from foreseal.store.database import DATABASE_FILE, Database, database_url

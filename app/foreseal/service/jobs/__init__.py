@@ -1,0 +1,1 @@
+"""Evaluations, from the queue to the signed report."""

@@ -1,0 +1,1 @@
+"""Starting a deployment, and what its operator does to it."""

@@ -1,0 +1,1 @@
+"""The use cases behind the routes, each with its transaction."""
