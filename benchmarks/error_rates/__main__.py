@@ -13,7 +13,7 @@ from pathlib import Path
 
 from benchmarks.error_rates.settings import DESIGNS
 from benchmarks.error_rates.simulation import false_approvals, metrics_of, study_setting
-from benchmarks.error_rates.tables import TABLES, TITLES
+from benchmarks.error_rates.tables import TABLES
 
 MOST_FALSE_APPROVALS = 0.04
 LEAST_COVERAGE = 0.9
@@ -39,7 +39,7 @@ def run(folder, design, redo):
 
 
 def failures(results):
-    for design in TITLES:
+    for design in DESIGNS:
         for setting, found in results[design].items():
             for name, summary in found.items():
                 if false_approvals(summary) > MOST_FALSE_APPROVALS:

@@ -59,7 +59,7 @@ def study_setting(setting, names):
     truth = truths(setting, names)
     compared = not COMPARED.isdisjoint(names)
     found = simulate(setting, {name: truth[name] for name in names}, COHORTS, BOOTSTRAPPED * compared)
-    doubtful = {name: truth[name] for name in names if false_approvals(found[name]) > IN_DOUBT and not setting.only}
+    doubtful = {name: truth[name] for name in names if false_approvals(found[name]) > IN_DOUBT}
     for name, summary in (simulate(setting, doubtful, MORE_COHORTS) if doubtful else {}).items():
         found[name] |= summary
     return found

@@ -43,6 +43,20 @@ def test_interval_cannot_decide_below_the_size_at_which_it_holds():
     assert "in effect 10" in few.findings.criteria[0].reason
 
 
+@pytest.mark.parametrize(
+    ("patients", "slope", "at_threshold"),
+    [(60, "inconclusive", "inconclusive"), (250, "met", "inconclusive"), (500, "met", "met")],
+)
+def test_a_calibration_curve_needs_more_events_than_a_slope(patients, slope, at_threshold):
+    criteria = [
+        criterion("calibration_slope", "interval", at_most=100),
+        criterion("risk_at_threshold", "interval", at_most=0.99),
+        criterion("calibration_boundary", "interval", at_most=0.99),
+    ]
+    found = Found(study(decision=DECISION, criteria=criteria), frame(**binary(patients)))
+    assert [judged.status for judged in found.findings.criteria] == [slope, at_threshold, at_threshold]
+
+
 def test_criterion_has_its_own_confidence_threshold_and_subgroup():
     own = {"threshold": 0.3, "subgroup": {"column": "Age Band", "level": "OLD "}, "at_least": 0.1}
     criteria = [

@@ -91,7 +91,8 @@ def test_an_upload_that_runs_past_the_limit_leaves_nothing(site):
 @pytest.mark.parametrize("depth", [200, 900, 5_000, 170_000])
 @pytest.mark.parametrize(("opening", "closing"), [("[", "]"), ('{"a":', "}")])
 def test_deeply_nested_json(api, depth, opening, closing):
-    with refused(422, "invalid_document"):
+    too_many_objects = closing == "}" and depth > 65_536
+    with refused(413, "too_large") if too_many_objects else refused(422, "invalid_document"):
         api.send("POST", "/v1/plans", content=f'{{"criteria": {opening * depth}1{closing * depth}}}')
 
 

@@ -67,7 +67,7 @@ def calibration_boundary(evidence: Evidence) -> Estimate:
 
     start = acts_at(evidence)
     nearest = float(found[np.abs(found - start).argmin()])
-    return curve.fit.cautious(Estimate(nearest, "the predictions whose Wald band holds the threshold", limits))
+    return curve.cautious(Estimate(nearest, "the predictions whose Wald band holds the threshold", limits))
 
 
 def _hull_of_nearest(edges: Floats, crossing: float, start: float) -> Limits:

@@ -128,10 +128,10 @@ class Fit:
             margin = float((quantile * self.standard_errors(contrast[None]))[0])
             return value - margin, value + margin
 
-        return self.cautious(Estimate(value, WALD, limits))
+        return self.needing(_FEWEST_RARER, Estimate(value, WALD, limits))
 
-    def cautious(self, estimate: Estimate) -> Estimate:
-        return estimate.needing(_FEWEST_RARER, self.cells.sample.effective_rarer, "patients with the rarer outcome")
+    def needing(self, least: int, estimate: Estimate) -> Estimate:
+        return estimate.needing(least, self.cells.sample.effective_rarer, "patients with the rarer outcome")
 
 
 def fit(cells: Cells, design: Floats, offset: Floats | float = 0.0) -> Fit:

@@ -12,6 +12,8 @@ from foreseal.stats.logistic import EXACT_ROWS, WALD, Cells, clipped_logit, fit
 from foreseal.stats.sample import Sample
 
 _SIDES = np.array([[-1.0], [1.0]])
+_FEWEST_RARER = 100
+"""With fewer, a curve cannot follow a local fault, and its band misses the truth there too often."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,6 +142,9 @@ class Curve:
         beyond = _SIDES * (self._finer.band(inner, confidence) - self._wald(inner, confidence))
         return np.asarray(band + _SIDES * np.maximum(beyond, 0))
 
+    def cautious(self, estimate: Estimate) -> Estimate:
+        return self.fit.needing(_FEWEST_RARER, estimate)
+
     def risk_at(self, x: float) -> Estimate:
         point = np.array([x])
 
@@ -147,7 +152,7 @@ class Curve:
             lower, upper = self.band(point, confidence)[:, 0]
             return float(lower), float(upper)
 
-        return self.fit.cautious(Estimate(float(self.log_odds(point)[0]), WALD, limits)).map(expit)
+        return self.cautious(Estimate(float(self.log_odds(point)[0]), WALD, limits)).map(expit)
 
     @cached_property
     def grid(self) -> Floats:
