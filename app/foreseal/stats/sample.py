@@ -158,7 +158,11 @@ def renumber(codes: Indices) -> Indices | None:
         return None
     if codes.max() > 8 * len(codes):
         codes = np.unique(codes, return_inverse=True)[1]
-    first = np.full(codes.max() + 1, len(codes))
+    seen = np.zeros(codes.max() + 1, dtype=bool)
+    seen[codes] = True
+    if np.count_nonzero(seen) == len(codes):
+        return None
+    first = np.full(len(seen), len(codes))
     np.minimum.at(first, codes, np.arange(len(codes)))
     opens = first[codes] == np.arange(len(codes))
-    return None if opens.all() else (np.cumsum(opens) - 1)[first[codes]]
+    return (np.cumsum(opens) - 1)[first[codes]]

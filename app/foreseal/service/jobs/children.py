@@ -16,7 +16,7 @@ from pathlib import Path
 
 from foreseal.schema.errors import Unavailable
 from foreseal.service.jobs.child import receive, send
-from foreseal.settings import MIB, Limits
+from foreseal.settings import GIB, MIB, Limits
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +29,12 @@ for number in signal.SIGINT, signal.SIGTERM: signal.signal(number, signal.SIG_IG
 sys.path[:], order = json.loads(sys.argv[1])
 from foreseal.service.jobs.child import serve
 serve(*order)"""
-_DEFAULTS = {"OPENBLAS_NUM_THREADS": "1"}  # its idle threads spin, and would take cores from the API
+_DEFAULTS = {
+    "OPENBLAS_NUM_THREADS": "1",  # its idle threads spin, and would take cores from the API
+    # glibc gives each large array back to the kernel, which must then clear its pages for the next one.
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(GIB),
+}
 _INHERITED = ("LD_LIBRARY_PATH", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS")
 _LOOK_SECONDS = 0.05
 _REUSED_UP_TO = 96 * MIB
