@@ -26,7 +26,7 @@ def test_the_walk_through_ends_in_a_verified_report(tmp_path):
         environment = os.environ | {"PATH": path, "FORESEAL_URL": server.url, "NO_PROXY": "127.0.0.1"}
         done = subprocess.run(["sh", "-ec", script], cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "<svg" in (tmp_path / "foreseal-demo" / "curl" / "report.html").read_text(encoding="utf-8")
+    assert "<svg" in (tmp_path / "foreseal-curl" / "report.html").read_text(encoding="utf-8")
     assert (server.data_dir / "admin.token").stat().st_mode & 0o777 == 0o600
 
 

@@ -43,6 +43,17 @@ def test_ids_of_another_namespace_prove_nothing_either_way(admin):
     assert (report["criteria_verdict"], report["verdict"]) == ("met", "inconclusive")
 
 
+def test_columns_too_coarse_to_show_a_copy_do_not_pass(admin):
+    table = cohort(300, ward=["east", "west", "north"] * 100)
+    dataset = admin.dataset(table, usable=["risk", "ward"])
+    copied = table.select(id=pl.format("old-{}", "id"), ward="ward")
+    others = copied.with_columns(risk=cohort(300)["risk"])
+    found = [
+        check(admin.preview(admin.model(development=each), dataset), "duplicate_records") for each in (copied, others)
+    ]
+    assert [each["status"] for each in found] == ["not_checked", "passed"]
+
+
 def test_excluding_development_removes_copies_under_other_ids_too(admin):
     table = cohort(300)
     copied = table.head(40).select(id=pl.format("old-{}", "id"), risk="risk")

@@ -62,7 +62,7 @@ def _transport(study: Study, integrity: list[Check]) -> Iterator[str]:
     if "site_overlap" in passed:
         yield "The sites differ from those of development, but other sites than these were not tested."
     else:
-        yield "It was not shown that the model holds at other sites, which had no part in its development."
+        yield "It was not shown that the model holds at other sites than those it was developed at."
     if "temporal_order" in passed:
         yield "The data is later than the development data, but performance can drift in later periods still."
     else:

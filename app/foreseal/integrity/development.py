@@ -31,10 +31,20 @@ class Overlap:
     def by_content(self) -> Mask:
         """Cohort rows under other ids that repeat a development row, if more do than chance explains."""
         if self.columns:
-            ours, listed = Side.of(self.cohort, self.columns, self.by_id), Side.of(self.listed, self.columns)
-            if beyond_chance(ours, listed, self.columns):
-                return ours.rows_in(listed.content)
+            listed = Side.of(self.listed, self.columns)
+            if beyond_chance(self._strangers, listed, self.columns):
+                return self._strangers.rows_in(listed.content)
         return np.zeros_like(self.by_id)
+
+    @property
+    def too_coarse(self) -> bool:
+        """Whether most patients look like another of the cohort, or have no values. Copies of those cannot show."""
+        alone = np.count_nonzero(self._strangers.census.counts == 1)
+        return 2 * alone < self.cohort.count(~self.by_id).patients
+
+    @cached_property
+    def _strangers(self) -> Side:
+        return Side.of(self.cohort, self.columns, self.by_id)
 
     @property
     def patients(self) -> Mask:

@@ -16,6 +16,12 @@ def check(evidence: Evidence) -> Finding:
         )
     found = evidence.count(overlap.by_content)
     compared = f"Compared {evidence.everyone} with the development list on {listing(overlap.columns)}."
+    if not found.rows and overlap.too_coarse:
+        return Finding(
+            "not_checked",
+            f"The development list shares only {listing(overlap.columns)} with the dataset, on which most patients "
+            "cannot be told apart, so copies could hide. Include more of the usable columns to have this checked.",
+        )
     if not found.rows:
         return Finding("passed", f"{compared} Rows agree no more often than chance explains.", found)
     return Finding(

@@ -31,4 +31,4 @@ def check(evidence: Evidence) -> Finding:
         return Finding("failed", " ".join(sentences), evidence.count(failing))
     if noted.any():
         return Finding("noted", " ".join(sentences), evidence.count(noted))
-    return Finding("passed", f"{sentences[0]} None has been unblinded before.", evidence.count(failing))
+    return Finding("passed", f"{sentences[0]} None of these patients was in one.", evidence.count(failing))
