@@ -80,7 +80,7 @@ def test_signed_text_stays_text(offline):
 def test_rounding_does_not_hide_why_a_criterion_failed(offline):
     judged = JUDGED | {"imprecise": False, "status": "not_met", "estimate": 0.69996, "lower": 0.61234}
     save(honest_bundle(make_report(verdict="not_met", criteria=[judged])))
-    assert "0.69996 (0.612 to 0.9)" in offline(*VERIFY).out
+    assert "0.69996 (0.61234\N{NO-BREAK SPACE}to\N{NO-BREAK SPACE}0.90000)" in offline(*VERIFY).out
 
 
 @pytest.mark.parametrize("arguments", [["--help"], VERIFY])

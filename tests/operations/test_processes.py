@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -100,3 +101,10 @@ def test_a_process_whose_database_is_put_back_stops_and_says_why(embedded, stack
     put_back()
     assert worker.process.wait(60) == 1
     assert "put back to an earlier state" in worker.output.read_text()
+
+
+def test_a_port_in_use_is_named_and_exits_with_1(tmp_path):
+    server = Server(tmp_path, "--no-worker")
+    with socket.create_server(("127.0.0.1", server.port)):
+        assert server.launch().process.wait(120) == 1
+    assert "choose another with --port" in server.output.read_text()

@@ -113,8 +113,9 @@ CLASSIFIER = exported(LogisticRegression().fit(X, Y))
         (declared("a", event_class="1"), CLASSIFIER, "names 1 columns, but the ONNX model takes 2"),
         (declared(), CLASSIFIER, r"event_class.*\['0', '1'\]"),
         (declared(event_class="1"), exported(LinearSVC().fit(X, Y)), "not class probabilities"),
+        (declared("a"), written("y = Neg(a)", "float[32,1] a", "float[32,1] y"), "exactly 32 rows"),
     ],
-    ids=["pickle", "loop", "external", "random", "one number", "inputs", "class", "scores"],
+    ids=["pickle", "loop", "external", "random", "one number", "inputs", "class", "scores", "batch"],
 )
 def test_refused_at_registration(model, artifact, naming):
     with pytest.raises(BadModel, match=naming):

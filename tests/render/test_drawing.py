@@ -9,7 +9,7 @@ from foreseal.render.plots.pens import MAIN
 from foreseal.render.strips import axis_around, strip
 from foreseal.schema.curves import Band
 from foreseal.schema.results import Figure
-from tests.render.test_numbers import read
+from tests.test_wording import read
 
 
 def figure(estimate, lower=None, upper=None):

@@ -159,3 +159,10 @@ def test_tripod_items_are_claimed_only_where_the_report_answers_them(report_of):
     assert claimed("regression") - claimed("score") == {"12g"}
     assert claimed("current_care") - claimed("score") == {"23b"}
     assert claimed("score") - claimed("trial") == {"12e", "23a"}
+
+
+def test_the_banner_says_why_met_criteria_are_inconclusive(report_of):
+    report = changed(report_of("continuous"), verdict="inconclusive")
+    assert "separation of data that could not be checked" in Page(report).text
+    emptied = Page(changed(report, sample=changed(report.sample, lost_target_levels=1))).text
+    assert "left part of the target population without patients" in emptied and "separation of data" not in emptied

@@ -1,4 +1,6 @@
+import gc
 import secrets
+import weakref
 
 import polars as pl
 import pytest
@@ -8,6 +10,9 @@ from foreseal.attest.bundle import verify_bundle
 from foreseal.attest.keys import load_public_key
 from foreseal.attest.verification import read_bundle
 from foreseal.schema.errors import Erased
+from foreseal.service.independence.casefile import subjects_of
+from foreseal.service.independence.review import close_stale_cases, open_case
+from foreseal.service.lookup import plan_history
 from foreseal.store.tables import BlobKey
 from tests.support.driver import check, refused
 from tests.support.inprocess import deployed, driving
@@ -87,3 +92,16 @@ def test_exposure_follows_ids_and_last_dates_after_erasure(admin, day, status):
     admin.erase(dataset)
     found = check(admin.evaluate(plan), "prior_exposure")
     assert (found["status"], found["patients"]) == (status, 80)
+
+
+def test_another_server_drops_the_rows_that_it_holds(tmp_path):
+    with deployed(tmp_path) as one, deployed(tmp_path) as other, driving(one) as admin, driving(other) as elsewhere:
+        dataset = admin.dataset(cohort())
+        plan = plan_history(other.database, elsewhere.plan(admin.model(), dataset)).current.document
+        held = weakref.ref(open_case(other, subjects_of(other.database, plan)))
+        close_stale_cases(other)
+        assert held() is not None
+        admin.erase(dataset)
+        close_stale_cases(other)
+        gc.collect()
+        assert held() is None

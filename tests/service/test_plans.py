@@ -2,6 +2,7 @@
 
 import polars as pl
 import pytest
+from dbos import DBOSClient
 
 from foreseal.attest.bundle import verify_bundle
 from foreseal.attest.keys import load_public_key
@@ -145,3 +146,15 @@ def test_lists_page_through_everything_once(admin):
         page = admin.get("/v1/plans", dataset=dataset, start=start, limit=2)
         found, start = found + [item["id"] for item in page["items"]], page["next"]
     assert found == plans
+
+
+def test_a_job_that_the_queue_gave_up_is_logged_as_failed_and_run_again(deployment, admin):
+    plan = admin.plan(admin.model(), admin.dataset(cohort()))
+    evaluation = admin.unblind(plan)
+    queue = DBOSClient(system_database_engine=deployment.database.engine)
+    queue.cancel_workflow(f"{evaluation}-1")
+    queue.destroy()
+    assert admin.get(f"/v1/evaluations/{evaluation}")["state"] == "failed"
+    assert admin.evaluate(plan)["verdict"] == "met"
+    logged = [entry["type"] for entry in admin.entries() if entry["subject"] == evaluation]
+    assert logged == ["unblinded", "evaluation_failed", "evaluation_retried", "report_issued"]

@@ -6,6 +6,7 @@ from functools import cache
 from starlette.testclient import TestClient
 
 from foreseal.api.app import create_app
+from foreseal.service.jobs.computation import compute
 from foreseal.service.jobs.reporting import run_evaluation
 from foreseal.service.operations.startup import open_deployment
 from foreseal.service.protocol.evaluations import progress
@@ -29,7 +30,7 @@ def driving(deployment):
         await _app()(scope, receive, send)
 
     def run_job(evaluation):
-        run_evaluation(deployment, evaluation, progress(deployment, evaluation).attempt)
+        run_evaluation(deployment, evaluation, progress(deployment, evaluation).attempt, compute)
 
     with TestClient(app) as http:
         yield Driver(http, ADMIN_TOKEN, run_job=run_job)

@@ -115,3 +115,9 @@ def test_short_rows_under_a_wide_header_cannot_fill_the_memory():
 def test_a_header_is_found_without_declared_columns(name):
     content = SAVED[name]
     assert read_header(content if isinstance(content, bytes) else content.encode()) == LINES[0].split(",")
+
+
+def test_a_space_before_a_quote_far_down_a_file():
+    rows = "".join(f"P{number},Bern,0.5,0\n" for number in range(80_000))
+    table = cohort_of(f'{LINES[0]}\n{rows}last, "Bern",0.5,1\n').table
+    assert table.levels("site").unique().to_list() == ["Bern"]

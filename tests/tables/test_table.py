@@ -1,6 +1,7 @@
 from datetime import UTC, datetime
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -155,3 +156,9 @@ def test_content_is_comparable_across_ways_of_saving_it():
     for column in ("n", "mixed", "day"):
         assert [part.to_list() for part in one.comparable(column)] == [p.to_list() for p in other.comparable(column)]
     assert [part.to_list() for part in one.comparable("mixed")] == [[1.5, None], [None, "high"]]
+
+
+def test_polars_spells_floats_as_it_did_when_cells_were_stored():
+    """A long numeric column is stored as floats. Were they spelt otherwise, stored ids and levels would change."""
+    spelt = ["100000.0", "0.1", "-2.5", "0.00001", "1e-7", "123456789012345.0", "1e+16", "0.30000000000000004"]
+    assert pl.Series(spelt).cast(pl.Float64).cast(pl.String).to_list() == spelt

@@ -10,6 +10,7 @@ from math import ceil
 import uvicorn
 
 from foreseal.api.app import create_app
+from foreseal.schema.errors import Misconfigured
 from foreseal.service.deployment import Deployment
 
 logger = logging.getLogger(__name__)
@@ -30,7 +31,11 @@ class _Server(uvicorn.Server):
         return await super().on_tick(counter) or self._deployment.stopping.is_set()
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        await super().startup(sockets)
+        try:
+            await super().startup(sockets)
+        except SystemExit:  # uvicorn has logged why. Its status, 3, would read as a verdict.
+            where = f"{self.config.host} port {self.config.port}"
+            raise Misconfigured(f"Cannot listen on {where}. If it is in use, choose another with --port.") from None
         host, port, *_ = self.servers[0].sockets[0].getsockname()
         address = f"[{host}]" if ":" in host else host
         logger.info("Serving on http://%s:%s, with the API described at /docs", address, port)

@@ -7,6 +7,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from foreseal.cli import (
+    auditing,
     demo,
     evaluations,
     gating,
@@ -25,7 +26,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 
 for _panel, _modules in {
     "Run a study": (demo, planning, running),
-    "Check the evidence": (verifying,),
+    "Check the evidence": (verifying, auditing),
     "Operate a deployment": (operations,),
 }.items():
     for _module in _modules:

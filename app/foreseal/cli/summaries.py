@@ -9,6 +9,7 @@ from foreseal.cli.terminal import line, plain, print_table, status
 from foreseal.schema.registration import Preview
 from foreseal.schema.report import Check
 from foreseal.schema.results import JudgedCriterion
+from foreseal.wording import counted, in_words, known, percent, required, with_interval
 
 
 def print_checks(console: Console, checks: Sequence[Check]) -> None:
@@ -25,6 +26,7 @@ def print_preview(console: Console, preview: Preview) -> None:
     rows = [[criterion.id, _chance(criterion.chance, criterion.reason)] for criterion in assurance.criteria]
     rows.append(["all together", _chance(assurance.all_met, None)])
     print_table(console, ["Criterion", "Chance of being met, if the model is calibrated"], rows)
+    console.print(plain(f"The model expects about {assurance.expected_events:,.0f} events. {assurance.assumptions}"))
 
 
 def print_verdict(console: Console, verified: VerifiedReport) -> None:
@@ -43,7 +45,7 @@ def print_verdict(console: Console, verified: VerifiedReport) -> None:
     for remark in remarks:
         console.print(plain(remark))
     for name, claim in report.claims:
-        line(console, f"{name.replace('_', ' ').capitalize()}: ", status(claim.status))
+        line(console, f"{in_words(name)}: ", status(claim.status))
     line(console, plain("Verdict: ", "bold"), status(verified.verdict))
 
 
@@ -64,36 +66,22 @@ def verdict_json(verified: VerifiedReport) -> dict[str, object]:
 
 def _sample(verified: VerifiedReport) -> str:
     sample = verified.report.sample
-    return f"{sample.patients:,} patients" + ("" if sample.events is None else f", {sample.events:,} events")
+    return counted(sample.patients, "patient") + (
+        "" if sample.events is None else f", {counted(sample.events, 'event')}"
+    )
 
 
 def _chance(chance: float | None, reason: str | None) -> str:
-    return (reason or "unknown") if chance is None else f"{chance:.0%}"
+    """No simulation shows that something is certain."""
+    if chance is None:
+        return reason or "unknown"
+    return "over 99%" if chance > 0.99 else "under 1%" if chance < 0.01 else f"{chance:.0%}"
 
 
 def _estimate(judged: JudgedCriterion) -> str:
-    """With as many digits as it takes to tell each number from the bounds that it was judged against."""
-    bounds = [bound for bound in (judged.at_least, judged.at_most) if bound is not None]
-
-    def number(value: float | None) -> str:
-        if value is None:
-            return "none"
-        shown = (f"{value:.{digits}g}" for digits in range(3, 18))
-        return next(text for text in shown if all(_side(float(text), bound) == _side(value, bound) for bound in bounds))
-
-    if judged.lower is None and judged.upper is None:
-        return number(judged.estimate)
-    return f"{number(judged.estimate)} ({number(judged.lower)} to {number(judged.upper)})"
-
-
-def _side(value: float, bound: float) -> int:
-    return (value > bound) - (value < bound)
+    return with_interval(judged, known([judged.at_least, judged.at_most]))
 
 
 def _requirement(judged: JudgedCriterion) -> str:
-    what = f"{judged.confidence * 100:g}% CI" if judged.rule == "interval" else "estimate"
-    if judged.at_most is None:
-        return f"{what} >= {judged.at_least:.15g}"
-    if judged.at_least is None:
-        return f"{what} <= {judged.at_most:.15g}"
-    return f"{what} in {judged.at_least:.15g} to {judged.at_most:.15g}"
+    what = f"{percent(judged.confidence)} CI" if judged.rule == "interval" else "estimate"
+    return f"{what} {required(judged.at_least, judged.at_most)}"

@@ -1,4 +1,4 @@
-"""Commands for whoever checks the evidence: pin, verify, render and audit."""
+"""Commands that check a bundle with no server: verify and render."""
 
 import json
 from pathlib import Path
@@ -8,16 +8,13 @@ import typer
 from pydantic import ValidationError
 
 from foreseal.attest.bundle import verify_bundle
-from foreseal.attest.keys import key_id, public_pem
 from foreseal.attest.verification import Step, Verification, read_bundle
 from foreseal.cli import terminal
 from foreseal.cli.outcome import NOT_AUTHENTIC, exit_code
-from foreseal.cli.session import AsJson, ExistingFile, Session, Url, connected, key_option
+from foreseal.cli.session import AsJson, ExistingFile, key_option
 from foreseal.cli.summaries import print_verdict, verdict_json
-from foreseal.client import Client
 from foreseal.client.pinning import load_keys
-from foreseal.client.protocol import DEFAULT_URL
-from foreseal.schema.errors import Conflict, Invalid, NotAuthentic
+from foreseal.schema.errors import Invalid, NotAuthentic
 from foreseal.schema.log import Receipt
 
 commands = typer.Typer()
@@ -59,7 +56,7 @@ def render(
     as_json: AsJson = False,
 ) -> None:
     """Verify a bundle and draw its report as HTML or PDF, with no server."""
-    from foreseal.render import render_html, render_pdf  # the plotting library is slow to load
+    from foreseal.render import render_html, render_pdf  # verify needs none of it
 
     out = out or bundle.with_suffix(".html")
     if out.suffix.lower() not in (".html", ".pdf") or out.resolve() == bundle.resolve():
@@ -68,56 +65,6 @@ def render(
     content = (verified.report, verified.notes)
     out.write_bytes(render_pdf(*content) if out.suffix.lower() == ".pdf" else render_html(*content).encode())
     terminal.answer(f"Wrote {out}", {"file": out}, as_json=as_json)
-
-
-@commands.command()
-def pin(
-    file: Annotated[Path, typer.Argument(dir_okay=False)] = Path("foreseal.pem"),
-    url: Url = DEFAULT_URL,
-    as_json: AsJson = False,
-) -> None:
-    """Save the server's public keys, to verify its reports from now on. Keys once pinned are never replaced."""
-    with Client(url, keys=[]) as client:
-        offered = client.offered_keys()
-    if not file.exists():
-        file.write_bytes("".join(map(public_pem, offered)).encode())
-    elif new := [key_id(key) for key in offered if key not in load_keys(file)]:
-        raise Conflict(
-            f"the server offers a key that {file} does not hold: {', '.join(new)}. "
-            "If its operator confirms that key, pin to a new file"
-        )
-    ids = [key_id(key) for key in offered]
-    advice = f"Confirm with the server's operator, then set FORESEAL_KEY={file.absolute()}"
-    message = "\n".join([*(f"Pinned {keyid}" for keyid in ids), advice])
-    terminal.answer(message, {"file": file, "keys": ids}, as_json=as_json)
-
-
-@commands.command()
-@connected
-def audit(
-    session: Session,
-    since: Annotated[
-        Path | None,
-        typer.Argument(exists=True, dir_okay=False, help="A checkpoint saved earlier, or a receipt or a bundle."),
-    ] = None,
-    save: Annotated[Path | None, typer.Option(dir_okay=False, help="Where to keep today's checkpoint.")] = None,
-) -> None:
-    """Replay the whole log, and check that it extends a checkpoint saved earlier."""
-    with session.bars.working("Auditing"):
-        found = session.client.audit(_read_checkpoint(since) if since else None)
-    if save:
-        draft = save.with_name(save.name + ".new")  # it may replace `since`, which a full disk must not destroy
-        draft.write_bytes(found.checkpoint.encode())
-        draft.replace(save)
-    head, replay = found.head, found.replay
-    lines = [
-        *(f"{count:>9,}  {kind}" for kind, count in sorted(replay.entries.items())),
-        *(f"Unblinded, with no report yet: {evaluation}" for evaluation in replay.unreported),
-        f"The {head.size:,} entries of {head.origin} make its signed checkpoint and keep the protocol's order.",
-        f"The log extends {since}." if since else "No earlier checkpoint was given, so a rewritten log would not show.",
-    ]
-    result = {"origin": head.origin, "size": head.size, "checkpoint": found.checkpoint, "extends": since}
-    session.done("\n".join(lines), **result, **vars(replay))
 
 
 def verify_files(
@@ -144,7 +91,7 @@ def _print_verification(verification: Verification) -> None:
         print_verdict(terminal.out, verification.verified)
 
 
-def _unwrapped(path: Path) -> object:
+def unwrapped(path: Path) -> object:
     """A file's JSON, or the receipt inside it if it is a whole plan reply."""
     try:
         content = json.loads(path.read_bytes())
@@ -155,13 +102,6 @@ def _unwrapped(path: Path) -> object:
 
 def _read_receipt(path: Path) -> Receipt:
     try:
-        return Receipt.model_validate(_unwrapped(path))
+        return Receipt.model_validate(unwrapped(path))
     except ValidationError:
         raise Invalid(f"{path} is neither a receipt nor the reply to a plan's registration") from None
-
-
-def _read_checkpoint(path: Path) -> str:
-    holder = _unwrapped(path)
-    if isinstance(holder, dict):
-        return str(holder.get("checkpoint"))
-    return path.read_text(encoding="utf-8", errors="replace")

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from foreseal.engine.claims_limits import limits_of, standing_limits, unchecked_separation
-from foreseal.engine.claims_wording import comparisons, describe_criterion, describe_scope, listed, state_support, wins
+from foreseal.engine.claims_wording import comparisons, describe_criterion, describe_scope, state_support, wins
 from foreseal.engine.findings import Findings
 from foreseal.schema.report import Blinding, Check, Claim, Claims, CriteriaVerdict, Look, Verdict
 from foreseal.schema.results import ClaimKind, JudgedCriterion, Result, SampleSummary
 from foreseal.schema.study import Study
+from foreseal.wording import listed
 
 Obstacles = Iterator[str]
 """Sentences that say why a claim is not supported."""

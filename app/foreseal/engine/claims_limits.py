@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from foreseal.engine.claims_wording import counted, listed
 from foreseal.engine.findings import Findings
 from foreseal.schema.plans import ReferenceKind
 from foreseal.schema.report import Blinding, Check, Look
 from foreseal.schema.results import ClaimKind, SampleSummary
 from foreseal.schema.study import Study
+from foreseal.wording import counted, listed
 
 _FEW = 100
 """The usual rule of thumb for a validation asks for 100 events and 100 non-events."""

@@ -1,28 +1,9 @@
 """The sentences of a claim, for readers who are not statisticians."""
 
-from collections.abc import Sequence
-from math import floor, log10
-
-import numpy as np
-
 from foreseal.schema.plans import ColumnComparator
-from foreseal.schema.results import ClaimKind, CriterionStatus, JudgedCriterion, MetricInfo, SampleSummary
+from foreseal.schema.results import ClaimKind, JudgedCriterion, MetricInfo, SampleSummary
 from foreseal.schema.study import Study
-
-_STATUS: dict[CriterionStatus, str] = {
-    "met": "met",
-    "not_met": "not met",
-    "inconclusive": "inconclusive",
-    "not_evaluable": "not evaluable",
-}
-
-
-def listed(items: Sequence[str]) -> str:
-    return " and ".join([", ".join(items[:-1]), items[-1]]) if len(items) > 1 else items[0]
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+from foreseal.wording import counted, in_words, known, listed, percent, required, rounded
 
 
 def comparisons(criteria: list[JudgedCriterion]) -> list[JudgedCriterion]:
@@ -55,29 +36,24 @@ def state_support(kind: ClaimKind, study: Study, sample: SampleSummary, criteria
 
 
 def describe_scope(criterion: JudgedCriterion) -> str:
-    threshold = "" if criterion.threshold is None else f" at a threshold of {criterion.threshold * 100:.4g}%"
+    threshold = "" if criterion.threshold is None else f" at a threshold of {percent(criterion.threshold)}"
     subgroup = criterion.subgroup
     return threshold + (f" where {subgroup.column} is '{subgroup.level}'" if subgroup else "")
 
 
 def describe_criterion(criterion: JudgedCriterion, metric: MetricInfo) -> str:
-    bounds = [bound for bound in (criterion.at_least, criterion.at_most) if bound is not None]
-    shown = [f"{bound:.15g}" for bound in bounds]
-    if len(shown) == 2:
-        required = f"{shown[0]} to {shown[1]}"
-    else:
-        required = f"{'at most' if criterion.at_least is None else 'at least'} {shown[0]}"
-    found = "could not be estimated" if criterion.estimate is None else f"was {_beside(criterion.estimate, bounds)}"
+    bounds = criterion.at_least, criterion.at_most
+    estimate, lower, upper = rounded([criterion.estimate, criterion.lower, criterion.upper], known(bounds))
+    found = "could not be estimated" if criterion.estimate is None else f"was {estimate}"
     if criterion.lower is not None and criterion.upper is not None:
-        lower, upper = _beside(criterion.lower, bounds), _beside(criterion.upper, bounds)
-        found += f" ({criterion.confidence * 100:g}% interval {lower} to {upper})"
-    status = _STATUS[criterion.status]
+        found += f" ({percent(criterion.confidence)} interval {lower} to {upper})"
+    status = in_words(criterion.status).lower()
     if criterion.imprecise:
         status += ", but imprecise, since the interval crosses the bound"
     elif criterion.reason and criterion.status != "met":
         status += f" ({criterion.reason.rstrip('.')})"
     judged = "the whole interval" if criterion.rule == "interval" else "the estimate"
-    return f"{metric.label}{describe_scope(criterion)} {found}, and {judged} had to be {required}: {status}."
+    return f"{metric.label}{describe_scope(criterion)} {found}, and {judged} had to be {required(*bounds)}: {status}."
 
 
 def _comparator(study: Study) -> str:
@@ -87,18 +63,3 @@ def _comparator(study: Study) -> str:
     if study.comparator_model:
         return f"acting on {study.comparator_model.name} (version {study.comparator_model.version})"
     return "treating everyone" if comparator == "treat_all" else "treating no one"
-
-
-def _number(value: float, digits: int) -> str:
-    if not 1e-6 <= abs(value) < 1e9:
-        return f"{value + 0.0:.{digits}g}"
-    return f"{value:.{max(0, digits - 1 - floor(log10(abs(value))))}f}"
-
-
-def _beside(value: float, bounds: Sequence[float]) -> str:
-    """With as many digits as it takes to show on which side of each bound the value lies."""
-    for digits in range(3, 12):
-        rounded = float(text := _number(value, digits))
-        if all(np.sign(rounded - bound) == np.sign(value - bound) for bound in bounds):
-            break
-    return text

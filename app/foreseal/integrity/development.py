@@ -39,7 +39,7 @@ class Overlap:
     @property
     def too_coarse(self) -> bool:
         """Whether most patients look like another of the cohort, or have no values. Copies of those cannot show."""
-        alone = np.count_nonzero(self._strangers.census.counts == 1)
+        alone = int((self._strangers.census.counts == 1).sum())
         return 2 * alone < self.cohort.count(~self.by_id).patients
 
     @cached_property

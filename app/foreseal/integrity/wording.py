@@ -3,11 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from foreseal.wording import counted
+
 _LISTED = 8
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def listing(names: Iterable[str]) -> str:
@@ -21,4 +19,4 @@ class Count(NamedTuple):
     rows: int
 
     def __str__(self) -> str:
-        return f"{plural(self.patients, 'patient')} ({plural(self.rows, 'row')})"
+        return f"{counted(self.patients, 'patient')} ({counted(self.rows, 'row')})"

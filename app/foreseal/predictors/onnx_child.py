@@ -47,7 +47,12 @@ class _Model:
         except Exception as error:  # onnxruntime's errors share no base class.
             raise BadModel(f"the ONNX model cannot be loaded: {str(error)[:300]}") from None
         self.feeds = _assign(self.session.get_inputs(), inputs)
-        self.batch = 1 if any(tensor.shape[:1] == [1] for tensor in self.session.get_inputs()) else _BATCH
+        fixed = {rows for tensor in self.session.get_inputs() for rows in tensor.shape[:1] if isinstance(rows, int)}
+        if fixed - {1}:
+            raise BadModel(
+                f"the ONNX model takes exactly {max(fixed)} rows at a time; export it for one, or any number"
+            )
+        self.batch = 1 if fixed else _BATCH
 
     def try_out(self) -> None:
         """Made-up values may be outside the model's domain, so only a fault in its outputs refuses it."""

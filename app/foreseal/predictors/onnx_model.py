@@ -57,7 +57,7 @@ def _encode(table: Inputs, column: str, place: int, kind: str, rows: pl.Series) 
 
 def _ask_child(model: Onnx, artifact: bytes, columns: dict[str, NDArray[Any]], limits: Limits) -> bytes:
     if not (find_spec("onnx") and find_spec("onnxruntime")):
-        raise MissingExtra("this server cannot score ONNX models; install foreseal[onnx] on it")
+        raise MissingExtra("this server cannot score ONNX models without the extra `onnx`: pip install '.[onnx]'")
     request = io.BytesIO()
     np.savez(request, allow_pickle=False, model=np.frombuffer(artifact, dtype=np.uint8), **columns)
     task = {"inputs": model.inputs, "event_class": model.event_class}

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import count
 
-from foreseal.render.numbers import exact
 from foreseal.render.outline import Tick
+from foreseal.wording import exact
 
 
 def padded(values: Sequence[float], margin: float = 0.05) -> tuple[float, float]:

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from foreseal.render.numbers import percent, with_interval
 from foreseal.render.outline import Cell, Status, Tone
 from foreseal.schema.datasets import ContinuousOutcome
 from foreseal.schema.evaluations import NoteView
 from foreseal.schema.plans import Subgroup
 from foreseal.schema.report import Report
 from foreseal.schema.results import MetricInfo, Result
+from foreseal.wording import in_words, percent, with_interval
 
 _TONES: dict[str, Tone] = {
     "met": "good",
@@ -26,10 +26,6 @@ _TONES: dict[str, Tone] = {
 }
 _OUTCOME_UNITS = "outcome units"
 _PURE_NUMBERS = {"proportion", "probability", "squared probability", "ratio", "slope", "prediction"}
-
-
-def in_words(name: str) -> str:
-    return name.replace("_", " ").capitalize()
 
 
 def quoted(name: str) -> str:

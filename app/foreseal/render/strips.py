@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable, Sequence
 
 from foreseal.render.axis import Axis, padded
-from foreseal.render.numbers import Estimate, known
 from foreseal.render.outline import Strip
+from foreseal.wording import Estimate, known
 
 _FURTHEST_LIMIT = 2
 """In typical interval widths beyond the estimates. One tiny subgroup must not squash the rest."""

@@ -92,7 +92,7 @@ OutcomeKind = Literal["binary", "continuous", "time_to_event"]
 class Columns(Document):
     patient_id: Column
     usable: list[Column]
-    """What plans and models may use, with `site` and `date`. No other column is kept."""
+    """What plans and models may use, with `site` and `date`. No other column is read."""
     record_id: Omitted[Column] = None
     site: Omitted[Column] = None
     date: Omitted[Column] = None

@@ -165,4 +165,5 @@ def renumber(codes: Indices) -> Indices | None:
     first = np.full(len(seen), len(codes))
     np.minimum.at(first, codes, np.arange(len(codes)))
     opens = first[codes] == np.arange(len(codes))
-    return (np.cumsum(opens) - 1)[first[codes]]
+    numbers: Indices = (np.cumsum(opens) - 1)[first[codes]]
+    return numbers

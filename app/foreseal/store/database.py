@@ -27,13 +27,13 @@ _UNAVAILABLE = "The database is not available. It is safe to send the request ag
 _LOCK_SECONDS = 30
 
 # The timeouts stop a frozen process from holding up all others. No server setting may make a commit less than durable.
-_POSTGRESQL_LOCK = sa.text(f"""
+_POSTGRESQL_SETTINGS = sa.text(f"""
     SELECT set_config('lock_timeout', '{_LOCK_SECONDS}s', true),
            set_config('idle_in_transaction_session_timeout', '2min', true),
-           set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true),
-           pg_advisory_xact_lock({int.from_bytes(b"foreseal")})
+           set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true)
 """)
-_SQLITE_LOCK = sa.text("BEGIN IMMEDIATE")
+_POSTGRESQL_LOCK = [_POSTGRESQL_SETTINGS, sa.text(f"SELECT pg_advisory_xact_lock({int.from_bytes(b'foreseal')})")]
+_SQLITE_LOCK = [sa.text("BEGIN IMMEDIATE")]
 
 
 def database_url(settings: Settings) -> sa.URL:
@@ -130,7 +130,8 @@ class Database:
             raise Unavailable(_UNAVAILABLE)
         try:
             with self.session() as session, session.begin():
-                session.execute(_SQLITE_LOCK if self.file else _POSTGRESQL_LOCK)
+                for statement in _SQLITE_LOCK if self.file else _POSTGRESQL_LOCK:
+                    session.execute(statement)
                 yield session
         finally:
             self._turn.release()
@@ -161,4 +162,5 @@ class Database:
         """Empties SQLite's write-ahead log, where deleted rows linger. PostgreSQL leaves that to its vacuum."""
         if self.file:
             with self.session() as session:
-                session.execute(sa.text("PRAGMA wal_checkpoint(TRUNCATE)"))
+                if session.scalar(sa.text("PRAGMA wal_checkpoint(TRUNCATE)")):  # 1 if a long read held it up
+                    raise Unavailable(_UNAVAILABLE)

@@ -7,7 +7,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import obstore
-from obstore.exceptions import AlreadyExistsError, BaseError
+from obstore.exceptions import AlreadyExistsError, BaseError, NotFoundError
 from obstore.store import LocalStore, S3Store
 
 from foreseal.schema.errors import Damaged, Misconfigured, Unavailable
@@ -17,6 +17,7 @@ from foreseal.store.durable import sync
 STORAGE_FOLDER = "storage"
 
 _READ_BYTES = 8 * MIB
+_ABSENT = FileNotFoundError, NotFoundError  # obstore raises the first, and documents the second
 
 
 @contextmanager
@@ -67,7 +68,7 @@ class Objects:
             try:
                 # A plain get() streams a local file in pieces of 8 KiB, which is four times slower.
                 reader = obstore.open_reader(self._store, name, buffer_size=_READ_BYTES)
-            except FileNotFoundError:
+            except _ABSENT:
                 raise Damaged(f"Storage has no {name}.") from None
             while chunk := memoryview(reader.read(_READ_BYTES)):
                 yield chunk
@@ -77,7 +78,7 @@ class Objects:
             return [item["path"] for item in self._store.list(folder, offset=after).collect()]
 
     def delete(self, name: str) -> None:
-        with _reported(), suppress(FileNotFoundError):
+        with _reported(), suppress(*_ABSENT):
             self._store.delete(name)
 
     def _sync(self, name: str) -> None:

@@ -62,7 +62,7 @@ def read_delimited(content: bytes, wanted: Wanted, form: Format, limits: Limits)
         return replace(grid, dialect="semicolons" if layout.separator == ";" else "plain")
 
     # polars would keep the quotes of a cell that has a space before them.
-    if f'{layout.separator} "'.encode() not in text[:MIB]:
+    if b' "' not in text:
         try:
             return parse(text, layout.lines)
         except pl.exceptions.PolarsError:

@@ -1,7 +1,7 @@
 """No analysed patient may be in the development list, whatever the plan claims."""
 
 from foreseal.integrity.evidence import NO_DEVELOPMENT_LIST, Evidence, Finding
-from foreseal.integrity.wording import plural
+from foreseal.wording import counted
 
 
 def check(evidence: Evidence) -> Finding:
@@ -17,7 +17,7 @@ def check(evidence: Evidence) -> Finding:
     found = evidence.count(overlap.by_id)
     compared = (
         f"Compared the ids of {evidence.everyone} with the development list's "
-        f"{plural(len(overlap.listed.ids), 'row')}, regardless of case, spaces, leading zeros and a trailing .0."
+        f"{counted(len(overlap.listed.ids), 'row')}, regardless of case, spaces, leading zeros and a trailing .0."
     )
     if not found.rows:
         return Finding("passed", f"{compared} None is on both sides.", found)

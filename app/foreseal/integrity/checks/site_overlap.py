@@ -4,8 +4,8 @@ import polars as pl
 
 from foreseal.integrity.evidence import NO_DEVELOPMENT_LIST, Evidence, Finding
 from foreseal.integrity.records import Records
-from foreseal.integrity.wording import plural
 from foreseal.schema.base import level_key
+from foreseal.wording import counted
 
 
 def check(evidence: Evidence) -> Finding:
@@ -18,9 +18,9 @@ def check(evidence: Evidence) -> Finding:
     known = {level_key(site) for site in listed.drop_nulls().unique()}
     shared = [site for site in spellings.drop_nulls() if level_key(site) in known]
     found = evidence.count(ours.is_in(shared).fill_null(False).to_numpy())
-    compared = f"Compared the sites of {evidence.everyone} with the development list's {plural(len(known), 'site')}."
+    compared = f"Compared the sites of {evidence.everyone} with the development list's {counted(len(known), 'site')}."
     if shared:
-        overlap = f"{compared} On both sides: {plural(len(set(map(level_key, shared))), 'site')}, with {found}."
+        overlap = f"{compared} On both sides: {counted(len(set(map(level_key, shared))), 'site')}, with {found}."
         if "site" in evidence.study.plan.design.separation:
             return Finding(
                 "failed", f"{overlap} Validate at other sites, or drop 'site' from design.separation.", found

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from foreseal.render.axis import padded
-from foreseal.render.numbers import exact, known, percent
 from foreseal.render.outline import Plot
 from foreseal.render.plots import canvas
 from foreseal.render.plots.canvas import Scale
 from foreseal.render.plots.pens import DIAMOND, DOTTED, MAIN, RIVAL, WHISKER, ZONE
 from foreseal.render.reading import Reading
 from foreseal.schema.curves import AgreementGroup, Band, CalibrationCurve
+from foreseal.wording import exact, known, percent
 
 
 def calibration_plot(reading: Reading, curve: CalibrationCurve) -> Plot:

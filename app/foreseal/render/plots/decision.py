@@ -1,13 +1,13 @@
 """The decision curve, and the paired difference beside it."""
 
 from foreseal.render.axis import padded
-from foreseal.render.numbers import known, percent
 from foreseal.render.outline import Plot
 from foreseal.render.plots import canvas
 from foreseal.render.plots.canvas import Mark, Scale
 from foreseal.render.plots.pens import DOTTED, MAIN, RIVAL, THIN
 from foreseal.render.reading import Reading
 from foreseal.schema.curves import Band, DecisionCurve
+from foreseal.wording import known, percent
 
 
 def decision_plots(reading: Reading, curve: DecisionCurve) -> list[Plot]:

@@ -3,13 +3,13 @@
 from itertools import cycle, pairwise
 
 from foreseal.render.axis import padded
-from foreseal.render.numbers import exact, known, percent
 from foreseal.render.outline import Plot
 from foreseal.render.plots import canvas
 from foreseal.render.plots.canvas import Mark, Scale
 from foreseal.render.plots.pens import DOTTED, MAIN, RIVAL
 from foreseal.render.reading import Reading
 from foreseal.schema.curves import Histogram
+from foreseal.wording import exact, known, percent
 
 _PENS = (MAIN, RIVAL, DOTTED)
 

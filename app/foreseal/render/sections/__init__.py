@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from foreseal.render.numbers import moment
 from foreseal.render.outline import Outline, Section
 from foreseal.render.reading import Reading
 from foreseal.render.sections import audit, checks, estimates, forests, performance, plan, sample, tripod, verdict
 from foreseal.schema.evaluations import NoteView
 from foreseal.schema.report import Report
+from foreseal.wording import moment
 
 _SECTIONS = {
     "Claims": verdict.claims,

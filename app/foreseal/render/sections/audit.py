@@ -1,9 +1,9 @@
 """What happened when, and how to check it."""
 
-from foreseal.render.numbers import moment
 from foreseal.render.outline import Block, Cell, Column, Command, Facts, Finding, Paragraph, Status, Table
-from foreseal.render.reading import Reading, in_words
+from foreseal.render.reading import Reading
 from foreseal.schema.base import digest
+from foreseal.wording import in_words, moment
 
 
 def amendments(reading: Reading) -> list[Block]:

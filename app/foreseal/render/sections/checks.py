@@ -1,9 +1,9 @@
 """Why the validation can, or cannot, be called independent."""
 
-from foreseal.render.numbers import counted, moment
 from foreseal.render.outline import Banner, Block, Cell, Column, Facts, Finding, Heading, Paragraph, Status, Table
-from foreseal.render.reading import Reading, in_words
+from foreseal.render.reading import Reading
 from foreseal.schema.report import Check, Report
+from foreseal.wording import counted, in_words, moment
 
 _WORST_FIRST = ["failed", "noted", "not_checked", "passed"]
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from foreseal.render.numbers import percent
 from foreseal.render.outline import Block, Bullets, Cell, Column, Folded, Heading, Paragraph, Table
 from foreseal.render.reading import Reading
 from foreseal.schema.results import Result
+from foreseal.wording import percent
 
 
 def table(reading: Reading, results: Sequence[Result]) -> list[Block]:

@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 
 from foreseal.render.axis import Axis
-from foreseal.render.numbers import counted, known, percent, with_interval
 from foreseal.render.outline import Block, Cell, Folded, Forest, ForestGroup, ForestRow, Paragraph, Tick
 from foreseal.render.reading import Reading, is_difference
 from foreseal.render.strips import axis_around, strip
 from foreseal.schema.curves import Arm
 from foreseal.schema.plans import Subgroup
 from foreseal.schema.results import Result
+from foreseal.wording import counted, known, percent, with_interval
 
 _HEADLINE = ("risk_difference", "mean_difference", "delta_net_benefit", "auroc", "oe_ratio", "mae", "mean_error")
 _MOST_PLOTS = 4

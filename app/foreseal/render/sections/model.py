@@ -1,11 +1,11 @@
 """A frozen model, written out so that a reader could score a patient with it."""
 
-from foreseal.render.numbers import counted, exact
 from foreseal.render.outline import Block, Cell, Column, Facts, Folded, Table
 from foreseal.render.reading import quoted
 from foreseal.schema.plans import Predictions
 from foreseal.schema.predictors import Cox, Factor, Linear, Onnx, Predictor, Regression
 from foreseal.schema.report import FrozenModel
+from foreseal.wording import counted, exact
 
 
 def describe_model(model: FrozenModel, predictions: Predictions | None) -> list[Block]:

@@ -1,6 +1,5 @@
 """The plots of a model's performance, each with the numbers that belong beside it."""
 
-from foreseal.render.numbers import counted, exact, percent, rounded, with_interval
 from foreseal.render.outline import Block, Cell, Column, Heading, Paragraph, Plot, Plots, Table
 from foreseal.render.plots.calibration import agreement_plot, calibration_plot
 from foreseal.render.plots.decision import decision_plots
@@ -9,6 +8,7 @@ from foreseal.render.reading import Reading
 from foreseal.render.sections import estimates
 from foreseal.schema.curves import CalibrationCurve
 from foreseal.schema.results import Figure
+from foreseal.wording import counted, exact, percent, rounded, with_interval
 
 _NET_BENEFIT = ("net_benefit", "net_benefit_comparator", "delta_net_benefit", "delta_net_benefit_best")
 _UTILITY = ("expected_utility", "delta_expected_utility")

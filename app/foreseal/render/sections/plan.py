@@ -1,14 +1,12 @@
 """The locked plan, in words, with the model and the data that it names."""
 
-from collections.abc import Iterable
-
-from foreseal.render.numbers import counted, exact, percent
 from foreseal.render.outline import Block, Facts, Heading
-from foreseal.render.reading import Reading, in_words, quoted
+from foreseal.render.reading import Reading, quoted
 from foreseal.render.sections.model import describe_model
 from foreseal.schema.datasets import BinaryOutcome, ContinuousOutcome, Outcome, TimeToEventOutcome
 from foreseal.schema.plans import ColumnComparator, Context, Decision, PerPatient, Plan, TargetPopulation, Trial
 from foreseal.schema.report import Report
+from foreseal.wording import counted, exact, in_words, percent
 
 _RECORDS = {
     "all": "Every row counts; the patient is the independent unit",
@@ -90,7 +88,7 @@ def _decision(report: Report, decision: Decision) -> Facts:
             "Comparator": comparator(report),
             "Cost per patient": _amount(decision.cost),
             "Capacity": percent(decision.capacity) if decision.capacity else None,
-            "Further thresholds": _listed(map(percent, decision.thresholds)),
+            "Further thresholds": ", ".join(map(percent, decision.thresholds)),
         }
     )
 
@@ -98,13 +96,13 @@ def _decision(report: Report, decision: Decision) -> Facts:
 def _design(report: Report) -> dict[str, str | None]:
     design, target = report.plan.design, report.plan.design.target_population
     return {
-        "Separation claimed": f"By {_listed(design.separation)}" if design.separation else "None",
+        "Separation claimed": f"By {', '.join(design.separation)}" if design.separation else "None",
         "Why independent": design.independence,
-        "Excluded by design": _listed(_EXCLUDED[rule] for rule in design.exclude).capitalize(),
+        "Excluded by design": ", ".join(_EXCLUDED[rule] for rule in design.exclude).capitalize(),
         "Missing values": "Rows with one are excluded and counted" if design.missing == "exclude" else "None allowed",
         "Repeated records": _RECORDS[design.records].format(unit=design.unit or "patient") if design.records else None,
         "Analysed at": horizon(report),
-        "Subgroups": _listed(design.subgroups),
+        "Subgroups": ", ".join(design.subgroups),
         "Target population": _shares(target) if target else None,
         "Sampling weights": design.weights,
         "Case-control": f"Weighted to a prevalence of {percent(design.prevalence)}" if design.prevalence else None,
@@ -114,7 +112,7 @@ def _design(report: Report) -> dict[str, str | None]:
 
 
 def _shares(target: TargetPopulation) -> str:
-    return f"By {target.column}: " + _listed(f"{level} {percent(share)}" for level, share in target.shares.items())
+    return f"By {target.column}: " + ", ".join(f"{level} {percent(share)}" for level, share in target.shares.items())
 
 
 def _trial(trial: Trial) -> str:
@@ -132,7 +130,7 @@ def _analysis(plan: Plan) -> dict[str, str | None]:
         "Confidence": percent(plan.analysis.confidence),
         "Calibration knots": _amount(plan.analysis.calibration_knots),
         "Fold": _amount(plan.analysis.fold),
-        "Reference error rates": _listed(map(percent, plan.analysis.reference_error)),
+        "Reference error rates": ", ".join(map(percent, plan.analysis.reference_error)),
     }
 
 
@@ -144,7 +142,7 @@ def _data(report: Report) -> Facts:
             "Dataset": data.name,
             "Whose patient ids": data.id_namespace,
             "Outcome": f"{data.outcome.name}: {_outcome(data.outcome)}",
-            "Usable columns": _listed(data.columns.available),
+            "Usable columns": ", ".join(data.columns.available),
             "Replaced while blind": counted(replaced, "file") if replaced else None,
         }
     )
@@ -166,7 +164,3 @@ def _amount(amount: float | PerPatient | None) -> str | None:
     if isinstance(amount, PerPatient):
         return f"Each patient's own, from {quoted(amount.column)}"
     return None if amount is None else exact(amount)
-
-
-def _listed(items: Iterable[str]) -> str:
-    return ", ".join(items)

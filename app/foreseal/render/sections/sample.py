@@ -1,9 +1,9 @@
 """Who was analysed, and how much the findings hang on those who were not."""
 
-from foreseal.render.numbers import counted, rounded, with_interval
 from foreseal.render.outline import Banner, Block, Cell, Column, Flow, Heading, Paragraph, Status, Table
 from foreseal.render.reading import Reading
 from foreseal.schema.results import CriterionRange, SampleSummary, SensitivityAnalysis
+from foreseal.wording import counted, rounded, with_interval
 
 _EXCLUDED = {
     "development": "the patient is in the development list",

@@ -3,13 +3,13 @@
 from collections import Counter
 from dataclasses import replace
 
-from foreseal.render.numbers import counted, exact, known, moment, percent, rounded
 from foreseal.render.outline import Banner, Block, Bullets, Facts, Finding, Gauge, Paragraph, Status
-from foreseal.render.reading import Reading, in_words, quoted
+from foreseal.render.reading import Reading, quoted
 from foreseal.render.sections.plan import comparator, horizon
 from foreseal.render.strips import axis_around, strip
 from foreseal.schema.report import Claim, Report
 from foreseal.schema.results import JudgedCriterion
+from foreseal.wording import counted, in_words, known, moment, percent, required, rounded
 
 _LABEL_WIDTH = 16
 """In percent of a strip."""
@@ -64,6 +64,8 @@ def _reasons(report: Report) -> list[str]:
         return ["The model met every criterion, each fixed before unblinding. The claims below say how far that goes."]
     if report.verdict == "not_met":
         return ["The model did not show the performance that its plan requires.", f"Criteria: {outcomes}."]
+    if report.criteria_verdict == "met" and report.sample.lost_target_levels:
+        return ["The numbers meet the criteria, but exclusions left part of the target population without patients."]
     if report.criteria_verdict == "met":
         return ["The numbers meet the criteria, but the plan claims a separation of data that could not be checked."]
     return ["These data show neither that the model meets its plan nor that it fails it.", f"Criteria: {outcomes}."]
@@ -132,7 +134,7 @@ def _gauge(reading: Reading, criterion: JudgedCriterion) -> Gauge:
             if criterion.estimate is None
             else f"{estimate} {reading.unit(criterion.metric)}".strip(),
             f"{percent(criterion.confidence)} interval": f"{lower} to {upper}" if has_interval else None,
-            "Required": f"{_requirement(criterion)}, for {_RULES[criterion.rule]}",
+            "Required": f"{required(criterion.at_least, criterion.at_most)}, for {_RULES[criterion.rule]}",
         }
     )
     if criterion.estimate is None:
@@ -143,10 +145,3 @@ def _gauge(reading: Reading, criterion: JudgedCriterion) -> Gauge:
     crowded = len(bounds) == 2 and end - start < _LABEL_WIDTH
     ticks = [] if crowded else axis.label(bounds)
     return Gauge(facts, replace(strip(axis, criterion, rules=bounds), zone=(start, end)), ticks)
-
-
-def _requirement(criterion: JudgedCriterion) -> str:
-    if criterion.at_least is not None and criterion.at_most is not None:
-        return f"{exact(criterion.at_least)} to {exact(criterion.at_most)}"
-    (bound,) = known([criterion.at_least, criterion.at_most])
-    return f"{'at most' if criterion.at_least is None else 'at least'} {exact(bound)}"

@@ -38,9 +38,9 @@ class Subjects:
         return self.plan.predictions.file if self.plan.predictions else None
 
     @property
-    def erasable(self) -> list[str | None]:
+    def erasable(self) -> list[str]:
         """Those whose erasure ends the plan."""
-        return [self.model.id, self.dataset.id, self.predictions_file]
+        return [id for id in (self.model.id, self.dataset.id, self.predictions_file) if id]
 
 
 def subjects_of(database: Database, plan: Plan) -> Subjects:

@@ -19,7 +19,7 @@ from foreseal.service.independence.casefile import Casefile, Subjects
 from foreseal.service.independence.exposure import Neighbourhood
 from foreseal.service.independence.history import History
 from foreseal.service.independence.relatives import Relatives
-from foreseal.service.lookup import Supplied, supplied
+from foreseal.service.lookup import Supplied, is_erased, supplied
 from foreseal.store.tables import PlanVersion
 
 _KEPT_ROWS = 2_000_000
@@ -82,7 +82,10 @@ class _Cases:
 
     def forget(self, which: Callable[[Case], bool]) -> None:
         with self._lock:
-            for key in [key for key in self._recent if (case := self._recent.get(key)) and which(case)]:
+            self._recent.expire()
+            kept = [(key, self._recent.get(key)) for key in self._recent]
+        for key in [key for key, case in kept if case and which(case)]:
+            with self._lock:
                 self._recent.pop(key, None)
 
 
@@ -104,6 +107,8 @@ def close_case(deployment: Deployment, case: Case) -> None:
     _cases(deployment).forget(lambda kept: kept is case)
 
 
-def close_cases(deployment: Deployment) -> None:
-    """Drops every cohort's rows from this process's memory."""
-    _cases(deployment).forget(lambda _: True)
+def close_stale_cases(deployment: Deployment) -> None:
+    """Drops from this process's memory the rows that have been kept long enough, and any that were erased."""
+    _cases(deployment).forget(
+        lambda case: any(is_erased(deployment.database, id) for id in case.file.subjects.erasable)
+    )

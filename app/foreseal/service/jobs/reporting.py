@@ -18,7 +18,7 @@ from foreseal.schema.report import Event, Report
 from foreseal.service.deployment import Deployment
 from foreseal.service.independence.casefile import Subjects, subjects_of
 from foreseal.service.jobs.children import ChildFailed
-from foreseal.service.jobs.computation import Compute, Computed, compute
+from foreseal.service.jobs.computation import Compute, Computed
 from foreseal.service.lookup import PlanHistory, find, plan_history, supplied
 from foreseal.service.protocol.plan_views import amendments
 from foreseal.store.log import SYSTEM
@@ -27,7 +27,7 @@ from foreseal.store.tables import EvaluationRow, Failure, LogEntry, NoteRow, Pri
 logger = logging.getLogger(__name__)
 
 
-def run_evaluation(deployment: Deployment, id: str, attempt: int, compute: Compute = compute) -> None:
+def run_evaluation(deployment: Deployment, id: str, attempt: int, compute: Compute) -> None:
     """Ends with a report or a logged failure. If it raises instead, the deployment is at fault: run it again."""
     if _has_report(deployment, id):
         return

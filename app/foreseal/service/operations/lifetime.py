@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 
 from foreseal.schema.errors import Misconfigured, Unavailable
 from foreseal.service.deployment import Deployment
+from foreseal.service.independence.review import close_stale_cases
 from foreseal.service.logs import cause_of
 from foreseal.service.operations.startup import open_deployment
 from foreseal.settings import Settings
@@ -42,6 +43,7 @@ def _stop(deployment: Deployment, number: int) -> None:
 def _watch(deployment: Deployment, faults: list[Misconfigured]) -> None:
     while not deployment.stopping.wait(_WATCH_SECONDS):
         try:
+            close_stale_cases(deployment)
             deployment.require_ready()
         except Misconfigured as fault:
             faults.append(fault)

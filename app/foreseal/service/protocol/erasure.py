@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from foreseal.schema.errors import Conflict
 from foreseal.service.access import Caller
 from foreseal.service.deployment import Deployment
-from foreseal.service.independence.review import close_cases
+from foreseal.service.independence.review import close_stale_cases
 from foreseal.service.lookup import find, is_erased, supplied
 from foreseal.service.protocol.evaluations import progress
 from foreseal.store.database import Database
@@ -72,6 +72,6 @@ def _erase(deployment: Deployment, writing: Writing, subjects: set[str], reason:
 
 
 def _clean_up(deployment: Deployment, blobs: list[str]) -> None:
-    close_cases(deployment)
+    close_stale_cases(deployment)
     deployment.blobs.discard(blobs)
     deployment.database.flush_deleted()

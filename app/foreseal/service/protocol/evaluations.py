@@ -20,6 +20,7 @@ from foreseal.service.protocol.proofs import consistency, included
 from foreseal.store.tables import EvaluationRow, Failure, NoteRow, ReportRow, Retry
 
 _LIVE_JOBS: dict[str | None, EvaluationState] = {"ENQUEUED": "queued", "PENDING": "running"}
+_GIVEN_UP = "The job ended without a report, as it does when its worker dies too often."
 
 
 @dataclass(frozen=True)
@@ -43,9 +44,7 @@ def progress(deployment: Deployment, id: str) -> Progress:
     error = database.first(sa.select(Failure.error).filter_by(evaluation=id, attempt=attempt))
     if error is None and job in _LIVE_JOBS:
         return Progress(_LIVE_JOBS[job], attempt)
-    return Progress(
-        "failed", attempt, error=f"{error or 'The job was interrupted too often.'} Ask again to run it again."
-    )
+    return Progress("failed", attempt, error=f"{error or _GIVEN_UP} Ask again to run it again.")
 
 
 def retry_if_failed(deployment: Deployment, caller: Caller, evaluation: EvaluationRow) -> None:
@@ -55,6 +54,11 @@ def retry_if_failed(deployment: Deployment, caller: Caller, evaluation: Evaluati
         refuse_erased(deployment.database, evaluation.dataset)
         last = progress(deployment, evaluation.id)
         if last.state == "failed":
+            if not deployment.database.first(
+                sa.select(Failure).filter_by(evaluation=evaluation.id, attempt=last.attempt)
+            ):
+                failure = Failure(evaluation=evaluation.id, attempt=last.attempt, error=_GIVEN_UP)
+                writing.record(failure, "evaluation_failed", evaluation.id)
             writing.record(
                 Retry(evaluation=evaluation.id, attempt=last.attempt + 1), "evaluation_retried", evaluation.id
             )

@@ -1,4 +1,4 @@
-"""Numbers as text. Rounding never moves a number onto a bound, or across one."""
+"""Numbers and names as text. Rounding never moves a number onto a bound, or across one."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -36,6 +36,21 @@ def percent(share: float) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(items: Sequence[str]) -> str:
+    return " and ".join([", ".join(items[:-1]), items[-1]]) if len(items) > 1 else items[0]
+
+
+def in_words(name: str) -> str:
+    return name.replace("_", " ").capitalize()
+
+
+def required(at_least: float | None, at_most: float | None) -> str:
+    if at_least is not None and at_most is not None:
+        return f"{exact(at_least)} to {exact(at_most)}"
+    (bound,) = known([at_least, at_most])
+    return f"{'at most' if at_least is None else 'at least'} {exact(bound)}"
 
 
 def moment(time: datetime) -> str:

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from foreseal.engine.measures import stated
-from foreseal.render.numbers import exact, percent, rounded, with_interval
 from foreseal.schema.results import Figure
+from foreseal.wording import exact, percent, rounded, with_interval
 
 numbers = st.floats(-1e6, 1e6)
 
