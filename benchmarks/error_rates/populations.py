@@ -112,6 +112,21 @@ class Bump(Binary):
 
 
 @dataclass(frozen=True)
+class Watched(Binary):
+    """Some patients, the ill or those at high risk, are measured ten times. The others are measured once."""
+
+    closely: str = "event"
+
+    def known(self):
+        return {}
+
+    def draw(self, random):
+        columns = super().draw(random)
+        watched = columns["event"] if self.closely == "event" else columns["prediction"] >= self.threshold
+        return {name: np.repeat(values, np.where(watched, 10, 1)) for name, values in columns.items()}
+
+
+@dataclass(frozen=True)
 class CaseControl(Binary):
     cases: int = 50
 
@@ -158,6 +173,20 @@ class Survival(Binary):
         columns = super().draw(random)
         event = columns.pop("event")
         return columns | followed(random, event, self.censored, self.competing)
+
+
+@dataclass(frozen=True)
+class UnevenlyFollowed(Survival):
+    """Only the patients on one side of the threshold are lost, which biases whatever pools the two sides."""
+
+    lost_if_acted_on: bool = True
+    only: ClassVar = ("net_benefit", "delta_net_benefit", "interventions_avoided", "sensitivity", "ppv", "npv")
+
+    def draw(self, random):
+        columns = Binary.draw(self, random)
+        event, lost = columns.pop("event"), (columns["prediction"] >= self.threshold) == self.lost_if_acted_on
+        poorly, fully = (followed(random, event, share, self.competing) for share in (self.censored, 0))
+        return columns | {name: np.where(lost, poorly[name], fully[name]) for name in fully}
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,15 @@
 """The settings of the study, by design. Numbers of events are approximate means."""
 
-from benchmarks.error_rates.populations import Binary, Bump, CaseControl, Continuous, Survival, Trial
+from benchmarks.error_rates.populations import (
+    Binary,
+    Bump,
+    CaseControl,
+    Continuous,
+    Survival,
+    Trial,
+    UnevenlyFollowed,
+    Watched,
+)
 
 RARE = {"centre": -4.6, "threshold": 0.02}
 UNCOMMON = {"centre": -3.4, "threshold": 0.05}
@@ -27,6 +36,8 @@ DESIGNS = {
         Binary("60 patients, uneven rows", 60, rows=6, uneven=True),
         Binary("200 patients, uneven rows, t 0.05", 200, rows=5, uneven=True, **UNCOMMON),
         Binary("500 patients, uneven rows, overfitted", 500, rows=4, uneven=True, **OVERFITTED),
+        Watched("200 patients, 10 rows for each of 20 with the event", 200, **SHARP),
+        Watched("400 patients, 10 rows for each of 35 acted on", 400, centre=-3, closely="risk"),
     ],
     "weighted": [
         Binary("30 events in 150, lognormal weights", 150, weights="lognormal"),
@@ -47,6 +58,8 @@ DESIGNS = {
         Survival("45 events in 1,000, t 0.05, 50% lost, competing", 1000, censored=0.5, competing=0.2, **UNCOMMON),
         Survival("300 events in 1,000, t 0.5, 80% lost, competing", 1000, censored=0.8, competing=0.2, **EVEN),
         Survival("300 patients of 3 rows, target population, 50% lost", 300, rows=3, weights="target", censored=0.5),
+        UnevenlyFollowed("1,000 patients, 90% of those acted on lost", 1000, censored=0.9, treat_all=True),
+        UnevenlyFollowed("1,000 patients, 95% of the others lost", 1000, censored=0.95, lost_if_acted_on=False),
     ],
     "continuous": [
         Continuous("15 patients, skewed errors", 15, errors="skewed"),
@@ -68,6 +81,7 @@ DESIGNS = {
         Trial("30 events in 600, 1 to 2", 600, risks=(0.03, 0.06), allocation=3),
         Trial("1,000 events in 4,000", 4000, risks=(0.22, 0.28)),
         Trial("60 events in 600, 50% lost", 600, outcome="time"),
+        Trial("30 events in 600, 97% lost", 600, outcome="time", risks=(0.1, 0.1), censored=0.97),
         Trial("50 events in 400, lognormal weights", 400, weights="lognormal"),
         Trial("8 clusters of 40", 8, rows=40, correlation=0.1),
         Trial("20 uneven clusters", 20, rows=40, uneven=True, correlation=0.1),

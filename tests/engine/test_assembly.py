@@ -37,7 +37,10 @@ def test_reduction_agrees_with_pandas_and_accounts_for_every_row(records, unit):
     expected = units.agg({"risk": records, "news": records, "outcome": records.replace("mean", "max")})
     found = analysed.rows.select("prediction", "comparator", "event").to_numpy().round(9)
     assert sorted(found.tolist()) == sorted(expected.astype(float).to_numpy().round(9).tolist())
-    assert analysed.unobserved.height == frame.groupby(keys).ngroups - units.ngroups
+    outcomes = frame.sort_values("day").groupby(keys).outcome
+    unsettled = outcomes.agg(lambda each: "" in set(each) and "1" not in set(each))
+    missing = outcomes.agg(records) == "" if records in ("first", "last") else unsettled
+    assert (analysed.whole.height, analysed.whole["missing"].sum()) == (len(missing), missing.sum())
     sample = analysed.sample
     assert sample.rows == len(frame) - sum(exclusion.rows for exclusion in sample.excluded) - sample.merged_rows
     assert sample.patients == frame[frame.outcome != ""].patient_id.nunique()
@@ -53,8 +56,19 @@ def test_target_weights_give_each_level_its_share_on_top_of_sampling_weights():
     target = {"column": "Ward", "shares": {"a": 0.75, "B": 0.25}}
     analysed = run(data, design={"target_population": target, "weights": "w", "missing": "exclude"}).analysed
     assert analysed.rows["weight"].to_list() == pytest.approx([1.5, 1.5, 3, 2])
-    assert analysed.unobserved["weight"].to_list() == pytest.approx([1])
+    assert analysed.whole["weight"].to_list() == pytest.approx([1.875, 1.875, 3.75, 5 / 3, 5 / 6])
     assert analysed.rows["group:Ward"].to_list() == list("AAAb")
+
+
+def test_the_first_record_is_chosen_after_values_below_the_limit_are_excluded():
+    data = {"patient_id": "AAB", "day": ["2024-01-01", "2024-02-01", "2024-01-01"], "risk": [1, 2, 3]}
+    found = run(
+        {**data, "outcome": ["<0.05", "2.5", "3.5"]},
+        columns={"date": "day"},
+        design={"records": "first", "below_limit": "exclude"},
+        **AS_VALUES,
+    )
+    assert found.column("value") == [2.5, 3.5]
 
 
 def test_a_level_is_hidden_by_its_patients_not_its_rows():

@@ -131,6 +131,8 @@ def test_rounding_never_moves_a_number_onto_its_bound():
 
 CHANGED = Result(metric="decisions_changed", threshold=0.2, estimate=0.004, lower=None, upper=None, method="m")
 MISSING = {"kind": "missing_outcomes", "title": "", "description": "", "figures": [], "verdict_could_change": True}
+FRAGILE = {"id": "delta_net_benefit", "worst": "not_met", "best": "met", "worst_estimate": -0.2, "best_estimate": 0.2}
+BUSY = Result(metric="action_rate", threshold=0.2, estimate=0.73, lower=None, upper=None, method="m")
 
 
 @pytest.mark.parametrize(
@@ -145,6 +147,9 @@ MISSING = {"kind": "missing_outcomes", "title": "", "description": "", "figures"
         ({"sample": {"events": 40}}, "few events (40)"),
         ({"results": [CHANGED]}, "about 20 patients"),
         ({"analyses": [MISSING]}, "verdict could change"),
+        ({"analyses": [MISSING | {"verdict_could_change": False, "criteria": [FRAGILE]}]}, "claim could change"),
+        ({"sample": {"patients_with_event": 8}}, "few patients (8)"),
+        ({"results": [BUSY], "decision": decision(capacity=0.02)}, "73.0% of rows, and the plan has capacity for 2%"),
     ],
 )
 def test_a_limit_is_stated_where_it_applies_and_only_there(context, words):

@@ -63,10 +63,11 @@ class Found:
     """Findings, with results by name."""
 
     def __init__(self, plan, rows, unobserved=None):
-        if unobserved is None:
-            unobserved = rows.clear().drop("event", "value", "time", "status", strict=False)
+        whole = None
+        if unobserved is not None:
+            whole = pl.concat([rows.with_columns(missing=False), unobserved.with_columns(missing=True)], how="diagonal")
         summary = SampleSummary(rows=len(rows), patients=0, excluded=[], cohort_rows=len(rows), cohort_patients=0)
-        self.findings = analyse(plan, Analysed(rows, unobserved, summary))
+        self.findings = analyse(plan, Analysed(rows, whole, summary))
         self.curves = self.findings.curves
 
     def result(self, metric, threshold=None, level=None):

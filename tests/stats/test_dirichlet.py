@@ -3,6 +3,7 @@ import pytest
 from pytest import approx
 
 from foreseal.stats.dirichlet import Ratio
+from tests.stats.cohorts import Found, frame, study
 
 RANDOM = np.random.default_rng(0)
 WEIGHTS = RANDOM.lognormal(0, 1, 40)
@@ -34,3 +35,15 @@ def test_a_count_is_the_same_as_that_many_rows():
     spelt_out = np.append(np.repeat(tops[:3], count), tops[3:])
     by_row = Ratio(spelt_out, np.ones_like(spelt_out), np.ones(count.sum()))
     assert Ratio(tops, np.ones(5), count.astype(float)).limits(0.95) == approx(by_row.limits(0.95), rel=1e-9)
+
+
+@pytest.mark.parametrize(("metric", "flagged_in_vain"), [("sensitivity", 100), ("ppv", 0)])
+def test_more_rows_for_a_few_patients_narrow_nothing(metric, flagged_in_vain):
+    def lower(rows):
+        patient = np.append(np.arange(1000), 1000 + np.repeat(np.arange(8), rows))
+        event = patient >= 1000
+        columns = {"patient": patient, "event": event, "prediction": event | (patient < flagged_in_vain)}
+        plan = study(scale="decision", decision={"threshold": 0.2, "comparator": "treat_all"})
+        return Found(plan, frame(**columns)).limits(metric)[0]
+
+    assert lower(30) == pytest.approx(lower(1)) == pytest.approx(0.025 ** (1 / 8))

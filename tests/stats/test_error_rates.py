@@ -20,6 +20,7 @@ def setting(design, name):
     [
         ("binary", "15 events in 800", ["delta_net_benefit", "sensitivity", "auroc"]),
         ("repeated", "15 patients", ["sensitivity", "brier"]),
+        ("repeated", "200 patients, 10 rows", ["sensitivity", "delta_net_benefit"]),
         ("weighted", "30 events", ["sensitivity", "oe_ratio"]),
         ("case_control", "15 cases", ["sensitivity", "ppv"]),
         ("time_to_event", "15 events", ["sensitivity", "net_benefit"]),

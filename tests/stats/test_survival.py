@@ -3,9 +3,10 @@ import pytest
 from pytest import approx
 
 from foreseal.stats.survival import EVENT, Censoring, FollowUp
-from tests.stats.cohorts import CARE, Found, binary, frame, study, survival
+from tests.stats.cohorts import CARE, TRIAL, Found, binary, frame, study, survival
 
 PLAN = study("time", decision={"threshold": 0.2, "comparator": CARE}, horizon=5)
+AGAINST_ALL = study("time", decision={"threshold": 0.2, "comparator": "treat_all"}, horizon=5)
 
 
 def test_pseudo_values_are_the_influence_of_each_row_on_the_risk():
@@ -57,3 +58,40 @@ def test_short_follow_up_of_one_group_leaves_the_other_groups_metrics():
     found = Found(PLAN, rows)
     assert found["net_benefit"] is None and "follow-up" in found.result("net_benefit").reason
     assert (found["net_benefit_comparator"], found["npv"]) == (-0.125, 1)
+
+
+def followed(*groups):
+    """Each group is a number of patients, their prediction, their time and their status."""
+    counts, *columns = zip(*groups, strict=True)
+    return {
+        name: np.repeat(values, counts) for name, values in zip(("prediction", "time", "status"), columns, strict=True)
+    }
+
+
+def test_a_group_that_is_poorly_followed_has_the_interval_of_those_who_stayed():
+    rows = followed((995, 0.05, 1, 0), (5, 0.05, 9, 0), (400, 0.4, 2, 1), (600, 0.4, 9, 0))
+    found = Found(AGAINST_ALL, frame(**rows))
+    assert found["npv"] == 1 and found.limits("npv")[0] < 0.6
+
+
+def test_losing_the_high_risk_patients_does_not_make_sparing_the_others_look_useful():
+    """The spared have a risk of 0.3, above the threshold, but the pooled risk hides what treating all would gain."""
+    rows = followed((300, 0.05, 2, 1), (700, 0.05, 9, 0), (700, 0.4, 1, 0), (180, 0.4, 2, 1), (120, 0.4, 9, 0))
+    found, truth = Found(AGAINST_ALL, frame(**rows)), -0.5 * (0.3 - 0.7 * 0.25)
+    assert found["delta_net_benefit"] > 0 > truth > found.limits("delta_net_benefit")[0]
+
+
+def test_a_difference_allows_for_any_outcome_of_those_whom_no_one_outlasted():
+    found = Found(AGAINST_ALL, frame(**followed((500, 0.05, 1, 0), (200, 0.4, 2, 1), (300, 0.4, 9, 0))))
+    lower, upper = found.limits("delta_net_benefit")
+    assert lower < -0.5 and upper > 0.5 * 0.25
+
+
+def test_an_early_event_does_not_narrow_a_trial_whose_patients_were_nearly_all_lost():
+    def limits(events):
+        arms = [followed((early, 0, 1, 1), (295 - early, 0, 2, 0), (5, 0, 9, 0)) for early in (events, 15)]
+        rows = {name: np.concatenate([arm[name] for arm in arms]) for name in ("time", "status")}
+        plan = study("time", None, trial=TRIAL, horizon=5)
+        return Found(plan, frame(**rows, arm=np.arange(600) < 300)).limits("risk_difference")
+
+    assert limits(1)[1] > limits(0)[1] > 0

@@ -17,14 +17,17 @@ _AFTER_OUTCOME = (pl.col("outcome_date") < pl.col("date")).fill_null(False)
 def blind_rows(study: Study, prepared: Prepared) -> pl.DataFrame:
     """As `Analysed.rows`, less the outcomes and the exclusions that depend on them."""
     units = reduce_units(study, prepared.observed)
-    return _finish(study, size_levels(study, units)[0], units)[0]
+    return _finish(study, size_levels(study, units)[0], units)
 
 
 def assemble(study: Study, prepared: Prepared, outcomes: OutcomeValues) -> Analysed:
     joined, excluded, below_limit = _join(study, prepared, outcomes)
     units = reduce_units(study, joined)
     sizes, hidden = size_levels(study, units)
-    rows, unobserved = _finish(study, sizes, units, reduce_units(study, prepared.unobserved))
+    rows, whole = _finish(study, sizes, units), None
+    if (unobserved := prepared.unobserved).height:
+        both = [joined.with_columns(missing=False), unobserved.with_columns(missing=True)]
+        whole = _finish(study, sizes, reduce_units(study, pl.concat(both, how="diagonal")))
     sample = SampleSummary(
         rows=rows.height,
         patients=rows["patient"].n_unique(),
@@ -37,7 +40,7 @@ def assemble(study: Study, prepared: Prepared, outcomes: OutcomeValues) -> Analy
         hidden_levels=hidden,
         lost_target_levels=len(absent_target_levels(study, units)) or None,
     )
-    return Analysed(rows, unobserved, sample.model_copy(update=_count_outcomes(study, rows)))
+    return Analysed(rows, whole, sample.model_copy(update=_count_outcomes(study, rows)))
 
 
 def dated_after_outcome(study: Study, prepared: Prepared, outcomes: OutcomeValues) -> tuple[int, int] | None:
@@ -68,20 +71,22 @@ def _join(study: Study, prepared: Prepared, outcomes: OutcomeValues) -> tuple[pl
     return rows.filter(~below), excluded | {"below_limit": count}, count
 
 
-def _finish(study: Study, sizes: list[LevelSize], units: pl.DataFrame, *others: pl.DataFrame) -> list[pl.DataFrame]:
-    """Weights every frame by what `units` holds, before the small levels are hidden."""
-    weighted = weigh_to_target(study, units, *others)
-    return [hide_small_levels(study, sizes, rows).drop(_WORKING, strict=False) for rows in weighted]
+def _finish(study: Study, sizes: list[LevelSize], units: pl.DataFrame) -> pl.DataFrame:
+    """Weights come first, since they need the levels that are then hidden."""
+    return hide_small_levels(study, sizes, weigh_to_target(study, units)).drop(_WORKING, strict=False)
 
 
 def _count_outcomes(study: Study, rows: pl.DataFrame) -> dict[str, int]:
     if "event" in rows.columns:
-        return {"events": int(rows["event"].sum())}
-    if (horizon := study.plan.design.horizon) is None:
+        event, others = pl.col("event"), {}
+    elif (horizon := study.plan.design.horizon) is not None:
+        time, status = pl.col("time"), pl.col("status")
+        event = (status == 1) & (time <= horizon)
+        others = {"censored": (status == 0) & (time < horizon), "competing_events": (status == 2) & (time <= horizon)}
+    else:
         return {}
-    time, status = pl.col("time"), pl.col("status")
     return rows.select(
-        events=((status == 1) & (time <= horizon)).sum(),
-        censored=((status == 0) & (time < horizon)).sum(),
-        competing_events=((status == 2) & (time <= horizon)).sum(),
+        events=event.sum(),
+        patients_with_event=pl.col("patient").filter(event).n_unique(),
+        **{name: marked.sum() for name, marked in others.items()},
     ).row(0, named=True)

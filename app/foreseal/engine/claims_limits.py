@@ -7,7 +7,7 @@ from foreseal.schema.plans import ReferenceKind
 from foreseal.schema.report import Blinding, Check, Look
 from foreseal.schema.results import ClaimKind, SampleSummary
 from foreseal.schema.study import Study
-from foreseal.wording import counted, listed
+from foreseal.wording import counted, listed, percent
 
 _FEW = 100
 """The usual rule of thumb for a validation asks for 100 events and 100 non-events."""
@@ -54,7 +54,8 @@ def limits_of(
         yield from _care(study)
     yield from _independence(study, integrity)
     yield _REFERENCES[study.plan.context.reference_standard.kind]
-    yield from _sample(study, findings, sample)
+    yield from _sample(study, sample)
+    yield from _missing(kind, findings)
 
 
 def _transport(study: Study, integrity: list[Check]) -> Iterator[str]:
@@ -99,26 +100,42 @@ def _decisions(study: Study, findings: Findings, sample: SampleSummary) -> Itera
     best = overall.get(("delta_net_benefit_best", decision.risk_threshold))
     if best is not None and best <= 0:
         yield "At the plan's threshold, the comparator, treating all or treating none did at least as well."
+    acted = overall.get(("action_rate", decision.risk_threshold))
+    if decision.capacity is not None and acted is not None and acted > decision.capacity:
+        yield (
+            f"The model would act on {acted:.1%} of rows, and the plan has capacity for {percent(decision.capacity)}. "
+            "Only net benefit at capacity allows for that; the comparisons do not."
+        )
     changed = overall.get(("decisions_changed", decision.risk_threshold))
     if changed is not None and (patients := round(changed * sample.patients)) < _FEW:
         yield f"The comparison rests on few changed decisions: those of about {counted(patients, 'patient')}."
 
 
-def _sample(study: Study, findings: Findings, sample: SampleSummary) -> Iterator[str]:
+def _sample(study: Study, sample: SampleSummary) -> Iterator[str]:
     if sample.events is None:
         if sample.patients < _FEW:
             yield f"With only {counted(sample.patients, 'patient')}, large but rare errors may have gone unseen."
     elif sample.events < _FEW:
         yield f"There were few events ({sample.events:,}), so the estimates are unstable."
+    elif sample.patients_with_event is not None and sample.patients_with_event < _FEW:
+        yield f"The events were those of few patients ({sample.patients_with_event}), so the estimates are unstable."
     elif sample.rows - sample.events < _FEW:
         yield f"There were few rows without the event ({sample.rows - sample.events:,}), so the estimates are unstable."
     if excluded := sum(exclusion.rows for exclusion in sample.excluded):
         yield f"The claim does not cover the {counted(excluded, 'row')} of {sample.cohort_rows:,} that were left out."
-    if any(analysis.verdict_could_change for analysis in findings.sensitivity_analyses):
-        yield "The verdict could change if the missing outcomes were known."
     if sample.censored:
         yield "Patients whose follow-up ended early are assumed to have had the same risk as those who stayed."
     if prevalence := study.plan.design.prevalence:
         yield f"Results are weighted to a prevalence of {prevalence:g}, which was stated, not measured."
     if target := study.plan.design.target_population:
         yield f"Results are weighted to the target population by '{target.column}' only; it may differ in other ways."
+
+
+def _missing(kind: ClaimKind, findings: Findings) -> Iterator[str]:
+    metrics = {metric.name for metric in findings.metrics if metric.claim == kind}
+    own = {criterion.id for criterion in findings.criteria if criterion.metric in metrics}
+    for analysis in findings.sensitivity_analyses:
+        if analysis.verdict_could_change:
+            yield "The verdict could change if the missing outcomes were known."
+        elif any(each.id in own and (each.worst == "met") != (each.best == "met") for each in analysis.criteria):
+            yield "This claim could change if the missing outcomes were known."

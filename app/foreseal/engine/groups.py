@@ -1,7 +1,5 @@
 """Subgroup levels and the target population. A level with too few patients is counted but never named."""
 
-from collections.abc import Iterator
-
 import polars as pl
 from pydantic import ValidationError
 
@@ -66,13 +64,12 @@ def absent_target_levels(study: Study, rows: pl.DataFrame) -> list[str]:
     return [level for place, level in enumerate(target.shares) if place not in present]
 
 
-def weigh_to_target(study: Study, analysed: pl.DataFrame, *others: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    """Each frame with its weights multiplied by its level's target share over that level's share of `analysed`."""
+def weigh_to_target(study: Study, rows: pl.DataFrame) -> pl.DataFrame:
+    """With each weight multiplied by its level's target share over that level's share of the rows."""
     if (target := study.plan.design.target_population) is None:
-        yield from (analysed, *others)
-        return
-    weight = pl.col("weight") if "weight" in analysed.columns else pl.lit(1.0)
-    weighted = analysed.with_columns(weight=weight, place=_target_places(study, target, analysed))
+        return rows
+    weight, places = pl.col("weight") if "weight" in rows.columns else pl.lit(1.0), _target_places(study, target, rows)
+    weighted = rows.with_columns(weight=weight, place=places)
     totals = dict(weighted.group_by("place").agg(pl.col("weight").sum()).sort("place").iter_rows())
     scale = sum(totals.values()) / sum(target.shares.values())
     factors = pl.Series(
@@ -81,8 +78,7 @@ def weigh_to_target(study: Study, analysed: pl.DataFrame, *others: pl.DataFrame)
             for place, share in enumerate(target.shares.values())
         ]
     )
-    for rows in (analysed, *others):
-        yield rows.with_columns(weight=weight * factors.gather(_target_places(study, target, rows)))
+    return rows.with_columns(weight=weight * factors.gather(places))
 
 
 def hide_small_levels(study: Study, sizes: list[LevelSize], rows: pl.DataFrame) -> pl.DataFrame:

@@ -18,6 +18,7 @@ from foreseal.stats.metric import Needs
 from foreseal.stats.metrics import METRICS
 
 _RANK: dict[CriterionStatus, int] = {"not_met": 0, "not_evaluable": 1, "inconclusive": 2, "met": 3}
+_OUTCOMES = ("event", "value", "time", "status")
 _MOST_CUTS = 24
 _ROWS_TO_SEARCH = 2_000_000
 """Each fill is a new analysis, so a large cohort gets fewer cuts."""
@@ -34,14 +35,14 @@ _NOT_FILLED = (
 
 
 def missing_outcomes(recipe: Recipe, analysed: Analysed, judged: list[JudgedCriterion]) -> SensitivityAnalysis | None:
-    if analysed.unobserved.is_empty():
+    if (whole := analysed.whole) is None:
         return None
     analysis = SensitivityAnalysis(
-        kind="missing_outcomes", title="Missing outcomes", description=_NOT_FILLED, figures=_shares(recipe, analysed)
+        kind="missing_outcomes", title="Missing outcomes", description=_NOT_FILLED, figures=_shares(recipe, whole)
     )
     if recipe.kind != "binary":
         return analysis
-    ranges = _ranges(recipe, analysed, judged)
+    ranges = _ranges(recipe, whole, judged)
     verdicts = {_verdict([each.worst for each in ranges]), _verdict([each.best for each in ranges])}
     return analysis.model_copy(
         update={"description": _FILLED, "criteria": ranges, "verdict_could_change": len(verdicts) > 1}
@@ -66,9 +67,8 @@ def _sides(recipe: Recipe, rows: pl.DataFrame, threshold: float | None) -> dict[
     return sides
 
 
-def _shares(recipe: Recipe, analysed: Analysed) -> list[Figure]:
-    rows = pl.concat([analysed.unobserved, analysed.rows.select(analysed.unobserved.columns)])
-    missing = np.arange(len(rows)) < len(analysed.unobserved)
+def _shares(recipe: Recipe, whole: pl.DataFrame) -> list[Figure]:
+    rows, missing = whole.drop(_OUTCOMES, strict=False), whole["missing"].to_numpy()
     groups = {"of all rows": np.ones(len(rows), dtype=bool)}
     for first, (second, on_first) in _sides(recipe, rows, recipe.threshold).items():
         groups |= {first: on_first, second: ~on_first}
@@ -79,27 +79,30 @@ def _shares(recipe: Recipe, analysed: Analysed) -> list[Figure]:
     ]
 
 
-def _fills(recipe: Recipe, analysed: Analysed) -> Iterator[Mask]:
-    unobserved, criteria = analysed.unobserved, recipe.plan.criteria
+def _fills(recipe: Recipe, unobserved: pl.DataFrame, known: int) -> Iterator[Mask]:
+    criteria = recipe.plan.criteria
     yield np.ones(len(unobserved), dtype=bool)
+    if unobserved.is_empty():
+        return
     for threshold in dict.fromkeys(recipe.threshold_of(each) or recipe.threshold for each in criteria):
         yield from (on_first for _, on_first in _sides(recipe, unobserved, threshold).values())
     if any(METRICS[each.metric].needs & (Needs.RANKING | Needs.RISKS) for each in criteria):
         prediction = unobserved["prediction"].to_numpy()
         distinct = np.unique(prediction)
-        cuts = int(np.clip(_ROWS_TO_SEARCH // (2 * len(analysed.rows) + 1), 1, _MOST_CUTS))
+        cuts = int(np.clip(_ROWS_TO_SEARCH // (2 * known + 1), 1, _MOST_CUTS))
         # At one half, the outcome that is farther from a risk changes, which gives the Brier score's extremes.
         for cut in (0.5, *distinct[np.arange(1, cuts + 1) * len(distinct) // (cuts + 1)]):
             yield prediction >= cut
 
 
-def _ranges(recipe: Recipe, analysed: Analysed, judged: list[JudgedCriterion]) -> list[CriterionRange]:
+def _ranges(recipe: Recipe, whole: pl.DataFrame, judged: list[JudgedCriterion]) -> list[CriterionRange]:
     criteria = recipe.plan.criteria
-    fills = {each.tobytes(): each for fill in _fills(recipe, analysed) for each in (fill, ~fill)}
+    known, unobserved = whole.filter(missing=False), whole.filter(missing=True).drop("event")
+    fills = {each.tobytes(): each for fill in _fills(recipe, unobserved, len(known)) for each in (fill, ~fill)}
     trials = [judged]
     for fill in fills.values():
-        filled = analysed.unobserved.with_columns(event=fill).select(analysed.rows.columns)
-        trials.append(judge_all(Cohort.of(recipe, pl.concat([analysed.rows, filled])), criteria))
+        filled = unobserved.with_columns(event=fill).select(known.columns)
+        trials.append(judge_all(Cohort.of(recipe, pl.concat([known, filled])), criteria))
     return [_range(criterion, found) for criterion, found in zip(criteria, zip(*trials, strict=True), strict=True)]
 
 

@@ -31,6 +31,9 @@ class Analysed:
     """One row per unit of analysis, after every exclusion."""
 
     rows: pl.DataFrame
-    unobserved: pl.DataFrame
-    """Units left out only because their outcome is missing, with the same columns less the outcome's."""
+    whole: pl.DataFrame | None
+    """Where outcomes are missing: the units, and their weights, as they would be if none were.
+
+    The column `missing` marks those whose outcome is then unknown.
+    """
     sample: SampleSummary

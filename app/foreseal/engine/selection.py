@@ -11,7 +11,7 @@ from foreseal.engine.prepared import Prepared
 from foreseal.engine.recipe import Recipe
 from foreseal.engine.rows import GROUP
 from foreseal.engine.scoring import Scored
-from foreseal.engine.units import check_reduction, number_units, reduce_units, varies_within
+from foreseal.engine.units import check_reduction, number_units, outcomes_exclude, reduce_units, varies_within
 from foreseal.engine.yields import count_results
 from foreseal.schema.errors import BadData, UnsoundPlan
 from foreseal.schema.plans import ColumnComparator, PerPatient, Trial
@@ -144,13 +144,15 @@ def _settle_units(study: Study, cohort: Table, rows: pl.DataFrame) -> tuple[pl.D
     """Drops the rows that no outcome could bring into the analysis, so that theirs stay unseen; counts those merged."""
     if "unit" not in rows.columns:
         return rows, 0
-    design, has_outcome = study.plan.design, pl.col("outcome_row").is_not_null()
-    rows = rows.filter(has_outcome | ~has_outcome.any().over("unit"))
-    check_reduction(study, cohort, rows)
-    if design.records not in ("first", "last") or "after_outcome" in design.exclude:
+    observed = rows.drop_nulls("outcome_row")
+    check_reduction(study, cohort, observed)
+    if observed.height < rows.height:
+        check_reduction(study, cohort, rows)  # as the analysis of missing outcomes will reduce them
+    if study.plan.design.records not in ("first", "last") or outcomes_exclude(study):
         return rows, 0
-    chosen = reduce_units(study, rows)
-    return chosen.drop("unit"), rows["outcome_row"].count() - chosen["outcome_row"].count()
+    chosen = reduce_units(study, observed)["position"]
+    kept = pl.col("position").is_in(chosen.implode()) | pl.col("outcome_row").is_null()
+    return rows.filter(kept), observed.height - len(chosen)
 
 
 def _check_trial(trial: Trial, rows: pl.DataFrame) -> None:

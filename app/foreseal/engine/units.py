@@ -48,9 +48,16 @@ def reduce_units(study: Study, rows: pl.DataFrame) -> pl.DataFrame:
         column = pl.col(name)
         if name in _COMBINED:
             return column.max() if records == "max" else column.mean().round_sig_figs(_MEAN_DIGITS)
+        if name == "missing":  # one event settles a unit's outcome, whatever its other rows lack
+            return column.any() & ~pl.col("event").any() if "event" in rows.columns else column.any()
         return column.any() if name == "event" else column.first()
 
     return rows.group_by("unit", maintain_order=True).agg(combine(name) for name in rows.columns if name != "unit")
+
+
+def outcomes_exclude(study: Study) -> bool:
+    """Whether outcome values will remove rows, so that any row may turn out to be its unit's first or last."""
+    return "after_outcome" in study.plan.design.exclude or study.plan.design.below_limit == "exclude"
 
 
 def _chosen_date(study: Study) -> pl.Expr:
@@ -62,8 +69,7 @@ def _check_order(study: Study, cohort: Table, rows: pl.DataFrame) -> None:
     design, column = study.plan.design, study.dataset.columns.date
     if column is None:
         raise UnsoundPlan(f"design.records: '{design.records}' needs the dataset's columns.date")
-    # Any row may turn out to be the one to keep once those dated after their outcome are gone.
-    contenders = rows if "after_outcome" in design.exclude else rows.filter(pl.col("date") == _chosen_date(study))
+    contenders = rows if outcomes_exclude(study) else rows.filter(pl.col("date") == _chosen_date(study))
     tied = contenders.filter(pl.struct("unit", "date").is_duplicated())["position"]
     cohort.refuse(
         column,

@@ -111,6 +111,8 @@ class SampleSummary(Record):
     rows: int
     patients: int
     events: Omitted[int] = None
+    """Rows with the event."""
+    patients_with_event: Omitted[int] = None
     excluded: list[Exclusion]
     cohort_rows: int
     cohort_patients: int

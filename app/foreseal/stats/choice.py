@@ -7,6 +7,7 @@ import numpy as np
 
 from foreseal.stats.estimate import Floats, Mask
 from foreseal.stats.sample import COULD_ACT, COULD_BE_EVENT, COULD_COMPARE, Sample
+from foreseal.stats.survival import Censoring
 
 Stake = float | Floats
 """A benefit or a harm: one for everyone, or one for each row."""
@@ -33,6 +34,8 @@ class Group:
     """How much of each row is in the group."""
     could_be: Floats
     """The same for the patients who could be added."""
+    stranded: int | None = None
+    """The ending to assume where the group's follow-up stops short of the horizon. Without one, it has no risk."""
 
     @classmethod
     def everyone(cls, sample: Sample) -> "Group":
@@ -42,13 +45,34 @@ class Group:
     def rest(self) -> "Group":
         return Group(self.sample, np.subtract(1, self.share, dtype=float), 1 - self.could_be)
 
+    def without(self, other: "Group", stranded: int) -> "Group":
+        return Group(self.sample, self.share * other.rest.share, self.could_be * other.rest.could_be, stranded)
+
+    @cached_property
+    def _censoring(self) -> Censoring | None:
+        return self.sample.censoring_among(self.share, self.stranded)
+
+    @property
+    def _outcome(self) -> Floats:
+        return self._censoring.pseudo_values() if self._censoring else self.sample.outcome
+
+    @property
+    def _known(self) -> Floats | Mask:
+        """`share`, with the censored rows' part moved to those of the group who were followed for longer."""
+        return self.share * self._censoring.weights() if self._censoring else self.share
+
+    @cached_property
+    def extra_weight(self) -> Floats:
+        inside, outside = (self.sample.extra_weight_among(group._known) for group in (self, self.rest))
+        return self.could_be * inside + (1 - self.could_be) * outside
+
     @cached_property
     def size(self) -> Floats:
         return self.sample.total(self.share, self.could_be)
 
     @cached_property
     def events(self) -> Floats:
-        return self.sample.total(self.share * self.sample.outcome_among(self.share), self.could_be * COULD_BE_EVENT)
+        return self.sample.total(self.share * self._outcome, self.could_be * COULD_BE_EVENT)
 
     @cached_property
     def non_events(self) -> Floats:
@@ -58,7 +82,7 @@ class Group:
         """Of acting on the group: the total of y B - (1 - y) H."""
         if isinstance(benefit, float) and isinstance(harm, float):
             return benefit * self.events - harm * self.non_events
-        y = self.sample.outcome_among(self.share)
+        y = self._outcome
         at_most = COULD_BE_EVENT * np.max(benefit) - (1 - COULD_BE_EVENT) * np.max(harm)
         return self.sample.total(self.share * (y * benefit - (1 - y) * harm), self.could_be * at_most)
 
@@ -109,6 +133,9 @@ class Choice:
     @property
     def cost(self) -> Floats | float:
         return self.policy.cost * self.sample.size if self.policy.cost else 0.0
+
+    def utility(self, group: Group) -> Floats:
+        return group.utility(self.benefit, self.harm)
 
     def net_benefit(self, group: Group) -> Floats:
         """TP - w FP, before any cost."""

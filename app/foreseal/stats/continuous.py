@@ -1,12 +1,14 @@
 """Errors of a predicted value."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from foreseal.stats.classification import share_of_rows
+from foreseal.stats.classification import risk
 from foreseal.stats.dirichlet import Ratio
 from foreseal.stats.estimate import Estimate, Floats, Undefined
 from foreseal.stats.evidence import Evidence
-from foreseal.stats.sample import COULD_ACT, DIRICHLET, Sample
+from foreseal.stats.sample import DIRICHLET, Sample
 
 REACH = 2.0
 """An error has no worst value, so the extra patient lies this many times as far out as the farthest one seen."""
@@ -81,4 +83,4 @@ def fold_error(evidence: Evidence) -> Estimate:
 def within_fold(evidence: Evidence) -> Estimate:
     # The margin keeps a ratio typed as exactly the fold, such as 0.3 against 0.1 at 3, inside it.
     within = np.abs(_log_ratio(evidence.sample)) <= np.log(evidence.fold) + 1e-12
-    return share_of_rows(evidence.sample, within, COULD_ACT)
+    return risk(replace(evidence.sample, outcome=within.astype(float)))

@@ -5,17 +5,17 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from foreseal.stats.choice import Choice
-from foreseal.stats.dirichlet import Ratio
-from foreseal.stats.estimate import Floats, Undefined
+from foreseal.stats.estimate import Estimate, Floats, Undefined
 from foreseal.stats.merging import sketched
+from foreseal.stats.utility import advantage, net_benefit_of, net_benefit_of_model
 
 THRESHOLDS = tuple(percent / 100 for percent in range(1, 100))
 
-_SERIES: dict[str, Callable[[Choice], Floats]] = {
-    "model": lambda choice: choice.model_net_benefit,
-    "comparator": lambda choice: choice.net_benefit(choice.comparator),
-    "treat_all": lambda choice: choice.net_benefit(choice.everyone),
-    "difference": lambda choice: choice.model_net_benefit - choice.net_benefit(choice.comparator),
+_SERIES: dict[str, Callable[[Choice], Estimate]] = {
+    "model": net_benefit_of_model,
+    "comparator": lambda choice: net_benefit_of(choice, choice.comparator),
+    "treat_all": lambda choice: net_benefit_of(choice, choice.everyone),
+    "difference": lambda choice: advantage(choice, choice.comparator),
 }
 
 
@@ -28,9 +28,10 @@ def decision_curve(choice: Choice, thresholds: Sequence[float], confidence: floa
     return {name: points[:, index].T for index, name in enumerate(_SERIES)}
 
 
-def _point(choice: Choice, series: Callable[[Choice], Floats], confidence: float) -> tuple[float, float, float]:
+def _point(choice: Choice, series: Callable[[Choice], Estimate], confidence: float) -> tuple[float, float, float]:
     try:
-        ratio = Ratio(series(choice), choice.sample.size, choice.sample.patient_count)
+        found = series(choice)
     except Undefined:
         return np.nan, np.nan, np.nan
-    return ratio.value, *ratio.limits(confidence)
+    assert found.limits is not None
+    return found.value, *found.limits(confidence)

@@ -30,6 +30,8 @@ class Ratio:
     numerator: Floats
     denominator: Floats
     count: Floats
+    enlarged: Floats | float = 1.0
+    """A factor on the totals of each patient who could have been seen."""
 
     @cached_property
     def base(self) -> float:
@@ -46,8 +48,8 @@ class Ratio:
         value, seen, tail = self.value, len(self.count), (1 - confidence) / 2
         parts = (slice(start, min(start + _CHUNK, seen)) for start in range(0, seen, _CHUNK))
         sums = sum(_power_sums(self.numerator[part], self.denominator[part], self.count[part], value) for part in parts)
-        sizes = self.denominator[seen:]
-        residuals = self.numerator[seen:] - value * sizes
+        sizes = self.denominator[seen:] * self.enlarged
+        residuals = self.numerator[seen:] * self.enlarged - value * sizes
         worst, best = (
             sums + residuals[at] ** _ORDER * sizes[at] ** _POWER for at in (residuals.argmin(), residuals.argmax())
         )

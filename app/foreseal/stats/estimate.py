@@ -36,6 +36,15 @@ class Estimate:
 
         return replace(self, value=float(monotone(np.array(self.value))), limits=limits if inner else None)
 
+    def taking_in(self, *others: "Estimate") -> "Estimate":
+        """With an interval that holds the others' too."""
+
+        def limits(confidence: float) -> Limits:
+            lower, upper = np.array([each.limits(confidence) for each in (self, *others) if each.limits]).T
+            return float(lower.min()), float(upper.max())
+
+        return replace(self, limits=limits)
+
     def needing(self, least: int, found: float, what: str) -> "Estimate":
         """With a caution where the sample is below the size from which the method holds its error rate."""
         found = round(found, 6)

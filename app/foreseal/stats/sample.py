@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,6 +14,14 @@ from foreseal.stats.survival import TOO_SHORT, Censoring, FollowUp
 COULD_BE_EVENT, COULD_ACT, COULD_COMPARE = np.indices((2, 2, 2), dtype=float).reshape(3, 8)
 
 DIRICHLET = "Dirichlet weights with one extra patient"
+
+
+class Split(Protocol):
+    """Some of a sample's rows, and the rest."""
+
+    @property
+    def extra_weight(self) -> Floats:
+        """Of each patient who could be added, if like the patients on their side."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,31 +110,62 @@ class Sample:
             means = [self.mean(values * rows) / self.mean(rows) for rows in (1 - events, events)]
             gap, prevalence = means[1] - means[0], self.mean(events)
             values, could_be = values - gap * (events - prevalence), could_be - gap * (COULD_BE_EVENT - prevalence)
-        return np.concatenate([self.by_patient(values), self._extra_weight * could_be])
+        return np.concatenate([self.by_patient(values), self.extra_weight * could_be])
 
     @cached_property
     def size(self) -> Floats:
         return self.total(np.ones(len(self)), np.ones(8))
 
     @cached_property
-    def _extra_weight(self) -> Floats:
-        """An extra patient has the average patient's rows, each as heavy as the rows that carry the variance."""
-        weight = self.weight * self._censoring.weights() if self.follow_up else self.weight
-        if self.outcome_weights != (1, 1):
-            weight = weight / np.where(self.outcome == 1, self.outcome_weights[1], self.outcome_weights[0])
+    def extra_weight(self) -> Floats:
+        """An extra patient has the average patient's rows, each as heavy as the rows that carry the variance.
+
+        Where patients with the same outcome are heavier than that, so is the extra one.
+        """
+        known = self._censoring.weights() if self.follow_up else 1.0
+        weight = self.weight * known / self._outcome_weight
         squares = self.count * weight**2
         heavy = squares @ weight / squares.sum() if squares.any() else self.weight.max()
-        return np.repeat(np.array(self.outcome_weights, dtype=float) * heavy * self.count.sum() / self.patients, 4)
+        alike = [self._typical(known * rows) for rows in (1 - self.outcome, self.outcome)]
+        return self._by_outcome(np.maximum(heavy * self.count.sum() / self.patients, np.repeat(alike, 4)))
 
-    def ratio(self, numerator: Floats, denominator: Floats, if_empty: str) -> Estimate:
-        """The ratio of two totals. `if_empty` is the reason why there is none when the denominator is 0."""
-        ratio = Ratio(numerator, denominator, self.patient_count)
+    def extra_weight_among(self, share: Floats | Mask) -> Floats:
+        """Of an extra patient who is like the patients in a group."""
+        return self._by_outcome(self._typical(share))
+
+    def _typical(self, share: Floats | Mask) -> float:
+        """The total weight of the patient to whom an average unit of the group's weight belongs."""
+        if self.patient is None and self.follow_up is None and self._evenly_weighted:
+            return 0.0  # no patient is heavier than another
+        totals = self.by_patient(share / self._outcome_weight)
+        whole = self.patient_count @ totals
+        return float(self.patient_count @ totals**2 / whole) if whole else 0.0
+
+    @cached_property
+    def _evenly_weighted(self) -> bool:
+        return not np.ptp(self.weight)
+
+    @cached_property
+    def _outcome_weight(self) -> Floats | float:
+        others, events = self.outcome_weights
+        return 1.0 if others == events == 1 else np.where(self.outcome == 1, events, others)
+
+    def _by_outcome(self, weight: Floats | float) -> Floats:
+        return np.asarray(weight * np.repeat(self.outcome_weights, 4), dtype=float)
+
+    def ratio(self, numerator: Floats, denominator: Floats, if_empty: str, *splits: Split) -> Estimate:
+        """The ratio of two totals. `if_empty` is the reason why there is none when the denominator is 0.
+
+        `splits` are the groups that the totals were taken in.
+        """
+        heaviest = np.max([each.extra_weight for each in (self, *splits)], axis=0)
+        ratio = Ratio(numerator, denominator, self.patient_count, heaviest / self.extra_weight)
         if not ratio.base > 1e-13 * self._whole_mass:
             raise Undefined(if_empty)
         return Estimate(ratio.value, DIRICHLET, ratio.limits)
 
-    def average(self, total: Floats) -> Estimate:
-        return self.ratio(total, self.size, "there are no rows")
+    def average(self, total: Floats, *splits: Split) -> Estimate:
+        return self.ratio(total, self.size, "there are no rows", *splits)
 
     # Censoring
 
@@ -135,11 +174,17 @@ class Sample:
         assert self.follow_up is not None
         return Censoring(self.follow_up, self.mass)
 
+    def censoring_among(self, share: Floats | Mask, stranded: int | None = None) -> Censoring | None:
+        """Of a group. If no one in it outlasts its last censored rows, `stranded` is the ending to give them."""
+        if self.follow_up is None:
+            return None
+        mass = self.mass * share
+        return Censoring(self.follow_up if stranded is None else self.follow_up.finished(mass, stranded), mass)
+
     def outcome_among(self, share: Floats | Mask) -> Floats:
         """Outcomes whose mean, over each row's `share` in a group, is the group's risk. Pseudo-values if censored."""
-        if self.follow_up is None:
-            return self.outcome
-        return Censoring(self.follow_up, self.mass * share).pseudo_values()
+        censoring = self.censoring_among(share)
+        return censoring.pseudo_values() if censoring else self.outcome
 
     @cached_property
     def completed(self) -> "Sample":

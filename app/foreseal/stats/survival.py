@@ -44,6 +44,16 @@ class FollowUp:
         steps = int(kept.sum()) + 1
         return FollowUp(ending * steps + (np.cumsum(kept) - kept)[step], steps)
 
+    def finished(self, mass: Floats, ending: int) -> "FollowUp":
+        """If the last rows with any mass were censored, they get this ending just afterwards instead."""
+        ended = np.bincount(self.cell, mass, 3 * self.steps).reshape(3, -1)
+        stranded = np.flatnonzero((_after(ended.sum(axis=0)) == 0) & (ended[CENSORED] > 0))
+        if not len(stranded):
+            return self
+        (step,) = stranded
+        last = self.cell == CENSORED * self.steps + step
+        return FollowUp(np.where(last, ending * self.steps + step + 1, self.cell), self.steps)
+
     def coarsened(self, steps: int) -> "FollowUp":
         """With each run of censoring times moved to its middle, which leaves at most `steps` of them."""
         if self.steps <= steps:

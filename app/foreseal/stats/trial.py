@@ -55,8 +55,8 @@ class TrialArm:
         known = self.sample.completed
         if not 1e-12 < p < 1 - 1e-12:
             return known.effective_size
-        rows = float(known.mass.sum() ** 2 / (known.mass @ known.weight))
-        at_most = self.sample.effective_size if self.sample.patient is None else rows
+        # An early event has a small variance, and says nothing of those who were censored after it.
+        at_most = float(known.mass.sum() ** 2 / (known.mass @ known.weight))
         return min(p * (1 - p) / self.variance, at_most) if self.variance else at_most
 
     def mean_limits(self, confidence: float) -> Limits:
