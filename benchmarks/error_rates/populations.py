@@ -127,6 +127,21 @@ class Watched(Binary):
 
 
 @dataclass(frozen=True)
+class Verified(Binary):
+    """Everyone at or above the threshold has a reference test, but only one in twenty of the others."""
+
+    def population(self):
+        return Binary(self.name, 2_000_000, centre=self.centre, spread=self.spread, threshold=self.threshold)
+
+    def draw(self, random):
+        columns = super().draw(random)
+        weight = np.where(columns["prediction"] >= self.threshold, 1.0, 20.0)
+        kept = random.random(self.patients) * weight < 1
+        columns = {name: values[kept] for name, values in (columns | {"weight": weight}).items()}
+        return columns | {"patient": np.arange(kept.sum())}
+
+
+@dataclass(frozen=True)
 class CaseControl(Binary):
     cases: int = 50
 
@@ -220,12 +235,16 @@ class Trial(Setting):
     skew: float = 0.0
     """The log SD of a lognormal outcome, or 0 for a normal one."""
     censored: float = 0.5
+    recurring: bool = False
+    """Whether, in both arms alike, one patient in forty has nearly all the events."""
+    ratio: float = 1.2
+    """Of the model arm's values to the comparator arm's."""
 
     def population(self):
         return replace(super().population(), censored=0)
 
     def known(self):
-        return {"risk_difference": self.risks[0] - self.risks[1]}
+        return {"risk_difference": 0 if self.recurring else self.risks[0] - self.risks[1]}
 
     def study(self):
         horizon = {"horizon": HORIZON} if self.outcome == "time" else {}
@@ -237,9 +256,12 @@ class Trial(Setting):
         if self.outcome == "value":
             return columns | {
                 "arm": arm,
-                "value": (np.exp(self.skew * luck) if self.skew else luck + 5) * (1 + 0.2 * arm),
+                "value": (np.exp(self.skew * luck) if self.skew else luck + 5) * np.where(arm, self.ratio, 1),
             }
         event = ndtr(luck) < np.where(arm, *self.risks)
+        if self.recurring:
+            prone = random.random(self.patients) < 0.025
+            event = random.random(len(arm)) < np.where(prone[columns["patient"]], 0.8, 0.005)
         return (
             columns
             | {"arm": arm}

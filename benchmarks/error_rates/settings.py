@@ -8,6 +8,7 @@ from benchmarks.error_rates.populations import (
     Survival,
     Trial,
     UnevenlyFollowed,
+    Verified,
     Watched,
 )
 
@@ -46,6 +47,7 @@ DESIGNS = {
         Binary("40 events in 200, target population", 200, weights="target"),
         Binary("200 events in 1,000, target population", 1000, weights="target"),
         Binary("300 patients of 4 rows, lognormal weights", 300, rows=4, weights="lognormal"),
+        Verified("4,000 patients, 1 in 20 of the low risks verified", 4000, centre=-5, spread=2.8, threshold=0.05),
     ],
     "case_control": [
         CaseControl("15 cases, 60 controls, t 0.05", 75, cases=15, **UNCOMMON),
@@ -86,9 +88,11 @@ DESIGNS = {
         Trial("8 clusters of 40", 8, rows=40, correlation=0.1),
         Trial("20 uneven clusters", 20, rows=40, uneven=True, correlation=0.1),
         Trial("60 uneven clusters, 1 to 2", 60, rows=20, uneven=True, correlation=0.3, allocation=3),
+        Trial("240 patients of 12 rows, recurring events, 1 to 3", 240, rows=12, recurring=True, allocation=4),
         Trial("30 normal outcomes", 30, outcome="value"),
         Trial("60 skewed outcomes", 60, outcome="value", skew=1),
         Trial("150 skewed outcomes, 1 to 2", 150, outcome="value", skew=1, allocation=3),
+        Trial("125 skewed outcomes, 1 to 4, no effect", 125, outcome="value", skew=1, allocation=5, ratio=1),
         Trial(
             "20 uneven clusters, skewed outcomes", 20, rows=40, uneven=True, correlation=0.1, outcome="value", skew=1
         ),

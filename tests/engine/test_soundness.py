@@ -97,3 +97,12 @@ def test_several_faults_are_named_at_once():
     study = study_of(decision=decision(thresholds=[0.1, 0.3]), design={"horizon": 1})
     with pytest.raises(UnsoundPlan, match=r"decision.thresholds: .*limit is 1\. design.horizon: "):
         check_plan(study, Limits(thresholds=1))
+
+
+def test_the_models_own_column_is_a_comparator_only_at_another_cutoff():
+    def against(cutoff):
+        return study_of(decision=decision(threshold=0.2, comparator={"column": "risk", "cutoff": cutoff}))
+
+    check_plan(against(0.3), LIMITS)
+    with pytest.raises(UnsoundPlan, match="can never differ"):
+        check_plan(against(0.2), LIMITS)

@@ -29,6 +29,11 @@ def plan(asked, **options):
         (criterion("ici", at_most=0.1, confidence=0.8), {}, "confidence: ici has no interval"),
         (criterion("auroc", at_least=0.7, threshold=0.3), {}, "threshold: auroc does not depend"),
         (criterion("auroc", at_least=0.7, subgroup=SEX), {}, "subgroup.column: 'sex' is not in"),
+        (
+            criterion("net_benefit_at_capacity", at_least=0, subgroup=SEX),
+            {"decision": {**DECISION, "capacity": 0.2}, "subgroups": ["sex"]},
+            "subgroup: the capacity is shared",
+        ),
         (criterion("sensitivity", at_least=0), {}, "at_least: the criterion cannot fail"),
         (criterion("brier", at_most=1), {}, "at_most: the criterion cannot fail"),
         (criterion("net_benefit", at_least=-0.25), {}, "at_least: the criterion cannot fail"),

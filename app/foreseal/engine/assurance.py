@@ -69,7 +69,7 @@ def _assumptions(recipe: Recipe, rows: pl.DataFrame) -> str:
     if recipe.kind == "time_to_event":
         assumed.append("No one is censored before the horizon; censoring will lower these chances.")
     if rows["patient"].n_unique() < len(rows):
-        assumed.append("A patient's rows tell no more than one of them does, which errs on the side of caution.")
+        assumed.append("A patient's rows tell no more than one of them does.")
     return " ".join(assumed)
 
 
@@ -82,13 +82,15 @@ def _simulations(recipe: Recipe, places: int) -> int:
 
 def _representatives(recipe: Recipe, rows: pl.DataFrame) -> pl.DataFrame:
     """A few rows with counts that add up to the patients, each the mean of rows that the criteria treat alike."""
-    patients, criteria = rows["patient"].n_unique(), recipe.plan.criteria
+    sizes, criteria = rows["patient"].unique_counts().to_numpy().astype(float), recipe.plan.criteria
+    patients = sizes.sum() ** 2 / (sizes @ sizes)  # Kish's effective number
     cohort = Cohort(recipe, rows.drop("patient"), (1.0, 1.0))
     sample, rows = sample_of(recipe, cohort.rows), cohort.rows
     keys: list[pl.Expr | pl.Series] = [cohort.membership(each.subgroup) for each in criteria if each.subgroup]
     keys += _actions(recipe, sample)
     stakes = [name for name in ("weight", "benefit", "harm") if name in rows.columns]
-    keys += [_binned(rows[name].to_numpy(), 4) for name in stakes]
+    # Quantiles would average away the few heavy rows that decide the precision.
+    keys += [rows[name].log(2).round() if name == "weight" else _binned(rows[name].to_numpy(), 4) for name in stakes]
     keys.append(_binned(sample.prediction, max(_CELLS // 4 ** len(stakes), 30)))
     # A cell takes the mean prediction, and one row's comparator, which leaves both on the side that they were on.
     mean = pl.col("prediction").mean().clip(pl.col("prediction").min(), pl.col("prediction").max())

@@ -135,6 +135,11 @@ def _cutoff(study: Study, decision: Decision) -> Faults:
 def _comparator(study: Study, decision: Decision) -> Faults:
     if decision.comparator is None:
         yield "decision.comparator", "say what happens without the model: treat_all, treat_none, a column or a model"
+    supplied, column = study.plan.predictions, decision.comparator
+    if supplied and isinstance(column, ColumnComparator) and supplied.scale != "percent":
+        acts_at = None if supplied.scale == "decision" else decision.cutoff or decision.risk_threshold
+        if not supplied.file and (column_key(column.column), column.cutoff) == (column_key(supplied.column), acts_at):
+            yield "decision.comparator", "it is the model's own column and cutoff, so the two can never differ"
     if study.comparator_model is None:
         return
     predictor = study.comparator_model.predictor

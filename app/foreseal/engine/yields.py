@@ -94,6 +94,10 @@ def _check_options(recipe: Recipe, criterion: Criterion, metric: Metric, field: 
     column, trial = criterion.subgroup.column, recipe.plan.design.trial
     if column_key(column) not in recipe.group_columns:
         raise UnsoundPlan(f"{field}.subgroup.column: '{column}' is not in design.subgroups")
+    if Needs.CAPACITY in metric.needs:
+        raise UnsoundPlan(
+            f"{field}.subgroup: the capacity is shared by all patients, so a subgroup has none of its own"
+        )
     if trial and Needs.TRIAL in metric.needs and column_key(column) == column_key(trial.column):
         raise UnsoundPlan(f"{field}.subgroup.column: there is no difference between arms within one arm")
 

@@ -20,8 +20,12 @@ def unbounded_ratio(sample: Sample, numerator: Floats, denominator: Floats, powe
     tops, bottoms, count = sample.by_patient(numerator), sample.by_patient(denominator), sample.patient_count
     value = Ratio(tops, bottoms, count).value
     residuals = tops - value * bottoms
+    weights = sample.by_patient(np.ones(len(sample)))
+    # The farthest error seen could as well have been a heavy patient's.
+    if_heavy = residuals / weights * (count @ weights**2) / (count @ weights)
+    farthest = np.array([min(residuals.min(), if_heavy.min()), max(residuals.max(), if_heavy.max())])
     size = np.full(2, count @ bottoms / sample.patients)
-    extremes = value * size + REACH**power * np.array([residuals.min(), residuals.max()])
+    extremes = value * size + REACH**power * farthest
     ratio = Ratio(np.append(tops, extremes), np.append(bottoms, size), count)
     return Estimate(value, DIRICHLET, ratio.limits).needing(FEWEST_PATIENTS * power, sample.effective_size, "patients")
 

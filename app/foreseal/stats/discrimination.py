@@ -19,7 +19,9 @@ def auroc(evidence: Evidence) -> Estimate:
     placement, prevalence = _placements(sample), sample.mean(y)
     area = min(sample.mean(y * placement) / prevalence, 1.0)
     influence = (placement - area) / np.where(y == 1, prevalence, 1 - prevalence)
-    if sample.effective_rarer * min(area, 1 - area) >= DELONG_FROM:
+    # Heavy rows that happen to have no event leave the events looking evenly weighted, so count in extra patients too.
+    in_extras = sample.mass.sum() * np.where(COULD_BE_EVENT == 1, prevalence, 1 - prevalence) / sample.extra_weight
+    if min(sample.effective_rarer, *in_extras) * min(area, 1 - area) >= DELONG_FROM:
         return _delong(sample, area, influence)
     # The extra patient outranks everyone with the other outcome, or no one.
     could_be = (COULD_ACT - area) / np.where(COULD_BE_EVENT == 1, prevalence, 1 - prevalence)

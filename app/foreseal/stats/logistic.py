@@ -26,8 +26,10 @@ def clipped_logit(risk: Floats) -> Floats:
 class Cells:
     """The rows of a binary sample, gathered by outcome and by their value of a rising variable."""
 
-    def __init__(self, sample: Sample, values: Floats) -> None:
-        self.sample, self.values = sample, values
+    def __init__(self, sample: Sample, values: Floats, *, log_odds: bool) -> None:
+        """`log_odds` says whether the values are those of predicted risks."""
+        self.sample, self.values, self._log_odds = sample, values, log_odds
+        self._powers: dict[int, Floats] = {}
         bins = np.cumsum(_starts_bin(values)) - 1
         key = 2 * bins + sample.outcome.astype(np.intp)
         mass = np.bincount(key, sample.mass)
@@ -61,8 +63,23 @@ class Cells:
         membership = csr_array((sample.weight, (sample.patient, self.of_row)))
         return np.asarray(membership @ scores), sample.patient_count, sample.patient_count
 
+    def expected_squares(self, fitted: Floats) -> Floats:
+        """Each cell's sum of squared weighted residuals, as the fit expects it.
+
+        Heavy rows that happen to have no event drag their own fitted risk down. So for the weight that a row has
+        beyond the lightest, its predicted risk stands in where that is less certain.
+        """
+        factors = np.array(self.sample.outcome_weights)
+        lightest = (self.sample.weight / self.sample.outcome_weight).min()
+        beyond = np.maximum(self.weight_power(2) / factors[self.y.astype(np.intp)] - lightest * self.mass, 0)
+        variance = fitted * (1 - fitted)
+        at_worst = np.maximum(variance, expit(self.x) * expit(-self.x)) if self._log_odds else variance
+        return np.asarray(factors.min() * (lightest * self.mass * variance + beyond * at_worst))
+
     def weight_power(self, power: int) -> Floats:
-        return np.bincount(self.of_row, self.sample.count * self.sample.weight**power).astype(float)
+        if power not in self._powers:
+            self._powers[power] = np.bincount(self.of_row, self.sample.count * self.sample.weight**power).astype(float)
+        return self._powers[power]
 
 
 def _starts_bin(values: Floats) -> Mask:
@@ -95,15 +112,16 @@ class Fit:
     @cached_property
     def _covariances(self) -> Floats:
         """The sandwich over patients, the sandwich over rows, and the model's own covariance."""
-        sample, y = self.cells.sample, self.cells.sample.outcome
+        sample = self.cells.sample
         influence, squares, _ = self._influence
         over_patients = over_rows = (influence.T * squares) @ influence
         if sample.patient is not None:
             over_rows = (self._of_cells.T * self.cells.weight_power(2)) @ self._of_cells
-        lightest = min(float(sample.mass @ rows / (sample.count @ rows)) for rows in (y, 1 - y))
+        leverage = self.design @ self.inverse_information
+        of_model = (leverage.T * self.cells.expected_squares(self.fitted)) @ leverage
         if sample.stratified and len(self.coefficients) == 1:
-            lightest = 0  # the model's is nearly all the variance of the number of events, which the design fixed
-        return np.stack([over_patients, over_rows, lightest * self.inverse_information])
+            of_model *= 0  # the model's is nearly all the variance of the number of events, which the design fixed
+        return np.stack([over_patients, over_rows, of_model])
 
     def standard_errors(self, contrasts: Floats) -> Floats:
         """By the sandwich, but never below the model's own times the design effect: few events shrink a sandwich."""

@@ -123,7 +123,7 @@ class Sample:
         Where patients with the same outcome are heavier than that, so is the extra one.
         """
         known = self._censoring.weights() if self.follow_up else 1.0
-        weight = self.weight * known / self._outcome_weight
+        weight = self.weight * known / self.outcome_weight
         squares = self.count * weight**2
         heavy = squares @ weight / squares.sum() if squares.any() else self.weight.max()
         alike = [self._typical(known * rows) for rows in (1 - self.outcome, self.outcome)]
@@ -137,7 +137,7 @@ class Sample:
         """The total weight of the patient to whom an average unit of the group's weight belongs."""
         if self.patient is None and self.follow_up is None and self._evenly_weighted:
             return 0.0  # no patient is heavier than another
-        totals = self.by_patient(share / self._outcome_weight)
+        totals = self.by_patient(share / self.outcome_weight)
         whole = self.patient_count @ totals
         return float(self.patient_count @ totals**2 / whole) if whole else 0.0
 
@@ -146,7 +146,7 @@ class Sample:
         return not np.ptp(self.weight)
 
     @cached_property
-    def _outcome_weight(self) -> Floats | float:
+    def outcome_weight(self) -> Floats | float:
         others, events = self.outcome_weights
         return 1.0 if others == events == 1 else np.where(self.outcome == 1, events, others)
 

@@ -34,7 +34,7 @@ class Calibration:
     @cached_property
     def cells(self) -> Cells:
         known = self.sample.completed
-        return Cells(known, self.to_axis(known.prediction))
+        return Cells(known, self.to_axis(known.prediction), log_odds=self.on_logit)
 
     @property
     def curve(self) -> "Curve":

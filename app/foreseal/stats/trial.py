@@ -10,6 +10,7 @@ from foreseal.stats.evidence import Evidence
 from foreseal.stats.sample import Sample
 
 FEWEST_CLUSTERS = 4
+_NONE = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,21 +44,30 @@ class TrialArm:
     def freedom(self) -> float:
         return max(self.sample.effective_size - 1, 1)
 
-    def risk_limits(self, confidence: float) -> Limits:
-        """Wilson's. Under any other design, with Student's quantile and the size that gives the observed variance."""
+    @property
+    def design_effect(self) -> float:
+        """The variance of the risk over that of as many independent rows. 1 where no outcome differs from another."""
+        spread = self.mean * (1 - self.mean)
+        return float(self.sample.count.sum() * self.variance / spread) if spread > _NONE else 1.0
+
+    def risk_limits(self, confidence: float, other: "TrialArm | None" = None) -> Limits:
+        """Wilson's. Under any other design, with Student's quantile and the size that gives the observed variance.
+
+        By chance an arm can lack the patients whose many events make up that variance, so the `other` arm's
+        design effect stands where it is larger.
+        """
         p, n, z = min(max(self.mean, 0), 1), self.sample.patients, float(ndtri((1 + confidence) / 2))
-        if not self.plain:
-            z, n = float(stdtrit(self.freedom, (1 + confidence) / 2)), self._effective_rows(p)
+        arms = [self, other] if other else [self]
+        if not all(arm.plain for arm in arms):
+            known = self.sample.completed
+            # An early event has a small variance, and says nothing of those who were censored after it.
+            at_most = (
+                known.mass.sum() ** 2 / (known.mass @ known.weight) if p * (1 - p) > _NONE else known.effective_size
+            )
+            n = float(min(self.sample.count.sum() / max(_NONE, *(arm.design_effect for arm in arms)), at_most))
+            z = float(stdtrit(self.freedom, (1 + confidence) / 2))
         centre, margin = n * p + z**2 / 2, z * np.sqrt(n * p * (1 - p) + z**2 / 4)
         return float((centre - margin) / (n + z**2)), float((centre + margin) / (n + z**2))
-
-    def _effective_rows(self, p: float) -> float:
-        known = self.sample.completed
-        if not 1e-12 < p < 1 - 1e-12:
-            return known.effective_size
-        # An early event has a small variance, and says nothing of those who were censored after it.
-        at_most = float(known.mass.sum() ** 2 / (known.mass @ known.weight))
-        return min(p * (1 - p) / self.variance, at_most) if self.variance else at_most
 
     def mean_limits(self, confidence: float) -> Limits:
         margin = float(stdtrit(self.freedom, (1 + confidence) / 2) * np.sqrt(self.variance))
@@ -74,7 +84,8 @@ def risk_difference(evidence: Evidence) -> Estimate:
     difference = model.mean - comparator.mean
 
     def limits(confidence: float) -> Limits:
-        (model_low, model_high), (low, high) = model.risk_limits(confidence), comparator.risk_limits(confidence)
+        model_low, model_high = model.risk_limits(confidence, comparator)
+        low, high = comparator.risk_limits(confidence, model)
         down = np.hypot(model.mean - model_low, high - comparator.mean)
         up = np.hypot(model_high - model.mean, comparator.mean - low)
         return float(difference - down), float(difference + up)
@@ -88,13 +99,18 @@ def mean_difference(evidence: Evidence) -> Estimate:
     difference = arms[0].mean - arms[1].mean
 
     def limits(confidence: float) -> Limits:
-        variances = np.array([arm.variance for arm in arms])
+        # A small arm can miss a long tail that the other shows, so neither is taken as tamer than the two together.
+        sizes = np.array([arm.sample.effective_size for arm in arms])
+        own = np.array([[arm.variance, arm.third_moment] for arm in arms]).T
+        per_patient = sizes ** np.array([[1], [2]])
+        pooled = np.average(own * per_patient, axis=1, weights=sizes)[:, None] / per_patient
+        variances, third_moments = np.where(np.abs(own) > np.abs(pooled), own, pooled)
         if not variances.any():
             return -np.inf, np.inf
         freedom = 1 / ((variances / variances.sum()) ** 2 / [arm.freedom for arm in arms]).sum()
         margin = stdtrit(freedom, (1 + confidence) / 2) * np.sqrt(variances.sum())
         # Johnson's term for skewness. Each arm's long tail widens its own side, and never narrows the other.
-        pulls = np.array([arms[0].third_moment, -arms[1].third_moment]) / variances.sum()
+        pulls = third_moments * [1, -1] / variances.sum()
         pulls *= (2 * ndtri((1 + confidence) / 2) ** 2 + 1) / 6
         return float(difference - margin + pulls[pulls < 0].sum()), float(difference + margin + pulls[pulls > 0].sum())
 
