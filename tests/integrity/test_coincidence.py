@@ -56,6 +56,14 @@ def test_copies_show_through_a_spreadsheets_rounding_and_case():
     assert copies({"risk": risk, "sex": ["female", "male"] * 50}, resaved).all()
 
 
+@pytest.mark.parametrize("change", ["recoded", "rounded", "emptied"])
+def test_one_column_saved_otherwise_does_not_hide_copies(change):
+    rng = np.random.default_rng(7)
+    cohort = {name: rng.integers(20, 90, 400) for name in ("age", "pulse", "weight")} | {"bmi": rng.normal(27, 4, 400)}
+    bmi = {"recoded": np.where(cohort["bmi"] > 30, "obese", "not"), "rounded": cohort["bmi"].round(1)}
+    assert copies(cohort, cohort | {"bmi": bmi.get(change, [None] * 400)}).all()
+
+
 def test_index_finds_what_comparing_every_pair_finds():
     rng = np.random.default_rng(4)
     mine = rng.random(400).round(4)

@@ -4,12 +4,14 @@ import shutil
 import stat
 import tarfile
 
+import polars as pl
 import pytest
 
 from foreseal.schema.errors import Conflict, Damaged, Misconfigured
 from foreseal.service.jobs.reporting import run_evaluation
 from tests.operations.site import Site, logged, sealed_plan, verifies
-from tests.support.driver import refused
+from tests.support.driver import check, refused
+from tests.support.studies import cohort
 
 
 def shows_a_restore(report):
@@ -133,3 +135,33 @@ def test_a_wrong_or_spoilt_backup_changes_nothing(embedded, tmp_path):
             embedded.command("restore", archive)
     with embedded.serving() as (_, admin):
         assert logged(admin) == before
+
+
+def test_a_lost_unblinding_still_counts_against_any_other_plan_on_its_patients(site):
+    table, place = cohort(), {"id_namespace": "hospital"}
+    with site.serving() as (_, admin):
+        plan, put_back = admin.plan(admin.model(), admin.dataset(table, **place)), site.copy_database()
+        lost = admin.evaluate(plan)["evaluation"]
+    put_back()
+    site.command("log-restore")
+    with site.serving() as (_, admin):
+        again = admin.dataset(pl.concat([table.head(50), cohort()]).with_columns(risk=pl.col("risk") / 2), **place)
+        found = check(admin.preview(admin.model(), again), "prior_exposure")
+        assert (found["status"], found["patients"]) == ("failed", 50) and lost in found["detail"]
+        assert admin.study(cohort(), place)["verdict"] == "met"
+        rerun = admin.evaluate(plan)
+        assert (rerun["verdict"], check(rerun, "prior_exposure")["status"]) == ("met", "noted")
+
+
+def test_a_later_backup_carries_what_is_known_of_a_lost_unblinding(embedded, tmp_path):
+    with embedded.serving() as (_, admin):
+        plan = sealed_plan(admin)
+        embedded.command("backup", tmp_path / "first.tar")
+        admin.evaluate(plan)
+    embedded.command("restore", tmp_path / "first.tar")
+    embedded.command("backup", tmp_path / "second.tar")
+    elsewhere = Site(tmp_path / "elsewhere")
+    elsewhere.command("restore", tmp_path / "second.tar")
+    with elsewhere.serving() as (_, admin):
+        admin.amend(plan, title="Wiser now")
+        assert admin.evaluate(plan)["verdict"] == "not_independent"

@@ -109,3 +109,30 @@ def test_an_outcome_before_its_prediction_shows_only_after_unblinding(admin, exc
     dataset = admin.dataset(table, columns={"date": "day"}, outcome={"date": "when"})
     report = admin.report(admin.unblind(admin.plan(admin.model(), dataset, design={"exclude": exclude})))
     assert (report["verdict"], report["sample"]["rows"]) == (verdict, 298 if exclude else 300)
+
+
+def test_sites_match_though_a_spreadsheet_dropped_their_zeros(admin):
+    model = admin.model(development=listed(site=["1", "2", "3"]), site="site")
+    dataset = admin.dataset(cohort(site=["01", "04"] * 100), columns={"site": "site"})
+    assert check(admin.preview(model, dataset), "site_overlap")["patients"] == 100
+
+
+def test_one_development_row_with_a_time_does_not_shorten_the_others_days(admin):
+    model = admin.model(development=listed(at=["2023-01-01 10:00", "2024-03-01", "2024-03-01"]), date="at")
+    dataset = admin.dataset(cohort(at=["2024-03-01 08:00"] * 200), columns={"date": "at"})
+    assert check(admin.preview(model, dataset, design={"separation": ["time"]}), "temporal_order")["status"] == "failed"
+
+
+@pytest.mark.parametrize(
+    ("recorded", "predicted", "status"),
+    [
+        ("2024-03", "2024-03-01 08:00", "not_checked"),
+        ("2024-03-01", "2024-03-01 08:00", "not_checked"),
+        ("2024-02-29", "2024-03-01 08:00", "passed"),
+        ("2024-03-01", "2024-03-01", "passed"),
+    ],
+)
+def test_a_period_of_recording_must_end_by_the_prediction(admin, recorded, predicted, status):
+    table = cohort(at=[predicted] * 200, recorded=[recorded] * 200)
+    dataset = admin.dataset(table, columns={"date": "at", "recorded_at": {"risk": "recorded"}})
+    assert check(admin.preview(admin.model(), dataset), "future_information")["status"] == status

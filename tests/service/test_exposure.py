@@ -92,6 +92,17 @@ def test_a_patient_returns_only_with_later_and_different_rows(admin, place, day,
     assert exposure(admin.study(pl.concat([back, cohort(day=["2025-01-01"] * 200)]), dated)) == (expected, 20)
 
 
+@pytest.mark.parametrize("erased", [False, True])
+def test_the_same_file_does_not_return_by_naming_a_later_column_as_its_date(admin, place, erased):
+    table = with_rival(cohort(admitted=["2024-01-01"] * 200, discharged=["2024-01-09"] * 200))
+    first = admin.dataset(table, **place, columns={"date": "admitted"})
+    admin.evaluate(admin.plan(admin.model(), first))
+    if erased:
+        admin.erase(first)
+    again = {**place, "usable": ["rival"], "columns": {"date": "discharged"}}
+    assert exposure(admin.study(table, again, predictions=RIVAL)) == ("failed", 200)
+
+
 def test_the_same_predictions_under_another_name_are_the_same_model(admin):
     table = cohort().with_columns(rival=(pl.col("risk") * 100).round(8))
     dataset = admin.dataset(table, usable=["risk", "rival"])

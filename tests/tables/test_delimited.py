@@ -55,6 +55,8 @@ def test_a_file_as_people_save_it_gives_the_clean_table(name):
         (CLEAN + "\n10,Bern,0.9,0,extra\n", "row 7 has 5 cells"),
         (CLEAN + "10,Bern, BE,0.9,\n", "row 6 has 5 cells"),
         (CLEAN + '10,"Bern,0.9,0\n11,Bern,0.9,0\n', "row 6 .*double quote"),
+        (CLEAN.replace("\n7,Zürich", '\n7,"').replace("009,Málaga", '009,"'), "row 3 .*takes the rows below"),
+        (CLEAN.replace("008", '"123,456"'), "row 4.*thousands separators"),
         (CLEAN.replace("outcome", "outcome,RISK"), "2 columns are named 'risk'"),
         (CLEAN.replace("risk", "risks"), "no column 'risk'; the nearest is 'risks'"),
         ("Title\n" + CLEAN + "\nNA,Bern,0.9,0\n", "column 'patient_id', row 8.*missing"),

@@ -96,3 +96,19 @@ def test_parquet_limits_apply_to_what_it_unpacks_to(limit):
 def test_a_file_cut_short_is_called_damaged(content):
     with pytest.raises(BadData, match="damaged"):
         cohort_of(content[:-40])
+
+
+def test_a_decimal_mark_applies_to_text_cells_and_never_to_numbers():
+    def read(*cells, **form):
+        rows = [[number, "a", cell, 1] for number, cell in enumerate(cells)]
+        return cohort_of(workbook_of(Data=[HEADER, *rows]), format=form).table.numbers("risk").to_list()
+
+    assert read("7.500", 950, decimal_mark="comma") == [7500, 950]
+    with pytest.raises(BadData, match="row 4: '1,5'"):
+        read(1.125, 2.375, "1,5")
+
+
+def test_whole_decimals_are_the_same_ids_as_integers():
+    ids = pl.Series([Decimal("120.00"), Decimal("7.50")], dtype=pl.Decimal(12, 2))
+    table = cohort_of(parquet_of(patient_id=ids, site=["a"] * 2, risk=[0.1] * 2, outcome=[1, 0])).table
+    assert table.text("patient_id").to_list() == ["120", "7.50"]

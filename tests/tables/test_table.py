@@ -63,6 +63,8 @@ def test_the_rest_of_the_file_settles_an_ambiguous_number():
     assert table_of(form={"decimal_mark": "comma"}, x=["1.234"]).numbers("x")[0] == 1234
     with pytest.raises(BadData, match="decimal_mark"):
         table_of(";", x=["1.234"], y=["0,5"]).numbers("x")
+    with pytest.raises(BadData, match="decimal_mark"):
+        table_of(";", x=["1.234"] * 3000, y=[*range(2999), "0,5"]).numbers("x")
 
 
 @pytest.mark.parametrize(
@@ -117,6 +119,7 @@ def test_one_plain_date_or_the_format_settles_the_order():
         (["2024-02-30"], None, "not a date"),
         (["2024-02-01 25:00"], None, "not a date"),
         (["2024-02-01 08:00:00", "2024-02-31 08:00:00"], None, "row 3.*not a date"),
+        (["24-03-31", "24-04-02"], None, "year first or last"),
         (["45382"], None, "not a date"),
         (["2024-02-01T08:00Z", "2024-02-01T08:00"], None, "row 3.*time zone"),
     ],

@@ -40,6 +40,11 @@ def print_verdict(console: Console, verified: VerifiedReport) -> None:
         *(f"{judged.id}: {judged.reason}" for judged in report.criteria if judged.reason),
         *(f"{judged.id} is met, but its interval crosses the bound." for judged in report.criteria if judged.imprecise),
         *(f"Check {check.check} failed: {check.detail}" for check in report.integrity if check.status == "failed"),
+        *(
+            f"The service's database was restored on {event.time:%Y-%m-%d}, so earlier looks may be unrecorded."
+            for event in report.timeline
+            if event.type == "database_restored"
+        ),
         *(f"{note.kind.capitalize()}, {note.added_at:%Y-%m-%d}: {note.text}" for note in verified.notes),
     ]
     for remark in remarks:

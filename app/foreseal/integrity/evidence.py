@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, get_args
 
 from foreseal.integrity.development import Overlap
 from foreseal.integrity.records import Mask, Records
@@ -10,8 +10,9 @@ from foreseal.integrity.wording import Count
 from foreseal.schema.report import Check, CheckStatus
 from foreseal.schema.study import Study
 
-Cause = Literal["before_plan", "same_model", "spare_plan", "erased", "rival", "other_outcome", "returning", "same_file"]
-FAILING: tuple[Cause, ...] = ("before_plan", "same_model", "spare_plan", "erased")
+Failing = Literal["before_plan", "same_model", "spare_plan", "erased", "forgotten"]
+Cause = Failing | Literal["rival", "other_outcome", "returning", "same_file", "rerun"]
+FAILING: tuple[Cause, ...] = get_args(Failing)
 
 
 @dataclass(frozen=True)

@@ -104,16 +104,18 @@ class Blobs:
         except (InvalidUnwrap, ValueError):
             raise _damaged(f"key of {blob}") from None
 
-    def chunks(self, blob: str) -> Iterator[bytes]:
+    def chunks(self, blob: str, key: bytes | None = None) -> Iterator[bytes]:
+        """`key` is for a blob that the database does not know."""
         try:
-            yield from _decrypted(blob, self.key(blob), self._objects.read(object_name(blob)))
+            yield from _decrypted(blob, key or self.key(blob), self._objects.read(object_name(blob)))
         except (Damaged, InvalidTag) as error:
-            self.key(blob)  # an erasure may have come in between
+            if key is None:
+                self.key(blob)  # an erasure may have come in between
             raise _damaged(blob) from error
 
-    def read(self, blob: str) -> bytes:
+    def read(self, blob: str, key: bytes | None = None) -> bytes:
         content = io.BytesIO()
-        content.writelines(self.chunks(blob))
+        content.writelines(self.chunks(blob, key))
         return content.getvalue()
 
     def destroy_keys(self, session: Session, scopes: Collection[str]) -> list[str]:

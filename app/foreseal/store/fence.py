@@ -1,6 +1,7 @@
 """Checkpoints kept outside the database, so that restoring an old one cannot quietly undo an unblinding.
 
 Each is named for its size and its hash, since after a restore the log can reach the same size again.
+It holds one line that traces whom the unblinding exposed, and then the checkpoint.
 """
 
 import hashlib
@@ -20,8 +21,12 @@ def _prefix(index: int) -> str:
     return f"{FOLDER}/{index + 1:012d}"
 
 
-def fence_name(index: int, checkpoint: str) -> str:
+def _name(index: int, checkpoint: str) -> str:
     return f"{_prefix(index)}-{hashlib.sha256(checkpoint.encode()).hexdigest()[:32]}"
+
+
+def _content(unblinding: LogEntry, trace: bytes) -> bytes:
+    return trace + b"\n" + unblinding.checkpoint.encode()
 
 
 class Fences:
@@ -31,16 +36,25 @@ class Fences:
         self._log = log
         self._cleared = 0
 
-    def put_up(self, unblinding: LogEntry) -> None:
+    def put_up(self, unblinding: LogEntry, trace: bytes) -> None:
         """Outcomes may be opened once this returns."""
-        self._objects.create(fence_name(unblinding.position, unblinding.checkpoint), unblinding.checkpoint.encode())
+        self._objects.create(_name(unblinding.position, unblinding.checkpoint), _content(unblinding, trace))
         self.require_none_lost()
+
+    def stands(self, unblinding: LogEntry, trace: bytes) -> bool:
+        return self._read(_name(unblinding.position, unblinding.checkpoint)) == _content(unblinding, trace)
+
+    def trace(self, name: str) -> bytes:
+        return self._read(name).partition(b"\n")[0]
+
+    def _read(self, name: str) -> bytes:
+        return b"".join(self._objects.read(name))
 
     def lost(self, start: int = 0) -> list[str]:
         """The fences, from entry `start` on, that the database has neither an unblinding nor a logged restore for."""
         fences = set(self._objects.names(FOLDER, after=_prefix(start)))  # first: an unblinding precedes its fence
         known = sa.select(LogEntry.position, LogEntry.checkpoint).join(EvaluationRow).where(LogEntry.position >= start)
-        fences -= {fence_name(*row) for row in self._database.rows(known)}
+        fences -= {_name(*row) for row in self._database.rows(known)}
         return sorted(fences and fences.difference(*self._database.all(sa.select(Restore.lost_checkpoints))))
 
     def require_none_lost(self) -> None:

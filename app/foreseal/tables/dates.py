@@ -26,6 +26,7 @@ _PLAIN_DAYS = (
     rf"^{_WORD}{_GAP}+{_DAY}{_GAP}+{_YEAR}$",
 )
 _YEAR_LAST = rf"^(?<d>{_PART}){_GAP}+(?<m>{_PART}){_GAP}+{_YEAR}$"
+_SHORT_YEAR_FIRST = r"^(?<y>[0-9]{2})-(?<m>[0-9]{2})-(?<d>[0-9]{2})$"
 _WHOLE_YEAR = r"^(?:19|20)[0-9]{2}$"
 _WHOLE_MONTH = r"^(?:19|20)[0-9]{2}-[0-9]{2}$"
 _ISO = {
@@ -43,12 +44,10 @@ def parse_dates(text: pl.Series, order: Order | None) -> pl.Series:
 
 
 def parse_latest(text: pl.Series, order: Order | None) -> pl.Series:
-    """The last instant that each cell can mean, where a column gives only days, months or years."""
+    """The last instant that each cell can mean. Midnight is how typed formats hold a day without a time."""
     dates = parse_dates(text, order)
-    if (dates != dates.dt.truncate("1d")).any():
-        return dates
     period = "1y" if _all_match(text, _WHOLE_YEAR) else "1mo" if _all_match(text, _WHOLE_MONTH) else "1d"
-    return dates.dt.offset_by(period).dt.offset_by("-1us")
+    return dates.zip_with(dates != dates.dt.truncate("1d"), dates.dt.offset_by(period).dt.offset_by("-1us"))
 
 
 def _parse(text: pl.Series, order: Order | None) -> pl.Series:
@@ -90,6 +89,9 @@ def _parse_year_last(text: pl.Series, order: Order | None) -> pl.Series:
     if order is not None:
         reject(possible & readings[order].is_null(), f"is not a date in the order of format.date_order, {order}")
         return readings[order]
+    year_first = _calendar(text.str.extract_groups(_SHORT_YEAR_FIRST).struct.unnest())
+    if year_first.is_not_null().equals(possible):
+        reject(possible, "could have the year first or last; write it in four digits, or give format.date_order")
     commoner = min(day_first, month_first, key=pl.Series.null_count)
     reject(possible & commoner.is_null(), "has day and month in another order than the rest of the column")
     if day_first.null_count() == month_first.null_count():

@@ -59,7 +59,9 @@ def read_delimited(content: bytes, wanted: Wanted, form: Format, limits: Limits)
             raise_if_empty=False,
         )
         grid = gather_rows(cells, positions, layout.header_row + 1, limits)
-        return replace(grid, dialect="semicolons" if layout.separator == ";" else "plain")
+        if lines > layout.lines + len(grid.rows) and b'"' in regular:
+            _check_not_swallowed(cells, layout)
+        return replace(grid, semicolons=layout.separator == ";")
 
     # polars would keep the quotes of a cell that has a space before them.
     if b' "' not in text:
@@ -68,6 +70,17 @@ def read_delimited(content: bytes, wanted: Wanted, form: Format, limits: Limits)
         except pl.exceptions.PolarsError:
             pass  # It names no row, and refuses harmless things too, such as the quote in 5'10".
     return parse(_regularise(text, layout, limits), 0)
+
+
+def _check_not_swallowed(cells: pl.LazyFrame, layout: _Layout) -> None:
+    """Two stray quotes in one column, such as ditto marks, make a single cell of all the rows between them."""
+    cell = pl.exclude("row")
+    breaks, separators = (cell.str.count_matches(mark, literal=True) for mark in ("\n", layout.separator))
+    opened_alone = cell.str.head(1).is_in(["\n", layout.separator])
+    whole_rows = (separators == breaks * (len(layout.header) - 1)) & ((breaks > 2) | (opened_alone & (breaks > 0)))
+    found = cells.with_row_index("row", layout.header_row + 1).filter(pl.any_horizontal(whole_rows)).head(1).collect()
+    if found.height and len(layout.header) > 1:
+        raise BadData(f"row {found['row'][0]} has a double quote that takes the rows below it into one cell; remove it")
 
 
 def _decode(content: bytes, encoding: str | None) -> bytes:

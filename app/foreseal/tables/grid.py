@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Literal
 
 import polars as pl
 
@@ -19,10 +18,6 @@ _CELL_BYTES = 4
 """What a cell counts towards the limit on a file's unpacked size, even if it is empty."""
 
 
-Dialect = Literal["plain", "semicolons", "typed"]
-"""What a format says of decimal marks: spreadsheets use semicolons beside commas, and typed numbers get points."""
-
-
 @dataclass(frozen=True)
 class Source:
     name: str
@@ -34,7 +29,10 @@ class Grid:
     columns: dict[str, pl.Series]
     rows: pl.Series
     """The number of each row as a spreadsheet shows it, counting titles, the header and blank rows."""
-    dialect: Dialect = "plain"
+    semicolons: bool = False
+    """Spreadsheets separate cells with them where the decimal mark is a comma."""
+    typed: Sequence[str] = ()
+    """The columns with fractions that the file held as numbers. They are written here with points."""
 
 
 @dataclass(frozen=True)

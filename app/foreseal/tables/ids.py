@@ -9,6 +9,7 @@ from foreseal.tables.table import Table
 
 _NOT_IDS = {
     r"^[0-9][.,][0-9]+E\+[0-9]{2}$": "is an id that a spreadsheet has rounded; export the column again as text",
+    r"^[0-9]{1,3}(?:,[0-9]{3})+$": "is an id with thousands separators; export the column again without them",
     r"(?i)^(?:(?:grand |sub)?totals?|average|mean):?$": "labels a summary row, not a patient; delete the row",
 }
 

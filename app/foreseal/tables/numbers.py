@@ -35,6 +35,13 @@ def parse_numbers(text: pl.Series, file_mark: Callable[[], Mark | None]) -> pl.S
     return readings[mark]
 
 
+def parse_typed(text: pl.Series) -> pl.Series:
+    """A column that its file held as numbers, but for any cell that someone typed as text."""
+    numbers = text.cast(pl.Float64, strict=False)
+    reject(text.is_not_null() & numbers.is_null(), "is not a number, but text among numbers")
+    return numbers
+
+
 def read_with(text: pl.Series, mark: Mark) -> pl.Series:
     """Each cell as a number with that decimal mark, or null."""
     decimal, grouping = _SIGNS[mark]
@@ -58,6 +65,8 @@ def marks_shown(columns: Iterable[pl.Series]) -> set[Mark]:
     """The decimal marks of the numeric columns that only one mark fits."""
     shown: set[Mark] = set()
     for text in columns:
+        if text.head(256).str.contains("[A-DF-Za-df-z]").any():
+            continue  # ids and words, which are slow to read as numbers
         fitting = [mark for mark in _SIGNS if read_with(text, mark).null_count() == text.null_count()]
         if len(fitting) == 1:
             shown.add(fitting[0])

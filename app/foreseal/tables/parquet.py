@@ -1,5 +1,7 @@
 """Parquet. Its typed values become text, so that one set of rules reads every format."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from foreseal.schema.base import column_key
@@ -36,7 +38,8 @@ def _read(file: pl.LazyFrame, wanted: Wanted, limits: Limits) -> Grid:
         )
         for at, kind in enumerate(types)
     )
-    return gather_rows(cells, positions, 1, limits)
+    typed = [name for name, at in positions.items() if types[at].is_numeric()]
+    return replace(gather_rows(cells, positions, 1, limits), typed=typed)
 
 
 def _as_text(column: pl.Expr, kind: pl.DataType) -> pl.Expr:
@@ -45,4 +48,4 @@ def _as_text(column: pl.Expr, kind: pl.DataType) -> pl.Expr:
         return utc.dt.cast_time_unit("us").dt.to_string("%Y-%m-%d %H:%M:%S%.f")
     if kind.is_float():
         return column.cast(pl.String).str.strip_suffix(".0")  # pandas makes floats of integers that have gaps.
-    return column.cast(pl.String)
+    return column.cast(pl.String).str.replace(r"\.0+$", "") if kind.is_decimal() else column.cast(pl.String)

@@ -12,11 +12,11 @@ from foreseal.schema.datasets import Format
 from foreseal.schema.errors import BadData
 from foreseal.tables.archive import Archive, pack
 from foreseal.tables.cells import Cells
-from foreseal.tables.dates import Order, parse_dates
+from foreseal.tables.dates import Order, parse_dates, parse_latest
 from foreseal.tables.faults import CellError
-from foreseal.tables.grid import Dialect, Grid, quote
+from foreseal.tables.grid import Grid, quote
 from foreseal.tables.levels import encode_levels, merge_spellings
-from foreseal.tables.numbers import Mark, hundredths, marks_shown, parse_numbers, read_with
+from foreseal.tables.numbers import Mark, hundredths, marks_shown, parse_numbers, parse_typed, read_with
 
 _SAMPLE = 1000
 _DATE_LIKE = "[0-9][^0-9]+[0-9]{2}"
@@ -28,7 +28,8 @@ class _Facts(Record):
     height: int
     first_row: int
     format: Format
-    dialect: Dialect
+    semicolons: bool
+    typed: list[str]
 
 
 class Table:
@@ -52,7 +53,14 @@ class Table:
         height, first_row = len(grid.rows), grid.rows[0]
         if grid.rows[-1] != first_row + height - 1:
             parts["rows:"] = grid.rows
-        facts = _Facts(names=names, height=height, first_row=first_row, format=form, dialect=grid.dialect)
+        facts = _Facts(
+            names=names,
+            height=height,
+            first_row=first_row,
+            format=form,
+            semicolons=grid.semicolons,
+            typed=[*map(column_key, grid.typed)],
+        )
         return cls(facts, parts, label, uploaded=True)
 
     @classmethod
@@ -99,7 +107,9 @@ class Table:
         cells = self._cells(column)
 
         def parse(text: pl.Series) -> pl.Series:
-            return parse_numbers(text.str.replace(ignoring, "") if ignoring else text, partial(self._mark, text))
+            bare = text.str.replace(ignoring, "") if ignoring else text
+            typed = column_key(column) in self._facts.typed
+            return parse_typed(bare) if typed else parse_numbers(bare, partial(self._mark, text))
 
         with self._naming(column):
             numbers = cells.values if cells.values.dtype == pl.Float64 else cells.read(parse)
@@ -113,6 +123,12 @@ class Table:
     def dates(self, column: str) -> pl.Series:
         """Microseconds in UTC, without a zone."""
         return self.read_dates(column, parse_dates)
+
+    def latest(self, column: str) -> pl.Series:
+        """The last instant that each of `dates` can mean."""
+        order = self._facts.format.date_order
+        with self._naming(column):
+            return self._cells(column).read(lambda text: parse_latest(text, order)).alias(column)
 
     def read_dates(self, column: str, parse: Callable[[pl.Series, Order | None], pl.Series]) -> pl.Series:
         """Settles how the column's dates are read: `dates` gives the same from then on."""
@@ -190,20 +206,18 @@ class Table:
     def _mark(self, ambiguous: pl.Series) -> Mark | None:
         """The decimal mark that is declared, or else the one that the other columns or the separator show."""
         only_points = not ambiguous.str.contains(",", literal=True).any()
-        if only_points and self._facts.dialect == "typed":
-            return "point"
         if self._facts.format.decimal_mark:
             return self._facts.format.decimal_mark
         shown = self._marks_shown
         if only_points:
             return None if "comma" in shown else "point"
-        if not shown and self._facts.dialect == "semicolons":
+        if not shown and self._facts.semicolons:
             return "comma"
         return min(shown) if len(shown) == 1 else None
 
     @cached_property
     def _marks_shown(self) -> set[Mark]:
-        return marks_shown(self._cells(name).spellings.head(_SAMPLE) for name in self.columns)
+        return marks_shown(self._cells(key).spellings for key in self._facts.names if key not in self._facts.typed)
 
 
 def _number_distinct(cells: Cells) -> pl.Series:

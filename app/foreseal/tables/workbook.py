@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from dataclasses import replace
 
 import polars as pl
 from python_calamine import (
@@ -44,7 +45,8 @@ def read_workbook(content: bytes, wanted: Wanted, form: Format, limits: Limits) 
     body = sheet.to_python(preserve_errors=True)[header_row + 1 :]
     columns = {str(at): pl.Series([_as_text(row[at]) for row in body], dtype=pl.String) for at in range(len(header))}
     top = sheet.start[0] if sheet.start else 0
-    return gather_rows(pl.LazyFrame(columns), positions, top + header_row + 2, limits)
+    typed = [name for name, at in positions.items() if any(_is_fraction(row[at]) for row in body)]
+    return replace(gather_rows(pl.LazyFrame(columns), positions, top + header_row + 2, limits), typed=typed)
 
 
 def _choose_sheet(workbook: CalamineWorkbook, wanted: Wanted, name: str | None) -> CalamineSheet:
@@ -72,6 +74,10 @@ def _choose_sheet(workbook: CalamineWorkbook, wanted: Wanted, name: str | None) 
 def _find_header(sheet: CalamineSheet, wanted: Wanted) -> tuple[int, list[str]]:
     rows = ([_as_text(cell) for cell in row] for row in sheet.to_python(nrows=HEADER_ROWS, preserve_errors=True))
     return max(enumerate(rows), key=lambda numbered: wanted.score(numbered[1]))
+
+
+def _is_fraction(cell: object) -> bool:
+    return isinstance(cell, float) and not cell.is_integer()
 
 
 def _as_text(cell: object) -> str:

@@ -1,9 +1,10 @@
 """Nothing that the model used may have been recorded after the prediction, and the outcome may not precede it."""
 
 import numpy as np
+import polars as pl
 
 from foreseal.integrity.evidence import Evidence, Finding
-from foreseal.integrity.records import column_set
+from foreseal.integrity.records import Records, column_set
 from foreseal.integrity.wording import Count, listing
 from foreseal.schema.base import column_key
 from foreseal.schema.report import Check
@@ -24,7 +25,7 @@ def check(evidence: Evidence) -> Finding:
     for column, time in timed.items():
         used = cohort.cells.text(column).is_not_null().to_numpy() & evidence.analysed
         after = cohort.cells.dates(time) > cohort.dates
-        unknown |= used & after.is_null().to_numpy()
+        unknown |= used & (after.is_null() | _too_vague(cohort, time)).to_numpy()
         if (rows := used & after.fill_null(False).to_numpy()).any():
             late |= rows
             culprits.append(column)
@@ -36,8 +37,19 @@ def check(evidence: Evidence) -> Finding:
         remedy = "Supply the values as they were known at the time of prediction."
         return Finding("failed", f"{compared} Recorded later, in {listing(culprits)}: {found}. {remedy}", found)
     if unknown.any():
-        return Finding("not_checked", f"{compared} None is later, but a time is missing for {evidence.count(unknown)}.")
+        return Finding(
+            "not_checked",
+            f"{compared} None is later, but a time is missing, or too vague to tell, for {evidence.count(unknown)}.",
+        )
     return Finding("passed", f"{compared} None was recorded later.", found)
+
+
+def _too_vague(cohort: Records, time: str) -> pl.Series | bool:
+    """Where a column has only days, months or years, the rows whose period goes on after the prediction."""
+    recorded = cohort.cells.dates(time)
+    if cohort.date is None or (recorded != recorded.dt.truncate("1d")).any():
+        return False
+    return (cohort.cells.latest(time) > cohort.cells.latest(cohort.date)).fill_null(True)
 
 
 def with_outcome_dates(blind: Check, early: Count) -> Check:

@@ -10,6 +10,8 @@ WORDING: dict[Cause, str] = {
     "same_model": "Already unblinded for this outcome and this same model",
     "spare_plan": "Unblinded for this outcome while this model had another plan to choose from",
     "erased": "Unblinded for this outcome, and an erasure since hides whether this model was involved",
+    "forgotten": "Unblinded for this outcome in an evaluation that a restore of the database has lost",
+    "rerun": "Unblinded for this very plan, in an evaluation that a restore of the database has lost",
     "rival": "Unblinded for a rival model, after this plan was frozen",
     "other_outcome": "Unblinded for another outcome",
     "returning": "Unblinded for earlier episodes, and back with later ones",
@@ -18,7 +20,10 @@ WORDING: dict[Cause, str] = {
 
 
 def check(evidence: Evidence) -> Finding:
-    sentences = [f"Compared {evidence.everyone}, by id and by content, with every earlier unblinding."]
+    sentences = [
+        f"Compared {evidence.everyone} with every earlier unblinding: by id within '{evidence.cohort.namespace}', "
+        "and by content as far as that tells patients apart."
+    ]
     failing, noted = np.zeros_like(evidence.analysed), np.zeros_like(evidence.analysed)
     for cause, wording in WORDING.items():
         found = [item for item in evidence.exposures if item.cause == cause and (item.rows & evidence.analysed).any()]
@@ -31,4 +36,4 @@ def check(evidence: Evidence) -> Finding:
         return Finding("failed", " ".join(sentences), evidence.count(failing))
     if noted.any():
         return Finding("noted", " ".join(sentences), evidence.count(noted))
-    return Finding("passed", f"{sentences[0]} None of these patients was in one.", evidence.count(failing))
+    return Finding("passed", f"{sentences[0]} No patient was found in one.", evidence.count(failing))

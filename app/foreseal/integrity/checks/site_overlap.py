@@ -15,12 +15,12 @@ def check(evidence: Evidence) -> Finding:
     if ours is None or listed is None:
         return Finding("not_checked", "This needs a site column in both the dataset and the development list.")
     spellings = ours.filter(evidence.analysed).unique()
-    known = {level_key(site) for site in listed.drop_nulls().unique()}
-    shared = [site for site in spellings.drop_nulls() if level_key(site) in known]
+    known = {_key(site) for site in listed.drop_nulls().unique()}
+    shared = [site for site in spellings.drop_nulls() if _key(site) in known]
     found = evidence.count(ours.is_in(shared).fill_null(False).to_numpy())
     compared = f"Compared the sites of {evidence.everyone} with the development list's {counted(len(known), 'site')}."
     if shared:
-        overlap = f"{compared} On both sides: {counted(len(set(map(level_key, shared))), 'site')}, with {found}."
+        overlap = f"{compared} On both sides: {counted(len(set(map(_key, shared))), 'site')}, with {found}."
         if "site" in evidence.study.plan.design.separation:
             return Finding(
                 "failed", f"{overlap} Validate at other sites, or drop 'site' from design.separation.", found
@@ -33,3 +33,8 @@ def check(evidence: Evidence) -> Finding:
 
 def _sites(records: Records) -> pl.Series | None:
     return None if records.site is None else records.cells.text(records.site)
+
+
+def _key(site: str) -> str:
+    """A spreadsheet drops a code's leading zeros."""
+    return level_key(site).lstrip("0")

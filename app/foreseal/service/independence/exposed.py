@@ -43,5 +43,9 @@ def load_exposed_rows(deployment: Deployment, evaluation: EvaluationRow) -> Expo
 
 
 def load_exposed_patients(deployment: Deployment, evaluation: EvaluationRow) -> tuple[Hashes, pl.Series]:
-    stored = Archive(deployment.blobs.read(evaluation.patients_blob))
+    return decode_exposed_patients(deployment.blobs.read(evaluation.patients_blob))
+
+
+def decode_exposed_patients(content: bytes) -> tuple[Hashes, pl.Series]:
+    stored = Archive(content)
     return stored["patient"].to_numpy(), stored["last_date"]

@@ -16,6 +16,7 @@ from foreseal.schema.report import OtherPlan
 from foreseal.service.cohorts import load_cohort
 from foreseal.service.independence.casefile import Casefile, score_cohort, subjects_of
 from foreseal.service.independence.exposed import ExposedRows, load_exposed_rows
+from foreseal.service.independence.forgotten import forgotten_exposures
 from foreseal.service.independence.relatives import Relative
 from foreseal.service.lookup import PlanHistory, find, plan_history, supplied
 from foreseal.store.tables import Attachment, DatasetRow, Erasure, EvaluationRow, FileRow, ModelRow, PlanVersion
@@ -49,6 +50,7 @@ class Neighbourhood:
         self._case = case
         self._plan = plan
         self._database = case.deployment.database
+        self._sha256 = find(self._database, FileRow, case.cohort.file).sha256
         self._alike: dict[tuple[int, int], bool] = {}
         self._neighbours = [neighbour for relative in relatives for neighbour in self._plans_on(relative)]
         self._looks = [look for look in map(self._look, self._neighbours) if look and look.rows.any()]
@@ -62,7 +64,7 @@ class Neighbourhood:
     def exposures(self, frozen: int) -> list[Exposure]:
         """`frozen` is the entry at which the plan and its files last changed."""
         judged = [exposure for look in self._looks for exposure in self._judge(look, frozen) if exposure.rows.any()]
-        return [*judged, *self._same_file()]
+        return [*judged, *self._same_file(), *forgotten_exposures(self._case, frozen)]
 
     def other_plans(self, analysed: Mask) -> list[OtherPlan]:
         found = {
@@ -86,7 +88,9 @@ class Neighbourhood:
         if not look.neighbour.same_outcome:
             yield exposure("other_outcome", look.rows)
             return
-        returning = look.neighbour.relative.link.returning(look.rows, look.exposed.rows)
+        # The very same file holds no new episode, whichever of its columns is now called the date.
+        same_rows = self._same_bytes(look.evaluation, look.neighbour.relative.dataset)
+        returning = look.neighbour.relative.link.returning(look.rows, look.exposed.rows) & (not same_rows)
         yield exposure("returning", returning)
         rows = look.rows & ~returning
         if look.evaluation.entry < frozen:
@@ -128,16 +132,21 @@ class Neighbourhood:
 
     def _same_file(self) -> Iterator[Exposure]:
         """Looks at these very bytes, under another namespace, that matching by content could not follow."""
-        file = find(self._database, FileRow, self._case.cohort.file)
-        copies = sa.select(Attachment.dataset).join(FileRow).where(FileRow.sha256 == file.sha256)
+        copies = sa.select(Attachment.dataset).join(FileRow).where(FileRow.sha256 == self._sha256)
         looks = sa.select(EvaluationRow, DatasetRow.document, ModelRow.identity).join(DatasetRow).join(ModelRow)
         known = {neighbour.relative.source.dataset for neighbour in self._neighbours}
         for evaluation, dataset, identity in self._database.rows(looks.where(DatasetRow.id.in_(copies))):
-            analysed = file.sha256 in [item.sha256 for item in evaluation.circumstances.data.files]
-            alike = self._same_outcome(dataset) and dataset.format.sheet == self._case.study.dataset.format.sheet
-            if analysed and alike and evaluation.dataset not in known:
+            if (
+                self._same_bytes(evaluation, dataset)
+                and self._same_outcome(dataset)
+                and evaluation.dataset not in known
+            ):
                 cause: Cause = "same_model" if identity == self._case.subjects.model.identity else "same_file"
                 yield Exposure(evaluation.id, cause, np.ones(len(self._case.records.ids), bool))
+
+    def _same_bytes(self, evaluation: EvaluationRow, dataset: Dataset) -> bool:
+        analysed = self._sha256 in [item.sha256 for item in evaluation.circumstances.data.files]
+        return analysed and dataset.format.sheet == self._case.study.dataset.format.sheet
 
     def _predictions(self, version: PlanVersion, cohort: Attachment) -> pl.Series | None:
         deployment, study = self._case.deployment, subjects_of(self._database, version.document).study

@@ -17,6 +17,7 @@ from foreseal.schema.log import Entry
 from foreseal.schema.report import Event, Report
 from foreseal.service.deployment import Deployment
 from foreseal.service.independence.casefile import Subjects, subjects_of
+from foreseal.service.independence.forgotten import trace_of
 from foreseal.service.jobs.children import ChildFailed
 from foreseal.service.jobs.computation import Compute, Computed
 from foreseal.service.lookup import PlanHistory, find, plan_history, supplied
@@ -45,7 +46,7 @@ def run_evaluation(deployment: Deployment, id: str, attempt: int, compute: Compu
 
 def open_outcomes(deployment: Deployment, evaluation: EvaluationRow) -> bytes:
     """The only reader of outcome values. It takes a committed unblinding, and first fences it against a restore."""
-    deployment.fences.put_up(deployment.log.entry(evaluation.entry))
+    deployment.fences.put_up(deployment.log.entry(evaluation.entry), trace_of(deployment, evaluation))
     outcomes = supplied(deployment.database, evaluation.dataset).outcomes
     assert outcomes is not None and outcomes.sealed_blob is not None
     return deployment.blobs.read(outcomes.sealed_blob)

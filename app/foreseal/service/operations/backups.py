@@ -11,6 +11,7 @@ from pathlib import Path
 
 from foreseal.schema.errors import Conflict, Damaged, Misconfigured
 from foreseal.service.deployment import PSEUDONYM_KEY, Deployment
+from foreseal.service.independence.forgotten import traced_blob
 from foreseal.service.operations.checking import alterations
 from foreseal.service.operations.recovery import log_restore
 from foreseal.service.operations.startup import existing_deployment
@@ -33,7 +34,9 @@ def back_up(deployment: Deployment, archive: Path) -> int:
     with tempfile.TemporaryDirectory(prefix=".backup-", dir=archive.parent) as scratch:
         snapshot, draft = Path(scratch, DATABASE_FILE), Path(scratch, "archive")
         entries, blobs = _snapshot(deployment, snapshot)
-        objects = [MARKER, *deployment.objects.names(fence.FOLDER), *map(object_name, blobs)]
+        fences = deployment.objects.names(fence.FOLDER)
+        traced = {traced_blob(deployment, name) for name in fences}  # some the snapshot may not know
+        objects = [MARKER, *fences, *map(object_name, sorted({*blobs, *traced}))]
         draft.touch(mode=0o600)
         with tarfile.open(draft, "w", dereference=True) as tar:
             tar.add(snapshot, DATABASE_FILE)

@@ -7,13 +7,13 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped
 
-from foreseal.schema.errors import Damaged, Erased
+from foreseal.schema.errors import Damaged, Erased, NotFound
 from foreseal.service.deployment import PSEUDONYM_KEY, Deployment
-from foreseal.service.lookup import is_erased
-from foreseal.store import fence
+from foreseal.service.independence.forgotten import trace_of
+from foreseal.service.lookup import find, is_erased
 from foreseal.store.log_check import log_alterations
 from foreseal.store.migrations import unguarded_tables
-from foreseal.store.tables import Attachment, BlobKey, Erasure, EvaluationRow, FileRow, LogEntry, ModelRow, ReportRow
+from foreseal.store.tables import Attachment, BlobKey, Erasure, EvaluationRow, FileRow, ModelRow, ReportRow
 
 
 def _named(scope: Mapped[Any], *blobs: Mapped[Any]) -> list[sa.Select[str, str]]:
@@ -74,17 +74,13 @@ def _keys(deployment: Deployment) -> Iterator[str]:
 
 
 def _fences(deployment: Deployment) -> Iterator[str]:
-    reported = (
-        sa.select(EvaluationRow.id, LogEntry.position, LogEntry.checkpoint)
-        .join(LogEntry, LogEntry.position == EvaluationRow.entry)
-        .join(ReportRow, ReportRow.evaluation == EvaluationRow.id)
-    )
-    for id, index, checkpoint in deployment.database.rows(reported):
+    for id in deployment.database.all(sa.select(ReportRow.evaluation)):
         try:
-            stored = b"".join(deployment.objects.read(fence.fence_name(index, checkpoint)))
-        except Damaged:
-            stored = None
-        if stored != checkpoint.encode():
+            evaluation = find(deployment.database, EvaluationRow, id)
+            stands = deployment.fences.stands(deployment.log.entry(evaluation.entry), trace_of(deployment, evaluation))
+        except (Damaged, Erased, NotFound, ValueError):  # the last, if a row that it rests on cannot be read
+            stands = False
+        if not stands:
             yield f"The checkpoint that storage keeps for {id} is missing or was altered."
     for name in deployment.fences.lost():
         yield f"Storage holds {name}, but the database has neither that unblinding nor a logged restore."
