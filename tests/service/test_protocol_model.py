@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from hypothesis import HealthCheck, Phase, event, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import Bundle, RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
@@ -48,8 +48,9 @@ class Protocol(RuleBasedStateMachine):
     datasets, plans = Bundle("datasets"), Bundle("plans")
     wards = st.frozensets(st.sampled_from(WARDS), min_size=1)
 
-    def __init__(self, admin):
+    def __init__(self, admin, seen):
         super().__init__()
+        self.seen = seen
         self.admin, self.clock, self.namespace = admin, itertools.count(), secrets.token_hex(8)
         self.patients = {ward: cohort(SIZE).with_columns(first="risk", second=pl.col("risk") ** 2) for ward in WARDS}
         self.models = {name: admin.model() for name in MODELS}
@@ -64,9 +65,10 @@ class Protocol(RuleBasedStateMachine):
     def first_upload(self, wards):
         return self.upload(wards, "relapse", rename=False)
 
-    @initialize(target=plans, wards=wards)
-    def first_plan(self, wards):
-        return self.register(self.upload(wards, "relapse", rename=False), "first")
+    @initialize(target=plans, wards=wards, spare=st.booleans(), rival=st.sampled_from(MODELS))
+    def first_comparison(self, wards, spare, rival):
+        """Once most patients are exposed, the first rule hides the other two."""
+        return self.head_to_head(self.upload(wards, "relapse", rename=False), spare, rival, at_once=True)
 
     @rule(target=datasets, wards=wards, outcome=st.sampled_from(["relapse", "relapse", "death"]), rename=st.booleans())
     def upload(self, wards, outcome, rename):
@@ -123,18 +125,20 @@ class Protocol(RuleBasedStateMachine):
                 self.admin.evaluate(plan.id)
         elif plan.evaluated > now:
             causes = {self.cause(plan, look) for look in self.looks_at(plan)} - {"rival"}
-            event(f"evaluated after {len(self.looks_at(plan))} looks, failing by {sorted(causes)}")
+            self.seen.add(", ".join(sorted(causes)))
             assert self.admin.evaluate(plan.id)["verdict"] == ("not_independent" if causes else "met")
             plan.evaluated, plan.dataset.unblinded = now, True
             self.looks.append(Look(now, plan))
 
-    @rule(target=plans, dataset=datasets, spare=st.booleans())
-    def head_to_head(self, dataset, spare):
-        """Chance alone seldom lines up the steps that the third rule is about."""
+    @rule(target=plans, dataset=datasets, spare=st.booleans(), rival=st.sampled_from(MODELS), at_once=st.booleans())
+    def head_to_head(self, dataset, spare, rival, at_once):
+        """Chance alone seldom lines up the steps that the second and third rules are about."""
         plan = self.register(dataset, "first")
         if spare:
             self.register(dataset, "first")
-        self.evaluate(self.register(dataset, "second"))
+        self.evaluate(self.register(dataset, rival))
+        if at_once:
+            self.evaluate(plan)
         return plan
 
     def looks_at(self, plan):
@@ -157,8 +161,12 @@ class Protocol(RuleBasedStateMachine):
         return "spare plan" if any(self.shared(plan, look.plan, other) for other in spare) else "rival"
 
 
-def test_a_verdict_is_independent_exactly_when_the_rules_say(admin):
+def test_a_verdict_is_independent_exactly_when_the_rules_say(deployment, admin):
+    histories = 12 if deployment.database.file else 3  # the rules are the same code on either back end
     budget = settings(
-        max_examples=20, stateful_step_count=22, suppress_health_check=list(HealthCheck), phases=[Phase.generate]
+        max_examples=histories, stateful_step_count=22, suppress_health_check=list(HealthCheck), phases=[Phase.generate]
     )
-    run_state_machine_as_test(lambda: Protocol(admin), settings=budget)
+    seen = set()
+    run_state_machine_as_test(lambda: Protocol(admin, seen), settings=budget)
+    if deployment.database.file:
+        assert seen >= {"", "frozen after exposure", "same model", "spare plan"}, "each rule must decide a case alone"

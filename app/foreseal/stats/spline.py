@@ -68,8 +68,8 @@ class Calibration:
             sample.patients_among(rarer),
             partial(place_knots, cells.values[rarer], sample.count[rarer]),
         )
-        knots, more = int(np.clip(round(patients**0.3), 4, 20)), min(int(patients // 14), 8)
-        finer = None
+        knots = int(np.clip(round(patients**0.3), 4, 20))
+        more, finer = min(int(patients // 14), max(8, knots + 3)), None
         if more > knots:
             with suppress(Undefined):
                 finer = Curve(cells, among_rarer(more))
