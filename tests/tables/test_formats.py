@@ -48,6 +48,25 @@ def test_an_id_too_long_for_a_spreadsheet_is_refused():
         cohort_of(workbook_of(Data=[HEADER, [1234567890123456789, "a", 0.1, 1]]))
 
 
+@pytest.mark.parametrize("spelt", ["1.23456789012346e+18", "1e+05", "1E+11"])
+def test_an_id_with_an_exponent_is_refused(spelt):
+    with pytest.raises(BadData, match=r"row 3.*rounded"):
+        cohort_of(f"patient_id,outcome\n12e45,0\n{spelt},1\n".encode(), [])
+
+
+@pytest.mark.parametrize(("kind", "bits"), [(pl.Float16, 11), (pl.Float32, 24), (pl.Float64, 53)])
+def test_a_float_is_an_id_only_while_it_is_exact(kind, bits):
+    def read(number):
+        ids, counts = (pl.Series([value], dtype=pl.Float64).cast(kind) for value in (number, 2**bits))
+        return cohort_of(parquet_of(patient_id=ids, count=counts, outcome=[1]), ["count"]).table
+
+    table = read(2**bits - 1)
+    assert (table.text("patient_id")[0], table.numbers("count")[0]) == (str(2**bits - 1), 2**bits)
+    for number in 2**bits + 1, 2 ** (bits + 4) + 1:
+        with pytest.raises(BadData, match="rounded"):
+            read(number)
+
+
 def test_an_archive_that_unpacks_past_the_limit_is_refused_unopened():
     content = io.BytesIO(workbook_of(Data=[HEADER]))
     with zipfile.ZipFile(content, "a", zipfile.ZIP_DEFLATED) as archive:

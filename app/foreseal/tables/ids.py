@@ -8,7 +8,7 @@ from foreseal.schema.errors import BadData
 from foreseal.tables.table import Table
 
 _NOT_IDS = {
-    r"^[0-9][.,][0-9]+E\+[0-9]{2}$": "is an id that a spreadsheet has rounded; export the column again as text",
+    r"^[0-9][0-9.,]*[eE]\+[0-9]{2}$": "is an id that a spreadsheet or float may have rounded; export it again as text",
     r"^[0-9]{1,3}(?:,[0-9]{3})+$": "is an id with thousands separators; export the column again without them",
     r"(?i)^(?:(?:grand |sub)?totals?|average|mean):?$": "labels a summary row, not a patient; delete the row",
 }

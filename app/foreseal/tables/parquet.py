@@ -9,6 +9,8 @@ from foreseal.schema.errors import BadData
 from foreseal.settings import Limits
 from foreseal.tables.grid import Grid, Wanted, check_cells, check_rows, gather_rows
 
+_EXACT_BITS: dict[object, int] = {pl.Float16: 11, pl.Float32: 24, pl.Float64: 53}
+
 
 def read_parquet(content: bytes, wanted: Wanted, limits: Limits) -> Grid:
     try:
@@ -47,5 +49,8 @@ def _as_text(column: pl.Expr, kind: pl.DataType) -> pl.Expr:
         utc = column.dt.convert_time_zone("UTC") if kind.time_zone else column
         return utc.dt.cast_time_unit("us").dt.to_string("%Y-%m-%d %H:%M:%S%.f")
     if kind.is_float():
-        return column.cast(pl.String).str.strip_suffix(".0")  # pandas makes floats of integers that have gaps.
+        # pandas makes floats of integers that have gaps. One too long to be exact gets an exponent, so is no id.
+        text = column.cast(pl.String)
+        rounded = text.str.ends_with(".0") & (column.abs() >= 2.0 ** _EXACT_BITS[kind.base_type()])
+        return text.str.strip_suffix(".0") + pl.when(rounded).then(pl.lit("e+00")).otherwise(pl.lit(""))
     return column.cast(pl.String).str.replace(r"\.0+$", "") if kind.is_decimal() else column.cast(pl.String)
