@@ -165,3 +165,16 @@ def test_a_later_backup_carries_what_is_known_of_a_lost_unblinding(embedded, tmp
     with elsewhere.serving() as (_, admin):
         admin.amend(plan, title="Wiser now")
         assert admin.evaluate(plan)["verdict"] == "not_independent"
+
+
+@pytest.mark.parametrize(("namespace", "date"), [("hospital", "discharged"), ("renamed", "admitted")])
+def test_the_file_of_a_lost_unblinding_stays_exposed_however_it_is_declared(embedded, namespace, date):
+    table = cohort(admitted=["2024-01-01"] * 200, discharged=["2024-01-09"] * 200)
+    with embedded.serving() as (_, admin):
+        put_back = embedded.copy_database()
+        admin.study(table, {"id_namespace": "hospital", "columns": {"date": "admitted"}})
+    put_back()
+    embedded.command("log-restore")
+    with embedded.serving() as (_, admin):
+        again = admin.study(table, {"id_namespace": namespace, "columns": {"date": date}})
+        assert again["verdict"] == "not_independent"

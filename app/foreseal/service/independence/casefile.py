@@ -1,5 +1,6 @@
 """A plan together with its tables: everything that can be worked out blind, and without regard to other plans."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 
 from foreseal.engine.scoring import Scored, score
@@ -13,7 +14,7 @@ from foreseal.service.cohorts import cohort_records, development_records, load_c
 from foreseal.service.deployment import Deployment
 from foreseal.service.lookup import find, named_by
 from foreseal.store.database import Database
-from foreseal.store.tables import Attachment, DatasetRow, ModelRow
+from foreseal.store.tables import Attachment, DatasetRow, FileRow, ModelRow
 from foreseal.tables import Source, Table, read_predictions
 
 
@@ -78,6 +79,7 @@ class Casefile:
         self.subjects = subjects
         self.study = subjects.study
         self.cohort = cohort
+        self.sha256 = find(deployment.database, FileRow, cohort.file).sha256
         self._table = load_cohort(deployment, cohort)
         self._outcomes = load_outcome_index(deployment, outcomes) if outcomes else None
         self.records = cohort_records(deployment, self._table, self.study.dataset)
@@ -85,6 +87,13 @@ class Casefile:
         self.development = Overlap(self.records, listed) if listed else None
         self.scored = score_cohort(deployment, self.study, self._table)
         self._whole: Prepared | None = None
+
+    def same_outcome(self, name: str) -> bool:
+        return name.casefold() == self.study.dataset.outcome.name.casefold()
+
+    def same_bytes(self, digests: Container[str | None], sheet: str | None) -> bool:
+        """Whether the cohort is that sheet of one of those files, whatever ids and dates either declares."""
+        return self.sha256 in digests and sheet == self.study.dataset.format.sheet
 
     def prepared(self, exposed: Mask | None) -> Prepared:
         """The rows to analyse. `exposed` are those that the plan leaves out because they would fail prior_exposure."""

@@ -18,7 +18,7 @@ from foreseal.service.independence.casefile import Casefile, score_cohort, subje
 from foreseal.service.independence.exposed import ExposedRows, load_exposed_rows
 from foreseal.service.independence.forgotten import forgotten_exposures
 from foreseal.service.independence.relatives import Relative
-from foreseal.service.lookup import PlanHistory, find, plan_history, supplied
+from foreseal.service.lookup import PlanHistory, plan_history, supplied
 from foreseal.store.tables import Attachment, DatasetRow, Erasure, EvaluationRow, FileRow, ModelRow, PlanVersion
 
 
@@ -50,7 +50,6 @@ class Neighbourhood:
         self._case = case
         self._plan = plan
         self._database = case.deployment.database
-        self._sha256 = find(self._database, FileRow, case.cohort.file).sha256
         self._alike: dict[tuple[int, int], bool] = {}
         self._neighbours = [neighbour for relative in relatives for neighbour in self._plans_on(relative)]
         self._looks = [look for look in map(self._look, self._neighbours) if look and look.rows.any()]
@@ -132,21 +131,18 @@ class Neighbourhood:
 
     def _same_file(self) -> Iterator[Exposure]:
         """Looks at these very bytes, under another namespace, that matching by content could not follow."""
-        copies = sa.select(Attachment.dataset).join(FileRow).where(FileRow.sha256 == self._sha256)
+        copies = sa.select(Attachment.dataset).join(FileRow).where(FileRow.sha256 == self._case.sha256)
         looks = sa.select(EvaluationRow, DatasetRow.document, ModelRow.identity).join(DatasetRow).join(ModelRow)
         known = {neighbour.relative.source.dataset for neighbour in self._neighbours}
         for evaluation, dataset, identity in self._database.rows(looks.where(DatasetRow.id.in_(copies))):
-            if (
-                self._same_bytes(evaluation, dataset)
-                and self._same_outcome(dataset)
-                and evaluation.dataset not in known
-            ):
+            same_outcome = self._case.same_outcome(dataset.outcome.name)
+            if same_outcome and self._same_bytes(evaluation, dataset) and evaluation.dataset not in known:
                 cause: Cause = "same_model" if identity == self._case.subjects.model.identity else "same_file"
                 yield Exposure(evaluation.id, cause, np.ones(len(self._case.records.ids), bool))
 
     def _same_bytes(self, evaluation: EvaluationRow, dataset: Dataset) -> bool:
-        analysed = self._sha256 in [item.sha256 for item in evaluation.circumstances.data.files]
-        return analysed and dataset.format.sheet == self._case.study.dataset.format.sheet
+        digests = [file.sha256 for file in evaluation.circumstances.data.files]
+        return self._case.same_bytes(digests, dataset.format.sheet)
 
     def _predictions(self, version: PlanVersion, cohort: Attachment) -> pl.Series | None:
         deployment, study = self._case.deployment, subjects_of(self._database, version.document).study
@@ -159,18 +155,14 @@ class Neighbourhood:
         mine = self._case.scored.prediction
         return mine is not None and theirs is not None and neighbour.relative.link.same_predictions(mine, theirs)
 
-    def _same_outcome(self, dataset: Dataset) -> bool:
-        return dataset.outcome.name.casefold() == self._case.study.dataset.outcome.name.casefold()
-
     def _plans_on(self, relative: Relative) -> Iterator[Neighbour]:
         query = sa.select(PlanVersion.plan, ModelRow.identity).join(ModelRow).where(PlanVersion.version == 1)
         query = query.where(PlanVersion.dataset == relative.source.dataset).order_by(PlanVersion.entry)
+        same_outcome = self._case.same_outcome(relative.dataset.outcome.name)
         for plan, identity in self._database.rows(query):
             if plan != self._plan:
                 same_predictor = identity == self._case.subjects.model.identity
-                yield Neighbour(
-                    plan_history(self._database, plan), relative, self._same_outcome(relative.dataset), same_predictor
-                )
+                yield Neighbour(plan_history(self._database, plan), relative, same_outcome, same_predictor)
 
     def _look(self, neighbour: Neighbour) -> Look | None:
         evaluation, source, link = neighbour.plan.evaluation, neighbour.relative.source, neighbour.relative.link
