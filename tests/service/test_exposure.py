@@ -9,6 +9,7 @@ import pytest
 from foreseal.service.protocol import unblinding
 from tests.support.driver import check, refused
 from tests.support.studies import cohort, criterion, external
+from tests.tables.files import workbook_of
 
 RIVAL = {"column": "rival", "scale": "probability"}
 STRICT = [criterion(at_least=0.99)]
@@ -101,6 +102,27 @@ def test_the_same_file_does_not_return_by_naming_a_later_column_as_its_date(admi
         admin.erase(first)
     again = {**place, "usable": ["rival"], "columns": {"date": "discharged"}}
     assert exposure(admin.study(table, again, predictions=RIVAL)) == ("failed", 200)
+
+
+@pytest.mark.parametrize(
+    ("workbook", "first", "second", "status"),
+    [
+        (False, "a", "b", "failed"),
+        (True, None, "Data", "failed"),
+        (True, "Data", None, "failed"),
+        (True, "Data", "data", "failed"),
+        (True, "Data", "Later", "noted"),
+    ],
+)
+def test_only_another_sheet_of_the_same_file_can_return(admin, place, workbook, first, second, status):
+    table = with_rival(cohort(admitted=["2024-01-01"] * 200, discharged=["2024-01-09"] * 200))
+    sheets = {"Data": table} | ({"Later": table.with_columns(rival=cohort()["risk"])} if second == "Later" else {})
+    content = (
+        workbook_of(**{name: [rows.columns, *rows.rows()] for name, rows in sheets.items()}) if workbook else table
+    )
+    admin.study(content, {**place, "columns": {"date": "admitted"}, "format": {"sheet": first}})
+    again = {**place, "usable": ["rival"], "columns": {"date": "discharged"}, "format": {"sheet": second}}
+    assert exposure(admin.study(content, again, predictions=RIVAL)) == (status, 200)
 
 
 def test_the_same_predictions_under_another_name_are_the_same_model(admin):

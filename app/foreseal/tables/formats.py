@@ -37,7 +37,7 @@ def read_grid(content: bytes, wanted: Wanted, form: Format, limits: Limits) -> G
         raise TooLarge(
             f"it is damaged, or cannot be unpacked within {memory:,} bytes of memory and {_SECONDS} s"
         ) from None
-    return Grid({name: parts[name] for name in parts if name}, parts[""], typed=parts.facts["typed"])
+    return Grid({name: parts[name] for name in parts if name}, parts[""], **parts.facts)
 
 
 def answer(task: dict[str, Any], content: bytes) -> bytes:
@@ -48,7 +48,7 @@ def answer(task: dict[str, Any], content: bytes) -> bytes:
     else:
         grid = read_parquet(content, wanted, limits)
     check_unpacked(sum(int(column.str.len_bytes().cast(int).sum()) for column in grid.columns.values()), limits)
-    return pack({"typed": grid.typed}, {"": grid.rows, **grid.columns})
+    return pack({"typed": grid.typed, "sheet": grid.sheet}, {"": grid.rows, **grid.columns})
 
 
 def _is_packed(content: bytes) -> bool:

@@ -33,6 +33,8 @@ class Grid:
     """Spreadsheets separate cells with them where the decimal mark is a comma."""
     typed: Sequence[str] = ()
     """The columns with fractions that the file held as numbers. They are written here with points."""
+    sheet: str | None = None
+    """The one that was read, if the file is a workbook."""
 
 
 @dataclass(frozen=True)

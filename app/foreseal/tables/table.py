@@ -30,6 +30,7 @@ class _Facts(Record):
     format: Format
     semicolons: bool
     typed: list[str]
+    sheet: str | None
 
 
 class Table:
@@ -60,6 +61,7 @@ class Table:
             format=form,
             semicolons=grid.semicolons,
             typed=[*map(column_key, grid.typed)],
+            sheet=grid.sheet,
         )
         return cls(facts, parts, label, uploaded=True)
 
@@ -71,6 +73,10 @@ class Table:
     def to_bytes(self) -> bytes:
         """Dates and codes that were worked out are stored too, so that nobody parses them again."""
         return pack(self._facts.model_dump(mode="json"), {**self._parts, **self._derived})
+
+    @property
+    def sheet(self) -> str | None:
+        return self._facts.sheet
 
     @property
     def columns(self) -> list[str]:

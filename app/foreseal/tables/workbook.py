@@ -46,7 +46,8 @@ def read_workbook(content: bytes, wanted: Wanted, form: Format, limits: Limits) 
     columns = {str(at): pl.Series([_as_text(row[at]) for row in body], dtype=pl.String) for at in range(len(header))}
     top = sheet.start[0] if sheet.start else 0
     typed = [name for name, at in positions.items() if any(_is_fraction(row[at]) for row in body)]
-    return replace(gather_rows(pl.LazyFrame(columns), positions, top + header_row + 2, limits), typed=typed)
+    grid = gather_rows(pl.LazyFrame(columns), positions, top + header_row + 2, limits)
+    return replace(grid, typed=typed, sheet=sheet.name.strip())
 
 
 def _choose_sheet(workbook: CalamineWorkbook, wanted: Wanted, name: str | None) -> CalamineSheet:

@@ -92,8 +92,9 @@ class Casefile:
         return name.casefold() == self.study.dataset.outcome.name.casefold()
 
     def same_bytes(self, digests: Container[str | None], sheet: str | None) -> bool:
-        """Whether the cohort is that sheet of one of those files, whatever ids and dates either declares."""
-        return self.sha256 in digests and sheet == self.study.dataset.format.sheet
+        """Whether the cohort is one of those files, unless it is surely another sheet than the one declared there."""
+        read = self._table.sheet
+        return self.sha256 in digests and (read is None or sheet is None or read.casefold() == sheet.casefold())
 
     def prepared(self, exposed: Mask | None) -> Prepared:
         """The rows to analyse. `exposed` are those that the plan leaves out because they would fail prior_exposure."""
