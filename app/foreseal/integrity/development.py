@@ -38,7 +38,7 @@ class Overlap:
                 return ours.rows_in(listed.content)
         return np.zeros_like(self.by_id)
 
-    @property
+    @cached_property
     def too_coarse(self) -> bool:
         """Whether most patients look like another of the cohort, or have no values. Copies of those cannot show."""
         alone = int((self._strangers(self.columns).census.counts == 1).sum())

@@ -53,7 +53,8 @@ class Group:
         return self.sample.censoring_among(self.share, self.stranded)
 
     @property
-    def _outcome(self) -> Floats:
+    def outcome(self) -> Floats:
+        """Outcomes whose mean, over each row's `share`, is the group's risk. Pseudo-values if censored."""
         return self._censoring.pseudo_values() if self._censoring else self.sample.outcome
 
     @property
@@ -72,7 +73,7 @@ class Group:
 
     @cached_property
     def events(self) -> Floats:
-        return self.sample.total(self.share * self._outcome, self.could_be * COULD_BE_EVENT)
+        return self.sample.total(self.share * self.outcome, self.could_be * COULD_BE_EVENT)
 
     @cached_property
     def non_events(self) -> Floats:
@@ -82,7 +83,7 @@ class Group:
         """Of acting on the group: the total of y B - (1 - y) H."""
         if isinstance(benefit, float) and isinstance(harm, float):
             return benefit * self.events - harm * self.non_events
-        y = self._outcome
+        y = self.outcome
         at_most = COULD_BE_EVENT * np.max(benefit) - (1 - COULD_BE_EVENT) * np.max(harm)
         return self.sample.total(self.share * (y * benefit - (1 - y) * harm), self.could_be * at_most)
 

@@ -174,17 +174,12 @@ class Sample:
         assert self.follow_up is not None
         return Censoring(self.follow_up, self.mass)
 
-    def censoring_among(self, share: Floats | Mask, stranded: int | None = None) -> Censoring | None:
+    def censoring_among(self, share: Floats | Mask, stranded: int | None) -> Censoring | None:
         """Of a group. If no one in it outlasts its last censored rows, `stranded` is the ending to give them."""
         if self.follow_up is None:
             return None
         mass = self.mass * share
         return Censoring(self.follow_up if stranded is None else self.follow_up.finished(mass, stranded), mass)
-
-    def outcome_among(self, share: Floats | Mask) -> Floats:
-        """Outcomes whose mean, over each row's `share` in a group, is the group's risk. Pseudo-values if censored."""
-        censoring = self.censoring_among(share)
-        return censoring.pseudo_values() if censoring else self.outcome
 
     @cached_property
     def completed(self) -> "Sample":

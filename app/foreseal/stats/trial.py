@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
+from foreseal.stats.choice import Group
 from foreseal.stats.estimate import Estimate, Limits, Undefined
 from foreseal.stats.evidence import Evidence
 from foreseal.stats.sample import Sample
@@ -28,7 +29,7 @@ class TrialArm:
         if not len(sample):
             raise Undefined(f"no one here is in the {'model' if model else 'comparator'} arm")
         everyone = np.ones(len(sample))
-        outcome = sample.outcome_among(everyone)
+        outcome = Group.everyone(sample).outcome
         mean = sample.mean(outcome)
         if sample.patients < 2:
             return cls(sample, mean, np.inf, 0.0)

@@ -94,7 +94,7 @@ def net_benefit_at_capacity(evidence: Evidence) -> Estimate:
     kept = Group(sample, np.clip((capacity - above) / (through - above), 0, 1), COULD_ACT)
     # The cut is estimated too. A kept row displaces one at the cut, so it is worth only its excess over that one.
     near = (through > 0.75 * capacity) & (above < 1.25 * capacity)
-    risk = sample.mean(near * sample.outcome_among(np.maximum(kept.share, near))) / sample.mean(near)
+    risk = sample.mean(near * replace(kept, share=np.maximum(kept.share, near)).outcome) / sample.mean(near)
     displaced = (risk - choice.odds * (1 - risk)) * (kept.size - capacity * sample.size)
     return sample.average(choice.net_benefit(kept) - displaced - choice.cost / choice.policy.benefit, kept)
 

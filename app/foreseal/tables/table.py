@@ -132,15 +132,15 @@ class Table:
 
     def latest(self, column: str) -> pl.Series:
         """The last instant that each of `dates` can mean."""
-        order = self._facts.format.date_order
-        with self._naming(column):
-            return self._cells(column).read(lambda text: parse_latest(text, order)).alias(column)
+        return self.read_dates(column, parse_latest, "latest")
 
-    def read_dates(self, column: str, parse: Callable[[pl.Series, Order | None], pl.Series]) -> pl.Series:
-        """Settles how the column's dates are read: `dates` gives the same from then on."""
+    def read_dates(
+        self, column: str, parse: Callable[[pl.Series, Order | None], pl.Series], part: str = "dates"
+    ) -> pl.Series:
+        """Settles how the column's dates are read: the method named `part` gives the same from then on."""
         order = self._facts.format.date_order
         with self._naming(column):
-            return self._once("dates", column, lambda cells: cells.read(lambda text: parse(text, order)))
+            return self._once(part, column, lambda cells: cells.read(lambda text: parse(text, order)))
 
     def codes(self, column: str) -> pl.Series:
         """UInt32 from 0, equal exactly where the text is. The numbers themselves mean nothing."""
