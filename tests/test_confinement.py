@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from foreseal.confinement import CrashedError, OutOfTimeError, run_confined
+from foreseal.isolation.confinement import CrashedError, OutOfTimeError, run_confined
 from foreseal.schema.errors import BadData
 from foreseal.settings import GIB
 

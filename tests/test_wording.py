@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from foreseal.engine.measures import stated
+from foreseal.engine.analysis.estimates import stated
 from foreseal.schema.results import Figure
 from foreseal.wording import exact, percent, rounded, with_interval
 

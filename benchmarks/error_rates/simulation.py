@@ -6,9 +6,9 @@ from collections import defaultdict
 import numpy as np
 
 from benchmarks.error_rates.bootstrap import COMPARED, percentile_limits
-from foreseal.engine.measures import Gauge
-from foreseal.engine.recipe import Recipe
-from foreseal.engine.samples import Cohort
+from foreseal.engine.analysis.estimates import Estimator
+from foreseal.engine.analysis.samples import Cohort
+from foreseal.engine.spec import AnalysisSpec
 from foreseal.stats.metrics import METRICS
 from tests.stats.cohorts import frame
 
@@ -20,13 +20,13 @@ IN_DOUBT, MORE_COHORTS = 0.034, 5000
 
 
 def metrics_of(setting):
-    found = [metric.name for metric in Recipe(setting.study()).metrics if metric.has_interval]
+    found = [metric.name for metric in AnalysisSpec(setting.study()).metrics if metric.has_interval]
     return list(setting.only or found)
 
 
-def _measures(recipe, columns, names):
-    gauge = Gauge(recipe.kind, Cohort.of(recipe, frame(**columns)).evidence)
-    return {name: gauge.measure(METRICS[name], recipe.threshold, 0.95) for name in names}
+def _measures(spec, columns, names):
+    estimator = Estimator(spec.kind, Cohort.of(spec, frame(**columns)).evidence)
+    return {name: estimator.measure(METRICS[name], spec.threshold, 0.95) for name in names}
 
 
 def truths(setting, names):
@@ -34,20 +34,20 @@ def truths(setting, names):
     unknown = [name for name in names if name not in known]
     if not unknown:
         return known
-    measures = _measures(Recipe(population.study()), population.draw(np.random.default_rng(1)), unknown)
+    measures = _measures(AnalysisSpec(population.study()), population.draw(np.random.default_rng(1)), unknown)
     return known | {name: measure.estimate for name, measure in measures.items()}
 
 
 def simulate(setting, truth, cohorts, bootstrapped=0):
     """For each metric in `truth`, the shares of cohorts where a criterion at the truth would be met, and more."""
-    recipe, random = Recipe(setting.study()), np.random.default_rng([zlib.crc32(setting.name.encode()), cohorts])
+    spec, random = AnalysisSpec(setting.study()), np.random.default_rng([zlib.crc32(setting.name.encode()), cohorts])
     ours, theirs = defaultdict(list), defaultdict(dict)
     for cohort in range(cohorts):
         columns = setting.draw(random)
-        for name, measure in _measures(recipe, columns, truth).items():
+        for name, measure in _measures(spec, columns, truth).items():
             ours[name].append([measure.lower, measure.upper, measure.decisive])
         if cohort < bootstrapped:
-            for name, limits in percentile_limits(recipe.plan, columns).items():
+            for name, limits in percentile_limits(spec.plan, columns).items():
                 theirs[name][cohort] = limits
     found = {name: np.array(rows, dtype=float) for name, rows in ours.items()}
     return {

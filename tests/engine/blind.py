@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foreseal.engine.assembly import assemble
-from foreseal.engine.scoring import score
-from foreseal.engine.selection import Prepared, select
-from foreseal.engine.soundness import check_plan
+from foreseal.engine.analysis.join_outcomes import join_outcomes
+from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
+from foreseal.engine.analysis_set.predictions import score
+from foreseal.engine.analysis_set.selection import select
+from foreseal.engine.planning.validation import check_plan
 from foreseal.schema.study import Study
-from foreseal.tables import OutcomeIndex, OutcomeValues, Table, read_cohort, read_predictions
+from foreseal.tables import OutcomeIndex, Table, read_cohort, read_predictions
+from foreseal.tables.outcome_values import OutcomeValues
 from tests.tables.files import BINARY, LIMITS, csv_of, source
 
 CONTINUOUS = {"name": "level", "kind": "continuous", "column": "outcome", "unit": "mg/L"}
@@ -86,12 +88,12 @@ def study_of(
 @dataclass
 class Run:
     study: Study
-    prepared: Prepared
+    blind_set: BlindAnalysisSet
     values: OutcomeValues
 
     @property
     def analysed(self):
-        return assemble(self.study, self.prepared, self.values)
+        return join_outcomes(self.study, self.blind_set, self.values)
 
     def column(self, name):
         return self.analysed.rows[name].to_list()
@@ -110,6 +112,6 @@ def run(data, *, removed=None, supplied=None, limits=LIMITS, **parts):
     predictions = supplied and read_predictions(source(csv_of(supplied)), study.dataset, "risk", limits)
     masks = {reason: np.array(mask, dtype=bool) for reason, mask in (removed or {}).items()}
     index = OutcomeIndex.from_bytes(cohort.outcomes.index.to_bytes())
-    prepared = select(study, table, score(study, table, predictions, {}, limits), index, masks, limits)
+    blind_set = select(study, table, score(study, table, predictions, {}, limits), index, masks, limits)
     values = OutcomeValues.from_bytes(cohort.outcomes.values.to_bytes())
-    return Run(study, Prepared.from_bytes(prepared.to_bytes()), values)
+    return Run(study, BlindAnalysisSet.from_bytes(blind_set.to_bytes()), values)

@@ -1,7 +1,7 @@
 import pytest
 
-from foreseal.engine.claims import conclude
-from foreseal.engine.findings import Findings
+from foreseal.engine.claims.conclusion import conclude
+from foreseal.schema.findings import Findings
 from foreseal.schema.report import Blinding, Check, Look
 from foreseal.schema.results import JudgedCriterion, Result, SampleSummary
 from foreseal.stats.metrics import describe_metrics

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from foreseal.engine.criteria import status_of
-from foreseal.engine.measures import Measure
+from foreseal.engine.analysis.criteria import status_of
+from foreseal.engine.analysis.estimates import Measure
 from foreseal.schema.plans import Criterion
 from tests.stats.cohorts import CARE, Found, binary, continuous, criterion, frame, study
 

@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 from pytest import approx
 
-from foreseal.engine.criteria import judge_all
-from foreseal.engine.recipe import Recipe
-from foreseal.engine.samples import Cohort
+from foreseal.engine.analysis.criteria import judge_all
+from foreseal.engine.analysis.samples import Cohort
+from foreseal.engine.spec import AnalysisSpec
 from tests.stats.cohorts import CARE, TRIAL, Found, binary, continuous, criterion, frame, study
 
 DECISION = {"threshold": 0.2, "comparator": CARE}
@@ -21,7 +21,7 @@ def test_worst_and_best_are_those_of_every_possible_fill():
     fills = (
         UNSEEN.with_columns(event=pl.Series(fill)).select(SEEN.columns) for fill in product((False, True), repeat=6)
     )
-    every = [judge_all(Cohort.of(Recipe(plan), pl.concat([SEEN, fill])), plan.plan.criteria) for fill in fills]
+    every = [judge_all(Cohort.of(AnalysisSpec(plan), pl.concat([SEEN, fill])), plan.plan.criteria) for fill in fills]
     estimates = np.array([[judged.estimate for judged in each] for each in every])
     ranges = Found(plan, SEEN, UNSEEN).sensitivity_analysis("missing_outcomes").criteria
     assert [each.worst_estimate for each in ranges] == approx(estimates.min(axis=0))

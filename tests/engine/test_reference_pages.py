@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from foreseal.engine.soundness import check_plan
+from foreseal.engine.planning.validation import check_plan
 from foreseal.predictors import predict
 from foreseal.schema.predictors import Predictor
 from foreseal.schema.study import Study

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from polars.testing import assert_frame_equal
 
-from foreseal.engine.assembly import blind_rows
-from foreseal.engine.scoring import score
-from foreseal.engine.selection import select
+from foreseal.engine.analysis_set.final_rows import blind_rows
+from foreseal.engine.analysis_set.predictions import score
+from foreseal.engine.analysis_set.selection import select
 from foreseal.schema.errors import BadData, BadModel, UnsoundPlan
 from foreseal.settings import Limits
 from tests.engine.blind import AS_TRIAL, AS_VALUES, SURVIVAL, TRIAL, criterion, decision, run, study_of
@@ -148,7 +148,7 @@ def test_removed_rows_are_counted_once_and_need_no_values():
     data = {"risk": ["", 0.3, 0.3, 0.1], "outcome": ["", 1, 0, 0]}
     done = run(data, removed={"development": [1, 0, 0, 0], "exposed": [1, 1, 0, 0]})
     assert done.excluded == {"development": 1, "exposed": 1}
-    assert done.prepared.positions.tolist() == [2, 3]
+    assert done.blind_set.positions.tolist() == [2, 3]
 
 
 @pytest.mark.parametrize("records", ["all", "first", "last", "max", "mean"])
@@ -158,13 +158,13 @@ def test_records_is_harmless_where_no_patient_repeats(records):
 
 def test_only_the_chosen_records_are_exposed():
     done = run({**TWICE, "day": DAYS}, **DATED, design={"records": "first"})
-    assert done.prepared.positions.tolist() == [1, 2]
+    assert done.blind_set.positions.tolist() == [1, 2]
 
 
 def test_a_plan_can_be_checked_before_the_outcomes_arrive():
     study, table = study_of(), table_of(risk=FOUR["risk"])
-    prepared = select(study, table, score(study, table, None, {}, LIMITS), None, {}, LIMITS)
-    assert blind_rows(study, prepared)["prediction"].to_list() == FOUR["risk"]
+    blind_set = select(study, table, score(study, table, None, {}, LIMITS), None, {}, LIMITS)
+    assert blind_rows(study, blind_set)["prediction"].to_list() == FOUR["risk"]
 
 
 def test_what_the_job_gets_holds_no_id_and_no_outcome_value():
@@ -173,7 +173,7 @@ def test_what_the_job_gets_holds_no_id_and_no_outcome_value():
     stored = {
         run(
             {**data, "outcome": [f"<{x}" if x < 0.3 else x for x in rng.random(200)]}, **AS_VALUES, design=design
-        ).prepared.to_bytes()
+        ).blind_set.to_bytes()
         for design in [{"records": "max", "below_limit": "exclude"}] * 2
     }
     assert len(stored) == 1

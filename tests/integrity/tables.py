@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from foreseal.integrity.records import Records, column_set
+from foreseal.integrity.linkage.records import Records, column_set
 from foreseal.schema.models import Development
 from foreseal.settings import Limits
 from foreseal.tables import Source, read_development

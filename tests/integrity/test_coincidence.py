@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from foreseal.integrity.coincidence import Census, Side, beyond_chance
-from foreseal.integrity.development import Overlap
-from foreseal.integrity.index import CensusIndex
+from foreseal.integrity.linkage.chance_agreement import FrequencyTable, Side, beyond_chance
+from foreseal.integrity.linkage.development import Overlap
+from foreseal.integrity.linkage.index import FrequencyIndex
 from tests.integrity.tables import records
 
 
@@ -67,7 +67,7 @@ def test_one_column_saved_otherwise_does_not_hide_copies(change):
 def test_index_finds_what_comparing_every_pair_finds():
     rng = np.random.default_rng(4)
     mine = rng.random(400).round(4)
-    ours, columns, index, expected = records("M", risk=mine), frozenset(["risk"]), CensusIndex(), set()
+    ours, columns, index, expected = records("M", risk=mine), frozenset(["risk"]), FrequencyIndex(), set()
     side = Side.of(ours, columns)
     for key in range(37):
         theirs = rng.random(rng.integers(50, 600)).round(4)
@@ -80,10 +80,10 @@ def test_index_finds_what_comparing_every_pair_finds():
 
 
 def test_index_finds_every_cohort_that_holds_an_id():
-    rng, index = np.random.default_rng(5), CensusIndex()
+    rng, index = np.random.default_rng(5), FrequencyIndex()
     cohorts = [rng.integers(1, 5000, rng.integers(0, 60)).astype(np.uint64) for _ in range(100)]
     for key, ids in enumerate(cohorts):
-        index.add(key, Census.of(ids, None))
+        index.add(key, FrequencyTable.of(ids, None))
     wanted = rng.integers(1, 5000, 80).astype(np.uint64)
     expected = {key for key, ids in enumerate(cohorts) if set(ids) & set(wanted)}
-    assert 10 < len(expected) < 90 and index.sharing_any(Census.of(wanted, None)) == expected
+    assert 10 < len(expected) < 90 and index.sharing_any(FrequencyTable.of(wanted, None)) == expected

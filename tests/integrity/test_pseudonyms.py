@@ -5,8 +5,8 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from hypothesis import given
 from hypothesis import strategies as st
 
-from foreseal.integrity import pseudonyms as module
-from foreseal.integrity.pseudonyms import pseudonyms
+from foreseal.integrity.linkage import pseudonyms as module
+from foreseal.integrity.linkage.pseudonyms import pseudonyms
 
 SECRET = bytes(range(32))
 

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 
-from foreseal.engine.scoring import score
+from foreseal.engine.analysis_set.predictions import score
 from foreseal.predictors import check_predictor, predict
 from foreseal.schema.errors import BadData, BadModel
 from foreseal.schema.predictors import Onnx

@@ -10,9 +10,9 @@ from foreseal.attest.bundle import verify_bundle
 from foreseal.attest.keys import load_public_key
 from foreseal.attest.verification import read_bundle
 from foreseal.schema.errors import Erased
-from foreseal.service.independence.casefile import subjects_of
-from foreseal.service.independence.review import close_stale_cases, open_case
 from foreseal.service.lookup import plan_history
+from foreseal.service.review.plan_review import close_stale_cases, open_case
+from foreseal.service.review.scored_cohort import subjects_of
 from foreseal.store.tables import BlobKey
 from tests.support.driver import check, refused
 from tests.support.inprocess import deployed, driving

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
-from foreseal.engine.analysis import analyse
+from foreseal.engine.analysis.results import analyse
 from foreseal.engine.rows import GROUP, Analysed
 from foreseal.schema.results import SampleSummary
 from foreseal.schema.study import Study

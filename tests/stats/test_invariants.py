@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
-from foreseal.engine.findings import Findings
-from foreseal.engine.yields import count_results
+from foreseal.engine.planning.criteria_validation import count_results
+from foreseal.schema.findings import Findings
 from foreseal.stats.metrics import METRICS, describe_metrics
 from tests.stats.cohorts import CARE, TRIAL, Found, binary, continuous, frame, study, survival
 

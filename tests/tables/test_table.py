@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from foreseal.schema.base import level_key
 from foreseal.schema.errors import BadData
+from foreseal.schema.matching import level_key
 from foreseal.tables import Table
 from tests.tables.files import table_of
 

@@ -11,8 +11,8 @@ from pydantic.json_schema import models_json_schema
 
 from foreseal.api.body_limit import DocumentLimit
 from foreseal.api.metrics import Metrics
-from foreseal.api.observer import Observer
 from foreseal.api.problems import Problem, answer_errors
+from foreseal.api.request_log import RequestLog
 from foreseal.api.routes import (
     datasets,
     evaluations,
@@ -56,7 +56,7 @@ def create_app() -> FastAPI:
         app.include_router(module.router)
     app.state.metrics = Metrics()
     app.add_middleware(DocumentLimit)
-    app.add_middleware(Observer, metrics=app.state.metrics)
+    app.add_middleware(RequestLog, metrics=app.state.metrics)
     answer_errors(app)
     _describe_inner_documents(app)
     return app

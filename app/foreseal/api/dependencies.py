@@ -26,11 +26,13 @@ async def _deployment(request: Request) -> Deployment:
     return deployment
 
 
-Here = Annotated[Deployment, Depends(_deployment)]
+DeploymentDep = Annotated[Deployment, Depends(_deployment)]
 
 
 def _caller(
-    request: Request, deployment: Here, credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
+    request: Request,
+    deployment: DeploymentDep,
+    credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)],
 ) -> Caller:
     if credentials is None:
         raise Unauthenticated("Send the header 'Authorization: Bearer TOKEN'.")
@@ -47,7 +49,7 @@ async def _cursor(
 
 
 async def _wait(
-    deployment: Here,
+    deployment: DeploymentDep,
     prefer: Annotated[
         str,
         Header(
@@ -59,9 +61,9 @@ async def _wait(
     return min(float(asked[1]), deployment.limits.wait_seconds) if asked else 0
 
 
-Who = Annotated[Caller, Depends(_caller)]
-Paging = Annotated[Cursor, Depends(_cursor)]
-Wait = Annotated[float, Depends(_wait)]
+CallerDep = Annotated[Caller, Depends(_caller)]
+CursorDep = Annotated[Cursor, Depends(_cursor)]
+WaitDep = Annotated[float, Depends(_wait)]
 PathId = Annotated[Id, Path()]
 IdFilter = Annotated[Id | None, Query()]
 

@@ -7,8 +7,8 @@ where one name in the header plainly has that role, and no other column is made 
 import json
 from collections.abc import Sequence
 
-from foreseal.schema.base import column_key
 from foreseal.schema.datasets import OutcomeKind
+from foreseal.schema.matching import column_key
 
 _USUAL_NAMES = {
     "patient_id": {"patient_id", "patientid", "patient", "subject_id", "subject", "person_id", "mrn", "id"},

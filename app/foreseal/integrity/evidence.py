@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, get_args
 
-from foreseal.integrity.development import Overlap
-from foreseal.integrity.records import Mask, Records
+from foreseal.integrity.linkage.development import Overlap
+from foreseal.integrity.linkage.records import Mask, Records
 from foreseal.integrity.wording import Count
 from foreseal.schema.report import Check, CheckStatus
 from foreseal.schema.study import Study

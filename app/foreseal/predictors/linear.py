@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from scipy.special import expit, ndtr
 
 from foreseal.predictors.inputs import Inputs
-from foreseal.schema.base import column_key, level_key
 from foreseal.schema.errors import BadModel
+from foreseal.schema.matching import column_key, level_key
 from foreseal.schema.predictors import Cox, Factor, Linear, Regression, Spline, Term
 
 Floats = NDArray[np.float64]

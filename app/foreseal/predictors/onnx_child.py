@@ -10,8 +10,8 @@ import onnx
 import onnxruntime
 from numpy.typing import NDArray
 
-from foreseal.schema.base import column_key, level_key
 from foreseal.schema.errors import BadModel
+from foreseal.schema.matching import column_key, level_key
 
 Feed = dict[str, Any]
 """One input of the graph: its `name`, `type` and `rank`, and the places of the declared `columns` that fill it."""

@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from foreseal.confinement import CrashedError, OutOfTimeError, run_confined
+from foreseal.isolation.confinement import CrashedError, OutOfTimeError, run_confined
 from foreseal.predictors.inputs import Inputs
-from foreseal.schema.base import column_key
 from foreseal.schema.errors import BadModel, MissingExtra
+from foreseal.schema.matching import column_key
 from foreseal.schema.predictors import Onnx
 from foreseal.settings import Limits
 

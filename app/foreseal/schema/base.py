@@ -46,13 +46,3 @@ def canonical(value: Any) -> bytes:
 
 def digest(value: Any) -> str:
     return hashlib.sha256(canonical(value)).hexdigest()
-
-
-def column_key(name: str) -> str:
-    """Column names match regardless of case, outer spaces, and space versus underscore."""
-    return "_".join(name.casefold().replace("_", " ").split())
-
-
-def level_key(level: str) -> str:
-    """Levels match regardless of case, outer spaces and a trailing `.0`."""
-    return level.strip().lower().removesuffix(".0")

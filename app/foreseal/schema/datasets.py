@@ -4,34 +4,15 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AwareDatetime, Field, Strict, model_validator
 
-from foreseal.schema.base import (
-    Column,
-    Document,
-    Flag,
-    Id,
-    Level,
-    Name,
-    Omitted,
-    Prose,
-    Record,
-    Sha256,
-    column_key,
-    level_key,
-)
+from foreseal.schema.base import Column, Document, Flag, Id, Level, Name, Omitted, Prose, Record, Sha256
+from foreseal.schema.formats import Format
+from foreseal.schema.matching import column_key, level_key
 
 
 def _require_distinct(*levels: str | None) -> None:
     keys = [level_key(level) for level in levels if level is not None]
     if len(set(keys)) < len(keys):
         raise ValueError("the outcome's levels must differ from each other")
-
-
-class Format(Document):
-    date_order: Omitted[Literal["day_first", "month_first"]] = None
-    decimal_mark: Omitted[Literal["point", "comma"]] = None
-    """Needed only where nothing in the file shows whether 1,234 is about one or about a thousand."""
-    sheet: Omitted[Name] = None
-    encoding: Omitted[Name] = None
 
 
 class BinaryOutcome(Document):
@@ -99,6 +80,8 @@ class Columns(Document):
     """When the prediction is made."""
     recorded_at: dict[Column, Column] = {}
     """For a usable column, the column that says when it was recorded."""
+    ids_per_site: Omitted[Flag] = None
+    """True if each site numbers its own patients, so that one id at two sites is two people."""
 
     @property
     def ids(self) -> list[str]:

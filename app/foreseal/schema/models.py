@@ -3,7 +3,7 @@
 from pydantic import AwareDatetime
 
 from foreseal.schema.base import Column, Document, Id, Level, Name, Omitted, Record
-from foreseal.schema.datasets import Format
+from foreseal.schema.formats import Format
 from foreseal.schema.predictors import Predictor
 
 

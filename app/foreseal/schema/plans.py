@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Discriminator, Field, Strict, Tag, model_validator
 
 from foreseal.schema.base import Column, Document, Flag, Id, Level, Name, Number, Omitted, Positive, Probability, Prose
+from foreseal.schema.formats import Format
 
 Confidence = Annotated[Number, Field(ge=0.5, le=0.999)]
 ReferenceKind = Literal["tissue", "adjudication", "follow_up", "measurement", "registry_code", "management_decision"]
@@ -41,6 +42,8 @@ class Predictions(Document):
     column: Column
     scale: Scale
     file: Omitted[Id] = None
+    format: Omitted[Format] = None
+    """How to read `file`."""
 
 
 class PerPatient(Document):

@@ -5,11 +5,11 @@ from typing import Literal
 from pydantic import AwareDatetime
 
 from foreseal.schema.base import Omitted, Record
-from foreseal.schema.curves import Curves
 from foreseal.schema.datasets import Columns, Outcome
+from foreseal.schema.findings import Findings
 from foreseal.schema.plans import Plan
 from foreseal.schema.predictors import Predictor
-from foreseal.schema.results import JudgedCriterion, MetricInfo, Result, SampleSummary, SensitivityAnalysis
+from foreseal.schema.results import SampleSummary
 
 CriteriaVerdict = Literal["met", "not_met", "inconclusive"]
 Verdict = Literal["met", "not_met", "inconclusive", "not_independent"]
@@ -29,6 +29,8 @@ class Claim(Record):
     status: Literal["supported", "not_demonstrated", "not_assessed"]
     statement: str
     limits: list[str]
+    grave_limits: Omitted[list[str]] = None
+    """Those of `limits` that could overturn the claim, as against those that most studies share."""
 
 
 class Claims(Record):
@@ -49,6 +51,8 @@ class Look(Record):
 
     number: int
     plans: int
+    rivals: Omitted[int] = None
+    """How many models share the error rate, this one included. Reports of release 0.1.0 lack it, and used 1."""
 
 
 class AmendmentRecord(Record):
@@ -112,24 +116,17 @@ class Event(Record):
     subject: str
 
 
-class Report(Record):
+class Report(Findings):
     evaluation: str
     origin: str
     """The log that holds this report."""
     issued_at: AwareDatetime
     verdict: Verdict
     criteria_verdict: CriteriaVerdict
-    criteria: list[JudgedCriterion]
     claims: Claims
     integrity: list[Check]
     sample: SampleSummary
     blinding: Blinding
-    results: list[Result]
-    metrics: list[MetricInfo]
-    curves: Curves
-    sensitivity_analyses: list[SensitivityAnalysis]
-    remarks: list[str]
-    """What a reader should know about how the numbers were computed."""
     plan: Plan
     plan_id: str
     plan_version: int

@@ -11,3 +11,5 @@ class Study(Record):
     model: Model
     dataset: Dataset
     comparator_model: Omitted[Model] = None
+    rivals: int = 1
+    """How many models share the error rate of the look, this one included."""

@@ -1,6 +1,6 @@
 """Loading the parts of stored tables that may be seen while blind. Outcome values are opened in `reporting` alone."""
 
-from foreseal.integrity.records import Records, column_set
+from foreseal.integrity.linkage.records import Records, column_set
 from foreseal.schema.datasets import Dataset
 from foreseal.service.deployment import Deployment
 from foreseal.store.tables import Attachment, ModelRow

@@ -9,11 +9,11 @@ from foreseal.service.queue import JobQueue
 from foreseal.settings import Limits, Settings
 from foreseal.store.blobs import Blobs
 from foreseal.store.database import Database
-from foreseal.store.fence import Fences
 from foreseal.store.keys import Keyring
 from foreseal.store.log import Log
-from foreseal.store.marker import storage_owner
 from foreseal.store.objects import Objects
+from foreseal.store.storage_owner import storage_owner
+from foreseal.store.unblinding_markers import UnblindingMarkers
 
 PSEUDONYM_KEY = "pseudonyms"
 
@@ -27,7 +27,7 @@ class Deployment:
     keyring: Keyring
     blobs: Blobs
     log: Log
-    fences: Fences
+    fences: UnblindingMarkers
     queue: JobQueue
     stopping: threading.Event = field(default_factory=threading.Event)
     """Set once this process has been told to stop."""

@@ -5,14 +5,13 @@ import os
 import polars as pl
 
 from foreseal.tables.grid import Source
-from foreseal.tables.outcomes import OutcomeIndex, Outcomes, OutcomeValues
+from foreseal.tables.outcomes import OutcomeIndex, Outcomes
 from foreseal.tables.reading import Cohort, read_cohort, read_development, read_outcomes, read_predictions
 from foreseal.tables.table import Table
 
 __all__ = [
     "Cohort",
     "OutcomeIndex",
-    "OutcomeValues",
     "Outcomes",
     "Source",
     "Table",

@@ -10,8 +10,8 @@ from math import inf
 import charset_normalizer
 import polars as pl
 
-from foreseal.schema.datasets import Format
 from foreseal.schema.errors import BadData, TooLarge
+from foreseal.schema.formats import Format
 from foreseal.settings import MIB, Limits
 from foreseal.tables.grid import HEADER_ROWS, Grid, Wanted, check_cells, check_rows, gather_rows
 

@@ -4,9 +4,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from foreseal.confinement import CrashedError, OutOfTimeError, run_confined
-from foreseal.schema.datasets import Format
+from foreseal.isolation.confinement import CrashedError, OutOfTimeError, run_confined
 from foreseal.schema.errors import BadData, TooLarge
+from foreseal.schema.formats import Format
 from foreseal.settings import GIB, Limits
 from foreseal.tables.archive import Archive, pack
 from foreseal.tables.delimited import read_delimited

@@ -7,8 +7,8 @@ from difflib import get_close_matches
 
 import polars as pl
 
-from foreseal.schema.base import column_key
 from foreseal.schema.errors import BadData, TooLarge
+from foreseal.schema.matching import column_key
 from foreseal.settings import Limits
 
 HEADER_ROWS = 100

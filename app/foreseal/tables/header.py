@@ -1,6 +1,6 @@
 """The column names of a file about which nothing is declared yet."""
 
-from foreseal.schema.datasets import Format
+from foreseal.schema.formats import Format
 from foreseal.settings import Limits
 from foreseal.tables.formats import read_grid
 from foreseal.tables.grid import Wanted

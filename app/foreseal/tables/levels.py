@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from foreseal.schema.base import level_key
+from foreseal.schema.matching import level_key
 
 _KEY = pl.first().str.to_lowercase().str.strip_suffix(".0")  # level_key, for trimmed text
 

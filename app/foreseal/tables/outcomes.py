@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from foreseal.schema.base import level_key
 from foreseal.schema.datasets import BinaryOutcome, ContinuousOutcome, Dataset, Outcome, TimeToEventOutcome
 from foreseal.schema.errors import BadData
+from foreseal.schema.matching import level_key
 from foreseal.tables.archive import Archive, pack
 from foreseal.tables.dates import parse_latest
 from foreseal.tables.ids import match_rows
 from foreseal.tables.levels import encode_levels
+from foreseal.tables.outcome_values import OutcomeValues
 from foreseal.tables.table import Table
 
 _BELOW = "^[<\u2264]=?\\s*"
@@ -45,19 +46,6 @@ class OutcomeIndex:
         archive = Archive(data)
         ids = {name: archive[name] for name in archive if name != "missing"}
         return cls(pl.DataFrame(ids) if ids else None, archive["missing"], archive.facts["below_limit"])
-
-
-@dataclass(frozen=True)
-class OutcomeValues:
-    rows: pl.DataFrame
-    """`event`; or `value` and `below_limit`; or `time` and `status`. With a date, `outcome_date` too."""
-
-    def to_bytes(self) -> bytes:
-        return pack({}, self.rows.to_dict())
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> "OutcomeValues":
-        return cls(pl.DataFrame(dict(Archive(data))))
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from foreseal.schema.base import column_key
 from foreseal.schema.errors import BadData
+from foreseal.schema.matching import column_key
 from foreseal.settings import Limits
 from foreseal.tables.grid import Grid, Wanted, check_cells, check_rows, gather_rows
 

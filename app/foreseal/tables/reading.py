@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from foreseal.schema.datasets import Dataset, Format
+from foreseal.schema.datasets import Dataset
 from foreseal.schema.errors import BadData, TooLarge
+from foreseal.schema.formats import Format
 from foreseal.schema.models import Development
 from foreseal.settings import Limits
 from foreseal.tables.dates import parse_latest
@@ -51,10 +52,12 @@ def read_outcomes(source: Source, dataset: Dataset, limits: Limits) -> Outcomes:
     return extract_outcomes(table, dataset.outcome, id_frame(table, ids))
 
 
-def read_predictions(source: Source, dataset: Dataset, column: str, limits: Limits) -> Table:
+def read_predictions(
+    source: Source, dataset: Dataset, column: str, limits: Limits, form: Format | None = None
+) -> Table:
     """The analyst's own file. The dataset's `format` describes the custodian's files, so it does not apply."""
     patient, *record = dataset.columns.ids
-    table = _read(source, Wanted([patient, column], record), Format(), limits)
+    table = _read(source, Wanted([patient, column], record), form or Format(), limits)
     _unique_ids(table, dataset, "prediction")
     table.numbers(column, ignoring=r"\s*%$")
     return table.withheld()  # It is scored again for whoever unblinds.

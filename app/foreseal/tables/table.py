@@ -7,9 +7,10 @@ from functools import cached_property, partial
 
 import polars as pl
 
-from foreseal.schema.base import Record, column_key
-from foreseal.schema.datasets import Format
+from foreseal.schema.base import Record
 from foreseal.schema.errors import BadData
+from foreseal.schema.formats import FileReading, Format
+from foreseal.schema.matching import column_key
 from foreseal.tables.archive import Archive, pack
 from foreseal.tables.cells import Cells
 from foreseal.tables.dates import Order, parse_dates, parse_latest
@@ -77,6 +78,10 @@ class Table:
     @property
     def sheet(self) -> str | None:
         return self._facts.sheet
+
+    @property
+    def reading(self) -> FileReading:
+        return FileReading(format=self._facts.format, sheet=self._facts.sheet)
 
     @property
     def columns(self) -> list[str]:

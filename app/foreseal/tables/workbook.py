@@ -15,8 +15,8 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from foreseal.schema.datasets import Format
 from foreseal.schema.errors import BadData
+from foreseal.schema.formats import Format
 from foreseal.settings import Limits
 from foreseal.tables.grid import HEADER_ROWS, Grid, Wanted, check_unpacked, gather_rows, quote
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Response
 
-from foreseal.api.dependencies import Here, Paging, PathId, Who, answer, guarded_router, repeatable
+from foreseal.api.dependencies import CallerDep, CursorDep, DeploymentDep, PathId, answer, guarded_router, repeatable
 from foreseal.api.examples import example
 from foreseal.schema.datasets import Dataset, DatasetView, FileReference, Grant, GrantView, Reason
 from foreseal.schema.errors import BadData, Conflict, DataPending, Erased, Invalid
@@ -18,24 +18,26 @@ File = Annotated[FileReference, example("file")]
 
 @router.post("", status_code=201, responses=repeatable(DatasetView, Erased, Invalid, BadData))
 def register_dataset(
-    deployment: Here, caller: Who, response: Response, body: Annotated[Dataset, example("dataset")]
+    deployment: DeploymentDep, caller: CallerDep, response: Response, body: Annotated[Dataset, example("dataset")]
 ) -> DatasetView:
     """Reads the file and seals its outcomes. Without `file`, the cohort is supplied later."""
     return answer(response, datasets.register_dataset(deployment, caller, body))
 
 
 @router.get("")
-def list_datasets(deployment: Here, cursor: Paging) -> Page[DatasetView]:
+def list_datasets(deployment: DeploymentDep, cursor: CursorDep) -> Page[DatasetView]:
     return datasets.list_datasets(deployment, cursor)
 
 
 @router.get("/{id}")
-def get_dataset(deployment: Here, id: PathId) -> DatasetView:
+def get_dataset(deployment: DeploymentDep, id: PathId) -> DatasetView:
     return datasets.get_dataset(deployment, id)
 
 
 @router.post("/{id}/cohort", status_code=201, responses=repeatable(DatasetView, Conflict, Erased, Invalid, BadData))
-def supply_cohort(deployment: Here, caller: Who, response: Response, id: PathId, body: File) -> DatasetView:
+def supply_cohort(
+    deployment: DeploymentDep, caller: CallerDep, response: Response, id: PathId, body: File
+) -> DatasetView:
     """Supplies the cohort, or replaces a wrong one, until unblinding."""
     return answer(response, datasets.supply(deployment, caller, id, "cohort", body.file))
 
@@ -45,37 +47,47 @@ def supply_cohort(deployment: Here, caller: Who, response: Response, id: PathId,
     status_code=201,
     responses=repeatable(DatasetView, Conflict, DataPending, Erased, Invalid, BadData),
 )
-def supply_outcomes(deployment: Here, caller: Who, response: Response, id: PathId, body: File) -> DatasetView:
+def supply_outcomes(
+    deployment: DeploymentDep, caller: CallerDep, response: Response, id: PathId, body: File
+) -> DatasetView:
     """Supplies the outcomes, joined to the cohort by id, or replaces wrong ones, until unblinding."""
     return answer(response, datasets.supply(deployment, caller, id, "outcomes", body.file))
 
 
 @router.post("/{id}/grants", status_code=201, responses=repeatable(GrantView, Erased))
 def give_grant(
-    deployment: Here, caller: Who, response: Response, id: PathId, body: Annotated[Grant, example("grant")]
+    deployment: DeploymentDep,
+    caller: CallerDep,
+    response: Response,
+    id: PathId,
+    body: Annotated[Grant, example("grant")],
 ) -> GrantView:
     """Lets an analyst unblind the dataset, for any plan or for one exact version."""
     return answer(response, grants.give_grant(deployment, caller, id, body))
 
 
 @router.get("/{id}/grants")
-def list_grants(deployment: Here, id: PathId, cursor: Paging) -> Page[GrantView]:
+def list_grants(deployment: DeploymentDep, id: PathId, cursor: CursorDep) -> Page[GrantView]:
     return grants.list_grants(deployment, id, cursor)
 
 
 @router.get("/{id}/grants/{grant}")
-def get_grant(deployment: Here, id: PathId, grant: PathId) -> GrantView:
+def get_grant(deployment: DeploymentDep, id: PathId, grant: PathId) -> GrantView:
     return grants.get_grant(deployment, id, grant)
 
 
 @router.delete("/{id}/grants/{grant}", status_code=204)
-def revoke_grant(deployment: Here, caller: Who, id: PathId, grant: PathId) -> None:
+def revoke_grant(deployment: DeploymentDep, caller: CallerDep, id: PathId, grant: PathId) -> None:
     grants.revoke_grant(deployment, caller, id, grant)
 
 
 @router.post("/{id}/erasure", status_code=201, responses=repeatable(DatasetView, Conflict))
 def erase_dataset(
-    deployment: Here, caller: Who, response: Response, id: PathId, body: Annotated[Reason, example("erasure")]
+    deployment: DeploymentDep,
+    caller: CallerDep,
+    response: Response,
+    id: PathId,
+    body: Annotated[Reason, example("erasure")],
 ) -> DatasetView:
     """Destroys the keys of its files, and so erases every other dataset on those files too. Reports still verify."""
     erased = erasure.erase_dataset(deployment, caller, id, body.reason)

@@ -7,7 +7,17 @@ from fastapi import Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
 
-from foreseal.api.dependencies import Here, IdFilter, Paging, PathId, Wait, Who, answer, guarded_router, repeatable
+from foreseal.api.dependencies import (
+    CallerDep,
+    CursorDep,
+    DeploymentDep,
+    IdFilter,
+    PathId,
+    WaitDep,
+    answer,
+    guarded_router,
+    repeatable,
+)
 from foreseal.api.examples import example
 from foreseal.api.problems import documented
 from foreseal.render import render_html, render_pdf
@@ -34,7 +44,11 @@ class PdfResponse(Response):
 
 @router.post("", status_code=202, responses=repeatable(EvaluationView, *_REFUSALS))
 async def unblind(
-    deployment: Here, caller: Who, response: Response, wait: Wait, body: Annotated[Unblinding, example("unblinding")]
+    deployment: DeploymentDep,
+    caller: CallerDep,
+    response: Response,
+    wait: WaitDep,
+    body: Annotated[Unblinding, example("unblinding")],
 ) -> EvaluationView:
     """Unblinds, once. Asking again returns the same evaluation, and runs it again if it failed."""
     view = answer(response, await run_in_threadpool(unblinding.unblind, deployment, caller, body))
@@ -44,13 +58,13 @@ async def unblind(
 
 @router.get("")
 def list_evaluations(
-    deployment: Here, cursor: Paging, model: IdFilter = None, dataset: IdFilter = None
+    deployment: DeploymentDep, cursor: CursorDep, model: IdFilter = None, dataset: IdFilter = None
 ) -> Page[EvaluationView]:
     return evaluations.list_evaluations(deployment, cursor, model, dataset)
 
 
 @router.get("/{id}")
-async def get_evaluation(deployment: Here, id: PathId, wait: Wait) -> EvaluationView:
+async def get_evaluation(deployment: DeploymentDep, id: PathId, wait: WaitDep) -> EvaluationView:
     return await _ended(deployment, await run_in_threadpool(evaluations.get_evaluation, deployment, id), wait)
 
 
@@ -67,30 +81,30 @@ async def _ended(deployment: Deployment, view: EvaluationView, wait: float) -> E
 
 @router.post("/{id}/notes", status_code=201, responses=repeatable(NoteView))
 def add_note(
-    deployment: Here, caller: Who, response: Response, id: PathId, body: Annotated[Note, example("note")]
+    deployment: DeploymentDep, caller: CallerDep, response: Response, id: PathId, body: Annotated[Note, example("note")]
 ) -> NoteView:
     """A departure from the plan, or a retraction. Views and bundles carry it from then on."""
     return answer(response, evaluations.add_note(deployment, caller, id, body))
 
 
 @router.get("/{id}/report", response_model=Envelope, responses=_PENDING)
-def get_report(deployment: Here, id: PathId) -> Response:
+def get_report(deployment: DeploymentDep, id: PathId) -> Response:
     """A DSSE envelope around an in-toto statement, whose predicate is a `Report`. The same bytes for ever."""
     return Response(evaluations.get_envelope(deployment, id), media_type="application/json")
 
 
 @router.get("/{id}/report.html", response_class=HTMLResponse, responses=_PENDING)
-def get_report_page(deployment: Here, id: PathId) -> HTMLResponse:
+def get_report_page(deployment: DeploymentDep, id: PathId) -> HTMLResponse:
     page = render_html(*evaluations.get_report(deployment, id))
     return HTMLResponse(page, headers={"Content-Security-Policy": _PAGE_POLICY})
 
 
 @router.get("/{id}/report.pdf", response_class=PdfResponse, responses=_PENDING | documented(errors.MissingExtra))
-def get_report_pdf(deployment: Here, id: PathId) -> PdfResponse:
+def get_report_pdf(deployment: DeploymentDep, id: PathId) -> PdfResponse:
     return PdfResponse(render_pdf(*evaluations.get_report(deployment, id)))
 
 
 @router.get("/{id}/bundle", responses=_PENDING)
-def get_bundle(deployment: Here, id: PathId) -> Bundle:
+def get_bundle(deployment: DeploymentDep, id: PathId) -> Bundle:
     """All that `foreseal verify` needs."""
     return evaluations.get_bundle(deployment, id)

@@ -6,7 +6,7 @@ from typing import Annotated
 import anyio
 from fastapi import Query, Request, Response
 
-from foreseal.api.dependencies import Here, Paging, PathId, Who, answer, guarded_router, repeatable
+from foreseal.api.dependencies import CallerDep, CursorDep, DeploymentDep, PathId, answer, guarded_router, repeatable
 from foreseal.api.examples import TABLE
 from foreseal.api.problems import documented
 from foreseal.schema.base import Name
@@ -32,8 +32,8 @@ _SILENCE_SECONDS = 60
 
 @router.post("", status_code=201, responses=repeatable(FileView), openapi_extra=_RAW_BODY)
 async def upload_file(
-    deployment: Here,
-    caller: Who,
+    deployment: DeploymentDep,
+    caller: CallerDep,
     request: Request,
     response: Response,
     name: Annotated[Name, Query(examples=["cohort.csv"])] = "upload",
@@ -66,12 +66,12 @@ async def _gather(stream: AsyncIterator[bytes]) -> bytes:
 
 
 @router.get("")
-def list_files(deployment: Here, caller: Who, cursor: Paging) -> Page[FileView]:
+def list_files(deployment: DeploymentDep, caller: CallerDep, cursor: CursorDep) -> Page[FileView]:
     """The caller's own."""
     return files.list_files(deployment, caller, cursor)
 
 
 @router.get("/{id}", responses=documented(Erased))
-def get_file(deployment: Here, caller: Who, id: PathId) -> FileView:
+def get_file(deployment: DeploymentDep, caller: CallerDep, id: PathId) -> FileView:
     """Only for its uploader."""
     return files.get_file(deployment, caller, id)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Query
 
-from foreseal.api.dependencies import LAST_INDEX, Here, IdFilter, guarded_router
+from foreseal.api.dependencies import LAST_INDEX, DeploymentDep, IdFilter, guarded_router
 from foreseal.schema.log import Leaf, Proof
 from foreseal.schema.pages import Page
 from foreseal.service.protocol import proofs
@@ -17,18 +17,21 @@ Size = Annotated[int, Query(ge=1, le=LAST_INDEX, examples=[2])]
 
 @router.get("/entries")
 def list_entries(
-    deployment: Here, start: Index = 0, limit: Annotated[int, Query(ge=1, le=1000)] = 1000, subject: IdFilter = None
+    deployment: DeploymentDep,
+    start: Index = 0,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 1000,
+    subject: IdFilter = None,
 ) -> Page[Leaf]:
     return proofs.list_entries(deployment, start, limit, subject)
 
 
 @router.get("/proof/inclusion")
-def prove_inclusion(deployment: Here, index: Index, size: Size) -> Proof:
+def prove_inclusion(deployment: DeploymentDep, index: Index, size: Size) -> Proof:
     """RFC 9162: that entry `index` is in the log's first `size`."""
     return proofs.inclusion(deployment, index, size)
 
 
 @router.get("/proof/consistency")
-def prove_consistency(deployment: Here, old: Index, new: Size) -> Proof:
+def prove_consistency(deployment: DeploymentDep, old: Index, new: Size) -> Proof:
     """RFC 9162: that the log's first `new` entries extend its first `old`."""
     return proofs.consistency(deployment, old, new)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
-from foreseal.api.dependencies import Here, Paging, PathId, Who, answer, guarded_router, repeatable
+from foreseal.api.dependencies import CallerDep, CursorDep, DeploymentDep, PathId, answer, guarded_router, repeatable
 from foreseal.api.examples import example
 from foreseal.schema.base import Name
 from foreseal.schema.datasets import Reason
@@ -20,25 +20,31 @@ router = guarded_router("/v1/models", "Models")
     "", status_code=201, responses=repeatable(ModelView, Conflict, Erased, Invalid, BadData, BadModel, MissingExtra)
 )
 def register_model(
-    deployment: Here, caller: Who, response: Response, body: Annotated[Model, example("model")]
+    deployment: DeploymentDep, caller: CallerDep, response: Response, body: Annotated[Model, example("model")]
 ) -> ModelView:
     """Freezes a model under its name and version."""
     return answer(response, models.register_model(deployment, caller, body))
 
 
 @router.get("")
-def list_models(deployment: Here, cursor: Paging, name: Annotated[Name | None, Query()] = None) -> Page[ModelView]:
+def list_models(
+    deployment: DeploymentDep, cursor: CursorDep, name: Annotated[Name | None, Query()] = None
+) -> Page[ModelView]:
     return models.list_models(deployment, cursor, name)
 
 
 @router.get("/{id}")
-def get_model(deployment: Here, id: PathId) -> ModelView:
+def get_model(deployment: DeploymentDep, id: PathId) -> ModelView:
     return models.get_model(deployment, id)
 
 
 @router.post("/{id}/erasure", status_code=201, responses=repeatable(ModelView, Conflict))
 def erase_development_list(
-    deployment: Here, caller: Who, response: Response, id: PathId, body: Annotated[Reason, example("erasure")]
+    deployment: DeploymentDep,
+    caller: CallerDep,
+    response: Response,
+    id: PathId,
+    body: Annotated[Reason, example("erasure")],
 ) -> ModelView:
     """Destroys the keys of the model's development list. The model cannot be validated again."""
     erased = erasure.erase_development_list(deployment, caller, id, body.reason)

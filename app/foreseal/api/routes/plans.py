@@ -4,7 +4,16 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
-from foreseal.api.dependencies import Here, IdFilter, Paging, PathId, Who, answer, guarded_router, repeatable
+from foreseal.api.dependencies import (
+    CallerDep,
+    CursorDep,
+    DeploymentDep,
+    IdFilter,
+    PathId,
+    answer,
+    guarded_router,
+    repeatable,
+)
 from foreseal.api.examples import example
 from foreseal.api.problems import documented
 from foreseal.schema.datasets import Reason
@@ -31,32 +40,40 @@ _REFUSALS = (Invalid, UnsoundPlan, BadData, BadModel, Erased, MissingExtra)
 
 
 @router.post("", status_code=201, responses=repeatable(PlanView, *_REFUSALS))
-def register_plan(deployment: Here, caller: Who, response: Response, body: PlanBody) -> PlanView:
+def register_plan(deployment: DeploymentDep, caller: CallerDep, response: Response, body: PlanBody) -> PlanView:
     """Logs the plan and runs the blind checks. Keep the receipt. A failed check does not stop registration."""
     return answer(response, plans.register_plan(deployment, caller, body))
 
 
 @router.post("/preview", responses=documented(*_REFUSALS))
-def preview_plan(deployment: Here, caller: Who, body: PlanBody) -> Preview:
+def preview_plan(deployment: DeploymentDep, caller: CallerDep, body: PlanBody) -> Preview:
     """The blind checks, and the chance of meeting the criteria. Nothing is recorded."""
     return plans.preview_plan(deployment, caller, body)
 
 
 @router.get("")
-def list_plans(deployment: Here, cursor: Paging, model: IdFilter = None, dataset: IdFilter = None) -> Page[PlanView]:
+def list_plans(
+    deployment: DeploymentDep, cursor: CursorDep, model: IdFilter = None, dataset: IdFilter = None
+) -> Page[PlanView]:
     return plan_views.list_plans(deployment, cursor, model, dataset)
 
 
 @router.get("/{id}")
 def get_plan(
-    deployment: Here, id: PathId, version: Annotated[int | None, Query(description="The latest, unless given.")] = None
+    deployment: DeploymentDep,
+    id: PathId,
+    version: Annotated[int | None, Query(description="The latest, unless given.")] = None,
 ) -> PlanView:
     return plan_views.get_plan(deployment, id, version)
 
 
 @router.post("/{id}/amendments", status_code=201, responses=repeatable(PlanView, PlanLocked, PlanWithdrawn, *_REFUSALS))
 def amend_plan(
-    deployment: Here, caller: Who, response: Response, id: PathId, body: Annotated[Amendment, example("amendment")]
+    deployment: DeploymentDep,
+    caller: CallerDep,
+    response: Response,
+    id: PathId,
+    body: Annotated[Amendment, example("amendment")],
 ) -> PlanView:
     """The next version, for as long as none of the plan's patients has been unblinded for its outcome."""
     return answer(response, plans.amend_plan(deployment, caller, id, body))
@@ -64,7 +81,11 @@ def amend_plan(
 
 @router.post("/{id}/withdrawal", status_code=201, responses=repeatable(PlanView, PlanLocked))
 def withdraw_plan(
-    deployment: Here, caller: Who, response: Response, id: PathId, body: Annotated[Reason, example("withdrawal")]
+    deployment: DeploymentDep,
+    caller: CallerDep,
+    response: Response,
+    id: PathId,
+    body: Annotated[Reason, example("withdrawal")],
 ) -> PlanView:
     """The plan stays visible, and cannot be evaluated."""
     return answer(response, plans.withdraw_plan(deployment, caller, id, body.reason))

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from foreseal.api.dependencies import Here, Paging, PathId, Who, guarded_router
+from foreseal.api.dependencies import CallerDep, CursorDep, DeploymentDep, PathId, guarded_router
 from foreseal.api.examples import example
 from foreseal.api.problems import documented
 from foreseal.schema.errors import Conflict
@@ -14,33 +14,35 @@ router = guarded_router("/v1/principals", "Principals")
 
 
 @router.post("", status_code=201)
-def create_principal(deployment: Here, caller: Who, body: Annotated[Principal, example("principal")]) -> IssuedToken:
+def create_principal(
+    deployment: DeploymentDep, caller: CallerDep, body: Annotated[Principal, example("principal")]
+) -> IssuedToken:
     """Admins only. The token is shown once."""
     return principals.create_principal(deployment, caller, body)
 
 
 @router.get("")
-def list_principals(deployment: Here, cursor: Paging) -> Page[PrincipalView]:
+def list_principals(deployment: DeploymentDep, cursor: CursorDep) -> Page[PrincipalView]:
     return principals.list_principals(deployment, cursor)
 
 
 @router.get("/me")
-def get_own_principal(deployment: Here, caller: Who) -> PrincipalView:
+def get_own_principal(deployment: DeploymentDep, caller: CallerDep) -> PrincipalView:
     return principals.get_principal(deployment, caller.id)
 
 
 @router.get("/{id}")
-def get_principal(deployment: Here, id: PathId) -> PrincipalView:
+def get_principal(deployment: DeploymentDep, id: PathId) -> PrincipalView:
     return principals.get_principal(deployment, id)
 
 
 @router.post("/{id}/token", status_code=201, responses=documented(Conflict))
-def replace_token(deployment: Here, caller: Who, id: PathId) -> IssuedToken:
+def replace_token(deployment: DeploymentDep, caller: CallerDep, id: PathId) -> IssuedToken:
     """Admins only. The old token stops working at once."""
     return principals.replace_token(deployment, caller, id)
 
 
 @router.delete("/{id}", status_code=204, responses=documented(Conflict))
-def revoke_principal(deployment: Here, caller: Who, id: PathId) -> None:
+def revoke_principal(deployment: DeploymentDep, caller: CallerDep, id: PathId) -> None:
     """Admins only. What the principal registered stays."""
     principals.revoke_principal(deployment, caller, id)

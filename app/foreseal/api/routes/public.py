@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 from fastapi.responses import PlainTextResponse
 
-from foreseal.api.dependencies import Here
+from foreseal.api.dependencies import DeploymentDep
 from foreseal.api.problems import documented
 from foreseal.schema.errors import Unavailable
 from foreseal.schema.log import PublicKeys
@@ -13,13 +13,13 @@ router = APIRouter(tags=["Public"], responses=documented(Unavailable))
 
 
 @router.get("/v1/keys")
-def list_keys(deployment: Here) -> PublicKeys:
+def list_keys(deployment: DeploymentDep) -> PublicKeys:
     """Newest first. The newest signs; the others verify what they once signed."""
     return proofs.public_keys(deployment)
 
 
 @router.get("/v1/log/checkpoint", response_class=PlainTextResponse)
-def get_checkpoint(deployment: Here) -> str:
+def get_checkpoint(deployment: DeploymentDep) -> str:
     """A C2SP checkpoint in a signed note."""
     return deployment.log.head().checkpoint
 
@@ -31,7 +31,7 @@ async def check_health() -> str:
 
 
 @router.get("/readyz", response_class=PlainTextResponse)
-def check_readiness(deployment: Here) -> str:
+def check_readiness(deployment: DeploymentDep) -> str:
     """The database and storage answer, agree with each other, and match this server's keys."""
     deployment.require_ready()
     return "ok\n"

@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from foreseal.integrity.evidence import Evidence, Finding
-from foreseal.integrity.records import Records, column_set
+from foreseal.integrity.linkage.records import Records, column_set
 from foreseal.integrity.wording import Count, listing
-from foreseal.schema.base import column_key
+from foreseal.schema.matching import column_key
 from foreseal.schema.report import Check
 
 

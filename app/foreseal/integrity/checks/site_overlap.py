@@ -3,8 +3,8 @@
 import polars as pl
 
 from foreseal.integrity.evidence import NO_DEVELOPMENT_LIST, Evidence, Finding
-from foreseal.integrity.records import Records
-from foreseal.schema.base import level_key
+from foreseal.integrity.linkage.records import Records
+from foreseal.schema.matching import level_key
 from foreseal.wording import counted
 
 

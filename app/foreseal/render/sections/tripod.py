@@ -2,7 +2,7 @@
 
 from foreseal.render.outline import Block, Cell, Column, Paragraph, Table
 from foreseal.render.reading import Reading
-from foreseal.schema.base import column_key
+from foreseal.schema.matching import column_key
 from foreseal.schema.predictors import External
 
 

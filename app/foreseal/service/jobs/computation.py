@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from foreseal.engine.analysis import analyse
-from foreseal.engine.assembly import assemble, dated_after_outcome
-from foreseal.engine.findings import Findings
-from foreseal.engine.selection import Prepared
+from foreseal.engine.analysis.join_outcomes import dated_after_outcome, join_outcomes
+from foreseal.engine.analysis.results import analyse
+from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.schema.base import Record
+from foreseal.schema.findings import Findings
 from foreseal.schema.results import SampleSummary
 from foreseal.schema.study import Study
 from foreseal.service.jobs.children import Children
-from foreseal.tables import OutcomeValues
+from foreseal.tables.outcome_values import OutcomeValues
 
 
 class Computed(Record):
@@ -24,10 +24,10 @@ Compute = Callable[[Study, bytes, bytes], Computed]
 
 
 def compute(study: Study, stored_input: bytes, stored_outcomes: bytes) -> Computed:
-    prepared, outcomes = Prepared.from_bytes(stored_input), OutcomeValues.from_bytes(stored_outcomes)
+    blind_set, outcomes = BlindAnalysisSet.from_bytes(stored_input), OutcomeValues.from_bytes(stored_outcomes)
     del stored_input, stored_outcomes
-    analysed = assemble(study, prepared, outcomes)
-    findings, late = analyse(study, analysed), dated_after_outcome(study, prepared, outcomes)
+    analysed = join_outcomes(study, blind_set, outcomes)
+    findings, late = analyse(study, analysed), dated_after_outcome(study, blind_set, outcomes)
     return Computed(findings=findings, sample=analysed.sample, dated_after_outcome=late)
 
 

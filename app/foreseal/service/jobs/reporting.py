@@ -10,18 +10,18 @@ import sqlalchemy as sa
 
 from foreseal.attest.dsse import sign_envelope
 from foreseal.attest.statement import write_statement
-from foreseal.engine.claims import conclude
+from foreseal.engine.claims.conclusion import conclude
 from foreseal.integrity.checks import after_unblinding
 from foreseal.schema.errors import Damaged, Misconfigured, Unavailable
 from foreseal.schema.log import Entry
 from foreseal.schema.report import Event, Report
 from foreseal.service.deployment import Deployment
-from foreseal.service.independence.casefile import Subjects, subjects_of
-from foreseal.service.independence.forgotten import trace_of
 from foreseal.service.jobs.children import ChildFailed
 from foreseal.service.jobs.computation import Compute, Computed
 from foreseal.service.lookup import PlanHistory, find, plan_history, supplied
 from foreseal.service.protocol.plan_views import amendments
+from foreseal.service.review.lost_unblindings import trace_of
+from foreseal.service.review.scored_cohort import Subjects, subjects_of
 from foreseal.store.log import SYSTEM
 from foreseal.store.tables import EvaluationRow, Failure, LogEntry, NoteRow, PrincipalRow, ReportRow, Restore
 

@@ -11,19 +11,19 @@ from pathlib import Path
 
 from foreseal.schema.errors import Conflict, Damaged, Misconfigured
 from foreseal.service.deployment import PSEUDONYM_KEY, Deployment
-from foreseal.service.independence.forgotten import traced_blob
 from foreseal.service.operations.checking import alterations
 from foreseal.service.operations.recovery import log_restore
 from foreseal.service.operations.startup import existing_deployment
+from foreseal.service.review.lost_unblindings import traced_blob
 from foreseal.settings import Settings
-from foreseal.store import fence
+from foreseal.store import unblinding_markers
 from foreseal.store.blobs import object_name
 from foreseal.store.database import DATABASE_FILE, IN_USE_FILE
 from foreseal.store.durable import sync
 from foreseal.store.keys import KEYS_FOLDER
 from foreseal.store.locks import lock_alone
-from foreseal.store.marker import MARKER, storage_owner
 from foreseal.store.objects import STORAGE_FOLDER, Objects
+from foreseal.store.storage_owner import MARKER, storage_owner
 
 
 def back_up(deployment: Deployment, archive: Path) -> int:
@@ -34,7 +34,7 @@ def back_up(deployment: Deployment, archive: Path) -> int:
     with tempfile.TemporaryDirectory(prefix=".backup-", dir=archive.parent) as scratch:
         snapshot, draft = Path(scratch, DATABASE_FILE), Path(scratch, "archive")
         entries, blobs = _snapshot(deployment, snapshot)
-        fences = deployment.objects.names(fence.FOLDER)
+        fences = deployment.objects.names(unblinding_markers.FOLDER)
         traced = {traced_blob(deployment, name) for name in fences}  # some the snapshot may not know
         objects = [MARKER, *fences, *map(object_name, sorted({*blobs, *traced}))]
         draft.touch(mode=0o600)
@@ -62,8 +62,8 @@ def restore(settings: Settings, archive: Path) -> tuple[int, Path | None]:
         with existing_deployment(settings.model_copy(update={"data_dir": unpacked})) as deployment:
             if (owner := storage_owner(Objects(settings))) not in (None, deployment.id):
                 raise Conflict(f"{home} holds {owner}, but the backup is of {deployment.id}.")
-            if (fences := home / STORAGE_FOLDER / fence.FOLDER).exists():
-                shutil.copytree(fences, unpacked / STORAGE_FOLDER / fence.FOLDER, dirs_exist_ok=True)
+            if (fences := home / STORAGE_FOLDER / unblinding_markers.FOLDER).exists():
+                shutil.copytree(fences, unpacked / STORAGE_FOLDER / unblinding_markers.FOLDER, dirs_exist_ok=True)
             lost = log_restore(deployment)
             if fault := next(alterations(deployment), None):
                 raise Damaged(f"The backup is not sound, and nothing was restored. {fault}")

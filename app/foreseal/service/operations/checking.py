@@ -9,8 +9,8 @@ from sqlalchemy.orm import Mapped
 
 from foreseal.schema.errors import Damaged, Erased, NotFound
 from foreseal.service.deployment import PSEUDONYM_KEY, Deployment
-from foreseal.service.independence.forgotten import trace_of
 from foreseal.service.lookup import find, is_erased
+from foreseal.service.review.lost_unblindings import trace_of
 from foreseal.store.log_check import log_alterations
 from foreseal.store.migrations import unguarded_tables
 from foreseal.store.tables import Attachment, BlobKey, Erasure, EvaluationRow, FileRow, ModelRow, ReportRow

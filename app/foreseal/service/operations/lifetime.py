@@ -8,9 +8,9 @@ from contextlib import closing, contextmanager
 
 from foreseal.schema.errors import Misconfigured, Unavailable
 from foreseal.service.deployment import Deployment
-from foreseal.service.independence.review import close_stale_cases
 from foreseal.service.logs import cause_of
 from foreseal.service.operations.startup import open_deployment
+from foreseal.service.review.plan_review import close_stale_cases
 from foreseal.settings import Settings
 
 logger = logging.getLogger(__name__)

@@ -17,14 +17,14 @@ from foreseal.settings import Settings
 from foreseal.store.blobs import Blobs
 from foreseal.store.database import DATABASE_FILE, Database, database_url
 from foreseal.store.durable import create_secret
-from foreseal.store.fence import Fences
 from foreseal.store.ids import new_id
 from foreseal.store.keys import SIGNING, WRAPPING, Keyring, Keys
 from foreseal.store.log import SYSTEM, Log, Writing
-from foreseal.store.marker import mark_storage, storage_owner
 from foreseal.store.migrations import migrate
 from foreseal.store.objects import Objects
+from foreseal.store.storage_owner import mark_storage, storage_owner
 from foreseal.store.tables import BlobKey, FileRow, KeyEpoch
+from foreseal.store.unblinding_markers import UnblindingMarkers
 
 logger = logging.getLogger(__name__)
 
@@ -66,7 +66,7 @@ def existing_deployment(settings: Settings) -> Iterator[Deployment]:
 def _assembled(id: str, settings: Settings, database: Database, objects: Objects) -> Deployment:
     keyring = Keyring(settings, database)
     log = Log(database, _origin(id), keyring)
-    blobs, fences = Blobs(database, objects, keyring), Fences(database, objects, log)
+    blobs, fences = Blobs(database, objects, keyring), UnblindingMarkers(database, objects, log)
     return Deployment(id, settings, database, objects, keyring, blobs, log, fences, JobQueue(database))
 
 

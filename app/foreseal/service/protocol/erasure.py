@@ -7,9 +7,9 @@ import sqlalchemy as sa
 from foreseal.schema.errors import Conflict
 from foreseal.service.access import Caller
 from foreseal.service.deployment import Deployment
-from foreseal.service.independence.review import close_stale_cases
 from foreseal.service.lookup import find, is_erased, supplied
 from foreseal.service.protocol.evaluations import progress
+from foreseal.service.review.plan_review import close_stale_cases
 from foreseal.store.database import Database
 from foreseal.store.log import Writing
 from foreseal.store.tables import Attachment, DatasetRow, Erasure, EvaluationRow, ModelRow, PlanVersion

@@ -2,9 +2,9 @@
 
 import sqlalchemy as sa
 
-from foreseal.engine.assembly import blind_rows
-from foreseal.engine.assurance import assure
-from foreseal.engine.soundness import check_plan
+from foreseal.engine.analysis_set.final_rows import blind_rows
+from foreseal.engine.planning.assurance import assure
+from foreseal.engine.planning.validation import check_plan
 from foreseal.integrity.checks import checks_without_cohort
 from foreseal.schema.base import digest
 from foreseal.schema.errors import Invalid, PlanLocked, PlanWithdrawn
@@ -14,12 +14,12 @@ from foreseal.schema.registration import PlanView, Preview
 from foreseal.schema.report import Check
 from foreseal.service.access import Caller
 from foreseal.service.deployment import Deployment
-from foreseal.service.independence.casefile import Subjects, load_predictions, subjects_of
-from foreseal.service.independence.relatives import Overtaken, has_news, settled
-from foreseal.service.independence.review import Case, open_case
 from foreseal.service.lookup import plan_history, refuse_erased
 from foreseal.service.protocol.files import named_file
 from foreseal.service.protocol.plan_views import get_plan
+from foreseal.service.review.overlapping_cohorts import StaleRead, changed_since, retry_on_conflict
+from foreseal.service.review.plan_review import Case, open_case
+from foreseal.service.review.scored_cohort import Subjects, load_predictions, subjects_of
 from foreseal.store.ids import new_id
 from foreseal.store.log import Writing
 from foreseal.store.tables import PlanVersion, Withdrawal
@@ -30,7 +30,7 @@ def register_plan(deployment: Deployment, caller: Caller, plan: Plan) -> tuple[P
     subjects = _sound(deployment, caller, plan)
     if same := _registered(deployment, caller, plan):
         return get_plan(deployment, same), False
-    checks = settled(lambda: _checks(deployment, open_case(deployment, subjects), subjects, None))
+    checks = retry_on_conflict(lambda: _checks(deployment, open_case(deployment, subjects), subjects, None))
     version = _version(subjects, new_id("plan"), 1, caller.id, None, checks)
     with deployment.log.writing(caller.id) as writing:
         if same := _registered(deployment, caller, plan):
@@ -48,8 +48,10 @@ def preview_plan(deployment: Deployment, caller: Caller, plan: Plan) -> Preview:
         return Preview(integrity=_checks(deployment, case, subjects, None), assurance=None, assurance_reason=reason)
     same = _registered(deployment, caller, plan)
     current = plan_history(deployment.database, same).current if same else None
-    review = settled(lambda: case.review(same, current if current and current.digest == digest(plan) else None))
-    assurance = assure(subjects.study, blind_rows(subjects.study, review.prepared))
+    review = retry_on_conflict(
+        lambda: case.review(same, current if current and current.digest == digest(plan) else None)
+    )
+    assurance = assure(subjects.study, blind_rows(subjects.study, review.blind_set))
     if isinstance(assurance, str):
         return Preview(integrity=review.checks, assurance=None, assurance_reason=assurance)
     return Preview(integrity=review.checks, assurance=assurance)
@@ -57,7 +59,7 @@ def preview_plan(deployment: Deployment, caller: Caller, plan: Plan) -> Preview:
 
 def amend_plan(deployment: Deployment, caller: Caller, id: str, amendment: Amendment) -> tuple[PlanView, bool]:
     """The plan, and whether it has a new version."""
-    changed = settled(lambda: _amend(deployment, caller, id, amendment))
+    changed = retry_on_conflict(lambda: _amend(deployment, caller, id, amendment))
     return get_plan(deployment, id), changed
 
 
@@ -99,8 +101,8 @@ def _amend(deployment: Deployment, caller: Caller, id: str, amendment: Amendment
     checks = _checks(deployment, case, subjects, id)
     version = _version(subjects, id, current.version + 1, current.owner, amendment.reason, checks)
     with case.relatives.writing(caller.id, since) if case else deployment.log.writing(caller.id) as writing:
-        if has_news(deployment.database, [plan.dataset], since):
-            raise Overtaken
+        if changed_since(deployment.database, [plan.dataset], since):
+            raise StaleRead
         _record(deployment, writing, subjects, version)
     return True
 

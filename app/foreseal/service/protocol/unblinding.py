@@ -9,21 +9,21 @@ from foreseal.schema.errors import DataPending, NotIndependent, PlanChanged, Pla
 from foreseal.schema.evaluations import EvaluationView, Unblinding
 from foreseal.service.access import Caller
 from foreseal.service.deployment import Deployment
-from foreseal.service.independence.casefile import subjects_of
-from foreseal.service.independence.circumstances import circumstances
-from foreseal.service.independence.exposed import encode_exposed_patients, encode_exposed_rows
-from foreseal.service.independence.relatives import settled
-from foreseal.service.independence.review import Case, Review, close_case, open_case
 from foreseal.service.lookup import PlanHistory, named_by, plan_history, refuse_erased
 from foreseal.service.protocol.evaluations import get_evaluation, retry_if_failed
 from foreseal.service.protocol.grants import require_grant
+from foreseal.service.review.exposed import encode_exposed_patients, encode_exposed_rows
+from foreseal.service.review.overlapping_cohorts import retry_on_conflict
+from foreseal.service.review.plan_review import Case, Review, close_case, open_case
+from foreseal.service.review.scored_cohort import subjects_of
+from foreseal.service.review.snapshot import circumstances
 from foreseal.store.ids import new_id
 from foreseal.store.tables import EvaluationRow
 
 
 def unblind(deployment: Deployment, caller: Caller, request: Unblinding) -> tuple[EvaluationView, bool]:
     """The plan's one evaluation, and whether this request began it."""
-    evaluation, new = settled(lambda: _unblind(deployment, caller, request))
+    evaluation, new = retry_on_conflict(lambda: _unblind(deployment, caller, request))
     deployment.queue.wake()
     return get_evaluation(deployment, evaluation.id), new
 
@@ -71,7 +71,7 @@ def _commit(
             model=version.model,
             dataset=version.dataset,
             circumstances=circumstances(deployment, history, case, review),
-            input_blob=staging.put(review.prepared.to_bytes(), scope=version.dataset),
+            input_blob=staging.put(review.blind_set.to_bytes(), scope=version.dataset),
             rows_blob=staging.put(encode_exposed_rows(analysed, case.file.scored.prediction), scope=version.dataset),
             patients_blob=staging.put(encode_exposed_patients(analysed, case.file.records), scope=id),
         )

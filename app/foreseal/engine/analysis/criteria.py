@@ -1,0 +1,84 @@
+"""Judging a criterion."""
+
+from collections.abc import Iterable
+from math import inf
+
+from foreseal.engine.analysis.estimates import Estimator, Measure, stated
+from foreseal.engine.analysis.samples import Cohort
+from foreseal.engine.spec import AnalysisSpec
+from foreseal.schema.matching import column_key, level_key
+from foreseal.schema.plans import Criterion, Subgroup
+from foreseal.schema.results import CriterionStatus, JudgedCriterion
+from foreseal.stats.metrics import METRICS
+
+Place = tuple[str, str] | None
+
+
+def place(subgroup: Subgroup | None) -> Place:
+    """What subgroups match by."""
+    return (column_key(subgroup.column), level_key(subgroup.level)) if subgroup else None
+
+
+def bounds(criterion: Criterion) -> tuple[float, float]:
+    """Rounded as estimates are, so that one equal to its bound is on it."""
+    at_least, at_most = (None if bound is None else stated(bound) for bound in (criterion.at_least, criterion.at_most))
+    return _ends(at_least, at_most)
+
+
+def _ends(lower: float | None, upper: float | None) -> tuple[float, float]:
+    return -inf if lower is None else lower, inf if upper is None else upper
+
+
+def status_of(criterion: Criterion, measure: Measure) -> CriterionStatus:
+    if measure.estimate is None:
+        return "not_evaluable"
+    (at_least, at_most), (lower, upper) = bounds(criterion), _ends(measure.lower, measure.upper)
+    if criterion.rule == "point":
+        return "met" if at_least <= measure.estimate <= at_most else "not_met"
+    if not measure.decisive:
+        return "inconclusive"
+    if at_least <= lower and upper <= at_most:
+        return "met"
+    return "not_met" if upper < at_least or lower > at_most else "inconclusive"
+
+
+def judge(spec: AnalysisSpec, criterion: Criterion, estimator: Estimator) -> JudgedCriterion:
+    metric, threshold = METRICS[criterion.metric], spec.threshold_of(criterion)
+    confidence = criterion.confidence or spec.plan.analysis.confidence
+    measure = estimator.measure(metric, threshold, confidence)
+    status = status_of(criterion, measure)
+    (at_least, at_most), (lower, upper) = bounds(criterion), _ends(measure.lower, measure.upper)
+    crosses = metric.has_interval and (lower < at_least or upper > at_most)
+    return JudgedCriterion(
+        id=criterion.id,
+        metric=criterion.metric,
+        threshold=threshold,
+        subgroup=criterion.subgroup,
+        status=status,
+        estimate=measure.estimate,
+        lower=measure.lower,
+        upper=measure.upper,
+        at_least=criterion.at_least,
+        at_most=criterion.at_most,
+        rule=criterion.rule,
+        confidence=confidence,
+        imprecise=status == "met" and crosses,
+        rationale=criterion.rationale,
+        reason=measure.reason,
+    )
+
+
+def estimator_for(cohort: Cohort, subgroup: Subgroup | None) -> Estimator:
+    rows = cohort.rows.filter(cohort.membership(subgroup)) if subgroup else None
+    return Estimator(cohort.spec.kind, lambda: cohort.evidence(rows))
+
+
+def judge_all(cohort: Cohort, criteria: Iterable[Criterion], overall: Estimator | None = None) -> list[JudgedCriterion]:
+    estimators: dict[Place, Estimator] = {None: overall} if overall else {}
+    judged = []
+    for criterion in criteria:
+        where = place(criterion.subgroup)
+        if where not in estimators:
+            estimators[where] = estimator_for(cohort, criterion.subgroup)
+        judged.append(judge(cohort.spec, criterion, estimators[where]))
+    return judged

@@ -1,0 +1,83 @@
+"""The blind analysis set joined with its outcomes. The look is spent by now, so nothing here refuses."""
+
+import polars as pl
+
+from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
+from foreseal.engine.analysis_set.final_rows import finish_rows
+from foreseal.engine.analysis_set.repeated_records import reduce_units
+from foreseal.engine.analysis_set.subgroups import absent_target_levels, size_levels
+from foreseal.engine.rows import Analysed
+from foreseal.schema.results import Exclusion, SampleSummary
+from foreseal.schema.study import Study
+from foreseal.tables.outcome_values import OutcomeValues
+
+_AFTER_OUTCOME = (pl.col("outcome_date") < pl.col("date")).fill_null(False)
+
+
+def join_outcomes(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeValues) -> Analysed:
+    joined, excluded, below_limit = _join(study, blind_set, outcomes)
+    units = reduce_units(study, joined)
+    sizes, hidden = size_levels(study, units)
+    rows, whole = finish_rows(study, sizes, units), None
+    if (unobserved := blind_set.unobserved).height:
+        both = [joined.with_columns(missing=False), unobserved.with_columns(missing=True)]
+        whole = finish_rows(study, sizes, reduce_units(study, pl.concat(both, how="diagonal")))
+    sample = SampleSummary(
+        rows=rows.height,
+        patients=rows["patient"].n_unique(),
+        excluded=[Exclusion(reason=reason, rows=count) for reason, count in excluded.items() if count],
+        cohort_rows=blind_set.cohort_rows,
+        cohort_patients=blind_set.cohort_patients,
+        merged_rows=blind_set.merged_rows + joined.height - units.height,
+        below_limit=below_limit,
+        levels=sizes,
+        hidden_levels=hidden,
+        lost_target_levels=len(absent_target_levels(study, units)) or None,
+    )
+    return Analysed(rows, whole, sample.model_copy(update=_count_outcomes(study, rows)))
+
+
+def dated_after_outcome(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeValues) -> tuple[int, int] | None:
+    """The patients and rows, still analysed, whose outcome came before the prediction. None without both dates."""
+    if "date" not in blind_set.rows.columns or "outcome_date" not in outcomes.rows.columns:
+        return None
+    rows = _join(study, blind_set, outcomes)[0]
+    if rows.drop_nulls(["date", "outcome_date"]).is_empty() and "after_outcome" not in study.plan.design.exclude:
+        return None
+    late = rows.filter(_AFTER_OUTCOME)
+    return late["patient"].n_unique(), late.height
+
+
+def _join(
+    study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeValues
+) -> tuple[pl.DataFrame, dict[str, int], int | None]:
+    """The rows with their outcomes, the count of every exclusion, and how many values were below a limit."""
+    design, observed = study.plan.design, blind_set.observed
+    rows = observed.hstack(outcomes.rows[observed["outcome_row"]])
+    excluded = dict(blind_set.excluded)
+    if "after_outcome" in design.exclude:
+        rows = rows.filter(~_AFTER_OUTCOME)
+        excluded["after_outcome"] = observed.height - rows.height
+    if design.below_limit is None:
+        return rows, excluded, None
+    below, value = pl.col("below_limit"), pl.col("value")
+    count = int(rows["below_limit"].sum())
+    if design.below_limit == "half":
+        return rows.with_columns(value=pl.when(below).then(value / 2).otherwise(value)), excluded, count
+    return rows.filter(~below), excluded | {"below_limit": count}, count
+
+
+def _count_outcomes(study: Study, rows: pl.DataFrame) -> dict[str, int]:
+    if "event" in rows.columns:
+        event, others = pl.col("event"), {}
+    elif (horizon := study.plan.design.horizon) is not None:
+        time, status = pl.col("time"), pl.col("status")
+        event = (status == 1) & (time <= horizon)
+        others = {"censored": (status == 0) & (time < horizon), "competing_events": (status == 2) & (time <= horizon)}
+    else:
+        return {}
+    return rows.select(
+        events=event.sum(),
+        patients_with_event=pl.col("patient").filter(event).n_unique(),
+        **{name: marked.sum() for name, marked in others.items()},
+    ).row(0, named=True)

@@ -1,0 +1,126 @@
+"""What the rows without an outcome could have done to the verdict."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from foreseal.engine.analysis.criteria import bounds, judge_all
+from foreseal.engine.analysis.estimates import stated
+from foreseal.engine.analysis.samples import Cohort, as_events, sample_of
+from foreseal.engine.rows import Analysed
+from foreseal.engine.spec import AnalysisSpec
+from foreseal.schema.plans import Criterion
+from foreseal.schema.results import CriterionRange, CriterionStatus, Figure, JudgedCriterion, SensitivityAnalysis
+from foreseal.stats.choice import Choice
+from foreseal.stats.estimate import Mask
+from foreseal.stats.metric import Needs
+from foreseal.stats.metrics import METRICS
+
+_RANK: dict[CriterionStatus, int] = {"not_met": 0, "not_evaluable": 1, "inconclusive": 2, "met": 3}
+_OUTCOMES = ("event", "value", "time", "status")
+_MOST_CUTS = 24
+_ROWS_TO_SEARCH = 2_000_000
+"""Each fill is a new analysis, so a large cohort gets fewer cuts."""
+
+_FILLED = (
+    "Each criterion is judged again with the missing outcomes filled in at their worst and at their best for it. "
+    "The fills tried are: all events, none, events just where the model acts (or in one arm), and the reverse, which "
+    "hold the extremes of every decision metric; and for other metrics, events above or below a range of predictions."
+)
+_NOT_FILLED = (
+    "These outcomes have no worst value to fill in, so the results assume that they are missing for reasons "
+    "unrelated to their values."
+)
+
+
+def missing_outcomes(
+    spec: AnalysisSpec, analysed: Analysed, judged: list[JudgedCriterion]
+) -> SensitivityAnalysis | None:
+    if (whole := analysed.whole) is None:
+        return None
+    analysis = SensitivityAnalysis(
+        kind="missing_outcomes", title="Missing outcomes", description=_NOT_FILLED, figures=_shares(spec, whole)
+    )
+    if spec.kind != "binary":
+        return analysis
+    ranges = _ranges(spec, whole, judged)
+    verdicts = {_verdict([each.worst for each in ranges]), _verdict([each.best for each in ranges])}
+    return analysis.model_copy(
+        update={"description": _FILLED, "criteria": ranges, "verdict_could_change": len(verdicts) > 1}
+    )
+
+
+def _verdict(statuses: Sequence[CriterionStatus]) -> CriterionStatus:
+    least = min(statuses, key=_RANK.__getitem__)
+    return "inconclusive" if least == "not_evaluable" else least
+
+
+def _sides(spec: AnalysisSpec, rows: pl.DataFrame, threshold: float | None) -> dict[str, tuple[str, Mask]]:
+    """The ways in which the plan splits rows in two: each side's words, and which rows are on the first."""
+    sides = {}
+    if Needs.ACTIONS in spec.supplies:
+        choice = Choice.of(as_events(spec, sample_of(spec, rows)), spec.policy, threshold)
+        sides["where the model acts"] = "where the model does not act", choice.model.share > 0
+        if spec.kind != "continuous":
+            sides["where the comparator acts"] = "where the comparator does not act", choice.comparator.share > 0
+    if Needs.TRIAL in spec.supplies:
+        sides["in the model arm"] = "in the comparator arm", rows["arm"].to_numpy()
+    return sides
+
+
+def _shares(spec: AnalysisSpec, whole: pl.DataFrame) -> list[Figure]:
+    rows, missing = whole.drop(_OUTCOMES, strict=False), whole["missing"].to_numpy()
+    groups = {"of all rows": np.ones(len(rows), dtype=bool)}
+    for first, (second, on_first) in _sides(spec, rows, spec.threshold).items():
+        groups |= {first: on_first, second: ~on_first}
+    return [
+        Figure(label=f"Missing share {words}", estimate=stated(missing[among].mean()))
+        for words, among in groups.items()
+        if among.any()
+    ]
+
+
+def _fills(spec: AnalysisSpec, unobserved: pl.DataFrame, known: int) -> Iterator[Mask]:
+    criteria = spec.plan.criteria
+    yield np.ones(len(unobserved), dtype=bool)
+    if unobserved.is_empty():
+        return
+    for threshold in dict.fromkeys(spec.threshold_of(each) or spec.threshold for each in criteria):
+        yield from (on_first for _, on_first in _sides(spec, unobserved, threshold).values())
+    if any(METRICS[each.metric].needs & (Needs.RANKING | Needs.RISKS) for each in criteria):
+        prediction = unobserved["prediction"].to_numpy()
+        distinct = np.unique(prediction)
+        cuts = int(np.clip(_ROWS_TO_SEARCH // (2 * known + 1), 1, _MOST_CUTS))
+        # At one half, the outcome that is farther from a risk changes, which gives the Brier score's extremes.
+        for cut in (0.5, *distinct[np.arange(1, cuts + 1) * len(distinct) // (cuts + 1)]):
+            yield prediction >= cut
+
+
+def _ranges(spec: AnalysisSpec, whole: pl.DataFrame, judged: list[JudgedCriterion]) -> list[CriterionRange]:
+    criteria = spec.plan.criteria
+    known, unobserved = whole.filter(missing=False), whole.filter(missing=True).drop("event")
+    fills = {each.tobytes(): each for fill in _fills(spec, unobserved, len(known)) for each in (fill, ~fill)}
+    trials = [judged]
+    for fill in fills.values():
+        filled = unobserved.with_columns(event=fill).select(known.columns)
+        trials.append(judge_all(Cohort.of(spec, pl.concat([known, filled])), criteria))
+    return [_range(criterion, found) for criterion, found in zip(criteria, zip(*trials, strict=True), strict=True)]
+
+
+def _range(criterion: Criterion, found: Sequence[JudgedCriterion]) -> CriterionRange:
+    at_least, at_most = bounds(criterion)
+
+    def favour(judged: JudgedCriterion) -> tuple[int, float, float]:
+        if judged.estimate is None:
+            return _RANK[judged.status], 0, 0
+        return _RANK[judged.status], min(judged.estimate - at_least, at_most - judged.estimate), judged.estimate
+
+    worst, best = min(found, key=favour), max(found, key=favour)
+    return CriterionRange(
+        id=criterion.id,
+        worst=worst.status,
+        best=best.status,
+        worst_estimate=worst.estimate,
+        best_estimate=best.estimate,
+    )

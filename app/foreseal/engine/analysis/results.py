@@ -1,0 +1,59 @@
+"""The half of the engine that sees outcomes. It runs after unblinding, so odd data gives nulls and never an error."""
+
+from functools import partial
+
+import numpy as np
+
+from foreseal.engine.analysis.criteria import judge_all
+from foreseal.engine.analysis.curves import draw_curves
+from foreseal.engine.analysis.estimates import Estimator
+from foreseal.engine.analysis.method_notes import method_notes
+from foreseal.engine.analysis.missing import missing_outcomes
+from foreseal.engine.analysis.samples import Cohort
+from foreseal.engine.analysis.sensitivity import reference_error, unweighted
+from foreseal.engine.rows import Analysed
+from foreseal.engine.spec import AnalysisSpec
+from foreseal.schema.curves import Curves
+from foreseal.schema.findings import Findings
+from foreseal.schema.plans import Subgroup
+from foreseal.schema.results import Result
+from foreseal.schema.study import Study
+
+
+@np.errstate(all="ignore")  # what overflows is reported as null
+def analyse(study: Study, analysed: Analysed) -> Findings:
+    spec = AnalysisSpec(study)
+    cohort = Cohort.of(spec, analysed.rows)
+    overall = Estimator(spec.kind, cohort.evidence)
+    criteria = judge_all(cohort, study.plan.criteria, overall)
+    results = _results(spec, overall, None)
+    for subgroup, rows in cohort.levels():
+        results += _results(spec, Estimator(spec.kind, partial(cohort.evidence, rows)), subgroup)
+    varied = missing_outcomes(spec, analysed, criteria), unweighted(cohort, overall), reference_error(spec, overall)
+    return Findings(
+        results=results,
+        criteria=criteria,
+        metrics=[metric.info for metric in spec.metrics],
+        curves=draw_curves(cohort, overall.evidence) if overall.evidence else Curves(),
+        sensitivity_analyses=[analysis for analysis in varied if analysis],
+        remarks=list(method_notes(spec, overall.evidence.sample)) if overall.evidence else [],
+    )
+
+
+def _results(spec: AnalysisSpec, estimator: Estimator, subgroup: Subgroup | None) -> list[Result]:
+    results = []
+    for metric, threshold in spec.wanted:
+        measure = estimator.measure(metric, threshold, spec.plan.analysis.confidence)
+        results.append(
+            Result(
+                metric=metric.name,
+                threshold=threshold,
+                subgroup=subgroup,
+                estimate=measure.estimate,
+                lower=measure.lower,
+                upper=measure.upper,
+                method=measure.method,
+                reason=measure.reason,
+            )
+        )
+    return results

@@ -1,0 +1,131 @@
+"""From a plan's rows to samples that carry its design."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from foreseal.engine.rows import GROUP
+from foreseal.engine.spec import AnalysisSpec
+from foreseal.schema.matching import column_key, level_key
+from foreseal.schema.plans import Subgroup
+from foreseal.stats.choice import Choice
+from foreseal.stats.decision_curve import THRESHOLDS
+from foreseal.stats.estimate import Floats, Undefined
+from foreseal.stats.evidence import Evidence
+from foreseal.stats.merging import merged
+from foreseal.stats.sample import Sample, renumber
+from foreseal.stats.spline import Calibration
+from foreseal.stats.survival import EVENT, FollowUp
+
+_ORDER = ("prediction", "event", "value", "time", "status", "comparator", "weight", "benefit", "harm", "arm")
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """All the analysed rows, in an order that depends only on their values, with their final weights."""
+
+    spec: AnalysisSpec
+    rows: pl.DataFrame
+    outcome_weights: tuple[float, float] | None
+    """None where the rows cannot be weighted to the plan's prevalence."""
+
+    @classmethod
+    def of(cls, spec: AnalysisSpec, rows: pl.DataFrame) -> Self:
+        rows = rows.sort([name for name in _ORDER if name in rows.columns])
+        if "weight" in rows.columns:
+            scaled = pl.col("weight") / pl.col("weight").max()
+            rows = rows.with_columns(scaled / scaled.mean()).filter(pl.col("weight") > 0)
+        prevalence = spec.plan.design.prevalence
+        if prevalence is None:
+            return cls(spec, rows, (1.0, 1.0))
+        event, weight = rows["event"].to_numpy(), _floats(rows, "weight", 1.0)
+        if event.all() or not event.any():
+            return cls(spec, rows, None)
+        factors = len(rows) * np.array([1 - prevalence, prevalence]) / np.bincount(event, weight)
+        return cls(spec, rows.with_columns(weight=weight * factors[event.astype(int)]), tuple(factors.tolist()))
+
+    def levels(self) -> Iterator[tuple[Subgroup, pl.DataFrame]]:
+        for key, name in self.spec.group_columns.items():
+            column = self.column_of(key)
+            parts = self.rows.partition_by(column, as_dict=True)
+            for level in self.rows[column].drop_nulls().unique().sort():
+                # A level is the file's own text, which need not pass the checks on what a plan may name.
+                yield Subgroup.model_construct(column=name, level=level), parts[level,]
+
+    def column_of(self, key: str) -> str:
+        named = (name for name in self.rows.columns if name.startswith(GROUP))
+        return next(name for name in named if column_key(name.removeprefix(GROUP)) == key)
+
+    def membership(self, subgroup: Subgroup) -> pl.Expr:
+        column = self.column_of(column_key(subgroup.column))
+        levels = self.rows[column].unique().drop_nulls()
+        named = [level for level in levels if level_key(level) == level_key(subgroup.level)]
+        return pl.col(column).is_in(named).fill_null(False)
+
+    def evidence(self, rows: pl.DataFrame | None = None) -> Evidence:
+        """Of the whole cohort, or of some of its rows."""
+        chosen = self.rows if rows is None else rows
+        if chosen.is_empty():
+            raise Undefined("there are no rows to analyse")
+        if self.outcome_weights is None:
+            raise Undefined("weighting to the stated prevalence needs both events and non-events")
+        stratified = self.spec.plan.design.prevalence is not None and len(chosen) == len(self.rows)
+        sample = replace(sample_of(self.spec, chosen), outcome_weights=self.outcome_weights, stratified=stratified)
+        return evidence_of(self.spec, sample)
+
+
+def _floats(rows: pl.DataFrame, name: str, default: float) -> Floats:
+    return rows[name].cast(pl.Float64).to_numpy() if name in rows.columns else np.full(len(rows), default)
+
+
+def sample_of(spec: AnalysisSpec, rows: pl.DataFrame) -> Sample:
+    follow_up, horizon = None, spec.plan.design.horizon
+    if horizon is not None and "time" in rows.columns:
+        follow_up = FollowUp.until(horizon, rows["time"].to_numpy(), rows["status"].to_numpy())
+        outcome = follow_up.ended(EVENT).astype(float)
+    else:
+        outcome = _floats(rows, "value" if spec.kind == "continuous" else "event", 0.0)
+    unit = next((name for name in ("cluster", "patient") if name in rows.columns), None)
+    given = {name: rows[name].to_numpy() for name in ("comparator", "benefit", "harm", "arm") if name in rows.columns}
+    return Sample(
+        prediction=_floats(rows, "prediction", 0.0),
+        outcome=outcome,
+        weight=_floats(rows, "weight", 1.0),
+        count=_floats(rows, "count", 1.0),
+        patient=renumber(rows[unit].to_numpy().astype(np.intp)) if unit else None,
+        follow_up=follow_up,
+        comparator=given.get("comparator"),
+        benefit=given.get("benefit"),
+        harm=given.get("harm"),
+        arm=given.get("arm"),
+    )
+
+
+def evidence_of(spec: AnalysisSpec, sample: Sample) -> Evidence:
+    analysis, deciding = spec.plan.analysis, as_events(spec, sample)
+    if spec.kind != "continuous" or spec.plan.decision:
+        deciding = merged(deciding, spec.policy, [*THRESHOLDS, *filter(None, spec.thresholds)])
+    return Evidence(
+        sample,
+        Choice.of(deciding, spec.policy, spec.threshold),
+        Calibration(sample, spec.scale == "probability", analysis.calibration_knots),
+        analysis.fold or 2.0,
+    )
+
+
+def as_events(spec: AnalysisSpec, sample: Sample) -> Sample:
+    """A continuous prediction or outcome becomes 1 on the flagged side of the plan's limit, and else 0."""
+    decision = spec.plan.decision
+    if decision is None or spec.kind != "continuous":
+        return sample
+
+    def flagged(values: Floats) -> Floats:
+        if decision.flag_below is not None:
+            return (values < decision.flag_below).astype(float)
+        assert decision.flag_at_or_above is not None
+        return (values >= decision.flag_at_or_above).astype(float)
+
+    return replace(sample, prediction=flagged(sample.prediction), outcome=flagged(sample.outcome))

@@ -1,0 +1,191 @@
+"""Which rows an evaluation will analyse. Whatever can fail without outcome values fails here, so no look is wasted."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
+from foreseal.engine.analysis_set.predictions import Scored
+from foreseal.engine.analysis_set.repeated_records import (
+    check_reduction,
+    number_units,
+    outcomes_exclude,
+    reduce_units,
+    varies_within,
+)
+from foreseal.engine.analysis_set.subgroups import check_levels, check_target
+from foreseal.engine.rows import GROUP
+from foreseal.engine.spec import AnalysisSpec
+from foreseal.schema.errors import BadData, UnsoundPlan
+from foreseal.schema.plans import ColumnComparator, PerPatient, Trial
+from foreseal.schema.study import Study
+from foreseal.settings import Limits
+from foreseal.tables import OutcomeIndex, Table
+
+_MISSING_ADVICE = "set design.missing to 'exclude' to leave such rows out and count them"
+
+
+class _Sieve:
+    """The cohort rows that are still in. Each row that leaves is counted once, under the first reason that applies."""
+
+    def __init__(self, height: int) -> None:
+        self.kept = pl.repeat(True, height, eager=True)
+        self.excluded: dict[str, int] = {}
+
+    def drop(self, reason: str, rows: pl.Series) -> None:
+        if count := int((self.kept & rows).sum()):
+            self.excluded[reason] = self.excluded.get(reason, 0) + count
+            self.kept &= ~rows
+
+
+def select(
+    study: Study,
+    cohort: Table,
+    scored: Scored,
+    outcomes: OutcomeIndex | None,
+    removed: Mapping[str, NDArray[np.bool_]],
+    limits: Limits,
+) -> BlindAnalysisSet:
+    design = study.plan.design
+    sieve = _Sieve(cohort.height)
+    for reason, mask in removed.items():
+        sieve.drop(reason, pl.Series(mask))
+    for column, gap in [*scored.gaps.items(), *((name, cohort.missing(name)) for name in _used(study, cohort))]:
+        if design.missing == "refuse":
+            cohort.refuse(column, gap & sieve.kept, f"is missing; {_MISSING_ADVICE}")
+        sieve.drop("missing_value", gap)
+
+    rows = _gather(study, cohort, scored, sieve.kept).with_columns(outcome_row=_locate(study, cohort, outcomes))
+    rows = rows.filter(sieve.kept)
+    sieve.drop("missing_outcome", _unobserved(study, cohort, rows))
+    if not sieve.kept.any():
+        reasons = ", ".join(f"{count:,} for {reason}" for reason, count in sieve.excluded.items())
+        raise BadData(f"no row of {cohort.label} is left to analyse after the exclusions: {reasons}")
+
+    if design.trial:
+        _check_trial(design.trial, rows)
+    rows, merged = _settle_units(study, cohort, number_units(study, cohort, rows))
+    if design.target_population:
+        check_target(study, design.target_population, rows)
+    _check_analysable(study, reduce_units(study, rows.drop_nulls("outcome_row")), limits)
+    patients = cohort.codes(study.dataset.columns.patient_id).n_unique()
+    return BlindAnalysisSet(rows, sieve.excluded, merged, cohort.height, patients)
+
+
+def _used(study: Study, cohort: Table) -> list[str]:
+    """The columns that every analysed row must have, beside those that predictions come from."""
+    design, decision, columns = study.plan.design, study.plan.decision, study.dataset.columns
+    stakes = (decision.benefit, decision.harm) if decision else ()
+    ordered = design.records in ("first", "last") and cohort.codes(columns.patient_id).n_unique() < cohort.height
+    names = [
+        *AnalysisSpec(study).group_columns.values(),
+        *(stake.column for stake in stakes if isinstance(stake, PerPatient)),
+        *((design.trial.column, design.trial.cluster) if design.trial else ()),
+        design.unit,
+        design.weights,
+        columns.site if "site" in design.separation else None,
+        columns.date if ordered or "time" in design.separation or "after_outcome" in design.exclude else None,
+    ]
+    return [name for name in names if name]
+
+
+def _gather(study: Study, cohort: Table, scored: Scored, kept: pl.Series) -> pl.DataFrame:
+    """The plan's columns for the whole cohort, with their values checked in the kept rows."""
+    design, decision, columns = study.plan.design, study.plan.decision, study.dataset.columns
+
+    def positive(column: str, role: str) -> pl.Series:
+        values = cohort.numbers(column)
+        cohort.refuse(column, kept & (values <= 0), f"is not above 0, as a {role} must be")
+        return values
+
+    parts: dict[str, pl.Series | float | None] = {
+        "patient": cohort.codes(columns.patient_id),
+        "prediction": scored.prediction,
+        "comparator": scored.comparator,
+        "weight": positive(design.weights, "weight") if design.weights else None,
+        "date": cohort.dates(columns.date) if columns.date else None,
+        **{GROUP + column: cohort.levels(column) for column in AnalysisSpec(study).group_columns.values()},
+    }
+    if decision and decision.per_patient:
+        for role, stake in (("benefit", decision.benefit), ("harm", decision.harm)):
+            parts[role] = positive(stake.column, role) if isinstance(stake, PerPatient) else stake
+    if trial := design.trial:
+        arm = cohort.encode(trial.column, {trial.comparator_arm: 0, trial.model_arm: 1})
+        cohort.refuse(trial.column, kept & arm.is_null(), "is neither design.trial.model_arm nor comparator_arm")
+        parts["arm"] = arm == 1
+        parts["cluster"] = cohort.levels(trial.cluster).to_physical().cast(pl.UInt32) if trial.cluster else None
+    return pl.DataFrame({name: part for name, part in parts.items() if part is not None}).with_row_index("position")
+
+
+def _locate(study: Study, cohort: Table, outcomes: OutcomeIndex | None) -> pl.Series:
+    if outcomes is None:
+        return pl.zeros(cohort.height, pl.UInt32, eager=True)  # Until they arrive, every row is taken to have one.
+    if outcomes.below_limit and study.plan.design.below_limit is None:
+        raise UnsoundPlan(
+            "design.below_limit: some outcomes are written as below a limit, such as <0.05; "
+            "say whether to take 'half' the limit or to 'exclude' them"
+        )
+    return outcomes.locate(cohort, study.dataset)
+
+
+def _unobserved(study: Study, cohort: Table, rows: pl.DataFrame) -> pl.Series:
+    """Marks the cohort rows, of those in `rows`, that have no outcome."""
+    positions = rows["position"].filter(rows["outcome_row"].is_null())
+    if len(positions) and study.plan.design.missing == "refuse":
+        outcome = study.dataset.outcome
+        names = f"'{outcome.time}' or '{outcome.status}'" if outcome.kind == "time_to_event" else f"'{outcome.column}'"
+        raise BadData(
+            f"the outcome, {names}, is missing for {len(positions):,} of the rows in {cohort.label}, "
+            f"first row {cohort.row_number(positions[0])}; {_MISSING_ADVICE}"
+        )
+    return pl.repeat(False, cohort.height, eager=True).scatter(positions, True)
+
+
+def _settle_units(study: Study, cohort: Table, rows: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+    """Drops the rows that no outcome could bring into the analysis, so that theirs stay unseen; counts those merged."""
+    if "unit" not in rows.columns:
+        return rows, 0
+    observed = rows.drop_nulls("outcome_row")
+    check_reduction(study, cohort, observed)
+    if observed.height < rows.height:
+        check_reduction(study, cohort, rows)  # as the analysis of missing outcomes will reduce them
+    if study.plan.design.records not in ("first", "last") or outcomes_exclude(study):
+        return rows, 0
+    chosen = reduce_units(study, observed)["position"]
+    kept = pl.col("position").is_in(chosen.implode()) | pl.col("outcome_row").is_null()
+    return rows.filter(kept), observed.height - len(chosen)
+
+
+def _check_trial(trial: Trial, rows: pl.DataFrame) -> None:
+    arms = rows.drop_nulls("outcome_row")["arm"]
+    if arms.all() or not arms.any():
+        empty = trial.comparator_arm if arms.all() else trial.model_arm
+        raise BadData(f"design.trial: no row to analyse has '{empty}' in '{trial.column}'")
+    if varies_within(rows, "arm", "patient"):
+        raise BadData(f"design.trial: a patient is in both arms of '{trial.column}'; the arms must be parallel")
+    if trial.cluster and varies_within(rows, "arm", "cluster"):
+        raise BadData(
+            f"design.trial.cluster: a level of '{trial.cluster}' is in both arms, so it was not assigned whole"
+        )
+    if trial.cluster and varies_within(rows, "cluster", "patient"):
+        raise BadData(f"design.trial.cluster: a patient is in two levels of '{trial.cluster}'")
+
+
+def _check_analysable(study: Study, units: pl.DataFrame, limits: Limits) -> None:
+    decision = study.plan.decision
+    if decision and isinstance(comparator := decision.comparator, ColumnComparator):
+        acts = units["comparator"] >= (1 if comparator.cutoff is None else comparator.cutoff)
+        if acts.all() or not acts.any():
+            raise BadData(
+                f"decision.comparator: '{comparator.column}' {'acts' if acts.all() else 'does not act'} in every "
+                "analysed row. If only referred patients have an outcome, these rows cannot compare the model with "
+                f"current care; otherwise the comparator is '{'treat_all' if acts.all() else 'treat_none'}'"
+            )
+    levels = sum(map(len, check_levels(study, units, limits).values()))
+    if (results := AnalysisSpec(study).count_results(levels)) > limits.results:
+        raise UnsoundPlan(
+            f"design.subgroups: their levels and the thresholds make {results:,} results, "
+            f"and the limit is {limits.results:,}"
+        )

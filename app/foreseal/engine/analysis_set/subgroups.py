@@ -1,0 +1,121 @@
+"""Subgroup levels and the target population. A level with too few patients is counted but never named."""
+
+import polars as pl
+from pydantic import ValidationError
+
+from foreseal.engine.rows import GROUP
+from foreseal.engine.spec import AnalysisSpec
+from foreseal.schema.errors import BadData, UnsoundPlan
+from foreseal.schema.matching import column_key, level_key
+from foreseal.schema.plans import Subgroup, TargetPopulation
+from foreseal.schema.results import HiddenLevels, LevelSize
+from foreseal.schema.study import Study
+from foreseal.settings import Limits
+from foreseal.tables.levels import encode_levels, level_names
+
+
+def count_levels(rows: pl.DataFrame, column: str) -> pl.DataFrame:
+    """`level`, `rows` and `patients` for each level that is present, in sort order."""
+    level = pl.col("level")
+    counts = rows.select("patient", level=rows[GROUP + column]).group_by(level)
+    return counts.agg(rows=pl.len(), patients=pl.col("patient").n_unique()).sort(level).cast({"level": pl.String})
+
+
+def check_levels(study: Study, rows: pl.DataFrame, limits: Limits) -> dict[str, list[str]]:
+    """Returns the levels of each column that are large enough to name."""
+    smallest, columns = study.dataset.min_group_size, AnalysisSpec(study).group_columns
+    counts = {column: count_levels(rows, column) for column in columns.values()}
+    if (total := sum(map(len, counts.values()))) > limits.subgroup_levels:
+        most = max(counts, key=lambda column: len(counts[column]))
+        raise UnsoundPlan(
+            f"design.subgroups: they have {total:,} levels, most of them in '{most}', "
+            f"and the limit is {limits.subgroup_levels:,}"
+        )
+    named = {column: _large(found, smallest) for column, found in counts.items()}
+    for column, levels in named.items():
+        if not all(map(_fits_a_report, levels)):
+            raise BadData(f"design.subgroups: a level of '{column}' has a control character or over 200 characters")
+    for place, criterion in enumerate(study.plan.criteria):
+        if (subgroup := criterion.subgroup) is None:
+            continue
+        if level_key(subgroup.level) not in map(level_key, named[columns[column_key(subgroup.column)]]):
+            raise UnsoundPlan(
+                f"criteria[{place}].subgroup: '{subgroup.column}' has no level '{subgroup.level}' "
+                f"with at least {smallest} patients to analyse"
+            )
+    return named
+
+
+def check_target(study: Study, target: TargetPopulation, rows: pl.DataFrame) -> None:
+    column = AnalysisSpec(study).group_columns[column_key(target.column)]
+    unlisted = rows.filter(_target_places(study, target, rows).is_null())
+    if unlisted.height:
+        large = _large(count_levels(unlisted, column), study.dataset.min_group_size)
+        which = f"the level {large[0][:40]!r}" if large else "a level that is too small to name"
+        raise BadData(f"design.target_population.shares: '{column}' has {which}, which has no share")
+    if absent := absent_target_levels(study, rows.drop_nulls("outcome_row")):
+        raise BadData(f"design.target_population.shares: no row to analyse has the level '{absent[0]}' of '{column}'")
+
+
+def absent_target_levels(study: Study, rows: pl.DataFrame) -> list[str]:
+    if (target := study.plan.design.target_population) is None:
+        return []
+    present = set(_target_places(study, target, rows).unique())
+    return [level for place, level in enumerate(target.shares) if place not in present]
+
+
+def weigh_to_target(study: Study, rows: pl.DataFrame) -> pl.DataFrame:
+    """With each weight multiplied by its level's target share over that level's share of the rows."""
+    if (target := study.plan.design.target_population) is None:
+        return rows
+    weight, places = pl.col("weight") if "weight" in rows.columns else pl.lit(1.0), _target_places(study, target, rows)
+    weighted = rows.with_columns(weight=weight, place=places)
+    totals = dict(weighted.group_by("place").agg(pl.col("weight").sum()).sort("place").iter_rows())
+    scale = sum(totals.values()) / sum(target.shares.values())
+    factors = pl.Series(
+        [
+            share * scale / totals[place] if place in totals else 1.0
+            for place, share in enumerate(target.shares.values())
+        ]
+    )
+    return rows.with_columns(weight=weight * factors.gather(places))
+
+
+def hide_small_levels(study: Study, sizes: list[LevelSize], rows: pl.DataFrame) -> pl.DataFrame:
+    """Blanks every level but those in `sizes`."""
+    for column in AnalysisSpec(study).group_columns.values():
+        levels = rows[GROUP + column]
+        named = pl.Enum([size.subgroup.level for size in sizes if size.subgroup.column == column])
+        recoded = level_names(levels).cast(named, strict=False).gather(levels.to_physical())
+        rows = rows.with_columns(recoded.alias(GROUP + column))
+    return rows
+
+
+def size_levels(study: Study, rows: pl.DataFrame) -> tuple[list[LevelSize], list[HiddenLevels]]:
+    """The levels that are large enough to name, and a count of the others."""
+    sizes, hidden = [], []
+    large = pl.col("patients") >= study.dataset.min_group_size
+    for column in AnalysisSpec(study).group_columns.values():
+        counts = count_levels(rows, column)
+        for level, patients in counts.filter(large).select("level", "patients").iter_rows():
+            sizes.append(LevelSize(subgroup=Subgroup(column=column, level=level), patients=patients))
+        if (small := counts.filter(~large)).height:
+            hidden.append(HiddenLevels(column=column, levels=small.height, rows=int(small["rows"].sum())))
+    return sizes, hidden
+
+
+def _fits_a_report(level: str) -> bool:
+    try:
+        return Subgroup(column="any", level=level).level == level
+    except ValidationError:
+        return False
+
+
+def _large(counts: pl.DataFrame, smallest: int) -> list[str]:
+    return counts.filter(pl.col("patients") >= smallest)["level"].to_list()
+
+
+def _target_places(study: Study, target: TargetPopulation, rows: pl.DataFrame) -> pl.Series:
+    """Each row's place among the target's shares."""
+    column = AnalysisSpec(study).group_columns[column_key(target.column)]
+    return encode_levels(rows[GROUP + column], {level: place for place, level in enumerate(target.shares)})

@@ -1,0 +1,1 @@
+"""The verdict, and what a report may claim from the results."""

@@ -1,0 +1,132 @@
+"""The verdict, and the three claims. A report claims only what its plan tested."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from foreseal.engine.claims.limits import limits_of, standing_limits, unchecked_separation
+from foreseal.engine.claims.wording import comparisons, describe_criterion, describe_scope, state_support, wins
+from foreseal.schema.findings import Findings
+from foreseal.schema.report import Blinding, Check, Claim, Claims, CriteriaVerdict, Look, Verdict
+from foreseal.schema.results import ClaimKind, JudgedCriterion, Result, SampleSummary
+from foreseal.schema.study import Study
+from foreseal.wording import listed
+
+Obstacles = Iterator[str]
+"""Sentences that say why a claim is not supported."""
+
+_UNASSESSED: dict[ClaimKind, str] = {
+    "clinical_validity": "The plan set no criterion for how well predictions agree with outcomes, so this report "
+    "makes no claim about that.",
+    "modelled_utility": "The plan set no criterion for the value of acting on the model, so this report does not say "
+    "whether it would improve decisions.",
+    "demonstrated_benefit": "The plan set no criterion for a trial of model-guided care, so this report does not say "
+    "whether patients fare better when the model is used.",
+}
+_UNSUPPORTED: dict[ClaimKind, str] = {
+    "clinical_validity": "This study does not show that the model predicts the outcome as well as the plan required.",
+    "modelled_utility": "This study does not show that acting on the model would be better than the comparator.",
+    "demonstrated_benefit": "This study does not show that patients fare better with model-guided care.",
+}
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    verdict: Verdict
+    criteria_verdict: CriteriaVerdict
+    claims: Claims
+
+
+def conclude(
+    study: Study,
+    findings: Findings,
+    sample: SampleSummary,
+    *,
+    integrity: list[Check],
+    blinding: Blinding,
+    look: Look,
+    restored: bool,
+) -> Conclusion:
+    metrics = {metric.name: metric for metric in findings.metrics}
+    independent = all(check.status != "failed" for check in integrity)
+    standing = list(standing_limits(blinding, look, restored=restored))
+
+    def claim(kind: ClaimKind) -> Claim:
+        criteria = [criterion for criterion in findings.criteria if metrics[criterion.metric].claim == kind]
+        if not criteria:
+            return Claim(status="not_assessed", statement=_UNASSESSED[kind], limits=standing)
+        obstacles = [*_general(integrity, sample, criteria), *_ALSO_NEEDS[kind](study, findings, criteria)]
+        opening = [_UNSUPPORTED[kind], *obstacles] if obstacles else [state_support(kind, study, sample, criteria)]
+        # Quoted alone, "met" would read as a pass, which numbers that are not independent cannot give.
+        evidence = [describe_criterion(each, metrics[each.metric]) for each in criteria if independent]
+        return Claim(
+            status="not_demonstrated" if obstacles else "supported",
+            statement=" ".join([*opening, *evidence]),
+            limits=[*limits_of(kind, study, findings, sample, integrity), *standing],
+        )
+
+    criteria_verdict = _criteria_verdict(findings.criteria)
+    verdict: Verdict = criteria_verdict
+    if not independent:
+        verdict = "not_independent"
+    elif verdict == "met" and (unchecked_separation(study, integrity) or sample.lost_target_levels):
+        verdict = "inconclusive"
+    return Conclusion(verdict, criteria_verdict, Claims(**{kind: claim(kind) for kind in _ALSO_NEEDS}))
+
+
+def _criteria_verdict(criteria: list[JudgedCriterion]) -> CriteriaVerdict:
+    statuses = {criterion.status for criterion in criteria}
+    return "not_met" if "not_met" in statuses else "met" if statuses == {"met"} else "inconclusive"
+
+
+def _general(integrity: list[Check], sample: SampleSummary, criteria: list[JudgedCriterion]) -> Obstacles:
+    if failed := [check.check.replace("_", " ") for check in integrity if check.status == "failed"]:
+        yield f"The evaluation was not independent: it failed on {listed(failed)}."
+    if sample.lost_target_levels:
+        yield "Exclusions left part of the target population without patients, so the results do not describe it."
+    if unmet := sum(criterion.status != "met" for criterion in criteria):
+        yield (
+            "Its criterion was not shown to hold."
+            if len(criteria) == 1
+            else f"Of its {len(criteria)} criteria, {unmet} {'was' if unmet == 1 else 'were'} not shown to hold."
+        )
+
+
+def _validity(study: Study, findings: Findings, criteria: list[JudgedCriterion]) -> Obstacles:
+    if study.plan.context.reference_standard.kind == "management_decision":
+        yield "The reference was a management decision, which shows only agreement with what clinicians chose to do."
+
+
+def _utility(study: Study, findings: Findings, criteria: list[JudgedCriterion]) -> Obstacles:
+    if not comparisons(criteria):
+        yield "No criterion required the model to beat the comparator, and beating zero is not beating current care."
+    elif not wins(criteria):
+        yield "The model was not estimated to do better than the comparator."
+
+
+def _benefit(study: Study, findings: Findings, criteria: list[JudgedCriterion]) -> Obstacles:
+    trial = study.plan.design.trial
+    assert trial is not None
+    if not trial.randomised:
+        yield "The arms were not randomised, so a difference between them may have other causes."
+
+    def favours_model(interval: JudgedCriterion | Result) -> bool:
+        limit = interval.upper if trial.better == "lower" else interval.lower
+        return limit is not None and (limit < 0 if trial.better == "lower" else limit > 0)
+
+    # A criterion may ask for less confidence than the plan does, so the plan's own interval has to agree.
+    results = {(result.metric, result.subgroup): result for result in findings.results}
+    for criterion in [criterion for criterion in criteria if criterion.subgroup is None] or criteria:
+        result = results.get((criterion.metric, criterion.subgroup))
+        if not favours_model(criterion) or (result is not None and not favours_model(result)):
+            yield f"The interval for the difference{describe_scope(criterion)} does not wholly favour the model arm."
+            return
+        if result is not None and result.reason:
+            yield f"The interval for the difference cannot be relied on: {result.reason.rstrip('.')}."
+            return
+
+
+_ALSO_NEEDS: dict[ClaimKind, Callable[[Study, Findings, list[JudgedCriterion]], Obstacles]] = {
+    "clinical_validity": _validity,
+    "modelled_utility": _utility,
+    "demonstrated_benefit": _benefit,
+}

@@ -1,0 +1,137 @@
+"""The chance that a plan's criteria will be met if its model is calibrated, from the blind predictions alone."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from foreseal.engine.analysis.criteria import Place, judge, place
+from foreseal.engine.analysis.estimates import Estimator
+from foreseal.engine.analysis.samples import Cohort, evidence_of, sample_of
+from foreseal.engine.spec import AnalysisSpec
+from foreseal.schema.registration import Assurance, CriterionChance
+from foreseal.schema.study import Study
+from foreseal.stats.choice import Choice
+from foreseal.stats.estimate import Floats, Mask, Undefined
+from foreseal.stats.evidence import Evidence
+from foreseal.stats.metric import Needs
+from foreseal.stats.metrics import METRICS
+from foreseal.stats.sample import Sample
+
+_SEED = 20_250_101
+_CELLS = 500
+"""More rows than this are stood for by about this many, each with a count."""
+_MOST_SIMULATIONS, _FEWEST_SIMULATIONS = 1000, 20
+_WORK = 3000
+"""Judgements of a simple criterion in one answer, at about half a millisecond each."""
+
+
+@np.errstate(all="ignore")
+def assure(study: Study, rows: pl.DataFrame) -> Assurance | str:
+    spec = AnalysisSpec(study)
+    if reason := _obstacle(spec, rows):
+        return reason
+    criteria = study.plan.criteria
+    cohort = Cohort.of(spec, _representatives(spec, rows))
+    cells = sample_of(spec, cohort.rows)
+    members = {
+        place(each.subgroup): cohort.rows.select(cohort.membership(each.subgroup)).to_series().to_numpy()
+        if each.subgroup
+        else np.ones(len(cells), dtype=bool)
+        for each in criteria
+    }
+    random = np.random.default_rng(_SEED)
+    met = np.array([_simulate(spec, cells, members, random) for _ in range(_simulations(spec, len(members)))])
+    return Assurance(
+        all_met=float(met.all(axis=1).mean()),
+        criteria=[
+            CriterionChance(id=criterion.id, chance=float(chance))
+            for criterion, chance in zip(criteria, met.mean(axis=0), strict=True)
+        ],
+        expected_events=round(float(rows["prediction"].sum()), 1),
+        simulations=len(met),
+        assumptions=_assumptions(spec, rows),
+    )
+
+
+def _obstacle(spec: AnalysisSpec, rows: pl.DataFrame) -> str | None:
+    if spec.plan.design.trial:
+        return "predictions cannot say what a trial's intervention will change"
+    if spec.scale != "probability":
+        return "the plan has no predicted risks to simulate outcomes from"
+    if spec.plan.design.prevalence is not None:
+        return "a case-control sample was drawn by outcome, so its predicted risks are not its chances of the event"
+    return "there are no rows to analyse" if rows.is_empty() else None
+
+
+def _assumptions(spec: AnalysisSpec, rows: pl.DataFrame) -> str:
+    assumed = ["Each predicted risk is the true one, and the comparator knows nothing that the model does not."]
+    if spec.kind == "time_to_event":
+        assumed.append("No one is censored before the horizon; censoring will lower these chances.")
+    if rows["patient"].n_unique() < len(rows):
+        assumed.append("A patient's rows tell no more than one of them does.")
+    return " ".join(assumed)
+
+
+def _simulations(spec: AnalysisSpec, places: int) -> int:
+    """As many as fit a fixed amount of work. A clock would make the answer differ from one call to the next."""
+    fitted = sum(bool(METRICS[each.metric].needs & (Needs.RANKING | Needs.RISKS)) for each in spec.plan.criteria)
+    work = places + len(spec.plan.criteria) + 4 * fitted
+    return int(np.clip(_WORK // work, _FEWEST_SIMULATIONS, _MOST_SIMULATIONS))
+
+
+def _representatives(spec: AnalysisSpec, rows: pl.DataFrame) -> pl.DataFrame:
+    """A few rows with counts that add up to the patients, each the mean of rows that the criteria treat alike."""
+    sizes, criteria = rows["patient"].unique_counts().to_numpy().astype(float), spec.plan.criteria
+    patients = sizes.sum() ** 2 / (sizes @ sizes)  # Kish's effective number
+    cohort = Cohort(spec, rows.drop("patient"), (1.0, 1.0))
+    sample, rows = sample_of(spec, cohort.rows), cohort.rows
+    keys: list[pl.Expr | pl.Series] = [cohort.membership(each.subgroup) for each in criteria if each.subgroup]
+    keys += _actions(spec, sample)
+    stakes = [name for name in ("weight", "benefit", "harm") if name in rows.columns]
+    # Quantiles would average away the few heavy rows that decide the precision.
+    keys += [rows[name].log(2).round() if name == "weight" else _binned(rows[name].to_numpy(), 4) for name in stakes]
+    keys.append(_binned(sample.prediction, max(_CELLS // 4 ** len(stakes), 30)))
+    # A cell takes the mean prediction, and one row's comparator, which leaves both on the side that they were on.
+    mean = pl.col("prediction").mean().clip(pl.col("prediction").min(), pl.col("prediction").max())
+    others = pl.exclude("prediction", *stakes).min()
+    cells = rows.group_by([key.alias(f"key{index}") for index, key in enumerate(keys)]).agg(
+        mean, *(pl.col(name).mean() for name in stakes), others, count=pl.len()
+    )
+    cells = cells.sort(cells.columns[: len(keys)])
+    ends = np.round(np.cumsum(cells["count"].to_numpy(), dtype=float) * patients / len(rows))
+    return cells.with_columns(count=np.diff(ends, prepend=0)).filter(pl.col("count") > 0)
+
+
+def _actions(spec: AnalysisSpec, sample: Sample) -> list[pl.Series]:
+    """At how many of the criteria's thresholds the model acts on each row, and the comparator. That also says which."""
+    model, comparator = np.zeros((2, len(sample)), dtype=np.uint8)
+    for threshold in {spec.threshold_of(each) or spec.threshold for each in spec.plan.criteria}:
+        choice = Choice.of(sample, spec.policy, threshold)
+        model += choice.model.share > 0
+        comparator += choice.comparator.share > 0
+    return [pl.Series(model), pl.Series(comparator)]
+
+
+def _binned(values: Floats, bins: int) -> pl.Series:
+    edges = np.unique(np.sort(values)[np.arange(bins) * len(values) // bins])
+    return pl.Series(np.searchsorted(edges, values, "right"))
+
+
+def _simulate(spec: AnalysisSpec, cells: Sample, members: dict[Place, Mask], random: np.random.Generator) -> list[bool]:
+    events = random.binomial(cells.count.astype(int), cells.prediction)
+    count = np.column_stack([cells.count - events, events]).ravel()
+    both = replace(
+        cells.select(np.repeat(np.arange(len(cells)), 2)), outcome=np.tile([0.0, 1.0], len(cells)), count=count
+    )
+
+    def estimator(member: Mask) -> Estimator:
+        def gather() -> Evidence:
+            if not member.any():
+                raise Undefined("there are no rows to analyse")
+            return evidence_of(spec, both.select(np.repeat(member, 2) & (count > 0)))
+
+        return Estimator(spec.kind, gather)
+
+    estimators = {where: estimator(member) for where, member in members.items()}
+    return [judge(spec, each, estimators[place(each.subgroup)]).status == "met" for each in spec.plan.criteria]

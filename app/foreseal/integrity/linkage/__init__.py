@@ -1,0 +1,1 @@
+"""Record linkage: which rows of two files are about the same patient."""

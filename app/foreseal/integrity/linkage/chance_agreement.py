@@ -1,0 +1,151 @@
+"""Whether two files share more rows than the coarseness of their columns explains.
+
+If both files sample one population, a value that exactly two patients have is as likely to fall on any pair of them.
+So of those values, the number with one patient in each file is binomial, and the values that fall twice within
+a file measure the coarseness. That needs no model of how the columns depend on each other.
+
+It takes about twenty copied rows to show, where the files are of a size. Fewer show if the columns are fine enough:
+then a Poisson tail is used, with the chance of a match multiplied over columns that the others do not predict.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy.special import bdtrc, pdtrc
+
+from foreseal.integrity.linkage.pseudonyms import Hashes
+from foreseal.integrity.linkage.records import EMPTY, Columns, Mask, Records, among
+
+TAIL = 1e-6
+MANY = 3
+_PREDICTED = 0.5  # rank R-squared above which a column, such as a risk or a BMI, adds nothing to the others
+_MARGIN = 10  # on the expected matches, for the dependence that remains
+_SAMPLE = 2_000  # rows a side, and
+_WIDTH = 50  # columns, that the estimate of fineness looks at
+
+Counts = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class FrequencyTable:
+    """The distinct row contents of a file, in order, with how many patients have each: 1, 2 or `MANY`."""
+
+    hashes: Hashes
+    counts: NDArray[np.uint8]
+    size: int
+
+    @classmethod
+    def of(cls, content: Hashes, patients: Hashes | None) -> Self:
+        """Give `patients` where they repeat: a patient's own equal rows say nothing about coarseness."""
+        if patients is not None:
+            content = pl.DataFrame({"content": content, "patient": patients}).unique()["content"].to_numpy()
+        hashes, counts = np.unique(content[content != EMPTY], return_counts=True)
+        return cls(hashes, np.minimum(counts, MANY).astype(np.uint8), int(counts.sum()))
+
+    @property
+    def pairs(self) -> int:
+        return int((self.counts == 2).sum())
+
+
+@dataclass(frozen=True)
+class MatchCounts:
+    """Of the contents that exactly two patients have, how many fall across the files and how many within one.
+
+    Each field has an item for every file that one file is compared with.
+    """
+
+    across: Counts
+    within: Counts
+    share: NDArray[np.float64]
+    """Of all pairs of patients, those that lie across the files."""
+
+    @classmethod
+    def of(
+        cls,
+        mine: FrequencyTable,
+        met: NDArray[np.uint8],
+        theirs: NDArray[np.uint8],
+        file: Counts,
+        sizes: Counts,
+        pairs: Counts,
+    ) -> Self:
+        """`met`, `theirs` and `file` have an item for each shared content: both sides' counts, and whose it is."""
+        across = np.bincount(file[(met == 1) & (theirs == 1)], minlength=len(sizes))
+        spoilt = np.bincount(np.concatenate([file[met == 2], file[theirs == 2]]), minlength=len(sizes))
+        pooled = (sizes + mine.size).astype(float)
+        return cls(across, mine.pairs + pairs - spoilt, 2.0 * sizes * mine.size / np.maximum(pooled * (pooled - 1), 1))
+
+    def certain(self) -> Mask:
+        return (self.across > 0) & (bdtrc(self.across - 1, self.across + self.within, self.share) < TAIL)
+
+    def expected(self) -> NDArray[np.float64]:
+        """Chance matches across the files. It is doubled, since a few pairs within them make a rough guide."""
+        return 2 * self.within * self.share / np.maximum(1 - self.share, TAIL)
+
+    def suspect(self) -> Mask:
+        """Enough matches to count, if the columns prove to be fine."""
+        return (self.across > 1) & (pdtrc(self.across - 1, self.expected()) < TAIL)
+
+
+@dataclass(frozen=True)
+class Side:
+    """The rows of one file that take part in a comparison, on some columns."""
+
+    records: Records
+    content: Hashes
+    census: FrequencyTable
+
+    @classmethod
+    def of(cls, records: Records, columns: Columns, ignoring: Mask | None = None) -> Self:
+        content = records.content(columns)
+        if ignoring is not None:
+            content = np.where(ignoring, np.uint64(EMPTY), content)
+        return cls(records, content, FrequencyTable.of(content, records.patients if records.repeats else None))
+
+    def rows_in(self, content: Hashes) -> Mask:
+        return among(self.content, content[content != EMPTY])
+
+
+def beyond_chance(mine: Side, theirs: Side, columns: Columns) -> bool:
+    ours, others = mine.census, theirs.census
+    if not ours.size or not others.size:
+        return False
+    at = np.minimum(np.searchsorted(ours.hashes, others.hashes), len(ours.hashes) - 1)
+    shared = ours.hashes[at] == others.hashes
+    file = np.zeros(shared.sum(), np.int64)
+    tally = MatchCounts.of(
+        ours, ours.counts[at[shared]], others.counts[shared], file, np.array([others.size]), np.array([others.pairs])
+    )
+    if tally.certain().item() or not tally.suspect().item():
+        return bool(tally.certain().item())
+    expected = _MARGIN * ours.size * others.size * _chance_of_a_match(mine.records, theirs.records, columns)
+    return bool(pdtrc(tally.across.item() - 1, max(expected, tally.expected().item())) < TAIL)
+
+
+def _chance_of_a_match(mine: Records, theirs: Records, columns: Columns) -> float:
+    """That two patients agree on every numeric column, counting only those that coarser ones do not predict."""
+    pooled = [
+        pl.concat([_thinned(side.cells.comparable(column)[0]) for side in (mine, theirs)]).fill_null(np.inf)
+        for column in sorted(columns)[:_WIDTH]
+    ]
+    chance, counted = 1.0, [np.ones(len(pooled[0]))]
+    for agreement, values in sorted(((_agreement(values), values) for values in pooled), key=lambda item: -item[0]):
+        ranks = values.rank().to_numpy()
+        known = np.column_stack(counted)
+        residuals = ranks - known @ np.linalg.lstsq(known, ranks)[0]
+        if residuals.var() > (1 - _PREDICTED) * ranks.var():
+            chance *= agreement
+            counted.append(ranks)
+    return chance
+
+
+def _thinned(values: pl.Series) -> pl.Series:
+    return values.gather_every(-(-len(values) // _SAMPLE))
+
+
+def _agreement(values: pl.Series) -> float:
+    """The chance that two draws, with replacement, are equal. It is never below 1 / n, however fine the values."""
+    return float(((values.unique_counts().to_numpy() / len(values)) ** 2).sum())

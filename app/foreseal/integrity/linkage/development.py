@@ -1,0 +1,63 @@
+"""What a cohort shares with a model's development list."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from foreseal.integrity.linkage.chance_agreement import Side, beyond_chance
+from foreseal.integrity.linkage.matching import column_choices
+from foreseal.integrity.linkage.records import EMPTY, Columns, Mask, Records, among
+
+
+@dataclass(frozen=True)
+class Overlap:
+    cohort: Records
+    listed: Records
+
+    @property
+    def comparable_ids(self) -> bool:
+        return self.cohort.namespace.casefold() == self.listed.namespace.casefold()
+
+    @cached_property
+    def columns(self) -> Columns:
+        shared = self.cohort.columns & self.listed.columns
+        filled = frozenset(column for column in shared if self.listed.cells.text(column).count())
+        return filled and filled & self.cohort.informative_columns
+
+    @cached_property
+    def by_id(self) -> Mask:
+        return among(self.cohort.patients, self.listed.patients)
+
+    @cached_property
+    def by_content(self) -> Mask:
+        """Cohort rows under other ids that repeat a development row, if more do than chance explains."""
+        for columns in self._choices():
+            ours, listed = self._strangers(columns), Side.of(self.listed, columns)
+            if beyond_chance(ours, listed, columns):
+                return ours.rows_in(listed.content)
+        return np.zeros_like(self.by_id)
+
+    @cached_property
+    def too_coarse(self) -> bool:
+        """Whether most patients look like another of the cohort, or have no values. Copies of those cannot show."""
+        alone = int((self._strangers(self.columns).census.counts == 1).sum())
+        return 2 * alone < self.cohort.count(~self.by_id).patients
+
+    def _choices(self) -> list[Columns]:
+        """The most columns first. One that was coded or rounded otherwise must not hide what the rest would show."""
+        alike = frozenset(column for column in self.columns if self._share_a_value(frozenset([column])))
+        choices = {alike, *column_choices(self.cohort, self.columns, frozenset())}
+        return sorted(filter(None, choices), key=lambda columns: (-len(columns), sorted(columns)))
+
+    def _share_a_value(self, column: Columns) -> bool:
+        listed = self.listed.content(column)
+        return bool(among(self.cohort.content(column), listed[listed != EMPTY]).any())
+
+    def _strangers(self, columns: Columns) -> Side:
+        return Side.of(self.cohort, columns, self.by_id)
+
+    @property
+    def patients(self) -> Mask:
+        """What `design.exclude: development` removes."""
+        return self.by_id | self.cohort.whole_patients(self.by_content)

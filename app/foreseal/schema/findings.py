@@ -1,0 +1,28 @@
+"""What an analysis yields, before any claim is made from it. A report holds every field of it."""
+
+from foreseal.schema.base import Omitted, Record
+from foreseal.schema.curves import Curves
+from foreseal.schema.results import JudgedCriterion, MetricInfo, Result, SensitivityAnalysis
+
+
+class SiteFailure(Record):
+    """An interval criterion that is `not_met` at some sites, at a confidence corrected for the number of sites."""
+
+    criterion: str
+    failed: list[str]
+    sites: int
+    """How many sites were large enough to judge."""
+
+
+class Findings(Record):
+    results: list[Result]
+    criteria: list[JudgedCriterion]
+    baseline: Omitted[list[JudgedCriterion]] = None
+    """What every standard asks, whatever the plan's criteria: `better_than_chance`, `beats_treat_all` and
+    `beats_treat_none`, each where the plan allows it. They do not count towards the verdict."""
+    site_failures: Omitted[list[SiteFailure]] = None
+    metrics: list[MetricInfo]
+    curves: Curves
+    sensitivity_analyses: list[SensitivityAnalysis]
+    remarks: list[str]
+    """What a reader should know about how the numbers were computed."""
