@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.error_rates.bootstrap import COMPARED, percentile_limits
 from foreseal.engine.analysis.estimates import Estimator
-from foreseal.engine.analysis.samples import Cohort
+from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.stats.metrics import METRICS
 from tests.stats.cohorts import frame
@@ -25,7 +25,7 @@ def metrics_of(setting):
 
 
 def _measures(spec, columns, names):
-    estimator = Estimator(spec.kind, Cohort.of(spec, frame(**columns)).evidence)
+    estimator = Estimator(spec.kind, AnalysisSet.of(spec, frame(**columns)).metric_input)
     return {name: estimator.measure(METRICS[name], spec.threshold, 0.95) for name in names}
 
 

@@ -3,7 +3,7 @@ import pytest
 from pytest import approx
 
 from foreseal.engine.analysis.criteria import judge_all
-from foreseal.engine.analysis.samples import Cohort
+from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.planning.assurance import assure
 from foreseal.engine.spec import AnalysisSpec
 from tests.stats.cohorts import CARE, TRIAL, binary, criterion, frame, study
@@ -25,7 +25,7 @@ def test_a_few_heavy_patients_lower_the_chance_as_they_do_in_real_analyses():
     rows, random = blind(1000, weight=np.where(np.arange(1000) < 50, 6, 0.74)), np.random.default_rng(1)
     cohorts = (rows.with_columns(event=random.random(1000) < rows["prediction"].to_numpy()) for _ in range(200))
     met = np.mean(
-        [judge_all(Cohort.of(AnalysisSpec(plan), each), plan.plan.criteria)[0].status == "met" for each in cohorts]
+        [judge_all(AnalysisSet.of(AnalysisSpec(plan), each), plan.plan.criteria)[0].status == "met" for each in cohorts]
     )
     assert assure(plan, rows).all_met == approx(met, abs=0.1) and met < 0.85
 
@@ -33,7 +33,7 @@ def test_a_few_heavy_patients_lower_the_chance_as_they_do_in_real_analyses():
 def test_chances_are_those_of_real_analyses_of_a_calibrated_model():
     rows, random = blind(1500, weight=np.random.default_rng(0).uniform(1, 3, 1500)), np.random.default_rng(1)
     cohorts = (rows.with_columns(event=random.random(1500) < rows["prediction"].to_numpy()) for _ in range(200))
-    judged = (judge_all(Cohort.of(AnalysisSpec(PLAN), cohort), PLAN.plan.criteria) for cohort in cohorts)
+    judged = (judge_all(AnalysisSet.of(AnalysisSpec(PLAN), cohort), PLAN.plan.criteria) for cohort in cohorts)
     met = np.array([[each.status == "met" for each in criteria] for criteria in judged])
     assert (met.std(axis=0) > 0.3).all(), "the criteria must be in doubt for this test to mean anything"
     assurance = assure(PLAN, rows)

@@ -17,9 +17,12 @@ def judged(metric="auroc", status="met", **fields):
 
 
 def concluded(
-    *criteria, checks=None, results=(), analyses=(), sample=None, blind=True, plans=1, restored=False, **parts
+    *criteria, checks=None, results=(), analyses=(), sample=None, blind=True, look=None, restored=False, **parts
 ):
+    beaten = parts.pop("beaten", ("beats_treat_all", "beats_treat_none"))
     findings = Findings(
+        baseline=[judged("expected_utility").model_copy(update={"id": id}) for id in beaten],
+        site_failures=parts.pop("site_failures", None),
         results=results,
         criteria=criteria,
         metrics=describe_metrics(),
@@ -34,7 +37,7 @@ def concluded(
         SampleSummary(**PLENTY | (sample or {})),
         integrity=[Check(check=name, status=status, detail="") for name, status in statuses.items()],
         blinding=Blinding(outcomes_after_plan=False, separate_custodian=blind),
-        look=Look(number=1, plans=plans),
+        look=Look(**{"number": 1, "plans": 1} | (look or {})),
         restored=restored,
     )
 
@@ -111,6 +114,20 @@ def test_benefit_needs_randomisation_and_a_sound_interval_on_the_better_side(tri
     assert conclusion.claims.demonstrated_benefit.status == status
 
 
+def test_utility_also_means_beating_both_defaults():
+    claim = concluded(judged("delta_net_benefit", at_least=0), beaten=["beats_treat_all"]).claims.modelled_utility
+    assert claim.status == "not_demonstrated" and "than treating no one." in claim.statement
+
+
+def test_grave_limits_are_those_that_could_overturn_the_claim():
+    failure = {"criterion": "auroc", "failed": ["North"], "sites": 5}
+    claim = concluded(judged(), blind=False, analyses=[MISSING], site_failures=[failure]).claims.clinical_validity
+    assert set(claim.grave_limits) < set(claim.limits)
+    for limit, words in zip(claim.grave_limits, ("could change", "1 of 5 sites: North", "self-declared"), strict=True):
+        assert words in limit
+    assert concluded(judged()).claims.clinical_validity.grave_limits == []
+
+
 def test_a_statement_gives_its_scope_and_its_imprecision():
     criterion = judged("sensitivity", threshold=0.07, subgroup={"column": "sex", "level": "F"}, imprecise=True)
     statement = concluded(criterion).claims.clinical_validity.statement
@@ -139,7 +156,8 @@ BUSY = Result(metric="action_rate", threshold=0.2, estimate=0.73, lower=None, up
     ("context", "words"),
     [
         ({"blind": False}, "self-declared"),
-        ({"plans": 3}, "look 1 of 3 plans"),
+        ({"look": {"plans": 3}}, "look 1 of 3 plans"),
+        ({"look": {"plans": 3, "rivals": 3}}, "3 models shared the error rate"),
         ({"restored": True}, "earlier looks may be unrecorded"),
         ({"decision": decision(comparator="treat_none")}, "weak"),
         ({"checks": {"site_overlap": "noted"}}, "not shown that the model holds at other sites"),

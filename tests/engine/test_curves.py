@@ -58,9 +58,22 @@ def test_no_group_is_smaller_than_the_dataset_allows(copies):
     assert min(curves.errors.series[0].shares) * 130 > 24.99
 
 
+@pytest.mark.parametrize("copies", [1, 3])
+def test_no_two_cuts_of_any_plots_hold_a_few_patients_between_them(copies):
+    columns = binary(400)
+    q, other = columns["prediction"], columns["prediction"][::-1] ** 0.7
+    rows = frame(**columns | {"comparator": other})[np.repeat(np.arange(400), copies)]
+    curves = Found(study(decision={"threshold": 0.215, "comparator": {"model": "other"}}), rows).curves
+    thresholds = [0.215, *curves.decision.thresholds]
+    deciles = np.cumsum([group.rows for group in curves.calibration.groups]) // copies
+    for values, cuts, more in ((q, thresholds + curves.distribution.edges, deciles), (other, thresholds, [])):
+        assert np.diff(np.unique([0, *np.searchsorted(np.sort(values), cuts), *more, 400])).min() >= 10
+    assert len(thresholds) > 15 and len(deciles) >= 9
+
+
 def test_cohort_smaller_than_one_group_has_no_grouped_plots():
     curves = Found(study(decision=DECISION), frame(**binary(9))).curves
-    assert curves.calibration is None and curves.distribution is None
+    assert curves.decision is None and curves.calibration is None and curves.distribution is None
 
 
 def test_cluster_trial_counts_patients_but_its_interval_counts_clusters():

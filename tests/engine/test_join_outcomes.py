@@ -30,8 +30,8 @@ def hourly(seed):
 def test_reduction_agrees_with_pandas_and_accounts_for_every_row(records, unit):
     frame = hourly(seed=len(records))
     design = {"records": records, "unit": unit, "missing": "exclude"}
-    choice = decision(comparator={"column": "news", "cutoff": 5})
-    analysed = run(frame.to_dict("list"), columns={"date": "day"}, design=design, decision=choice).analysed
+    decisions = decision(comparator={"column": "news", "cutoff": 5})
+    analysed = run(frame.to_dict("list"), columns={"date": "day"}, design=design, decision=decisions).analysed
 
     keys = ["patient_id", *filter(None, [unit])]
     units = frame[frame.outcome != ""].sort_values("day").groupby(keys)

@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from foreseal.engine.analysis.criteria import judge_all
-from foreseal.engine.analysis.samples import Cohort
+from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.spec import AnalysisSpec
 from tests.stats.cohorts import CARE, TRIAL, Found, binary, continuous, criterion, frame, study
 
@@ -21,7 +21,9 @@ def test_worst_and_best_are_those_of_every_possible_fill():
     fills = (
         UNSEEN.with_columns(event=pl.Series(fill)).select(SEEN.columns) for fill in product((False, True), repeat=6)
     )
-    every = [judge_all(Cohort.of(AnalysisSpec(plan), pl.concat([SEEN, fill])), plan.plan.criteria) for fill in fills]
+    every = [
+        judge_all(AnalysisSet.of(AnalysisSpec(plan), pl.concat([SEEN, fill])), plan.plan.criteria) for fill in fills
+    ]
     estimates = np.array([[judged.estimate for judged in each] for each in every])
     ranges = Found(plan, SEEN, UNSEEN).sensitivity_analysis("missing_outcomes").criteria
     assert [each.worst_estimate for each in ranges] == approx(estimates.min(axis=0))

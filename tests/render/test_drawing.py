@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from foreseal.render.axis import Axis, padded
 from foreseal.render.plots import canvas
-from foreseal.render.plots.pens import MAIN
+from foreseal.render.plots.line_styles import MAIN
 from foreseal.render.strips import axis_around, strip
 from foreseal.schema.curves import Band
 from foreseal.schema.results import Figure

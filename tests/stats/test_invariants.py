@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
-from foreseal.engine.planning.criteria_validation import count_results
+from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.findings import Findings
 from foreseal.stats.metrics import METRICS, describe_metrics
 from tests.stats.cohorts import CARE, TRIAL, Found, binary, continuous, frame, study, survival
@@ -82,7 +82,7 @@ def test_the_table_describes_each_metric_once():
 @every_design
 def test_results_are_in_range_and_counted_beforehand(design):
     assert_sound(plain(design))
-    assert len(plain(design).results) == count_results(study(**DESIGNS[design][0]), 0)
+    assert len(plain(design).results) == AnalysisSpec(study(**DESIGNS[design][0])).count_results(0)
     for result in plain(design).results:
         assert (result.lower is not None) == METRICS[result.metric].has_interval or result.reason
 

@@ -40,7 +40,7 @@ def test_net_benefit_at_a_horizon_agrees_with_dcurves():
     columns = survival(600)
     columns["status"] = (columns["status"] == 1).astype(int)
     columns["time"] = columns["time"] + 0.03  # dcurves censors at the horizon what we count as event-free
-    curve = Found(study("time", decision=DECISION, horizon=5), frame(**columns)).curves.decision
+    curve = Found(study("time", decision=DECISION, horizon=5, least=1), frame(**columns)).curves.decision
     options = {"thresholds": [0.1, 0.2, 0.4], "time": 5, "time_to_outcome_col": "time"}
     table = dcurves.dca(pd.DataFrame(columns).astype(float), "status", ["prediction"], **options)
     assert [curve.model.estimate[index] for index in (9, 19, 39)] == approx(curves_of(table, "prediction"))

@@ -8,7 +8,7 @@ from foreseal.schema.datasets import OutcomeKind
 from foreseal.schema.matching import column_key
 from foreseal.schema.plans import ColumnComparator, Criterion, Plan, Scale
 from foreseal.schema.study import Study
-from foreseal.stats.choice import Policy
+from foreseal.stats.decisions import Policy
 from foreseal.stats.metric import Metric, Needs
 from foreseal.stats.metrics import METRICS
 
@@ -45,6 +45,10 @@ class AnalysisSpec:
             return [None]
         named = {*self.plan.decision.thresholds, *(each.threshold for each in self.plan.criteria if each.threshold)}
         return [self.threshold, *sorted(named - {self.threshold})]
+
+    def shared_among_rivals(self, confidence: float) -> float:
+        """Bonferroni's correction for the k models that share one look: 1 - (1 - confidence) / k."""
+        return round(1 - (1 - confidence) / self.study.rivals, 13)
 
     def threshold_of(self, criterion: Criterion) -> float | None:
         return (criterion.threshold or self.threshold) if METRICS[criterion.metric].has_threshold else None

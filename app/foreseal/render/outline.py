@@ -28,7 +28,7 @@ class Tick:
 
 
 @dataclass(frozen=True)
-class Strip:
+class IntervalBar:
     """An estimate and its interval on a line. Positions run from 0 to 100."""
 
     point: float | None
@@ -82,7 +82,7 @@ class Gauge:
     """A criterion's numbers, beside a picture of them."""
 
     facts: Facts
-    strip: Strip | None
+    strip: IntervalBar | None
     ticks: Sequence[Tick]
 
 
@@ -142,7 +142,7 @@ class Plots:
 class ForestRow:
     label: Cell
     value: Cell
-    strip: Strip
+    strip: IntervalBar
     summary: bool
 
 

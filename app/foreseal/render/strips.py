@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 
 from foreseal.render.axis import Axis, padded
-from foreseal.render.outline import Strip
+from foreseal.render.outline import IntervalBar
 from foreseal.wording import Estimate, known
 
 _FURTHEST_LIMIT = 2
@@ -19,12 +19,12 @@ def axis_around(found: Sequence[Estimate], landmarks: Iterable[float] = ()) -> A
     return Axis(*padded([max(min(reached), min(points) - reach), min(max(reached), max(points) + reach)], margin=0.12))
 
 
-def strip(axis: Axis, found: Estimate, rules: Iterable[float] = (), guides: Iterable[float] = ()) -> Strip:
+def strip(axis: Axis, found: Estimate, rules: Iterable[float] = (), guides: Iterable[float] = ()) -> IntervalBar:
     """An interval that lacks one limit runs off that end."""
     lower = -math.inf if found.lower is None else found.lower
     upper = math.inf if found.upper is None else found.upper
     has_interval = found.lower is not None or found.upper is not None
-    return Strip(
+    return IntervalBar(
         point=None if found.estimate is None else axis.place(found.estimate),
         span=(axis.place(lower), axis.place(upper)) if has_interval else None,
         runs_off=(has_interval and lower < axis.low, has_interval and upper > axis.high),

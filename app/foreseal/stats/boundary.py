@@ -7,23 +7,23 @@ from scipy.special import logit
 
 from foreseal.stats.calibration import FROM_CURVE
 from foreseal.stats.estimate import Estimate, Floats, Limits, Mask, Undefined
-from foreseal.stats.evidence import Evidence
+from foreseal.stats.metric_input import MetricInput
 
 
-def _threshold(evidence: Evidence) -> float:
-    assert evidence.choice.threshold is not None
-    return evidence.choice.threshold
+def _threshold(data: MetricInput) -> float:
+    assert data.decisions.threshold is not None
+    return data.decisions.threshold
 
 
-def acts_at(evidence: Evidence) -> float:
+def acts_at(data: MetricInput) -> float:
     """The prediction at which the model starts to act."""
-    cutoff = evidence.choice.policy.cutoff
-    return _threshold(evidence) if cutoff is None else cutoff
+    cutoff = data.decisions.policy.cutoff
+    return _threshold(data) if cutoff is None else cutoff
 
 
-def risk_at_threshold(evidence: Evidence) -> Estimate:
-    curve = evidence.calibration.curve
-    x = float(evidence.calibration.to_axis(np.array(acts_at(evidence))))
+def risk_at_threshold(data: MetricInput) -> Estimate:
+    curve = data.calibration.curve
+    x = float(data.calibration.to_axis(np.array(acts_at(data))))
     if not curve.span[0] <= x <= curve.span[1]:
         raise Undefined("the point at which the model acts is outside the observed predictions")
     return curve.risk_at(x)
@@ -42,17 +42,17 @@ def _roots(function: Callable[[Floats], Floats], grid: Floats) -> Floats:
     return roots
 
 
-def crossings(evidence: Evidence) -> Floats:
+def crossings(data: MetricInput) -> Floats:
     """Every observed prediction at which eta crosses the threshold."""
-    curve, level = evidence.calibration.curve, logit(_threshold(evidence))
-    return evidence.calibration.from_axis(_roots(lambda x: curve.log_odds(x) - level, curve.grid))
+    curve, level = data.calibration.curve, logit(_threshold(data))
+    return data.calibration.from_axis(_roots(lambda x: curve.log_odds(x) - level, curve.grid))
 
 
-def calibration_boundary(evidence: Evidence) -> Estimate:
-    calibration, found = evidence.calibration, crossings(evidence)
+def calibration_boundary(data: MetricInput) -> Estimate:
+    calibration, found = data.calibration, crossings(data)
     if not len(found):
         raise Undefined("the calibration curve does not cross the threshold within the observed predictions")
-    curve, level = calibration.curve, logit(_threshold(evidence))
+    curve, level = calibration.curve, logit(_threshold(data))
 
     def limits(confidence: float) -> Limits:
         def slack(x: Floats) -> Floats:
@@ -65,7 +65,7 @@ def calibration_boundary(evidence: Evidence) -> Estimate:
         spans = calibration.from_axis(np.sort(np.append(_roots(slack, grid), open_ends)))
         return _hull_of_nearest(spans, nearest, start)
 
-    start = acts_at(evidence)
+    start = acts_at(data)
     nearest = float(found[np.abs(found - start).argmin()])
     return curve.cautious(Estimate(nearest, "the predictions whose Wald band holds the threshold", limits))
 
@@ -83,26 +83,26 @@ def _hull_of_nearest(edges: Floats, crossing: float, start: float) -> Limits:
     return float(near.min()), float(near.max())
 
 
-def disagreement_spans(evidence: Evidence, low: float, high: float) -> list[Floats]:
+def disagreement_spans(data: MetricInput, low: float, high: float) -> list[Floats]:
     """The spans of predictions between `low` and `high` where the model's action is not the one that eta calls for."""
-    calibration = evidence.calibration
-    edges = np.unique(np.clip([low, high, acts_at(evidence), *crossings(evidence)], low, high))
+    calibration = data.calibration
+    edges = np.unique(np.clip([low, high, acts_at(data), *crossings(data)], low, high))
     middles = (edges[:-1] + edges[1:]) / 2
-    right_to_act = calibration.curve.log_odds(calibration.to_axis(middles)) >= logit(_threshold(evidence))
-    return [edges[index : index + 2] for index in np.flatnonzero(right_to_act != (middles >= acts_at(evidence)))]
+    right_to_act = calibration.curve.log_odds(calibration.to_axis(middles)) >= logit(_threshold(data))
+    return [edges[index : index + 2] for index in np.flatnonzero(right_to_act != (middles >= acts_at(data)))]
 
 
-def _disagree(evidence: Evidence) -> Mask:
-    acts = evidence.unmerged.model.share
-    disagree: Mask = acts != (evidence.calibration.at_rows >= _threshold(evidence))
+def _disagree(data: MetricInput) -> Mask:
+    acts = data.unmerged.model.share
+    disagree: Mask = acts != (data.calibration.at_rows >= _threshold(data))
     return disagree
 
 
-def boundary_disagreement(evidence: Evidence) -> Estimate:
-    return Estimate(evidence.sample.mean(_disagree(evidence)), FROM_CURVE)
+def boundary_disagreement(data: MetricInput) -> Estimate:
+    return Estimate(data.sample.mean(_disagree(data)), FROM_CURVE)
 
 
-def net_benefit_lost(evidence: Evidence) -> Estimate:
-    t = _threshold(evidence)
-    lost = np.abs(evidence.calibration.at_rows - t) / (1 - t)
-    return Estimate(evidence.sample.mean(lost * _disagree(evidence)), FROM_CURVE)
+def net_benefit_lost(data: MetricInput) -> Estimate:
+    t = _threshold(data)
+    lost = np.abs(data.calibration.at_rows - t) / (1 - t)
+    return Estimate(data.sample.mean(lost * _disagree(data)), FROM_CURVE)

@@ -3,49 +3,49 @@
 import numpy as np
 
 from foreseal.stats import logistic
-from foreseal.stats.choice import Group
+from foreseal.stats.decisions import Group
 from foreseal.stats.estimate import Estimate, Floats, Undefined
-from foreseal.stats.evidence import Evidence
-from foreseal.stats.sample import COULD_ACT, COULD_BE_EVENT, Sample
+from foreseal.stats.metric_input import MetricInput
+from foreseal.stats.sample import PSEUDO_ACTS, PSEUDO_EVENT, Sample
 
 FROM_CURVE = "from the calibration curve; no interval"
 
 
-def _could_predict(sample: Sample) -> Floats:
+def _pseudo_predictions(sample: Sample) -> Floats:
     """The extra patient has the lowest or the highest prediction seen."""
-    return sample.prediction[np.where(COULD_ACT == 1, -1, 0)]
+    return sample.prediction[np.where(PSEUDO_ACTS == 1, -1, 0)]
 
 
-def _squared_error(sample: Sample, risk: Floats | float, could_be: Floats | float) -> Floats:
-    return sample.total((risk - sample.outcome) ** 2, (could_be - COULD_BE_EVENT) ** 2)
+def _squared_error(sample: Sample, risk: Floats | float, pseudo: Floats | float) -> Floats:
+    return sample.total((risk - sample.outcome) ** 2, (pseudo - PSEUDO_EVENT) ** 2)
 
 
-def brier(evidence: Evidence) -> Estimate:
-    known = evidence.sample.completed
-    return known.average(_squared_error(known, known.prediction, _could_predict(known)))
+def brier(data: MetricInput) -> Estimate:
+    known = data.sample.censoring_weighted
+    return known.average(_squared_error(known, known.prediction, _pseudo_predictions(known)))
 
 
-def scaled_brier(evidence: Evidence) -> Estimate:
-    known = evidence.sample.completed
+def scaled_brier(data: MetricInput) -> Estimate:
+    known = data.sample.censoring_weighted
     prevalence = known.mean(known.outcome)
-    of_model = _squared_error(known, known.prediction, _could_predict(known))
+    of_model = _squared_error(known, known.prediction, _pseudo_predictions(known))
     of_prevalence = _squared_error(known, prevalence, prevalence)
     return known.ratio(of_model, of_prevalence, "every row has the same outcome").map(lambda ratio: 1 - ratio)
 
 
-def oe_ratio(evidence: Evidence) -> Estimate:
-    sample = evidence.sample
-    expected = sample.total(sample.prediction, _could_predict(sample))
+def oe_ratio(data: MetricInput) -> Estimate:
+    sample = data.sample
+    expected = sample.total(sample.prediction, _pseudo_predictions(sample))
     return sample.ratio(Group.everyone(sample).events, expected, "every predicted risk is 0")
 
 
-def calibration_intercept(evidence: Evidence) -> Estimate:
-    cells = evidence.calibration.cells
+def calibration_intercept(data: MetricInput) -> Estimate:
+    cells = data.calibration.cells
     return logistic.fit(cells, np.ones((len(cells.x), 1)), offset=cells.x).estimate(np.ones(1))
 
 
-def calibration_slope(evidence: Evidence) -> Estimate:
-    cells = evidence.calibration.cells
+def calibration_slope(data: MetricInput) -> Estimate:
+    cells = data.calibration.cells
     cells.require_overlap()
     spread = cells.x.std()
     if spread < 1e-9:
@@ -54,6 +54,6 @@ def calibration_slope(evidence: Evidence) -> Estimate:
     return logistic.fit(cells, design).estimate(np.array([0, 1 / spread]))
 
 
-def ici(evidence: Evidence) -> Estimate:
-    calibration = evidence.calibration
-    return Estimate(evidence.sample.mean(np.abs(calibration.at_rows - evidence.sample.prediction)), FROM_CURVE)
+def ici(data: MetricInput) -> Estimate:
+    calibration = data.calibration
+    return Estimate(data.sample.mean(np.abs(calibration.at_rows - data.sample.prediction)), FROM_CURVE)

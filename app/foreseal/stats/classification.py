@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from foreseal.stats.choice import Choice, Group
+from foreseal.stats.decisions import Decisions, Group
 from foreseal.stats.estimate import Estimate, Floats, Mask
-from foreseal.stats.evidence import Evidence
+from foreseal.stats.metric_input import MetricInput
 from foreseal.stats.sample import Sample
 
 
@@ -23,56 +23,71 @@ def risk(sample: Sample) -> Estimate:
     return proportion(everyone, everyone.events, sample.size)
 
 
-def prevalence(evidence: Evidence) -> Estimate:
-    choice = evidence.choice
-    estimate = proportion(choice.everyone, choice.everyone.events, choice.sample.size)
-    return replace(estimate, method="stated in the plan") if choice.sample.stratified else estimate
+def prevalence(data: MetricInput) -> Estimate:
+    decisions = data.decisions
+    estimate = proportion(decisions.everyone, decisions.everyone.events, decisions.sample.size)
+    return replace(estimate, method="stated in the plan") if decisions.sample.stratified else estimate
 
 
-def _acted_within_outcome(choice: Choice) -> Group:
+def _acted_within_outcome(decisions: Decisions) -> Group:
     """A share of the events, or of the non-events, is the same whether or not the design fixed their numbers."""
-    if not choice.sample.stratified:
-        return choice.model
-    return replace(choice.model, sample=replace(choice.sample, stratified=False))
+    if not decisions.sample.stratified:
+        return decisions.model
+    return replace(decisions.model, sample=replace(decisions.sample, stratified=False))
 
 
-def sensitivity(evidence: Evidence) -> Estimate:
-    acted = _acted_within_outcome(evidence.choice)
+def sensitivity(data: MetricInput) -> Estimate:
+    acted = _acted_within_outcome(data.decisions)
     return proportion(acted, acted.events, acted.events + acted.rest.events, "there are no events")
 
 
-def specificity(evidence: Evidence) -> Estimate:
-    acted = _acted_within_outcome(evidence.choice)
+def specificity(data: MetricInput) -> Estimate:
+    acted = _acted_within_outcome(data.decisions)
     spared = acted.rest.non_events
     return proportion(acted, spared, spared + acted.non_events, "there are no non-events")
 
 
-def ppv(evidence: Evidence) -> Estimate:
-    acted = evidence.choice.model
+def youden_index(data: MetricInput) -> Estimate:
+    """Sensitivity + specificity - 1, with the interval of its linear approximation in the patients' totals."""
+    acted = _acted_within_outcome(data.decisions)
+    sample, spared = acted.sample, acted.rest
+    index, linear = -1.0, -sample.size
+    for share, right, wrong in (
+        (sensitivity(data).value, acted.events, spared.events),
+        (specificity(data).value, spared.non_events, acted.non_events),
+    ):
+        of_all = sample.average(right + wrong).value
+        index += share
+        linear = linear + share * sample.size + (right - share * (right + wrong)) / of_all
+    return replace(sample.average(linear, acted), value=index)
+
+
+def ppv(data: MetricInput) -> Estimate:
+    acted = data.decisions.model
     return proportion(acted, acted.events, acted.size, "the model acts on no one")
 
 
-def npv(evidence: Evidence) -> Estimate:
-    spared = evidence.choice.model.rest
+def npv(data: MetricInput) -> Estimate:
+    spared = data.decisions.model.rest
     return proportion(spared, spared.non_events, spared.size, "the model acts on everyone")
 
 
-def accuracy(evidence: Evidence) -> Estimate:
-    acted = evidence.choice.model
+def accuracy(data: MetricInput) -> Estimate:
+    acted = data.decisions.model
     return proportion(acted, acted.events + acted.rest.non_events, acted.sample.size)
 
 
-def _share_of_rows(sample: Sample, rows: Floats | Mask, could_be: Floats) -> Estimate:
+def _share_of_rows(sample: Sample, rows: Floats | Mask, pseudo: Floats) -> Estimate:
     """For what is known of every row, censored or not."""
-    seen = Group(replace(sample, follow_up=None) if sample.follow_up else sample, rows, could_be)
+    seen = Group(replace(sample, follow_up=None) if sample.follow_up else sample, rows, pseudo)
     return proportion(seen, seen.size, seen.sample.size)
 
 
-def action_rate(evidence: Evidence) -> Estimate:
-    acted = evidence.choice.model
-    return _share_of_rows(acted.sample, acted.share, acted.could_be)
+def action_rate(data: MetricInput) -> Estimate:
+    acted = data.decisions.model
+    return _share_of_rows(acted.sample, acted.share, acted.pseudo)
 
 
-def decisions_changed(evidence: Evidence) -> Estimate:
-    model, comparator = evidence.choice.model, evidence.choice.comparator
-    return _share_of_rows(model.sample, model.share != comparator.share, np.abs(model.could_be - comparator.could_be))
+def decisions_changed(data: MetricInput) -> Estimate:
+    model, comparator = data.decisions.model, data.decisions.comparator
+    return _share_of_rows(model.sample, model.share != comparator.share, np.abs(model.pseudo - comparator.pseudo))

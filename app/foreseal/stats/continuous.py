@@ -7,7 +7,7 @@ import numpy as np
 from foreseal.stats.classification import risk
 from foreseal.stats.dirichlet import Ratio
 from foreseal.stats.estimate import Estimate, Floats, Undefined
-from foreseal.stats.evidence import Evidence
+from foreseal.stats.metric_input import MetricInput
 from foreseal.stats.sample import DIRICHLET, Sample
 
 REACH = 2.0
@@ -38,16 +38,16 @@ def _error(sample: Sample) -> Floats:
     return sample.prediction - sample.outcome
 
 
-def mean_error(evidence: Evidence) -> Estimate:
-    return unbounded_mean(evidence.sample, _error(evidence.sample))
+def mean_error(data: MetricInput) -> Estimate:
+    return unbounded_mean(data.sample, _error(data.sample))
 
 
-def mae(evidence: Evidence) -> Estimate:
-    return unbounded_mean(evidence.sample, np.abs(_error(evidence.sample)))
+def mae(data: MetricInput) -> Estimate:
+    return unbounded_mean(data.sample, np.abs(_error(data.sample)))
 
 
-def rmse(evidence: Evidence) -> Estimate:
-    squared = unbounded_mean(evidence.sample, _error(evidence.sample) ** 2, power=2)
+def rmse(data: MetricInput) -> Estimate:
+    squared = unbounded_mean(data.sample, _error(data.sample) ** 2, power=2)
     return squared.map(lambda mean: np.sqrt(np.maximum(mean, 0)))
 
 
@@ -58,16 +58,16 @@ def _centred(sample: Sample, values: Floats, what: str) -> Floats:
     return centred
 
 
-def r_squared(evidence: Evidence) -> Estimate:
-    sample = evidence.sample
+def r_squared(data: MetricInput) -> Estimate:
+    sample = data.sample
     spread = _centred(sample, sample.outcome, "outcome") ** 2
     return unbounded_ratio(sample, _error(sample) ** 2, spread, power=2).map(lambda unexplained: 1 - unexplained)
 
 
-def calibration_slope(evidence: Evidence) -> Estimate:
-    sample = evidence.sample
+def calibration_slope(data: MetricInput) -> Estimate:
+    sample = data.sample
     x = _centred(sample, sample.prediction, "prediction")
-    return unbounded_ratio(sample, x * (sample.outcome - sample.mean(sample.outcome)), x**2)
+    return unbounded_ratio(sample, x * _centred(sample, sample.outcome, "outcome"), x**2)
 
 
 def _log_ratio(sample: Sample) -> Floats:
@@ -76,15 +76,15 @@ def _log_ratio(sample: Sample) -> Floats:
     return np.log(sample.prediction) - np.log(sample.outcome)
 
 
-def geometric_mean_ratio(evidence: Evidence) -> Estimate:
-    return unbounded_mean(evidence.sample, _log_ratio(evidence.sample)).map(np.exp)
+def geometric_mean_ratio(data: MetricInput) -> Estimate:
+    return unbounded_mean(data.sample, _log_ratio(data.sample)).map(np.exp)
 
 
-def fold_error(evidence: Evidence) -> Estimate:
-    return unbounded_mean(evidence.sample, np.abs(_log_ratio(evidence.sample))).map(np.exp)
+def fold_error(data: MetricInput) -> Estimate:
+    return unbounded_mean(data.sample, np.abs(_log_ratio(data.sample))).map(np.exp)
 
 
-def within_fold(evidence: Evidence) -> Estimate:
+def within_fold(data: MetricInput) -> Estimate:
     # The margin keeps a ratio typed as exactly the fold, such as 0.3 against 0.1 at 3, inside it.
-    within = np.abs(_log_ratio(evidence.sample)) <= np.log(evidence.fold) + 1e-12
-    return risk(replace(evidence.sample, outcome=within.astype(float)))
+    within = np.abs(_log_ratio(data.sample)) <= np.log(data.fold) + 1e-12
+    return risk(replace(data.sample, outcome=within.astype(float)))

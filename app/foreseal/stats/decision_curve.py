@@ -4,33 +4,37 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from foreseal.stats.choice import Choice
+from foreseal.stats.decisions import Decisions
 from foreseal.stats.estimate import Estimate, Floats, Undefined
 from foreseal.stats.merging import sketched
 from foreseal.stats.utility import advantage, net_benefit_of, net_benefit_of_model
 
 THRESHOLDS = tuple(percent / 100 for percent in range(1, 100))
 
-_SERIES: dict[str, Callable[[Choice], Estimate]] = {
+_SERIES: dict[str, Callable[[Decisions], Estimate]] = {
     "model": net_benefit_of_model,
-    "comparator": lambda choice: net_benefit_of(choice, choice.comparator),
-    "treat_all": lambda choice: net_benefit_of(choice, choice.everyone),
-    "difference": lambda choice: advantage(choice, choice.comparator),
+    "comparator": lambda decisions: net_benefit_of(decisions, decisions.comparator),
+    "treat_all": lambda decisions: net_benefit_of(decisions, decisions.everyone),
+    "difference": lambda decisions: advantage(decisions, decisions.comparator),
 }
 
 
-def decision_curve(choice: Choice, thresholds: Sequence[float], confidence: float) -> dict[str, Floats]:
+def decision_curve(decisions: Decisions, thresholds: Sequence[float], confidence: float) -> dict[str, Floats]:
     """For each series, rows of estimates, lower limits and upper limits. NaN where follow-up is too short."""
-    choice = Choice.of(sketched(choice.sample, choice.policy, thresholds), choice.policy, choice.threshold)
+    decisions = Decisions.of(
+        sketched(decisions.sample, decisions.policy, thresholds), decisions.policy, decisions.threshold
+    )
     points = np.array(
-        [[_point(at, series, confidence) for series in _SERIES.values()] for at in map(choice.at, thresholds)]
+        [[_point(at, series, confidence) for series in _SERIES.values()] for at in map(decisions.at, thresholds)]
     )
     return {name: points[:, index].T for index, name in enumerate(_SERIES)}
 
 
-def _point(choice: Choice, series: Callable[[Choice], Estimate], confidence: float) -> tuple[float, float, float]:
+def _point(
+    decisions: Decisions, series: Callable[[Decisions], Estimate], confidence: float
+) -> tuple[float, float, float]:
     try:
-        found = series(choice)
+        found = series(decisions)
     except Undefined:
         return np.nan, np.nan, np.nan
     assert found.limits is not None

@@ -4,15 +4,15 @@ import numpy as np
 from scipy.special import expit, logit, ndtri
 
 from foreseal.stats.estimate import Estimate, Floats, Limits, Undefined
-from foreseal.stats.evidence import Evidence
-from foreseal.stats.sample import COULD_ACT, COULD_BE_EVENT, DIRICHLET, Sample
+from foreseal.stats.metric_input import MetricInput
+from foreseal.stats.sample import DIRICHLET, PSEUDO_ACTS, PSEUDO_EVENT, Sample
 
 DELONG_FROM = 20
 """DeLong's interval holds its error rate from this many misranked patients: the rarer outcome's, times 1 - AUROC."""
 
 
-def auroc(evidence: Evidence) -> Estimate:
-    sample = evidence.sample.completed
+def auroc(data: MetricInput) -> Estimate:
+    sample = data.sample.censoring_weighted
     y = sample.outcome
     if y.min() == y.max():
         raise Undefined("every row has the same outcome")
@@ -20,12 +20,14 @@ def auroc(evidence: Evidence) -> Estimate:
     area = min(sample.mean(y * placement) / prevalence, 1.0)
     influence = (placement - area) / np.where(y == 1, prevalence, 1 - prevalence)
     # Heavy rows that happen to have no event leave the events looking evenly weighted, so count in extra patients too.
-    in_extras = sample.mass.sum() * np.where(COULD_BE_EVENT == 1, prevalence, 1 - prevalence) / sample.extra_weight
-    if min(sample.effective_rarer, *in_extras) * min(area, 1 - area) >= DELONG_FROM:
+    in_extras = sample.mass.sum() * np.where(PSEUDO_EVENT == 1, prevalence, 1 - prevalence) / sample.pseudo_weight
+    # Where nearly all predictions are tied, the few others carry the whole variance, however many events there are.
+    spread = min(area, 1 - area, 12 * sample.mean((placement - area) ** 2))
+    if min(sample.effective_rarer, *in_extras) * spread >= DELONG_FROM:
         return _delong(sample, area, influence)
     # The extra patient outranks everyone with the other outcome, or no one.
-    could_be = (COULD_ACT - area) / np.where(COULD_BE_EVENT == 1, prevalence, 1 - prevalence)
-    widened = sample.average(sample.total(area + influence, area + could_be))
+    pseudo = (PSEUDO_ACTS - area) / np.where(PSEUDO_EVENT == 1, prevalence, 1 - prevalence)
+    widened = sample.average(sample.total(area + influence, area + pseudo))
     return Estimate(area, f"DeLong placements, {DIRICHLET}", widened.limits)
 
 

@@ -23,7 +23,7 @@ def clipped_logit(risk: Floats) -> Floats:
     return logit(np.clip(risk, RISK_CLIP, 1 - RISK_CLIP))
 
 
-class Cells:
+class Bins:
     """The rows of a binary sample, gathered by outcome and by their value of a rising variable."""
 
     def __init__(self, sample: Sample, values: Floats, *, log_odds: bool) -> None:
@@ -94,7 +94,7 @@ def _starts_bin(values: Floats) -> Mask:
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    cells: Cells
+    cells: Bins
     design: Floats
     coefficients: Floats
     fitted: Floats
@@ -152,7 +152,7 @@ class Fit:
         return estimate.needing(least, self.cells.sample.effective_rarer, "patients with the rarer outcome")
 
 
-def fit(cells: Cells, design: Floats, offset: Floats | float = 0.0) -> Fit:
+def fit(cells: Bins, design: Floats, offset: Floats | float = 0.0) -> Fit:
     """Maximum likelihood by Newton's method, halving any step that does not raise the likelihood."""
     sign = 2 * cells.y - 1
 

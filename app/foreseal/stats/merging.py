@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from foreseal.stats.choice import Policy
+from foreseal.stats.decisions import Policy
 from foreseal.stats.estimate import Floats, Indices
 from foreseal.stats.sample import Sample
 

@@ -9,9 +9,9 @@ from typing import Literal
 from foreseal.schema.datasets import OutcomeKind
 from foreseal.schema.results import ClaimKind, MetricInfo
 from foreseal.stats.estimate import Estimate
-from foreseal.stats.evidence import Evidence
+from foreseal.stats.metric_input import MetricInput
 
-Estimator = Callable[[Evidence], Estimate]
+Formula = Callable[[MetricInput], Estimate]
 
 
 class Needs(Flag):
@@ -34,13 +34,15 @@ class Metric:
     name: str
     label: str
     definition: str
-    estimators: Mapping[OutcomeKind, Estimator]
+    estimators: Mapping[OutcomeKind, Formula]
     needs: Needs
     unit: str
     span: tuple[float, float] = (-inf, inf)
     ideal: float | Literal["higher", "lower"] | None = None
     claim: ClaimKind | None = None
     has_interval: bool = True
+    over_comparator: bool = False
+    """Whether a value above 0 means that the model does better than the plan's comparator."""
 
     @property
     def has_threshold(self) -> bool:

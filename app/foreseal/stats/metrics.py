@@ -6,7 +6,7 @@ from math import inf
 from foreseal.schema.datasets import OutcomeKind
 from foreseal.schema.results import MetricInfo
 from foreseal.stats import boundary, calibration, classification, continuous, discrimination, trial, utility
-from foreseal.stats.metric import Estimator, Metric, Needs
+from foreseal.stats.metric import Formula, Metric, Needs
 
 SHARE = (0.0, 1.0)
 POSITIVE = (0.0, inf)
@@ -17,15 +17,15 @@ OUTCOME = "outcome units"
 AT_THRESHOLD = Needs.ACTIONS | Needs.THRESHOLD
 
 
-def _events(estimator: Estimator) -> dict[OutcomeKind, Estimator]:
+def _events(estimator: Formula) -> dict[OutcomeKind, Formula]:
     return {"binary": estimator, "time_to_event": estimator}
 
 
-def _values(estimator: Estimator) -> dict[OutcomeKind, Estimator]:
+def _values(estimator: Formula) -> dict[OutcomeKind, Formula]:
     return {"continuous": estimator}
 
 
-def _any(estimator: Estimator) -> dict[OutcomeKind, Estimator]:
+def _any(estimator: Formula) -> dict[OutcomeKind, Formula]:
     return _events(estimator) | _values(estimator)
 
 
@@ -52,10 +52,10 @@ _TABLE = (
              _events(utility.net_benefit_all), ideal=None),
     _benefit("delta_net_benefit", "Net benefit over the comparator",
              "The model's net benefit less the comparator's, on the same patients.",
-             _events(utility.delta_net_benefit), span=(-inf, inf)),
+             _events(utility.delta_net_benefit), span=(-inf, inf), over_comparator=True),
     _benefit("delta_net_benefit_best", "Net benefit over the best alternative",
              "The model's net benefit less the highest of the comparator's, treating all and treating none.",
-             _events(utility.delta_net_benefit_best)),
+             _events(utility.delta_net_benefit_best), over_comparator=True),
     _benefit("standardized_net_benefit", "Standardized net benefit",
              "Net benefit as a share of what a perfect model would have, which is the prevalence.",
              _events(utility.standardized_net_benefit), unit="ratio"),
@@ -70,7 +70,10 @@ _TABLE = (
              _events(utility.expected_utility)),
     _utility("delta_expected_utility", "Expected utility over the comparator",
              "The model's expected utility less the comparator's, on the same patients.",
-             _events(utility.delta_expected_utility)),
+             _events(utility.delta_expected_utility), over_comparator=True),
+    _utility("delta_expected_utility_all", "Expected utility over treating all",
+             "The model's expected utility less that of acting on everyone, on the same patients.",
+             _events(utility.delta_expected_utility_all)),
     _utility("break_even_cost", "Break-even cost",
              "The cost per patient at which the model is worth just as much as the comparator.",
              _events(utility.break_even_cost)),
@@ -96,6 +99,9 @@ _TABLE = (
     _agreement("npv", "Negative predictive value",
                "The chance of no event where the model does not act.",
                _any(classification.npv)),
+    _agreement("youden_index", "Youden's index",
+               "Sensitivity plus specificity, less 1. It is 0 where the model's actions are unrelated to the outcome.",
+               _events(classification.youden_index), unit="ratio", span=(-1.0, 1.0)),
     _agreement("accuracy", "Accuracy",
                "The share of actions that match the outcome. It counts a missed event and a false alarm alike.",
                _events(classification.accuracy)),

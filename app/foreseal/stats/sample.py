@@ -11,7 +11,7 @@ from foreseal.stats.estimate import Estimate, Floats, Indices, Mask, Undefined
 from foreseal.stats.survival import TOO_SHORT, Censoring, FollowUp
 
 # The eight patients who could be added to a sample: each outcome, with each action of model and comparator.
-COULD_BE_EVENT, COULD_ACT, COULD_COMPARE = np.indices((2, 2, 2), dtype=float).reshape(3, 8)
+PSEUDO_EVENT, PSEUDO_ACTS, PSEUDO_COMPARATOR_ACTS = np.indices((2, 2, 2), dtype=float).reshape(3, 8)
 
 DIRICHLET = "Dirichlet weights with one extra patient"
 
@@ -20,7 +20,7 @@ class Split(Protocol):
     """Some of a sample's rows, and the rest."""
 
     @property
-    def extra_weight(self) -> Floats:
+    def pseudo_weight(self) -> Floats:
         """Of each patient who could be added, if like the patients on their side."""
 
 
@@ -102,22 +102,22 @@ class Sample:
 
     # Totals and their ratios
 
-    def total(self, values: Floats | Mask, could_be: Floats) -> Floats:
+    def total(self, values: Floats | Mask, pseudo: Floats) -> Floats:
         """Each patient's total, then that of each patient who could be added. Sums of totals are totals of sums."""
         if self.stratified:
             # Only variation within events and within non-events is random, so remove that between them.
             events = self.outcome
             means = [self.mean(values * rows) / self.mean(rows) for rows in (1 - events, events)]
             gap, prevalence = means[1] - means[0], self.mean(events)
-            values, could_be = values - gap * (events - prevalence), could_be - gap * (COULD_BE_EVENT - prevalence)
-        return np.concatenate([self.by_patient(values), self.extra_weight * could_be])
+            values, pseudo = values - gap * (events - prevalence), pseudo - gap * (PSEUDO_EVENT - prevalence)
+        return np.concatenate([self.by_patient(values), self.pseudo_weight * pseudo])
 
     @cached_property
     def size(self) -> Floats:
         return self.total(np.ones(len(self)), np.ones(8))
 
     @cached_property
-    def extra_weight(self) -> Floats:
+    def pseudo_weight(self) -> Floats:
         """An extra patient has the average patient's rows, each as heavy as the rows that carry the variance.
 
         Where patients with the same outcome are heavier than that, so is the extra one.
@@ -129,7 +129,7 @@ class Sample:
         alike = [self._typical(known * rows) for rows in (1 - self.outcome, self.outcome)]
         return self._by_outcome(np.maximum(heavy * self.count.sum() / self.patients, np.repeat(alike, 4)))
 
-    def extra_weight_among(self, share: Floats | Mask) -> Floats:
+    def pseudo_weight_among(self, share: Floats | Mask) -> Floats:
         """Of an extra patient who is like the patients in a group."""
         return self._by_outcome(self._typical(share))
 
@@ -158,8 +158,8 @@ class Sample:
 
         `splits` are the groups that the totals were taken in.
         """
-        heaviest = np.max([each.extra_weight for each in (self, *splits)], axis=0)
-        ratio = Ratio(numerator, denominator, self.patient_count, heaviest / self.extra_weight)
+        heaviest = np.max([each.pseudo_weight for each in (self, *splits)], axis=0)
+        ratio = Ratio(numerator, denominator, self.patient_count, heaviest / self.pseudo_weight)
         if not ratio.base > 1e-13 * self._whole_mass:
             raise Undefined(if_empty)
         return Estimate(ratio.value, DIRICHLET, ratio.limits)
@@ -181,14 +181,21 @@ class Sample:
         mass = self.mass * share
         return Censoring(self.follow_up if stranded is None else self.follow_up.finished(mass, stranded), mass)
 
+    @property
+    def censoring_weights(self) -> Floats | float:
+        """1 / G for a row whose outcome is known, and 0 for a censored one."""
+        if self.follow_up is None:
+            return 1.0
+        if not self._censoring.outlasted:
+            raise Undefined(TOO_SHORT)
+        return self._censoring.weights()
+
     @cached_property
-    def completed(self) -> "Sample":
+    def censoring_weighted(self) -> "Sample":
         """The rows whose outcome is known, weighted to stand for the censored ones too."""
         if self.follow_up is None:
             return self
-        if not self._censoring.outlasted:
-            raise Undefined(TOO_SHORT)
-        inverse = self._censoring.weights()
+        inverse = np.asarray(self.censoring_weights)
         return replace(self, weight=self.weight * inverse, follow_up=None).select(inverse > 0)
 
 

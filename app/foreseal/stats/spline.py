@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit, stdtrit
 
 from foreseal.stats.estimate import Estimate, Floats, Limits, Undefined
-from foreseal.stats.logistic import EXACT_ROWS, WALD, Cells, clipped_logit, fit
+from foreseal.stats.logistic import EXACT_ROWS, WALD, Bins, clipped_logit, fit
 from foreseal.stats.sample import Sample
 
 _SIDES = np.array([[-1.0], [1.0]])
@@ -32,9 +32,9 @@ class Calibration:
         return expit(x) if self.on_logit else x
 
     @cached_property
-    def cells(self) -> Cells:
-        known = self.sample.completed
-        return Cells(known, self.to_axis(known.prediction), log_odds=self.on_logit)
+    def cells(self) -> Bins:
+        known = self.sample.censoring_weighted
+        return Bins(known, self.to_axis(known.prediction), log_odds=self.on_logit)
 
     @property
     def curve(self) -> "Curve":
@@ -104,7 +104,7 @@ class Curve:
     Few knots smooth away a local fault without their band showing it, so the band takes in a `finer` curve's.
     """
 
-    def __init__(self, cells: Cells, knots: Floats, finer: "Curve | None" = None) -> None:
+    def __init__(self, cells: Bins, knots: Floats, finer: "Curve | None" = None) -> None:
         self.knots, self._finer = knots, finer
         self.span = float(cells.values[0]), float(cells.values[-1])
         raw = restricted_cubic(cells.x, knots)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from foreseal.stats.choice import Group
+from foreseal.stats.decisions import Group
 from foreseal.stats.estimate import Estimate, Limits, Undefined
-from foreseal.stats.evidence import Evidence
+from foreseal.stats.metric_input import MetricInput
 from foreseal.stats.sample import Sample
 
 FEWEST_CLUSTERS = 4
@@ -60,7 +60,7 @@ class TrialArm:
         p, n, z = min(max(self.mean, 0), 1), self.sample.patients, float(ndtri((1 + confidence) / 2))
         arms = [self, other] if other else [self]
         if not all(arm.plain for arm in arms):
-            known = self.sample.completed
+            known = self.sample.censoring_weighted
             # An early event has a small variance, and says nothing of those who were censored after it.
             at_most = (
                 known.mass.sum() ** 2 / (known.mass @ known.weight) if p * (1 - p) > _NONE else known.effective_size
@@ -80,8 +80,8 @@ def _cautious(estimate: Estimate, *arms: TrialArm) -> Estimate:
     return estimate.needing(FEWEST_CLUSTERS, smallest, "patients or clusters in each arm")
 
 
-def risk_difference(evidence: Evidence) -> Estimate:
-    model, comparator = TrialArm.of(evidence.sample, True), TrialArm.of(evidence.sample, False)
+def risk_difference(data: MetricInput) -> Estimate:
+    model, comparator = TrialArm.of(data.sample, True), TrialArm.of(data.sample, False)
     difference = model.mean - comparator.mean
 
     def limits(confidence: float) -> Limits:
@@ -95,8 +95,8 @@ def risk_difference(evidence: Evidence) -> Estimate:
     return _cautious(Estimate(difference, method, limits), model, comparator)
 
 
-def mean_difference(evidence: Evidence) -> Estimate:
-    arms = TrialArm.of(evidence.sample, True), TrialArm.of(evidence.sample, False)
+def mean_difference(data: MetricInput) -> Estimate:
+    arms = TrialArm.of(data.sample, True), TrialArm.of(data.sample, False)
     difference = arms[0].mean - arms[1].mean
 
     def limits(confidence: float) -> Limits:

@@ -5,42 +5,42 @@ from dataclasses import replace
 
 import numpy as np
 
-from foreseal.stats.choice import Choice, Group
+from foreseal.stats.decisions import Decisions, Group
 from foreseal.stats.estimate import Estimate, Floats, Limits
-from foreseal.stats.evidence import Evidence
-from foreseal.stats.sample import COULD_ACT
+from foreseal.stats.metric_input import MetricInput
+from foreseal.stats.sample import PSEUDO_ACTS
 from foreseal.stats.survival import EVENT, NO_EVENT
 
 
-def net_benefit(evidence: Evidence) -> Estimate:
-    return net_benefit_of_model(evidence.choice)
+def net_benefit(data: MetricInput) -> Estimate:
+    return net_benefit_of_model(data.decisions)
 
 
-def net_benefit_all(evidence: Evidence) -> Estimate:
-    return net_benefit_of(evidence.choice, evidence.choice.everyone)
+def net_benefit_all(data: MetricInput) -> Estimate:
+    return net_benefit_of(data.decisions, data.decisions.everyone)
 
 
-def net_benefit_comparator(evidence: Evidence) -> Estimate:
-    return net_benefit_of(evidence.choice, evidence.choice.comparator)
+def net_benefit_comparator(data: MetricInput) -> Estimate:
+    return net_benefit_of(data.decisions, data.decisions.comparator)
 
 
-def delta_net_benefit(evidence: Evidence) -> Estimate:
-    return advantage(evidence.choice, evidence.choice.comparator)
+def delta_net_benefit(data: MetricInput) -> Estimate:
+    return advantage(data.decisions, data.decisions.comparator)
 
 
-def net_benefit_of_model(choice: Choice) -> Estimate:
-    return choice.sample.average(choice.model_net_benefit, choice.model)
+def net_benefit_of_model(decisions: Decisions) -> Estimate:
+    return decisions.sample.average(decisions.model_net_benefit, decisions.model)
 
 
-def net_benefit_of(choice: Choice, rival: Group) -> Estimate:
-    return choice.sample.average(choice.net_benefit(rival), rival)
+def net_benefit_of(decisions: Decisions, rival: Group) -> Estimate:
+    return decisions.sample.average(decisions.net_benefit(rival), rival)
 
 
-def advantage(choice: Choice, rival: Group) -> Estimate:
-    return _difference(choice, rival, choice.net_benefit, choice.cost / choice.policy.benefit)
+def advantage(decisions: Decisions, rival: Group) -> Estimate:
+    return _difference(decisions, rival, decisions.net_benefit, decisions.cost / decisions.policy.benefit)
 
 
-def _difference(choice: Choice, rival: Group, worth: Callable[[Group], Floats], cost: Floats | float) -> Estimate:
+def _difference(decisions: Decisions, rival: Group, worth: Callable[[Group], Floats], cost: Floats | float) -> Estimate:
     """What acting as the model does is worth, less its cost, over acting on the rival's group.
 
     Under censoring the two groups' risks are biased apart if follow-up depends on the prediction. Only the rows where
@@ -48,22 +48,22 @@ def _difference(choice: Choice, rival: Group, worth: Callable[[Group], Floats], 
     """
 
     def between(ours: Group, theirs: Group) -> Estimate:
-        return choice.sample.average(worth(ours) - worth(theirs) - cost, ours, theirs)
+        return decisions.sample.average(worth(ours) - worth(theirs) - cost, ours, theirs)
 
-    usual = between(choice.model, rival)
-    if choice.sample.follow_up is None:
+    usual = between(decisions.model, rival)
+    if decisions.sample.follow_up is None:
         return usual
     worst, best = (
-        between(choice.model.without(rival, ours), rival.without(choice.model, theirs))
+        between(decisions.model.without(rival, ours), rival.without(decisions.model, theirs))
         for ours, theirs in [(NO_EVENT, EVENT), (EVENT, NO_EVENT)]
     )
     return usual.taking_in(worst, best)
 
 
-def delta_net_benefit_best(evidence: Evidence) -> Estimate:
-    choice = evidence.choice
-    rivals = dict.fromkeys([choice.comparator, choice.everyone, choice.everyone.rest])
-    advantages = [advantage(choice, rival) for rival in rivals]
+def delta_net_benefit_best(data: MetricInput) -> Estimate:
+    decisions = data.decisions
+    rivals = dict.fromkeys([decisions.comparator, decisions.everyone, decisions.everyone.rest])
+    advantages = [advantage(decisions, rival) for rival in rivals]
     least = min(advantages, key=lambda each: each.value)
 
     def limits(confidence: float) -> Limits:
@@ -75,28 +75,30 @@ def delta_net_benefit_best(evidence: Evidence) -> Estimate:
     return replace(least, limits=limits)
 
 
-def standardized_net_benefit(evidence: Evidence) -> Estimate:
-    choice = evidence.choice
-    return choice.sample.ratio(choice.model_net_benefit, choice.everyone.events, "there are no events", choice.model)
+def standardized_net_benefit(data: MetricInput) -> Estimate:
+    decisions = data.decisions
+    return decisions.sample.ratio(
+        decisions.model_net_benefit, decisions.everyone.events, "there are no events", decisions.model
+    )
 
 
-def interventions_avoided(evidence: Evidence) -> Estimate:
-    choice = evidence.choice
-    return advantage(choice, choice.everyone).map(lambda gain: gain / choice.odds)
+def interventions_avoided(data: MetricInput) -> Estimate:
+    decisions = data.decisions
+    return advantage(decisions, decisions.everyone).map(lambda gain: gain / decisions.odds)
 
 
-def net_benefit_at_capacity(evidence: Evidence) -> Estimate:
-    choice = evidence.unmerged
-    sample, capacity = choice.sample, choice.policy.capacity
-    if sample.mean(choice.model.share) <= capacity:
-        return net_benefit_of_model(choice)
+def net_benefit_at_capacity(data: MetricInput) -> Estimate:
+    decisions = data.unmerged
+    sample, capacity = decisions.sample, decisions.policy.capacity
+    if sample.mean(decisions.model.share) <= capacity:
+        return net_benefit_of_model(decisions)
     above, through = _rank_shares(sample.prediction, sample.mass)
-    kept = Group(sample, np.clip((capacity - above) / (through - above), 0, 1), COULD_ACT)
+    kept = Group(sample, np.clip((capacity - above) / (through - above), 0, 1), PSEUDO_ACTS)
     # The cut is estimated too. A kept row displaces one at the cut, so it is worth only its excess over that one.
     near = (through > 0.75 * capacity) & (above < 1.25 * capacity)
     risk = sample.mean(near * replace(kept, share=np.maximum(kept.share, near)).outcome) / sample.mean(near)
-    displaced = (risk - choice.odds * (1 - risk)) * (kept.size - capacity * sample.size)
-    return sample.average(choice.net_benefit(kept) - displaced - choice.cost / choice.policy.benefit, kept)
+    displaced = (risk - decisions.odds * (1 - risk)) * (kept.size - capacity * sample.size)
+    return sample.average(decisions.net_benefit(kept) - displaced - decisions.cost / decisions.policy.benefit, kept)
 
 
 def _rank_shares(prediction: Floats, mass: Floats) -> tuple[Floats, Floats]:
@@ -106,36 +108,41 @@ def _rank_shares(prediction: Floats, mass: Floats) -> tuple[Floats, Floats]:
     return from_top[higher], from_top[as_high]
 
 
-def expected_utility(evidence: Evidence) -> Estimate:
-    choice = evidence.choice
-    return choice.sample.average(choice.utility(choice.model) - choice.cost, choice.model)
+def expected_utility(data: MetricInput) -> Estimate:
+    decisions = data.decisions
+    return decisions.sample.average(decisions.utility(decisions.model) - decisions.cost, decisions.model)
 
 
-def delta_expected_utility(evidence: Evidence) -> Estimate:
-    choice = evidence.choice
-    return _difference(choice, choice.comparator, choice.utility, choice.cost)
+def delta_expected_utility(data: MetricInput) -> Estimate:
+    decisions = data.decisions
+    return _difference(decisions, decisions.comparator, decisions.utility, decisions.cost)
 
 
-def break_even_cost(evidence: Evidence) -> Estimate:
-    choice = evidence.choice
-    return _difference(choice, choice.comparator, choice.utility, 0.0)
+def delta_expected_utility_all(data: MetricInput) -> Estimate:
+    decisions = data.decisions
+    return _difference(decisions, decisions.everyone, decisions.utility, decisions.cost)
 
 
-def _cost_of_errors(choice: Choice, acted: Group) -> Floats:
+def break_even_cost(data: MetricInput) -> Estimate:
+    decisions = data.decisions
+    return _difference(decisions, decisions.comparator, decisions.utility, 0.0)
+
+
+def _cost_of_errors(decisions: Decisions, acted: Group) -> Floats:
     """B FN + H FP"""
-    return acted.rest.utility(choice.benefit, 0.0) - acted.utility(0.0, choice.harm)
+    return acted.rest.utility(decisions.benefit, 0.0) - acted.utility(0.0, decisions.harm)
 
 
-def expected_cost(evidence: Evidence) -> Estimate:
-    choice = evidence.choice
-    return choice.sample.average(_cost_of_errors(choice, choice.model) + choice.cost, choice.model)
+def expected_cost(data: MetricInput) -> Estimate:
+    decisions = data.decisions
+    return decisions.sample.average(_cost_of_errors(decisions, decisions.model) + decisions.cost, decisions.model)
 
 
-def expected_cost_all(evidence: Evidence) -> Estimate:
-    choice = evidence.choice
-    return choice.sample.average(_cost_of_errors(choice, choice.everyone))
+def expected_cost_all(data: MetricInput) -> Estimate:
+    decisions = data.decisions
+    return decisions.sample.average(_cost_of_errors(decisions, decisions.everyone))
 
 
-def expected_cost_none(evidence: Evidence) -> Estimate:
-    choice = evidence.choice
-    return choice.sample.average(_cost_of_errors(choice, choice.everyone.rest))
+def expected_cost_none(data: MetricInput) -> Estimate:
+    decisions = data.decisions
+    return decisions.sample.average(_cost_of_errors(decisions, decisions.everyone.rest))

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from math import inf
 
-from foreseal.engine.analysis.estimates import Estimator, Measure, stated
-from foreseal.engine.analysis.samples import Cohort
+from foreseal.engine.analysis.estimates import Estimator, Measure, round_significant
+from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.matching import column_key, level_key
 from foreseal.schema.plans import Criterion, Subgroup
@@ -21,7 +21,9 @@ def place(subgroup: Subgroup | None) -> Place:
 
 def bounds(criterion: Criterion) -> tuple[float, float]:
     """Rounded as estimates are, so that one equal to its bound is on it."""
-    at_least, at_most = (None if bound is None else stated(bound) for bound in (criterion.at_least, criterion.at_most))
+    at_least, at_most = (
+        None if bound is None else round_significant(bound) for bound in (criterion.at_least, criterion.at_most)
+    )
     return _ends(at_least, at_most)
 
 
@@ -43,8 +45,9 @@ def status_of(criterion: Criterion, measure: Measure) -> CriterionStatus:
 
 
 def judge(spec: AnalysisSpec, criterion: Criterion, estimator: Estimator) -> JudgedCriterion:
+    """Estimates the criterion's metric, at its confidence shared among the rivals, and holds it to the bounds."""
     metric, threshold = METRICS[criterion.metric], spec.threshold_of(criterion)
-    confidence = criterion.confidence or spec.plan.analysis.confidence
+    confidence = spec.shared_among_rivals(criterion.confidence or spec.plan.analysis.confidence)
     measure = estimator.measure(metric, threshold, confidence)
     status = status_of(criterion, measure)
     (at_least, at_most), (lower, upper) = bounds(criterion), _ends(measure.lower, measure.upper)
@@ -68,12 +71,14 @@ def judge(spec: AnalysisSpec, criterion: Criterion, estimator: Estimator) -> Jud
     )
 
 
-def estimator_for(cohort: Cohort, subgroup: Subgroup | None) -> Estimator:
+def estimator_for(cohort: AnalysisSet, subgroup: Subgroup | None) -> Estimator:
     rows = cohort.rows.filter(cohort.membership(subgroup)) if subgroup else None
-    return Estimator(cohort.spec.kind, lambda: cohort.evidence(rows))
+    return Estimator(cohort.spec.kind, lambda: cohort.metric_input(rows))
 
 
-def judge_all(cohort: Cohort, criteria: Iterable[Criterion], overall: Estimator | None = None) -> list[JudgedCriterion]:
+def judge_all(
+    cohort: AnalysisSet, criteria: Iterable[Criterion], overall: Estimator | None = None
+) -> list[JudgedCriterion]:
     estimators: dict[Place, Estimator] = {None: overall} if overall else {}
     judged = []
     for criterion in criteria:

@@ -16,6 +16,8 @@ _AFTER_OUTCOME = (pl.col("outcome_date") < pl.col("date")).fill_null(False)
 
 def join_outcomes(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeValues) -> Analysed:
     joined, excluded, below_limit = _join(study, blind_set, outcomes)
+    if joined.height < blind_set.observed.height and _too_few(study, blind_set, joined):
+        joined, excluded = joined.clear(), excluded | {"too_few_patients": joined.height}
     units = reduce_units(study, joined)
     sizes, hidden = size_levels(study, units)
     rows, whole = finish_rows(study, sizes, units), None
@@ -35,6 +37,11 @@ def join_outcomes(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeVa
         lost_target_levels=len(absent_target_levels(study, units)) or None,
     )
     return Analysed(rows, whole, sample.model_copy(update=_count_outcomes(study, rows)))
+
+
+def _too_few(study: Study, blind_set: BlindAnalysisSet, rows: pl.DataFrame) -> bool:
+    """Whether exclusions that needed the outcomes have left fewer patients than a report may describe."""
+    return rows["patient"].n_unique() < study.dataset.min_group_size <= blind_set.cohort_patients
 
 
 def dated_after_outcome(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeValues) -> tuple[int, int] | None:

@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 
 from foreseal.engine.analysis.criteria import bounds, judge_all
-from foreseal.engine.analysis.estimates import stated
-from foreseal.engine.analysis.samples import Cohort, as_events, sample_of
+from foreseal.engine.analysis.estimates import round_significant
+from foreseal.engine.analysis.samples import AnalysisSet, as_events, sample_of
 from foreseal.engine.rows import Analysed
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.plans import Criterion
 from foreseal.schema.results import CriterionRange, CriterionStatus, Figure, JudgedCriterion, SensitivityAnalysis
-from foreseal.stats.choice import Choice
+from foreseal.stats.decisions import Decisions
 from foreseal.stats.estimate import Mask
 from foreseal.stats.metric import Needs
 from foreseal.stats.metrics import METRICS
@@ -60,10 +60,10 @@ def _sides(spec: AnalysisSpec, rows: pl.DataFrame, threshold: float | None) -> d
     """The ways in which the plan splits rows in two: each side's words, and which rows are on the first."""
     sides = {}
     if Needs.ACTIONS in spec.supplies:
-        choice = Choice.of(as_events(spec, sample_of(spec, rows)), spec.policy, threshold)
-        sides["where the model acts"] = "where the model does not act", choice.model.share > 0
+        decisions = Decisions.of(as_events(spec, sample_of(spec, rows)), spec.policy, threshold)
+        sides["where the model acts"] = "where the model does not act", decisions.model.share > 0
         if spec.kind != "continuous":
-            sides["where the comparator acts"] = "where the comparator does not act", choice.comparator.share > 0
+            sides["where the comparator acts"] = "where the comparator does not act", decisions.comparator.share > 0
     if Needs.TRIAL in spec.supplies:
         sides["in the model arm"] = "in the comparator arm", rows["arm"].to_numpy()
     return sides
@@ -75,7 +75,7 @@ def _shares(spec: AnalysisSpec, whole: pl.DataFrame) -> list[Figure]:
     for first, (second, on_first) in _sides(spec, rows, spec.threshold).items():
         groups |= {first: on_first, second: ~on_first}
     return [
-        Figure(label=f"Missing share {words}", estimate=stated(missing[among].mean()))
+        Figure(label=f"Missing share {words}", estimate=round_significant(missing[among].mean()))
         for words, among in groups.items()
         if among.any()
     ]
@@ -104,7 +104,7 @@ def _ranges(spec: AnalysisSpec, whole: pl.DataFrame, judged: list[JudgedCriterio
     trials = [judged]
     for fill in fills.values():
         filled = unobserved.with_columns(event=fill).select(known.columns)
-        trials.append(judge_all(Cohort.of(spec, pl.concat([known, filled])), criteria))
+        trials.append(judge_all(AnalysisSet.of(spec, pl.concat([known, filled])), criteria))
     return [_range(criterion, found) for criterion, found in zip(criteria, zip(*trials, strict=True), strict=True)]
 
 

@@ -4,12 +4,13 @@ from functools import partial
 
 import numpy as np
 
+from foreseal.engine.analysis.baseline import judge_baseline
 from foreseal.engine.analysis.criteria import judge_all
 from foreseal.engine.analysis.curves import draw_curves
 from foreseal.engine.analysis.estimates import Estimator
 from foreseal.engine.analysis.method_notes import method_notes
 from foreseal.engine.analysis.missing import missing_outcomes
-from foreseal.engine.analysis.samples import Cohort
+from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.analysis.sensitivity import reference_error, unweighted
 from foreseal.engine.rows import Analysed
 from foreseal.engine.spec import AnalysisSpec
@@ -23,20 +24,22 @@ from foreseal.schema.study import Study
 @np.errstate(all="ignore")  # what overflows is reported as null
 def analyse(study: Study, analysed: Analysed) -> Findings:
     spec = AnalysisSpec(study)
-    cohort = Cohort.of(spec, analysed.rows)
-    overall = Estimator(spec.kind, cohort.evidence)
+    cohort = AnalysisSet.of(spec, analysed.rows)
+    overall = Estimator(spec.kind, cohort.metric_input)
     criteria = judge_all(cohort, study.plan.criteria, overall)
+    baseline = judge_baseline(spec, overall)
     results = _results(spec, overall, None)
     for subgroup, rows in cohort.levels():
-        results += _results(spec, Estimator(spec.kind, partial(cohort.evidence, rows)), subgroup)
+        results += _results(spec, Estimator(spec.kind, partial(cohort.metric_input, rows)), subgroup)
     varied = missing_outcomes(spec, analysed, criteria), unweighted(cohort, overall), reference_error(spec, overall)
     return Findings(
         results=results,
         criteria=criteria,
+        baseline=baseline,
         metrics=[metric.info for metric in spec.metrics],
-        curves=draw_curves(cohort, overall.evidence) if overall.evidence else Curves(),
+        curves=draw_curves(cohort, overall.data) if overall.data else Curves(),
         sensitivity_analyses=[analysis for analysis in varied if analysis],
-        remarks=list(method_notes(spec, overall.evidence.sample)) if overall.evidence else [],
+        remarks=list(method_notes(spec, overall.data.sample)) if overall.data else [],
     )
 
 

@@ -11,11 +11,11 @@ from foreseal.engine.rows import GROUP
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.matching import column_key, level_key
 from foreseal.schema.plans import Subgroup
-from foreseal.stats.choice import Choice
 from foreseal.stats.decision_curve import THRESHOLDS
+from foreseal.stats.decisions import Decisions
 from foreseal.stats.estimate import Floats, Undefined
-from foreseal.stats.evidence import Evidence
 from foreseal.stats.merging import merged
+from foreseal.stats.metric_input import MetricInput
 from foreseal.stats.sample import Sample, renumber
 from foreseal.stats.spline import Calibration
 from foreseal.stats.survival import EVENT, FollowUp
@@ -24,7 +24,7 @@ _ORDER = ("prediction", "event", "value", "time", "status", "comparator", "weigh
 
 
 @dataclass(frozen=True, eq=False)
-class Cohort:
+class AnalysisSet:
     """All the analysed rows, in an order that depends only on their values, with their final weights."""
 
     spec: AnalysisSpec
@@ -65,7 +65,7 @@ class Cohort:
         named = [level for level in levels if level_key(level) == level_key(subgroup.level)]
         return pl.col(column).is_in(named).fill_null(False)
 
-    def evidence(self, rows: pl.DataFrame | None = None) -> Evidence:
+    def metric_input(self, rows: pl.DataFrame | None = None) -> MetricInput:
         """Of the whole cohort, or of some of its rows."""
         chosen = self.rows if rows is None else rows
         if chosen.is_empty():
@@ -74,7 +74,7 @@ class Cohort:
             raise Undefined("weighting to the stated prevalence needs both events and non-events")
         stratified = self.spec.plan.design.prevalence is not None and len(chosen) == len(self.rows)
         sample = replace(sample_of(self.spec, chosen), outcome_weights=self.outcome_weights, stratified=stratified)
-        return evidence_of(self.spec, sample)
+        return metric_input_of(self.spec, sample)
 
 
 def _floats(rows: pl.DataFrame, name: str, default: float) -> Floats:
@@ -104,13 +104,13 @@ def sample_of(spec: AnalysisSpec, rows: pl.DataFrame) -> Sample:
     )
 
 
-def evidence_of(spec: AnalysisSpec, sample: Sample) -> Evidence:
+def metric_input_of(spec: AnalysisSpec, sample: Sample) -> MetricInput:
     analysis, deciding = spec.plan.analysis, as_events(spec, sample)
     if spec.kind != "continuous" or spec.plan.decision:
         deciding = merged(deciding, spec.policy, [*THRESHOLDS, *filter(None, spec.thresholds)])
-    return Evidence(
+    return MetricInput(
         sample,
-        Choice.of(deciding, spec.policy, spec.threshold),
+        Decisions.of(deciding, spec.policy, spec.threshold),
         Calibration(sample, spec.scale == "probability", analysis.calibration_knots),
         analysis.fold or 2.0,
     )

@@ -3,18 +3,18 @@
 import polars as pl
 
 from foreseal.engine.analysis.criteria import judge_all
-from foreseal.engine.analysis.estimates import Estimator, stated
-from foreseal.engine.analysis.samples import Cohort
+from foreseal.engine.analysis.estimates import Estimator, round_significant
+from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.results import Figure, SensitivityAnalysis
 from foreseal.stats.metrics import METRICS
 
 
-def unweighted(cohort: Cohort, overall: Estimator) -> SensitivityAnalysis | None:
-    if "weight" not in cohort.rows.columns or overall.evidence is None:
+def unweighted(cohort: AnalysisSet, overall: Estimator) -> SensitivityAnalysis | None:
+    if "weight" not in cohort.rows.columns or overall.data is None:
         return None
-    spec, sample = cohort.spec, overall.evidence.sample
-    as_sampled = Cohort(spec, cohort.rows.with_columns(weight=pl.lit(1.0)), (1.0, 1.0))
+    spec, sample = cohort.spec, overall.data.sample
+    as_sampled = AnalysisSet(spec, cohort.rows.with_columns(weight=pl.lit(1.0)), (1.0, 1.0))
     figures = [
         Figure(
             label=f"{METRICS[judged.metric].label}, unweighted ({judged.id})",
@@ -33,7 +33,7 @@ def unweighted(cohort: Cohort, overall: Estimator) -> SensitivityAnalysis | None
             "population's. The effective sample size is Kish's: the number of equally weighted patients that would "
             "be as informative as the weighted ones."
         ),
-        figures=[*figures, Figure(label="Effective sample size", estimate=stated(sample.effective_size))],
+        figures=[*figures, Figure(label="Effective sample size", estimate=round_significant(sample.effective_size))],
     )
 
 
@@ -49,7 +49,7 @@ def reference_error(spec: AnalysisSpec, overall: Estimator) -> SensitivityAnalys
             "The agreement with the true state, (accuracy - e) / (1 - 2e), that would give the observed accuracy if "
             "the reference were wrong in a share e of patients. It assumes that the reference errs equally often in "
             "events and non-events, and independently of the prediction and of the patient. Real errors seldom do, "
-            "so this shows what could be at stake and corrects nothing."
+            "so this shows what could be at utility and corrects nothing."
         ),
         figures=[_true_agreement(accuracy.estimate, accuracy.reason, rate) for rate in analysis.reference_error],
     )

@@ -19,25 +19,41 @@ from foreseal.engine.analysis_set.subgroups import check_levels, check_target
 from foreseal.engine.rows import GROUP
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.errors import BadData, UnsoundPlan
+from foreseal.schema.matching import column_key
 from foreseal.schema.plans import ColumnComparator, PerPatient, Trial
+from foreseal.schema.predictors import External, Onnx
 from foreseal.schema.study import Study
 from foreseal.settings import Limits
 from foreseal.tables import OutcomeIndex, Table
+from foreseal.wording import listed
 
 _MISSING_ADVICE = "set design.missing to 'exclude' to leave such rows out and count them"
 
 
-class _Sieve:
+class _Exclusions:
     """The cohort rows that are still in. Each row that leaves is counted once, under the first reason that applies."""
 
-    def __init__(self, height: int) -> None:
-        self.kept = pl.repeat(True, height, eager=True)
-        self.excluded: dict[str, int] = {}
+    def __init__(self, study: Study, cohort: Table) -> None:
+        self._label, self._patient = cohort.label, cohort.codes(study.dataset.columns.patient_id)
+        self.cohort_patients = self._patient.n_unique()
+        smallest = study.dataset.min_group_size
+        self._fewest = smallest if self.cohort_patients >= smallest else 1
+        self.kept = pl.repeat(True, cohort.height, eager=True)
+        self.counts: dict[str, int] = {}
 
     def drop(self, reason: str, rows: pl.Series) -> None:
-        if count := int((self.kept & rows).sum()):
-            self.excluded[reason] = self.excluded.get(reason, 0) + count
-            self.kept &= ~rows
+        """Refuses at once if too few patients are left, so that no later message can describe those few."""
+        if not (count := int((self.kept & rows).sum())):
+            return
+        self.counts[reason] = self.counts.get(reason, 0) + count
+        self.kept &= ~rows
+        if self._patient.filter(self.kept).n_unique() >= self._fewest:
+            return
+        left = f"no row of {self._label} is"
+        if self._fewest > 1:
+            left = f"fewer patients of {self._label} than its min_group_size of {self._fewest:,} are"
+        # A count would say how many of the few rows that an analyst picked have a value.
+        raise BadData(f"{left} left to analyse after the exclusions for {listed(list(self.counts))}")
 
 
 def select(
@@ -48,21 +64,21 @@ def select(
     removed: Mapping[str, NDArray[np.bool_]],
     limits: Limits,
 ) -> BlindAnalysisSet:
+    """Applies the plan's exclusions, and checks all that can be checked of the remaining rows without outcomes."""
     design = study.plan.design
-    sieve = _Sieve(cohort.height)
+    exclusions = _Exclusions(study, cohort)
     for reason, mask in removed.items():
-        sieve.drop(reason, pl.Series(mask))
+        exclusions.drop(reason, pl.Series(mask))
     for column, gap in [*scored.gaps.items(), *((name, cohort.missing(name)) for name in _used(study, cohort))]:
         if design.missing == "refuse":
-            cohort.refuse(column, gap & sieve.kept, f"is missing; {_MISSING_ADVICE}")
-        sieve.drop("missing_value", gap)
+            cohort.refuse(column, gap & exclusions.kept, f"is missing; {_remedy(study, column)}")
+        exclusions.drop("missing_value", gap)
 
-    rows = _gather(study, cohort, scored, sieve.kept).with_columns(outcome_row=_locate(study, cohort, outcomes))
-    rows = rows.filter(sieve.kept)
-    sieve.drop("missing_outcome", _unobserved(study, cohort, rows))
-    if not sieve.kept.any():
-        reasons = ", ".join(f"{count:,} for {reason}" for reason, count in sieve.excluded.items())
-        raise BadData(f"no row of {cohort.label} is left to analyse after the exclusions: {reasons}")
+    kept, outcome_row = exclusions.kept, _locate(study, cohort, outcomes)
+    unobserved = kept & outcome_row.is_null()
+    _check_observed(study, cohort, unobserved)
+    exclusions.drop("missing_outcome", unobserved)
+    rows = _gather(study, cohort, scored, kept).with_columns(outcome_row=outcome_row).filter(kept)
 
     if design.trial:
         _check_trial(design.trial, rows)
@@ -70,18 +86,30 @@ def select(
     if design.target_population:
         check_target(study, design.target_population, rows)
     _check_analysable(study, reduce_units(study, rows.drop_nulls("outcome_row")), limits)
-    patients = cohort.codes(study.dataset.columns.patient_id).n_unique()
-    return BlindAnalysisSet(rows, sieve.excluded, merged, cohort.height, patients)
+    return BlindAnalysisSet(rows, exclusions.counts, merged, cohort.height, exclusions.cohort_patients)
+
+
+def _remedy(study: Study, column: str) -> str:
+    """A model that will meet missing inputs in use should be validated with them, so that advice comes first."""
+    for model in filter(None, (study.model, study.comparator_model)):
+        predictor = model.predictor
+        if not isinstance(predictor, External) and column_key(column) in map(column_key, predictor.inputs):
+            field = "accepts_missing" if isinstance(predictor, Onnx) else "when_missing"
+            return (
+                f"if model '{model.name}' scores such rows in use, register it with predictor.{field}; "
+                f"otherwise {_MISSING_ADVICE}"
+            )
+    return _MISSING_ADVICE
 
 
 def _used(study: Study, cohort: Table) -> list[str]:
     """The columns that every analysed row must have, beside those that predictions come from."""
     design, decision, columns = study.plan.design, study.plan.decision, study.dataset.columns
-    stakes = (decision.benefit, decision.harm) if decision else ()
+    utilities = (decision.benefit, decision.harm) if decision else ()
     ordered = design.records in ("first", "last") and cohort.codes(columns.patient_id).n_unique() < cohort.height
     names = [
         *AnalysisSpec(study).group_columns.values(),
-        *(stake.column for stake in stakes if isinstance(stake, PerPatient)),
+        *(utility.column for utility in utilities if isinstance(utility, PerPatient)),
         *((design.trial.column, design.trial.cluster) if design.trial else ()),
         design.unit,
         design.weights,
@@ -109,8 +137,8 @@ def _gather(study: Study, cohort: Table, scored: Scored, kept: pl.Series) -> pl.
         **{GROUP + column: cohort.levels(column) for column in AnalysisSpec(study).group_columns.values()},
     }
     if decision and decision.per_patient:
-        for role, stake in (("benefit", decision.benefit), ("harm", decision.harm)):
-            parts[role] = positive(stake.column, role) if isinstance(stake, PerPatient) else stake
+        for role, utility in (("benefit", decision.benefit), ("harm", decision.harm)):
+            parts[role] = positive(utility.column, role) if isinstance(utility, PerPatient) else utility
     if trial := design.trial:
         arm = cohort.encode(trial.column, {trial.comparator_arm: 0, trial.model_arm: 1})
         cohort.refuse(trial.column, kept & arm.is_null(), "is neither design.trial.model_arm nor comparator_arm")
@@ -130,9 +158,9 @@ def _locate(study: Study, cohort: Table, outcomes: OutcomeIndex | None) -> pl.Se
     return outcomes.locate(cohort, study.dataset)
 
 
-def _unobserved(study: Study, cohort: Table, rows: pl.DataFrame) -> pl.Series:
-    """Marks the cohort rows, of those in `rows`, that have no outcome."""
-    positions = rows["position"].filter(rows["outcome_row"].is_null())
+def _check_observed(study: Study, cohort: Table, unobserved: pl.Series) -> None:
+    """Refuses rows without an outcome, unless the plan allows them."""
+    positions = unobserved.arg_true()
     if len(positions) and study.plan.design.missing == "refuse":
         outcome = study.dataset.outcome
         names = f"'{outcome.time}' or '{outcome.status}'" if outcome.kind == "time_to_event" else f"'{outcome.column}'"
@@ -140,7 +168,6 @@ def _unobserved(study: Study, cohort: Table, rows: pl.DataFrame) -> pl.Series:
             f"the outcome, {names}, is missing for {len(positions):,} of the rows in {cohort.label}, "
             f"first row {cohort.row_number(positions[0])}; {_MISSING_ADVICE}"
         )
-    return pl.repeat(False, cohort.height, eager=True).scatter(positions, True)
 
 
 def _settle_units(study: Study, cohort: Table, rows: pl.DataFrame) -> tuple[pl.DataFrame, int]:

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from foreseal.engine.claims.limits import limits_of, standing_limits, unchecked_separation
+from foreseal.engine.analysis.baseline import BEATS_TREAT_ALL, BEATS_TREAT_NONE
+from foreseal.engine.claims.limits import Grave, limits_of, standing_limits, unchecked_separation
 from foreseal.engine.claims.wording import comparisons, describe_criterion, describe_scope, state_support, wins
 from foreseal.schema.findings import Findings
 from foreseal.schema.report import Blinding, Check, Claim, Claims, CriteriaVerdict, Look, Verdict
@@ -53,7 +54,7 @@ def conclude(
     def claim(kind: ClaimKind) -> Claim:
         criteria = [criterion for criterion in findings.criteria if metrics[criterion.metric].claim == kind]
         if not criteria:
-            return Claim(status="not_assessed", statement=_UNASSESSED[kind], limits=standing)
+            return Claim(status="not_assessed", statement=_UNASSESSED[kind], **_sorted_limits(standing))
         obstacles = [*_general(integrity, sample, criteria), *_ALSO_NEEDS[kind](study, findings, criteria)]
         opening = [_UNSUPPORTED[kind], *obstacles] if obstacles else [state_support(kind, study, sample, criteria)]
         # Quoted alone, "met" would read as a pass, which numbers that are not independent cannot give.
@@ -61,7 +62,7 @@ def conclude(
         return Claim(
             status="not_demonstrated" if obstacles else "supported",
             statement=" ".join([*opening, *evidence]),
-            limits=[*limits_of(kind, study, findings, sample, integrity), *standing],
+            **_sorted_limits([*limits_of(kind, study, findings, sample, integrity), *standing]),
         )
 
     criteria_verdict = _criteria_verdict(findings.criteria)
@@ -71,6 +72,11 @@ def conclude(
     elif verdict == "met" and (unchecked_separation(study, integrity) or sample.lost_target_levels):
         verdict = "inconclusive"
     return Conclusion(verdict, criteria_verdict, Claims(**{kind: claim(kind) for kind in _ALSO_NEEDS}))
+
+
+def _sorted_limits(limits: list[str]) -> dict[str, list[str]]:
+    grave = [str(limit) for limit in limits if isinstance(limit, Grave)]
+    return {"limits": list(map(str, limits)), "grave_limits": grave}
 
 
 def _criteria_verdict(criteria: list[JudgedCriterion]) -> CriteriaVerdict:
@@ -101,6 +107,10 @@ def _utility(study: Study, findings: Findings, criteria: list[JudgedCriterion]) 
         yield "No criterion required the model to beat the comparator, and beating zero is not beating current care."
     elif not wins(criteria):
         yield "The model was not estimated to do better than the comparator."
+    shown = {criterion.id for criterion in findings.baseline or [] if criterion.status == "met"}
+    defaults = {BEATS_TREAT_ALL: "treating everyone", BEATS_TREAT_NONE: "treating no one"}
+    if unbeaten := [words for id, words in defaults.items() if id not in shown]:
+        yield f"At the plan's threshold, the model was not shown to do better than {' or '.join(unbeaten)}."
 
 
 def _benefit(study: Study, findings: Findings, criteria: list[JudgedCriterion]) -> Obstacles:

@@ -23,6 +23,10 @@ _REFERENCES: dict[ReferenceKind, str] = {
 }
 
 
+class Grave(str):
+    """A limit that could overturn the claim, as against one that most studies share."""
+
+
 def unchecked_separation(study: Study, integrity: list[Check]) -> list[str]:
     checked = {check.check for check in integrity if check.status != "not_checked"}
     return [claim for claim in dict.fromkeys(study.plan.design.separation) if _SEPARATION_CHECKS[claim] not in checked]
@@ -31,14 +35,19 @@ def unchecked_separation(study: Study, integrity: list[Check]) -> list[str]:
 def standing_limits(blinding: Blinding, look: Look, *, restored: bool) -> Iterator[str]:
     """What bears on every claim of the report."""
     if not (blinding.outcomes_after_plan or blinding.separate_custodian):
-        yield "Blindness is self-declared: the plan's author uploaded the outcomes before fixing the plan."
-    chance = " The more plans are tried, the likelier it is that one passes by chance." if look.plans > 1 else ""
+        yield Grave("Blindness is self-declared: the plan's author uploaded the outcomes before fixing the plan.")
+    rivals = look.rivals or 1
+    shared = (
+        f"{rivals:,} models shared the error rate, and each criterion's confidence was raised to allow for that."
+        if rivals > 1
+        else "This 1 model had the whole error rate."
+    )
     yield (
-        f"This is look {look.number} of {counted(look.plans, 'plan')} written for these patients and this outcome."
-        + chance
+        f"This is look {look.number} of {counted(look.plans, 'plan')} written for these patients and this outcome. "
+        + shared
     )
     if restored:
-        yield "The service's database was once restored from an older copy, so earlier looks may be unrecorded."
+        yield Grave("The service's database was once restored from an older copy, so earlier looks may be unrecorded.")
 
 
 def limits_of(
@@ -56,6 +65,7 @@ def limits_of(
     yield _REFERENCES[study.plan.context.reference_standard.kind]
     yield from _sample(study, sample)
     yield from _missing(kind, findings)
+    yield from _failing_sites(kind, findings)
 
 
 def _transport(study: Study, integrity: list[Check]) -> Iterator[str]:
@@ -72,7 +82,7 @@ def _transport(study: Study, integrity: list[Check]) -> Iterator[str]:
 
 def _independence(study: Study, integrity: list[Check]) -> Iterator[str]:
     if claimed := unchecked_separation(study, integrity):
-        yield f"The plan claims separation from development by {listed(claimed)}, but that could not be checked."
+        yield Grave(f"The plan claims separation from development by {listed(claimed)}, but that could not be checked.")
     elif not study.plan.design.separation:
         yield "Independence from the development data is the author's statement; the plan claims no checked separation."
     if unchecked := [check.check.replace("_", " ") for check in integrity if check.status == "not_checked"]:
@@ -99,10 +109,10 @@ def _decisions(study: Study, findings: Findings, sample: SampleSummary) -> Itera
     overall = {(r.metric, r.threshold): r.estimate for r in findings.results if r.subgroup is None}
     best = overall.get(("delta_net_benefit_best", decision.risk_threshold))
     if best is not None and best <= 0:
-        yield "At the plan's threshold, the comparator, treating all or treating none did at least as well."
+        yield Grave("At the plan's threshold, the comparator, treating all or treating none did at least as well.")
     acted = overall.get(("action_rate", decision.risk_threshold))
     if decision.capacity is not None and acted is not None and acted > decision.capacity:
-        yield (
+        yield Grave(
             f"The model would act on {acted:.1%} of rows, and the plan has capacity for {percent(decision.capacity)}. "
             "Only net benefit at capacity allows for that; the comparisons do not."
         )
@@ -131,11 +141,23 @@ def _sample(study: Study, sample: SampleSummary) -> Iterator[str]:
         yield f"Results are weighted to the target population by '{target.column}' only; it may differ in other ways."
 
 
-def _missing(kind: ClaimKind, findings: Findings) -> Iterator[str]:
+def _own_criteria(kind: ClaimKind, findings: Findings) -> set[str]:
     metrics = {metric.name for metric in findings.metrics if metric.claim == kind}
-    own = {criterion.id for criterion in findings.criteria if criterion.metric in metrics}
+    return {criterion.id for criterion in findings.criteria if criterion.metric in metrics}
+
+
+def _missing(kind: ClaimKind, findings: Findings) -> Iterator[str]:
+    own = _own_criteria(kind, findings)
     for analysis in findings.sensitivity_analyses:
         if analysis.verdict_could_change:
-            yield "The verdict could change if the missing outcomes were known."
+            yield Grave("The verdict could change if the missing outcomes were known.")
         elif any(each.id in own and (each.worst == "met") != (each.best == "met") for each in analysis.criteria):
-            yield "This claim could change if the missing outcomes were known."
+            yield Grave("This claim could change if the missing outcomes were known.")
+
+
+def _failing_sites(kind: ClaimKind, findings: Findings) -> Iterator[str]:
+    own = _own_criteria(kind, findings)
+    for failure in findings.site_failures or []:
+        if failure.criterion in own:
+            where = f"{len(failure.failed)} of {counted(failure.sites, 'site')}"
+            yield Grave(f"The criterion '{failure.criterion}' was not met at {where}: {listed(failure.failed)}.")

@@ -3,12 +3,13 @@
 from foreseal.schema.plans import ColumnComparator
 from foreseal.schema.results import ClaimKind, JudgedCriterion, MetricInfo, SampleSummary
 from foreseal.schema.study import Study
+from foreseal.stats.metrics import METRICS
 from foreseal.wording import counted, in_words, known, listed, percent, required, rounded
 
 
 def comparisons(criteria: list[JudgedCriterion]) -> list[JudgedCriterion]:
     """The criteria that require the model to be at least as good as the comparator."""
-    return [c for c in criteria if c.metric.startswith("delta_") and c.at_least is not None and c.at_least >= 0]
+    return [c for c in criteria if METRICS[c.metric].over_comparator and c.at_least is not None and c.at_least >= 0]
 
 
 def wins(criteria: list[JudgedCriterion]) -> list[JudgedCriterion]:

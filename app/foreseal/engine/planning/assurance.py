@@ -7,14 +7,14 @@ import polars as pl
 
 from foreseal.engine.analysis.criteria import Place, judge, place
 from foreseal.engine.analysis.estimates import Estimator
-from foreseal.engine.analysis.samples import Cohort, evidence_of, sample_of
+from foreseal.engine.analysis.samples import AnalysisSet, metric_input_of, sample_of
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.registration import Assurance, CriterionChance
 from foreseal.schema.study import Study
-from foreseal.stats.choice import Choice
+from foreseal.stats.decisions import Decisions
 from foreseal.stats.estimate import Floats, Mask, Undefined
-from foreseal.stats.evidence import Evidence
 from foreseal.stats.metric import Needs
+from foreseal.stats.metric_input import MetricInput
 from foreseal.stats.metrics import METRICS
 from foreseal.stats.sample import Sample
 
@@ -32,7 +32,7 @@ def assure(study: Study, rows: pl.DataFrame) -> Assurance | str:
     if reason := _obstacle(spec, rows):
         return reason
     criteria = study.plan.criteria
-    cohort = Cohort.of(spec, _representatives(spec, rows))
+    cohort = AnalysisSet.of(spec, _representatives(spec, rows))
     cells = sample_of(spec, cohort.rows)
     members = {
         place(each.subgroup): cohort.rows.select(cohort.membership(each.subgroup)).to_series().to_numpy()
@@ -84,19 +84,19 @@ def _representatives(spec: AnalysisSpec, rows: pl.DataFrame) -> pl.DataFrame:
     """A few rows with counts that add up to the patients, each the mean of rows that the criteria treat alike."""
     sizes, criteria = rows["patient"].unique_counts().to_numpy().astype(float), spec.plan.criteria
     patients = sizes.sum() ** 2 / (sizes @ sizes)  # Kish's effective number
-    cohort = Cohort(spec, rows.drop("patient"), (1.0, 1.0))
+    cohort = AnalysisSet(spec, rows.drop("patient"), (1.0, 1.0))
     sample, rows = sample_of(spec, cohort.rows), cohort.rows
     keys: list[pl.Expr | pl.Series] = [cohort.membership(each.subgroup) for each in criteria if each.subgroup]
     keys += _actions(spec, sample)
-    stakes = [name for name in ("weight", "benefit", "harm") if name in rows.columns]
+    utilities = [name for name in ("weight", "benefit", "harm") if name in rows.columns]
     # Quantiles would average away the few heavy rows that decide the precision.
-    keys += [rows[name].log(2).round() if name == "weight" else _binned(rows[name].to_numpy(), 4) for name in stakes]
-    keys.append(_binned(sample.prediction, max(_CELLS // 4 ** len(stakes), 30)))
+    keys += [rows[name].log(2).round() if name == "weight" else _binned(rows[name].to_numpy(), 4) for name in utilities]
+    keys.append(_binned(sample.prediction, max(_CELLS // 4 ** len(utilities), 30)))
     # A cell takes the mean prediction, and one row's comparator, which leaves both on the side that they were on.
     mean = pl.col("prediction").mean().clip(pl.col("prediction").min(), pl.col("prediction").max())
-    others = pl.exclude("prediction", *stakes).min()
+    others = pl.exclude("prediction", *utilities).min()
     cells = rows.group_by([key.alias(f"key{index}") for index, key in enumerate(keys)]).agg(
-        mean, *(pl.col(name).mean() for name in stakes), others, count=pl.len()
+        mean, *(pl.col(name).mean() for name in utilities), others, count=pl.len()
     )
     cells = cells.sort(cells.columns[: len(keys)])
     ends = np.round(np.cumsum(cells["count"].to_numpy(), dtype=float) * patients / len(rows))
@@ -107,9 +107,9 @@ def _actions(spec: AnalysisSpec, sample: Sample) -> list[pl.Series]:
     """At how many of the criteria's thresholds the model acts on each row, and the comparator. That also says which."""
     model, comparator = np.zeros((2, len(sample)), dtype=np.uint8)
     for threshold in {spec.threshold_of(each) or spec.threshold for each in spec.plan.criteria}:
-        choice = Choice.of(sample, spec.policy, threshold)
-        model += choice.model.share > 0
-        comparator += choice.comparator.share > 0
+        decisions = Decisions.of(sample, spec.policy, threshold)
+        model += decisions.model.share > 0
+        comparator += decisions.comparator.share > 0
     return [pl.Series(model), pl.Series(comparator)]
 
 
@@ -126,10 +126,10 @@ def _simulate(spec: AnalysisSpec, cells: Sample, members: dict[Place, Mask], ran
     )
 
     def estimator(member: Mask) -> Estimator:
-        def gather() -> Evidence:
+        def gather() -> MetricInput:
             if not member.any():
                 raise Undefined("there are no rows to analyse")
-            return evidence_of(spec, both.select(np.repeat(member, 2) & (count > 0)))
+            return metric_input_of(spec, both.select(np.repeat(member, 2) & (count > 0)))
 
         return Estimator(spec.kind, gather)
 

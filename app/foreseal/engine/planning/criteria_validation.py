@@ -7,8 +7,8 @@ from math import inf
 import numpy as np
 
 from foreseal.engine.analysis.criteria import bounds
-from foreseal.engine.analysis.estimates import stated
-from foreseal.engine.analysis.samples import evidence_of
+from foreseal.engine.analysis.estimates import round_significant
+from foreseal.engine.analysis.samples import metric_input_of
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.errors import UnsoundPlan
 from foreseal.schema.matching import column_key
@@ -127,8 +127,8 @@ def _attainable(spec: AnalysisSpec, criterion: Criterion, metric: Metric) -> tup
     values = []
     for prevalence in [stated_prevalence] if stated_prevalence else [0, threshold, 1]:
         for sample in _pure_samples(spec, prevalence):
-            value = metric.estimators[spec.kind](evidence_of(spec, sample).at(threshold)).value
-            values.append(stated(value) or 0.0)
+            value = metric.estimators[spec.kind](metric_input_of(spec, sample).at(threshold)).value
+            values.append(round_significant(value) or 0.0)
     return min(values), max(values)
 
 

@@ -6,7 +6,7 @@ from foreseal.render.axis import padded
 from foreseal.render.outline import Plot
 from foreseal.render.plots import canvas
 from foreseal.render.plots.canvas import Scale
-from foreseal.render.plots.pens import DIAMOND, DOTTED, MAIN, RIVAL, WHISKER, ZONE
+from foreseal.render.plots.line_styles import DIAMOND, DOTTED, MAIN, RIVAL, WHISKER, ZONE
 from foreseal.render.reading import Reading
 from foreseal.schema.curves import AgreementGroup, Band, CalibrationCurve
 from foreseal.wording import exact, known, percent

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from foreseal.render.axis import Axis
-from foreseal.render.plots.pens import DIAMOND_SHAPE, HAIRLINE, ORANGE, Look, Pen
+from foreseal.render.plots.line_styles import DIAMOND_SHAPE, HAIRLINE, ORANGE, LineStyle, SvgAttributes
 from foreseal.render.templating import template
 from foreseal.schema.curves import Band
 
@@ -34,7 +34,7 @@ class Mark:
     """Paths through points in the data's units. With a `symbol`, that shape is put on each point instead."""
 
     paths: Sequence[Sequence[Point]]
-    look: Look
+    look: SvgAttributes
     symbol: str = ""
     label: str = ""
     """Written above the frame, over the first point."""
@@ -62,27 +62,27 @@ def chart(x: Scale, y: Scale, marks: Sequence[Mark]) -> str:
     )
 
 
-def line(xs: Values, ys: Values, pen: Pen) -> Mark:
-    return Mark([[(x, y) for x, y in run] for run in _runs(xs, ys)], pen.stroke)
+def line(xs: Values, ys: Values, style: LineStyle) -> Mark:
+    return Mark([[(x, y) for x, y in run] for run in _runs(xs, ys)], style.stroke)
 
 
-def band(xs: Values, values: Band, pen: Pen) -> Mark:
+def band(xs: Values, values: Band, style: LineStyle) -> Mark:
     runs = _runs(xs, values.lower, values.upper)
     outlines = [[(x, low) for x, low, _ in run] + [(x, high) for x, _, high in reversed(run)] for run in runs]
-    return Mark(outlines, {"fill": pen.colour, "fill-opacity": 0.16})
+    return Mark(outlines, {"fill": style.colour, "fill-opacity": 0.16})
 
 
-def steps(edges: Sequence[float], heights: Sequence[float], pen: Pen) -> Mark:
+def steps(edges: Sequence[float], heights: Sequence[float], style: LineStyle) -> Mark:
     xs = [edge for edge in edges for _ in range(2)]
     ys = [0, *(height for height in heights for _ in range(2)), 0]
-    look = {**pen.stroke, "stroke-width": 1.6, "fill": pen.colour, "fill-opacity": 0.12}
+    look = {**style.stroke, "stroke-width": 1.6, "fill": style.colour, "fill-opacity": 0.12}
     return Mark([list(zip(xs, ys, strict=True))], look)
 
 
-def whiskers(xs: Values, values: Band, pen: Pen = HAIRLINE) -> list[Mark]:
+def whiskers(xs: Values, values: Band, style: LineStyle = HAIRLINE) -> list[Mark]:
     bars = [[(x, low), (x, high)] for run in _runs(xs, values.lower, values.upper) for x, low, high in run]
-    dots = {**pen.stroke, "stroke-width": 3 + 2 * pen.width, "stroke-linecap": "round"}
-    return [Mark(bars, pen.stroke), Mark(line(xs, values.estimate, pen).paths, dots, symbol="h.01")]
+    dots = {**style.stroke, "stroke-width": 3 + 2 * style.width, "stroke-linecap": "round"}
+    return [Mark(bars, style.stroke), Mark(line(xs, values.estimate, style).paths, dots, symbol="h.01")]
 
 
 def diamonds(xs: Sequence[float], y: float) -> Mark:
@@ -98,8 +98,8 @@ def upright(at: float, label: str) -> Mark:
     return Mark([[(at, -math.inf), (at, math.inf)]], {**HAIRLINE.stroke, "stroke-width": 0.8}, label=label)
 
 
-def level(at: float, pen: Pen) -> Mark:
-    return line([-math.inf, math.inf], [at, at], pen)
+def level(at: float, style: LineStyle) -> Mark:
+    return line([-math.inf, math.inf], [at, at], style)
 
 
 def _runs(*columns: Values) -> list[list[list[float]]]:

@@ -4,7 +4,7 @@ from foreseal.render.axis import padded
 from foreseal.render.outline import Plot
 from foreseal.render.plots import canvas
 from foreseal.render.plots.canvas import Mark, Scale
-from foreseal.render.plots.pens import DOTTED, MAIN, RIVAL, THIN
+from foreseal.render.plots.line_styles import DOTTED, MAIN, RIVAL, THIN
 from foreseal.render.reading import Reading
 from foreseal.schema.curves import Band, DecisionCurve
 from foreseal.wording import known, percent
@@ -52,7 +52,7 @@ def _net_benefit(reading: Reading, curve: DecisionCurve, x: Scale) -> Plot:
     top = max([0.001, *judged, *known(curve.model.upper, *(values for values, _ in lines.values()))])
     layers = [
         canvas.band(ts, curve.model, MAIN),
-        *(canvas.line(ts, values, pen) for values, pen in reversed(lines.values())),
+        *(canvas.line(ts, values, style) for values, style in reversed(lines.values())),
         *_at_threshold(reading, "net_benefit"),
     ]
     y = Scale(*padded([-top / 8, top, *judged]), "Net benefit")
@@ -60,7 +60,7 @@ def _net_benefit(reading: Reading, curve: DecisionCurve, x: Scale) -> Plot:
         "Decision curve",
         f"At the plan's threshold, the highest line is the best policy; the band is the model's {reading.interval}.",
         canvas.chart(x, y, layers),
-        {name: pen.swatch for name, (_, pen) in lines.items()},
+        {name: style.swatch for name, (_, style) in lines.items()},
     )
 
 

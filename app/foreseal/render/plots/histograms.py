@@ -6,7 +6,7 @@ from foreseal.render.axis import padded
 from foreseal.render.outline import Plot
 from foreseal.render.plots import canvas
 from foreseal.render.plots.canvas import Mark, Scale
-from foreseal.render.plots.pens import DOTTED, MAIN, RIVAL
+from foreseal.render.plots.line_styles import DOTTED, MAIN, RIVAL
 from foreseal.render.reading import Reading
 from foreseal.schema.curves import Histogram
 from foreseal.wording import exact, known, percent
@@ -26,7 +26,7 @@ def distribution_plot(reading: Reading, histogram: Histogram) -> Plot:
         f"{'Risk' if is_risk else 'Score'} distributions by outcome",
         "The less the outlines overlap, the better the model tells the outcomes apart; each encloses the same area.",
         _chart(histogram, x, rules),
-        {series.label: pen.swatch for series, pen in zip(histogram.series, cycle(_PENS))},
+        {series.label: style.swatch for series, style in zip(histogram.series, cycle(_PENS))},
     )
 
 
@@ -47,7 +47,7 @@ def _chart(histogram: Histogram, x: Scale, rules: list[Mark]) -> str:
         [share * min(widths) / width for share, width in zip(series.shares, widths, strict=True)]
         for series in histogram.series
     ]
-    outlines = [canvas.steps(histogram.edges, each, pen) for each, pen in zip(heights, cycle(_PENS))]
+    outlines = [canvas.steps(histogram.edges, each, style) for each, style in zip(heights, cycle(_PENS))]
     y = Scale(
         0,
         1.05 * max(known(*heights), default=1),

@@ -12,6 +12,7 @@ _EXCLUDED = {
     "missing_outcome": "the outcome is missing",
     "after_outcome": "the prediction is dated after the outcome",
     "below_limit": "the outcome is below the limit of quantification",
+    "too_few_patients": "too few patients were left to describe",
 }
 
 

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from foreseal.stats.estimate import Floats, Mask
-from foreseal.stats.sample import COULD_ACT, COULD_BE_EVENT, COULD_COMPARE, Sample
+from foreseal.stats.sample import PSEUDO_ACTS, PSEUDO_COMPARATOR_ACTS, PSEUDO_EVENT, Sample
 from foreseal.stats.survival import Censoring
 
-Stake = float | Floats
+Utility = float | Floats
 """A benefit or a harm: one for everyone, or one for each row."""
 
 
@@ -32,7 +32,7 @@ class Group:
     sample: Sample
     share: Floats | Mask
     """How much of each row is in the group."""
-    could_be: Floats
+    pseudo: Floats
     """The same for the patients who could be added."""
     stranded: int | None = None
     """The ending to assume where the group's follow-up stops short of the horizon. Without one, it has no risk."""
@@ -43,10 +43,10 @@ class Group:
 
     @cached_property
     def rest(self) -> "Group":
-        return Group(self.sample, np.subtract(1, self.share, dtype=float), 1 - self.could_be)
+        return Group(self.sample, np.subtract(1, self.share, dtype=float), 1 - self.pseudo)
 
     def without(self, other: "Group", stranded: int) -> "Group":
-        return Group(self.sample, self.share * other.rest.share, self.could_be * other.rest.could_be, stranded)
+        return Group(self.sample, self.share * other.rest.share, self.pseudo * other.rest.pseudo, stranded)
 
     @cached_property
     def _censoring(self) -> Censoring | None:
@@ -63,33 +63,33 @@ class Group:
         return self.share * self._censoring.weights() if self._censoring else self.share
 
     @cached_property
-    def extra_weight(self) -> Floats:
-        inside, outside = (self.sample.extra_weight_among(group._known) for group in (self, self.rest))
-        return self.could_be * inside + (1 - self.could_be) * outside
+    def pseudo_weight(self) -> Floats:
+        inside, outside = (self.sample.pseudo_weight_among(group._known) for group in (self, self.rest))
+        return self.pseudo * inside + (1 - self.pseudo) * outside
 
     @cached_property
     def size(self) -> Floats:
-        return self.sample.total(self.share, self.could_be)
+        return self.sample.total(self.share, self.pseudo)
 
     @cached_property
     def events(self) -> Floats:
-        return self.sample.total(self.share * self.outcome, self.could_be * COULD_BE_EVENT)
+        return self.sample.total(self.share * self.outcome, self.pseudo * PSEUDO_EVENT)
 
     @cached_property
     def non_events(self) -> Floats:
         return self.size - self.events
 
-    def utility(self, benefit: Stake, harm: Stake) -> Floats:
+    def utility(self, benefit: Utility, harm: Utility) -> Floats:
         """Of acting on the group: the total of y B - (1 - y) H."""
         if isinstance(benefit, float) and isinstance(harm, float):
             return benefit * self.events - harm * self.non_events
         y = self.outcome
-        at_most = COULD_BE_EVENT * np.max(benefit) - (1 - COULD_BE_EVENT) * np.max(harm)
-        return self.sample.total(self.share * (y * benefit - (1 - y) * harm), self.could_be * at_most)
+        at_most = PSEUDO_EVENT * np.max(benefit) - (1 - PSEUDO_EVENT) * np.max(harm)
+        return self.sample.total(self.share * (y * benefit - (1 - y) * harm), self.pseudo * at_most)
 
 
 @dataclass(frozen=True, eq=False)
-class Choice:
+class Decisions:
     """A policy applied to a sample. Without a threshold, each row has its own, from its benefit and harm."""
 
     sample: Sample
@@ -100,29 +100,29 @@ class Choice:
     comparator: Group
 
     @classmethod
-    def of(cls, sample: Sample, policy: Policy, threshold: float | None) -> "Choice":
+    def of(cls, sample: Sample, policy: Policy, threshold: float | None) -> "Decisions":
         everyone = Group.everyone(sample)
-        model = Group(sample, sample.prediction >= _cut(sample, policy.cutoff, threshold), COULD_ACT)
+        model = Group(sample, sample.prediction >= _cut(sample, policy.cutoff, threshold), PSEUDO_ACTS)
         if sample.comparator is None:
             comparator = everyone if policy.comparator_treats_all else everyone.rest
         else:
             acts = sample.comparator >= _cut(sample, policy.comparator_cutoff, threshold)
-            comparator = Group(sample, acts, COULD_COMPARE)
+            comparator = Group(sample, acts, PSEUDO_COMPARATOR_ACTS)
         return cls(sample, policy, threshold, everyone, model, comparator)
 
-    def at(self, threshold: float | None) -> "Choice":
+    def at(self, threshold: float | None) -> "Decisions":
         """At another threshold, keeping the groups that do not move with it, whose totals are costly."""
-        moved = Choice.of(self.sample, self.policy, threshold)
+        moved = Decisions.of(self.sample, self.policy, threshold)
         follows = self.sample.comparator is not None and self.policy.comparator_cutoff is None
         model = moved.model if self.policy.cutoff is None else self.model
         return replace(self, threshold=threshold, model=model, comparator=(moved if follows else self).comparator)
 
     @property
-    def benefit(self) -> Stake:
+    def benefit(self) -> Utility:
         return self.policy.benefit if self.sample.benefit is None else self.sample.benefit
 
     @property
-    def harm(self) -> Stake:
+    def harm(self) -> Utility:
         return self.policy.benefit * self.odds if self.sample.harm is None else self.sample.harm
 
     @property

@@ -3,25 +3,25 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from foreseal.stats.choice import Choice
+from foreseal.stats.decisions import Decisions
 from foreseal.stats.sample import Sample
 from foreseal.stats.spline import Calibration
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class MetricInput:
     """A sample, with the costly things that its metrics share. Each is worked out when first asked for."""
 
     sample: Sample
-    choice: Choice
+    decisions: Decisions
     """On the same patients, though rows that no threshold tells apart may be merged."""
     calibration: Calibration
     fold: float = 2.0
 
     @cached_property
-    def unmerged(self) -> Choice:
-        """The choice on the rows as they are, for what depends on more than the side of a threshold."""
-        return Choice.of(self.sample, self.choice.policy, self.choice.threshold)
+    def unmerged(self) -> Decisions:
+        """The decisions on the rows as they are, for what depends on more than the side of a threshold."""
+        return Decisions.of(self.sample, self.decisions.policy, self.decisions.threshold)
 
-    def at(self, threshold: float | None) -> "Evidence":
-        return self if threshold == self.choice.threshold else replace(self, choice=self.choice.at(threshold))
+    def at(self, threshold: float | None) -> "MetricInput":
+        return self if threshold == self.decisions.threshold else replace(self, decisions=self.decisions.at(threshold))

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-Look = dict[str, str | float]
-"""SVG attributes."""
+SvgAttributes = dict[str, str | float]
 
 BLUE, ORANGE, GREY, INK = "#17568f", "#b4530a", "#6b7480", "#1c2430"
 
@@ -13,15 +12,15 @@ def _swatch(shapes: str) -> str:
 
 
 @dataclass(frozen=True)
-class Pen:
-    """Pens that share a plot differ in dash or width as well as in colour."""
+class LineStyle:
+    """Styles that share a plot differ in dash or width as well as in colour."""
 
     colour: str
     width: float
     dash: str = "none"
 
     @property
-    def stroke(self) -> Look:
+    def stroke(self) -> SvgAttributes:
         return {"stroke": self.colour, "stroke-width": self.width, "stroke-dasharray": self.dash}
 
     @property
@@ -30,11 +29,11 @@ class Pen:
         return _swatch(f'<path d="M0 6h24" {look}/>')
 
 
-MAIN = Pen(BLUE, 2.2)
-RIVAL = Pen(ORANGE, 1.8, "6 3")
-DOTTED = Pen(GREY, 1.5, "1.5 2.5")
-THIN = Pen(GREY, 1)
-HAIRLINE = Pen(INK, 1)
+MAIN = LineStyle(BLUE, 2.2)
+RIVAL = LineStyle(ORANGE, 1.8, "6 3")
+DOTTED = LineStyle(GREY, 1.5, "1.5 2.5")
+THIN = LineStyle(GREY, 1)
+HAIRLINE = LineStyle(INK, 1)
 
 DIAMOND_SHAPE = "m0 -4.5l4.5 4.5l-4.5 4.5l-4.5 -4.5z"
 
