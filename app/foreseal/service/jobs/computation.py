@@ -39,9 +39,11 @@ class Apart:
         """The same, in a child process."""
         parts = [study.model_dump_json().encode(), stored_input, stored_outcomes]
         del stored_input, stored_outcomes  # each part is freed as it is sent
-        return Computed.model_validate_json(self.children.run(parts))
+        (computed,) = self.children.run(parts)
+        return Computed.model_validate_json(computed)
 
 
-def answer(parts: list[bytes]) -> bytes:
+def answer(parts: list[bytes]) -> list[bytes]:
     """The child's side of `Apart.compute`."""
-    return compute(Study.model_validate_json(parts.pop(0)), parts.pop(0), parts.pop(0)).model_dump_json().encode()
+    computed = compute(Study.model_validate_json(parts.pop(0)), parts.pop(0), parts.pop(0))
+    return [computed.model_dump_json().encode()]
