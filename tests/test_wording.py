@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from foreseal.engine.analysis.estimates import stated
+from foreseal.engine.analysis.estimates import round_significant
 from foreseal.schema.results import Figure
 from foreseal.wording import exact, percent, rounded, with_interval
 
@@ -39,8 +39,10 @@ def test_rounding(values, bounds, text):
 @given(numbers, st.lists(st.floats(-1, 1), min_size=1, max_size=3), st.integers(0, 16))
 def test_a_printed_number_stands_to_a_printed_bound_as_the_judged_one_does(bound, offsets, closeness):
     values = [bound + offset / 10**closeness for offset in offsets]
-    for value, text in zip(map(stated, values), rounded(values, [bound]), strict=True):
-        assert read(text).compare(read(exact(bound))) == (value > stated(bound)) - (value < stated(bound))
+    for value, text in zip(map(round_significant, values), rounded(values, [bound]), strict=True):
+        assert read(text).compare(read(exact(bound))) == (value > round_significant(bound)) - (
+            value < round_significant(bound)
+        )
 
 
 @pytest.mark.parametrize(("share", "text"), [(0.029, "2.9%"), (0.999, "99.9%"), (0.1, "10%"), (1 / 3, "33.33%")])
