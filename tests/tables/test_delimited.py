@@ -56,14 +56,13 @@ def test_a_file_as_people_save_it_gives_the_clean_table(name):
         (CLEAN + "10,Bern, BE,0.9,\n", "row 6 has 5 cells"),
         (CLEAN + '10,"Bern,0.9,0\n11,Bern,0.9,0\n', "row 6 .*double quote"),
         (CLEAN.replace("\n7,Zürich", '\n7,"').replace("009,Málaga", '009,"'), "row 3 .*takes the rows below"),
-        (CLEAN.replace("008", '"123,456"'), "row 4.*thousands separators"),
         (CLEAN.replace("outcome", "outcome,RISK"), "2 columns are named 'risk'"),
         (CLEAN.replace("risk", "risks"), "no column 'risk'; the nearest is 'risks'"),
         ("Title\n" + CLEAN + "\nNA,Bern,0.9,0\n", "column 'patient_id', row 8.*missing"),
         (CLEAN.replace("outcome", "outcome,note") + ",,,,total\n", "row 6.*missing"),
         (CLEAN.replace("009", "1.23457E+11"), "row 5.*spreadsheet"),
         (CLEAN + "Total,,0.4,\n", "row 6.*summary row"),
-        (b"\x89PNG\r\n\x1a\n\0\0\0", "format.encoding"),
+        (b"\x81\x8d\x90\0\0\0", "format.encoding"),
     ],
 )
 def test_a_broken_file_is_refused_by_name(content, naming):

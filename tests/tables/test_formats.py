@@ -37,7 +37,7 @@ def test_two_sheets_with_the_columns_need_a_choice():
     content = workbook_of(Train=[HEADER, [1, "a", 0.1, 1]], Test=[HEADER, [2, "a", "#DIV/0!", 1]])
     with pytest.raises(BadData, match=r"'Train', 'Test'.*format.sheet"):
         cohort_of(content)
-    with pytest.raises(BadData, match="row 2: '#DIV/0!' is not a number"):
+    with pytest.raises(BadData, match="row 2: '#DIV/0!' is a spreadsheet's error"):
         cohort_of(content, format={"sheet": "test"}).table.numbers("risk")
     with pytest.raises(BadData, match="no sheet 'Other'"):
         cohort_of(content, format={"sheet": "Other"})
@@ -48,7 +48,7 @@ def test_an_id_too_long_for_a_spreadsheet_is_refused():
         cohort_of(workbook_of(Data=[HEADER, [1234567890123456789, "a", 0.1, 1]]))
 
 
-@pytest.mark.parametrize("spelt", ["1.23456789012346e+18", "1e+05", "1E+11"])
+@pytest.mark.parametrize("spelt", ["1.23456789012346e+18", "1.2e+05", "1E+11"])
 def test_an_id_with_an_exponent_is_refused(spelt):
     with pytest.raises(BadData, match=r"row 3.*rounded"):
         cohort_of(f"patient_id,outcome\n12e45,0\n{spelt},1\n".encode(), [])
@@ -96,7 +96,7 @@ def test_parquet_types():
     )
     table = cohort_of(content, ["site", "risk", "dose"], columns={"date": "day"}).table
     assert table.text("patient_id").to_list() == ["7", "8"]
-    assert table.levels("site").to_list() == ["a", None]
+    assert table.levels("site").to_list() == ["a", "NA"]
     assert (table.numbers("risk").to_list(), table.numbers("dose")[0]) == ([0.7, None], 1.25)
     assert table.dates("day")[0] == MORNING.replace(hour=6)
     with pytest.raises(BadData, match="'nested' holds List"):

@@ -77,7 +77,7 @@ def test_a_cohort_cannot_bring_the_outcomes_that_are_said_to_follow():
 @pytest.mark.parametrize(
     ("content", "rows"),
     [
-        ("patient_id,outcome\n7,1\nB,0\nA,1\n", [2, 2, 1, None]),
+        ("patient_id,outcome\n8,1\nB,0\nA,1\n", [2, 2, 1, None]),
         ("visit,patient_id,outcome\n2,A,1\n1,007,0\n1,B,\n", [None, 0, None, 1]),
     ],
 )
@@ -92,7 +92,7 @@ def test_outcomes_join_exactly_by_patient_or_by_record(content, rows):
     [
         ("patient_id,outcome\nA,1\nA,0\n", "row 3.*add the column 'visit'"),
         ("patient_id,visit,outcome\nA,1,1\nA,1,0\n", "row 3.*same 'visit'"),
-        ("patient_id,outcome\na,1\n", "no row of the outcomes matches"),
+        ("patient_id,outcome\nC,1\n", "no row of the outcomes matches"),
     ],
 )
 def test_an_ambiguous_or_empty_join_is_refused(content, naming):

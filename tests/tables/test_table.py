@@ -138,7 +138,7 @@ def test_levels_merge_as_documents_match_them_and_keep_the_first_spelling():
 
 def test_compact_storage_loses_no_spelling():
     rng = np.random.default_rng(0)
-    measured = [*map(str, rng.random(5000)), "0.10", "007", "1e-05", "NA", "2"]
+    measured = [*map(str, rng.random(5000)), "0.10", "007", "0.00001", "NA", "2"]
     columns = {"measured": measured, "worded": [*measured[:-2], " 2 ", "high"], "few": rng.choice(["01", "1"], 5005)}
     table = stored(table_of(**columns))
     for name, cells in columns.items():
@@ -150,7 +150,7 @@ def test_compact_storage_loses_no_spelling():
 def test_a_stored_table_names_the_row_but_not_the_cell_or_the_file():
     with pytest.raises(BadData) as caught:
         stored(table_of(x=["1", "HIV"])).numbers("X")
-    assert str(caught.value) == "the cohort, column 'X', row 3: the value is not a number"
+    assert str(caught.value).startswith("the cohort, column 'X', row 3: the value is not a number;")
 
 
 def test_content_is_comparable_across_ways_of_saving_it():

@@ -4,8 +4,8 @@ import os
 
 import polars as pl
 
-from foreseal.tables.grid import Source
 from foreseal.tables.outcomes import OutcomeIndex, Outcomes
+from foreseal.tables.raw import Source
 from foreseal.tables.reading import Cohort, read_cohort, read_development, read_outcomes, read_predictions
 from foreseal.tables.table import Table
 

@@ -1,13 +1,17 @@
 """Dates and times as people write them, read as microseconds in UTC."""
 
+from functools import partial
 from typing import Literal
 
 import polars as pl
 
+from foreseal.schema.errors import BadData
+from foreseal.schema.formats import Format
 from foreseal.tables.faults import CellError, reject
 
 Order = Literal["day_first", "month_first"]
 
+_MINUTE = 60 * 10**6  # microseconds
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {word: number for number, name in enumerate(_NAMES.split(), 1) for word in (name, name[:3])} | {"sept": 9}
 _MOMENT = (
@@ -27,46 +31,111 @@ _PLAIN_DAYS = (
 )
 _YEAR_LAST = rf"^(?<d>{_PART}){_GAP}+(?<m>{_PART}){_GAP}+{_YEAR}$"
 _SHORT_YEAR_FIRST = r"^(?<y>[0-9]{2})-(?<m>[0-9]{2})-(?<d>[0-9]{2})$"
-_WHOLE_YEAR = r"^(?:19|20)[0-9]{2}$"
-_WHOLE_MONTH = r"^(?:19|20)[0-9]{2}-[0-9]{2}$"
+_FULL_YEAR = "(?<y>(?:19|20)[0-9]{2})"
+_WHOLE_YEAR = rf"^{_FULL_YEAR}$"
+_WHOLE_MONTHS = (
+    rf"(?i)^{_FULL_YEAR}[-/ ](?<m>{_PART}|[a-z]{{3,9}})$",
+    rf"(?i)^(?<m>{_PART}|[a-z]{{3,9}})[-/ ]{_FULL_YEAR}$",
+)
 _ISO = {
-    r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-5][0-9](?:\.[0-9]{1,6})?$": "%Y-%m-%dT%H:%M:%S%.f",
-    r"^[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9]{2}:[0-9]{2}:[0-5][0-9](?:\.[0-9]{1,6})?$": "%Y-%m-%d %H:%M:%S%.f",
+    rf"^[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}{gap}[0-9]{{2}}:[0-9]{{2}}{pattern}$": f"%Y-%m-%d{gap}%H:%M{layout}"
+    for gap in "T "
+    for pattern, layout in (("", ""), (":[0-5][0-9]", ":%S"), (r":[0-5][0-9](?:\.[0-9]{1,6})?", ":%S%.f"))
 }
-_NOT_A_DATE = "is not a date; write it as 2024-03-31 or 2024-03-31 14:30"
+_ZONED = r"(?i):[0-9]{2}[0-9.,: apm]*(?:z|utc|gmt|[-+][0-9]{2}(?::?[0-9]{2})?)$"
+_NOT_A_DATE = "is not a date; write it as 2024-03-31 or 2024-03-31 14:30, or list it in format.missing"
 
 
-def parse_dates(text: pl.Series, order: Order | None) -> pl.Series:
-    """The first instant that each cell can mean. A time without a zone is taken as UTC."""
-    dates = _parse(text, order)
-    reject(text.is_not_null() & (dates.is_null() | (dates.dt.year() < 1000)), _NOT_A_DATE)
-    return dates
+def parse_dates(cells: pl.Series, form: Format) -> pl.Series:
+    """The first instant that each cell can mean."""
+    return _in_utc(*_read_clock(cells, form), form)
 
 
-def parse_latest(text: pl.Series, order: Order | None) -> pl.Series:
-    """The last instant that each cell can mean. Midnight is how typed formats hold a day without a time."""
-    dates = parse_dates(text, order)
-    period = "1y" if _all_match(text, _WHOLE_YEAR) else "1mo" if _all_match(text, _WHOLE_MONTH) else "1d"
-    return dates.zip_with(dates != dates.dt.truncate("1d"), dates.dt.offset_by(period).dt.offset_by("-1us"))
+def parse_latest(cells: pl.Series, form: Format) -> pl.Series:
+    """The last instant that each cell can mean: the end of its day, month or year, unless it has a time.
+
+    Midnight on the cell's own clock is how typed formats hold a day without a time.
+    """
+    clock, offset = _read_clock(cells, form)
+    days = (clock == clock.dt.truncate("1d")).arg_true()
+    if days.is_empty():
+        return _in_utc(clock, offset, form)
+    cell = pl.col("cell").cast(pl.String)
+    month = pl.any_horizontal(cell.str.contains(pattern) for pattern in _WHOLE_MONTHS)
+    period = pl.when(cell.str.contains(_WHOLE_YEAR)).then(pl.lit("1y")).when(month).then(pl.lit("1mo"))
+    end = pl.col("start").dt.offset_by(period.otherwise(pl.lit("1d"))).dt.offset_by("-1us")
+    ends = pl.DataFrame({"cell": cells.gather(days), "start": clock.gather(days)}).select(end).to_series()
+    return _in_utc(clock.clone().scatter(days, ends), offset, form)
 
 
-def _parse(text: pl.Series, order: Order | None) -> pl.Series:
+def shows_zone(cells: pl.Series) -> bool:
+    """Whether the column's times say which zone they are in."""
+    if isinstance(cells.dtype, pl.Datetime):
+        return cells.dtype.time_zone is not None
+    timed = cells.filter(cells.str.contains(":", literal=True))
+    return timed.head(1).str.contains(_ZONED).any()  # A column that mixes the two kinds was refused.
+
+
+def _in_utc(clock: pl.Series, offset: pl.Series | None, form: Format) -> pl.Series:
+    """A time without an offset is in `format.time_zone`, or else is left as it is."""
+    unzoned = clock
+    if form.time_zone:
+        place = partial(_from_zone, zone=form.time_zone)
+        unzoned = place(clock).fill_null(place(clock.dt.offset_by("1h")))  # The hour that summer time skips.
+    return unzoned if offset is None else (clock - offset).fill_null(unzoned)
+
+
+def _from_zone(clock: pl.Series, zone: str) -> pl.Series:
+    try:
+        local = clock.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
+    except pl.exceptions.PolarsError:
+        raise BadData(f"format.time_zone: '{zone}' is not the name of a zone, such as Europe/Zurich or UTC") from None
+    return local.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+
+
+def _read_clock(cells: pl.Series, form: Format) -> tuple[pl.Series, pl.Series | None]:
+    """What the clock showed and, where a cell says so, how far ahead of UTC it was."""
+    if isinstance(cells.dtype, pl.Datetime):
+        clock = cells.dt.replace_time_zone(None)
+        offset = cells.dt.base_utc_offset() + cells.dt.dst_offset() if cells.dtype.time_zone else None
+        offset = None if offset is None else offset.dt.cast_time_unit("us")
+    else:
+        clock, offset = _parse_iso(cells) or _parse_any(cells, form)
+    reject(cells.is_not_null() & (clock.is_null() | (clock.dt.year() < 1000)), _NOT_A_DATE)
+    return clock, offset
+
+
+def _parse_iso(text: pl.Series) -> tuple[pl.Series, pl.Series | None] | None:
+    """The fast way, for a column of timestamps that a program wrote. None for any other column."""
+    offset = None
+    if _all_match(text, "Z$"):
+        text, offset = text.str.head(-1), pl.zeros(len(text), pl.Int64, eager=True).cast(pl.Duration("us"))
+    elif _all_match(text, "[-+][01][0-9]:[0-5][0-9]$"):
+        hours, minutes = (text.str.slice(at, 2).cast(pl.Int64) for at in (-5, -2))
+        sign = 1 - 2 * (text.str.slice(-6, 1) == "-").cast(pl.Int64)
+        text, offset = text.str.head(-6), (sign * (hours * 60 + minutes) * _MINUTE).cast(pl.Duration("us"))
     for pattern, layout in _ISO.items():
         if _all_match(text, pattern):
-            return text.str.to_datetime(layout, time_unit="us", strict=False)
-    for pattern, rest in ((_WHOLE_YEAR, "-01-01"), (_WHOLE_MONTH, "-01")):
-        if _all_match(text, pattern):
-            return (text + rest).str.to_datetime("%Y-%m-%d", time_unit="us", strict=False)
-    parts = text.str.to_lowercase().str.extract_groups(_MOMENT).struct.unnest()
-    if parts["zone"].is_not_null().any():
-        reject(parts["hour"].is_not_null() & parts["zone"].is_null(), "has no time zone, but other cells have one")
+            return text.str.to_datetime(layout, time_unit="us", strict=False, cache=False), offset
+    return None
+
+
+def _parse_any(text: pl.Series, form: Format) -> tuple[pl.Series, pl.Series]:
+    text = text.str.to_lowercase().str.replace(_WHOLE_YEAR, "${y}-01-01")
+    for pattern in _WHOLE_MONTHS:
+        text = text.str.replace(pattern, "${y}-${m}-01")
+    parts = text.str.extract_groups(_MOMENT).struct.unnest()
+    if parts["zone"].is_not_null().any() and not form.time_zone:
+        unzoned = parts["hour"].is_not_null() & parts["zone"].is_null()
+        reject(unzoned, "has no time zone, but other cells have one; give format.time_zone")
     distinct = parts["day"].unique().drop_nulls()
     try:
-        days = _parse_days(distinct.str.replace(_WEEKDAY, ""), order)
+        days = _parse_days(distinct.str.replace(_WEEKDAY, ""), form.date_order)
     except CellError as error:
         raise CellError(parts["day"].is_in(distinct.filter(error.at).implode()), str(error)) from None
     day = pl.col("day").replace_strict(distinct, days, default=None, return_dtype=pl.Date)
-    return parts.select(day.cast(pl.Datetime("us")) + _time_of_day()).to_series()
+    clock, offset = parts.select(clock=day.cast(pl.Datetime("us")) + _time_of_day(), offset=_zone_offset())
+    return clock, offset
 
 
 def _all_match(text: pl.Series, pattern: str) -> bool:
@@ -74,10 +143,22 @@ def _all_match(text: pl.Series, pattern: str) -> bool:
 
 
 def _parse_days(text: pl.Series, order: Order | None) -> pl.Series:
-    days = _parse_year_last(text, order)
+    year_last = _parse_year_last(text, order)
+    days = year_last
     for pattern in _PLAIN_DAYS:
         days = days.fill_null(_calendar(text.str.extract_groups(pattern).struct.unnest()))
+    _check_not_half_converted(year_last, days.set(year_last.is_not_null(), None))
     return days
+
+
+def _check_not_half_converted(year_last: pl.Series, others: pl.Series) -> None:
+    """A spreadsheet that expects the month first turns 07/03 into 3 July, and leaves 13/03 as text."""
+    if year_last.count() and (year_last.dt.day() > 12).all() and (others.dt.day() <= 12).all():
+        reject(
+            others.dt.day() != others.dt.month(),
+            "may have had its day and month swapped by a spreadsheet, which left the dates after the 12th as text; "
+            "export the column again from its source, with every date written as 2024-03-31",
+        )
 
 
 def _parse_year_last(text: pl.Series, order: Order | None) -> pl.Series:
@@ -109,13 +190,16 @@ def _calendar(parts: pl.DataFrame) -> pl.Series:
 
 
 def _time_of_day() -> pl.Expr:
-    """From the day's start in UTC; null for a time that no clock shows."""
-    hour, minute, second, zone_hour, zone_minute = (
-        pl.col(name).cast(pl.Int64).fill_null(0) for name in ("hour", "minute", "second", "zone_hour", "zone_minute")
-    )
+    """From the day's start; null for a time that no clock shows."""
+    hour, minute, second = (pl.col(name).cast(pl.Int64).fill_null(0) for name in ("hour", "minute", "second"))
     twelve_hour = pl.col("half").is_not_null()
     valid = (hour <= pl.when(twelve_hour).then(12).otherwise(23)) & (minute < 60) & (second < 60)
     hour = pl.when(twelve_hour).then(hour % 12 + 12 * (pl.col("half") == "p").cast(pl.Int64)).otherwise(hour)
-    offset = (zone_hour * 60 + zone_minute) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
     micro = pl.col("fraction").str.pad_end(6, "0").str.head(6).cast(pl.Int64).fill_null(0)
-    return pl.when(valid).then(((hour * 60 + minute - offset) * 60 + second) * 10**6 + micro).cast(pl.Duration("us"))
+    return pl.when(valid).then((hour * 60 + minute) * _MINUTE + second * 10**6 + micro).cast(pl.Duration("us"))
+
+
+def _zone_offset() -> pl.Expr:
+    hours, minutes = (pl.col(name).cast(pl.Int64).fill_null(0) for name in ("zone_hour", "zone_minute"))
+    ahead = (hours * 60 + minutes) * pl.when(pl.col("sign") == "-").then(-_MINUTE).otherwise(_MINUTE).cast(pl.Int64)
+    return pl.when(pl.col("zone").is_not_null()).then(ahead).cast(pl.Duration("us"))

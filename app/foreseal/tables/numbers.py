@@ -11,6 +11,7 @@ Mark = Literal["point", "comma"]
 
 _TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _SPACERS = "[ \u00a0\u2009\u202f'\u2019]"
+_IF_MISSING = "if it stands for a missing value, list it in format.missing"
 _MINUS = "\u2212"
 _SIGNS: dict[Mark, tuple[str, str]] = {"point": (".", ","), "comma": (",", ".")}
 
@@ -38,7 +39,7 @@ def parse_numbers(text: pl.Series, file_mark: Callable[[], Mark | None]) -> pl.S
 def parse_typed(text: pl.Series) -> pl.Series:
     """A column that its file held as numbers, but for any cell that someone typed as text."""
     numbers = text.cast(pl.Float64, strict=False)
-    reject(text.is_not_null() & numbers.is_null(), "is not a number, but text among numbers")
+    reject(text.is_not_null() & numbers.is_null(), f"is not a number, but text among numbers; {_IF_MISSING}")
     return numbers
 
 
@@ -81,6 +82,6 @@ def hundredths(numbers: pl.Series) -> pl.Series:
 
 def _explain(text: pl.Series, point: pl.Series, comma: pl.Series) -> CellError:
     reject(text.cast(pl.Float64, strict=False).is_infinite(), "is infinite")
-    reject(text.is_not_null() & point.is_null() & comma.is_null(), "is not a number")
+    reject(text.is_not_null() & point.is_null() & comma.is_null(), f"is not a number; {_IF_MISSING}")
     commoner = min(point, comma, key=pl.Series.null_count)
     return CellError(text.is_not_null() & commoner.is_null(), "has another decimal mark than the rest of the column")

@@ -11,24 +11,40 @@ from foreseal.tables.archive import Archive, pack
 from foreseal.tables.dates import parse_latest
 from foreseal.tables.ids import match_rows
 from foreseal.tables.levels import encode_levels
+from foreseal.tables.missing import USUAL_MARKS
 from foreseal.tables.outcome_values import OutcomeValues
 from foreseal.tables.table import Table
 
 _BELOW = "^[<\u2264]=?\\s*"
+_DOES_BLANK_MEAN_NO_EVENT = (
+    "Does {gap} mean no event? If so, write a level such as 0 for each of those patients. "
+    "If not, the outcomes of patients without the event are still to be collected"
+)
 
 
 @dataclass(frozen=True)
 class OutcomeIndex:
+    """Which rows have an outcome, and nothing of what it is."""
+
     ids: pl.DataFrame | None
     """None where the outcomes came in the cohort's file, row for row."""
     missing: pl.Series
     below_limit: bool
     """Whether any value is written as below a limit. Which ones are would tell their size."""
+    only_events: bool = False
+    """Whether a separate file has no level but the event. A cohort row that it lacks is then refused."""
+    zoned: bool | None = None
+    """Whether the outcomes' dates have a time zone, if they have dates."""
 
     def locate(self, cohort: Table, dataset: Dataset) -> pl.Series:
         """For each cohort row, its row of the values; null where its outcome is missing."""
+        if dataset.columns.date:
+            check_same_clock(cohort, dataset.columns.date, self.zoned, "the outcome's date")
         if self.ids is not None:
             rows = match_rows(cohort, dataset.columns.ids, self.ids, "the outcomes")
+            if self.only_events and rows.has_nulls():
+                question = _DOES_BLANK_MEAN_NO_EVENT.format(gap="a missing row, like a blank,")
+                raise BadData(f"the outcomes list only events, and leave some of the cohort out. {question}")
             return rows.set(self.missing.gather(rows).fill_null(True), None)
         if len(self.missing) != cohort.height:
             raise BadData("the outcomes came with another cohort file; supply them again")
@@ -39,13 +55,14 @@ class OutcomeIndex:
 
     def to_bytes(self) -> bytes:
         ids = {} if self.ids is None else self.ids.to_dict()
-        return pack({"below_limit": self.below_limit}, {**ids, "missing": self.missing})
+        facts = {"below_limit": self.below_limit, "only_events": self.only_events, "zoned": self.zoned}
+        return pack(facts, {**ids, "missing": self.missing})
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "OutcomeIndex":
         archive = Archive(data)
         ids = {name: archive[name] for name in archive if name != "missing"}
-        return cls(pl.DataFrame(ids) if ids else None, archive["missing"], archive.facts["below_limit"])
+        return cls(pl.DataFrame(ids) if ids else None, archive["missing"], **archive.facts)
 
 
 @dataclass(frozen=True)
@@ -54,7 +71,18 @@ class Outcomes:
     values: OutcomeValues
 
 
+def check_same_clock(cohort: Table, date: str, zoned: bool | None, other: str) -> None:
+    """Refuses to compare the time of prediction with another time, if only one of the two has a zone."""
+    if zoned is not None and not cohort.exact_ids and cohort.has_zone(date) not in (None, zoned):
+        having, lacking = (other, f"'{date}'") if zoned else (f"'{date}'", other)
+        raise BadData(
+            f"{cohort.label}: {having} has a time zone and {lacking} has none, so they cannot be compared; "
+            f"give the zone of {lacking} as format.time_zone, such as Europe/Zurich or UTC"
+        )
+
+
 def extract_outcomes(table: Table, outcome: Outcome, ids: pl.DataFrame | None) -> Outcomes:
+    """Reads the outcome's columns. `ids` are those of a file of outcomes, and None for the cohort's own file."""
     match outcome:
         case BinaryOutcome():
             values = _binary(table, outcome)
@@ -63,11 +91,14 @@ def extract_outcomes(table: Table, outcome: Outcome, ids: pl.DataFrame | None) -
         case TimeToEventOutcome():
             values = _time_to_event(table, outcome)
     missing = values.select(pl.any_horizontal(pl.all().is_null())).to_series()
+    zoned = None
     if not isinstance(outcome, TimeToEventOutcome) and outcome.date:
+        zoned = table.has_zone(outcome.date)
         # An outcome dated by its day alone is not known to precede a prediction made on that day.
         values = values.with_columns(outcome_date=table.read_dates(outcome.date, parse_latest))
     below_limit = "below_limit" in values.columns and values["below_limit"].any()
-    return Outcomes(OutcomeIndex(ids, missing, below_limit), OutcomeValues(values))
+    only_events = ids is not None and "event" in values.columns and values["event"].all(ignore_nulls=False) is True
+    return Outcomes(OutcomeIndex(ids, missing, below_limit, only_events, zoned), OutcomeValues(values))
 
 
 def _binary(table: Table, outcome: BinaryOutcome) -> pl.DataFrame:
@@ -75,14 +106,20 @@ def _binary(table: Table, outcome: BinaryOutcome) -> pl.DataFrame:
     non_event = outcome.non_event
     if non_event is None:
         counts = levels.drop_nulls().alias("level").value_counts().sort("count", "level", descending=[True, False])
-        others = (level for level in counts["level"] if level_key(level) != level_key(outcome.event))
+        # A format with true nulls keeps NA as a level, but nobody means it as the absence of the event.
+        never = set(map(level_key, (outcome.event, *USUAL_MARKS)))
+        others = (level for level in counts["level"] if level_key(level) not in never)
         non_event = next(others, outcome.event)
     codes = encode_levels(levels, {non_event: 0, outcome.event: 1})
     table.refuse(
         outcome.column,
         levels.is_not_null() & codes.is_null(),
-        f"is neither the event, {outcome.event!r}, nor {non_event[:40]!r}; a binary outcome has two levels",
+        f"is neither the event, {outcome.event!r}, nor {non_event[:40]!r}; a binary outcome has two levels, "
+        "so list any that stands for a missing value in format.missing",
     )
+    if (codes == 1).any() and not (codes == 0).any():
+        question = _DOES_BLANK_MEAN_NO_EVENT.format(gap="blank")
+        table.refuse(outcome.column, codes.is_null(), f"is blank, and every other outcome is the event. {question}")
     return pl.DataFrame({"event": codes == 1})
 
 

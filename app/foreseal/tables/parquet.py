@@ -1,56 +1,62 @@
-"""Parquet. Its typed values become text, so that one set of rules reads every format."""
+"""Parquet. A column that is not requested may be of any type."""
 
-from dataclasses import replace
+import io
+import json
+import os
+from collections.abc import Iterator
 
 import polars as pl
 
 from foreseal.schema.errors import BadData
-from foreseal.schema.matching import column_key
+from foreseal.schema.formats import FileReading
 from foreseal.settings import Limits
-from foreseal.tables.grid import Grid, Wanted, check_cells, check_rows, gather_rows
+from foreseal.tables.raw import ColumnRequest, RawTable, check_cells, check_rows
+from foreseal.tables.typed_frames import from_typed
 
-_EXACT_BITS: dict[object, int] = {pl.Float16: 11, pl.Float32: 24, pl.Float64: 53}
 
-
-def read_parquet(content: bytes, wanted: Wanted, limits: Limits) -> Grid:
+def read_parquet(content: bytes, request: ColumnRequest, reading: FileReading, limits: Limits) -> RawTable:
+    """Runs in the child process."""
+    os.environ["POLARS_IMPORT_INTERVAL_AS_STRUCT"] = "1"  # Otherwise one such column makes the whole file unreadable.
     try:
-        return _read(pl.scan_parquet(content), wanted, limits)
+        return _read(content, request, reading, limits)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
-        raise BadData("it is a Parquet file that is damaged, cut short or encrypted") from None
+        raise BadData("it is a Parquet file that is damaged or cut short; upload it again") from None
 
 
-def _read(file: pl.LazyFrame, wanted: Wanted, limits: Limits) -> Grid:
-    schema = file.collect_schema()
-    types = schema.dtypes()
-    positions = wanted.locate(schema.names(), limits)
-    declared = set(map(column_key, (*wanted.required, *wanted.optional)))
-    for name, position in list(positions.items()):
-        if types[position].is_nested() or types[position] == pl.Duration:
-            if column_key(name) in declared:
-                raise BadData(f"column '{name}' holds {types[position].base_type()} values, not text, numbers or dates")
-            del positions[name]
+def _read(content: bytes, request: ColumnRequest, reading: FileReading, limits: Limits) -> RawTable:
+    file = pl.scan_parquet(content)
     rows = file.select(pl.len()).collect().item()
     check_rows(rows, limits)
-    check_cells(rows * len(positions), limits)
-    kept = set(positions.values())
-    # Of the other columns it matters only whether a cell is filled, which keeps its row from being blank.
-    cells = file.select(
-        (_as_text(pl.nth(at), kind) if at in kept else pl.when(pl.nth(at).is_not_null()).then(pl.lit("-"))).alias(
-            str(at)
-        )
-        for at, kind in enumerate(types)
-    )
-    typed = [name for name, at in positions.items() if types[at].is_numeric()]
-    return replace(gather_rows(cells, positions, 1, limits), typed=typed)
+    file = file.with_columns(_range_index(content, rows, file.collect_schema().names()))
+    schema = file.collect_schema()
+    names, types = schema.names(), schema.dtypes()
+    read = []
+    for name, position in request.locate(names, limits).items():
+        if not (types[position].is_nested() or types[position] == pl.Duration):
+            read.append(position)
+        elif request.names(name):
+            raise BadData(
+                f"column '{name}' holds {types[position].base_type()} values; write it as text, numbers or dates"
+            )
+    check_cells(rows * len(read), limits)
+
+    def unread() -> Iterator[pl.Series]:
+        for position in sorted(set(range(len(names))) - set(read)):
+            yield file.select(pl.when(pl.nth(position).is_not_null()).then(True)).collect().to_series()
+
+    return from_typed(file.select(pl.nth(read)).collect(), unread(), reading)
 
 
-def _as_text(column: pl.Expr, kind: pl.DataType) -> pl.Expr:
-    if isinstance(kind, pl.Datetime):
-        utc = column.dt.convert_time_zone("UTC") if kind.time_zone else column
-        return utc.dt.cast_time_unit("us").dt.to_string("%Y-%m-%d %H:%M:%S%.f")
-    if kind.is_float():
-        # pandas makes floats of integers that have gaps. One too long to be exact gets an exponent, so is no id.
-        text = column.cast(pl.String)
-        rounded = text.str.ends_with(".0") & (column.abs() >= 2.0 ** _EXACT_BITS[kind.base_type()])
-        return text.str.strip_suffix(".0") + pl.when(rounded).then(pl.lit("e+00")).otherwise(pl.lit(""))
-    return column.cast(pl.String).str.replace(r"\.0+$", "") if kind.is_decimal() else column.cast(pl.String)
+def _range_index(content: bytes, rows: int, names: list[str]) -> list[pl.Expr]:
+    """pandas stores a named index of consecutive ids as a note of its start and step, and not as a column."""
+    try:
+        indexes = json.loads(pl.read_parquet_metadata(io.BytesIO(content))["pandas"])["index_columns"]
+        return [
+            (pl.int_range(pl.len(), dtype=pl.Int64) * index["step"] + index["start"]).alias(index["name"])
+            for index in indexes
+            if isinstance(index, dict) and isinstance(index["name"], str) and index["name"] not in names
+            # Another program may have dropped rows and kept the note.
+            if len(range(index["start"], index["stop"], index["step"])) == rows
+        ]
+    except (LookupError, TypeError, ValueError):
+        return []

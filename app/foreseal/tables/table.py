@@ -1,6 +1,7 @@
-"""A parsed file. Cells are text until a declared role asks for numbers, dates or levels."""
+"""A parsed file. StoredColumn are text until a declared role asks for numbers, dates or levels."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import fields
 from functools import cached_property, partial
@@ -12,26 +13,34 @@ from foreseal.schema.errors import BadData
 from foreseal.schema.formats import FileReading, Format
 from foreseal.schema.matching import column_key
 from foreseal.tables.archive import Archive, pack
-from foreseal.tables.cells import Cells
-from foreseal.tables.dates import Order, parse_dates, parse_latest
+from foreseal.tables.columns import StoredColumn
+from foreseal.tables.dates import parse_dates, parse_latest, shows_zone
 from foreseal.tables.faults import CellError
-from foreseal.tables.grid import Grid, quote
+from foreseal.tables.keys import id_keys, level_keys
 from foreseal.tables.levels import encode_levels, merge_spellings
+from foreseal.tables.missing import SPREADSHEET_ERROR, MissingMarks
 from foreseal.tables.numbers import Mark, hundredths, marks_shown, parse_numbers, parse_typed, read_with
+from foreseal.tables.raw import ColumnRequest, RawTable, quote
 
 _SAMPLE = 1000
 _DATE_LIKE = "[0-9][^0-9]+[0-9]{2}"
 
 
 class _Facts(Record):
+    """The stored header of a table. Release 0.1.0 wrote the fields that have no default."""
+
     names: dict[str, str]
     """The file's spelling of each column, by its key."""
     height: int
     first_row: int
     format: Format
     semicolons: bool
+    """Spreadsheets separate cells with them where the decimal mark is a comma."""
     typed: list[str]
     sheet: str | None
+    reading: FileReading | None = None
+    numbered_by_site: tuple[str, str] | None = None
+    """The columns of the patient's id and of the site, if each site numbers its own patients."""
 
 
 class Table:
@@ -45,26 +54,38 @@ class Table:
         self.label = label
 
     @classmethod
-    def from_grid(cls, grid: Grid, form: Format, label: str) -> "Table":
-        """Takes the grid's columns out of it, so that a large file is not held twice."""
-        names = {column_key(name): name for name in grid.columns}
-        parts: dict[str, pl.Series] = {}
-        for key, name in names.items():
-            cells = vars(Cells.compact(grid.columns.pop(name)))
-            parts |= {f"{part}:{key}": series for part, series in cells.items() if series is not None}
-        height, first_row = len(grid.rows), grid.rows[0]
-        if grid.rows[-1] != first_row + height - 1:
-            parts["rows:"] = grid.rows
+    def from_raw(
+        cls, raw: RawTable, request: ColumnRequest, label: str, numbered_by_site: tuple[str, str] | None
+    ) -> "Table":
+        """Takes the columns out of `raw`, so that a large file is not held twice."""
+
+        def compact(name: str) -> dict[str, pl.Series]:
+            identifier = request.identifies(name)
+            marks = MissingMarks.of(raw.reading, identifier=identifier)
+            stored = vars(StoredColumn.compact(raw.columns.pop(name), marks, identifier=identifier))
+            return {f"{part}:{column_key(name)}": series for part, series in stored.items() if series is not None}
+
+        names = {column_key(name): name for name in raw.columns}
+        with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+            parts = {name: part for column in pool.map(compact, names.values()) for name, part in column.items()}
+        height, first_row = len(raw.rows), raw.rows[0]
+        if raw.rows[-1] != first_row + height - 1:
+            parts["rows:"] = raw.rows
         facts = _Facts(
             names=names,
             height=height,
             first_row=first_row,
-            format=form,
-            semicolons=grid.semicolons,
-            typed=[*map(column_key, grid.typed)],
-            sheet=grid.sheet,
+            format=raw.reading.format,
+            semicolons=raw.reading.separator == ";",
+            typed=[*map(column_key, raw.typed)],
+            sheet=raw.reading.sheet,
+            reading=raw.reading,
+            numbered_by_site=numbered_by_site,
         )
-        return cls(facts, parts, label, uploaded=True)
+        table = cls(facts, parts, label, uploaded=True)
+        for column in (*request.required, *filter(table.has, request.optional)):
+            table._check_no_errors(column)
+        return table
 
     @classmethod
     def from_bytes(cls, data: bytes, label: str) -> "Table":
@@ -81,7 +102,17 @@ class Table:
 
     @property
     def reading(self) -> FileReading:
-        return FileReading(format=self._facts.format, sheet=self._facts.sheet)
+        return self._facts.reading or FileReading(format=self._facts.format, sheet=self._facts.sheet)
+
+    @property
+    def exact_ids(self) -> bool:
+        """Whether release 0.1.0 stored the table. It counted and joined ids by their text, and that must not change."""
+        return self._facts.reading is None
+
+    @property
+    def id_site(self) -> str | None:
+        """The site column, if each site numbers its own patients."""
+        return self._facts.numbered_by_site[1] if self._facts.numbered_by_site else None
 
     @property
     def columns(self) -> list[str]:
@@ -105,17 +136,23 @@ class Table:
         return Table(self._facts, {**self._parts, **self._derived}, self.label, uploaded=False)
 
     def missing(self, column: str) -> pl.Series:
-        cells = self._cells(column)
-        return cells.spread(cells.values.is_null()).fill_null(True).alias(column)
+        stored = self._column(column)
+        return stored.spread(stored.values.is_null()).fill_null(True).alias(column)
 
     def text(self, column: str) -> pl.Series:
         """Trimmed, and null where missing."""
-        cells = self._cells(column)
-        return cells.spread(cells.spellings).alias(column)
+        stored = self._column(column)
+        return stored.spread(stored.spellings).alias(column)
+
+    def written(self, column: str) -> pl.Series:
+        """`text`, but with missing marks such as N/A as the file has them."""
+        stored = self._column(column)
+        text = stored.spellings
+        return stored.spread(text if stored.marks is None else text.fill_null(stored.marks)).alias(column)
 
     def numbers(self, column: str, *, ignoring: str | None = None) -> pl.Series:
         """Finite Float64. `ignoring` is a pattern for a sign that cells may carry beside the number."""
-        cells = self._cells(column)
+        stored = self._column(column)
 
         def parse(text: pl.Series) -> pl.Series:
             bare = text.str.replace(ignoring, "") if ignoring else text
@@ -123,7 +160,7 @@ class Table:
             return parse_typed(bare) if typed else parse_numbers(bare, partial(self._mark, text))
 
         with self._naming(column):
-            numbers = cells.values if cells.values.dtype == pl.Float64 else cells.read(parse)
+            numbers = stored.values if stored.values.dtype == pl.Float64 else stored.read(parse)
         self.refuse(column, numbers.is_infinite() | numbers.is_nan(), "is infinite")
         return numbers.alias(column)
 
@@ -140,40 +177,80 @@ class Table:
         return self.read_dates(column, parse_latest, "latest")
 
     def read_dates(
-        self, column: str, parse: Callable[[pl.Series, Order | None], pl.Series], part: str = "dates"
+        self, column: str, parse: Callable[[pl.Series, Format], pl.Series], part: str = "dates"
     ) -> pl.Series:
         """Settles how the column's dates are read: the method named `part` gives the same from then on."""
-        order = self._facts.format.date_order
+
+        def read(stored: StoredColumn) -> pl.Series:
+            return stored.read(lambda cells: parse(cells, self._facts.format), as_dates=True)
+
         with self._naming(column):
-            return self._once(part, column, lambda cells: cells.read(lambda text: parse(text, order)))
+            return self._once(part, column, read)
+
+    def has_zone(self, column: str) -> bool | None:
+        """Whether the column's dates are true instants, or else an unknown clock's. None if it has no dates."""
+        stored = self._column(column)
+        cells = stored.values if stored.values.dtype == pl.Datetime else stored.spellings
+        return (self._facts.format.time_zone is not None or shows_zone(cells)) if cells.count() else None
+
+    def keys(self, column: str) -> pl.Series:
+        """The key of each id or site, which is equal for two spellings of it."""
+        return self._column(column).read(id_keys).alias(column)
 
     def codes(self, column: str) -> pl.Series:
-        """UInt32 from 0, equal exactly where the text is. The numbers themselves mean nothing."""
-        return self._once("codes", column, _number_distinct)
+        """UInt32 from 0, equal exactly where the keys are. The numbers themselves mean nothing.
+
+        Where each site numbers its own patients, one id at two sites has two codes.
+        """
+
+        def number(stored: StoredColumn) -> pl.Series:
+            keys = stored.spellings if self.exact_ids else id_keys(stored.spellings)
+            codes = stored.spread(_number_distinct(keys))
+            match self._facts.numbered_by_site:
+                case (patient_id, site) if column_key(patient_id) == column_key(column):
+                    return _number_distinct(codes.cast(pl.UInt64) * 2**32 + self.codes(site))
+            return codes
+
+        return self._once("codes", column, number)
 
     def levels(self, column: str) -> pl.Series:
         """An Enum of the levels, in sort order, each under the first of its spellings."""
-        cells = self._cells(column)
-        return cells.spread(merge_spellings(cells.spellings)).alias(column)
+        stored = self._column(column)
+        return stored.spread(merge_spellings(stored.spellings)).alias(column)
 
     def encode(self, column: str, codes: Mapping[str, int]) -> pl.Series:
         """The code that a document gives each row's level; null for a level that it does not name."""
         return encode_levels(self.levels(column), codes)
 
     def comparable(self, column: str) -> tuple[pl.Series, pl.Series]:
-        """For matching across files: the cells that are numbers, and the others in lower case. Dates become ISO."""
-        cells = self._cells(column)
+        """For matching across files: the cells that are numbers, and the keys of the others. Dates become ISO."""
+        stored = self._column(column)
         try:
             return self.numbers(column), pl.repeat(None, self.height, dtype=pl.String, eager=True).alias(column)
         except BadData:
-            text = cells.spellings
+            text = stored.spellings
         numbers = read_with(text, "point").fill_null(read_with(text, "comma"))
         if numbers.null_count() == len(numbers) and text.head(_SAMPLE).str.contains(_DATE_LIKE).all():
             with suppress(CellError):
-                text = parse_dates(text, self._facts.format.date_order).dt.to_string("%Y-%m-%d %H:%M:%S%.f")
+                text = parse_dates(text, self._facts.format).dt.to_string("%Y-%m-%d %H:%M:%S%.f")
         numbers = numbers.set(numbers.is_infinite().fill_null(False), None)
-        others = text.str.to_lowercase().set(numbers.is_not_null(), None)
-        return cells.spread(numbers).alias(column), cells.spread(others).alias(column)
+        others = level_keys(text).set(numbers.is_not_null(), None)
+        return stored.spread(numbers).alias(column), stored.spread(others).alias(column)
+
+    def guessed(self, column: str) -> pl.Series:
+        """Marks the cells whose letters rest on a guess. Text that is not Unicode cannot show its encoding."""
+        if self._facts.format.encoding or (self.reading.encoding or "utf").startswith("utf"):
+            return pl.repeat(False, self.height, eager=True)
+        return self.text(column).str.contains(r"[^\x00-\x7f]").fill_null(False)
+
+    def require_known_encoding(self, column: str) -> None:
+        """For a column that is compared with other files, where a wrong guess would hide an overlap."""
+        self.refuse(
+            column,
+            self.guessed(column),
+            "has a letter that depends on the encoding, and the file is not in UTF-8; "
+            "give format.encoding, which is cp1252 for Windows in western Europe and the Americas",
+        )
 
     def refuse(self, column: str, at: pl.Series, problem: str) -> None:
         """Raises BadData if `at` marks any row. `problem` completes a sentence about the cell."""
@@ -192,18 +269,27 @@ class Table:
         rows = self._parts.get("rows:")
         return self._facts.first_row + position if rows is None else int(rows[position])
 
-    def _cells(self, column: str) -> Cells:
+    def _check_no_errors(self, column: str) -> None:
+        stored = self._column(column)
+        if stored.values.dtype == pl.String:
+            self.refuse(
+                column,
+                stored.spread(stored.values.str.contains(SPREADSHEET_ERROR)),
+                "is a spreadsheet's error; mend the cell or, if the value is unknown, list it in format.missing",
+            )
+
+    def _column(self, column: str) -> StoredColumn:
         if not self.has(column):
             raise BadData(f"{self.label} has no column '{column}'")
         key = column_key(column)
-        optional = (self._parts.get(f"{part.name}:{key}") for part in fields(Cells)[1:])
-        return Cells(self._parts[f"values:{key}"], *optional)
+        optional = (self._parts.get(f"{part.name}:{key}") for part in fields(StoredColumn)[1:])
+        return StoredColumn(self._parts[f"values:{key}"], *optional)
 
-    def _once(self, part: str, column: str, derive: Callable[[Cells], pl.Series]) -> pl.Series:
+    def _once(self, part: str, column: str, derive: Callable[[StoredColumn], pl.Series]) -> pl.Series:
         name = f"{part}:{column_key(column)}"
         found = self._parts.get(name, self._derived.get(name))
         if found is None:
-            found = self._derived[name] = derive(self._cells(column))
+            found = self._derived[name] = derive(self._column(column))
         return found.alias(column)
 
     @contextmanager
@@ -228,12 +314,11 @@ class Table:
 
     @cached_property
     def _marks_shown(self) -> set[Mark]:
-        return marks_shown(self._cells(key).spellings for key in self._facts.names if key not in self._facts.typed)
+        return marks_shown(self._column(key).spellings for key in self._facts.names if key not in self._facts.typed)
 
 
-def _number_distinct(cells: Cells) -> pl.Series:
-    text = cells.spellings
+def _number_distinct(keys: pl.Series) -> pl.Series:
     # Most cohorts have one row a patient, which hashes show faster than a sort does.
-    if not text.has_nulls() and text.hash().n_unique() == len(text):
-        return cells.spread(pl.int_range(len(text), dtype=pl.UInt32, eager=True))
-    return cells.spread((text.rank("dense") - 1).cast(pl.UInt32))
+    if not keys.has_nulls() and keys.hash().n_unique() == len(keys):
+        return pl.int_range(len(keys), dtype=pl.UInt32, eager=True)
+    return (keys.rank("dense") - 1).cast(pl.UInt32)

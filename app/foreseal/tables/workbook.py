@@ -1,57 +1,62 @@
-"""Spreadsheets. A cell's value is read, not its display, and becomes text, so that one set of rules reads it."""
+"""Excel workbooks. A cell's value is read, not its display, and becomes text, so that one set of rules reads it."""
 
 import io
 import zipfile
-from dataclasses import replace
+import zlib
+from typing import Any
+from xml.etree.ElementTree import ParseError
 
 import polars as pl
-from python_calamine import (
-    CalamineError,
-    CalamineSheet,
-    CalamineWorkbook,
-    CellError,
-    PasswordError,
-    SheetTypeEnum,
-    SheetVisibleEnum,
-)
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from foreseal.schema.errors import BadData
-from foreseal.schema.formats import Format
+from foreseal.schema.formats import FileReading
+from foreseal.schema.matching import column_key
 from foreseal.settings import Limits
-from foreseal.tables.grid import HEADER_ROWS, Grid, Wanted, check_unpacked, gather_rows, quote
+from foreseal.tables.raw import HEADER_ROWS, ColumnRequest, RawTable, blank_rows, check_rows, keep_rows, quote
+from foreseal.tables.sheet_markup import read_markup
 
-_DAMAGED = "it is a damaged workbook, or an archive of something else; upload the table itself"
 _EXACT_DIGITS = 15
 
 
-def check_archive(content: bytes, limits: Limits) -> None:
-    """The quick refusal, by the sizes that the archive declares. One that lies meets the limit on memory instead."""
+def read_workbook(content: bytes, request: ColumnRequest, reading: FileReading, limits: Limits) -> RawTable:
+    """Runs in the child process."""
     try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            check_unpacked(sum(member.file_size for member in archive.infolist()), limits)
-    except (zipfile.BadZipFile, NotImplementedError, ValueError):
-        raise BadData(_DAMAGED) from None
-
-
-def read_workbook(content: bytes, wanted: Wanted, form: Format, limits: Limits) -> Grid:
-    try:
-        sheet = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(content)), wanted, form.sheet)
-    except PasswordError:
-        raise BadData("it is protected by a password; save a copy without one") from None
-    except (CalamineError, OSError):
-        raise BadData(_DAMAGED) from None
-    header_row, header = _find_header(sheet, wanted)
-    positions = wanted.locate(header, limits)
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        sheet = _choose_sheet(workbook, request, reading.format.sheet)
+        markup = read_markup(content, sheet.name)
+    except (CalamineError, OSError, ParseError, zipfile.BadZipFile, zlib.error, LookupError, ValueError):
+        raise BadData("it is a damaged workbook, or an archive of something else; upload the table itself") from None
+    header_row, header = _find_header(sheet, request)
+    positions = request.locate(header, limits)
+    top, left = sheet.start or (0, 0)
+    first_row = top + header_row + 2
+    for name, position in positions.items():
+        if row := markup.uncalculated(left + position, first_row):
+            raise BadData(
+                f"column '{name}', row {row}, has a formula that seems never to have been calculated. Open the "
+                "workbook in a spreadsheet, recalculate it all, and paste the column over itself as values"
+            )
     body = sheet.to_python(preserve_errors=True)[header_row + 1 :]
-    columns = {str(at): pl.Series([_as_text(row[at]) for row in body], dtype=pl.String) for at in range(len(header))}
-    top = sheet.start[0] if sheet.start else 0
+    _fill_merged(body, sheet, positions, first_row)
+
+    def text(position: int) -> pl.Series:
+        return pl.Series([_as_text(row[position]) for row in body], dtype=pl.String)
+
+    blank = blank_rows(map(text, range(len(header))), len(body))
+    columns, rows = keep_rows({name: text(at) for name, at in positions.items()}, first_row, len(body), blank)
+    check_rows(len(rows), limits)
+    found = {
+        "sheet": sheet.name.strip(),
+        "other_sheets": len(workbook.sheet_names) - 1 or None,
+        "hidden_rows": len(set(markup.hidden_rows).intersection(rows)) or None,
+    }
     typed = [name for name, at in positions.items() if any(_is_fraction(row[at]) for row in body)]
-    grid = gather_rows(pl.LazyFrame(columns), positions, top + header_row + 2, limits)
-    return replace(grid, typed=typed, sheet=sheet.name.strip())
+    return RawTable(columns, rows, reading.model_copy(update=found), typed)
 
 
-def _choose_sheet(workbook: CalamineWorkbook, wanted: Wanted, name: str | None) -> CalamineSheet:
-    """The sheet that is named, or else the only visible one with the declared columns."""
+def _choose_sheet(workbook: CalamineWorkbook, request: ColumnRequest, name: str | None) -> CalamineSheet:
+    """The sheet that is named, or else the visible one with the requested columns, if no other is much like it."""
     worksheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if name is None:
         names = [sheet.name for sheet in worksheets if sheet.visible == SheetVisibleEnum.Visible]
@@ -62,19 +67,48 @@ def _choose_sheet(workbook: CalamineWorkbook, wanted: Wanted, name: str | None) 
             raise BadData(f"it has no sheet {quote(name)}, which format.sheet names; its sheets are {present}")
     sheets = [sheet for sheet in map(workbook.get_sheet_by_name, names) if sheet.height]
     if not sheets:
-        raise BadData("it is empty")
-    scores = [wanted.score(_find_header(sheet, wanted)[1]) for sheet in sheets]
-    complete = [
-        sheet.name for sheet, score in zip(sheets, scores, strict=True) if score == wanted.score(wanted.required)
-    ]
-    if wanted.required and len(complete) > 1:
-        raise BadData(f"sheets {', '.join(map(quote, complete[:20]))} all have the declared columns; give format.sheet")
-    return sheets[scores.index(max(scores))]
+        raise BadData("it is empty, or its sheets are hidden and need format.sheet")
+    best = max(sheets, key=lambda sheet: request.score(_find_header(sheet, request)[1]))
+    header = _find_header(best, request)[1]
+    if request.required and request.score(header) == request.score(request.required):
+        alike = [sheet.name for sheet in sheets if _resembles(sheet, request, header)]
+        if len(alike) > 1:
+            raise BadData(
+                f"sheets {', '.join(map(quote, alike[:20]))} have all or most of the same columns; give format.sheet, "
+                "or put their rows on one sheet if they belong together"
+            )
+    return best
 
 
-def _find_header(sheet: CalamineSheet, wanted: Wanted) -> tuple[int, list[str]]:
+def _resembles(sheet: CalamineSheet, request: ColumnRequest, header: list[str]) -> bool:
+    """Whether the sheet has most of the required columns, or most of the header's. It may hold more of the rows."""
+    for names in (request.required, header):
+        wanted = ColumnRequest(list({column_key(name) for name in names} - {""}))
+        if 2 * wanted.score(_find_header(sheet, wanted)[1]) > len(wanted.required):
+            return True
+    return False
+
+
+def _find_header(sheet: CalamineSheet, request: ColumnRequest) -> tuple[int, list[str]]:
     rows = ([_as_text(cell) for cell in row] for row in sheet.to_python(nrows=HEADER_ROWS, preserve_errors=True))
-    return max(enumerate(rows), key=lambda numbered: wanted.score(numbered[1]))
+    return max(enumerate(rows), key=lambda numbered: request.score(numbered[1]))
+
+
+def _fill_merged(body: list[Any], sheet: CalamineSheet, positions: dict[str, int], first_row: int) -> None:
+    """Cells that are merged down a column all have the value that it shows. The file holds it only in the first."""
+    left = sheet.start[1] if sheet.start else 0
+    names = {position: name for name, position in positions.items()}
+    for (top, start), (bottom, end) in sheet.merged_cell_ranges:
+        first, position = top + 1 - first_row, start - left
+        if not (0 <= first < len(body) and 0 <= position < len(body[first])) or body[first][position] == "":
+            continue
+        if end > start and (name := next((names[at] for at in names if position <= at <= end - left), None)):
+            raise BadData(
+                f"column '{name}', row {top + 1}, is merged with its neighbour; unmerge the cells and give each its "
+                "value, or delete the row if it is a heading or a note"
+            )
+        for row in body[first + 1 : first + 1 + bottom - top]:
+            row[position] = body[first][position]
 
 
 def _is_fraction(cell: object) -> bool:
@@ -83,8 +117,8 @@ def _is_fraction(cell: object) -> bool:
 
 def _as_text(cell: object) -> str:
     if isinstance(cell, float):
-        # A spreadsheet has rounded any longer integer. Written as it shows them, such ids are refused.
-        return repr(cell).removesuffix(".0") if abs(cell) < 10**_EXACT_DIGITS else f"{cell:.{_EXACT_DIGITS}E}"
+        # A spreadsheet has rounded any longer integer. With this exponent it is still a number, but no id.
+        return repr(cell).removesuffix(".0") if abs(cell) < 10**_EXACT_DIGITS else f"{cell:.0f}e+00"
     if isinstance(cell, bool):
         return str(cell).upper()
     return cell.value if isinstance(cell, CellError) else str(cell)

@@ -1,5 +1,7 @@
 """Nothing that the model used may have been recorded after the prediction, and the outcome may not precede it."""
 
+from datetime import timedelta
+
 import numpy as np
 import polars as pl
 
@@ -45,11 +47,14 @@ def check(evidence: Evidence) -> Finding:
 
 
 def _too_vague(cohort: Records, time: str) -> pl.Series | bool:
-    """Where a column has only days, months or years, the rows whose period goes on after the prediction."""
-    recorded = cohort.cells.dates(time)
-    if cohort.date is None or (recorded != recorded.dt.truncate("1d")).any():
-        return False
-    return (cohort.cells.latest(time) > cohort.cells.latest(cohort.date)).fill_null(True)
+    """The rows whose time of recording is a period that goes on after the prediction, or is on another clock."""
+    if cohort.date is None or cohort.cells.has_zone(time) != cohort.cells.has_zone(cohort.date):
+        return True
+    end = cohort.cells.latest(time)
+    length = end - cohort.cells.dates(time)
+    # Among times of day, midnight is a time like any other. A month or a year is a period wherever it stands.
+    periods = length > (timedelta(days=2) if (length == timedelta(0)).any() else timedelta(0))
+    return (periods & (end > cohort.cells.latest(cohort.date))).fill_null(True) if periods.any() else False
 
 
 def with_outcome_dates(blind: Check, early: Count) -> Check:

@@ -17,9 +17,14 @@ def check(evidence: Evidence) -> Finding:
     found = evidence.count(overlap.by_id)
     compared = (
         f"Compared the ids of {evidence.everyone} with the development list's "
-        f"{counted(len(overlap.listed.ids), 'row')}, regardless of case, spaces, leading zeros and a trailing .0."
+        f"{counted(len(overlap.listed.ids), 'row')}, regardless of case, spaces, leading zeros and number format."
     )
     if not found.rows:
         return Finding("passed", f"{compared} None is on both sides.", found)
     remedy = "Add 'development' to design.exclude, or validate on other patients."
+    if overlap.cohort.cells.id_site and overlap.listed.site is None:
+        remedy = (
+            "Each site numbers its own patients, but the list does not say where its patients are from. "
+            "Name that column in development.site, or add 'development' to design.exclude."
+        )
     return Finding("failed", f"{compared} On both sides: {found}. {remedy}", found)

@@ -8,6 +8,7 @@ import numpy as np
 from foreseal.integrity.linkage.chance_agreement import Side, beyond_chance
 from foreseal.integrity.linkage.matching import column_choices
 from foreseal.integrity.linkage.records import EMPTY, Columns, Mask, Records, among
+from foreseal.schema.matching import name_key
 
 
 @dataclass(frozen=True)
@@ -17,17 +18,22 @@ class Overlap:
 
     @property
     def comparable_ids(self) -> bool:
-        return self.cohort.namespace.casefold() == self.listed.namespace.casefold()
+        """Whether equal ids mean one patient, as they do within a namespace."""
+        return name_key(self.cohort.namespace) == name_key(self.listed.namespace)
 
     @cached_property
     def columns(self) -> Columns:
+        """The columns that both files fill, on which rows can be compared."""
         shared = self.cohort.columns & self.listed.columns
         filled = frozenset(column for column in shared if self.listed.cells.text(column).count())
         return filled and filled & self.cohort.informative_columns
 
     @cached_property
     def by_id(self) -> Mask:
-        return among(self.cohort.patients, self.listed.patients)
+        """Cohort rows whose patient is in the list."""
+        if not self.comparable_ids:
+            return np.zeros(len(self.cohort.ids), bool)
+        return self.cohort.shares_id_with(self.listed)
 
     @cached_property
     def by_content(self) -> Mask:

@@ -1,5 +1,8 @@
 """Keyed hashes of patient ids. They are stored for good, so this definition can never change.
 
+`Records` passes the key of each id, with its site where sites number their own patients. Release 0.1.0
+passed the id as it was written.
+
 The id is lower-cased and loses outer spaces, a trailing `.0` and leading zeros. Its hash is the first 8 bytes
 (little-endian) of the AES-256 CBC-MAC of: its length in bytes (4 bytes, little-endian), its UTF-8, and zeros up to
 a whole block. The length comes first because CBC-MAC is a pseudorandom function only on prefix-free messages.

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from foreseal.integrity.linkage.old_spellings import old_spellings
 from foreseal.integrity.linkage.pseudonyms import Hashes, pseudonyms
 from foreseal.integrity.wording import Count
 from foreseal.schema.matching import column_key
@@ -24,10 +25,18 @@ _FINE_COLUMNS = 4
 _SPARE_BITS = 16  # of a float's 52; the other 36 hold about 11 digits, which survive a spreadsheet's rounding to 15
 
 
-class Cells(Protocol):
+class ReadTable(Protocol):
+    """What the checks need of `tables.Table`, which explains each method."""
+
     @property
     def columns(self) -> list[str]: ...
+    @property
+    def id_site(self) -> str | None: ...
     def text(self, column: str) -> pl.Series: ...
+    def keys(self, column: str) -> pl.Series: ...
+    def codes(self, column: str) -> pl.Series: ...
+    def guessed(self, column: str) -> pl.Series: ...
+    def has_zone(self, column: str) -> bool | None: ...
     def dates(self, column: str) -> pl.Series: ...
     def latest(self, column: str) -> pl.Series: ...
     def comparable(self, column: str) -> tuple[pl.Series, pl.Series]: ...
@@ -38,6 +47,7 @@ def column_set(names: Iterable[str | None]) -> Columns:
 
 
 def among(hashes: Hashes, others: Hashes) -> Mask:
+    """Marks the hashes that are also in `others`."""
     return pl.Series(hashes).is_in(pl.Series(others).implode()).to_numpy()
 
 
@@ -60,7 +70,9 @@ def _fineness(values: pl.Series) -> float:
 
 @dataclass(frozen=True)
 class Records:
-    cells: Cells
+    """A cohort or a development list, with the columns that say who each row is."""
+
+    cells: ReadTable
     patient_id: str
     date: str | None
     site: str | None
@@ -71,23 +83,68 @@ class Records:
 
     @cached_property
     def ids(self) -> pl.Series:
+        """Each row's id as the file spells it."""
         return self.cells.text(self.patient_id)
 
     @cached_property
+    def sites(self) -> pl.Series | None:
+        """The key of each row's site, without the leading zeros that a spreadsheet drops from a code."""
+        return None if self.site is None else self.cells.keys(self.site).str.strip_chars_start("0")
+
+    @cached_property
     def patients(self) -> Hashes:
-        """A hash of each row's patient, equal for equal ids in one namespace."""
+        """A hash of each row's patient, equal for the same patient in one namespace."""
         return self.pseudonyms(self.namespace)
 
     def pseudonyms(self, namespace: str) -> Hashes:
         """The keyed hash of each row's patient that is stored when they are exposed."""
-        return pseudonyms(self.ids, namespace, self.secret)
+        return self._hashes(namespace, with_site=self.cells.id_site is not None)
 
     def stored_pseudonyms(self, namespace: str) -> list[Hashes]:
-        """Every hash under which this release or an earlier one may have stored each row's patient."""
-        return [self.pseudonyms(namespace)]
+        """Every hash under which this release or an earlier one may have stored each row's patient.
+
+        `namespace` is the earlier dataset's, as it wrote it. That dataset may have spelt the id otherwise, and said
+        otherwise about `ids_per_site`.
+        """
+        current = [self._hashes(namespace, with_site=with_site) for with_site in {False, self.site is not None}]
+        old = old_spellings(self.ids, self._id_keys)
+        return [*current, *(pseudonyms(spelling, namespace, self.secret) for spelling in old)]
+
+    def comparable_patients(self, other: "Records") -> tuple[Hashes, Hashes]:
+        """A hash of each row's patient here and in `other`, whatever the two namespaces are.
+
+        The site counts if either file numbers its patients by site, and both say where their patients are from.
+        """
+        with_site = bool((self.cells.id_site or other.cells.id_site) and self.site and other.site)
+        return self._hashes(self.namespace, with_site=with_site), other._hashes(self.namespace, with_site=with_site)
+
+    def shares_id_with(self, other: "Records") -> Mask:
+        """The rows whose patient is in `other` too. A row of `other` that has no site may be from any."""
+        shared = among(*self.comparable_patients(other))
+        if self.cells.id_site and other.sites is not None and other.sites.has_nulls():
+            ours, theirs = (records._hashes(self.namespace, with_site=False) for records in (self, other))
+            return shared | among(ours, theirs[other.sites.is_null().to_numpy()])
+        return shared
+
+    @cached_property
+    def _id_keys(self) -> pl.Series:
+        return self.cells.keys(self.patient_id)
+
+    @cached_property
+    def _hashed(self) -> dict[tuple[str, bool], Hashes]:
+        return {}
+
+    def _hashes(self, namespace: str, *, with_site: bool) -> Hashes:
+        if (which := (namespace.casefold(), with_site)) not in self._hashed:
+            keys = self._id_keys
+            if with_site and self.sites is not None:
+                keys = "@" + self.sites.fill_null("") + "\x00" + keys.str.strip_chars_start("0")
+            self._hashed[which] = pseudonyms(keys, namespace, self.secret)
+        return self._hashed[which]
 
     @cached_property
     def repeats(self) -> bool:
+        """Whether any patient has more than one row."""
         ordered = np.sort(self.patients)
         return bool((ordered[1:] == ordered[:-1]).any())
 
@@ -110,8 +167,9 @@ class Records:
         return frozenset(column for column in finest if shares[column] >= 0.5)
 
     def count(self, rows: Mask) -> Count:
-        """Patients are counted by their ids as written: `007` and `7` are two."""
-        return Count(self.ids.filter(rows).n_unique() if self.repeats else int(rows.sum()), int(rows.sum()))
+        """Patients are counted as the analysis counts them: in one file, `007` and `7` are two."""
+        patients = self.cells.codes(self.patient_id).filter(rows).n_unique() if self.repeats else int(rows.sum())
+        return Count(patients, int(rows.sum()))
 
     def whole_patients(self, rows: Mask) -> Mask:
         """Every row of each patient who has one of these."""

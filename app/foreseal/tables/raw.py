@@ -1,4 +1,4 @@
-"""What each file format is asked for and gives back: the declared columns, as text, under their header."""
+"""What the reader of each file format is asked for, and what it gives back."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -8,6 +8,7 @@ from difflib import get_close_matches
 import polars as pl
 
 from foreseal.schema.errors import BadData, TooLarge
+from foreseal.schema.formats import FileReading
 from foreseal.schema.matching import column_key
 from foreseal.settings import Limits
 
@@ -20,31 +21,42 @@ _CELL_BYTES = 4
 
 @dataclass(frozen=True)
 class Source:
+    """An uploaded file. Its name is used in messages, and says nothing about its format."""
+
     name: str
     content: bytes
 
 
 @dataclass(frozen=True)
-class Grid:
+class RawTable:
+    """The requested columns of a file, under their names in its header, before any cell is interpreted."""
+
     columns: dict[str, pl.Series]
+    """Text or, from a format that has types, also numbers and dates."""
     rows: pl.Series
     """The number of each row as a spreadsheet shows it, counting titles, the header and blank rows."""
-    semicolons: bool = False
-    """Spreadsheets separate cells with them where the decimal mark is a comma."""
+    reading: FileReading
     typed: Sequence[str] = ()
-    """The columns with fractions that the file held as numbers. They are written here with points."""
-    sheet: str | None = None
-    """The one that was read, if the file is a workbook."""
+    """The columns that the file held as numbers, to which no decimal comma applies."""
 
 
 @dataclass(frozen=True)
-class Wanted:
+class ColumnRequest:
     """The columns to read. The required ones also tell the header from the lines above it."""
 
     required: Sequence[str]
     optional: Sequence[str] = ()
     others: bool = False
     """Whether to read every other named column too."""
+    identifiers: Sequence[str] = ()
+    """The columns that name a patient, a record or a site. They are never taken for measurements."""
+
+    def names(self, column: str) -> bool:
+        """Whether the column is asked for by name."""
+        return column_key(column) in map(column_key, (*self.required, *self.optional))
+
+    def identifies(self, column: str) -> bool:
+        return column_key(column) in map(column_key, self.identifiers)
 
     def score(self, row: Iterable[str]) -> int:
         """How many of the required columns a row names or, if none is known yet, how many words it has."""
@@ -54,8 +66,7 @@ class Wanted:
 
     def locate(self, header: Sequence[str], limits: Limits) -> dict[str, int]:
         """The position of each column to read, under its name in the header."""
-        if len(header) > limits.columns:
-            raise TooLarge(f"it has {len(header):,} columns, and the limit is {limits.columns:,}")
+        check_columns(len(header), limits)
         keys = [column_key(cell) for cell in header]
         counts = Counter(keys)
         for name in self.required:
@@ -77,6 +88,11 @@ def quote(cell: str) -> str:
     return repr(cell if len(cell) <= 40 else cell[:40] + "...")
 
 
+def check_columns(columns: int, limits: Limits) -> None:
+    if columns > limits.columns:
+        raise TooLarge(f"it has {columns:,} columns, and the limit is {limits.columns:,}")
+
+
 def check_rows(rows: int, limits: Limits) -> None:
     if rows > limits.rows:
         raise TooLarge(f"it has more than {limits.rows:,} rows, which is the limit")
@@ -91,18 +107,26 @@ def check_cells(cells: int, limits: Limits) -> None:
     check_unpacked(cells * _CELL_BYTES, limits)
 
 
-def gather_rows(cells: pl.LazyFrame, positions: dict[str, int], first_row: int, limits: Limits) -> Grid:
-    """The located columns of the rows that are not blank. The columns of `cells` are named by position."""
-    filled = pl.any_horizontal(pl.exclude("row").str.strip_chars_start() != "")
-    kept = (
-        cells.with_row_index("row", first_row)
-        .filter(filled)
-        .select("row", *map(str, positions.values()))
-        .head(limits.rows + 1)
-        .collect(engine="streaming")
-    )
-    check_rows(kept.height, limits)
-    return Grid({name: kept[str(position)] for name, position in positions.items()}, kept["row"])
+def blank_rows(columns: Iterable[pl.Series], height: int) -> pl.Series:
+    """The positions of the rows that have no value. It stops at the first column that leaves none in doubt."""
+    blank = pl.int_range(height, dtype=pl.UInt32, eager=True)
+    for column in columns:
+        cells = column if len(blank) == height else column.gather(blank)
+        empty = cells.str.contains(r"^\s*$").fill_null(True) if cells.dtype == pl.String else cells.is_null()
+        if (blank := blank.filter(empty)).is_empty():
+            break
+    return blank
+
+
+def keep_rows(
+    columns: dict[str, pl.Series], first_row: int, height: int, blank: pl.Series
+) -> tuple[dict[str, pl.Series], pl.Series]:
+    """The columns without their blank rows, and the numbers of the rows that are left."""
+    rows = pl.int_range(first_row, first_row + height, dtype=pl.UInt32, eager=True)
+    if blank.is_empty():
+        return columns, rows
+    kept = pl.repeat(True, height, eager=True).scatter(blank, False)
+    return {name: column.filter(kept) for name, column in columns.items()}, rows.filter(kept)
 
 
 def _describe_absence(name: str, header: Sequence[str]) -> str:
