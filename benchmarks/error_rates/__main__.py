@@ -11,12 +11,14 @@ import re
 import time
 from pathlib import Path
 
-from benchmarks.error_rates.settings import DESIGNS
-from benchmarks.error_rates.simulation import false_approvals, metrics_of, study_setting
+from benchmarks.error_rates.power import study_power
+from benchmarks.error_rates.settings import DESIGNS, PLAIN
+from benchmarks.error_rates.simulation import MOST_FALSE_APPROVALS, false_approvals, metrics_of, study_setting
 from benchmarks.error_rates.tables import TABLES
 
-MOST_FALSE_APPROVALS = 0.04
 LEAST_COVERAGE = 0.9
+MOST_PATIENTS, USUAL_HOLDS = 1.25, 0.035
+"""At 1,000 patients, against the usual interval, wherever its own rate is within chance of 2.5%."""
 PAGE = Path(__file__).parents[2] / "docs" / "error-rates.md"
 
 
@@ -31,11 +33,14 @@ def run(folder, design, redo):
     for setting in DESIGNS[design]:
         found, started = results[setting.name], time.process_time()
         if names := [name for name in metrics_of(setting) if name not in found or name in redo or "all" in redo]:
-            found |= study_setting(setting, names)
+            found |= (
+                study_power(setting, names) if design == "power" else study_setting(setting, names, design in PLAIN)
+            )
             (folder / f"{design}.json").write_text(json.dumps(results))
-            worst = max(names, key=lambda name: false_approvals(found[name]))
+            worst = sorted(names, key=lambda name: -false_approvals(found[name]))[:3]
+            rates = ", ".join(f"{name} {false_approvals(found[name]):.1%}" for name in worst)
             took = time.process_time() - started
-            print(f"{design}: {setting.name}: {worst} {false_approvals(found[worst]):.1%} ({took:.0f} s)", flush=True)
+            print(f"{design}: {setting.name}: {rates} ({took:.0f} s)", flush=True)
 
 
 def failures(results):
@@ -44,6 +49,11 @@ def failures(results):
             for name, summary in found.items():
                 if false_approvals(summary) > MOST_FALSE_APPROVALS:
                     yield f"{design}: {setting}: {name} approves falsely in {false_approvals(summary):.1%}"
+    for setting, found in results["power"].items():
+        for name, summary in found.items():
+            held = setting.startswith("1,000") and summary["usual"] <= USUAL_HOLDS
+            if held and summary["patients"] > MOST_PATIENTS:
+                yield f"power: {setting}: {name} needs {summary['patients']:.2f} times the patients"
     for setting, found in results["band"].items():
         if (covered := found["risk_at_threshold"]["covered"]) < LEAST_COVERAGE:
             yield f"band: {setting}: holds the truth in {covered:.1%}"

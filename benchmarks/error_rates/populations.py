@@ -1,7 +1,6 @@
 """Simulated populations, and the ways in which a study samples them."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 from scipy.special import expit, logit, ndtr
@@ -26,12 +25,12 @@ class Setting:
     weights: str | None = None
     """`lognormal` sampling weights that rise with risk, or a `target` that makes 5% of patients 30%."""
 
-    only: ClassVar[tuple[str, ...]] = ()
+    only: tuple[str, ...] = ()
     """The metrics to measure, if not all."""
 
     def population(self):
         """A cohort so large that its results stand for the truth."""
-        return replace(self, patients=int(np.clip(1000 * self.patients * self.rows, 400_000, 2_000_000) / self.rows))
+        return replace(self, patients=int(np.clip(600 * self.patients * self.rows, 200_000, 2_000_000) / self.rows))
 
     def known(self):
         """Truths that have a formula."""
@@ -71,6 +70,8 @@ class Binary(Setting):
     threshold: float = 0.2
     treat_all: bool = False
     own_stakes: bool = False
+    design: tuple = ()
+    """Further fields of the plan's design, as pairs."""
 
     def risk(self, x):
         return expit(self.shift + self.slope * x)
@@ -87,7 +88,7 @@ class Binary(Setting):
         return {"threshold": self.threshold, "comparator": comparator, "capacity": float(0.7 * acted)}
 
     def study(self):
-        return study(decision=self.decision())
+        return study(decision=self.decision(), **dict(self.design))
 
     def draw(self, random):
         columns, predictor, luck = self.people(random)
@@ -105,7 +106,7 @@ class Bump(Binary):
     """Calibrated but for a smooth rise in risk near the threshold."""
 
     height: float = 0.6
-    only: ClassVar = ("risk_at_threshold",)
+    only: tuple[str, ...] = ("risk_at_threshold", "risk_near_threshold")
 
     def risk(self, x):
         return expit(x + self.height * np.exp(-(((x - logit(self.threshold) + 0.114) / 0.5) ** 2)))
@@ -178,11 +179,15 @@ class Survival(Binary):
     censored: float = 0.3
     competing: float = 0.0
 
+    censoring: str | None = None
+    """The plan's `analysis.censoring`."""
+
     def population(self):
         return replace(super().population(), censored=0)
 
     def study(self):
-        return study("time", decision=self.decision(), horizon=HORIZON)
+        analysis = {"censoring": self.censoring}
+        return study("time", decision=self.decision(), analysis=analysis, horizon=HORIZON, **dict(self.design))
 
     def draw(self, random):
         columns = super().draw(random)
@@ -195,7 +200,6 @@ class UnevenlyFollowed(Survival):
     """Only the patients on one side of the threshold are lost, which biases whatever pools the two sides."""
 
     lost_if_acted_on: bool = True
-    only: ClassVar = ("net_benefit", "delta_net_benefit", "interventions_avoided", "sensitivity", "ppv", "npv")
 
     def draw(self, random):
         columns = Binary.draw(self, random)
@@ -207,16 +211,18 @@ class UnevenlyFollowed(Survival):
 @dataclass(frozen=True)
 class Continuous(Setting):
     errors: str = "normal"
-    """`normal`; `skewed`, a lognormal with log SD 1; or `proportional`, a factor with log SD 0.5."""
+    """`normal`; `skewed`, lognormal with log SD 1; `proportional`, a factor with log SD 0.5; or `outliers`."""
+    cap: float | None = None
 
     def study(self):
-        return study("value", "value", decision={"flag_at_or_above": 25})
+        return study("value", "value", decision={"flag_at_or_above": 25}, analysis={"error_cap": self.cap})
 
     def draw(self, random):
         columns, predictor, luck = self.people(random)
         prediction = 12 + 8 * np.exp(0.5 * predictor)
         value = {
             "normal": prediction + 2 * luck,
+            "outliers": prediction + 2 * luck * np.where(predictor * 1e4 % 1 < 0.01, 10, 1),
             "skewed": prediction + 2 * np.exp(luck) - 2,
             "proportional": prediction * np.exp(0.5 * luck),
         }[self.errors]
@@ -225,7 +231,7 @@ class Continuous(Setting):
 
 @dataclass(frozen=True)
 class Trial(Setting):
-    """Here a patient with several rows is a cluster of patients."""
+    """Here a patient with several rows is an assigned cluster of patients, unless events are recurring."""
 
     outcome: str = "event"
     risks: tuple[float, float] = (0.1, 0.15)
@@ -253,6 +259,8 @@ class Trial(Setting):
     def draw(self, random):
         columns, _, luck = self.people(random)
         arm = columns["patient"] % self.allocation == 0
+        if self.rows > 1 and not self.recurring:
+            columns["cluster"] = columns["patient"]
         if self.outcome == "value":
             return columns | {
                 "arm": arm,

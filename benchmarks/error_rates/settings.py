@@ -1,5 +1,15 @@
 """The settings of the study, by design. Numbers of events are approximate means."""
 
+from benchmarks.error_rates.biased_designs import (
+    HiddenMisses,
+    Leaving,
+    Missing,
+    MissingValues,
+    Points,
+    RuleOut,
+    Sites,
+    Zeros,
+)
 from benchmarks.error_rates.populations import (
     Binary,
     Bump,
@@ -17,6 +27,11 @@ UNCOMMON = {"centre": -3.4, "threshold": 0.05}
 EVEN = {"centre": 0.0, "threshold": 0.5}
 SHARP = {"centre": -4.5, "spread": 3.0, "threshold": 0.1}
 OVERFITTED = {"shift": -0.7, "slope": 0.6}
+EQUAL = (("records", "equal"),)
+FOR_POWER = {"only": ("delta_net_benefit", "auroc")}
+
+PLAIN = ("binary", "repeated", "weighted", "case_control", "time_to_event", "continuous", "trial")
+"""The designs that are compared with a bootstrap of the textbook estimates."""
 
 DESIGNS = {
     "binary": [
@@ -30,6 +45,7 @@ DESIGNS = {
         Binary("1,000 events in 2,000, t 0.5", 2000, **EVEN),
         Binary("20 events in 100, own benefit and harm", 100, own_stakes=True),
         Binary("200 events in 1,000, own benefit and harm", 1000, own_stakes=True),
+        HiddenMisses("100 events in 600, AUROC 0.96, 2% of them ranked lowest", 600, centre=-6, spread=6),
     ],
     "repeated": [
         Binary("15 patients of 8 rows", 15, rows=8),
@@ -39,6 +55,7 @@ DESIGNS = {
         Binary("500 patients, uneven rows, overfitted", 500, rows=4, uneven=True, **OVERFITTED),
         Watched("200 patients, 10 rows for each of 20 with the event", 200, **SHARP),
         Watched("400 patients, 10 rows for each of 35 acted on", 400, centre=-3, closely="risk"),
+        HiddenMisses("150 patients of 6 rows, 2% of the ill wholly missed", 150, rows=6, correlation=0.9, **SHARP),
     ],
     "weighted": [
         Binary("30 events in 150, lognormal weights", 150, weights="lognormal"),
@@ -64,6 +81,8 @@ DESIGNS = {
         UnevenlyFollowed("1,000 patients, 95% of the others lost", 1000, censored=0.95, lost_if_acted_on=False),
     ],
     "continuous": [
+        Continuous("100 patients, 1% of errors ten times larger, capped", 100, errors="outliers", cap=12),
+        Continuous("400 patients, 1% of errors ten times larger, capped", 400, errors="outliers", cap=30),
         Continuous("15 patients, skewed errors", 15, errors="skewed"),
         Continuous("40 patients, normal errors", 40),
         Continuous("40 patients, skewed errors", 40, errors="skewed"),
@@ -74,6 +93,15 @@ DESIGNS = {
         Continuous("1,000 patients, skewed errors", 1000, errors="skewed"),
         Continuous("1,000 patients, normal errors", 1000),
         Continuous("80 patients, uneven rows, skewed errors", 80, rows=6, uneven=True, errors="skewed"),
+        Continuous(
+            "240 patients, uneven rows, target population",
+            240,
+            rows=4,
+            uneven=True,
+            weights="target",
+            errors="proportional",
+            cap=20,
+        ),
         Continuous(
             "300 patients, lognormal weights, proportional errors", 300, weights="lognormal", errors="proportional"
         ),
@@ -86,6 +114,8 @@ DESIGNS = {
         Trial("30 events in 600, 97% lost", 600, outcome="time", risks=(0.1, 0.1), censored=0.97),
         Trial("50 events in 400, lognormal weights", 400, weights="lognormal"),
         Trial("8 clusters of 40", 8, rows=40, correlation=0.1),
+        Trial("16 uneven clusters, 3% events", 16, rows=60, uneven=True, correlation=0.1, risks=(0.03, 0.03)),
+        Trial("40 clusters of 30, 1 to 3, 5% events", 40, rows=30, correlation=0.2, risks=(0.05, 0.05), allocation=4),
         Trial("20 uneven clusters", 20, rows=40, uneven=True, correlation=0.1),
         Trial("60 uneven clusters, 1 to 2", 60, rows=20, uneven=True, correlation=0.3, allocation=3),
         Trial("240 patients of 12 rows, recurring events, 1 to 3", 240, rows=12, recurring=True, allocation=4),
@@ -96,6 +126,80 @@ DESIGNS = {
         Trial(
             "20 uneven clusters, skewed outcomes", 20, rows=40, uneven=True, correlation=0.1, outcome="value", skew=1
         ),
+    ],
+    "missing": [
+        Missing("1,000 patients, outcomes for 95% whom care refers and 15% of the rest", 1000),
+        Missing("5,000 patients, the same", 5000),
+        Missing("600 patients, outcomes for 95% whom the model flags and 40% of the rest", 600, follows="model"),
+        Missing("2,000 patients, more gaps as risk rises", 2000, follows="risk", **OVERFITTED),
+        Missing("2,000 patients, more gaps at both ends of risk", 2000, follows="extremes"),
+        Missing("200 patients, 10% missing by chance", 200, follows="chance"),
+        Missing("400 patients, uneven rows that weigh each patient the same", 400, rows=4, uneven=True, design=EQUAL),
+        Missing("1,500 patients, lognormal weights", 1500, weights="lognormal", follows="model"),
+        MissingValues("400 values, half of the lower ones missing", 400, errors="proportional"),
+    ],
+    "leaving": [
+        Leaving("2,000 patients, hazard ratio 1.5, 40% lost", 2000, censored=0.4),
+        Leaving("5,000 patients, hazard ratio 2, overfitted", 5000, censored=0.4, ratio=2, **OVERFITTED),
+        Leaving("150 patients, hazard ratio 1.5", 150, censored=0.4),
+        Leaving(
+            "1,000 patients, t 0.05, low risks leave, competing",
+            1000,
+            censored=0.5,
+            ratio=0.6,
+            competing=0.2,
+            **UNCOMMON,
+        ),
+        Leaving("2,000 patients, a ratio of 2 for two years only", 2000, censored=0.5, ratio=2, shape="early"),
+        Leaving("2,000 patients, both ends of risk leave", 2000, censored=0.4, ratio=1.3, shape="u"),
+        Leaving("2,000 patients, the frail leave, adjusted for", 2000, censored=0.4, ratio=2, shape="frail"),
+        Leaving(
+            "500 patients of 3 rows, lognormal weights, yearly visits", 500, rows=3, weights="lognormal", shape="yearly"
+        ),
+        Leaving(
+            "1,000 patients, hazard ratio 1.15, taken as independent",
+            1000,
+            censored=0.4,
+            ratio=1.15,
+            censoring="independent",
+        ),
+    ],
+    "new_sites": [
+        Sites("4 sites of 250", 1000, sites=4),
+        Sites("6 uneven sites, 3,000 patients", 3000, sizes=0.8),
+        Sites(
+            "12 uneven sites, 600 patients of 3 rows, lognormal weights",
+            600,
+            sites=12,
+            sizes=0.5,
+            rows=3,
+            weights="lognormal",
+        ),
+        Sites("30 uneven sites, 3,000 patients", 3000, sites=30, sizes=1),
+    ],
+    "threshold": [
+        Points("3,000 patients, points score", 3000),
+        Points("20,000 patients, points score", 20_000),
+        RuleOut("2,000 patients, rule-out, risk has a floor", 2000),
+        RuleOut("10,000 patients, rule-out, risk has a floor", 10_000),
+        RuleOut("10,000 patients, rule-out, risk drops away", 10_000, bend="drop"),
+        RuleOut("10,000 patients, rule-out, low risks too low", 10_000, bend="step"),
+        RuleOut("40,000 patients, rule-out, low risks too low", 40_000, bend="step"),
+        Zeros("2,000 patients, 1% of risks exactly 0", 2000),
+    ],
+    "power": [
+        Binary("200 patients", 200, **FOR_POWER),
+        Binary("200 patients of 5 rows", 200, rows=5, **FOR_POWER),
+        Binary("1,000 patients", 1000, **FOR_POWER),
+        Binary("1,000 patients of 5 rows", 1000, rows=5, **FOR_POWER),
+        Binary("1,000 patients of 5 rows on average", 1000, rows=5, uneven=True, **FOR_POWER),
+        Binary("1,000 patients, t 0.5", 1000, **EVEN, **FOR_POWER),
+        Binary("1,000 patients, t 0.05, against treat all", 1000, treat_all=True, **UNCOMMON, **FOR_POWER),
+        Binary(
+            "1,000 patients of 5 rows, t 0.05, against treat all", 1000, rows=5, treat_all=True, **UNCOMMON, **FOR_POWER
+        ),
+        Binary("1,000 patients of 5 rows, AUROC 0.95", 1000, rows=5, **SHARP, **FOR_POWER),
+        Binary("5,000 patients", 5000, **FOR_POWER),
     ],
     "band": [
         Bump("350 patients, local bump", 350, centre=-2, spread=1.3),

@@ -2,31 +2,56 @@
 
 import zlib
 from collections import defaultdict
+from itertools import count, islice
 
 import numpy as np
+import polars as pl
+from scipy.stats import binom
 
 from benchmarks.error_rates.bootstrap import COMPARED, percentile_limits
-from foreseal.engine.analysis.estimates import Estimator
+from foreseal.engine.analysis.estimates import estimator_of
 from foreseal.engine.analysis.samples import AnalysisSet
+from foreseal.engine.analysis_set.final_rows import finish_rows
+from foreseal.engine.analysis_set.outcome_chance import with_chances
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.stats.metrics import METRICS
 from tests.stats.cohorts import frame
 
 ROUNDING = 1e-9
-COHORTS = 1000
-BOOTSTRAPPED = 500
-IN_DOUBT, MORE_COHORTS = 0.034, 5000
-"""A rate above the first may be chance, so the metric is measured again on this many fresh cohorts."""
+MOST_FALSE_APPROVALS = 0.04
+BATCHES = (250, 250, 250, 250, 500, 500, 1000, 1000)
+"""A metric is measured on more cohorts until its rate is clearly on one side of the limit, or these run out."""
+RESCALED = {
+    "expected_utility": "net_benefit",
+    "delta_expected_utility": "delta_net_benefit",
+    "break_even_cost": "delta_net_benefit",
+    "delta_expected_utility_all": "interventions_avoided",
+    "net_benefit_all": "prevalence",
+    "expected_cost_all": "prevalence",
+    "expected_cost_none": "prevalence",
+}
+"""With one threshold and no cost, each of these is a linear function of another metric, and errs just when it does."""
 
 
 def metrics_of(setting):
     found = [metric.name for metric in AnalysisSpec(setting.study()).metrics if metric.has_interval]
-    return list(setting.only or found)
+    return list(setting.only) or [name for name in found if RESCALED.get(name) not in found]
 
 
-def _measures(spec, columns, names):
-    estimator = Estimator(spec.kind, AnalysisSet.of(spec, frame(**columns)).metric_input)
-    return {name: estimator.measure(METRICS[name], spec.threshold, 0.95) for name in names}
+def analysed_rows(spec, columns):
+    """The rows as the engine weights them. Those that are not `observed` lose their outcomes on the way."""
+    if "observed" not in columns and not spec.plan.design.records:
+        return frame(**columns)
+    rows = frame(**{"observed": np.ones(len(columns["patient"]))} | columns).with_row_index("position")
+    rows = with_chances(spec, rows.with_columns(outcome_row=pl.when(observed=1).then("position")).drop("observed"))
+    unobserved = pl.col("outcome_row").is_null()
+    return finish_rows(spec.study, [], rows.filter(~unobserved), rows.filter(unobserved))
+
+
+def measures(spec, columns, names):
+    wanted = [(METRICS[name], spec.threshold) for name in names]
+    estimator = estimator_of(AnalysisSet.of(spec, analysed_rows(spec, columns)), wanted=wanted)
+    return {metric.name: estimator.measure(metric, threshold, 0.95) for metric, threshold in wanted}
 
 
 def truths(setting, names):
@@ -34,35 +59,43 @@ def truths(setting, names):
     unknown = [name for name in names if name not in known]
     if not unknown:
         return known
-    measures = _measures(AnalysisSpec(population.study()), population.draw(np.random.default_rng(1)), unknown)
-    return known | {name: measure.estimate for name, measure in measures.items()}
+    found = measures(AnalysisSpec(population.study()), population.draw(np.random.default_rng(1)), unknown)
+    return known | {name: measure.estimate for name, measure in found.items()}
 
 
-def simulate(setting, truth, cohorts, bootstrapped=0):
+def simulate(setting, truth, batches, bootstrapped=0):
     """For each metric in `truth`, the shares of cohorts where a criterion at the truth would be met, and more."""
-    spec, random = AnalysisSpec(setting.study()), np.random.default_rng([zlib.crc32(setting.name.encode()), cohorts])
-    ours, theirs = defaultdict(list), defaultdict(dict)
-    for cohort in range(cohorts):
-        columns = setting.draw(random)
-        for name, measure in _measures(spec, columns, truth).items():
-            ours[name].append([measure.lower, measure.upper, measure.decisive])
-        if cohort < bootstrapped:
-            for name, limits in percentile_limits(spec.plan, columns).items():
-                theirs[name][cohort] = limits
-    found = {name: np.array(rows, dtype=float) for name, rows in ours.items()}
-    return {
-        name: _summary(rows, truth[name]) | _compared(rows, theirs[name], truth[name]) for name, rows in found.items()
-    }
-
-
-def study_setting(setting, names):
-    truth = truths(setting, names)
-    compared = not COMPARED.isdisjoint(names)
-    found = simulate(setting, {name: truth[name] for name in names}, COHORTS, BOOTSTRAPPED * compared)
-    doubtful = {name: truth[name] for name in names if false_approvals(found[name]) > IN_DOUBT}
-    for name, summary in (simulate(setting, doubtful, MORE_COHORTS) if doubtful else {}).items():
-        found[name] |= summary
+    spec, random = AnalysisSpec(setting.study()), np.random.default_rng(zlib.crc32(setting.name.encode()))
+    ours, theirs, found, unsettled = defaultdict(list), defaultdict(dict), {}, list(truth)
+    cohorts = count()
+    for batch in batches:
+        for cohort in islice(cohorts, batch if unsettled else 0):
+            columns = setting.draw(random)
+            for name, measure in measures(spec, columns, unsettled).items():
+                ours[name].append([measure.lower, measure.upper, measure.decisive])
+            if cohort < bootstrapped:
+                for name, limits in percentile_limits(spec.plan, columns).items():
+                    theirs[name][cohort] = limits
+        for name in unsettled:
+            rows = np.array(ours[name], dtype=float)
+            found[name] = _summary(rows, truth[name]) | _compared(rows, theirs[name], truth[name])
+        unsettled = [name for name in unsettled if not _settled(found[name])]
     return found
+
+
+def _settled(summary):
+    """Whether a one-sided binomial test puts the rate below the limit, at 5%, or above it, at 0.1%."""
+    errors, at_limit = (
+        round(false_approvals(summary) * summary["cohorts"]),
+        binom(summary["cohorts"], MOST_FALSE_APPROVALS),
+    )
+    return at_limit.cdf(errors) < 0.05 or at_limit.sf(errors - 1) < 0.001
+
+
+def study_setting(setting, names, bootstrap):
+    truth = truths(setting, names)
+    compared = bootstrap and not COMPARED.isdisjoint(names)
+    return simulate(setting, {name: truth[name] for name in names}, BATCHES, BATCHES[0] * compared)
 
 
 def false_approvals(summary):

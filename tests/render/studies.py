@@ -135,6 +135,14 @@ def trial(api):
     )
 
 
+def six_sites(api):
+    table = cohort(3000, seed=7015, site=[f"Hospital {number}" for number in range(1, 7)] * 500)
+    truth = np.minimum(table["risk"].to_numpy() * np.tile([0.5, 0.8, 1, 1, 1.2, 1.6], 500), 1)
+    table = table.with_columns(outcome=np.random.default_rng(6).binomial(1, truth))
+    criteria = [criterion("oe_ratio", "interval", at_least=0.9, at_most=1.1)]
+    return api.study(table, {"columns": {"site": "site"}}, design={"sites": "new"}, criteria=criteria)
+
+
 def many_levels(api, levels=60):
     table = cohort(20 * levels, seed=7013 + levels, ward=[f"Ward {number}" for number in range(levels)] * 20)
     return api.study(table, {"usable": ["risk", "ward"]}, design={"subgroups": ["ward"]})
@@ -161,6 +169,6 @@ STUDIES = {
     study.__name__: study
     for study in (
         *(current_care, regression, leak, score, fixed_rule, per_patient, rare_outcome, no_events),
-        *(four_patients, continuous, time_to_event, trial, many_levels, markup),
+        *(four_patients, continuous, time_to_event, trial, six_sites, many_levels, markup),
     )
 }

@@ -25,8 +25,8 @@ def changed(record, **fields):
 def test_sections_come_in_the_order_that_a_board_reads_them(report_of):
     assert Page(report_of("current_care")).within("h2") == [
         *("Claims", "Criteria", "Integrity checks", "Patient flow", "Decision analysis"),
-        *("Calibration and discrimination", "Subgroups", "Sensitivity analyses", "Plan", "Amendments", "Timeline"),
-        *("Notes", "TRIPOD+AI items", "How to verify", "Appendix: estimates and methods"),
+        *("Calibration and discrimination", "Sites", "Subgroups", "Sensitivity analyses", "Plan", "Amendments"),
+        *("Timeline", "Notes", "TRIPOD+AI items", "How to verify", "Appendix: estimates and methods"),
     ]
 
 
@@ -54,6 +54,25 @@ def test_nothing_that_bounds_the_verdict_is_left_out(report_of, study):
     said += [result.reason for result in report.results if result.reason and not result.subgroup]
     page = Page(report).text
     assert [text for text in said if " ".join(text.split()) not in page] == []
+
+
+def test_sites_are_shown_with_their_pooling_and_their_failures(report_of):
+    report = report_of("six_sites")
+    banner, _, forest, *_ = blocks(report, "Sites")
+    assert "of 6 sites: Hospital 1" in banner.lines[0]
+    sites, together = ([row.label.text for row in group.rows] for group in forest.groups)
+    assert sites == [f"Hospital {number}" for number in range(1, 7)]
+    assert together == ["All patients", "Pooled", "Prediction interval"]
+
+
+@pytest.mark.parametrize(
+    ("study", "title"), [("time_to_event", "censoring is independent"), ("current_care", "Complete")]
+)
+def test_the_textbook_estimate_stands_beside_the_reported_one(report_of, study, title):
+    shown = blocks(report_of(study), "Sensitivity analyses")
+    table = shown[next(at for at, block in enumerate(shown) if title in getattr(block, "text", "")) + 2]
+    assert [column.title for column in table.columns] == ["Measure", "Reported", "Textbook"]
+    assert "AUROC" in [row[0].text for row in table.rows]
 
 
 def test_a_report_without_curves_still_gives_its_numbers(report_of):

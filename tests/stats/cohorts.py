@@ -15,6 +15,7 @@ OUTCOMES = {
     "time": {"kind": "time_to_event", "time": "t", "status": "s", "event": "1", "censored": "0", "unit": "years"},
 }
 TYPES = {"patient": pl.UInt32, "cluster": pl.UInt32, "event": pl.Boolean, "arm": pl.Boolean, "status": pl.UInt8}
+TYPES["adjust:frail"] = pl.UInt32
 TRIAL = {"column": "arm", "model_arm": "guided", "comparator_arm": "usual", "randomised": True, "better": "lower"}
 CARE = {"column": "care"}
 
@@ -43,17 +44,20 @@ def study(outcome="event", scale="probability", decision=None, criteria=None, an
         "name": "cohort",
         "id_namespace": "simulated",
         "min_group_size": least,
-        "columns": {"patient_id": "id", "usable": []},
+        "columns": {"patient_id": "id", "usable": [], "site": "site"},
         "outcome": {"name": "outcome", **OUTCOMES[outcome]},
     }
     model = {"name": "model", "version": "1", "predictor": {"kind": "external", "sha256": "0" * 64}}
     return Study.model_validate({"plan": plan, "model": model, "dataset": dataset})
 
 
-def frame(groups=None, **columns):
+def frame(groups=None, site=None, **columns):
     """Rows as the engine receives them. Each is a patient of its own unless `patient` is given."""
     columns.setdefault("patient", np.arange(len(next(iter(columns.values())))))
     series = [pl.Series(name, np.asarray(values)).cast(TYPES.get(name, pl.Float64)) for name, values in columns.items()]
+    if site is not None:
+        names = [f"S{code:03}" for code in range(np.max(site) + 1)]
+        series.append(pl.Series("site", names, pl.Enum(names)).gather(site))
     for name, levels in (groups or {}).items():
         series.append(pl.Series(GROUP + name, list(levels), pl.Enum(sorted(set(levels) - {None}))))
     return pl.DataFrame(series)

@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import binom
 
 from benchmarks.error_rates.settings import DESIGNS
-from benchmarks.error_rates.simulation import false_approvals, metrics_of, simulate, truths
+from benchmarks.error_rates.simulation import RESCALED, false_approvals, metrics_of, simulate, truths
 from foreseal.stats.metrics import METRICS
 
 COHORTS = 300
@@ -33,7 +33,7 @@ def setting(design, name):
 def test_false_approvals_are_rare_where_the_bootstraps_are_not(design, name, metrics):
     chosen = setting(design, name)
     truth = truths(chosen, metrics)
-    found = simulate(chosen, {metric: truth[metric] for metric in metrics}, COHORTS, bootstrapped=100)
+    found = simulate(chosen, {metric: truth[metric] for metric in metrics}, [COHORTS], bootstrapped=100)
     assert all(summary["decisive"] > 0.95 for summary in found.values())
     assert max(map(false_approvals, found.values())) <= BY_CHANCE
     assert false_approvals(found[metrics[0]]) < 0.025 < found[metrics[0]]["bootstrap"]
@@ -43,9 +43,9 @@ def test_false_approvals_are_rare_where_the_bootstraps_are_not(design, name, met
 def test_band_holds_a_local_rise_in_risk(name):
     chosen = setting("band", name)
     truth = {"risk_at_threshold": chosen.known()["risk_at_threshold"]}
-    assert simulate(chosen, truth, 100)["risk_at_threshold"]["covered"] >= 0.9
+    assert simulate(chosen, truth, [100])["risk_at_threshold"]["covered"] >= 0.9
 
 
 def test_the_study_measures_every_metric_that_has_an_interval():
     measured = {name for settings in DESIGNS.values() for each in settings for name in metrics_of(each)}
-    assert measured == {name for name, metric in METRICS.items() if metric.has_interval}
+    assert measured | set(RESCALED) == {name for name, metric in METRICS.items() if metric.has_interval}

@@ -18,6 +18,7 @@ from tests.stats.cohorts import CARE, TRIAL, Found, binary, continuous, frame, s
 N = 240
 DECISION = {"threshold": 0.2, "comparator": CARE, "capacity": 0.3, "cost": 0.01}
 STAKES = {"benefit": {"column": "b"}, "harm": {"column": "h"}, "comparator": "treat_all"}
+TEXTBOOK = {"censoring": "independent"}
 ARM = np.arange(N) % 2
 DESIGNS = {
     "binary": ({"decision": DECISION}, binary(N)),
@@ -25,6 +26,7 @@ DESIGNS = {
     "stakes": ({"decision": STAKES}, {**binary(N), "benefit": 2 + ARM, "harm": 1 + np.arange(N) % 3 / 4}),
     "case_control": ({"decision": DECISION, "prevalence": 0.2}, binary(N)),
     "survival": ({"outcome": "time", "decision": DECISION, "horizon": 5}, survival(N)),
+    "textbook_survival": ({"outcome": "time", "decision": DECISION, "horizon": 5, "analysis": TEXTBOOK}, survival(N)),
     "continuous": ({"outcome": "value", "scale": "value", "decision": {"flag_below": 6}}, continuous(N)),
     "trial": ({"scale": None, "trial": TRIAL}, {"event": binary(N)["event"], "arm": ARM}),
     "timed_trial": (
@@ -41,7 +43,7 @@ every_design = pytest.mark.parametrize("design", DESIGNS)
 
 def found(design, rows=None, **changes):
     options, columns = DESIGNS[design]
-    return Found(study(**options, **changes), frame(**columns) if rows is None else rows)
+    return Found(study(**options | changes), frame(**columns) if rows is None else rows)
 
 
 @cache
@@ -108,7 +110,8 @@ def test_a_weight_counts_as_that_many_rows(design):
     repeated = found(design, rows_of(design)[np.repeat(np.arange(N), weight)]).findings.results
     for ours, theirs in zip(weighted, repeated, strict=True):
         # Knots are placed among unweighted rows, so the two calibration curves differ a little.
-        from_curve = "curve" in METRICS[ours.metric].definition
+        # So are the knots of the models for censoring.
+        from_curve = "curve" in METRICS[ours.metric].definition or design == "survival"
         assert ours.estimate == approx(theirs.estimate, abs=0.05 if from_curve else 1e-8), ours.metric
 
 
@@ -122,9 +125,8 @@ def test_copies_of_each_row_do_not_narrow_an_interval(design):
 
 @every_design
 def test_more_confidence_never_narrows_an_interval(design):
-    for at_95, at_80 in zip(
-        plain(design).results, found(design, analysis={"confidence": 0.8}).findings.results, strict=True
-    ):
+    laxer = found(design, analysis=DESIGNS[design][0].get("analysis", {}) | {"confidence": 0.8})
+    for at_95, at_80 in zip(plain(design).results, laxer.findings.results, strict=True):
         if at_95.lower is not None and at_95.upper is not None:
             assert at_95.lower - 1e-12 <= at_80.lower <= at_80.upper <= at_95.upper + 1e-12, at_95.metric
 
@@ -161,5 +163,7 @@ def test_odd_data_gives_nulls_with_reasons_and_never_an_error(design, data, n):
         return np.array(drawn, dtype=float)
 
     extras = data.draw(st.lists(st.sampled_from(["weight", "patient"]), unique=True))
-    rows = frame(**{name: column(name) for name in [*DESIGNS[design][1], *extras]})
-    assert_sound(found(design, rows, least=1).findings)
+    rows = frame(
+        site=np.arange(n) % 4 if n else None, **{name: column(name) for name in [*DESIGNS[design][1], *extras]}
+    )
+    assert_sound(found(design, rows, least=1, sites=data.draw(st.sampled_from([None, "new"])) if n else None).findings)

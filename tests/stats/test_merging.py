@@ -28,6 +28,7 @@ def rows_for(design, n):
         ("binary", {"prevalence": 0.1}),
         ("weighted", {}),
         ("survival", {"outcome": "time", "horizon": 5}),
+        ("survival", {"outcome": "time", "horizon": 5, "analysis": {"censoring": "independent"}}),
     ],
 )
 def test_merging_changes_no_result_and_sketching_no_curve(design, options, monkeypatch):

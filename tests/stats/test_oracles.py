@@ -17,6 +17,7 @@ from foreseal.stats.discrimination import DELONG_FROM
 from tests.stats.cohorts import CARE, TRIAL, Found, binary, continuous, frame, study, survival
 
 DECISION = {"threshold": 0.2, "comparator": CARE}
+TEXTBOOK = {"censoring": "independent"}
 SEEDS = range(3)
 
 
@@ -40,7 +41,9 @@ def test_net_benefit_at_a_horizon_agrees_with_dcurves():
     columns = survival(600)
     columns["status"] = (columns["status"] == 1).astype(int)
     columns["time"] = columns["time"] + 0.03  # dcurves censors at the horizon what we count as event-free
-    curve = Found(study("time", decision=DECISION, horizon=5, least=1), frame(**columns)).curves.decision
+    curve = Found(
+        study("time", decision=DECISION, horizon=5, least=1, analysis=TEXTBOOK), frame(**columns)
+    ).curves.decision
     options = {"thresholds": [0.1, 0.2, 0.4], "time": 5, "time_to_outcome_col": "time"}
     table = dcurves.dca(pd.DataFrame(columns).astype(float), "status", ["prediction"], **options)
     assert [curve.model.estimate[index] for index in (9, 19, 39)] == approx(curves_of(table, "prediction"))
@@ -145,7 +148,7 @@ def test_plain_proportions_are_clopper_pearson(hits, n, confidence, prevalence):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_risk_at_a_horizon_agrees_with_lifelines(seed):
     columns, weight = survival(400, seed), np.random.default_rng(seed).integers(1, 5, 400)
-    plan = study("time", decision=DECISION, horizon=4)
+    plan = study("time", decision=DECISION, horizon=4, analysis=TEXTBOOK)
     either = columns["status"] > 0
     free = KaplanMeierFitter().fit(columns["time"], either, weights=weight).predict(4)
     assert Found(plan, frame(**{**columns, "status": either * 1}, weight=weight))["prevalence"] == approx(1 - free)

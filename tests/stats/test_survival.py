@@ -3,7 +3,7 @@ import pytest
 from pytest import approx
 
 from foreseal.stats.survival import EVENT, Censoring, FollowUp
-from tests.stats.cohorts import CARE, TRIAL, Found, binary, frame, study, survival
+from tests.stats.cohorts import CARE, TRIAL, Found, binary, criterion, frame, study, survival
 
 PLAN = study("time", decision={"threshold": 0.2, "comparator": CARE}, horizon=5)
 AGAINST_ALL = study("time", decision={"threshold": 0.2, "comparator": "treat_all"}, horizon=5)
@@ -71,20 +71,35 @@ def followed(*groups):
 def test_a_group_that_is_poorly_followed_has_the_interval_of_those_who_stayed():
     rows = followed((995, 0.05, 1, 0), (5, 0.05, 9, 0), (400, 0.4, 2, 1), (600, 0.4, 9, 0))
     found = Found(AGAINST_ALL, frame(**rows))
-    assert found["npv"] == 1 and found.limits("npv")[0] < 0.6
+    assert found["npv"] > 0.98 and found.limits("npv")[0] < 0.6
+
+
+LOPSIDED = followed((300, 0.05, 2, 1), (700, 0.05, 9, 0), (700, 0.4, 1, 0), (180, 0.4, 2, 1), (120, 0.4, 9, 0))
 
 
 def test_losing_the_high_risk_patients_does_not_make_sparing_the_others_look_useful():
-    """The spared have a risk of 0.3, above the threshold, but the pooled risk hides what treating all would gain."""
-    rows = followed((300, 0.05, 2, 1), (700, 0.05, 9, 0), (700, 0.4, 1, 0), (180, 0.4, 2, 1), (120, 0.4, 9, 0))
-    found, truth = Found(AGAINST_ALL, frame(**rows)), -0.5 * (0.3 - 0.7 * 0.25)
-    assert found["delta_net_benefit"] > 0 > truth > found.limits("delta_net_benefit")[0]
+    """The spared have a risk of 0.3, above the threshold, but the textbook's pooled risk hides that."""
+    found = Found(AGAINST_ALL, frame(**LOPSIDED))
+    assert found["delta_net_benefit"] == approx(-0.5 * (0.3 - 0.7 * 0.25), abs=1e-3)
+    beside = next(each for each in found.sensitivity_analysis("censoring").figures if "comparator" in each.label)
+    assert beside.estimate > 0 > beside.reported.estimate == found["delta_net_benefit"]
 
 
-def test_a_difference_allows_for_any_outcome_of_those_whom_no_one_outlasted():
+@pytest.mark.parametrize(("columns", "status"), [(LOPSIDED, "inconclusive"), (survival(2000), "met")])
+def test_the_textbook_estimators_decide_nothing_where_leaving_follows_the_prediction(columns, status):
+    criteria = [criterion("prevalence", "interval", at_least=0.01)]
+    decision, analysis = {"threshold": 0.2, "comparator": "treat_all"}, {"censoring": "independent"}
+    rows = frame(**columns).drop("comparator", strict=False)
+    assert (
+        Found(study("time", "probability", decision, criteria, analysis, horizon=5), rows).status("prevalence")
+        == status
+    )
+
+
+def test_no_interval_decides_where_a_group_was_never_followed_to_the_horizon():
     found = Found(AGAINST_ALL, frame(**followed((500, 0.05, 1, 0), (200, 0.4, 2, 1), (300, 0.4, 9, 0))))
-    lower, upper = found.limits("delta_net_benefit")
-    assert lower < -0.5 and upper > 0.5 * 0.25
+    assert found["npv"] is None and "extrapolated" in found.result("delta_net_benefit").reason
+    assert {judged.status for judged in found.findings.baseline} == {"inconclusive"}
 
 
 def test_an_early_event_does_not_narrow_a_trial_whose_patients_were_nearly_all_lost():

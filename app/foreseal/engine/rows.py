@@ -8,10 +8,12 @@ Both have these columns, each only where the plan uses it:
 | `prediction` | Float64 | a probability (never percent), 0 or 1, a score or a value; a trial may have none |
 | `comparator` | Float64 | 0 or 1, a score before its cutoff, or another model's risk; absent for treat all or none |
 | `benefit`, `harm` | Float64 | both present where either is per patient |
-| `weight` | Float64 | sampling weight times target-population weight; case-control weights are not in it |
+| `weight` | Float64 | the product of every weight that the plan implies, but for those of a case-control sample |
 | `arm` | Boolean | true in the model arm of a trial |
 | `cluster` | UInt32 | a code for the trial's cluster |
 | `group:NAME` | Enum | level of the plan's subgroup or target column NAME; null where the level is too small to name |
+| `site` | Enum | the row's site, where the dataset has sites; null where it is missing |
+| `adjust:NAME` | Float64 or UInt32 | the column NAME of `design.adjust_for`: a number or null, or a level's code |
 
 Outcomes are `event` (Boolean), or `value` (Float64), or `time` (Float64) with `status` (UInt8: 0 censored,
 1 the event, 2 a competing event).
@@ -24,6 +26,8 @@ import polars as pl
 from foreseal.schema.results import SampleSummary
 
 GROUP = "group:"
+ADJUST = "adjust:"
+_ORDER = ("prediction", "event", "value", "time", "status", "comparator", "weight", "benefit", "harm", "arm", "site")
 
 
 @dataclass(frozen=True)
@@ -37,3 +41,11 @@ class Analysed:
     The column `missing` marks those whose outcome is then unknown.
     """
     sample: SampleSummary
+    complete_cases: pl.DataFrame | None = None
+    """Where `rows` are weighted for missing outcomes: the same rows without those weights."""
+
+
+def in_value_order(rows: pl.DataFrame, *last: str) -> pl.DataFrame:
+    """Sorted by prediction and then by their other values, so that no sum depends on the order of the file."""
+    adjusting = [name for name in rows.columns if name.startswith(ADJUST)]
+    return rows.sort([*(name for name in _ORDER if name in rows.columns), *adjusting, *last])

@@ -9,12 +9,15 @@ from foreseal.schema.matching import column_key
 from foreseal.schema.plans import ColumnComparator, Criterion, Plan, Scale
 from foreseal.schema.study import Study
 from foreseal.stats.decisions import Policy
+from foreseal.stats.estimate import Floats
 from foreseal.stats.metric import Metric, Needs
 from foreseal.stats.metrics import METRICS
 
 
 @dataclass(frozen=True, eq=False)
 class AnalysisSpec:
+    """The plan's options with their defaults applied. Stored plans leave unset options out, to keep their digests."""
+
     study: Study
 
     @property
@@ -92,6 +95,28 @@ class AnalysisSpec:
         for name in names:
             spelt.setdefault(column_key(name), name)
         return spelt
+
+    @property
+    def adjusts_for_censoring(self) -> bool:
+        return self.kind == "time_to_event" and self.plan.analysis.censoring != "independent"
+
+    @property
+    def adjust_for(self) -> list[str]:
+        return self.plan.design.adjust_for or []
+
+    @property
+    def new_sites(self) -> bool:
+        """Whether intervals speak of the average of sites like the cohort's."""
+        return self.plan.design.sites == "new"
+
+    def flagged(self, values: Floats) -> Floats:
+        """For a continuous outcome with a decision: 1 on the flagged side of the plan's limit, and else 0."""
+        decision = self.plan.decision
+        assert decision is not None
+        if decision.flag_below is not None:
+            return (values < decision.flag_below).astype(float)
+        assert decision.flag_at_or_above is not None
+        return (values >= decision.flag_at_or_above).astype(float)
 
     @cached_property
     def policy(self) -> Policy:

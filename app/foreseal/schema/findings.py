@@ -2,7 +2,7 @@
 
 from foreseal.schema.base import Omitted, Record
 from foreseal.schema.curves import Curves
-from foreseal.schema.results import JudgedCriterion, MetricInfo, Result, SensitivityAnalysis
+from foreseal.schema.results import JudgedCriterion, MetricInfo, Result, SensitivityAnalysis, SiteAnalysis
 
 
 class SiteFailure(Record):
@@ -20,6 +20,8 @@ class Findings(Record):
     baseline: Omitted[list[JudgedCriterion]] = None
     """What every standard asks, whatever the plan's criteria: `better_than_chance`, `beats_treat_all` and
     `beats_treat_none`, each where the plan allows it. They do not count towards the verdict."""
+    sites: Omitted[list[SiteAnalysis]] = None
+    """Present where two or more sites are large enough to name."""
     site_failures: Omitted[list[SiteFailure]] = None
     metrics: list[MetricInfo]
     curves: Curves

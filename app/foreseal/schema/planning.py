@@ -1,4 +1,4 @@
-"""Sample size for a validation study."""
+"""What can be worked out before unblinding: a sample size, and the fit for missing outcomes."""
 
 from typing import Annotated, Self
 
@@ -49,3 +49,27 @@ class SampleSizeRequest(Document):
 class SampleSize(Record):
     patients: int
     by_metric: dict[str, int]
+
+
+class OutcomeGroup(Record):
+    """Rows that the plan treats alike, and how many of them have an outcome."""
+
+    label: str
+    rows: int
+    with_outcome: float
+    """The share that has an outcome."""
+    mean_weight: Omitted[float] = None
+    """For how many rows each of those stands, under the fit."""
+
+
+class MissingOutcomeFit(Record):
+    """How the analysis will allow for rows without an outcome. It needs no outcome value."""
+
+    rows: int
+    missing: int
+    weighted: bool
+    """False where the gaps are too few to fit, so that the rows with an outcome are analysed as they are."""
+    depends_on: list[str]
+    groups: list[OutcomeGroup]
+    effective_rows: float
+    """Kish's effective number of the rows with an outcome, once they are weighted."""

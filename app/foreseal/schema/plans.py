@@ -143,8 +143,8 @@ class Design(Document):
     """Why the data is independent, where `separation` is empty."""
     exclude: list[Literal["development", "exposed", "after_outcome"]] = []
     missing: Literal["refuse", "exclude"] = "refuse"
-    records: Omitted[Literal["all", "first", "last", "max", "mean"]] = None
-    """Needed where patients repeat: count every row, or keep one per `unit`."""
+    records: Omitted[Literal["all", "equal", "first", "last", "max", "mean"]] = None
+    """Needed where patients repeat: count every row, do so with each patient weighing the same, or keep one row."""
     unit: Omitted[Column] = None
     horizon: Omitted[Positive] = None
     subgroups: list[Column] = []
@@ -154,6 +154,10 @@ class Design(Document):
     """For a case-control sample, the prevalence in the population."""
     below_limit: Omitted[Literal["half", "exclude"]] = None
     trial: Omitted[Trial] = None
+    adjust_for: Omitted[Annotated[list[Column], Field(max_length=10)]] = None
+    """Columns, beside the prediction and the actions, on which censoring or a missing outcome may depend."""
+    sites: Omitted[Literal["these", "new"]] = None
+    """Whether intervals speak of the cohort's own sites, which is the default, or of the average of sites like them."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -168,6 +172,10 @@ class Analysis(Document):
     fold: Omitted[Annotated[Number, Field(gt=1)]] = None
     """The factor of `within_fold`; 2 unless given."""
     reference_error: list[Annotated[Number, Field(ge=0, lt=0.5)]] = Field(default=[], max_length=20)
+    censoring: Omitted[Literal["adjusted", "independent"]] = None
+    """By default, censoring may depend on the prediction. `independent` asks for the textbook estimators."""
+    error_cap: Omitted[Positive] = None
+    """In `rmse` and `r_squared`, a larger error counts as this much."""
 
 
 class Subgroup(Document):

@@ -8,6 +8,7 @@ from foreseal.schema.plans import Subgroup
 
 ClaimKind = Literal["clinical_validity", "modelled_utility", "demonstrated_benefit"]
 CriterionStatus = Literal["met", "not_met", "inconclusive", "not_evaluable"]
+PoolingScale = Literal["identity", "log", "logit"]
 
 
 class MetricInfo(Record):
@@ -36,6 +37,39 @@ class Result(Record):
     method: str
     reason: Omitted[str] = None
     """Why the estimate or a limit is null, or why the interval cannot approve a model."""
+    standard_error: Omitted[float] = None
+    """The large-sample standard error of the estimate on `scale`, for pooling. The interval is not made from it."""
+    scale: Omitted[PoolingScale] = None
+
+
+class Interval(Record):
+    lower: float | None
+    upper: float | None
+
+
+class IntervalEstimate(Interval):
+    estimate: float | None
+
+
+class SiteResult(IntervalEstimate):
+    level: str
+    patients: int
+    reason: Omitted[str] = None
+
+
+class SiteAnalysis(Record):
+    """One metric at each site that is large enough to name and, from four sites on, pooled over them."""
+
+    metric: str
+    threshold: Omitted[float] = None
+    levels: list[SiteResult]
+    scale: PoolingScale
+    pooled: Omitted[IntervalEstimate] = None
+    """The random-effects mean."""
+    tau: Omitted[float] = None
+    """The standard deviation between sites, on `scale`."""
+    prediction: Omitted[Interval] = None
+    """Where the true value at one more site is expected to lie."""
 
 
 class JudgedCriterion(Record):
@@ -63,6 +97,8 @@ class Figure(Record):
     lower: Omitted[float] = None
     upper: Omitted[float] = None
     reason: Omitted[str] = None
+    reported: Omitted[IntervalEstimate] = None
+    """The result that this figure is an alternative to."""
 
 
 class CriterionRange(Record):
@@ -76,7 +112,7 @@ class CriterionRange(Record):
 
 
 class SensitivityAnalysis(Record):
-    kind: Literal["missing_outcomes", "reference_error", "unweighted"]
+    kind: Literal["missing_outcomes", "complete_cases", "censoring", "reference_error", "unweighted"]
     title: str
     description: str
     """What was varied, and on what assumptions."""

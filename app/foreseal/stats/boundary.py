@@ -1,13 +1,26 @@
 """Where the model says to act, against where the calibration curve says that acting is right."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import expit, logit
 
 from foreseal.stats.calibration import FROM_CURVE
+from foreseal.stats.classification import risk
+from foreseal.stats.decisions import Group
 from foreseal.stats.estimate import Estimate, Floats, Limits, Mask, Undefined
 from foreseal.stats.metric_input import MetricInput
+from foreseal.stats.sample import Sample
+from foreseal.stats.spline import Calibration
+
+_MOST_LEVELS = 20
+_WINDOW = 0.5
+_TAIL = 0.15
+"""A tail of the curve is where less than this share of the rarer outcome lies further out."""
+_TOO_FEW_NEAR = "too few patients have a prediction at or near the point at which the model acts"
+_BETWEEN_LEVELS = "no curve can be relied on between the levels of a points score; risk_at_threshold can be judged"
 
 
 def _threshold(data: MetricInput) -> float:
@@ -22,11 +35,89 @@ def acts_at(data: MetricInput) -> float:
 
 
 def risk_at_threshold(data: MetricInput) -> Estimate:
-    curve = data.calibration.curve
-    x = float(data.calibration.to_axis(np.array(acts_at(data))))
-    if not curve.span[0] <= x <= curve.span[1]:
+    """The risk where the model starts to act: the calibration curve's, or that level's own for a points score."""
+    if not data.sample.prediction[0] <= acts_at(data) <= data.sample.prediction[-1]:
         raise Undefined("the point at which the model acts is outside the observed predictions")
-    return curve.risk_at(x)
+    if (levels := _levels(data.sample)) is not None:
+        return _risk_of_level(data, levels)
+    calibration = data.calibration
+    x = float(calibration.to_axis(np.array(acts_at(data))))
+    estimate = calibration.curve.risk_at(x)
+    if not _in_tail(calibration, x):
+        return estimate
+    try:
+        return estimate.taking_in(_local_risk(data, x))
+    except Undefined as reason:
+        return replace(estimate, caution=str(reason))
+
+
+def _local_risk(data: MetricInput, x: float) -> Estimate:
+    """The curve's risk at x, plus its mean residual nearby. In a tail the curve is straight, whatever the truth is."""
+    calibration = data.calibration
+    values, curve, reach = calibration.bins.values, calibration.curve, calibration.bandwidth
+    rows = slice(np.searchsorted(values, x - reach), np.searchsorted(values, x + reach, "right"))
+    near = _large_enough(data, calibration.bins.sample, rows)
+    points = np.linspace(x - reach, x + reach, 33)
+    risks = expit(curve.log_odds(points))
+    return _corrected(near, np.interp(values[rows], points, risks), float(risks[16]))
+
+
+def risk_near_threshold(data: MetricInput) -> Estimate:
+    """t + E[y - q], among the predictions q that are within half a logit of t. It needs no curve."""
+    point, predictions = acts_at(data), data.sample.prediction
+    low, high = expit(logit(point) + np.array([-_WINDOW, _WINDOW]))
+    near = _large_enough(
+        data, data.sample, slice(np.searchsorted(predictions, low), np.searchsorted(predictions, high, "right"))
+    )
+    return _corrected(near, near.prediction, point)
+
+
+def _corrected(near: Sample, expected: Floats, at_point: float) -> Estimate:
+    """The risk expected at a point, plus the mean of observed less expected in the rows near it."""
+    return near.average(Group.everyone(near).events - near.total(expected - at_point, np.zeros(8)))
+
+
+def _large_enough(data: MetricInput, sample: Sample, rows: slice) -> Sample:
+    if rows.start == rows.stop or (part := sample.select(rows)).patients < data.min_group_size:
+        raise Undefined(_TOO_FEW_NEAR)
+    return part
+
+
+def _levels(sample: Sample) -> Floats | None:
+    """The distinct predictions, if they are as few as a points score's."""
+    steps = sample.prediction[1:] != sample.prediction[:-1]
+    return sample.prediction[np.append(True, steps)] if np.count_nonzero(steps) < _MOST_LEVELS else None
+
+
+def _risk_of_level(data: MetricInput, levels: Floats) -> Estimate:
+    """Of the lowest level that acts. Where the levels are risks, it is interpolated between those on each side of t."""
+    sample, point = data.sample, acts_at(data)
+
+    def risk_at(level: float) -> Estimate:
+        rows = slice(np.searchsorted(sample.prediction, level), np.searchsorted(sample.prediction, level, "right"))
+        return risk(_large_enough(data, sample, rows))
+
+    first = int(np.searchsorted(levels, point))
+    above = risk_at(levels[first])
+    if levels[first] == point or not data.calibration.on_logit:
+        return replace(above, method=f"the level's own proportion, {above.method}")
+    below, share = risk_at(levels[first - 1]), (point - levels[first - 1]) / (levels[first] - levels[first - 1])
+
+    def limits(confidence: float) -> Limits:
+        assert below.limits and above.limits
+        ends = np.clip([below.limits(confidence), above.limits(confidence)], 0, 1)
+        lower, upper = np.array([1 - share, share]) @ ends
+        return float(lower), float(upper)
+
+    value = float((1 - share) * below.value + share * above.value)
+    return Estimate(value, f"between two levels' own proportions, {above.method}", limits)
+
+
+def _in_tail(calibration: Calibration, x: float) -> bool:
+    """Whether few of the rows with the rarer outcome, among which the knots lie, are on one side of x."""
+    rarer = calibration.rarer
+    below = np.average(calibration.bins.values[rarer] < x, weights=calibration.bins.sample.count[rarer])
+    return bool(min(below, 1 - below) < _TAIL)
 
 
 def _roots(function: Callable[[Floats], Floats], grid: Floats) -> Floats:
@@ -49,6 +140,7 @@ def crossings(data: MetricInput) -> Floats:
 
 
 def calibration_boundary(data: MetricInput) -> Estimate:
+    """The prediction at which the curve crosses the threshold, nearest to where the model starts to act."""
     calibration, found = data.calibration, crossings(data)
     if not len(found):
         raise Undefined("the calibration curve does not cross the threshold within the observed predictions")
@@ -63,11 +155,29 @@ def calibration_boundary(data: MetricInput) -> Estimate:
         # Where the band still holds the threshold at the last prediction seen, the boundary may lie beyond it.
         open_ends = np.array([-np.inf, np.inf])[slack(grid[[0, -1]]) >= 0]
         spans = calibration.from_axis(np.sort(np.append(_roots(slack, grid), open_ends)))
-        return _hull_of_nearest(spans, nearest, start)
+        lower, upper = _hull_of_nearest(spans, nearest, start)
+        return _beyond_doubt(data, lower, -1, confidence), _beyond_doubt(data, upper, 1, confidence)
 
     start = acts_at(data)
     nearest = float(found[np.abs(found - start).argmin()])
-    return curve.cautious(Estimate(nearest, "the predictions whose Wald band holds the threshold", limits))
+    estimate = curve.cautious(Estimate(nearest, "the predictions whose Wald band holds the threshold", limits))
+    return estimate if _levels(data.sample) is None else replace(estimate, caution=_BETWEEN_LEVELS)
+
+
+def _beyond_doubt(data: MetricInput, limit: float, side: int, confidence: float) -> float:
+    """A limit that lies in a tail moves outwards, until the local risk there is clear of the threshold."""
+    calibration = data.calibration
+    x = float(calibration.to_axis(np.array(limit)))
+    if not calibration.curve.span[0] < x < calibration.curve.span[1] or not _in_tail(calibration, x):
+        return limit
+    with suppress(Undefined):
+        for at in x + side * calibration.bandwidth * np.arange(24) / 4:
+            local = _local_risk(data, at).limits
+            assert local is not None
+            lower, upper = local(confidence)
+            if _threshold(data) < lower or upper < _threshold(data):
+                return float(calibration.from_axis(np.array(at)))
+    return side * np.inf
 
 
 def _hull_of_nearest(edges: Floats, crossing: float, start: float) -> Limits:

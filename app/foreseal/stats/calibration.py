@@ -12,12 +12,13 @@ FROM_CURVE = "from the calibration curve; no interval"
 
 
 def _pseudo_predictions(sample: Sample) -> Floats:
-    """The extra patient has the lowest or the highest prediction seen."""
+    """A pseudo-patient has the lowest or the highest prediction seen."""
     return sample.prediction[np.where(PSEUDO_ACTS == 1, -1, 0)]
 
 
 def _squared_error(sample: Sample, risk: Floats | float, pseudo: Floats | float) -> Floats:
-    return sample.total((risk - sample.outcome) ** 2, (pseudo - PSEUDO_EVENT) ** 2)
+    """The totals of (q - y)^2, written as q^2 + y (1 - 2q), which is linear in y and so holds for a stand-in too."""
+    return sample.total(risk**2 + sample.outcome * (1 - 2 * risk), (pseudo - PSEUDO_EVENT) ** 2)
 
 
 def brier(data: MetricInput) -> Estimate:
@@ -40,18 +41,18 @@ def oe_ratio(data: MetricInput) -> Estimate:
 
 
 def calibration_intercept(data: MetricInput) -> Estimate:
-    cells = data.calibration.cells
-    return logistic.fit(cells, np.ones((len(cells.x), 1)), offset=cells.x).estimate(np.ones(1))
+    bins = data.calibration.bins
+    return logistic.fit(bins, np.ones((len(bins.x), 1)), offset=bins.x).estimate(np.ones(1))
 
 
 def calibration_slope(data: MetricInput) -> Estimate:
-    cells = data.calibration.cells
-    cells.require_overlap()
-    spread = cells.x.std()
+    bins = data.calibration.bins
+    bins.require_overlap()
+    spread = bins.x.std()
     if spread < 1e-9:
         raise Undefined("every prediction is the same")
-    design = np.column_stack([np.ones_like(cells.x), (cells.x - cells.x.mean()) / spread])
-    return logistic.fit(cells, design).estimate(np.array([0, 1 / spread]))
+    design = np.column_stack([np.ones_like(bins.x), (bins.x - bins.x.mean()) / spread])
+    return logistic.fit(bins, design).estimate(np.array([0, 1 / spread]))
 
 
 def ici(data: MetricInput) -> Estimate:

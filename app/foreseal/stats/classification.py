@@ -13,9 +13,8 @@ from foreseal.stats.sample import Sample
 def proportion(group: Group, part: Floats, whole: Floats, if_empty: str = "there are no rows") -> Estimate:
     """`part` and `whole` are totals within the group or its rest."""
     sample = group.sample
-    estimate = sample.ratio(part, whole, if_empty, group)
-    plain = sample.patient is None and sample.follow_up is None and not sample.stratified and not np.ptp(sample.weight)
-    return replace(estimate, method="Clopper-Pearson") if plain else estimate
+    estimate = sample.ratio(part, whole, if_empty, group.pseudo_weight)
+    return replace(estimate, method="Clopper-Pearson") if sample.plain else estimate
 
 
 def risk(sample: Sample) -> Estimate:
@@ -59,7 +58,7 @@ def youden_index(data: MetricInput) -> Estimate:
         of_all = sample.average(right + wrong).value
         index += share
         linear = linear + share * sample.size + (right - share * (right + wrong)) / of_all
-    return replace(sample.average(linear, acted), value=index)
+    return replace(sample.average(linear, acted.pseudo_weight), value=index)
 
 
 def ppv(data: MetricInput) -> Estimate:
@@ -79,7 +78,10 @@ def accuracy(data: MetricInput) -> Estimate:
 
 def _share_of_rows(sample: Sample, rows: Floats | Mask, pseudo: Floats) -> Estimate:
     """For what is known of every row, censored or not."""
-    seen = Group(replace(sample, follow_up=None) if sample.follow_up else sample, rows, pseudo)
+    if sample.censored:
+        events = (sample.seen[1] > 0).astype(float)
+        sample = replace(sample, outcome=events, follow_up=None, censoring_weight=None, last_seen=None)
+    seen = Group(sample, rows, pseudo)
     return proportion(seen, seen.size, seen.sample.size)
 
 

@@ -8,30 +8,53 @@ from foreseal.stats.classification import risk
 from foreseal.stats.dirichlet import Ratio
 from foreseal.stats.estimate import Estimate, Floats, Undefined
 from foreseal.stats.metric_input import MetricInput
-from foreseal.stats.sample import DIRICHLET, Sample
+from foreseal.stats.sample import Sample
 
 REACH = 2.0
-"""An error has no worst value, so the extra patient lies this many times as far out as the farthest one seen."""
+"""An error has no worst value, so a pseudo-patient lies this many times as far out as the farthest patient seen."""
 FEWEST_PATIENTS = 40
 
 
 def unbounded_ratio(sample: Sample, numerator: Floats, denominator: Floats, power: int = 1) -> Estimate:
-    """`power` is 2 for squared errors, whose tails are longer."""
+    """The Dirichlet interval for a ratio of means that have no bounds. `power` is 2 for squares, with longer tails."""
+    ratio = _with_farthest(sample, numerator, denominator, REACH**power)
+    return ratio.estimate().needing(FEWEST_PATIENTS * power, sample.effective_size, "patients")
+
+
+def _with_farthest(sample: Sample, numerator: Floats, denominator: Floats, reach: float, reweigh: bool = True) -> Ratio:
+    """The patients' totals, with a pseudo-patient on each side at `reach` times the farthest residual on that side."""
     tops, bottoms, count = sample.by_patient(numerator), sample.by_patient(denominator), sample.patient_count
     value = Ratio(tops, bottoms, count).value
     residuals = tops - value * bottoms
-    weights = sample.by_patient(np.ones(len(sample)))
-    # The farthest error seen could as well have been a heavy patient's.
-    if_heavy = residuals / weights * (count @ weights**2) / (count @ weights)
-    farthest = np.array([min(residuals.min(), if_heavy.min()), max(residuals.max(), if_heavy.max())])
+    if reweigh:  # the farthest error seen could as well have been that of a patient with a large weight
+        weights = sample.by_patient(np.ones(len(sample)))
+        residuals = np.append(residuals, residuals / weights * _typical_patient(sample))
     size = np.full(2, count @ bottoms / sample.patients)
-    extremes = value * size + REACH**power * farthest
-    ratio = Ratio(np.append(tops, extremes), np.append(bottoms, size), count)
-    return Estimate(value, DIRICHLET, ratio.limits).needing(FEWEST_PATIENTS * power, sample.effective_size, "patients")
+    extremes = value * size + reach * np.array([residuals.min(), residuals.max()])
+    return Ratio(np.append(tops, extremes), np.append(bottoms, size), count)
+
+
+def _typical_patient(sample: Sample) -> float:
+    """The total weight of the patient to whom an average unit of weight belongs."""
+    return float(sample.mass.sum() / sample.effective_size)
 
 
 def unbounded_mean(sample: Sample, values: Floats, power: int = 1) -> Estimate:
     return unbounded_ratio(sample, values, np.ones(len(sample)), power)
+
+
+def _squared_error_over(data: MetricInput, denominator: Floats) -> Estimate:
+    """sum(error^2) / sum(denominator). With a cap on errors, one pseudo-patient has the cap in every row."""
+    sample, cap = data.sample, data.error_cap
+    if cap is None:
+        return unbounded_ratio(sample, _error(sample) ** 2, denominator, power=2)
+    ratio = _with_farthest(sample, np.minimum(np.abs(_error(sample)), cap) ** 2, denominator, REACH**2)
+    weight = max(_typical_patient(sample), sample.large_weight)
+    tops, bottoms = ratio.numerator.copy(), ratio.denominator.copy()
+    tops[-1], bottoms[-1] = weight * cap**2, weight * denominator.min()
+    capped = Ratio(tops, bottoms, ratio.count).estimate()
+    capped = replace(capped, method=f"errors capped at {cap:g}, {capped.method}")
+    return capped.needing(FEWEST_PATIENTS, sample.effective_size, "patients")
 
 
 def _error(sample: Sample) -> Floats:
@@ -47,7 +70,7 @@ def mae(data: MetricInput) -> Estimate:
 
 
 def rmse(data: MetricInput) -> Estimate:
-    squared = unbounded_mean(data.sample, _error(data.sample) ** 2, power=2)
+    squared = _squared_error_over(data, np.ones(len(data.sample)))
     return squared.map(lambda mean: np.sqrt(np.maximum(mean, 0)))
 
 
@@ -61,13 +84,17 @@ def _centred(sample: Sample, values: Floats, what: str) -> Floats:
 def r_squared(data: MetricInput) -> Estimate:
     sample = data.sample
     spread = _centred(sample, sample.outcome, "outcome") ** 2
-    return unbounded_ratio(sample, _error(sample) ** 2, spread, power=2).map(lambda unexplained: 1 - unexplained)
+    return _squared_error_over(data, spread).map(lambda unexplained: 1 - unexplained)
 
 
 def calibration_slope(data: MetricInput) -> Estimate:
+    """The least-squares slope of the outcome on the prediction."""
     sample = data.sample
     x = _centred(sample, sample.prediction, "prediction")
-    return unbounded_ratio(sample, x * _centred(sample, sample.outcome, "outcome"), x**2)
+    # A patient's influence is an error times a distance from the mean prediction, which falls on either side. So
+    # the long tail that a mean of errors can miss is not all on one side here, and a shorter reach is enough.
+    ratio = _with_farthest(sample, x * _centred(sample, sample.outcome, "outcome"), x**2, reach=1, reweigh=False)
+    return ratio.estimate().needing(FEWEST_PATIENTS, sample.effective_size, "patients")
 
 
 def _log_ratio(sample: Sample) -> Floats:

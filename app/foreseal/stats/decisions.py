@@ -15,6 +15,8 @@ Utility = float | Floats
 
 @dataclass(frozen=True)
 class Policy:
+    """The plan's rules for acting, apart from the threshold."""
+
     cutoff: float | None = None
     """The model acts at or above this prediction. Without it, at or above the threshold."""
     comparator_cutoff: float | None = None
@@ -27,15 +29,13 @@ class Policy:
 
 @dataclass(frozen=True, eq=False)
 class Group:
-    """Some of a sample's rows. Under censoring, its risk is estimated from its own rows alone."""
+    """Some of a sample's rows. The textbook estimators take its risk from its own rows alone."""
 
     sample: Sample
     share: Floats | Mask
     """How much of each row is in the group."""
     pseudo: Floats
-    """The same for the patients who could be added."""
-    stranded: int | None = None
-    """The ending to assume where the group's follow-up stops short of the horizon. Without one, it has no risk."""
+    """This group's indicator for each of the eight pseudo-patients."""
 
     @classmethod
     def everyone(cls, sample: Sample) -> "Group":
@@ -45,27 +45,50 @@ class Group:
     def rest(self) -> "Group":
         return Group(self.sample, np.subtract(1, self.share, dtype=float), 1 - self.pseudo)
 
-    def without(self, other: "Group", stranded: int) -> "Group":
-        return Group(self.sample, self.share * other.rest.share, self.pseudo * other.rest.pseudo, stranded)
-
     @cached_property
     def _censoring(self) -> Censoring | None:
-        return self.sample.censoring_among(self.share, self.stranded)
+        follow_up = self.sample.follow_up
+        return Censoring(follow_up, self.sample.mass * self.share) if follow_up else None
 
     @property
     def outcome(self) -> Floats:
-        """Outcomes whose mean, over each row's `share`, is the group's risk. Pseudo-values if censored."""
+        """Outcomes whose mean, over each row's `share`, is the group's risk. The textbook's are pseudo-values."""
+        self.sample.require_follow_up(self.share)
         return self._censoring.pseudo_values() if self._censoring else self.sample.outcome
 
     @property
     def _known(self) -> Floats | Mask:
         """`share`, with the censored rows' part moved to those of the group who were followed for longer."""
-        return self.share * self._censoring.weights() if self._censoring else self.share
+        if not self.sample.censored:
+            return self.share
+        return np.asarray(self.share * (self._censoring.weights() if self._censoring else self.sample.known))
 
     @cached_property
     def pseudo_weight(self) -> Floats:
-        inside, outside = (self.sample.pseudo_weight_among(group._known) for group in (self, self.rest))
-        return self.pseudo * inside + (1 - self.pseudo) * outside
+        """The sample's own, or that of a typical patient on the same side of the group if that is more."""
+        sample = self.sample
+        inside, outside = (sample.typical_weight(group._known) for group in (self, self.rest))
+        return np.maximum(sample.pseudo_weight, sample.for_each_outcome(np.where(self.pseudo == 1, inside, outside)))
+
+    def pseudo_weight_against(self, other: "Group") -> Floats:
+        """For a difference between acting on this group and on another, to which only the changed rows add.
+
+        A patient with several rows seldom has them all changed, so the pseudo-patient has the greatest of: one row
+        with a large weight; a typical patient's changed rows; a typical patient's changed events; and a typical
+        patient's events, times the share of a changed patient's rows that change.
+        """
+        sample, changed = self.sample, self.share != other.share
+        if sample.patient is None or not changed.any():
+            return np.maximum(self.pseudo_weight, other.pseudo_weight)
+        events, of_patient = sample.seen[1], sample.by_patient(changed)
+        share_changed = np.average(of_patient / sample.size[: len(of_patient)], weights=of_patient)
+        candidates = (
+            sample.large_weight,
+            sample.typical_weight(changed * sample.known * 1.0),
+            sample.typical_weight(changed * events),
+            sample.typical_weight(events) * float(share_changed),
+        )
+        return sample.for_each_outcome(max(candidates))
 
     @cached_property
     def size(self) -> Floats:

@@ -1,8 +1,8 @@
 """Limits for a ratio of patient totals, from Dirichlet weights over the patients and one more.
 
 With patient totals (A, B) and flat Dirichlet weights D, the lower limit is a quantile of sum(D A) / sum(D B) after
-adding one patient at the worst value that the metric allows. The upper limit adds one at the best. The extra patient
-stands for what a small sample has not seen, which no resampling of the observed can supply.
+adding one pseudo-patient at the worst value that the metric allows. The upper limit adds one at the best. The
+pseudo-patient stands for what a small sample has not seen, which no resampling of the observed can supply.
 
 Nothing is drawn. The ratio is below c exactly when sum(D (A - c B)) is below 0, and the moments of that sum are known
 in closed form, so a limit is the root of a smooth function. For a plain proportion it is exactly Clopper-Pearson's.
@@ -15,8 +15,9 @@ from math import inf, sqrt
 import numpy as np
 from scipy.special import betaincinv, ndtri
 
-from foreseal.stats.estimate import Floats, Limits
+from foreseal.stats.estimate import Estimate, Floats, Limits
 
+DIRICHLET = "Dirichlet weights with one pseudo-patient"
 _CHUNK = 8192  # patients at a time, so that their powers stay in the processor's cache
 _ROUNDING = 1e-13
 _ORDER, _POWER = np.indices((5, 5))
@@ -25,13 +26,13 @@ _MIRROR = (-1.0) ** _ORDER
 
 @dataclass(frozen=True, eq=False)
 class Ratio:
-    """Patient totals, each standing for `count` patients, followed by those of patients who could have been seen."""
+    """Patient totals, each standing for `count` patients, followed by those of the possible pseudo-patients."""
 
     numerator: Floats
     denominator: Floats
     count: Floats
-    enlarged: Floats | float = 1.0
-    """A factor on the totals of each patient who could have been seen."""
+    pseudo_factor: Floats | float = 1.0
+    """A factor on the totals of each pseudo-patient."""
 
     @cached_property
     def base(self) -> float:
@@ -44,12 +45,24 @@ class Ratio:
         # Gains and losses that cancel must give 0, not a rounding error that passes for a benefit.
         return 0.0 if abs(total) < _ROUNDING * (self.count @ np.abs(terms)) else total / self.base
 
-    def limits(self, confidence: float) -> Limits:
-        value, seen, tail = self.value, len(self.count), (1 - confidence) / 2
+    @cached_property
+    def _sums(self) -> Floats:
+        seen = len(self.count)
         parts = (slice(start, min(start + _CHUNK, seen)) for start in range(0, seen, _CHUNK))
-        sums = sum(_power_sums(self.numerator[part], self.denominator[part], self.count[part], value) for part in parts)
-        sizes = self.denominator[seen:] * self.enlarged
-        residuals = self.numerator[seen:] * self.enlarged - value * sizes
+        sums = [_power_sums(self.numerator[at], self.denominator[at], self.count[at], self.value) for at in parts]
+        return np.asarray(np.sum(sums, axis=0))
+
+    def standard_error(self) -> float:
+        """By linearisation: the root of the sum of (A - value B)^2 over the patients seen, divided by the sum of B."""
+        return float(np.sqrt(self._sums[2, 0]) / self.base)
+
+    def estimate(self) -> Estimate:
+        return Estimate(self.value, DIRICHLET, self.limits, standard_error=self.standard_error)
+
+    def limits(self, confidence: float) -> Limits:
+        value, seen, sums, tail = self.value, len(self.count), self._sums, (1 - confidence) / 2
+        sizes = self.denominator[seen:] * self.pseudo_factor
+        residuals = self.numerator[seen:] * self.pseudo_factor - value * sizes
         worst, best = (
             sums + residuals[at] ** _ORDER * sizes[at] ** _POWER for at in (residuals.argmin(), residuals.argmax())
         )

@@ -1,38 +1,43 @@
-"""The area under the ROC curve."""
+"""The area under the ROC curve, from DeLong's placements."""
+
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit, logit, ndtri
 
+from foreseal.stats.dirichlet import DIRICHLET
 from foreseal.stats.estimate import Estimate, Floats, Limits, Undefined
 from foreseal.stats.metric_input import MetricInput
-from foreseal.stats.sample import DIRICHLET, PSEUDO_ACTS, PSEUDO_EVENT, Sample
+from foreseal.stats.sample import PSEUDO_ACTS, PSEUDO_EVENT, Sample
 
 DELONG_FROM = 20
 """DeLong's interval holds its error rate from this many misranked patients: the rarer outcome's, times 1 - AUROC."""
 
 
 def auroc(data: MetricInput) -> Estimate:
+    """The mean placement of the events. Each row counts as y of an event and 1 - y of a non-event."""
     sample = data.sample.censoring_weighted
-    y = sample.outcome
-    if y.min() == y.max():
+    y, prevalence = sample.outcome, sample.mean(sample.outcome)
+    if not (all(rows.any() for rows in sample.seen) and 0 < prevalence < 1):
         raise Undefined("every row has the same outcome")
-    placement, prevalence = _placements(sample), sample.mean(y)
-    area = min(sample.mean(y * placement) / prevalence, 1.0)
-    influence = (placement - area) / np.where(y == 1, prevalence, 1 - prevalence)
-    # Heavy rows that happen to have no event leave the events looking evenly weighted, so count in extra patients too.
-    in_extras = sample.mass.sum() * np.where(PSEUDO_EVENT == 1, prevalence, 1 - prevalence) / sample.pseudo_weight
+    as_event, as_non_event = _placements(sample)
+    area = float(np.clip(sample.mean(y * as_event) / prevalence, 0, 1))
+    influences = (1 - y) * (as_non_event - area) / (1 - prevalence), y * (as_event - area) / prevalence
+    of_outcome = np.where(PSEUDO_EVENT == 1, prevalence, 1 - prevalence)
+    # Rows with large weights may happen to have no event, so patients are also counted in pseudo-patients' weights.
+    rarer = min(sample.effective_rarer, *(sample.mass.sum() * of_outcome / sample.pseudo_weight_by_outcome))
     # Where nearly all predictions are tied, the few others carry the whole variance, however many events there are.
-    spread = min(area, 1 - area, 12 * sample.mean((placement - area) ** 2))
-    if min(sample.effective_rarer, *in_extras) * spread >= DELONG_FROM:
-        return _delong(sample, area, influence)
-    # The extra patient outranks everyone with the other outcome, or no one.
-    pseudo = (PSEUDO_ACTS - area) / np.where(PSEUDO_EVENT == 1, prevalence, 1 - prevalence)
-    widened = sample.average(sample.total(area + influence, area + pseudo))
-    return Estimate(area, f"DeLong placements, {DIRICHLET}", widened.limits)
+    untied = 12 * sample.mean((as_event - sample.mean(as_event)) ** 2)
+    if rarer * min(area, 1 - area, untied) >= DELONG_FROM:
+        return _delong(sample, area, influences)
+    # A pseudo-patient outranks everyone with the other outcome, or no one.
+    totals = sample.total(area + influences[0] + influences[1], area + (PSEUDO_ACTS - area) / of_outcome)
+    widened = sample.average(totals, sample.pseudo_weight_by_outcome)
+    return replace(widened, value=area, method=f"DeLong placements, {DIRICHLET}")
 
 
-def _placements(sample: Sample) -> Floats:
-    """For each row, the share of rows with the other outcome that it is rightly ranked against. Ties count half."""
+def _placements(sample: Sample) -> tuple[Floats, Floats]:
+    """For each row, the share of non-events ranked below it, and the share of events above it. Ties count half."""
     tie = np.cumsum(np.append(False, sample.prediction[1:] != sample.prediction[:-1]))
 
     def share_below(mass: Floats) -> Floats:
@@ -42,16 +47,17 @@ def _placements(sample: Sample) -> Floats:
         return shares
 
     events = sample.mass * sample.outcome
-    return np.where(sample.outcome == 1, share_below(sample.mass - events), 1 - share_below(events))
+    return share_below(sample.mass - events), 1 - share_below(events)
 
 
-def _delong(sample: Sample, area: float, influence: Floats) -> Estimate:
+def _delong(sample: Sample, area: float, influences: tuple[Floats, Floats]) -> Estimate:
+    """DeLong's variance, with the rows' influences summed within patients."""
+    others, events = (sample.patients_among(rows > 0) for rows in sample.seen)
+    unbiased = influences[0] * np.sqrt(others / (others - 1)) + influences[1] * np.sqrt(events / (events - 1))
+    error = float(np.sqrt(sample.patient_count @ sample.by_patient(unbiased) ** 2) / sample.mass.sum())
+
     def limits(confidence: float) -> Limits:
-        event = sample.outcome == 1
-        events, others = sample.patients_among(event), sample.patients_among(~event)
-        unbiased = influence * np.where(event, np.sqrt(events / (events - 1)), np.sqrt(others / (others - 1)))
-        error = np.sqrt(sample.patient_count @ sample.by_patient(unbiased) ** 2) / sample.mass.sum()
         margin = ndtri((1 + confidence) / 2) * error / (area * (1 - area))
         return float(expit(logit(area) - margin)), float(expit(logit(area) + margin))
 
-    return Estimate(area, "DeLong, on the logit scale", limits)
+    return Estimate(area, "DeLong, on the logit scale", limits, standard_error=lambda: error)

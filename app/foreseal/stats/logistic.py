@@ -5,13 +5,14 @@ from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import expit, log_expit, logit, stdtrit
+from scipy.special import expit, log_expit, stdtrit
 
 from foreseal.stats.estimate import Estimate, Floats, Indices, Limits, Mask, Undefined
 from foreseal.stats.sample import Sample
 
 WALD = "Wald, with a sandwich variance over patients"
-RISK_CLIP = 1e-10
+_AT_THE_END = 1e-10
+"""A risk this near to 0 or 1 is taken to be there."""
 EXACT_ROWS = 30_000
 """Beyond this, a fit is to fine bins of the rows, which moves it by less than 1e-5."""
 _BINS = 2048
@@ -19,8 +20,19 @@ _FEWEST_RARER = 25
 _NO_FIT = "the logistic fit has no finite solution: the predictions separate the outcomes"
 
 
-def clipped_logit(risk: Floats) -> Floats:
-    return logit(np.clip(risk, RISK_CLIP, 1 - RISK_CLIP))
+def logit_range(risks: Floats) -> Limits:
+    """Where a logit puts risks of 0 and 1: 0.001 from the end, or half as far as the nearest other risk if less.
+
+    Nearer to the end, one such patient could decide a slope. The risks are in rising order.
+    """
+    inner = risks[np.searchsorted(risks, _AT_THE_END, "right") : np.searchsorted(risks, 1 - _AT_THE_END)]
+    low, high = (min(0.001, gap / 2) for gap in ((inner[0], 1 - inner[-1]) if len(inner) else (1, 1)))
+    return float(low), float(1 - high)
+
+
+def rows_at_the_ends(risks: Floats) -> int:
+    """How many risks `logit_range` moves."""
+    return int(np.count_nonzero((risks <= _AT_THE_END) | (risks >= 1 - _AT_THE_END)))
 
 
 class Bins:
@@ -30,21 +42,22 @@ class Bins:
         """`log_odds` says whether the values are those of predicted risks."""
         self.sample, self.values, self._log_odds = sample, values, log_odds
         self._powers: dict[int, Floats] = {}
-        bins = np.cumsum(_starts_bin(values)) - 1
-        key = 2 * bins + sample.outcome.astype(np.intp)
+        key = 2 * (np.cumsum(_starts_bin(values)) - 1) + (sample.outcome > 0.5)
         mass = np.bincount(key, sample.mass)
         used = np.flatnonzero(mass)
         self.of_row: Indices = (np.cumsum(mass > 0) - 1)[key]
         self.mass = mass[used]
         self.x = np.bincount(key, sample.mass * values)[used] / self.mass
-        self.y = (used % 2).astype(float)
-        if self.y.min() == self.y.max():
+        self._event = used % 2
+        self.y = np.bincount(key, sample.mass * sample.outcome)[used] / self.mass if sample.censored else used % 2.0
+        if not all(rows.any() for rows in sample.seen):
             raise Undefined("every row has the same outcome")
 
     def require_overlap(self) -> None:
+        """A fit has no finite solution unless some events and non-events overlap in their values."""
         if self.values[0] == self.values[-1]:
             raise Undefined("every prediction is the same")
-        events, others = self.values[self.sample.outcome == 1], self.values[self.sample.outcome == 0]
+        others, events = (self.values[rows > 0] for rows in self.sample.seen)
         if events[0] >= others[-1] or others[0] >= events[-1]:
             raise Undefined(_NO_FIT)
 
@@ -55,26 +68,22 @@ class Bins:
         means = [np.average(scores[self.y == y], axis=0, weights=self.mass[self.y == y]) for y in (0, 1)]
         return scores - np.where(self.y[:, None] == 1, means[1], means[0])
 
-    def by_patient(self, scores: Floats) -> tuple[Floats, Floats, Floats]:
-        """From each cell's score per unit weight: patients' scores, and their multiples in sums of powers 2 and 4."""
-        sample = self.sample
-        if sample.patient is None:
-            return scores, self.weight_power(2), self.weight_power(4)
-        membership = csr_array((sample.weight, (sample.patient, self.of_row)))
-        return np.asarray(membership @ scores), sample.patient_count, sample.patient_count
-
     def expected_squares(self, fitted: Floats) -> Floats:
-        """Each cell's sum of squared weighted residuals, as the fit expects it.
+        """Each bin's sum of squared weighted residuals, as the fit expects it.
 
-        Heavy rows that happen to have no event drag their own fitted risk down. So for the weight that a row has
-        beyond the lightest, its predicted risk stands in where that is less certain.
+        Rows with large weights that happen to have no event drag their own fitted risk down. So for the weight that
+        a row has beyond the lightest, its predicted risk stands in where that is less certain.
         """
         factors = np.array(self.sample.outcome_weights)
         lightest = (self.sample.weight / self.sample.outcome_weight).min()
-        beyond = np.maximum(self.weight_power(2) / factors[self.y.astype(np.intp)] - lightest * self.mass, 0)
+        beyond = np.maximum(self.weight_power(2) / factors[self._event] - lightest * self.mass, 0)
         variance = fitted * (1 - fitted)
         at_worst = np.maximum(variance, expit(self.x) * expit(-self.x)) if self._log_odds else variance
-        return np.asarray(factors.min() * (lightest * self.mass * variance + beyond * at_worst))
+        # Stand-ins vary more than outcomes do, by at least the mean censoring weight of the rarer outcome.
+        rarer = min(self.sample.seen, key=self.sample.mean) if self.sample.censored else np.ones(1)
+        return np.asarray(
+            rarer[rarer > 0].mean() * factors.min() * (lightest * self.mass * variance + beyond * at_worst)
+        )
 
     def weight_power(self, power: int) -> Floats:
         if power not in self._powers:
@@ -94,31 +103,46 @@ def _starts_bin(values: Floats) -> Mask:
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    cells: Bins
+    bins: Bins
     design: Floats
     coefficients: Floats
     fitted: Floats
     inverse_information: Floats
 
     @cached_property
-    def _of_cells(self) -> Floats:
-        """The influence on the coefficients of a unit of weight in each cell."""
-        return self.cells.centred((self.cells.y - self.fitted)[:, None] * (self.design @ self.inverse_information))
+    def _of_rows(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """A row's influence on the coefficients is its bin's score times a factor of its own.
+
+        These are the scores, the factors, and each bin's sums of the factors' squares and fourth powers.
+        """
+        bins, sample, leverage = self.bins, self.bins.sample, self.design @ self.inverse_information
+        if not sample.censored:  # the rows of a bin share their residual, so it goes into the score
+            scores = bins.centred((bins.y - self.fitted)[:, None] * leverage)
+            return scores, sample.weight, bins.weight_power(2), bins.weight_power(4)
+        factors = sample.weight * (sample.outcome - self.fitted[bins.of_row])
+        squares, fourths = (np.bincount(bins.of_row, sample.count * (factors**2) ** power) for power in (1, 2))
+        return leverage, factors, squares.astype(float), fourths.astype(float)
 
     @cached_property
     def _influence(self) -> tuple[Floats, Floats, Floats]:
-        return self.cells.by_patient(self._of_cells)
+        """The patients' influences, and the multiples of each in sums of squares and of fourth powers."""
+        sample, (scores, factors, squares, fourths) = self.bins.sample, self._of_rows
+        if sample.patient is None:
+            return scores, squares, fourths
+        membership = csr_array((factors, (sample.patient, self.bins.of_row)))
+        return np.asarray(membership @ scores), sample.patient_count, sample.patient_count
 
     @cached_property
     def _covariances(self) -> Floats:
         """The sandwich over patients, the sandwich over rows, and the model's own covariance."""
-        sample = self.cells.sample
+        sample = self.bins.sample
         influence, squares, _ = self._influence
         over_patients = over_rows = (influence.T * squares) @ influence
         if sample.patient is not None:
-            over_rows = (self._of_cells.T * self.cells.weight_power(2)) @ self._of_cells
+            scores, _, row_squares, _ = self._of_rows
+            over_rows = (scores.T * row_squares) @ scores
         leverage = self.design @ self.inverse_information
-        of_model = (leverage.T * self.cells.expected_squares(self.fitted)) @ leverage
+        of_model = (leverage.T * self.bins.expected_squares(self.fitted)) @ leverage
         if sample.stratified and len(self.coefficients) == 1:
             of_model *= 0  # the model's is nearly all the variance of the number of events, which the design fixed
         return np.stack([over_patients, over_rows, of_model])
@@ -126,7 +150,7 @@ class Fit:
     def standard_errors(self, contrasts: Floats) -> Floats:
         """By the sandwich, but never below the model's own times the design effect: few events shrink a sandwich."""
         over_patients, over_rows, of_model = ((contrasts @ self._covariances) * contrasts).sum(axis=-1)
-        patients = self.cells.sample.patients
+        patients = self.bins.sample.patients
         sandwich = over_patients * patients / max(patients - len(self.coefficients), 1)
         errors: Floats = np.sqrt(np.maximum(sandwich, of_model * np.fmax(over_patients / over_rows, 1)))
         return errors
@@ -136,7 +160,7 @@ class Fit:
         influence, squares, fourths = self._influence
         carried = (influence @ contrasts.T) ** 2
         freedom = np.nan_to_num(2 * (squares @ carried) ** 2 / (fourths @ carried**2), nan=1)
-        return np.clip(freedom, 1, max(self.cells.sample.patients - len(self.coefficients), 1))
+        return np.clip(freedom, 1, max(self.bins.sample.patients - len(self.coefficients), 1))
 
     def estimate(self, contrast: Floats) -> Estimate:
         value = float(contrast @ self.coefficients)
@@ -146,34 +170,36 @@ class Fit:
             margin = float((quantile * self.standard_errors(contrast[None]))[0])
             return value - margin, value + margin
 
-        return self.needing(_FEWEST_RARER, Estimate(value, WALD, limits))
+        error = float(self.standard_errors(contrast[None])[0])
+        return self.needing(_FEWEST_RARER, Estimate(value, WALD, limits, standard_error=lambda: error))
 
     def needing(self, least: int, estimate: Estimate) -> Estimate:
-        return estimate.needing(least, self.cells.sample.effective_rarer, "patients with the rarer outcome")
+        return estimate.needing(least, self.bins.sample.effective_rarer, "patients with the rarer outcome")
 
 
-def fit(cells: Bins, design: Floats, offset: Floats | float = 0.0) -> Fit:
+def fit(bins: Bins, design: Floats, offset: Floats | float = 0.0) -> Fit:
     """Maximum likelihood by Newton's method, halving any step that does not raise the likelihood."""
-    sign = 2 * cells.y - 1
 
     def likelihood(coefficients: Floats) -> float:
-        return float(cells.mass @ log_expit(sign * (design @ coefficients + offset)))
+        log_odds = design @ coefficients + offset
+        of_event = log_expit(log_odds)
+        return float(bins.mass @ (of_event - (1 - bins.y) * log_odds))
 
     coefficients = np.zeros(design.shape[1])
     reached = likelihood(coefficients)
     for _ in range(100):
         fitted = expit(design @ coefficients + offset)
-        score = design.T @ (cells.mass * (cells.y - fitted))
+        score = design.T @ (bins.mass * (bins.y - fitted))
         try:
-            inverse = np.linalg.inv((design.T * (cells.mass * fitted * (1 - fitted))) @ design)
+            inverse = np.linalg.inv((design.T * (bins.mass * fitted * (1 - fitted))) @ design)
         except np.linalg.LinAlgError:
             break
         step = inverse @ score
         if not np.isfinite(step).all():
             break
         if abs(score @ step) < 1e-11:
-            return Fit(cells, design, coefficients + step, fitted, inverse.astype(float))
-        while not (tried := likelihood(coefficients + step)) >= reached * (1 + 1e-12):
+            return Fit(bins, design, coefficients + step, fitted, inverse.astype(float))
+        while not (tried := likelihood(coefficients + step)) >= reached - 1e-12 * abs(reached):
             step /= 2
         coefficients, reached = coefficients + step, tried
     raise Undefined(_NO_FIT)

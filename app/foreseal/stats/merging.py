@@ -12,35 +12,39 @@ from foreseal.stats.sample import Sample
 _MERGE_FROM = 400
 _SKETCH_FROM = 30_000
 _STEPS = 256
-_WEIGHTS_PER_DOUBLING = 16
+_CLASSES_PER_DOUBLING = 16
 
 
 def merged(sample: Sample, policy: Policy, thresholds: Sequence[float]) -> Sample:
     """With the same decision metrics at each of the thresholds. A million binary rows become a few hundred."""
-    if len(sample) < _MERGE_FROM:
+    if len(sample) < _MERGE_FROM or sample.censoring_weight is not None:
         return sample
-    return _merge(sample, policy, thresholds, sample.weight)
+    return _merge(sample, policy, thresholds, [sample.weight])
 
 
 def sketched(sample: Sample, policy: Policy, thresholds: Sequence[float]) -> Sample:
-    """For plots of many rows: also merges similar weights and times, which moves a curve far less than its band."""
+    """For plots of many rows: also merges similar weights, times and stand-ins, which hardly moves a curve."""
     if len(sample) < _SKETCH_FROM:
         return sample
-    coarse = replace(sample, follow_up=sample.follow_up and sample.follow_up.coarsened(_STEPS))
-    return _merge(coarse, policy, thresholds, np.round(np.log2(sample.weight) * _WEIGHTS_PER_DOUBLING))
+    coarse = replace(sample, follow_up=sample.follow_up and sample.follow_up.coarsened(_STEPS, sample.mass))
+    classes = [np.round(np.log2(sample.weight) * _CLASSES_PER_DOUBLING)]
+    if sample.censoring_weight is not None:
+        classes += [np.round(np.arcsinh(sample.outcome) * _CLASSES_PER_DOUBLING)]
+        classes += [np.round(np.log1p(sample.censoring_weight) * 4)]
+    return _merge(coarse, policy, thresholds, classes)
 
 
-def _merge(sample: Sample, policy: Policy, thresholds: Sequence[float], weight_class: Floats) -> Sample:
+def _merge(sample: Sample, policy: Policy, thresholds: Sequence[float], classes: list[Floats]) -> Sample:
+    """Merges the rows that agree in their ending, in each of `classes`, and in their actions at every threshold."""
     if sample.patient is not None or sample.benefit is not None:
         return sample
-    key = sample.follow_up.cell if sample.follow_up else sample.outcome.astype(np.intp)
-    if np.ptp(weight_class):
-        key = _dense(key + (key.max() + 1) * np.unique(weight_class, return_inverse=True)[1])
-    for values, cutoff in ((sample.comparator, policy.comparator_cutoff), (sample.prediction, policy.cutoff)):
-        if values is not None:
-            key = key + (key.max() + 1) * np.searchsorted(
-                sorted(thresholds) if cutoff is None else [cutoff], values, "right"
-            )
+    key = sample.follow_up.cell if sample.follow_up else (sample.outcome > 0.5).astype(np.intp)
+    for values in filter(np.ptp, classes):
+        key = _dense(key + (key.max() + 1) * np.unique(values, return_inverse=True)[1])
+    for scores, cutoff in ((sample.comparator, policy.comparator_cutoff), (sample.prediction, policy.cutoff)):
+        if scores is not None:
+            cuts = sorted(thresholds) if cutoff is None else [cutoff]
+            key = key + (key.max() + 1) * np.searchsorted(cuts, scores, "right")
     cell = _dense(key)
     first = np.full(cell.max() + 1, len(cell))
     np.minimum.at(first, cell, np.arange(len(cell)))
@@ -50,7 +54,13 @@ def _merge(sample: Sample, policy: Policy, thresholds: Sequence[float], weight_c
         np.bincount(cell, each)[order]
         for each in (sample.count, sample.mass - sample.count * sample.weight[first][cell])
     )
-    return replace(kept, count=count.astype(float), weight=kept.weight + excess / count, stratified=sample.stratified)
+    kept = replace(kept, count=count.astype(float), weight=kept.weight + excess / count, stratified=sample.stratified)
+    if sample.last_seen is None:
+        return kept
+    last_seen = np.zeros(len(first), dtype=np.intp)
+    np.maximum.at(last_seen, cell, sample.last_seen)
+    outcome = np.bincount(cell, sample.mass * sample.outcome)[order] / kept.mass
+    return replace(kept, outcome=outcome, last_seen=last_seen[order])
 
 
 def _dense(key: Indices) -> Indices:

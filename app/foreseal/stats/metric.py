@@ -7,7 +7,7 @@ from math import inf
 from typing import Literal
 
 from foreseal.schema.datasets import OutcomeKind
-from foreseal.schema.results import ClaimKind, MetricInfo
+from foreseal.schema.results import ClaimKind, MetricInfo, PoolingScale
 from foreseal.stats.estimate import Estimate
 from foreseal.stats.metric_input import MetricInput
 
@@ -41,6 +41,8 @@ class Metric:
     ideal: float | Literal["higher", "lower"] | None = None
     claim: ClaimKind | None = None
     has_interval: bool = True
+    scale: PoolingScale = "identity"
+    """On which its estimates are nearest to normal, and so are pooled."""
     over_comparator: bool = False
     """Whether a value above 0 means that the model does better than the plan's comparator."""
 
@@ -64,3 +66,9 @@ class Metric:
             has_threshold=self.has_threshold,
             has_interval=self.has_interval,
         )
+
+    @property
+    def info_by_row(self) -> MetricInfo:
+        """As it is described where patients have several rows, and each row counts once."""
+        unit, definition = (words.replace("per patient", "per row") for words in (self.unit, self.definition))
+        return self.info.model_copy(update={"label": f"{self.label} by row", "unit": unit, "definition": definition})

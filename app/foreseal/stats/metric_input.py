@@ -10,13 +10,18 @@ from foreseal.stats.spline import Calibration
 
 @dataclass(frozen=True, eq=False)
 class MetricInput:
-    """A sample, with the costly things that its metrics share. Each is worked out when first asked for."""
+    """A sample, with the plan's options and the fits that its metrics share. Each fit is made when first used."""
 
     sample: Sample
     decisions: Decisions
     """On the same patients, though rows that no threshold tells apart may be merged."""
     calibration: Calibration
     fold: float = 2.0
+    error_cap: float | None = None
+    min_group_size: int = 1
+    """No metric describes fewer patients than this, where it picks its rows by their predictions."""
+    caution: str | None = None
+    """Why no interval from this sample is known to hold its error rate."""
 
     @cached_property
     def unmerged(self) -> Decisions:

@@ -34,7 +34,7 @@ _benefit = partial(_useful, needs=AT_THRESHOLD, unit=NET_BENEFIT, span=(-inf, 1.
 _utility = partial(_useful, needs=Needs.ACTIONS, unit=UTILITY, ideal="higher")
 _cost = partial(_utility, span=POSITIVE, ideal="lower")
 _valid = partial(Metric, claim="clinical_validity")
-_agreement = partial(_valid, needs=Needs.ACTIONS, unit="proportion", span=SHARE, ideal="higher")
+_agreement = partial(_valid, needs=Needs.ACTIONS, unit="proportion", span=SHARE, ideal="higher", scale="logit")
 _fit = partial(_valid, needs=Needs.RISKS)
 _boundary = partial(_valid, needs=AT_THRESHOLD | Needs.RANKING)
 _trial = partial(Metric, needs=Needs.TRIAL, claim="demonstrated_benefit")
@@ -101,7 +101,7 @@ _TABLE = (
                _any(classification.npv)),
     _agreement("youden_index", "Youden's index",
                "Sensitivity plus specificity, less 1. It is 0 where the model's actions are unrelated to the outcome.",
-               _events(classification.youden_index), unit="ratio", span=(-1.0, 1.0)),
+               _events(classification.youden_index), unit="ratio", span=(-1.0, 1.0), scale="identity"),
     _agreement("accuracy", "Accuracy",
                "The share of actions that match the outcome. It counts a missed event and a false alarm alike.",
                _events(classification.accuracy)),
@@ -126,7 +126,7 @@ _TABLE = (
          _events(calibration.scaled_brier), unit="ratio", span=(-inf, 1.0), ideal="higher"),
     _fit("oe_ratio", "Observed over expected",
          "The observed risk over the mean predicted risk.",
-         _events(calibration.oe_ratio), unit="ratio", span=POSITIVE, ideal=1.0),
+         _events(calibration.oe_ratio), unit="ratio", span=POSITIVE, ideal=1.0, scale="log"),
     _fit("calibration_intercept", "Calibration intercept",
          "The shift in log odds that would make the predicted risks right on average.",
          _events(calibration.calibration_intercept), unit="log odds", ideal=0.0),
@@ -138,8 +138,12 @@ _TABLE = (
          _events(calibration.ici), unit="probability", span=SHARE, ideal="lower", has_interval=False),
 
     _boundary("risk_at_threshold", "Observed risk at the threshold",
-              "The calibration curve's risk at the prediction where the model starts to act.",
-              _events(boundary.risk_at_threshold), unit="probability", span=SHARE),
+              "The risk where the model starts to act: the calibration curve's, or that level's own for a score.",
+              _events(boundary.risk_at_threshold), unit="probability", span=SHARE, scale="logit"),
+    _boundary("risk_near_threshold", "Observed risk near the threshold",
+              "The threshold, plus the mean of observed less predicted among the risks within half a logit of it.",
+              _events(boundary.risk_near_threshold), needs=AT_THRESHOLD | Needs.RANKING | Needs.RISKS,
+              unit="probability", span=SHARE),
     _boundary("calibration_boundary", "Calibration boundary",
               "The prediction at which the calibration curve's risk reaches the threshold.",
               _events(boundary.calibration_boundary), unit="prediction"),
@@ -157,22 +161,22 @@ _TABLE = (
          _values(continuous.mean_error), unit=OUTCOME, ideal=0.0),
     _fit("mae", "Mean absolute error",
          "The mean distance between predicted and observed.",
-         _values(continuous.mae), unit=OUTCOME, span=POSITIVE, ideal="lower"),
+         _values(continuous.mae), unit=OUTCOME, span=POSITIVE, ideal="lower", scale="log"),
     _fit("rmse", "Root mean squared error",
          "The root of the mean squared difference between predicted and observed.",
-         _values(continuous.rmse), unit=OUTCOME, span=POSITIVE, ideal="lower"),
+         _values(continuous.rmse), unit=OUTCOME, span=POSITIVE, ideal="lower", scale="log"),
     _fit("r_squared", "R squared",
          "The share by which the squared error is below that of predicting the mean outcome for everyone.",
          _values(continuous.r_squared), unit="ratio", span=(-inf, 1.0), ideal="higher"),
     _fit("geometric_mean_ratio", "Geometric mean ratio",
          "The geometric mean of predicted over observed.",
-         _values(continuous.geometric_mean_ratio), unit="ratio", span=POSITIVE, ideal=1.0),
+         _values(continuous.geometric_mean_ratio), unit="ratio", span=POSITIVE, ideal=1.0, scale="log"),
     _fit("fold_error", "Fold error",
          "The typical factor between predicted and observed: exp of the mean absolute log ratio.",
-         _values(continuous.fold_error), unit="ratio", span=(1.0, inf), ideal="lower"),
+         _values(continuous.fold_error), unit="ratio", span=(1.0, inf), ideal="lower", scale="log"),
     _fit("within_fold", "Share within the fold limit",
          "The share of predictions within the plan's factor of the observed value, 2 unless it says otherwise.",
-         _values(continuous.within_fold), unit="proportion", span=SHARE, ideal="higher"),
+         _values(continuous.within_fold), unit="proportion", span=SHARE, ideal="higher", scale="logit"),
 
     _trial("risk_difference", "Risk difference",
            "The risk in the model arm less that in the comparator arm, by assignment.",

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -10,18 +10,8 @@ from foreseal.stats.dirichlet import Ratio
 from foreseal.stats.estimate import Estimate, Floats, Indices, Mask, Undefined
 from foreseal.stats.survival import TOO_SHORT, Censoring, FollowUp
 
-# The eight patients who could be added to a sample: each outcome, with each action of model and comparator.
+# The eight pseudo-patients that an interval may add: each outcome, with each action of model and comparator.
 PSEUDO_EVENT, PSEUDO_ACTS, PSEUDO_COMPARATOR_ACTS = np.indices((2, 2, 2), dtype=float).reshape(3, 8)
-
-DIRICHLET = "Dirichlet weights with one extra patient"
-
-
-class Split(Protocol):
-    """Some of a sample's rows, and the rest."""
-
-    @property
-    def pseudo_weight(self) -> Floats:
-        """Of each patient who could be added, if like the patients on their side."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +20,7 @@ class Sample:
 
     prediction: Floats
     outcome: Floats
-    """A value, or 1 for the event. Under censoring, 1 for an event seen by the horizon."""
+    """A value, or 1 for the event. Under censoring it is 1 for an event seen by the horizon, or else a stand-in."""
     weight: Floats
     count: Floats
     """How many identical, independent patients a row stands for. It is 1 where `patient` is given."""
@@ -41,10 +31,17 @@ class Sample:
     stratified: bool = False
     """Whether the design fixed the share of events, as a case-control study does."""
     follow_up: FollowUp | None = None
+    """Present where censored outcomes are left to the textbook estimators."""
+    censoring_weight: Floats | None = None
+    """Present where outcomes are stand-ins, which may lie outside 0 to 1: 1 / G, or 0 for a censored row."""
+    last_seen: Indices | None = None
+    """With stand-ins, the order in which rows' follow-up ended. It is odd for a censored row."""
     comparator: Floats | None = None
     benefit: Floats | None = None
     harm: Floats | None = None
     arm: Mask | None = None
+    assigned_clusters: bool = False
+    """Whether `patient` numbers the clusters that a trial assigned."""
 
     def __len__(self) -> int:
         return len(self.prediction)
@@ -67,6 +64,15 @@ class Sample:
 
     def mean(self, values: Floats | Mask) -> float:
         return float(self.mass @ values / self._whole_mass)
+
+    @property
+    def plain(self) -> bool:
+        """Whether the rows are independent, evenly weighted and uncensored, as textbook formulas assume."""
+        return self.patient is None and not self.censored and not self.stratified and self._evenly_weighted
+
+    @cached_property
+    def _evenly_weighted(self) -> bool:
+        return not np.ptp(self.weight)
 
     # Patients
 
@@ -98,12 +104,12 @@ class Sample:
     @cached_property
     def effective_rarer(self) -> float:
         """The effective number of patients with the rarer outcome."""
-        return min(self.effective_patients(self.outcome), self.effective_patients(1 - self.outcome))
+        return min(map(self.effective_patients, self.seen))
 
     # Totals and their ratios
 
     def total(self, values: Floats | Mask, pseudo: Floats) -> Floats:
-        """Each patient's total, then that of each patient who could be added. Sums of totals are totals of sums."""
+        """Each patient's total, then that of each pseudo-patient, whose value for each row is `pseudo`."""
         if self.stratified:
             # Only variation within events and within non-events is random, so remove that between them.
             events = self.outcome
@@ -116,87 +122,105 @@ class Sample:
     def size(self) -> Floats:
         return self.total(np.ones(len(self)), np.ones(8))
 
+    def ratio(
+        self, numerator: Floats, denominator: Floats, if_empty: str, pseudo_weight: Floats | None = None
+    ) -> Estimate:
+        """The ratio of two totals. `if_empty` is the reason why there is none when the denominator is 0.
+
+        `pseudo_weight` replaces the sample's own, for a metric that only some of the rows bear on.
+        """
+        factor = 1.0 if pseudo_weight is None else pseudo_weight / self.pseudo_weight
+        ratio = Ratio(numerator, denominator, self.patient_count, factor)
+        if not ratio.base > 1e-13 * self._whole_mass:
+            raise Undefined(if_empty)
+        return ratio.estimate()
+
+    def average(self, total: Floats, pseudo_weight: Floats | None = None) -> Estimate:
+        return self.ratio(total, self.size, "there are no rows", pseudo_weight)
+
+    # The weights of the pseudo-patients. These rules are our own, and were chosen by simulation.
+
     @cached_property
     def pseudo_weight(self) -> Floats:
-        """An extra patient has the average patient's rows, each as heavy as the rows that carry the variance.
+        """A pseudo-patient has the average patient's number of rows, each with a large weight.
 
-        Where patients with the same outcome are heavier than that, so is the extra one.
+        Where patients with the same outcome weigh more than that, so does the pseudo-patient.
         """
-        known = self._censoring.weights() if self.follow_up else 1.0
-        weight = self.weight * known / self.outcome_weight
+        rows = self.count.sum() / self.patients
+        return np.maximum(self.for_each_outcome(self.large_weight * rows), self.pseudo_weight_by_outcome)
+
+    @cached_property
+    def pseudo_weight_by_outcome(self) -> Floats:
+        """That of a typical patient's rows with the same outcome, or of one row with a large weight if that is more."""
+        alike = np.repeat([self.typical_weight(rows) for rows in self.seen], 4)
+        return self.for_each_outcome(np.maximum(self.large_weight, alike))
+
+    @cached_property
+    def large_weight(self) -> float:
+        """sum(v^3) / sum(v^2) over the rows' weights v: the typical weight of the rows that carry the variance."""
+        weight = self.weight * self.known / self.outcome_weight
         squares = self.count * weight**2
-        heavy = squares @ weight / squares.sum() if squares.any() else self.weight.max()
-        alike = [self._typical(known * rows) for rows in (1 - self.outcome, self.outcome)]
-        return self._by_outcome(np.maximum(heavy * self.count.sum() / self.patients, np.repeat(alike, 4)))
+        return float(squares @ weight / squares.sum() if squares.any() else self.weight.max())
 
-    def pseudo_weight_among(self, share: Floats | Mask) -> Floats:
-        """Of an extra patient who is like the patients in a group."""
-        return self._by_outcome(self._typical(share))
-
-    def _typical(self, share: Floats | Mask) -> float:
-        """The total weight of the patient to whom an average unit of the group's weight belongs."""
-        if self.patient is None and self.follow_up is None and self._evenly_weighted:
-            return 0.0  # no patient is heavier than another
+    def typical_weight(self, share: Floats | Mask) -> float:
+        """sum(W^2) / sum(W), where W is a patient's total weight in some of the rows. 0 if all patients weigh alike."""
+        if self.patient is None and not self.censored and self._evenly_weighted:
+            return 0.0
         totals = self.by_patient(share / self.outcome_weight)
         whole = self.patient_count @ totals
         return float(self.patient_count @ totals**2 / whole) if whole else 0.0
-
-    @cached_property
-    def _evenly_weighted(self) -> bool:
-        return not np.ptp(self.weight)
 
     @cached_property
     def outcome_weight(self) -> Floats | float:
         others, events = self.outcome_weights
         return 1.0 if others == events == 1 else np.where(self.outcome == 1, events, others)
 
-    def _by_outcome(self, weight: Floats | float) -> Floats:
+    def for_each_outcome(self, weight: Floats | float) -> Floats:
+        """The eight pseudo-patients' weights, with the factors that bring a case-control sample to its prevalence."""
         return np.asarray(weight * np.repeat(self.outcome_weights, 4), dtype=float)
 
-    def ratio(self, numerator: Floats, denominator: Floats, if_empty: str, *splits: Split) -> Estimate:
-        """The ratio of two totals. `if_empty` is the reason why there is none when the denominator is 0.
-
-        `splits` are the groups that the totals were taken in.
-        """
-        heaviest = np.max([each.pseudo_weight for each in (self, *splits)], axis=0)
-        ratio = Ratio(numerator, denominator, self.patient_count, heaviest / self.pseudo_weight)
-        if not ratio.base > 1e-13 * self._whole_mass:
-            raise Undefined(if_empty)
-        return Estimate(ratio.value, DIRICHLET, ratio.limits)
-
-    def average(self, total: Floats, *splits: Split) -> Estimate:
-        return self.ratio(total, self.size, "there are no rows", *splits)
-
     # Censoring
+
+    @property
+    def censored(self) -> bool:
+        return self.follow_up is not None or self.censoring_weight is not None
 
     @cached_property
     def _censoring(self) -> Censoring:
         assert self.follow_up is not None
         return Censoring(self.follow_up, self.mass)
 
-    def censoring_among(self, share: Floats | Mask, stranded: int | None) -> Censoring | None:
-        """Of a group. If no one in it outlasts its last censored rows, `stranded` is the ending to give them."""
-        if self.follow_up is None:
-            return None
-        mass = self.mass * share
-        return Censoring(self.follow_up if stranded is None else self.follow_up.finished(mass, stranded), mass)
+    @cached_property
+    def known(self) -> Floats | float:
+        """For how many rows each one's outcome stands: 1 / G where it is known, and 0 where it is censored."""
+        if self.censoring_weight is not None:
+            return self.censoring_weight
+        return self._censoring.weights() if self.follow_up else 1.0
 
-    @property
-    def censoring_weights(self) -> Floats | float:
-        """1 / G for a row whose outcome is known, and 0 for a censored one."""
-        if self.follow_up is None:
-            return 1.0
-        if not self._censoring.outlasted:
-            raise Undefined(TOO_SHORT)
-        return self._censoring.weights()
+    @cached_property
+    def seen(self) -> tuple[Floats, Floats]:
+        """`known` in the rows that were seen to have no event, and in those that were seen to have it."""
+        if not self.censored:
+            return 1 - self.outcome, self.outcome
+        event = self.outcome > 0.5  # a stand-in is at least 1 for an event that was seen, and at most 0 for none
+        return self.known * ~event * 1.0, self.known * event * 1.0
+
+    def require_follow_up(self, share: Floats | Mask | None = None) -> None:
+        """A stand-in is no evidence where follow-up ends before the horizon, in all the rows or in some."""
+        if self.last_seen is not None:
+            last = self.last_seen if share is None else self.last_seen * (share > 0)
+            if last.max() % 2:
+                raise Undefined(TOO_SHORT)
 
     @cached_property
     def censoring_weighted(self) -> "Sample":
-        """The rows whose outcome is known, weighted to stand for the censored ones too."""
+        """A sample that needs no more care for censoring. The textbook's has the known rows, weighted by 1 / G."""
         if self.follow_up is None:
+            self.require_follow_up()
             return self
-        inverse = np.asarray(self.censoring_weights)
-        return replace(self, weight=self.weight * inverse, follow_up=None).select(inverse > 0)
+        if not self._censoring.outlasted:
+            raise Undefined(TOO_SHORT)
+        return replace(self, weight=self.weight * self.known, follow_up=None).select(np.asarray(self.known) > 0)
 
 
 def renumber(codes: Indices) -> Indices | None:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
-from scipy.special import expit, stdtrit
+from scipy.special import expit, logit, stdtrit
 
-from foreseal.stats.estimate import Estimate, Floats, Limits, Undefined
-from foreseal.stats.logistic import EXACT_ROWS, WALD, Bins, clipped_logit, fit
+from foreseal.stats.estimate import Estimate, Floats, Limits, Mask, Undefined
+from foreseal.stats.logistic import EXACT_ROWS, WALD, Bins, fit, logit_range
 from foreseal.stats.sample import Sample
 
 _SIDES = np.array([[-1.0], [1.0]])
@@ -26,15 +26,28 @@ class Calibration:
     knots: int | None = None
 
     def to_axis(self, prediction: Floats) -> Floats:
-        return clipped_logit(prediction) if self.on_logit else prediction
+        return logit(np.clip(prediction, *logit_range(self.sample.prediction))) if self.on_logit else prediction
 
     def from_axis(self, x: Floats) -> Floats:
         return expit(x) if self.on_logit else x
 
     @cached_property
-    def cells(self) -> Bins:
+    def bins(self) -> Bins:
         known = self.sample.censoring_weighted
         return Bins(known, self.to_axis(known.prediction), log_odds=self.on_logit)
+
+    @cached_property
+    def rarer(self) -> Mask:
+        """Marks the rows of the fit that were seen to have the rarer outcome."""
+        sample = self.bins.sample
+        return min((rows > 0 for rows in reversed(sample.seen)), key=sample.patients_among)
+
+    @cached_property
+    def bandwidth(self) -> float:
+        """How far a local estimate reaches: the axis's SD times m^-0.2, for m patients with the rarer outcome."""
+        sample, values = self.bins.sample, self.bins.values
+        spread = np.sqrt(sample.mean((values - sample.mean(values)) ** 2))
+        return float(spread * sample.patients_among(self.rarer) ** -0.2)
 
     @property
     def curve(self) -> "Curve":
@@ -45,35 +58,35 @@ class Calibration:
     @cached_property
     def at_rows(self) -> Floats:
         """eta at the prediction of every row, censored ones too."""
-        x = self.cells.values if self.cells.sample is self.sample else self.to_axis(self.sample.prediction)
+        x = self.bins.values if self.bins.sample is self.sample else self.to_axis(self.sample.prediction)
         if len(x) <= EXACT_ROWS:
             return expit(self.curve.log_odds(x))
-        points = np.unique([x[0], *self.cells.x, x[-1]])
+        points = np.unique([x[0], *self.bins.x, x[-1]])
         return expit(np.interp(x, points, self.curve.log_odds(points)))
 
     @cached_property
     def _attempt(self) -> "Curve | str":
         try:
-            self.cells.require_overlap()
+            self.bins.require_overlap()
             return self._fitted()
         except Undefined as reason:
             return str(reason)
 
     def _fitted(self) -> "Curve":
-        cells, sample = self.cells, self.cells.sample
+        bins, sample = self.bins, self.bins.sample
         if self.knots is not None:
-            return Curve(cells, place_knots(cells.values, sample.count, self.knots))
-        rarer = min(sample.outcome == 1, sample.outcome == 0, key=sample.patients_among)
+            return Curve(bins, place_knots(bins.values, sample.count, self.knots))
+        rarer = self.rarer
         patients, among_rarer = (
             sample.patients_among(rarer),
-            partial(place_knots, cells.values[rarer], sample.count[rarer]),
+            partial(place_knots, bins.values[rarer], sample.count[rarer]),
         )
         knots = int(np.clip(round(patients**0.3), 4, 20))
         more, finer = min(int(patients // 14), max(8, knots + 3)), None
         if more > knots:
             with suppress(Undefined):
-                finer = Curve(cells, among_rarer(more))
-        return Curve(cells, among_rarer(knots), finer)
+                finer = Curve(bins, among_rarer(more))
+        return Curve(bins, among_rarer(knots), finer)
 
 
 def place_knots(values: Floats, count: Floats, asked: int) -> Floats:
@@ -104,18 +117,18 @@ class Curve:
     Few knots smooth away a local fault without their band showing it, so the band takes in a `finer` curve's.
     """
 
-    def __init__(self, cells: Bins, knots: Floats, finer: "Curve | None" = None) -> None:
+    def __init__(self, bins: Bins, knots: Floats, finer: "Curve | None" = None) -> None:
         self.knots, self._finer = knots, finer
-        self.span = float(cells.values[0]), float(cells.values[-1])
-        raw = restricted_cubic(cells.x, knots)
+        self.span = float(bins.values[0]), float(bins.values[-1])
+        raw = restricted_cubic(bins.x, knots)
         if not np.isfinite(raw).all():
             raise Undefined("the predictions are too far apart for a calibration curve")
         # An orthonormal basis keeps a fit with many knots well conditioned.
         _, lengths, directions = np.linalg.svd(np.linalg.qr(raw, mode="r"), full_matrices=False)
         kept = lengths > 1e-12 * lengths[0]
         self._rotation: Floats = directions[kept].T / lengths[kept]
-        self.fit = fit(cells, raw @ self._rotation)
-        if np.abs(cells.y - self.fit.fitted).max() < 1e-6:
+        self.fit = fit(bins, raw @ self._rotation)
+        if np.abs(bins.y - self.fit.fitted).max() < 1e-6:
             raise Undefined("the calibration curve separates the outcomes")
 
     def _basis(self, x: Floats) -> Floats:
@@ -152,7 +165,9 @@ class Curve:
             lower, upper = self.band(point, confidence)[:, 0]
             return float(lower), float(upper)
 
-        return self.cautious(Estimate(float(self.log_odds(point)[0]), WALD, limits)).map(expit)
+        error = float(self.fit.standard_errors(self._basis(point))[0])
+        estimate = Estimate(float(self.log_odds(point)[0]), WALD, limits, standard_error=lambda: error)
+        return self.cautious(estimate).map(expit)
 
     @cached_property
     def grid(self) -> Floats:

@@ -1,4 +1,4 @@
-"""Risk at a horizon under censoring.
+"""The textbook risk at a horizon, which takes censoring to be independent of everything else.
 
 The Aalen-Johansen risk (1 - Kaplan-Meier without competing events) equals the mean of y / G(T-), where G is the
 Kaplan-Meier chance of being still uncensored and events come before censorings at tied times. Working in that form
@@ -44,24 +44,27 @@ class FollowUp:
         steps = int(kept.sum()) + 1
         return FollowUp(ending * steps + (np.cumsum(kept) - kept)[step], steps)
 
-    def finished(self, mass: Floats, ending: int) -> "FollowUp":
-        """If the last rows with any mass were censored, they get this ending just afterwards instead."""
-        ended = np.bincount(self.cell, mass, 3 * self.steps).reshape(3, -1)
-        stranded = np.flatnonzero((_after(ended.sum(axis=0)) == 0) & (ended[CENSORED] > 0))
-        if not len(stranded):
-            return self
-        (step,) = stranded
-        last = self.cell == CENSORED * self.steps + step
-        return FollowUp(np.where(last, ending * self.steps + step + 1, self.cell), self.steps)
+    @property
+    def step(self) -> Indices:
+        return self.cell % self.steps
 
-    def coarsened(self, steps: int) -> "FollowUp":
-        """With each run of censoring times moved to its middle, which leaves at most `steps` of them."""
-        if self.steps <= steps:
+    def coarsened(self, runs: int, mass: Floats) -> "FollowUp":
+        """With the censorings gathered into at most `runs` runs of about equal hazard, each at one time.
+
+        That time is the run's mean on the clock of the other endings' hazard, so what moving gains and loses cancels.
+        """
+        if self.steps <= runs + 1:
             return self
         ending, step = np.divmod(self.cell, self.steps)
-        scale = steps / (self.steps - 1)
-        coarse = np.where(ending == CENSORED, (step + 0.5) * scale, step * scale + 0.5).astype(np.intp)
-        return FollowUp(ending * (steps + 1) + coarse, steps + 1)
+        ended = np.bincount(self.cell, mass, 3 * self.steps).reshape(3, -1)
+        hazards = (ended / np.cumsum(ended.sum(axis=0)[::-1])[::-1].clip(np.finfo(float).tiny))[:, :-1]
+        lost, clock, passing = ended[CENSORED, :-1], np.cumsum(hazards[EVENT] + hazards[NO_EVENT]), hazards.sum(axis=0)
+        shares = (np.cumsum(passing) - passing / 2) / passing.sum()
+        _, first, run = np.unique((shares * runs).astype(np.intp), return_index=True, return_inverse=True)
+        middle = np.interp(np.bincount(run, lost * clock) / np.bincount(run, lost), clock, np.arange(len(clock)))
+        times = np.clip(np.round(np.nan_to_num(middle)), first, np.append(first[1:], len(run)) - 1)
+        coarse = np.where(ending == CENSORED, np.append(run, 0)[step], np.searchsorted(times, step))
+        return FollowUp(ending * (len(times) + 1) + coarse, len(times) + 1)
 
 
 class Censoring:

@@ -1,12 +1,13 @@
 """The model arm of a trial less its comparator arm, by assignment."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from foreseal.stats.decisions import Group
-from foreseal.stats.estimate import Estimate, Limits, Undefined
+from foreseal.stats.estimate import Estimate, Floats, Limits, Undefined
 from foreseal.stats.metric_input import MetricInput
 from foreseal.stats.sample import Sample
 
@@ -39,7 +40,7 @@ class TrialArm:
 
     @property
     def plain(self) -> bool:
-        return self.sample.patient is None and self.sample.follow_up is None and not np.ptp(self.sample.weight)
+        return self.sample.plain
 
     @property
     def freedom(self) -> float:
@@ -60,36 +61,87 @@ class TrialArm:
         p, n, z = min(max(self.mean, 0), 1), self.sample.patients, float(ndtri((1 + confidence) / 2))
         arms = [self, other] if other else [self]
         if not all(arm.plain for arm in arms):
-            known = self.sample.censoring_weighted
             # An early event has a small variance, and says nothing of those who were censored after it.
-            at_most = (
-                known.mass.sum() ** 2 / (known.mass @ known.weight) if p * (1 - p) > _NONE else known.effective_size
-            )
+            at_most = self.known_rows if p * (1 - p) > _NONE else self.sample.effective_patients(self._known)
             n = float(min(self.sample.count.sum() / max(_NONE, *(arm.design_effect for arm in arms)), at_most))
             z = float(stdtrit(self.freedom, (1 + confidence) / 2))
-        centre, margin = n * p + z**2 / 2, z * np.sqrt(n * p * (1 - p) + z**2 / 4)
-        return float((centre - margin) / (n + z**2)), float((centre + margin) / (n + z**2))
+        return _wilson(p, n, z)
+
+    @property
+    def _known(self) -> Floats:
+        return self.sample.seen[0] + self.sample.seen[1]
+
+    @property
+    def known_rows(self) -> float:
+        """Kish's effective number of rows whose outcome is known."""
+        weight = self.sample.weight * self._known
+        return float((self.sample.count @ weight) ** 2 / (self.sample.count @ weight**2))
+
+    def cluster_variance(self) -> tuple[float, float]:
+        """Bell and McCaffrey's bias-reduced variance of the mean (CR2), and Satterthwaite's degrees of freedom.
+
+        The degrees of freedom take a cluster's rows to be wholly correlated, which gives the fewest.
+        """
+        sample = self.sample
+        share = sample.by_patient(np.ones(len(sample))) / sample.mass.sum()
+        residuals = sample.by_patient(Group.everyone(sample).outcome - self.mean) / sample.mass.sum()
+        scale, working = 1 / (1 - share), share**2
+        # The residuals' covariance is diag(working) + u share' + share u', so its traces need no matrix.
+        u = share * working.sum() / 2 - working
+        trace = scale @ (working + 2 * u * share)
+        of_square = (
+            scale**2 @ (working**2 + 4 * working * u * share)
+            + 2 * (scale @ (u * share)) ** 2
+            + 2 * (scale @ u**2) * (scale @ share**2)
+        )
+        return float(scale @ residuals**2), float(trace**2 / of_square)
 
     def mean_limits(self, confidence: float) -> Limits:
         margin = float(stdtrit(self.freedom, (1 + confidence) / 2) * np.sqrt(self.variance))
         return self.mean - margin, self.mean + margin
 
 
+def _wilson(p: float, n: float, z: float) -> Limits:
+    centre, margin = n * p + z**2 / 2, z * np.sqrt(n * p * (1 - p) + z**2 / 4)
+    return float((centre - margin) / (n + z**2)), float((centre + margin) / (n + z**2))
+
+
+def _newcombe(model: TrialArm, comparator: TrialArm, of_model: Limits, of_comparator: Limits) -> Limits:
+    """The limits of a difference, from each arm's own."""
+    difference = model.mean - comparator.mean
+    down = np.hypot(model.mean - of_model[0], of_comparator[1] - comparator.mean)
+    up = np.hypot(of_model[1] - model.mean, comparator.mean - of_comparator[0])
+    return float(difference - down), float(difference + up)
+
+
+def _cluster_limits(model: TrialArm, comparator: TrialArm, confidence: float) -> Limits:
+    """Student's interval on the CR2 variance, and never narrower than Newcombe's would be for independent rows."""
+    arms, tail = (model, comparator), (1 + confidence) / 2
+    variances, freedoms = np.array([arm.cluster_variance() for arm in arms]).T
+    expected = np.array([1 / arm.sample.effective_size for arm in arms])
+    freedom = expected.sum() ** 2 / (expected**2 / freedoms).sum()
+    difference, margin = model.mean - comparator.mean, float(stdtrit(freedom, tail) * np.sqrt(variances.sum()))
+    ours, theirs = (_wilson(min(max(arm.mean, 0), 1), arm.known_rows, float(ndtri(tail))) for arm in arms)
+    lower, upper = _newcombe(model, comparator, ours, theirs)
+    return min(lower, difference - margin), max(upper, difference + margin)
+
+
 def _cautious(estimate: Estimate, *arms: TrialArm) -> Estimate:
     smallest = min(arm.sample.effective_size for arm in arms)
+    estimate = replace(estimate, standard_error=lambda: float(np.sqrt(sum(arm.variance for arm in arms))))
     return estimate.needing(FEWEST_CLUSTERS, smallest, "patients or clusters in each arm")
 
 
 def risk_difference(data: MetricInput) -> Estimate:
     model, comparator = TrialArm.of(data.sample, True), TrialArm.of(data.sample, False)
     difference = model.mean - comparator.mean
+    if data.sample.assigned_clusters and min(model.sample.patients, comparator.sample.patients) > 1:
+        method = "CR2 over clusters, with Satterthwaite's degrees of freedom"
+        return _cautious(Estimate(difference, method, partial(_cluster_limits, model, comparator)), model, comparator)
 
     def limits(confidence: float) -> Limits:
-        model_low, model_high = model.risk_limits(confidence, comparator)
-        low, high = comparator.risk_limits(confidence, model)
-        down = np.hypot(model.mean - model_low, high - comparator.mean)
-        up = np.hypot(model_high - model.mean, comparator.mean - low)
-        return float(difference - down), float(difference + up)
+        ours, theirs = model.risk_limits(confidence, comparator), comparator.risk_limits(confidence, model)
+        return _newcombe(model, comparator, ours, theirs)
 
     method = "Newcombe" if model.plain and comparator.plain else "Newcombe, on effective sizes"
     return _cautious(Estimate(difference, method, limits), model, comparator)

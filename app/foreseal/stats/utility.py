@@ -9,7 +9,6 @@ from foreseal.stats.decisions import Decisions, Group
 from foreseal.stats.estimate import Estimate, Floats, Limits
 from foreseal.stats.metric_input import MetricInput
 from foreseal.stats.sample import PSEUDO_ACTS
-from foreseal.stats.survival import EVENT, NO_EVENT
 
 
 def net_benefit(data: MetricInput) -> Estimate:
@@ -29,11 +28,11 @@ def delta_net_benefit(data: MetricInput) -> Estimate:
 
 
 def net_benefit_of_model(decisions: Decisions) -> Estimate:
-    return decisions.sample.average(decisions.model_net_benefit, decisions.model)
+    return decisions.sample.average(decisions.model_net_benefit, decisions.model.pseudo_weight)
 
 
 def net_benefit_of(decisions: Decisions, rival: Group) -> Estimate:
-    return decisions.sample.average(decisions.net_benefit(rival), rival)
+    return decisions.sample.average(decisions.net_benefit(rival), rival.pseudo_weight)
 
 
 def advantage(decisions: Decisions, rival: Group) -> Estimate:
@@ -41,23 +40,9 @@ def advantage(decisions: Decisions, rival: Group) -> Estimate:
 
 
 def _difference(decisions: Decisions, rival: Group, worth: Callable[[Group], Floats], cost: Floats | float) -> Estimate:
-    """What acting as the model does is worth, less its cost, over acting on the rival's group.
-
-    Under censoring the two groups' risks are biased apart if follow-up depends on the prediction. Only the rows where
-    the two act differently make the difference, so the interval also takes in that of their own risks.
-    """
-
-    def between(ours: Group, theirs: Group) -> Estimate:
-        return decisions.sample.average(worth(ours) - worth(theirs) - cost, ours, theirs)
-
-    usual = between(decisions.model, rival)
-    if decisions.sample.follow_up is None:
-        return usual
-    worst, best = (
-        between(decisions.model.without(rival, ours), rival.without(decisions.model, theirs))
-        for ours, theirs in [(NO_EVENT, EVENT), (EVENT, NO_EVENT)]
-    )
-    return usual.taking_in(worst, best)
+    """What acting as the model does is worth, less its cost, over acting on the rival's group."""
+    model = decisions.model
+    return decisions.sample.average(worth(model) - worth(rival) - cost, model.pseudo_weight_against(rival))
 
 
 def delta_net_benefit_best(data: MetricInput) -> Estimate:
@@ -78,7 +63,7 @@ def delta_net_benefit_best(data: MetricInput) -> Estimate:
 def standardized_net_benefit(data: MetricInput) -> Estimate:
     decisions = data.decisions
     return decisions.sample.ratio(
-        decisions.model_net_benefit, decisions.everyone.events, "there are no events", decisions.model
+        decisions.model_net_benefit, decisions.everyone.events, "there are no events", decisions.model.pseudo_weight
     )
 
 
@@ -98,7 +83,9 @@ def net_benefit_at_capacity(data: MetricInput) -> Estimate:
     near = (through > 0.75 * capacity) & (above < 1.25 * capacity)
     risk = sample.mean(near * replace(kept, share=np.maximum(kept.share, near)).outcome) / sample.mean(near)
     displaced = (risk - decisions.odds * (1 - risk)) * (kept.size - capacity * sample.size)
-    return sample.average(decisions.net_benefit(kept) - displaced - decisions.cost / decisions.policy.benefit, kept)
+    return sample.average(
+        decisions.net_benefit(kept) - displaced - decisions.cost / decisions.policy.benefit, kept.pseudo_weight
+    )
 
 
 def _rank_shares(prediction: Floats, mass: Floats) -> tuple[Floats, Floats]:
@@ -110,7 +97,7 @@ def _rank_shares(prediction: Floats, mass: Floats) -> tuple[Floats, Floats]:
 
 def expected_utility(data: MetricInput) -> Estimate:
     decisions = data.decisions
-    return decisions.sample.average(decisions.utility(decisions.model) - decisions.cost, decisions.model)
+    return decisions.sample.average(decisions.utility(decisions.model) - decisions.cost, decisions.model.pseudo_weight)
 
 
 def delta_expected_utility(data: MetricInput) -> Estimate:
@@ -135,7 +122,9 @@ def _cost_of_errors(decisions: Decisions, acted: Group) -> Floats:
 
 def expected_cost(data: MetricInput) -> Estimate:
     decisions = data.decisions
-    return decisions.sample.average(_cost_of_errors(decisions, decisions.model) + decisions.cost, decisions.model)
+    return decisions.sample.average(
+        _cost_of_errors(decisions, decisions.model) + decisions.cost, decisions.model.pseudo_weight
+    )
 
 
 def expected_cost_all(data: MetricInput) -> Estimate:

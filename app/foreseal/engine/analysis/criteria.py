@@ -1,9 +1,9 @@
 """Judging a criterion."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from math import inf
 
-from foreseal.engine.analysis.estimates import Estimator, Measure, round_significant
+from foreseal.engine.analysis.estimates import Estimator, Measure, Wanted, estimator_of, round_significant
 from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.matching import column_key, level_key
@@ -71,19 +71,23 @@ def judge(spec: AnalysisSpec, criterion: Criterion, estimator: Estimator) -> Jud
     )
 
 
-def estimator_for(cohort: AnalysisSet, subgroup: Subgroup | None) -> Estimator:
-    rows = cohort.rows.filter(cohort.membership(subgroup)) if subgroup else None
-    return Estimator(cohort.spec.kind, lambda: cohort.metric_input(rows))
+def judged_metrics(spec: AnalysisSpec, criteria: Iterable[Criterion], also: Sequence[str] = ()) -> Wanted:
+    """The metric and threshold of each criterion, then those of `also` that the plan yields, without repeats."""
+    asked = [(criterion.metric, spec.threshold_of(criterion)) for criterion in criteria]
+    asked += [(each.name, spec.threshold if each.has_threshold else None) for each in spec.metrics if each.name in also]
+    return [(METRICS[name], threshold) for name, threshold in dict.fromkeys(asked)]
 
 
 def judge_all(
-    cohort: AnalysisSet, criteria: Iterable[Criterion], overall: Estimator | None = None
+    cohort: AnalysisSet, criteria: Sequence[Criterion], overall: Estimator | None = None
 ) -> list[JudgedCriterion]:
+    """Judges each criterion on its own subgroup, or on the whole cohort."""
     estimators: dict[Place, Estimator] = {None: overall} if overall else {}
     judged = []
     for criterion in criteria:
-        where = place(criterion.subgroup)
+        where, subgroup = place(criterion.subgroup), criterion.subgroup
         if where not in estimators:
-            estimators[where] = estimator_for(cohort, criterion.subgroup)
+            rows = cohort.rows.filter(cohort.membership(subgroup)) if subgroup else None
+            estimators[where] = estimator_of(cohort, rows, judged_metrics(cohort.spec, criteria))
         judged.append(judge(cohort.spec, criterion, estimators[where]))
     return judged

@@ -139,7 +139,7 @@ def _calibration(spec: AnalysisSpec, data: MetricInput, cuts: Cuts) -> Calibrati
 
 def _smooth(spec: AnalysisSpec, data: MetricInput) -> dict[str, object]:
     calibration, least = data.calibration, spec.study.dataset.min_group_size
-    curve, values = calibration.curve, calibration.cells.sample.prediction
+    curve, values = calibration.curve, calibration.bins.sample.prediction
     # The ends are means of the most extreme rows, since the very lowest and highest predictions are someone's own.
     ends = np.array([values[:least].mean(), values[-least:].mean()])
     # Half the points are even in the prediction, and half on the fit's axis, which shows low risks in detail.
@@ -172,8 +172,9 @@ def _histogram(cuts: Cuts, series: dict[str, Floats]) -> Histogram:
 
 
 def _distribution(sample: Sample, cuts: Cuts) -> Histogram:
-    known = sample.mass * sample.censoring_weights
-    return _histogram(cuts, {"Event": known * sample.outcome, "No event": known * (1 - sample.outcome)})
+    _ = sample.censoring_weighted  # which is undefined where follow-up is too short
+    non_events, events = sample.seen
+    return _histogram(cuts, {"Event": sample.mass * events, "No event": sample.mass * non_events})
 
 
 def _errors(sample: Sample, least: int) -> Histogram:

@@ -1,12 +1,16 @@
 """The blind analysis set joined with its outcomes. The look is spent by now, so nothing here refuses."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.analysis_set.final_rows import finish_rows
+from foreseal.engine.analysis_set.outcome_chance import with_chances
 from foreseal.engine.analysis_set.repeated_records import reduce_units
 from foreseal.engine.analysis_set.subgroups import absent_target_levels, size_levels
 from foreseal.engine.rows import Analysed
+from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.results import Exclusion, SampleSummary
 from foreseal.schema.study import Study
 from foreseal.tables.outcome_values import OutcomeValues
@@ -15,13 +19,17 @@ _AFTER_OUTCOME = (pl.col("outcome_date") < pl.col("date")).fill_null(False)
 
 
 def join_outcomes(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeValues) -> Analysed:
+    """The rows to analyse, after the exclusions that need outcome values, with a count of all that left."""
+    # A job that release 0.1.0 left unfinished has no chances of an outcome yet.
+    blind_set = replace(blind_set, rows=with_chances(AnalysisSpec(study), blind_set.rows))
     joined, excluded, below_limit = _join(study, blind_set, outcomes)
     if joined.height < blind_set.observed.height and _too_few(study, blind_set, joined):
         joined, excluded = joined.clear(), excluded | {"too_few_patients": joined.height}
     units = reduce_units(study, joined)
     sizes, hidden = size_levels(study, units)
-    rows, whole = finish_rows(study, sizes, units), None
-    if (unobserved := blind_set.unobserved).height:
+    unobserved = blind_set.unobserved
+    rows, whole = finish_rows(study, sizes, units, unobserved), None
+    if unobserved.height:
         both = [joined.with_columns(missing=False), unobserved.with_columns(missing=True)]
         whole = finish_rows(study, sizes, reduce_units(study, pl.concat(both, how="diagonal")))
     sample = SampleSummary(
@@ -36,7 +44,8 @@ def join_outcomes(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeVa
         hidden_levels=hidden,
         lost_target_levels=len(absent_target_levels(study, units)) or None,
     )
-    return Analysed(rows, whole, sample.model_copy(update=_count_outcomes(study, rows)))
+    complete_cases = finish_rows(study, sizes, units) if "chance" in units.columns else None
+    return Analysed(rows, whole, sample.model_copy(update=_count_outcomes(study, rows)), complete_cases)
 
 
 def _too_few(study: Study, blind_set: BlindAnalysisSet, rows: pl.DataFrame) -> bool:

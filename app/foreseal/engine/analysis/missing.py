@@ -7,18 +7,17 @@ import polars as pl
 
 from foreseal.engine.analysis.criteria import bounds, judge_all
 from foreseal.engine.analysis.estimates import round_significant
-from foreseal.engine.analysis.samples import AnalysisSet, as_events, sample_of
+from foreseal.engine.analysis.samples import AnalysisSet
+from foreseal.engine.analysis_set.covariates import sides
 from foreseal.engine.rows import Analysed
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.plans import Criterion
 from foreseal.schema.results import CriterionRange, CriterionStatus, Figure, JudgedCriterion, SensitivityAnalysis
-from foreseal.stats.decisions import Decisions
 from foreseal.stats.estimate import Mask
 from foreseal.stats.metric import Needs
 from foreseal.stats.metrics import METRICS
 
 _RANK: dict[CriterionStatus, int] = {"not_met": 0, "not_evaluable": 1, "inconclusive": 2, "met": 3}
-_OUTCOMES = ("event", "value", "time", "status")
 _MOST_CUTS = 24
 _ROWS_TO_SEARCH = 2_000_000
 """Each fill is a new analysis, so a large cohort gets fewer cuts."""
@@ -29,8 +28,8 @@ _FILLED = (
     "hold the extremes of every decision metric; and for other metrics, events above or below a range of predictions."
 )
 _NOT_FILLED = (
-    "These outcomes have no worst value to fill in, so the results assume that they are missing for reasons "
-    "unrelated to their values."
+    "These outcomes have no worst value to fill in, so the results assume that, among rows that are "
+    "otherwise alike, they are missing for reasons unrelated to their values."
 )
 
 
@@ -56,24 +55,9 @@ def _verdict(statuses: Sequence[CriterionStatus]) -> CriterionStatus:
     return "inconclusive" if least == "not_evaluable" else least
 
 
-def _sides(spec: AnalysisSpec, rows: pl.DataFrame, threshold: float | None) -> dict[str, tuple[str, Mask]]:
-    """The ways in which the plan splits rows in two: each side's words, and which rows are on the first."""
-    sides = {}
-    if Needs.ACTIONS in spec.supplies:
-        decisions = Decisions.of(as_events(spec, sample_of(spec, rows)), spec.policy, threshold)
-        sides["where the model acts"] = "where the model does not act", decisions.model.share > 0
-        if spec.kind != "continuous":
-            sides["where the comparator acts"] = "where the comparator does not act", decisions.comparator.share > 0
-    if Needs.TRIAL in spec.supplies:
-        sides["in the model arm"] = "in the comparator arm", rows["arm"].to_numpy()
-    return sides
-
-
 def _shares(spec: AnalysisSpec, whole: pl.DataFrame) -> list[Figure]:
-    rows, missing = whole.drop(_OUTCOMES, strict=False), whole["missing"].to_numpy()
-    groups = {"of all rows": np.ones(len(rows), dtype=bool)}
-    for first, (second, on_first) in _sides(spec, rows, spec.threshold).items():
-        groups |= {first: on_first, second: ~on_first}
+    missing = whole["missing"].to_numpy()
+    groups = {"of all rows": np.ones(len(whole), dtype=bool), **sides(spec, whole, spec.threshold)}
     return [
         Figure(label=f"Missing share {words}", estimate=round_significant(missing[among].mean()))
         for words, among in groups.items()
@@ -87,7 +71,7 @@ def _fills(spec: AnalysisSpec, unobserved: pl.DataFrame, known: int) -> Iterator
     if unobserved.is_empty():
         return
     for threshold in dict.fromkeys(spec.threshold_of(each) or spec.threshold for each in criteria):
-        yield from (on_first for _, on_first in _sides(spec, unobserved, threshold).values())
+        yield from sides(spec, unobserved, threshold).values()
     if any(METRICS[each.metric].needs & (Needs.RANKING | Needs.RISKS) for each in criteria):
         prediction = unobserved["prediction"].to_numpy()
         distinct = np.unique(prediction)

@@ -1,17 +1,16 @@
 """The half of the engine that sees outcomes. It runs after unblinding, so odd data gives nulls and never an error."""
 
-from functools import partial
-
 import numpy as np
 
 from foreseal.engine.analysis.baseline import judge_baseline
 from foreseal.engine.analysis.criteria import judge_all
 from foreseal.engine.analysis.curves import draw_curves
-from foreseal.engine.analysis.estimates import Estimator
+from foreseal.engine.analysis.estimates import Estimator, estimator_of
 from foreseal.engine.analysis.method_notes import method_notes
 from foreseal.engine.analysis.missing import missing_outcomes
 from foreseal.engine.analysis.samples import AnalysisSet
-from foreseal.engine.analysis.sensitivity import reference_error, unweighted
+from foreseal.engine.analysis.sensitivity import complete_cases, independent_censoring, reference_error, unweighted
+from foreseal.engine.analysis.sites import analyse_sites
 from foreseal.engine.rows import Analysed
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.curves import Curves
@@ -23,23 +22,35 @@ from foreseal.schema.study import Study
 
 @np.errstate(all="ignore")  # what overflows is reported as null
 def analyse(study: Study, analysed: Analysed) -> Findings:
+    """Every result, criterion, curve and sensitivity analysis that the plan asks for."""
     spec = AnalysisSpec(study)
     cohort = AnalysisSet.of(spec, analysed.rows)
-    overall = Estimator(spec.kind, cohort.metric_input)
+    overall = estimator_of(cohort)
     criteria = judge_all(cohort, study.plan.criteria, overall)
     baseline = judge_baseline(spec, overall)
     results = _results(spec, overall, None)
     for subgroup, rows in cohort.levels():
-        results += _results(spec, Estimator(spec.kind, partial(cohort.metric_input, rows)), subgroup)
-    varied = missing_outcomes(spec, analysed, criteria), unweighted(cohort, overall), reference_error(spec, overall)
+        results += _results(spec, estimator_of(cohort, rows), subgroup)
+    sites = analyse_sites(cohort)
+    varied = (
+        missing_outcomes(spec, analysed, criteria),
+        complete_cases(spec, analysed, results),
+        independent_censoring(cohort, overall, results),
+        unweighted(cohort, overall),
+        reference_error(spec, overall),
+    )
+    by_row = analysed.sample.rows > analysed.sample.patients > 0 and study.plan.design.records != "equal"
+    remarks = method_notes(spec, analysed, overall.data.sample) if overall.data else ()
     return Findings(
         results=results,
         criteria=criteria,
         baseline=baseline,
-        metrics=[metric.info for metric in spec.metrics],
+        sites=sites.analyses,
+        site_failures=sites.failures,
+        metrics=[metric.info_by_row if by_row else metric.info for metric in spec.metrics],
         curves=draw_curves(cohort, overall.data) if overall.data else Curves(),
         sensitivity_analyses=[analysis for analysis in varied if analysis],
-        remarks=list(method_notes(spec, overall.data.sample)) if overall.data else [],
+        remarks=[*remarks, *filter(None, [sites.remark])],
     )
 
 
@@ -57,6 +68,8 @@ def _results(spec: AnalysisSpec, estimator: Estimator, subgroup: Subgroup | None
                 upper=measure.upper,
                 method=measure.method,
                 reason=measure.reason,
+                standard_error=measure.standard_error,
+                scale=metric.scale if measure.standard_error else None,
             )
         )
     return results

@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from foreseal.engine.rows import GROUP
+from foreseal.engine.analysis.censoring import allow_for_censoring
+from foreseal.engine.rows import GROUP, in_value_order
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.matching import column_key, level_key
 from foreseal.schema.plans import Subgroup
@@ -19,8 +20,6 @@ from foreseal.stats.metric_input import MetricInput
 from foreseal.stats.sample import Sample, renumber
 from foreseal.stats.spline import Calibration
 from foreseal.stats.survival import EVENT, FollowUp
-
-_ORDER = ("prediction", "event", "value", "time", "status", "comparator", "weight", "benefit", "harm", "arm")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +33,7 @@ class AnalysisSet:
 
     @classmethod
     def of(cls, spec: AnalysisSpec, rows: pl.DataFrame) -> Self:
-        rows = rows.sort([name for name in _ORDER if name in rows.columns])
+        rows = in_value_order(rows)
         if "weight" in rows.columns:
             scaled = pl.col("weight") / pl.col("weight").max()
             rows = rows.with_columns(scaled / scaled.mean()).filter(pl.col("weight") > 0)
@@ -74,7 +73,8 @@ class AnalysisSet:
             raise Undefined("weighting to the stated prevalence needs both events and non-events")
         stratified = self.spec.plan.design.prevalence is not None and len(chosen) == len(self.rows)
         sample = replace(sample_of(self.spec, chosen), outcome_weights=self.outcome_weights, stratified=stratified)
-        return metric_input_of(self.spec, sample)
+        sample, caution = allow_for_censoring(self.spec, chosen, sample)
+        return replace(metric_input_of(self.spec, sample), caution=caution)
 
 
 def _floats(rows: pl.DataFrame, name: str, default: float) -> Floats:
@@ -82,6 +82,7 @@ def _floats(rows: pl.DataFrame, name: str, default: float) -> Floats:
 
 
 def sample_of(spec: AnalysisSpec, rows: pl.DataFrame) -> Sample:
+    """The rows as arrays. Censored outcomes are still as they were seen."""
     follow_up, horizon = None, spec.plan.design.horizon
     if horizon is not None and "time" in rows.columns:
         follow_up = FollowUp.until(horizon, rows["time"].to_numpy(), rows["status"].to_numpy())
@@ -101,6 +102,7 @@ def sample_of(spec: AnalysisSpec, rows: pl.DataFrame) -> Sample:
         benefit=given.get("benefit"),
         harm=given.get("harm"),
         arm=given.get("arm"),
+        assigned_clusters=unit == "cluster",
     )
 
 
@@ -113,19 +115,13 @@ def metric_input_of(spec: AnalysisSpec, sample: Sample) -> MetricInput:
         Decisions.of(deciding, spec.policy, spec.threshold),
         Calibration(sample, spec.scale == "probability", analysis.calibration_knots),
         analysis.fold or 2.0,
+        analysis.error_cap,
+        spec.study.dataset.min_group_size,
     )
 
 
 def as_events(spec: AnalysisSpec, sample: Sample) -> Sample:
     """A continuous prediction or outcome becomes 1 on the flagged side of the plan's limit, and else 0."""
-    decision = spec.plan.decision
-    if decision is None or spec.kind != "continuous":
+    if spec.plan.decision is None or spec.kind != "continuous":
         return sample
-
-    def flagged(values: Floats) -> Floats:
-        if decision.flag_below is not None:
-            return (values < decision.flag_below).astype(float)
-        assert decision.flag_at_or_above is not None
-        return (values >= decision.flag_at_or_above).astype(float)
-
-    return replace(sample, prediction=flagged(sample.prediction), outcome=flagged(sample.outcome))
+    return replace(sample, prediction=spec.flagged(sample.prediction), outcome=spec.flagged(sample.outcome))

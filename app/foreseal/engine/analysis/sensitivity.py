@@ -1,17 +1,81 @@
-"""Sensitivity analyses of the weights and of the reference standard. Neither changes a result or a criterion."""
+"""The same metrics under other assumptions than the plan's. None of these changes a result or a criterion."""
+
+from functools import partial
 
 import polars as pl
 
-from foreseal.engine.analysis.criteria import judge_all
+from foreseal.engine.analysis.criteria import judge_all, judged_metrics
 from foreseal.engine.analysis.estimates import Estimator, round_significant
-from foreseal.engine.analysis.samples import AnalysisSet
+from foreseal.engine.analysis.samples import AnalysisSet, metric_input_of, sample_of
+from foreseal.engine.analysis_set.covariates import describe_covariates
+from foreseal.engine.rows import Analysed
 from foreseal.engine.spec import AnalysisSpec
-from foreseal.schema.results import Figure, SensitivityAnalysis
+from foreseal.schema.results import Figure, IntervalEstimate, Result, SensitivityAnalysis
 from foreseal.stats.metrics import METRICS
+from foreseal.wording import percent
+
+_USUAL = ("delta_net_benefit", "sensitivity", "auroc", "oe_ratio", "calibration_slope", "mae")
+
+
+def complete_cases(spec: AnalysisSpec, analysed: Analysed, results: list[Result]) -> SensitivityAnalysis | None:
+    """Where rows are weighted for missing outcomes, what the textbook analysis of the known ones gives."""
+    if analysed.complete_cases is None:
+        return None
+    return SensitivityAnalysis(
+        kind="complete_cases",
+        title="Complete cases",
+        description=(
+            "The reported results weight each row by the inverse of its chance of having an outcome, given "
+            f"{describe_covariates(spec)}. The textbook analysis beside them takes the "
+            "rows with an outcome as they are, which is biased if they differ from the others."
+        ),
+        figures=_beside(spec, results, Estimator(spec, AnalysisSet.of(spec, analysed.complete_cases).metric_input)),
+    )
+
+
+def independent_censoring(cohort: AnalysisSet, overall: Estimator, results: list[Result]) -> SensitivityAnalysis | None:
+    """Where censored outcomes have stand-ins, what the textbook estimators give."""
+    if overall.data is None or overall.data.sample.censoring_weight is None:
+        return None
+    spec = cohort.spec
+    return SensitivityAnalysis(
+        kind="censoring",
+        title="If censoring is independent",
+        description=(
+            f"The reported results allow for leaving follow-up to depend on {describe_covariates(spec)}. "
+            "The textbook estimators beside them (Aalen-Johansen risks, and Kaplan-Meier censoring weights) assume "
+            "that it depends on nothing, and are biased if sicker patients leave sooner or later than others."
+        ),
+        figures=_beside(spec, results, Estimator(spec, partial(metric_input_of, spec, sample_of(spec, cohort.rows)))),
+    )
+
+
+def _beside(spec: AnalysisSpec, results: list[Result], other: Estimator) -> list[Figure]:
+    """Another estimator's values of the judged metrics and the usual ones, each with the overall result."""
+    overall = {(each.metric, each.threshold): each for each in results if each.subgroup is None}
+    figures = []
+    for metric, threshold in judged_metrics(spec, spec.plan.criteria, _USUAL):
+        found, result = other.measure(metric, threshold, spec.plan.analysis.confidence), overall[metric.name, threshold]
+        at = f" at {percent(threshold)}" if threshold and threshold != spec.threshold else ""
+        reported = IntervalEstimate(estimate=result.estimate, lower=result.lower, upper=result.upper)
+        figures.append(
+            Figure(
+                label=metric.label + at,
+                estimate=found.estimate,
+                lower=found.lower,
+                upper=found.upper,
+                reason=found.reason if found.estimate is None else None,
+                reported=reported,
+            )
+        )
+    return figures
 
 
 def unweighted(cohort: AnalysisSet, overall: Estimator) -> SensitivityAnalysis | None:
-    if "weight" not in cohort.rows.columns or overall.data is None:
+    """Where the plan's design gives weights, each criterion's metric without any."""
+    design = cohort.spec.plan.design
+    by_design = design.weights or design.target_population or design.prevalence or design.records == "equal"
+    if not by_design or overall.data is None:
         return None
     spec, sample = cohort.spec, overall.data.sample
     as_sampled = AnalysisSet(spec, cohort.rows.with_columns(weight=pl.lit(1.0)), (1.0, 1.0))

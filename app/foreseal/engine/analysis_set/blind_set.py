@@ -20,6 +20,7 @@ class BlindAnalysisSet:
     | `outcome_row` | its place in the outcome values; null where its outcome is missing |
     | `unit` | a code for the unit of analysis, where some unit has several rows to reduce |
     | `date` | the time of the prediction, where the dataset has one |
+    | `chance` | the fitted chance that the row's unit has an outcome, where enough outcomes are missing to fit it |
     """
     excluded: dict[str, int]
     merged_rows: int

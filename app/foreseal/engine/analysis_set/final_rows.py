@@ -8,15 +8,29 @@ from foreseal.engine.analysis_set.subgroups import hide_small_levels, size_level
 from foreseal.schema.results import LevelSize
 from foreseal.schema.study import Study
 
-_WORKING = ("position", "outcome_row", "unit", "date", "outcome_date", "below_limit")
+_WORKING = ("position", "outcome_row", "unit", "date", "outcome_date", "below_limit", "chance")
 
 
 def blind_rows(study: Study, blind_set: BlindAnalysisSet) -> pl.DataFrame:
     """The table that would be analysed, without the outcomes and before the exclusions that depend on them."""
     units = reduce_units(study, blind_set.observed)
-    return finish_rows(study, size_levels(study, units)[0], units)
+    return finish_rows(study, size_levels(study, units)[0], units, blind_set.unobserved)
 
 
-def finish_rows(study: Study, sizes: list[LevelSize], units: pl.DataFrame) -> pl.DataFrame:
-    """Weights the rows to the target population, and then hides the levels that are too small to name."""
+def finish_rows(
+    study: Study, sizes: list[LevelSize], units: pl.DataFrame, stood_for: pl.DataFrame | None = None
+) -> pl.DataFrame:
+    """Gives the rows their weights, and then hides the levels that are too small to name.
+
+    `stood_for` are the rows without an outcome. Where they are given and their chances were fitted, each row is
+    weighted by the inverse of its chance of an outcome. The target population's weights come last, so that its shares
+    hold exactly.
+    """
+    patients, divisors = units["patient"], []
+    if stood_for is not None and "chance" in units.columns:
+        patients, divisors = pl.concat([patients, stood_for["patient"]]), [units["chance"]]
+    if study.plan.design.records == "equal":
+        divisors.append(patients.to_frame().select(pl.len().over("patient")).to_series().head(units.height))
+    for divisor in divisors:
+        units = units.with_columns(weight=(units["weight"] if "weight" in units.columns else 1.0) / divisor)
     return hide_small_levels(study, sizes, weigh_to_target(study, units)).drop(_WORKING, strict=False)

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from foreseal.engine.rows import GROUP
+from foreseal.engine.rows import ADJUST, GROUP
 from foreseal.schema.errors import BadData, UnsoundPlan
 from foreseal.schema.plans import ColumnComparator
 from foreseal.schema.study import Study
@@ -16,12 +16,12 @@ _MEAN_DIGITS = 13
 def number_units(study: Study, cohort: Table, rows: pl.DataFrame) -> pl.DataFrame:
     """Adds `unit` if there is anything to reduce. A unit never spans patients: visit 1 is each patient's own."""
     design, patient_id = study.plan.design, study.dataset.columns.patient_id
-    if design.records == "all" or rows["patient"].n_unique() == rows.height:
+    if design.records in ("all", "equal") or rows["patient"].n_unique() == rows.height:
         return rows
     if design.records is None:
         raise UnsoundPlan(
             f"design.records: some patients have several rows under one '{patient_id}'; say whether to count "
-            "them all, or to take the first, last, max or mean of each"
+            "them all, to count them with equal weight for each patient, or to take the first, last, max or mean"
         )
     unit = rows["patient"].cast(pl.UInt64)
     if design.unit:
@@ -48,6 +48,8 @@ def reduce_units(study: Study, rows: pl.DataFrame) -> pl.DataFrame:
         column = pl.col(name)
         if name in _COMBINED:
             return column.max() if records == "max" else column.mean().round_sig_figs(_MEAN_DIGITS)
+        if name == "site" or name.startswith(ADJUST):  # no order of the rows may decide these
+            return column.mean() if rows[name].dtype.is_float() else column.min()
         if name == "missing":  # one event settles a unit's outcome, whatever its other rows lack
             return column.any() & ~pl.col("event").any() if "event" in rows.columns else column.any()
         return column.any() if name == "event" else column.first()

@@ -7,6 +7,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
+from foreseal.engine.analysis_set.covariates import read_covariates
+from foreseal.engine.analysis_set.outcome_chance import check_chances, with_chances
 from foreseal.engine.analysis_set.predictions import Scored
 from foreseal.engine.analysis_set.repeated_records import (
     check_reduction,
@@ -86,6 +88,8 @@ def select(
     if design.target_population:
         check_target(study, design.target_population, rows)
     _check_analysable(study, reduce_units(study, rows.drop_nulls("outcome_row")), limits)
+    spec = AnalysisSpec(study)
+    check_chances(spec, rows := with_chances(spec, rows))
     return BlindAnalysisSet(rows, exclusions.counts, merged, cohort.height, exclusions.cohort_patients)
 
 
@@ -113,7 +117,7 @@ def _used(study: Study, cohort: Table) -> list[str]:
         *((design.trial.column, design.trial.cluster) if design.trial else ()),
         design.unit,
         design.weights,
-        columns.site if "site" in design.separation else None,
+        columns.site if "site" in design.separation or design.sites == "new" else None,
         columns.date if ordered or "time" in design.separation or "after_outcome" in design.exclude else None,
     ]
     return [name for name in names if name]
@@ -135,6 +139,8 @@ def _gather(study: Study, cohort: Table, scored: Scored, kept: pl.Series) -> pl.
         "weight": positive(design.weights, "weight") if design.weights else None,
         "date": cohort.dates(columns.date) if columns.date else None,
         **{GROUP + column: cohort.levels(column) for column in AnalysisSpec(study).group_columns.values()},
+        "site": cohort.levels(columns.site) if columns.site else None,
+        **read_covariates(AnalysisSpec(study), cohort),
     }
     if decision and decision.per_patient:
         for role, utility in (("benefit", decision.benefit), ("harm", decision.harm)):
@@ -210,6 +216,8 @@ def _check_analysable(study: Study, units: pl.DataFrame, limits: Limits) -> None
                 "analysed row. If only referred patients have an outcome, these rows cannot compare the model with "
                 f"current care; otherwise the comparator is '{'treat_all' if acts.all() else 'treat_none'}'"
             )
+    if study.plan.design.sites == "new" and units["site"].n_unique() < 2:
+        raise BadData("design.sites: 'new' needs rows from two or more sites, to see how much sites differ")
     levels = sum(map(len, check_levels(study, units, limits).values()))
     if (results := AnalysisSpec(study).count_results(levels)) > limits.results:
         raise UnsoundPlan(

@@ -33,7 +33,7 @@ def check_levels(study: Study, rows: pl.DataFrame, limits: Limits) -> dict[str, 
         )
     named = {column: _large(found, smallest) for column, found in counts.items()}
     for column, levels in named.items():
-        if not all(map(_fits_a_report, levels)):
+        if not all(map(fits_a_report, levels)):
             raise BadData(f"design.subgroups: a level of '{column}' has a control character or over 200 characters")
     for place, criterion in enumerate(study.plan.criteria):
         if (subgroup := criterion.subgroup) is None:
@@ -104,7 +104,8 @@ def size_levels(study: Study, rows: pl.DataFrame) -> tuple[list[LevelSize], list
     return sizes, hidden
 
 
-def _fits_a_report(level: str) -> bool:
+def fits_a_report(level: str) -> bool:
+    """Whether a level's text is short and printable enough to be shown."""
     try:
         return Subgroup(column="any", level=level).level == level
     except ValidationError:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 
+from foreseal.engine.analysis_set.covariates import describe_covariates
+from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.findings import Findings
 from foreseal.schema.plans import ReferenceKind
 from foreseal.schema.report import Blinding, Check, Look
 from foreseal.schema.results import ClaimKind, SampleSummary
 from foreseal.schema.study import Study
-from foreseal.wording import counted, listed, percent
+from foreseal.wording import counted, exact, listed, percent
 
 _FEW = 100
 """The usual rule of thumb for a validation asks for 100 events and 100 non-events."""
@@ -64,6 +66,7 @@ def limits_of(
     yield from _independence(study, integrity)
     yield _REFERENCES[study.plan.context.reference_standard.kind]
     yield from _sample(study, sample)
+    yield from _assumptions(kind, study, findings, sample)
     yield from _missing(kind, findings)
     yield from _failing_sites(kind, findings)
 
@@ -133,12 +136,31 @@ def _sample(study: Study, sample: SampleSummary) -> Iterator[str]:
         yield f"There were few rows without the event ({sample.rows - sample.events:,}), so the estimates are unstable."
     if excluded := sum(exclusion.rows for exclusion in sample.excluded):
         yield f"The claim does not cover the {counted(excluded, 'row')} of {sample.cohort_rows:,} that were left out."
-    if sample.censored:
-        yield "Patients whose follow-up ended early are assumed to have had the same risk as those who stayed."
+    if sample.rows > sample.patients and study.plan.design.records != "equal":
+        yield "The figures describe rows, not patients: a patient with more rows counts for more."
     if prevalence := study.plan.design.prevalence:
         yield f"Results are weighted to a prevalence of {prevalence:g}, which was stated, not measured."
     if target := study.plan.design.target_population:
         yield f"Results are weighted to the target population by '{target.column}' only; it may differ in other ways."
+
+
+def _assumptions(kind: ClaimKind, study: Study, findings: Findings, sample: SampleSummary) -> Iterator[str]:
+    """What the estimators take for granted, and no data can confirm."""
+    varied = {analysis.kind for analysis in findings.sensitivity_analyses}
+    alike = f" and were alike in {describe_covariates(AnalysisSpec(study))}"
+    if sample.censored:
+        stayed = "those who stayed" + (alike if "censoring" in varied else "")
+        yield f"Patients whose follow-up ended early are assumed to have had the same risk as {stayed}."
+    if "complete_cases" in varied:
+        yield f"Rows without an outcome are assumed to have fared like those that had one{alike}."
+    own = _own_criteria(kind, findings)
+    squared = any(each.id in own and each.metric in ("rmse", "r_squared") for each in findings.criteria)
+    if cap := squared and study.plan.analysis.error_cap:
+        yield f"In squared errors, an error above {exact(cap)} counts as only that much."
+    elif squared:
+        yield Grave("Squared errors are not capped, so rare large errors that this study missed could change them.")
+    if findings.sites and study.plan.design.sites != "new":
+        yield "The intervals speak of these sites taken together, not of any one of them or of a new one."
 
 
 def _own_criteria(kind: ClaimKind, findings: Findings) -> set[str]:

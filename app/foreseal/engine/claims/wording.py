@@ -18,6 +18,9 @@ def wins(criteria: list[JudgedCriterion]) -> list[JudgedCriterion]:
 
 def state_support(kind: ClaimKind, study: Study, sample: SampleSummary, criteria: list[JudgedCriterion]) -> str:
     whom = f"In this study of {counted(sample.patients, 'patient')}"
+    if sample.rows > sample.patients:
+        each = "patient" if study.plan.design.records == "equal" else f"of their {sample.rows:,} rows"
+        whom += f", with each {each} counting once"
     if kind != "modelled_utility" and all(criterion.subgroup for criterion in criteria):
         whom += ", and only in the subgroups named here"
     model, outcome = f"{study.model.name} (version {study.model.version})", study.dataset.outcome.name

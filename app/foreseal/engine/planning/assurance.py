@@ -8,6 +8,7 @@ import polars as pl
 from foreseal.engine.analysis.criteria import Place, judge, place
 from foreseal.engine.analysis.estimates import Estimator
 from foreseal.engine.analysis.samples import AnalysisSet, metric_input_of, sample_of
+from foreseal.engine.rows import ADJUST
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.registration import Assurance, CriterionChance
 from foreseal.schema.study import Study
@@ -57,6 +58,8 @@ def assure(study: Study, rows: pl.DataFrame) -> Assurance | str:
 def _obstacle(spec: AnalysisSpec, rows: pl.DataFrame) -> str | None:
     if spec.plan.design.trial:
         return "predictions cannot say what a trial's intervention will change"
+    if spec.new_sites:
+        return "predictions cannot say how much the sites will differ"
     if spec.scale != "probability":
         return "the plan has no predicted risks to simulate outcomes from"
     if spec.plan.design.prevalence is not None:
@@ -84,7 +87,7 @@ def _representatives(spec: AnalysisSpec, rows: pl.DataFrame) -> pl.DataFrame:
     """A few rows with counts that add up to the patients, each the mean of rows that the criteria treat alike."""
     sizes, criteria = rows["patient"].unique_counts().to_numpy().astype(float), spec.plan.criteria
     patients = sizes.sum() ** 2 / (sizes @ sizes)  # Kish's effective number
-    cohort = AnalysisSet(spec, rows.drop("patient"), (1.0, 1.0))
+    cohort = AnalysisSet(spec, rows.drop("patient", "site", pl.selectors.starts_with(ADJUST), strict=False), (1.0, 1.0))
     sample, rows = sample_of(spec, cohort.rows), cohort.rows
     keys: list[pl.Expr | pl.Series] = [cohort.membership(each.subgroup) for each in criteria if each.subgroup]
     keys += _actions(spec, sample)
@@ -131,7 +134,7 @@ def _simulate(spec: AnalysisSpec, cells: Sample, members: dict[Place, Mask], ran
                 raise Undefined("there are no rows to analyse")
             return metric_input_of(spec, both.select(np.repeat(member, 2) & (count > 0)))
 
-        return Estimator(spec.kind, gather)
+        return Estimator(spec, gather)
 
     estimators = {where: estimator(member) for where, member in members.items()}
     return [judge(spec, each, estimators[place(each.subgroup)]).status == "met" for each in spec.plan.criteria]

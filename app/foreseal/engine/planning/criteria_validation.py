@@ -118,6 +118,8 @@ def _attainable(spec: AnalysisSpec, criterion: Criterion, metric: Metric) -> tup
     stated_prevalence = spec.plan.design.prevalence if criterion.subgroup is None else None
     if metric.name == "prevalence" and stated_prevalence:
         return stated_prevalence, stated_prevalence
+    if metric.name == "rmse" and (cap := spec.plan.analysis.error_cap):
+        return 0, cap
     if metric.name == "calibration_boundary" and spec.scale == "probability":
         return SHARE
     if threshold is None or metric.unit not in (NET_BENEFIT, UTILITY, AVOIDED) or Needs.RANKING in metric.needs:

@@ -53,6 +53,7 @@ def _named_columns(study: Study) -> Iterator[tuple[str, str]]:
         if isinstance(part := getattr(plan.decision, field, None), ColumnComparator | PerPatient):
             yield f"decision.{field}.column", part.column
     yield from (("design.subgroups", column) for column in design.subgroups)
+    yield from (("design.adjust_for", column) for column in design.adjust_for or [])
     if design.unit and column_key(design.unit) not in map(column_key, study.dataset.columns.ids):
         yield "design.unit", design.unit
     if design.weights:
@@ -172,8 +173,14 @@ def _design(study: Study) -> Faults:
             yield f"design.{field}", f"this is for a {needed} outcome, and the dataset's is {kind}"
     if kind == "time_to_event" and design.horizon is None:
         yield "design.horizon", "a time-to-event outcome needs the time at which risk is judged"
-    if design.unit and design.records in (None, "all"):
+    if design.unit and design.records in (None, "all", "equal"):
         yield "design.unit", "it has no effect unless design.records is first, last, max or mean"
+    if design.sites and not study.dataset.columns.site:
+        yield "design.sites", "it needs the dataset's columns.site"
+    if design.adjust_for and design.missing == "refuse" and not AnalysisSpec(study).adjusts_for_censoring:
+        yield "design.adjust_for", "it has no effect unless design.missing is 'exclude' or censoring is adjusted for"
+    if design.adjust_for and len(set(map(column_key, design.adjust_for))) < len(design.adjust_for):
+        yield "design.adjust_for", "a column is named twice"
 
 
 def _groups(study: Study) -> Faults:
@@ -203,7 +210,10 @@ def _analysis(study: Study) -> Faults:
     scale = AnalysisSpec(study).scale
     if plan.analysis.calibration_knots and scale not in ("probability", "score"):
         yield "analysis.calibration_knots", "only risks and scores have a calibration curve"
-    if plan.analysis.fold and scale != "value":
-        yield "analysis.fold", "this is for predictions of a continuous outcome"
+    for field in ("fold", "error_cap"):
+        if getattr(plan.analysis, field) and scale != "value":
+            yield f"analysis.{field}", "this is for predictions of a continuous outcome"
+    if plan.analysis.censoring and kind != "time_to_event":
+        yield "analysis.censoring", f"this is for a time_to_event outcome, and the dataset's is {kind}"
     if plan.analysis.reference_error and not (kind == "binary" and plan.decision):
         yield "analysis.reference_error", "this is for decisions about a binary outcome"

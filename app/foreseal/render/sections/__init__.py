@@ -18,6 +18,7 @@ _SECTIONS = {
     "Calibration and discrimination": performance.calibration,
     "Agreement and error": performance.agreement,
     "Trial": forests.trial,
+    "Sites": forests.sites,
     "Subgroups": forests.subgroups,
     "Sensitivity analyses": sample.sensitivity,
     "Plan": plan.plan,

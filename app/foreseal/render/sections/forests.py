@@ -1,22 +1,23 @@
-"""Forest plots: of subgroups, and of a trial's arms."""
+"""Forest plots: of subgroups, of sites, and of a trial's arms."""
 
 import re
 from collections.abc import Sequence
 
 from foreseal.render.axis import Axis
-from foreseal.render.outline import Block, Cell, Folded, Forest, ForestGroup, ForestRow, Paragraph, Tick
-from foreseal.render.reading import Reading, is_difference
+from foreseal.render.outline import Banner, Block, Cell, Folded, Forest, ForestGroup, ForestRow, Paragraph, Status, Tick
+from foreseal.render.reading import Reading, is_difference, quoted
 from foreseal.render.strips import axis_around, strip
 from foreseal.schema.curves import Arm
 from foreseal.schema.plans import Subgroup
-from foreseal.schema.results import Result
-from foreseal.wording import counted, known, percent, with_interval
+from foreseal.schema.results import IntervalEstimate, Result, SiteAnalysis
+from foreseal.wording import Estimate, counted, known, listed, percent, rounded, with_interval
 
 _HEADLINE = ("risk_difference", "mean_difference", "delta_net_benefit", "auroc", "oe_ratio", "mae", "mean_error")
 _MOST_PLOTS = 4
 _MOST_ROWS = 100
 """Over all the plots, which is about three pages. The first plot is drawn however long it is."""
 _MOST_UNFOLDED = 40
+_MOST_SITE_ROWS = 120
 
 
 def subgroups(reading: Reading) -> list[Block]:
@@ -39,9 +40,12 @@ def subgroups(reading: Reading) -> list[Block]:
 
 
 def _natural_order(subgroup: Subgroup) -> tuple[str, str, str]:
+    return subgroup.column, *_natural_key(subgroup.level)
+
+
+def _natural_key(level: str) -> tuple[str, str]:
     """Ward 2 comes before Ward 10."""
-    padded = re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), subgroup.level.casefold())
-    return subgroup.column, padded, subgroup.level
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), level.casefold()), level
 
 
 def _plotted(reading: Reading, levels: int) -> list[Result]:
@@ -53,8 +57,7 @@ def _plotted(reading: Reading, levels: int) -> list[Result]:
 
 def _by_level(reading: Reading, overall: Result, levels: Sequence[Subgroup]) -> Forest:
     found = {level: result for level in levels if (result := reading.result(overall.metric, level, overall.threshold))}
-    ideal = reading.metrics[overall.metric].ideal
-    rules = [0.0] if is_difference(overall.metric) else [ideal] if isinstance(ideal, float) else []
+    rules = _landmarks(reading, overall.metric)
     axis = axis_around([overall, *found.values()], rules)
 
     def row(label: str, patients: int | None, result: Result) -> ForestRow:
@@ -65,13 +68,76 @@ def _by_level(reading: Reading, overall: Result, levels: Sequence[Subgroup]) -> 
     groups: dict[str, list[ForestRow]] = {"": [row("Overall", reading.report.sample.patients, overall)]}
     for level, result in found.items():
         groups.setdefault(level.column, []).append(row(level.level, sizes.get(level), result))
-    at = "" if overall.threshold is None else f", at a threshold of {percent(overall.threshold)}"
-    solid = "no difference" if is_difference(overall.metric) else "the ideal"
+    titled = [ForestGroup(title, rows) for title, rows in groups.items()]
+    return _against_overall(reading, overall.metric, overall.threshold, "level", titled, axis)
+
+
+def sites(reading: Reading) -> list[Block]:
+    """Each site's results and their pooling, after any criterion that a site fails."""
+    analyses = reading.report.sites
+    if not analyses:
+        return []
+    failures = [
+        f"{quoted(failure.criterion)} is not met at {len(failure.failed)} of {counted(failure.sites, 'site')}: "
+        f"{listed(failure.failed)}."
+        for failure in reading.report.site_failures or []
+    ]
+    levels = len(analyses[0].levels)
+    forests = [_by_site(reading, analysis) for analysis in analyses[: max(_MOST_SITE_ROWS // levels, 1)]]
+    pooling = (
+        "The pooled value is the mean of a random-effects meta-analysis, and tau is the standard deviation between "
+        "sites. The prediction interval is where the true value at one more site is expected to lie."
+        if any(analysis.pooled for analysis in analyses)
+        else "Pooling needs an estimate from four sites or more."
+    )
+    return [
+        *([Banner(Status("Some sites fail a criterion", "unsure"), failures)] if failures else []),
+        Paragraph(f"Each site is analysed as a cohort of its own. {pooling}"),
+        *([Folded(f"Forest plots of {levels} sites", forests)] if levels > _MOST_UNFOLDED else forests),
+    ]
+
+
+def _by_site(reading: Reading, analysis: SiteAnalysis) -> Forest:
+    overall, bounds = reading.result(analysis.metric, threshold=analysis.threshold), reading.bounds(analysis.metric)
+    rules, guides = _landmarks(reading, analysis.metric), known([overall.estimate if overall else None])
+    axis = axis_around(analysis.levels, [*rules, *guides])
+
+    def row(label: Cell, value: Cell, found: Estimate, *, summary: bool) -> ForestRow:
+        return ForestRow(label, value, strip(axis, found, rules, guides), summary)
+
+    each = [
+        row(_sized(one.level, one.patients), Cell(with_interval(one, bounds), one.reason or ""), one, summary=False)
+        for one in sorted(analysis.levels, key=lambda one: _natural_key(one.level))
+    ]
+    together = [row(Cell("All patients"), reading.cell(overall), overall, summary=True)] if overall else []
+    if (pooled := analysis.pooled) and (new := analysis.prediction):
+        scale = "" if analysis.scale == "identity" else f" on the {analysis.scale} scale"
+        tau = f"tau {rounded([analysis.tau])[0]}{scale}"
+        span = IntervalEstimate(estimate=None, lower=new.lower, upper=new.upper)
+        together += [
+            row(Cell("Pooled", tau), Cell(with_interval(pooled, bounds)), pooled, summary=True),
+            row(Cell("Prediction interval"), Cell(" to ".join(rounded([new.lower, new.upper]))), span, summary=True),
+        ]
+    groups = [ForestGroup("", each), ForestGroup("Over all sites", together)]
+    return _against_overall(reading, analysis.metric, analysis.threshold, "site", groups, axis)
+
+
+def _landmarks(reading: Reading, metric: str) -> list[float]:
+    """No difference, or the ideal value, where the metric has one."""
+    ideal = reading.metrics[metric].ideal
+    return [0.0] if is_difference(metric) else [ideal] if isinstance(ideal, float) else []
+
+
+def _against_overall(
+    reading: Reading, metric: str, threshold: float | None, what: str, groups: list[ForestGroup], axis: Axis
+) -> Forest:
+    at = "" if threshold is None else f", at a threshold of {percent(threshold)}"
+    solid = "no difference" if is_difference(metric) else "the ideal"
     return Forest(
-        reading.titled(overall.metric) + at,
-        f"Look for a level whose {reading.interval} misses the dashed line, the overall estimate"
-        + (f"; the solid line is {solid}." if rules else "."),
-        [ForestGroup(title, rows) for title, rows in groups.items()],
+        reading.titled(metric) + at,
+        f"Look for a {what} whose {reading.interval} misses the dashed line, the overall estimate"
+        + (f"; the solid line is {solid}." if _landmarks(reading, metric) else "."),
+        groups,
         _ticks(axis),
     )
 

@@ -14,7 +14,13 @@ _NET_BENEFIT = ("net_benefit", "net_benefit_comparator", "delta_net_benefit", "d
 _UTILITY = ("expected_utility", "delta_expected_utility")
 _CLASSIFICATION = ("sensitivity", "specificity", "ppv", "npv")
 _CALIBRATION = ("auroc", "oe_ratio", "calibration_slope")
-_BOUNDARY = ("risk_at_threshold", "calibration_boundary", "boundary_disagreement", "net_benefit_lost")
+_BOUNDARY = (
+    "risk_at_threshold",
+    "risk_near_threshold",
+    "calibration_boundary",
+    "boundary_disagreement",
+    "net_benefit_lost",
+)
 _ERROR = ("mean_error", "mae", "rmse", "calibration_slope", "within_fold")
 
 

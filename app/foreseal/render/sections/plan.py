@@ -10,6 +10,7 @@ from foreseal.wording import counted, exact, in_words, percent
 
 _RECORDS = {
     "all": "Every row counts; the patient is the independent unit",
+    "equal": "Every row counts, and each patient weighs the same",
     "first": "The first row of each {unit}",
     "last": "The last row of each {unit}",
     "max": "The highest prediction of each {unit}",
@@ -102,6 +103,8 @@ def _design(report: Report) -> dict[str, str | None]:
         "Missing values": "Rows with one are excluded and counted" if design.missing == "exclude" else "None allowed",
         "Repeated records": _RECORDS[design.records].format(unit=design.unit or "patient") if design.records else None,
         "Analysed at": horizon(report),
+        "Adjusted for": ", ".join(design.adjust_for or []),
+        "Intervals speak of": {"these": "These sites", "new": "Sites like these", None: None}[design.sites],
         "Subgroups": ", ".join(design.subgroups),
         "Target population": _shares(target) if target else None,
         "Sampling weights": design.weights,
@@ -129,6 +132,8 @@ def _analysis(plan: Plan) -> dict[str, str | None]:
     return {
         "Confidence": percent(plan.analysis.confidence),
         "Calibration knots": _amount(plan.analysis.calibration_knots),
+        "Censoring": plan.analysis.censoring and in_words(plan.analysis.censoring),
+        "Errors capped at": _amount(plan.analysis.error_cap),
         "Fold": _amount(plan.analysis.fold),
         "Reference error rates": ", ".join(map(percent, plan.analysis.reference_error)),
     }

@@ -2,7 +2,7 @@
 
 from foreseal.render.outline import Banner, Block, Cell, Column, Flow, Heading, Paragraph, Status, Table
 from foreseal.render.reading import Reading
-from foreseal.schema.results import CriterionRange, SampleSummary, SensitivityAnalysis
+from foreseal.schema.results import CriterionRange, Figure, SampleSummary, SensitivityAnalysis
 from foreseal.wording import counted, rounded, with_interval
 
 _EXCLUDED = {
@@ -66,10 +66,26 @@ def _analysis(reading: Reading, analysis: SensitivityAnalysis) -> list[Block]:
         columns = [Column("Criterion", 34), Column("At worst", 33), Column("At best", 33)]
         blocks.append(Table(columns, [_range(reading, one) for one in analysis.criteria]))
     if analysis.figures:
-        bounds = [bound for criterion in reading.report.criteria for bound in reading.bounds(criterion.metric) if bound]
-        rows = [[Cell(one.label), Cell(with_interval(one, bounds), one.reason or "")] for one in analysis.figures]
-        blocks.append(Table([Column("Quantity", 58), Column("Value", 42, numeric=True)], rows))
+        blocks.append(_figures(reading, analysis.figures))
     return blocks
+
+
+def _figures(reading: Reading, figures: list[Figure]) -> Table:
+    """A figure that is an alternative to a result stands beside that result."""
+    bounds = [bound for criterion in reading.report.criteria for bound in reading.bounds(criterion.metric) if bound]
+    rows = [
+        [
+            Cell(one.label),
+            *([Cell(with_interval(one.reported, bounds))] if one.reported else []),
+            Cell(with_interval(one, bounds), one.reason or ""),
+        ]
+        for one in figures
+    ]
+    if figures[0].reported:
+        return Table(
+            [Column("Measure", 30), *(Column(name, 35, numeric=True) for name in ("Reported", "Textbook"))], rows
+        )
+    return Table([Column("Quantity", 58), Column("Value", 42, numeric=True)], rows)
 
 
 def _range(reading: Reading, found: CriterionRange) -> list[Cell]:

@@ -63,9 +63,9 @@ def _items(reading: Reading) -> list[tuple[str, str, str, str, bool]]:
         (
             "23b",
             "Differences in performance between sites",
-            "Subgroups",
-            "a measure of heterogeneity",
-            performance and by_site,
+            "Sites" if report.sites else "Subgroups",
+            "" if any(each.pooled for each in report.sites or []) else "a measure of heterogeneity",
+            performance and (by_site or bool(report.sites)),
         ),
         ("26", "Limitations", "Claims", "their likely effect on the results", True),
     ]

@@ -1,0 +1,118 @@
+"""Each site's own results, their pooling, and the criteria that some site fails."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from math import log
+
+import numpy as np
+import polars as pl
+
+from foreseal.engine.analysis.criteria import judged_metrics, status_of
+from foreseal.engine.analysis.estimates import Estimator, Measure, round_significant
+from foreseal.engine.analysis.samples import AnalysisSet
+from foreseal.engine.analysis_set.subgroups import fits_a_report
+from foreseal.engine.spec import AnalysisSpec
+from foreseal.schema.findings import SiteFailure
+from foreseal.schema.plans import Criterion
+from foreseal.schema.results import Interval, IntervalEstimate, SiteAnalysis, SiteResult
+from foreseal.stats.estimate import Undefined
+from foreseal.stats.metric import Metric, Needs
+from foreseal.stats.metrics import METRICS
+from foreseal.stats.pooling import pool
+
+MOST_SITES = 500
+"""Of more sites than this, only the largest are analysed."""
+_USUAL = ("auroc", "oe_ratio", "calibration_slope", "net_benefit")
+_FALSE_ALARM = 0.05
+"""The chance of naming any site as failing a criterion that holds at all of them. No plan can make it stricter."""
+
+
+@dataclass(frozen=True)
+class SiteFindings:
+    analyses: list[SiteAnalysis] | None = None
+    failures: list[SiteFailure] | None = None
+    remark: str | None = None
+
+
+def analyse_sites(cohort: AnalysisSet) -> SiteFindings:
+    """Analyses each site that is large enough to name as a cohort of its own, if there are two or more."""
+    spec, (sizes, unnamed) = cohort.spec, _named_sites(cohort)
+    if len(sizes) < 2:
+        return SiteFindings()
+    # A capacity is shared by all patients, so a site has none of its own.
+    criteria = [each for each in spec.plan.criteria if Needs.CAPACITY not in METRICS[each.metric].needs]
+    wanted = judged_metrics(spec, criteria, _USUAL)
+    tested = [each for each in criteria if each.rule == "interval" and each.subgroup is None]
+
+    parts = cohort.rows.filter(pl.col("site").is_in(list(sizes))).partition_by("site", as_dict=True)
+    measures, strict = [], []
+    for site in sizes:
+        measure = Estimator(spec, partial(cohort.metric_input, parts[site,])).measure
+        measures.append([measure(*each, spec.plan.analysis.confidence) for each in wanted])
+        corrected = 1 - _FALSE_ALARM / len(sizes)
+        strict.append([measure(METRICS[each.metric], spec.threshold_of(each), corrected) for each in tested])
+    analyses = [_analysis(spec, *each, sizes, [row[at] for row in measures]) for at, each in enumerate(wanted)]
+    failures = [_failure(each, list(sizes), [row[at] for row in strict]) for at, each in enumerate(tested)]
+    remark = (
+        f"The analysis by site leaves out {unnamed:,} of the rows, whose site is missing, is too small to name, or is "
+        f"not among the {MOST_SITES} largest. They count in every other result."
+    )
+    return SiteFindings(analyses, [each for each in failures if each.failed], remark if unnamed else None)
+
+
+def _named_sites(cohort: AnalysisSet) -> tuple[dict[str, int], int]:
+    """The number of patients at each site that may be named, in the sites' order, and the rows that are at none."""
+    if "site" not in cohort.rows.columns:
+        return {}, 0
+    counts = cohort.rows.group_by("site").agg(patients=pl.col("patient").n_unique(), rows=pl.len()).drop_nulls()
+    large = counts.filter(pl.col("patients") >= cohort.spec.study.dataset.min_group_size)
+    largest = large.sort("patients", "site", descending=True).head(MOST_SITES).sort("site")
+    named = [row for row in largest.iter_rows() if fits_a_report(row[0])]
+    return {site: patients for site, patients, _ in named}, cohort.rows.height - sum(rows for _, _, rows in named)
+
+
+def _failure(criterion: Criterion, sites: list[str], measures: list[Measure]) -> SiteFailure:
+    statuses = [status_of(criterion, measure) for measure in measures]
+    failed = [site for site, status in zip(sites, statuses, strict=True) if status == "not_met"]
+    return SiteFailure(criterion=criterion.id, failed=failed, sites=len(sites) - statuses.count("not_evaluable"))
+
+
+def _analysis(
+    spec: AnalysisSpec, metric: Metric, threshold: float | None, sizes: dict[str, int], measures: list[Measure]
+) -> SiteAnalysis:
+    levels = [
+        SiteResult(
+            level=site, patients=patients, estimate=one.estimate, lower=one.lower, upper=one.upper, reason=one.reason
+        )
+        for (site, patients), one in zip(sizes.items(), measures, strict=True)
+    ]
+    analysis = SiteAnalysis(metric=metric.name, threshold=threshold, levels=levels, scale=metric.scale)
+    usable = [found for measure in measures if (found := _for_pooling(metric, measure))]
+    with suppress(Undefined):
+        pooled = pool(
+            [each[0] for each in usable], [each[1] for each in usable], metric.scale, spec.plan.analysis.confidence
+        )
+        numbers = np.clip([pooled.estimate, *pooled.limits, *pooled.prediction], *metric.span)
+        estimate, lower, upper, low, high = map(round_significant, numbers.tolist())
+        return analysis.model_copy(
+            update={
+                "pooled": IntervalEstimate(estimate=estimate, lower=lower, upper=upper),
+                "tau": round_significant(pooled.tau),
+                "prediction": Interval(lower=low, upper=high),
+            }
+        )
+    return analysis
+
+
+def _for_pooling(metric: Metric, measure: Measure) -> tuple[float, float] | None:
+    """A site's estimate and standard error. Leaving out a site because it had no errors would bias the pooling."""
+    estimate, lower, upper = measure.estimate, measure.lower, measure.upper
+    if estimate is None or lower is None or upper is None:
+        return None
+    if metric.scale != "identity" and estimate in metric.span:
+        # The usual correction of half a patient, with the error that keeps the 95% limit 3.7 patients from the end.
+        return estimate + (lower + upper - 2 * estimate) * 0.5 / 3.7, log(3.7 / 0.5) / 1.96
+    if measure.standard_error:
+        return estimate, measure.standard_error
+    return (estimate, (upper - lower) / 4) if metric.scale == "identity" and upper > lower else None

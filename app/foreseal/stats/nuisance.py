@@ -1,0 +1,151 @@
+"""Regressions for who has an outcome and who stays in follow-up. They serve other estimates, and are not reported.
+
+Each has a slight ridge penalty, so that it has a solution even where a group is never, or always, lost.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc, expit, log_expit
+
+from foreseal.stats.estimate import Floats, Indices, Mask
+from foreseal.stats.spline import restricted_cubic
+
+_RIDGE = 0.1
+"""The penalty is this times half the sum of squared coefficients: a normal prior with an SD of about 3."""
+_FEWEST_IN_LEVEL = 5
+_SURE = 200.0
+"""A hazard in one step at which failure is certain, and beyond which its exponential could overflow."""
+
+Likelihood = Callable[[Floats], tuple[float, Floats, Floats]]
+"""From coefficients to a log likelihood, its gradient and its information matrix."""
+
+
+def smooth_terms(values: Floats) -> list[Floats]:
+    """A restricted cubic spline with knots at the 10th, 50th and 90th centiles, each term scaled to an SD of 1."""
+    low, *knots, high = np.quantile(values, [0.001, 0.1, 0.5, 0.9, 0.999])
+    if not 0 < high - low < np.inf:
+        return []
+    # A lone extreme value would otherwise get an extreme chance, and so an extreme weight.
+    x = (np.clip(values, low, high) - low) / (high - low)
+    places = (np.array(knots) - low) / (high - low)
+    terms = list(restricted_cubic(x, places).T[1:]) if np.diff(places).min() > 1e-6 else [x]
+    return [term / term.std() for term in terms]
+
+
+def level_terms(codes: Indices) -> list[Floats]:
+    """An indicator for each level but the commonest, which rare levels join."""
+    sizes = np.bincount(codes)
+    return [(codes == level) * 1.0 for level in np.flatnonzero(sizes >= _FEWEST_IN_LEVEL) if level != sizes.argmax()]
+
+
+def design_of(terms: Iterable[Floats], rows: int) -> Floats:
+    """The terms, centred, with one row of the matrix for each term."""
+    return np.array([term - term.mean() for term in terms]).reshape(-1, rows)
+
+
+def chance_of(happened: Mask, design: Floats, weight: Floats) -> Floats:
+    """Each row's chance that it happens, by logistic regression."""
+    share = float(np.average(happened, weights=weight))
+    if not len(design) or happened.all() or not happened.any():
+        return np.full(len(happened), share)
+    design, offset = np.vstack([np.ones(len(happened)), design]), np.log(share / (1 - share))
+
+    def likelihood(coefficients: Floats) -> tuple[float, Floats, Floats]:
+        log_odds = coefficients @ design + offset
+        chance = expit(log_odds)
+        value = weight @ (log_expit(log_odds) - ~happened * log_odds)
+        information = (design * (weight * chance * (1 - chance))) @ design.T
+        return float(value), design @ (weight * (happened - chance)), information
+
+    chances: Floats = expit(_maximise(likelihood, len(design))[0] @ design + offset)
+    return chances
+
+
+@dataclass(frozen=True, eq=False)
+class Hazards:
+    """A proportional hazards fit. A row gets through step k with the chance exp(-baseline[k] * relative)."""
+
+    baseline: Floats
+    relative: Floats
+    p_value: float
+    """Of the likelihood ratio test that the hazard depends on none of the terms."""
+
+
+def fit_hazards(failed: Mask, last_step: Indices, steps: int, design: Floats, weight: Floats) -> Hazards:
+    """Cox's model for grouped times, by maximum likelihood. A row is at risk up to `last_step`, or never if that is -1.
+
+    The likelihood is exact however many rows fail in one step. With no terms, the fit is Kaplan and Meier's.
+    """
+    failing = np.flatnonzero(failed)
+    if not len(failing):
+        return Hazards(np.zeros(steps), np.ones(len(failed)), 1.0)
+    survived = last_step + 1 - failed  # how many steps each row got through
+    step, mass, terms = last_step[failing], weight[failing], design[:, failing]
+
+    def of_survivors(values: Floats) -> Floats:
+        return np.cumsum(np.bincount(survived, values, steps + 1)[:0:-1])[::-1]
+
+    def baseline_for(relative: Floats) -> Floats:
+        return _baseline(step, mass, relative[failing], of_survivors(weight * relative))
+
+    def likelihood(coefficients: Floats) -> tuple[float, Floats, Floats]:
+        relative = np.exp(coefficients @ design)
+        baseline, risk = baseline_for(relative), weight * relative
+        exposure, hazard = risk * np.append(0, np.cumsum(baseline))[survived], baseline[step] * relative[failing]
+        score = hazard / np.expm1(np.minimum(hazard, _SURE))
+        curvature = mass * score * (hazard + score - 1)
+        # The information for the coefficients, less what the baseline's own parameters take from it.
+        totals = baseline * of_survivors(risk) + np.bincount(step, curvature, steps)
+        crossed = np.array([baseline * of_survivors(risk * term) for term in design])
+        crossed += [np.bincount(step, curvature * term, steps) for term in terms]
+        information = (design * exposure) @ design.T + (terms * curvature) @ terms.T
+        information -= (crossed / np.where(totals > 0, totals, 1)) @ crossed.T
+        value = mass @ np.log(-np.expm1(-hazard)) - exposure.sum()
+        return float(value), terms @ (mass * score) - design @ exposure, information
+
+    coefficients, gain = _maximise(likelihood, len(design)) if len(design) else (np.zeros(0), 0.0)
+    relative = np.exp(coefficients @ design)
+    return Hazards(baseline_for(relative), relative, float(chdtrc(max(len(design), 1), 2 * gain)))
+
+
+def _baseline(step: Indices, mass: Floats, relative: Floats, survivors: Floats) -> Floats:
+    """Each step's hazard h, at which the failing rows' sum of w r / (exp(h r) - 1) equals the survivors' sum of w r.
+
+    Newton's method is applied to the logarithms of both, in which the equation is nearly linear.
+    """
+    steps = len(survivors)
+    failures, failing = np.bincount(step, mass, steps), np.bincount(step, mass * relative, steps)
+    used = failures > 0
+    survivors = np.maximum(survivors, 1e-9 * failing)[used]
+    hazard = np.zeros(steps)
+    hazard[used] = np.log1p(failing[used] / survivors) * failures[used] / failing[used]  # exact if all r are equal
+    for _ in range(50):
+        odds = 1 / np.expm1(np.minimum(hazard[step] * relative, _SURE))
+        parts = mass * relative * odds
+        total, slope = (np.bincount(step, each, steps)[used] for each in (parts, parts * relative * (1 + odds)))
+        change = np.clip(np.log(total / survivors) * total / (slope * hazard[used]), -1, 1)
+        hazard[used] *= np.exp(change)
+        if not np.abs(change).max() > 1e-4:
+            break
+    return hazard
+
+
+def _maximise(likelihood: Likelihood, terms: int) -> tuple[Floats, float]:
+    """The coefficients by Newton's method with step halving, and how far they raise the penalised likelihood."""
+    coefficients = np.zeros(terms)
+    start, gradient, information = likelihood(coefficients)
+    reached, shortened = start, 1.0
+    for _ in range(100):
+        slope = gradient - _RIDGE * coefficients
+        step = shortened * np.linalg.solve(information + _RIDGE * np.eye(terms), slope)
+        if not slope @ step > 1e-4:
+            break
+        tried = coefficients + step
+        value, *derivatives = likelihood(tried)
+        if (value := value - _RIDGE * float(tried @ tried) / 2) > reached and np.isfinite(value):
+            coefficients, reached, (gradient, information), shortened = tried, value, derivatives, 1.0
+        else:
+            shortened /= 2
+    return coefficients, reached - start
