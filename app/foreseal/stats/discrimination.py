@@ -38,13 +38,14 @@ def auroc(data: MetricInput) -> Estimate:
 
 def _placements(sample: Sample) -> tuple[Floats, Floats]:
     """For each row, the share of non-events ranked below it, and the share of events above it. Ties count half."""
-    tie = np.cumsum(np.append(False, sample.prediction[1:] != sample.prediction[:-1]))
+    rises = sample.prediction[1:] != sample.prediction[:-1]
+    tie = None if rises.all() else np.cumsum(np.append(False, rises))
 
     def share_below(mass: Floats) -> Floats:
-        tied = np.bincount(tie, mass)
+        tied = mass if tie is None else np.bincount(tie, mass)
         running = np.cumsum(tied)
-        shares: Floats = ((running - tied / 2) / running[-1])[tie]
-        return shares
+        shares: Floats = (running - tied / 2) / running[-1]
+        return shares if tie is None else shares[tie]
 
     events = sample.mass * sample.outcome
     return share_below(sample.mass - events), 1 - share_below(events)

@@ -85,7 +85,7 @@ def fit_hazards(failed: Mask, last_step: Indices, steps: int, design: Floats, we
     step, mass, terms = last_step[failing], weight[failing], design[:, failing]
 
     def of_survivors(values: Floats) -> Floats:
-        return np.cumsum(np.bincount(survived, values, steps + 1)[:0:-1])[::-1]
+        return np.cumsum(np.bincount(survived, values, steps + 1)[:0:-1], dtype=float)[::-1]
 
     def baseline_for(relative: Floats) -> Floats:
         return _baseline(step, mass, relative[failing], of_survivors(weight * relative))

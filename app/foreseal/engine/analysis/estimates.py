@@ -47,6 +47,7 @@ class Estimator:
     def __init__(self, spec: AnalysisSpec, gather: Callable[[], MetricInput]) -> None:
         self._spec = spec
         self._at: dict[float | None, MetricInput] = {}
+        self._measures: dict[tuple[str, float | None, float], Measure] = {}
         self.data: MetricInput | None = None
         self._absent = ""
         try:
@@ -56,11 +57,15 @@ class Estimator:
             self._absent = str(reason)
 
     def measure(self, metric: Metric, threshold: float | None, confidence: float) -> Measure:
-        try:
-            with _nulls_for_overflow():
-                return _measure(metric, self.estimate(metric, threshold), confidence)
-        except Undefined as reason:
-            return Measure(reason=str(reason))
+        """Kept once made, since a result, a criterion and the baseline may all ask for the same one."""
+        key = metric.name, threshold, confidence
+        if key not in self._measures:
+            try:
+                with _nulls_for_overflow():
+                    self._measures[key] = _measure(metric, self.estimate(metric, threshold), confidence)
+            except Undefined as reason:
+                self._measures[key] = Measure(reason=str(reason))
+        return self._measures[key]
 
     def estimate(self, metric: Metric, threshold: float | None) -> Estimate:
         """Raises Undefined where the number does not exist."""
