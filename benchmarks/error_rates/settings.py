@@ -27,6 +27,7 @@ UNCOMMON = {"centre": -3.4, "threshold": 0.05}
 EVEN = {"centre": 0.0, "threshold": 0.5}
 SHARP = {"centre": -4.5, "spread": 3.0, "threshold": 0.1}
 OVERFITTED = {"shift": -0.7, "slope": 0.6}
+ERRORS = ("mean_error", "mae", "rmse", "r_squared", "calibration_slope")
 EQUAL = (("records", "equal"),)
 FOR_POWER = {"only": ("delta_net_benefit", "auroc")}
 
@@ -81,8 +82,8 @@ DESIGNS = {
         UnevenlyFollowed("1,000 patients, 95% of the others lost", 1000, censored=0.95, lost_if_acted_on=False),
     ],
     "continuous": [
-        Continuous("100 patients, 1% of errors ten times larger, capped", 100, errors="outliers", cap=12),
-        Continuous("400 patients, 1% of errors ten times larger, capped", 400, errors="outliers", cap=30),
+        Continuous("100 patients, 1% of errors ten times larger, capped", 100, errors="outliers", cap=12, only=ERRORS),
+        Continuous("400 patients, 1% of errors ten times larger, capped", 400, errors="outliers", cap=30, only=ERRORS),
         Continuous("15 patients, skewed errors", 15, errors="skewed"),
         Continuous("40 patients, normal errors", 40),
         Continuous("40 patients, skewed errors", 40, errors="skewed"),

@@ -120,7 +120,10 @@ def _cluster_limits(model: TrialArm, comparator: TrialArm, confidence: float) ->
     variances, freedoms = np.array([arm.cluster_variance() for arm in arms]).T
     expected = np.array([1 / arm.sample.effective_size for arm in arms])
     freedom = expected.sum() ** 2 / (expected**2 / freedoms).sum()
-    difference, margin = model.mean - comparator.mean, float(stdtrit(freedom, tail) * np.sqrt(variances.sum()))
+    # A small arm can miss the few clusters with many events, so the variance is at least that of the arms pooled.
+    pooled = np.average(variances / expected, weights=1 / expected) * expected.sum()
+    margin = float(stdtrit(freedom, tail) * np.sqrt(max(variances.sum(), pooled)))
+    difference = model.mean - comparator.mean
     ours, theirs = (_wilson(min(max(arm.mean, 0), 1), arm.known_rows, float(ndtri(tail))) for arm in arms)
     lower, upper = _newcombe(model, comparator, ours, theirs)
     return min(lower, difference - margin), max(upper, difference + margin)
