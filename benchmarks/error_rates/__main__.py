@@ -55,7 +55,7 @@ def failures(results):
             if held and summary["patients"] > MOST_PATIENTS:
                 yield f"power: {setting}: {name} needs {summary['patients']:.2f} times the patients"
     for setting, found in results["band"].items():
-        if (covered := found["risk_at_threshold"]["covered"]) < LEAST_COVERAGE:
+        if found and (covered := found["risk_at_threshold"]["covered"]) < LEAST_COVERAGE:
             yield f"band: {setting}: holds the truth in {covered:.1%}"
 
 
@@ -72,17 +72,17 @@ def main():
     parser.add_argument("designs", nargs="*", metavar="DESIGN", help=", ".join(DESIGNS))
     parser.add_argument("--redo", nargs="+", default=[], metavar="METRIC", help="measure these again, or 'all'")
     parser.add_argument("--results", type=Path, default=Path(".error_rates_cache"), help="where results are kept")
+    parser.add_argument("--tables", action="store_true", help="only write the tables, from the results so far")
     options = parser.parse_args()
     if unknown := set(options.designs) - set(DESIGNS):
         parser.error(f"no such design: {', '.join(sorted(unknown))}")
     options.results.mkdir(parents=True, exist_ok=True)
-    for design in options.designs or DESIGNS:
+    for design in [] if options.tables else options.designs or DESIGNS:
         run(options.results, design, options.redo)
     results = {design: load(options.results, design) for design in DESIGNS}
-    if all(found for settings in results.values() for found in settings.values()):
-        write_page(results)
-        if failed := list(failures(results)):
-            raise SystemExit("\n".join(failed))
+    write_page(results)
+    if failed := list(failures(results)):
+        raise SystemExit("\n".join(failed))
 
 
 main()

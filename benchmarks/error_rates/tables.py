@@ -11,6 +11,10 @@ TITLES = {
     "time_to_event": "Time to event",
     "continuous": "Continuous",
     "trial": "Trial",
+    "missing": "Missing outcomes",
+    "leaving": "Uneven follow-up",
+    "new_sites": "New sites",
+    "threshold": "Scores and rule-out",
 }
 HEADLINE = ("delta_net_benefit", "mae", "risk_difference", "mean_difference")
 
@@ -40,11 +44,13 @@ def by_setting(results):
         if headline is None:
             return [*cells, "", "", "", ""]
         ours = _percent(false_approvals(headline)) if headline["decisive"] else "inconclusive"
+        if "bootstrap" not in headline:
+            return [*cells, ours, "", "", ""]
         widths = (f"{headline[whose]:.3g}" for whose in ("width", "bootstrap_width"))
         return [*cells, ours, _percent(headline["bootstrap"]), *widths]
 
     header = ["Design", "Setting", "Worst of all metrics", "Ours", "Bootstrap", "Our width", "Bootstrap width"]
-    return _table(header, [row(design, *item) for design in TITLES for item in results[design].items()])
+    return _table(header, [row(design, *item) for design in TITLES for item in results[design].items() if item[1]])
 
 
 def against_bootstrap(results):
@@ -68,8 +74,31 @@ def band(results):
     rows = [
         [name, *(_percent(found["risk_at_threshold"][part]) for part in parts)]
         for name, found in results["band"].items()
+        if found
     ]
     return _table(["Setting", "Holds the truth", "Wholly above", "Wholly below"], rows)
 
 
-TABLES = (by_metric, against_bootstrap, by_setting, band)
+def power(results):
+    rows = [
+        [
+            setting,
+            f"`{name}`",
+            *(_percent(each[part]) for part in ("lower_too_high", "usual", "power")),
+            f"{each['patients']:.2f}",
+        ]
+        for setting, found in results["power"].items()
+        for name, each in found.items()
+    ]
+    header = ["Setting", "Metric", "Our false approvals", "Usual interval's", "Our power", "Patients needed"]
+    return _table(header, rows)
+
+
+def progress(results):
+    measured = [found for settings in results.values() for found in settings.values()]
+    rates = [false_approvals(each) for found in measured for each in found.values()]
+    cells = [f"{sum(map(bool, measured))} of {len(measured)}", f"{len(rates):,}", _percent(max(rates))]
+    return _table(["Settings measured", "Rates", "Worst rate"], [cells])
+
+
+TABLES = (progress, power, by_metric, against_bootstrap, by_setting, band)

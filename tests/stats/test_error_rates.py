@@ -39,6 +39,25 @@ def test_false_approvals_are_rare_where_the_bootstraps_are_not(design, name, met
     assert false_approvals(found[metrics[0]]) < 0.025 < found[metrics[0]]["bootstrap"]
 
 
+@pytest.mark.parametrize(
+    ("design", "name", "metrics"),
+    [
+        ("missing", "1,000 patients", ["delta_net_benefit", "sensitivity"]),
+        ("leaving", "150 patients", ["oe_ratio", "auroc"]),
+        ("new_sites", "4 sites", ["oe_ratio"]),
+        ("threshold", "3,000 patients, points", ["risk_at_threshold"]),
+        ("trial", "40 clusters", ["risk_difference"]),
+        ("repeated", "200 patients, 10 rows", ["risk_near_threshold"]),
+    ],
+)
+def test_false_approvals_are_rare_where_the_textbook_is_biased(design, name, metrics):
+    chosen = setting(design, name)
+    truth = truths(chosen, metrics)
+    found = simulate(chosen, {metric: truth[metric] for metric in metrics}, [200])
+    assert all(summary["decisive"] > 0.5 for summary in found.values())
+    assert max(map(false_approvals, found.values())) <= binom.ppf(0.995, 200, 0.025) / 200
+
+
 @pytest.mark.parametrize("name", ["5,000 patients, local", "5,000 patients, 2% events, local"])
 def test_band_holds_a_local_rise_in_risk(name):
     chosen = setting("band", name)

@@ -8,17 +8,13 @@ import numpy as np
 from scipy.special import expit, logit
 
 from foreseal.stats.calibration import FROM_CURVE
-from foreseal.stats.classification import risk
 from foreseal.stats.decisions import Group
 from foreseal.stats.estimate import Estimate, Floats, Limits, Mask, Undefined
 from foreseal.stats.metric_input import MetricInput
 from foreseal.stats.sample import Sample
-from foreseal.stats.spline import Calibration
 
 _MOST_LEVELS = 20
 _WINDOW = 0.5
-_TAIL = 0.15
-"""A tail of the curve is where less than this share of the rarer outcome lies further out."""
 _TOO_FEW_NEAR = "too few patients have a prediction at or near the point at which the model acts"
 _BETWEEN_LEVELS = "no curve can be relied on between the levels of a points score; risk_at_threshold can be judged"
 
@@ -43,7 +39,7 @@ def risk_at_threshold(data: MetricInput) -> Estimate:
     calibration = data.calibration
     x = float(calibration.to_axis(np.array(acts_at(data))))
     estimate = calibration.curve.risk_at(x)
-    if not _in_tail(calibration, x):
+    if not calibration.in_tail(x):
         return estimate
     try:
         return estimate.taking_in(_local_risk(data, x))
@@ -56,31 +52,26 @@ def _local_risk(data: MetricInput, x: float) -> Estimate:
     calibration = data.calibration
     values, curve, reach = calibration.bins.values, calibration.curve, calibration.bandwidth
     rows = slice(np.searchsorted(values, x - reach), np.searchsorted(values, x + reach, "right"))
-    near = _large_enough(data, calibration.bins.sample, rows)
     points = np.linspace(x - reach, x + reach, 33)
     risks = expit(curve.log_odds(points))
-    return _corrected(near, np.interp(values[rows], points, risks), float(risks[16]))
+    return _observed_risk(data, calibration.bins.sample, rows, np.interp(values[rows], points, risks) - risks[16])
 
 
 def risk_near_threshold(data: MetricInput) -> Estimate:
     """t + E[y - q], among the predictions q that are within half a logit of t. It needs no curve."""
     point, predictions = acts_at(data), data.sample.prediction
     low, high = expit(logit(point) + np.array([-_WINDOW, _WINDOW]))
-    near = _large_enough(
-        data, data.sample, slice(np.searchsorted(predictions, low), np.searchsorted(predictions, high, "right"))
-    )
-    return _corrected(near, near.prediction, point)
+    rows = slice(np.searchsorted(predictions, low), np.searchsorted(predictions, high, "right"))
+    return _observed_risk(data, data.sample, rows, predictions[rows] - point)
 
 
-def _corrected(near: Sample, expected: Floats, at_point: float) -> Estimate:
-    """The risk expected at a point, plus the mean of observed less expected in the rows near it."""
-    return near.average(Group.everyone(near).events - near.total(expected - at_point, np.zeros(8)))
-
-
-def _large_enough(data: MetricInput, sample: Sample, rows: slice) -> Sample:
-    if rows.start == rows.stop or (part := sample.select(rows)).patients < data.min_group_size:
+def _observed_risk(data: MetricInput, sample: Sample, rows: slice, offset: Floats | float = 0.0) -> Estimate:
+    """The risk in some rows, less the mean `offset` by which theirs is expected to exceed that at a point."""
+    if rows.start == rows.stop or (near := sample.select(rows)).patients < data.min_group_size:
         raise Undefined(_TOO_FEW_NEAR)
-    return part
+    totals = Group.everyone(near).events - near.total(np.broadcast_to(offset, len(near)), np.zeros(8))
+    # These rows may hold no patient with the event, so the whole sample says how much such a patient would weigh.
+    return near.average(totals, np.maximum(near.pseudo_weight, sample.pseudo_weight))
 
 
 def _levels(sample: Sample) -> Floats | None:
@@ -95,7 +86,7 @@ def _risk_of_level(data: MetricInput, levels: Floats) -> Estimate:
 
     def risk_at(level: float) -> Estimate:
         rows = slice(np.searchsorted(sample.prediction, level), np.searchsorted(sample.prediction, level, "right"))
-        return risk(_large_enough(data, sample, rows))
+        return _observed_risk(data, sample, rows)
 
     first = int(np.searchsorted(levels, point))
     above = risk_at(levels[first])
@@ -111,13 +102,6 @@ def _risk_of_level(data: MetricInput, levels: Floats) -> Estimate:
 
     value = float((1 - share) * below.value + share * above.value)
     return Estimate(value, f"between two levels' own proportions, {above.method}", limits)
-
-
-def _in_tail(calibration: Calibration, x: float) -> bool:
-    """Whether few of the rows with the rarer outcome, among which the knots lie, are on one side of x."""
-    rarer = calibration.rarer
-    below = np.average(calibration.bins.values[rarer] < x, weights=calibration.bins.sample.count[rarer])
-    return bool(min(below, 1 - below) < _TAIL)
 
 
 def _roots(function: Callable[[Floats], Floats], grid: Floats) -> Floats:
@@ -168,7 +152,7 @@ def _beyond_doubt(data: MetricInput, limit: float, side: int, confidence: float)
     """A limit that lies in a tail moves outwards, until the local risk there is clear of the threshold."""
     calibration = data.calibration
     x = float(calibration.to_axis(np.array(limit)))
-    if not calibration.curve.span[0] < x < calibration.curve.span[1] or not _in_tail(calibration, x):
+    if not calibration.curve.span[0] < x < calibration.curve.span[1] or not calibration.in_tail(x):
         return limit
     with suppress(Undefined):
         for at in x + side * calibration.bandwidth * np.arange(24) / 4:
@@ -209,10 +193,12 @@ def _disagree(data: MetricInput) -> Mask:
 
 
 def boundary_disagreement(data: MetricInput) -> Estimate:
+    """The share of rows where the model acts though eta is below t, or does not act though it is not."""
     return Estimate(data.sample.mean(_disagree(data)), FROM_CURVE)
 
 
 def net_benefit_lost(data: MetricInput) -> Estimate:
+    """E[|eta(q) - t| / (1 - t)], counting 0 where the model's action is the one that eta calls for."""
     t = _threshold(data)
     lost = np.abs(data.calibration.at_rows - t) / (1 - t)
     return Estimate(data.sample.mean(lost * _disagree(data)), FROM_CURVE)

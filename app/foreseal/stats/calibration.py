@@ -22,11 +22,13 @@ def _squared_error(sample: Sample, risk: Floats | float, pseudo: Floats | float)
 
 
 def brier(data: MetricInput) -> Estimate:
+    """E[(q - y)^2]"""
     known = data.sample.censoring_weighted
     return known.average(_squared_error(known, known.prediction, _pseudo_predictions(known)))
 
 
 def scaled_brier(data: MetricInput) -> Estimate:
+    """1 - Brier / (E[y] (1 - E[y]))"""
     known = data.sample.censoring_weighted
     prevalence = known.mean(known.outcome)
     of_model = _squared_error(known, known.prediction, _pseudo_predictions(known))
@@ -35,17 +37,20 @@ def scaled_brier(data: MetricInput) -> Estimate:
 
 
 def oe_ratio(data: MetricInput) -> Estimate:
+    """E[y] / E[q]"""
     sample = data.sample
     expected = sample.total(sample.prediction, _pseudo_predictions(sample))
     return sample.ratio(Group.everyone(sample).events, expected, "every predicted risk is 0")
 
 
 def calibration_intercept(data: MetricInput) -> Estimate:
+    """The intercept of a logistic regression of y with logit q as an offset."""
     bins = data.calibration.bins
     return logistic.fit(bins, np.ones((len(bins.x), 1)), offset=bins.x).estimate(np.ones(1))
 
 
 def calibration_slope(data: MetricInput) -> Estimate:
+    """The slope of a logistic regression of y on logit q."""
     bins = data.calibration.bins
     bins.require_overlap()
     spread = bins.x.std()
@@ -56,5 +61,6 @@ def calibration_slope(data: MetricInput) -> Estimate:
 
 
 def ici(data: MetricInput) -> Estimate:
+    """E[|eta(q) - q|], for the calibration curve eta."""
     calibration = data.calibration
     return Estimate(data.sample.mean(np.abs(calibration.at_rows - data.sample.prediction)), FROM_CURVE)

@@ -18,11 +18,16 @@ def proportion(group: Group, part: Floats, whole: Floats, if_empty: str = "there
 
 
 def risk(sample: Sample) -> Estimate:
+    """The share of a sample with the event."""
+    if sample.plain:  # two rows with counts give the same, much faster
+        events = float(sample.count @ sample.outcome)
+        sample = Sample(np.zeros(2), np.array([0.0, 1.0]), np.ones(2), np.array([sample.count.sum() - events, events]))
     everyone = Group.everyone(sample)
     return proportion(everyone, everyone.events, sample.size)
 
 
 def prevalence(data: MetricInput) -> Estimate:
+    """E[y]"""
     decisions = data.decisions
     estimate = proportion(decisions.everyone, decisions.everyone.events, decisions.sample.size)
     return replace(estimate, method="stated in the plan") if decisions.sample.stratified else estimate
@@ -36,11 +41,13 @@ def _acted_within_outcome(decisions: Decisions) -> Group:
 
 
 def sensitivity(data: MetricInput) -> Estimate:
+    """E[a y] / E[y]"""
     acted = _acted_within_outcome(data.decisions)
     return proportion(acted, acted.events, acted.events + acted.rest.events, "there are no events")
 
 
 def specificity(data: MetricInput) -> Estimate:
+    """E[(1 - a) (1 - y)] / E[1 - y]"""
     acted = _acted_within_outcome(data.decisions)
     spared = acted.rest.non_events
     return proportion(acted, spared, spared + acted.non_events, "there are no non-events")
@@ -62,16 +69,19 @@ def youden_index(data: MetricInput) -> Estimate:
 
 
 def ppv(data: MetricInput) -> Estimate:
+    """E[a y] / E[a]"""
     acted = data.decisions.model
     return proportion(acted, acted.events, acted.size, "the model acts on no one")
 
 
 def npv(data: MetricInput) -> Estimate:
+    """E[(1 - a) (1 - y)] / E[1 - a]"""
     spared = data.decisions.model.rest
     return proportion(spared, spared.non_events, spared.size, "the model acts on everyone")
 
 
 def accuracy(data: MetricInput) -> Estimate:
+    """E[a y + (1 - a) (1 - y)]"""
     acted = data.decisions.model
     return proportion(acted, acted.events + acted.rest.non_events, acted.sample.size)
 
@@ -86,10 +96,12 @@ def _share_of_rows(sample: Sample, rows: Floats | Mask, pseudo: Floats) -> Estim
 
 
 def action_rate(data: MetricInput) -> Estimate:
+    """E[a]"""
     acted = data.decisions.model
     return _share_of_rows(acted.sample, acted.share, acted.pseudo)
 
 
 def decisions_changed(data: MetricInput) -> Estimate:
+    """The share of rows where a differs from the comparator's action."""
     model, comparator = data.decisions.model, data.decisions.comparator
     return _share_of_rows(model.sample, model.share != comparator.share, np.abs(model.pseudo - comparator.pseudo))

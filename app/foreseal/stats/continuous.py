@@ -12,6 +12,7 @@ from foreseal.stats.sample import Sample
 
 REACH = 2.0
 """An error has no worst value, so a pseudo-patient lies this many times as far out as the farthest patient seen."""
+_MIRRORED = 0.8
 FEWEST_PATIENTS = 40
 
 
@@ -21,17 +22,21 @@ def unbounded_ratio(sample: Sample, numerator: Floats, denominator: Floats, powe
     return ratio.estimate().needing(FEWEST_PATIENTS * power, sample.effective_size, "patients")
 
 
-def _with_farthest(sample: Sample, numerator: Floats, denominator: Floats, reach: float, reweigh: bool = True) -> Ratio:
+def _with_farthest(sample: Sample, numerator: Floats, denominator: Floats, reach: float) -> Ratio:
     """The patients' totals, with a pseudo-patient on each side at `reach` times the farthest residual on that side."""
-    tops, bottoms, count = sample.by_patient(numerator), sample.by_patient(denominator), sample.patient_count
-    value = Ratio(tops, bottoms, count).value
-    residuals = tops - value * bottoms
-    if reweigh:  # the farthest error seen could as well have been that of a patient with a large weight
-        weights = sample.by_patient(np.ones(len(sample)))
-        residuals = np.append(residuals, residuals / weights * _typical_patient(sample))
-    size = np.full(2, count @ bottoms / sample.patients)
-    extremes = value * size + reach * np.array([residuals.min(), residuals.max()])
-    return Ratio(np.append(tops, extremes), np.append(bottoms, size), count)
+    seen = Ratio(sample.by_patient(numerator), sample.by_patient(denominator), sample.patient_count)
+    residuals = seen.numerator - seen.value * seen.denominator
+    # The farthest error seen could as well have been that of a patient with a large weight.
+    reweighed = residuals / sample.by_patient(np.ones(len(sample))) * _typical_patient(sample)
+    both = np.append(residuals, reweighed)
+    return _with_pseudo_patients(seen, reach * both.min(), reach * both.max())
+
+
+def _with_pseudo_patients(seen: Ratio, lowest: float, highest: float) -> Ratio:
+    """Adds two pseudo-patients of the average size, with these residuals."""
+    size = np.full(2, seen.base / seen.count.sum())
+    tops = seen.value * size + np.array([lowest, highest])
+    return Ratio(np.append(seen.numerator, tops), np.append(seen.denominator, size), seen.count)
 
 
 def _typical_patient(sample: Sample) -> float:
@@ -62,14 +67,17 @@ def _error(sample: Sample) -> Floats:
 
 
 def mean_error(data: MetricInput) -> Estimate:
+    """E[q - y]"""
     return unbounded_mean(data.sample, _error(data.sample))
 
 
 def mae(data: MetricInput) -> Estimate:
+    """E[|q - y|]"""
     return unbounded_mean(data.sample, np.abs(_error(data.sample)))
 
 
 def rmse(data: MetricInput) -> Estimate:
+    """The root of E[(q - y)^2]"""
     squared = _squared_error_over(data, np.ones(len(data.sample)))
     return squared.map(lambda mean: np.sqrt(np.maximum(mean, 0)))
 
@@ -82,6 +90,7 @@ def _centred(sample: Sample, values: Floats, what: str) -> Floats:
 
 
 def r_squared(data: MetricInput) -> Estimate:
+    """1 - E[(q - y)^2] / E[(y - E[y])^2]"""
     sample = data.sample
     spread = _centred(sample, sample.outcome, "outcome") ** 2
     return _squared_error_over(data, spread).map(lambda unexplained: 1 - unexplained)
@@ -89,12 +98,18 @@ def r_squared(data: MetricInput) -> Estimate:
 
 def calibration_slope(data: MetricInput) -> Estimate:
     """The least-squares slope of the outcome on the prediction."""
-    sample = data.sample
+    sample, count = data.sample, data.sample.patient_count
     x = _centred(sample, sample.prediction, "prediction")
-    # A patient's influence is an error times a distance from the mean prediction, which falls on either side. So
-    # the long tail that a mean of errors can miss is not all on one side here, and a shorter reach is enough.
-    ratio = _with_farthest(sample, x * _centred(sample, sample.outcome, "outcome"), x**2, reach=1, reweigh=False)
-    return ratio.estimate().needing(FEWEST_PATIENTS, sample.effective_size, "patients")
+    seen = Ratio(sample.by_patient(x * _centred(sample, sample.outcome, "outcome")), sample.by_patient(x**2), count)
+    # A patient with much leverage pulls the line towards their rows, so each residual is from the line without them.
+    leverage = seen.denominator / seen.base
+    residuals = (seen.numerator - seen.value * seen.denominator) / np.maximum(1 - leverage, 0.01)
+    residuals -= (count @ residuals) * leverage
+    # An error can fall on either side of the mean prediction, so each side also allows for the other's farthest.
+    low, high = residuals.min(), residuals.max()
+    inflated = replace(seen, numerator=seen.value * seen.denominator + residuals)
+    ratio = _with_pseudo_patients(inflated, min(low, -_MIRRORED * high), max(high, -_MIRRORED * low))
+    return replace(ratio.estimate(), value=seen.value).needing(FEWEST_PATIENTS, sample.effective_size, "patients")
 
 
 def _log_ratio(sample: Sample) -> Floats:
@@ -104,14 +119,17 @@ def _log_ratio(sample: Sample) -> Floats:
 
 
 def geometric_mean_ratio(data: MetricInput) -> Estimate:
+    """exp E[log(q / y)]"""
     return unbounded_mean(data.sample, _log_ratio(data.sample)).map(np.exp)
 
 
 def fold_error(data: MetricInput) -> Estimate:
+    """exp E[|log(q / y)|]"""
     return unbounded_mean(data.sample, np.abs(_log_ratio(data.sample))).map(np.exp)
 
 
 def within_fold(data: MetricInput) -> Estimate:
+    """The share of rows whose prediction is within the plan's factor of the outcome."""
     # The margin keeps a ratio typed as exactly the fold, such as 0.3 against 0.1 at 3, inside it.
     within = np.abs(_log_ratio(data.sample)) <= np.log(data.fold) + 1e-12
     return risk(replace(data.sample, outcome=within.astype(float)))

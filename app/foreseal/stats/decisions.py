@@ -67,7 +67,10 @@ class Group:
     def pseudo_weight(self) -> Floats:
         """The sample's own, or that of a typical patient on the same side of the group if that is more."""
         sample = self.sample
-        inside, outside = (sample.typical_weight(group._known) for group in (self, self.rest))
+        if sample.patient is None or sample.censored or sample.case_control:
+            inside, outside = (sample.typical_weight(group._known) for group in (self, self.rest))
+        else:  # the totals that the metric needs anyway are these weights
+            inside, outside = (sample.typical_of(totals[:-8]) for totals in (self.size, sample.size - self.size))
         return np.maximum(sample.pseudo_weight, sample.for_each_outcome(np.where(self.pseudo == 1, inside, outside)))
 
     def pseudo_weight_against(self, other: "Group") -> Floats:
@@ -80,13 +83,17 @@ class Group:
         sample, changed = self.sample, self.share != other.share
         if sample.patient is None or not changed.any():
             return np.maximum(self.pseudo_weight, other.pseudo_weight)
-        events, of_patient = sample.seen[1], sample.by_patient(changed)
-        share_changed = np.average(of_patient / sample.size[: len(of_patient)], weights=of_patient)
+        rows = np.flatnonzero(changed)
+        patient, patients, weight = sample.patient[rows], len(sample.patient_count), sample.weight[rows]
+        of_patient = np.bincount(patient, weight, patients)
+        share_changed = of_patient @ (of_patient / sample.size[:patients]) / of_patient.sum()
+        weight = weight / np.broadcast_to(sample.outcome_weight, len(sample))[rows]
+        non_events, events = (np.bincount(patient, weight * seen[rows], patients).astype(float) for seen in sample.seen)
         candidates = (
             sample.large_weight,
-            sample.typical_weight(changed * sample.known * 1.0),
-            sample.typical_weight(changed * events),
-            sample.typical_weight(events) * float(share_changed),
+            sample.typical_of(non_events + events),
+            sample.typical_of(events),
+            sample.typical_by_outcome[1] * float(share_changed),
         )
         return sample.for_each_outcome(max(candidates))
 

@@ -17,6 +17,8 @@ _MOST_GROUPS = 20
 
 @dataclass(frozen=True, eq=False)
 class SiteJackknife:
+    """A sample's sites, in the groups that are left out in turn."""
+
     sample: Sample
     site: Indices
     """A code for each row's site."""

@@ -103,6 +103,8 @@ def _starts_bin(values: Floats) -> Mask:
 
 @dataclass(frozen=True, eq=False)
 class Fit:
+    """A fitted regression, from which any linear function of the coefficients gets its Wald interval."""
+
     bins: Bins
     design: Floats
     coefficients: Floats

@@ -68,7 +68,11 @@ class Sample:
     @property
     def plain(self) -> bool:
         """Whether the rows are independent, evenly weighted and uncensored, as textbook formulas assume."""
-        return self.patient is None and not self.censored and not self.stratified and self._evenly_weighted
+        return self.patient is None and not (self.censored or self.case_control) and self._evenly_weighted
+
+    @property
+    def case_control(self) -> bool:
+        return self.stratified or self.outcome_weights != (1, 1)
 
     @cached_property
     def _evenly_weighted(self) -> bool:
@@ -152,12 +156,18 @@ class Sample:
     @cached_property
     def pseudo_weight_by_outcome(self) -> Floats:
         """That of a typical patient's rows with the same outcome, or of one row with a large weight if that is more."""
-        alike = np.repeat([self.typical_weight(rows) for rows in self.seen], 4)
-        return self.for_each_outcome(np.maximum(self.large_weight, alike))
+        return self.for_each_outcome(np.maximum(self.large_weight, np.repeat(self.typical_by_outcome, 4)))
+
+    @cached_property
+    def typical_by_outcome(self) -> list[float]:
+        """A typical patient's weight in non-events, and in events."""
+        return [self.typical_weight(rows) for rows in self.seen]
 
     @cached_property
     def large_weight(self) -> float:
         """sum(v^3) / sum(v^2) over the rows' weights v: the typical weight of the rows that carry the variance."""
+        if self.plain:
+            return float(self.weight[0])
         weight = self.weight * self.known / self.outcome_weight
         squares = self.count * weight**2
         return float(squares @ weight / squares.sum() if squares.any() else self.weight.max())
@@ -166,7 +176,10 @@ class Sample:
         """sum(W^2) / sum(W), where W is a patient's total weight in some of the rows. 0 if all patients weigh alike."""
         if self.patient is None and not self.censored and self._evenly_weighted:
             return 0.0
-        totals = self.by_patient(share / self.outcome_weight)
+        return self.typical_of(self.by_patient(share / self.outcome_weight if self.case_control else share))
+
+    def typical_of(self, totals: Floats) -> float:
+        """The same, from each patient's W."""
         whole = self.patient_count @ totals
         return float(self.patient_count @ totals**2 / whole) if whole else 0.0
 

@@ -15,6 +15,7 @@ _MOST = 10**12
 
 
 def sample_size(request: SampleSizeRequest) -> SampleSize:
+    """The patients that each wanted interval width needs, and the greatest of those numbers."""
     formulas = {
         "oe_ratio": _oe_ratio,
         "calibration_slope": _calibration_slope,

@@ -12,6 +12,7 @@ from foreseal.stats.logistic import EXACT_ROWS, WALD, Bins, fit, logit_range
 from foreseal.stats.sample import Sample
 
 _SIDES = np.array([[-1.0], [1.0]])
+_TAIL = 0.15
 _FEWEST_RARER = 100
 """With fewer, a curve cannot follow a local fault, and its band misses the truth there too often."""
 
@@ -41,6 +42,15 @@ class Calibration:
         """Marks the rows of the fit that were seen to have the rarer outcome."""
         sample = self.bins.sample
         return min((rows > 0 for rows in reversed(sample.seen)), key=sample.patients_among)
+
+    def in_tail(self, x: float) -> bool:
+        """Whether few of the rows with the rarer outcome, among which the knots lie, are further out than x."""
+        return not self._middle[0] < x <= self._middle[1]
+
+    @cached_property
+    def _middle(self) -> Floats:
+        ends = np.cumsum(self.bins.sample.count[self.rarer])
+        return np.asarray(self.bins.values[self.rarer][np.searchsorted(ends, ends[-1] * np.array([_TAIL, 1 - _TAIL]))])
 
     @cached_property
     def bandwidth(self) -> float:

@@ -17,6 +17,8 @@ _NONE = 1e-12
 
 @dataclass(frozen=True, eq=False)
 class TrialArm:
+    """One arm's mean outcome, with the moments that its intervals need."""
+
     sample: Sample
     mean: float
     variance: float
@@ -136,6 +138,7 @@ def _cautious(estimate: Estimate, *arms: TrialArm) -> Estimate:
 
 
 def risk_difference(data: MetricInput) -> Estimate:
+    """With Newcombe's interval, or Student's on the CR2 variance where clusters were assigned."""
     model, comparator = TrialArm.of(data.sample, True), TrialArm.of(data.sample, False)
     difference = model.mean - comparator.mean
     if data.sample.assigned_clusters and min(model.sample.patients, comparator.sample.patients) > 1:
@@ -151,6 +154,7 @@ def risk_difference(data: MetricInput) -> Estimate:
 
 
 def mean_difference(data: MetricInput) -> Estimate:
+    """With Welch's interval, widened by Johnson's term for skewness."""
     arms = TrialArm.of(data.sample, True), TrialArm.of(data.sample, False)
     difference = arms[0].mean - arms[1].mean
 

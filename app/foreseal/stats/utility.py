@@ -12,18 +12,22 @@ from foreseal.stats.sample import PSEUDO_ACTS
 
 
 def net_benefit(data: MetricInput) -> Estimate:
+    """E[a (y - w (1 - y))] - cost / B"""
     return net_benefit_of_model(data.decisions)
 
 
 def net_benefit_all(data: MetricInput) -> Estimate:
+    """E[y - w (1 - y)]"""
     return net_benefit_of(data.decisions, data.decisions.everyone)
 
 
 def net_benefit_comparator(data: MetricInput) -> Estimate:
+    """E[c (y - w (1 - y))]"""
     return net_benefit_of(data.decisions, data.decisions.comparator)
 
 
 def delta_net_benefit(data: MetricInput) -> Estimate:
+    """E[(a - c) (y - w (1 - y))] - cost / B"""
     return advantage(data.decisions, data.decisions.comparator)
 
 
@@ -32,10 +36,12 @@ def net_benefit_of_model(decisions: Decisions) -> Estimate:
 
 
 def net_benefit_of(decisions: Decisions, rival: Group) -> Estimate:
+    """The net benefit of acting on a group, at no cost."""
     return decisions.sample.average(decisions.net_benefit(rival), rival.pseudo_weight)
 
 
 def advantage(decisions: Decisions, rival: Group) -> Estimate:
+    """The model's net benefit less that of acting on the rival's group, paired by patient."""
     return _difference(decisions, rival, decisions.net_benefit, decisions.cost / decisions.policy.benefit)
 
 
@@ -46,6 +52,7 @@ def _difference(decisions: Decisions, rival: Group, worth: Callable[[Group], Flo
 
 
 def delta_net_benefit_best(data: MetricInput) -> Estimate:
+    """The least of the model's advantages over the comparator, treating all and treating none."""
     decisions = data.decisions
     rivals = dict.fromkeys([decisions.comparator, decisions.everyone, decisions.everyone.rest])
     advantages = [advantage(decisions, rival) for rival in rivals]
@@ -61,6 +68,7 @@ def delta_net_benefit_best(data: MetricInput) -> Estimate:
 
 
 def standardized_net_benefit(data: MetricInput) -> Estimate:
+    """Net benefit / E[y]"""
     decisions = data.decisions
     return decisions.sample.ratio(
         decisions.model_net_benefit, decisions.everyone.events, "there are no events", decisions.model.pseudo_weight
@@ -68,11 +76,13 @@ def standardized_net_benefit(data: MetricInput) -> Estimate:
 
 
 def interventions_avoided(data: MetricInput) -> Estimate:
+    """(Net benefit - that of treating all) / w"""
     decisions = data.decisions
     return advantage(decisions, decisions.everyone).map(lambda gain: gain / decisions.odds)
 
 
 def net_benefit_at_capacity(data: MetricInput) -> Estimate:
+    """The net benefit of acting on only the highest predictions that fit the capacity."""
     decisions = data.unmerged
     sample, capacity = decisions.sample, decisions.policy.capacity
     if sample.mean(decisions.model.share) <= capacity:
@@ -96,21 +106,25 @@ def _rank_shares(prediction: Floats, mass: Floats) -> tuple[Floats, Floats]:
 
 
 def expected_utility(data: MetricInput) -> Estimate:
+    """E[a (y B - (1 - y) H)] - cost"""
     decisions = data.decisions
     return decisions.sample.average(decisions.utility(decisions.model) - decisions.cost, decisions.model.pseudo_weight)
 
 
 def delta_expected_utility(data: MetricInput) -> Estimate:
+    """E[(a - c) (y B - (1 - y) H)] - cost"""
     decisions = data.decisions
     return _difference(decisions, decisions.comparator, decisions.utility, decisions.cost)
 
 
 def delta_expected_utility_all(data: MetricInput) -> Estimate:
+    """E[(a - 1) (y B - (1 - y) H)] - cost"""
     decisions = data.decisions
     return _difference(decisions, decisions.everyone, decisions.utility, decisions.cost)
 
 
 def break_even_cost(data: MetricInput) -> Estimate:
+    """E[(a - c) (y B - (1 - y) H)]"""
     decisions = data.decisions
     return _difference(decisions, decisions.comparator, decisions.utility, 0.0)
 
@@ -121,6 +135,7 @@ def _cost_of_errors(decisions: Decisions, acted: Group) -> Floats:
 
 
 def expected_cost(data: MetricInput) -> Estimate:
+    """E[(1 - a) y B + a (1 - y) H] + cost"""
     decisions = data.decisions
     return decisions.sample.average(
         _cost_of_errors(decisions, decisions.model) + decisions.cost, decisions.model.pseudo_weight
@@ -128,10 +143,12 @@ def expected_cost(data: MetricInput) -> Estimate:
 
 
 def expected_cost_all(data: MetricInput) -> Estimate:
+    """E[(1 - y) H]"""
     decisions = data.decisions
     return decisions.sample.average(_cost_of_errors(decisions, decisions.everyone))
 
 
 def expected_cost_none(data: MetricInput) -> Estimate:
+    """E[y B]"""
     decisions = data.decisions
     return decisions.sample.average(_cost_of_errors(decisions, decisions.everyone.rest))

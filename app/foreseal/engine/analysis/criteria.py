@@ -32,6 +32,7 @@ def _ends(lower: float | None, upper: float | None) -> tuple[float, float]:
 
 
 def status_of(criterion: Criterion, measure: Measure) -> CriterionStatus:
+    """An interval criterion is met if the whole interval is within its bounds, and not met if none of it is."""
     if measure.estimate is None:
         return "not_evaluable"
     (at_least, at_most), (lower, upper) = bounds(criterion), _ends(measure.lower, measure.upper)

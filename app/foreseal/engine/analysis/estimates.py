@@ -25,6 +25,8 @@ _OVERFLOW = "the values are too large or too small to compute with"
 
 @dataclass(frozen=True)
 class Measure:
+    """A metric's estimate and limits at one confidence, rounded and kept within the metric's range."""
+
     estimate: float | None = None
     lower: float | None = None
     upper: float | None = None

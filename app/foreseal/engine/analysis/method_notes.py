@@ -14,6 +14,7 @@ from foreseal.stats.sample import Sample
 
 
 def method_notes(spec: AnalysisSpec, analysed: Analysed, sample: Sample) -> Iterator[str]:
+    """The report's remarks, which say which estimators were used and what they assume."""
     design = spec.plan.design
     if METRICS["accuracy"] in spec.metrics:
         yield (

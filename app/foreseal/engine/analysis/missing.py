@@ -36,6 +36,7 @@ _NOT_FILLED = (
 def missing_outcomes(
     spec: AnalysisSpec, analysed: Analysed, judged: list[JudgedCriterion]
 ) -> SensitivityAnalysis | None:
+    """Where outcomes are missing, how many are and, for a binary outcome, each criterion at its worst and best."""
     if (whole := analysed.whole) is None:
         return None
     analysis = SensitivityAnalysis(

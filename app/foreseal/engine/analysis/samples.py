@@ -107,6 +107,7 @@ def sample_of(spec: AnalysisSpec, rows: pl.DataFrame) -> Sample:
 
 
 def metric_input_of(spec: AnalysisSpec, sample: Sample) -> MetricInput:
+    """Adds the plan's decisions and options to a sample."""
     analysis, deciding = spec.plan.analysis, as_events(spec, sample)
     if spec.kind != "continuous" or spec.plan.decision:
         deciding = merged(deciding, spec.policy, [*THRESHOLDS, *filter(None, spec.thresholds)])

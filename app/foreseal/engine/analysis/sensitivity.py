@@ -102,6 +102,7 @@ def unweighted(cohort: AnalysisSet, overall: Estimator) -> SensitivityAnalysis |
 
 
 def reference_error(spec: AnalysisSpec, overall: Estimator) -> SensitivityAnalysis | None:
+    """What the observed accuracy would imply if the reference standard erred at each of the plan's rates."""
     analysis = spec.plan.analysis
     if not analysis.reference_error:
         return None
@@ -113,7 +114,7 @@ def reference_error(spec: AnalysisSpec, overall: Estimator) -> SensitivityAnalys
             "The agreement with the true state, (accuracy - e) / (1 - 2e), that would give the observed accuracy if "
             "the reference were wrong in a share e of patients. It assumes that the reference errs equally often in "
             "events and non-events, and independently of the prediction and of the patient. Real errors seldom do, "
-            "so this shows what could be at utility and corrects nothing."
+            "so this shows what could be at stake and corrects nothing."
         ),
         figures=[_true_agreement(accuracy.estimate, accuracy.reason, rate) for rate in analysis.reference_error],
     )

@@ -11,6 +11,8 @@ from foreseal.tables.archive import Archive, pack
 
 @dataclass(frozen=True)
 class BlindAnalysisSet:
+    """The selected rows, with counts of those left out. It is stored at unblinding, and the job reads it back."""
+
     rows: pl.DataFrame
     """The columns of `engine.rows`, before any reduction, target weight or hiding of small levels, and:
 

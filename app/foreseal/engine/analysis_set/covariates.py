@@ -95,6 +95,7 @@ def sides(spec: AnalysisSpec, rows: pl.DataFrame, threshold: float | None) -> di
 
 
 def covariate_names(spec: AnalysisSpec) -> list[str]:
+    """The covariates that this plan has, in a reader's words."""
     named = {
         "the prediction": spec.scale not in (None, "decision"),
         "the model's action": Needs.ACTIONS in spec.supplies,

@@ -37,6 +37,7 @@ def scores_model(study: Study) -> bool:
 def score(
     study: Study, cohort: Table, predictions: Table | None, artifacts: Mapping[str, bytes], limits: Limits
 ) -> Scored:
+    """Runs the model and the comparator on the cohort, or reads their output from the columns that the plan names."""
     plan = study.plan
     gaps: dict[str, pl.Series] = {}
 

@@ -38,6 +38,7 @@ def check_reduction(study: Study, cohort: Table, rows: pl.DataFrame) -> None:
 
 
 def reduce_units(study: Study, rows: pl.DataFrame) -> pl.DataFrame:
+    """One row for each unit, chosen or combined as `design.records` says."""
     records = study.plan.design.records
     if "unit" not in rows.columns:
         return rows
@@ -98,4 +99,5 @@ def _check_combination(study: Study, rows: pl.DataFrame) -> None:
 
 
 def varies_within(rows: pl.DataFrame, column: str, group: str) -> bool:
+    """Whether the column has two values among the rows of any one group."""
     return rows.n_unique([group, column]) > rows[group].n_unique()

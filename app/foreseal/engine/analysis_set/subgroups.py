@@ -47,6 +47,7 @@ def check_levels(study: Study, rows: pl.DataFrame, limits: Limits) -> dict[str, 
 
 
 def check_target(study: Study, target: TargetPopulation, rows: pl.DataFrame) -> None:
+    """Refuses unless the rows and the target population have the same levels."""
     column = AnalysisSpec(study).group_columns[column_key(target.column)]
     unlisted = rows.filter(_target_places(study, target, rows).is_null())
     if unlisted.height:
@@ -58,6 +59,7 @@ def check_target(study: Study, target: TargetPopulation, rows: pl.DataFrame) -> 
 
 
 def absent_target_levels(study: Study, rows: pl.DataFrame) -> list[str]:
+    """The levels of the target population that no row has."""
     if (target := study.plan.design.target_population) is None:
         return []
     present = set(_target_places(study, target, rows).unique())

@@ -47,6 +47,7 @@ def conclude(
     look: Look,
     restored: bool,
 ) -> Conclusion:
+    """Joins the criteria with the integrity checks to give the verdict, and words each of the three claims."""
     metrics = {metric.name: metric for metric in findings.metrics}
     independent = all(check.status != "failed" for check in integrity)
     standing = list(standing_limits(blinding, look, restored=restored))

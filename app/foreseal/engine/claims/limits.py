@@ -30,6 +30,7 @@ class Grave(str):
 
 
 def unchecked_separation(study: Study, integrity: list[Check]) -> list[str]:
+    """The separations from development data that the plan claims, but that no check could test."""
     checked = {check.check for check in integrity if check.status != "not_checked"}
     return [claim for claim in dict.fromkeys(study.plan.design.separation) if _SEPARATION_CHECKS[claim] not in checked]
 
@@ -55,6 +56,7 @@ def standing_limits(blinding: Blinding, look: Look, *, restored: bool) -> Iterat
 def limits_of(
     kind: ClaimKind, study: Study, findings: Findings, sample: SampleSummary, integrity: list[Check]
 ) -> Iterator[str]:
+    """The limits of one claim, as sentences. Those that could overturn it are `Grave`."""
     if kind == "modelled_utility":
         yield from _decisions(study, findings, sample)
     if kind == "demonstrated_benefit":

@@ -13,10 +13,12 @@ def comparisons(criteria: list[JudgedCriterion]) -> list[JudgedCriterion]:
 
 
 def wins(criteria: list[JudgedCriterion]) -> list[JudgedCriterion]:
+    """The criteria against the comparator in which the model was estimated to be the better."""
     return [c for c in comparisons(criteria) if c.estimate is not None and c.estimate > 0]
 
 
 def state_support(kind: ClaimKind, study: Study, sample: SampleSummary, criteria: list[JudgedCriterion]) -> str:
+    """The opening sentence of a claim that is supported."""
     whom = f"In this study of {counted(sample.patients, 'patient')}"
     if sample.rows > sample.patients:
         each = "patient" if study.plan.design.records == "equal" else f"of their {sample.rows:,} rows"
@@ -40,12 +42,14 @@ def state_support(kind: ClaimKind, study: Study, sample: SampleSummary, criteria
 
 
 def describe_scope(criterion: JudgedCriterion) -> str:
+    """The criterion's threshold and subgroup, as words to follow a metric's label."""
     threshold = "" if criterion.threshold is None else f" at a threshold of {percent(criterion.threshold)}"
     subgroup = criterion.subgroup
     return threshold + (f" where {subgroup.column} is '{subgroup.level}'" if subgroup else "")
 
 
 def describe_criterion(criterion: JudgedCriterion, metric: MetricInfo) -> str:
+    """One sentence that gives what was found, what was required and whether that was met."""
     bounds = criterion.at_least, criterion.at_most
     estimate, lower, upper = rounded([criterion.estimate, criterion.lower, criterion.upper], known(bounds))
     found = "could not be estimated" if criterion.estimate is None else f"was {estimate}"

@@ -29,6 +29,7 @@ _WORK = 3000
 
 @np.errstate(all="ignore")
 def assure(study: Study, rows: pl.DataFrame) -> Assurance | str:
+    """Draws outcomes from the predicted risks and judges the criteria on each draw, or says why it cannot."""
     spec = AnalysisSpec(study)
     if reason := _obstacle(spec, rows):
         return reason
@@ -92,7 +93,7 @@ def _representatives(spec: AnalysisSpec, rows: pl.DataFrame) -> pl.DataFrame:
     keys: list[pl.Expr | pl.Series] = [cohort.membership(each.subgroup) for each in criteria if each.subgroup]
     keys += _actions(spec, sample)
     utilities = [name for name in ("weight", "benefit", "harm") if name in rows.columns]
-    # Quantiles would average away the few heavy rows that decide the precision.
+    # Quantiles would average away the few large weights that decide the precision.
     keys += [rows[name].log(2).round() if name == "weight" else _binned(rows[name].to_numpy(), 4) for name in utilities]
     keys.append(_binned(sample.prediction, max(_CELLS // 4 ** len(utilities), 30)))
     # A cell takes the mean prediction, and one row's comparator, which leaves both on the side that they were on.

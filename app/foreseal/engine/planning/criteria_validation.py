@@ -29,6 +29,7 @@ _LACKING = {
 
 
 def check_criteria(study: Study) -> None:
+    """Refuses a criterion whose metric the plan cannot yield, or that cannot pass or cannot fail."""
     spec = AnalysisSpec(study)
     _check_combination(spec)
     for index, criterion in enumerate(study.plan.criteria):

@@ -22,6 +22,7 @@ _ROUNDING = 0.005
 
 
 def check_plan(study: Study, limits: Limits) -> None:
+    """Raises UnsoundPlan, naming each faulty field, if the plan does not fit its model and dataset."""
     rules = (_columns, _predictions, _decision, _separation, _design, _groups, _trial, _analysis)
     faults = [*_limits(study, limits), *(fault for rule in rules for fault in rule(study))]
     if faults:

@@ -100,7 +100,7 @@ def sites(reading: Reading) -> list[Block]:
 def _by_site(reading: Reading, analysis: SiteAnalysis) -> Forest:
     overall, bounds = reading.result(analysis.metric, threshold=analysis.threshold), reading.bounds(analysis.metric)
     rules, guides = _landmarks(reading, analysis.metric), known([overall.estimate if overall else None])
-    axis = axis_around(analysis.levels, [*rules, *guides])
+    axis = axis_around(analysis.levels, [*rules, *guides, *known(dict(analysis.prediction or {}).values())])
 
     def row(label: Cell, value: Cell, found: Estimate, *, summary: bool) -> ForestRow:
         return ForestRow(label, value, strip(axis, found, rules, guides), summary)
