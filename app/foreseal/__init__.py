@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from foreseal.client import Client, ForesealError, Study, VerifiedReport, load_study
+    from foreseal.client import Client, ForesealError, Study, VerifiedReport, load_standard, load_study
 
-__all__ = ["Client", "ForesealError", "Study", "VerifiedReport", "load_study"]
+__all__ = ["Client", "ForesealError", "Study", "VerifiedReport", "load_standard", "load_study"]
 
 
 def __getattr__(name: str) -> Any:

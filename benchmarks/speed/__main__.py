@@ -13,6 +13,7 @@ import pandas as pd
 
 from benchmarks.speed.bench import Bench, bench, sampled, timed
 from benchmarks.speed.cohorts import write_study
+from foreseal.schema.access import OPERATOR
 from foreseal.service.operations.startup import open_deployment
 from foreseal.service.protocol.principals import record_principal
 from foreseal.settings import GIB, Settings
@@ -103,7 +104,7 @@ def log_costs(running: Bench, size: int) -> str:
         log = deployment.log
 
         def append(count: int) -> None:
-            with log.writing("benchmark") as writing:
+            with log.writing(OPERATOR) as writing:
                 for _ in range(count):
                     record_principal(writing, "principal_revoked", "filler", "filler", ["auditor"], None)
 

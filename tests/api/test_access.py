@@ -17,6 +17,7 @@ EVERYONE = {"admin", "auditor", "custodian", "other custodian", "analyst", "othe
 CUSTODIANS, ANALYSTS = {"admin", "custodian", "other custodian"}, {"admin", "analyst", "other analyst"}
 CUSTODIAN, ANALYST = {"admin", "custodian"}, {"admin", "analyst"}
 REASON = {"reason": "A reason"}
+SWAPPED = dataset_document(outcome={"event": "0"})["outcome"]
 
 # Who may, and the body that they send. Every other route is a read, which anyone may make.
 RULES = {
@@ -33,9 +34,14 @@ RULES = {
     ("POST", "/v1/plans"): (ANALYSTS, lambda s, who: s.document),
     ("POST", "/v1/plans/preview"): (ANALYSTS, lambda s, who: s.document),
     ("POST", "/v1/plans/{id}/amendments"): (ANALYST, lambda s, who: {**REASON, "plan": s.document | {"title": who.id}}),
-    ("POST", "/v1/plans/{id}/withdrawal"): (ANALYST, lambda s, who: REASON),
+    ("POST", "/v1/plans/{id}/withdrawal"): (ANALYST | CUSTODIAN, lambda s, who: REASON),
     ("POST", "/v1/evaluations"): (ANALYST, lambda s, who: {"plan": s.plans}),
-    ("POST", "/v1/evaluations/{id}/notes"): (ANALYST, lambda s, who: EXAMPLES["note"]),
+    ("POST", "/v1/evaluations/{id}/notes"): (ANALYST | CUSTODIAN, lambda s, who: EXAMPLES["note"]),
+    ("POST", "/v1/evaluations/{id}/corrections"): (CUSTODIAN, lambda s, who: {**REASON, "outcome": SWAPPED}),
+    ("POST", "/v1/files/{id}/erasure"): (CUSTODIAN, lambda s, who: REASON),
+    ("POST", "/v1/datasets/{id}/declarations"): (CUSTODIAN, lambda s, who: {**REASON, "other_patients_than": s.other}),
+    ("POST", "/v1/datasets/{id}/confirmation"): (CUSTODIAN, lambda s, who: REASON),
+    ("POST", "/v1/models/{id}/withdrawal"): (ANALYST, lambda s, who: REASON),
     ("POST", "/v1/planning/sample-size"): (EVERYONE, lambda s, who: EXAMPLES["sample_size"]),
     ("POST", "/v1/principals"): ({"admin"}, lambda s, who: EXAMPLES["principal"]),
     ("POST", "/v1/principals/{id}/token"): ({"admin"}, None),
@@ -60,7 +66,8 @@ def new_study(admin, people):
     return SimpleNamespace(
         table=table,
         document=plan_document(model, dataset),
-        files=custodian.upload(table),
+        files=custodian.upload(secrets.token_bytes(9)),
+        other=custodian.dataset(),
         datasets=dataset,
         grant=grants[0]["id"],
         models=model,
@@ -80,7 +87,7 @@ def evaluated(admin, people):
 def test_who_may(admin, people, evaluated, method, template):
     allowed, body = RULES.get((method, template), (EVERYONE, None))
     assert method == "GET" or (method, template) in RULES, "a new write needs its rule here"
-    study = evaluated if method == "GET" or "notes" in template else new_study(admin, people)
+    study = evaluated if method == "GET" or "evaluations/" in template else new_study(admin, people)
     path = template.format(id=getattr(study, [*template.split("/"), ""][2], None), grant=study.grant)
 
     def status(who, content=None):

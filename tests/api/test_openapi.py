@@ -19,8 +19,12 @@ STORY = [
     "/v1/plans",
     "/v1/evaluations",
     "/v1/evaluations/{id}/notes",
+    "/v1/evaluations/{id}/corrections",
+    "/v1/datasets/{id}/confirmation",
+    "/v1/datasets/{id}/declarations",
     "/v1/planning/sample-size",
     "/v1/datasets/{id}/erasure",
+    "/v1/files/{id}/erasure",
 ]
 
 
@@ -37,18 +41,21 @@ def test_every_request_has_an_example_that_works(admin):
         if "requestBody" in item.get("post", {})
     }
     ids = {"models": admin.model(development=examples.TABLE.replace("P", "D").encode(), patient_id="patient_id")}
-    for template in ["/v1/models/{id}/erasure", *STORY]:
+    spare = ["/v1/models/{id}/withdrawal", "/v1/models/{id}/erasure"]
+    for template in [*spare, *STORY]:
         content, resource = bodies[template], template.split("/")[2]
         text = (
             content["text/csv"]["example"]
-            if resource == "files"
+            if template == "/v1/files"
             else json.dumps(next(iter(content["application/json"]["examples"].values()))["value"])
         )
+        if "declarations" in template:
+            text = text.replace(examples.DATASET, admin.dataset())
         for kind, id in ids.items():
             text = text.replace(f"{kind.removesuffix('s')}_{'0' * 24}", id)
         reply = admin.send("POST", template.format(id=ids.get(resource)), content=text).json()
         if template == f"/v1/{resource}":
             ids[resource] = reply["id"]
-        if template == "/v1/evaluations":
+        if template.endswith(("evaluations", "corrections")):
             admin.report(reply["id"])
-    assert set(bodies) == {"/v1/models/{id}/erasure", *STORY}
+    assert set(bodies) == {*spare, *STORY}

@@ -23,7 +23,7 @@ NOW = datetime(2025, 3, 1, 12, 0, 0, 250, tzinfo=UTC)
 MODEL_FILE = b"weights"
 ARTIFACT = hashlib.sha256(MODEL_FILE).hexdigest()
 FIRST_VERSION = "1" * 64
-CRITERION = {"id": "auroc", "metric": "auroc", "rule": "point", "at_least": 0.7, "rationale": "Agreed"}
+CRITERION = {"id": "auroc", "metric": "auroc", "rule": "interval", "at_least": 0.7, "rationale": "Agreed"}
 JUDGED = CRITERION | {"status": "met", "estimate": 0.8, "lower": 0.7, "upper": 0.9, "confidence": 0.95}
 NOTES = [("departure", "One site closed early"), ("departure", "Zürich sent a second file")]
 
@@ -78,8 +78,9 @@ def make_report(**changes):
             "files": [{"part": "cohort", "replaced": False, **opening}],
         },
         "software": {},
+        "results": [{"metric": "auroc", "estimate": 0.8, "lower": 0.7, "upper": 0.9, "method": "x"}],
     }
-    lists = ["integrity", "results", "metrics", "sensitivity_analyses", "remarks", "other_plans", "timeline"]
+    lists = ["integrity", "metrics", "sensitivity_analyses", "remarks", "other_plans", "timeline"]
     return Report.model_validate(dict.fromkeys(lists, ()) | fields | changes)
 
 

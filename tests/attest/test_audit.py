@@ -29,7 +29,7 @@ def test_unblinding_without_a_report_is_named():
         (LOG.leaves, LOG.head(), Checkpoint("other", 3, LOG.head(3).root), "of the log other"),
         (LOG.leaves[:-1], LOG.head(), None, "do not make"),
         (Log(ENTRIES, filler="other").leaves, LOG.head(), None, "do not make"),
-        ([b"{}"], LOG.head(1), None, "entry 0"),
+        ([b"{}"], LOG.head(1), None, "do not make"),
     ],
 )
 def test_altered_log(leaves, head, earlier, fault):

@@ -11,7 +11,7 @@ from foreseal.attest.checkpoint import open_checkpoint
 from foreseal.attest.dsse import sign_envelope
 from foreseal.attest.statement import write_statement
 from foreseal.attest.verification import read_bundle
-from foreseal.schema.errors import NotAuthentic
+from foreseal.schema.errors import NeedsNewer, NotAuthentic
 from tests.attest.evidence import KEY, KEYS, honest_bundle, make_report
 
 BUNDLE = honest_bundle()
@@ -48,7 +48,7 @@ def test_bundles():
     text, document = BUNDLE.model_dump_json(), BUNDLE.model_dump(mode="json")
     for _ in range(800):
         for damaged in (mangle(text, rng), json.dumps(with_odd_value(document, rng))):
-            with suppress(NotAuthentic):
+            with suppress(NotAuthentic, NeedsNewer):  # the second, where the version was hit
                 verified = verify_bundle(read_bundle(damaged.encode(errors="surrogatepass")), KEYS).require()
                 assert (verified.report, verified.notes) == (original.report, original.notes)
 

@@ -115,3 +115,34 @@ def test_planning(foreseal):
     )
     assert foreseal("sample-size", "size.yaml", "--json").json["patients"] == 423  # Riley and others, 2021
     assert "delta_net_benefit" in foreseal("metrics").out
+
+
+def test_run_stops_at_a_certain_shortfall_and_freezes_nothing(foreseal):
+    weak = [study("")["criteria"][0] | {"rule": "point"}]
+    stopped = foreseal("run", write_study(HERE, "weak", criteria=weak), "--yes")
+    assert stopped.code == 3 and "weak_criteria" in stopped.err and plans_of_study(foreseal) == []
+    assert "weak" not in [model["name"] for model in foreseal("model", "list", "--json").json]
+    done = foreseal("run", "study.yaml", "--yes", "--accept-shortfalls", "--json")
+    assert (done.code, done.json["verdict"], done.json["approved"]) == (3, "met", False)
+
+
+def test_an_edited_study_amends_its_waiting_plan_and_replaces_its_unused_model(foreseal):
+    wrong = study("edited")["model"] | {"predictor": {"kind": "external", "sha256": "0" * 64}}
+    assert foreseal("plan", "register", write_study(HERE, "edited", model=wrong)).code == 0
+    first = foreseal("plan", "register", write_study(HERE, "edited", 0.99), "--json").json
+    done = foreseal("run", write_study(HERE, "edited"), "--yes", "--json")
+    assert (done.code, done.json["plan"], done.json["plan_version"], done.json["rivals"]) == (0, first["id"], 2, 1)
+    assert (
+        foreseal("run", write_study(HERE, "edited", model=wrong), "--yes", "--json").json["error"]["code"] == "conflict"
+    )
+
+
+def test_approved_follows_the_models_record(foreseal):
+    sha256 = study("deployed")["model"]["predictor"]["sha256"]
+    assert foreseal("approved", "--model-sha256", sha256).code == 3
+    evaluation = foreseal("run", write_study(HERE, "deployed"), "--yes", "--json").json["evaluation"]
+    assert foreseal("approved", "--model-sha256", sha256.upper(), "--json").json["evaluation"] == evaluation
+    Path("outcome.yaml").write_text("{name: event, kind: binary, column: outcome, event: 0}")
+    assert foreseal("evaluation", "correct", evaluation, "--outcome", "outcome.yaml", "--reason", "Swapped").code == 3
+    refused = foreseal("approved", "--model-sha256", sha256)
+    assert refused.code == 3 and "corrected" in refused.out and foreseal("audit").code == 0

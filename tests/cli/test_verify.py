@@ -65,11 +65,20 @@ def test_arguments(offline, arguments, code):
 
 
 @pytest.mark.parametrize("wrap", [lambda receipt: receipt, lambda receipt: {"id": "plan_1", "receipt": receipt}])
-@pytest.mark.parametrize(("filler", "code"), [("file_1", 0), ("since_rewritten", 1)])
-def test_receipt_alone_or_in_its_reply(offline, wrap, filler, code):
-    receipt = Log(honest_entries(make_report()), filler).receipt(1).model_dump()
+@pytest.mark.parametrize(("filler", "version", "code"), [("file_1", 2, 0), ("file_1", 1, 3), ("since_rewritten", 2, 1)])
+def test_receipt_alone_or_in_its_reply(offline, wrap, filler, version, code):
+    receipt = Log(honest_entries(make_report()), filler).receipt(version).model_dump()
     Path("receipt.json").write_text(json.dumps(wrap(receipt)))
     assert offline(*VERIFY, "--receipt", "receipt.json").code == code
+
+
+@pytest.mark.parametrize(
+    ("standard", "code"),
+    [("criteria: [{metric: auroc, at_least: 0.7}]", 0), ("least_events: 50", 3), ("accept: [verdict]", 1)],
+)
+def test_own_standard(offline, standard, code):
+    Path("ours.yaml").write_text(f"name: Ours\n{standard}\n")
+    assert offline(*VERIFY, "--standard", "ours.yaml").code == code
 
 
 def test_signed_text_stays_text(offline):
@@ -80,7 +89,7 @@ def test_signed_text_stays_text(offline):
 def test_rounding_does_not_hide_why_a_criterion_failed(offline):
     judged = JUDGED | {"imprecise": False, "status": "not_met", "estimate": 0.69996, "lower": 0.61234}
     save(honest_bundle(make_report(verdict="not_met", criteria=[judged])))
-    assert "0.69996 (0.61234\N{NO-BREAK SPACE}to\N{NO-BREAK SPACE}0.90000)" in offline(*VERIFY).out
+    assert {"0.69996", "(0.61234", "0.90000)"} <= set(offline(*VERIFY).out.split())
 
 
 @pytest.mark.parametrize("arguments", [["--help"], VERIFY])

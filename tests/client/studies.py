@@ -41,7 +41,9 @@ def study(name, at_least=0.6, file=None):
         "predictions": {"column": "risk", "scale": "probability"},
         "decision": {"threshold": 0.2, "rationale": "Agreed", "comparator": "treat_all"},
         "design": {"separation": [], "independence": "Simulated afresh"},
-        "criteria": [{"id": "auroc", "metric": "auroc", "at_least": at_least, "rule": "point", "rationale": "Agreed"}],
+        "criteria": [
+            {"id": "auroc", "metric": "auroc", "at_least": at_least, "rule": "interval", "rationale": "Agreed"}
+        ],
     }
 
 

@@ -33,7 +33,11 @@ def upgraded(request, release, tmp_path_factory):
 def people(release, upgraded):
     """A driver for each role, with the token that the earlier release issued."""
     with upgraded.driver().http as http:
-        yield {role: Driver(http, token) for role, token in release.manifest["tokens"].items()}
+        drivers = {role: Driver(http, token) for role, token in release.manifest["tokens"].items()}
+        for dataset in drivers["custodian"].get("/v1/datasets")["items"]:
+            if dataset.get("awaits_confirmation"):  # the backup was restored on a new disk
+                drivers["custodian"].post(f"/v1/datasets/{dataset['id']}/confirmation", {"reason": "Nothing was lost"})
+        yield drivers
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import httpx
@@ -17,7 +17,8 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from foreseal.integrations.mlflow import Gate, MlflowClient
-from foreseal.schema.errors import NotAuthentic
+from foreseal.integrations.onnx_file import served_onnx
+from foreseal.schema.errors import BadModel, NotAuthentic
 from tests.client.studies import pinned_client, write_study
 
 ONNX = {"model": {"predictor": {"kind": "onnx", "inputs": ["marker"]}}, "predictions": None}
@@ -126,6 +127,40 @@ def test_alias_moves_only_on_met(foreseal, mlflow, tmp_path):
     bundle = mlflow.download_artifacts(run_id, "bundle.json", str(tmp_path))
     codes = [foreseal("verify", bundle, "--model-sha256", digest(foreseal, "gated", v, "onnx")).code for v in (1, 2)]
     assert codes == [0, 1]
+
+    foreseal("evaluation", "note", passed.json["evaluation"], "retraction", "Wrong extract")
+    mlflow.delete_experiment(mlflow.get_experiment_by_name("foreseal").experiment_id)
+    write_study(tmp_path, "gate: first cohort", **ONNX)
+    assert gate(foreseal, "gated", 1).json["alias"] == "removed" and not mlflow.get_registered_model("gated").aliases
+
+
+def test_a_failed_first_try_does_not_use_up_the_version(foreseal, mlflow, tmp_path):
+    register(mlflow, "retried", save_onnx(tmp_path / "retried", 1))
+    options = ["study.yaml", "--model", "retried", "--version", 1]
+    write_study(tmp_path, "gate: retried", model={"predictor": {"kind": "onnx", "inputs": ["risk"]}}, predictions=None)
+    assert foreseal("mlflow", "register", *options).code == 0
+    write_study(tmp_path, "gate: retried", **ONNX)
+    assert foreseal("mlflow", "preview", *options, "--json").json["shortfalls"] == []
+    assert gate(foreseal, "retried", 1).json["alias"] == "moved"
+
+
+@pytest.mark.parametrize(
+    ("flavours", "served"),
+    [
+        ("{onnx: {data: b.onnx}, python_function: {loader_module: mlflow.onnx, data: b.onnx}}", "b.onnx"),
+        ("{onnx: {data: a.onnx}, python_function: {loader_module: mlflow.onnx, data: b.onnx}}", None),
+        ("{onnx: {data: a.onnx}, python_function: {loader_module: mlflow.pyfunc.model}}", None),
+        ("{python_function: {loader_module: mlflow.pyfunc.model}}", None),
+        ("{onnx: {data: ../outside.onnx}}", None),
+    ],
+)
+def test_only_the_file_that_mlflow_serves_is_taken(tmp_path, flavours, served):
+    (version := tmp_path / "version").mkdir()
+    for file in (version / "a.onnx", version / "b.onnx", tmp_path / "outside.onnx"):
+        file.touch()
+    (version / "MLmodel").write_text(f"flavors: {flavours}")
+    with nullcontext() if served else pytest.raises(BadModel):
+        assert served_onnx(version).name == served
 
 
 def test_whole_onnx_file_keeps_its_own_digest(foreseal, mlflow, tmp_path):

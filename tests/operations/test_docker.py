@@ -10,7 +10,7 @@ import pytest
 from typer.main import get_command
 
 from foreseal.cli import app
-from foreseal.cli.configuration import read_settings
+from foreseal.cli.operator.configuration import read_settings
 from tests.support.services import program
 
 pytestmark = pytest.mark.skipif(not program("docker-compose"), reason="source .ci/services for docker-compose")

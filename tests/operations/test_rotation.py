@@ -7,6 +7,7 @@ import pytest
 import sqlalchemy as sa
 from cryptography.hazmat.primitives.keywrap import InvalidUnwrap
 
+from foreseal.schema.access import OPERATOR
 from foreseal.schema.errors import Misconfigured, Unavailable
 from foreseal.service.operations.rotation import rotate_keys
 from foreseal.store.keys import SIGNING, WRAPPING
@@ -47,7 +48,7 @@ def test_a_blob_staged_before_a_rotation_is_wrapped_with_the_new_key(site):
     with site.open() as deployment, deployment.blobs.staging() as staging:
         blob = staging.put(b"content", "scope")
         site.command("rotate-keys")
-        with deployment.log.writing("test") as writing:
+        with deployment.log.writing(OPERATOR) as writing:
             staging.keep(writing.session)
         assert deployment.blobs.read(blob) == b"content"
 

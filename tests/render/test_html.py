@@ -62,7 +62,7 @@ def test_a_retraction_stays_in_sight(tab, report_of):
     tab.set_content(render_html(report_of("score"), [note("retraction")]))
     tab.locator("footer").scroll_into_view_if_needed()
     assert tab.evaluate("scrollY") > 0
-    assert "Retracted" in tab.evaluate("document.elementFromPoint(180, 10).textContent")
+    assert "Not approved: retracted" in tab.evaluate("document.elementFromPoint(180, 10).textContent")
 
 
 def test_folded_matter_is_printed(tab, report_of):

@@ -23,7 +23,8 @@ def test_the_pdf_has_the_headings_and_numbers_of_the_page(report_of, study):
 
 
 @pytest.mark.parametrize(
-    ("study", "notes", "standing"), [("leak", [], "Not independent"), ("score", [note("retraction")], "Retracted")]
+    ("study", "notes", "standing"),
+    [("leak", [], "Not approved: not independent"), ("score", [note("retraction")], "Not approved: retracted")],
 )
 def test_every_page_of_a_void_report_says_so(report_of, study, notes, standing):
     pages = pdf_pages(report_of(study), notes)

@@ -100,14 +100,16 @@ def test_only_the_models_own_inputs_must_be_known_in_time(admin):
 
 
 @pytest.mark.parametrize(("exclude", "verdict"), [([], "not_independent"), (["after_outcome"], "met")])
-def test_an_outcome_before_its_prediction_shows_only_after_unblinding(admin, exclude, verdict):
+def test_an_outcome_before_its_prediction_is_found_before_the_look(admin, exclude, verdict):
     table = cohort(300, day=["2024-06-01"] * 300).with_columns(
         when=pl.when(pl.col("outcome") == 1).then(
             pl.when(pl.col("outcome").cum_sum() <= 2).then(pl.lit("2024-05-01")).otherwise(pl.lit("2024-07-01"))
         )
     )
     dataset = admin.dataset(table, columns={"date": "day"}, outcome={"date": "when"})
-    report = admin.report(admin.unblind(admin.plan(admin.model(), dataset, design={"exclude": exclude})))
+    plan = admin.plan(admin.model(), dataset, design={"exclude": exclude})
+    assert (check(admin.get(f"/v1/plans/{plan}"), "future_information")["status"] == "failed") == (not exclude)
+    report = admin.evaluate(plan)
     assert (report["verdict"], report["sample"]["rows"]) == (verdict, 298 if exclude else 300)
 
 

@@ -1,6 +1,7 @@
 import gc
 import secrets
 import weakref
+from datetime import timedelta
 
 import polars as pl
 import pytest
@@ -9,10 +10,11 @@ import sqlalchemy as sa
 from foreseal.attest.bundle import verify_bundle
 from foreseal.attest.keys import load_public_key
 from foreseal.attest.verification import read_bundle
+from foreseal.schema.access import SYSTEM
 from foreseal.schema.errors import Erased
-from foreseal.service.lookup import plan_history
-from foreseal.service.review.plan_review import close_stale_cases, open_case
-from foreseal.service.review.scored_cohort import subjects_of
+from foreseal.service.protocol import erasure
+from foreseal.service.review.references import references_of
+from foreseal.service.review.scored_cohort import close_stale_cohorts, open_cohort
 from foreseal.store.tables import BlobKey
 from tests.support.driver import check, refused
 from tests.support.inprocess import deployed, driving
@@ -38,7 +40,7 @@ def test_only_hashed_ids_are_left_and_the_report_still_verifies(tmp_path):
             deployment.blobs.read(predictions["file"])
         bundle = admin.send("GET", f"/v1/evaluations/{report['evaluation']}/bundle").content
         key = load_public_key(admin.get("/v1/keys")["keys"][0]["pem"].encode())
-        assert verify_bundle(read_bundle(bundle), [key]).require().met
+        assert verify_bundle(read_bundle(bundle), [key]).require().verdict == "met"
 
 
 def test_other_datasets_on_the_file_go_too_and_nothing_matches_them(admin):
@@ -97,11 +99,36 @@ def test_exposure_follows_ids_and_last_dates_after_erasure(admin, day, status):
 def test_another_server_drops_the_rows_that_it_holds(tmp_path):
     with deployed(tmp_path) as one, deployed(tmp_path) as other, driving(one) as admin, driving(other) as elsewhere:
         dataset = admin.dataset(cohort())
-        plan = plan_history(other.database, elsewhere.plan(admin.model(), dataset)).current.document
-        held = weakref.ref(open_case(other, subjects_of(other.database, plan)))
-        close_stale_cases(other)
+        plan = other.facts(SYSTEM).plans.get(elsewhere.plan(admin.model(), dataset)).current.document
+        held = weakref.ref(open_cohort(other, references_of(other.facts(SYSTEM), plan)))
+        close_stale_cohorts(other)
         assert held() is not None
         admin.erase(dataset)
-        close_stale_cases(other)
+        close_stale_cohorts(other)
         gc.collect()
         assert held() is None
+
+
+def test_a_file_can_be_erased_once_nothing_needs_it(admin):
+    wrong = cohort()
+    dataset, path = admin.dataset(wrong), f"/v1/files/{admin.upload(wrong)}"
+    with refused(409, naming=dataset):
+        admin.post(f"{path}/erasure", {"reason": "A mistake"})
+    admin.supply(dataset, "cohort", cohort())
+    admin.post(f"{path}/erasure", {"reason": "A mistake"})
+    with refused(409, "erased"):
+        admin.get(path)
+    assert admin.evaluate(admin.plan(admin.model(), dataset))["verdict"] == "met"
+
+
+def test_only_files_that_no_document_names_expire(tmp_path, monkeypatch):
+    with deployed(tmp_path) as deployment, driving(deployment) as admin:
+        table, stray = cohort(), admin.upload(b"forgotten")
+        own = {"column": "risk", "scale": "probability", "file": admin.upload(table.drop("outcome"))}
+        plan = admin.plan(admin.model(development=cohort(5)), admin.dataset(table), predictions=own)
+        erasure.erase_unnamed_files(deployment)
+        assert len(admin.get("/v1/files")["items"]) == 4
+        monkeypatch.setattr(erasure, "_UNNAMED_FOR", timedelta())
+        erasure.erase_unnamed_files(deployment)
+        assert [entry["subject"] for entry in admin.entries() if entry["type"] == "erased"] == [stray]
+        assert admin.evaluate(plan)["verdict"] == "met"

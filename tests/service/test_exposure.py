@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 import pytest
 
-from foreseal.service.protocol import unblinding
 from tests.support.driver import check, refused
 from tests.support.studies import cohort, criterion, external
 from tests.tables.files import workbook_of
@@ -24,13 +23,13 @@ def renamed(table):
     return table.with_columns(id=pl.format(secrets.token_hex(4) + "-{}", pl.int_range(pl.len())))
 
 
+def redrawn(table, seed=0):
+    """The same patients, with outcomes that owe nothing to the old ones."""
+    return table.with_columns(outcome=np.random.default_rng(seed).binomial(1, 0.35, table.height))
+
+
 def with_rival(table):
     return table.with_columns(rival=pl.col("risk") ** 1.3)
-
-
-@pytest.fixture
-def place():
-    return {"id_namespace": secrets.token_hex(8)}
 
 
 def test_one_exposed_patient_among_new_ones_is_found(admin, place):
@@ -46,11 +45,11 @@ def test_equal_ids_in_another_namespace_are_other_patients(admin):
     assert exposure(admin.study(cohort().with_columns(id=first["id"]))) == ("passed", 0)
 
 
-def test_outcome_and_namespace_are_matched_in_any_case(admin, place):
+def test_outcome_and_namespace_are_matched_in_any_case_and_punctuation(admin, place):
     table = cohort()
     admin.study(table, place)
-    shouted = {"id_namespace": place["id_namespace"].upper(), "outcome": {"name": "RELAPSE"}}
-    assert exposure(admin.study(table.with_columns(risk=cohort()["risk"]), shouted)) == ("failed", 200)
+    shouted = {"id_namespace": f"({place['id_namespace'].upper()})", "outcome": {"name": "RE-LAPSE"}}
+    assert exposure(admin.study(redrawn(table).with_columns(risk=cohort()["risk"]), shouted)) == ("failed", 200)
 
 
 @pytest.mark.parametrize("changed", ["risk", "marker"])
@@ -78,19 +77,53 @@ def test_patients_whose_outcome_was_missing_were_not_exposed(admin, place):
 
 
 @pytest.mark.parametrize(
-    ("day", "new_content", "expected"),
+    ("first_day", "day", "new_outcomes", "expected"),
     [
-        ("2025-01-01", True, "noted"),
-        ("2025-01-01", False, "failed"),
-        ("2024-01-01 08:00", True, "failed"),
-        (None, True, "failed"),
+        ("2024-01-01", "2025-01-01", True, "noted"),
+        ("2024-01-01", "2025-01-01", False, "failed"),
+        ("2024-01-01", "2024-01-01 08:00", True, "failed"),
+        ("2024-01", "2024-01-31", True, "failed"),
+        ("2024-01", "2024-02-01", True, "noted"),
+        ("2024-01-01", "2023-01-01", True, "failed"),
+        ("2024-01-01", None, True, "failed"),
     ],
 )
-def test_a_patient_returns_only_with_later_and_different_rows(admin, place, day, new_content, expected):
-    first, dated = cohort(day=["2024-01-01"] * 200), {**place, "columns": {"date": "day"}}
+def test_a_patient_returns_only_with_later_rows_and_new_outcomes(admin, place, first_day, day, new_outcomes, expected):
+    first, dated = cohort(day=[first_day] * 200), {**place, "columns": {"date": "day"}}
     admin.study(first, dated)
-    back = first.head(20).with_columns(day=pl.lit(day, pl.String), risk=pl.col("risk") * (0.9 if new_content else 1))
-    assert exposure(admin.study(pl.concat([back, cohort(day=["2025-01-01"] * 200)]), dated)) == (expected, 20)
+    back = (redrawn(first) if new_outcomes else first).head(80).with_columns(day=pl.lit(day, pl.String))
+    assert exposure(admin.study(pl.concat([back, cohort(day=["2025-01-01"] * 200)]), dated)) == (expected, 80)
+
+
+@pytest.mark.parametrize("disguise", ["flipped", "lightly_corrected", "as_survival", "sorted", "as_values"])
+def test_a_relabelled_copy_is_recognised_by_its_outcomes(admin, place, disguise):
+    table, again, parts, first = cohort(300), {"outcome": {"name": "something else"}}, {}, {}
+    copy = table.with_columns(risk=cohort(300)["risk"])
+    if disguise == "flipped":
+        copy = copy.with_columns(1 - pl.col("outcome"))
+    elif disguise == "lightly_corrected":
+        copy = copy.with_columns(pl.col("outcome").xor((pl.int_range(pl.len()) < 9).cast(pl.Int64)))
+    elif disguise == "as_survival":
+        copy, parts = copy.with_columns(time=pl.lit(2) - pl.col("outcome") * 1.5), {"design": {"horizon": 1}}
+        again["outcome"] |= {"kind": "time_to_event", "time": "time", "status": "outcome", "unit": "years"}
+        again["outcome"] |= {"event": "1", "censored": "0"}
+    elif disguise == "sorted":  # only the namespace can tell this from another hospital's sorted file
+        table, copy = (each.sort("outcome").with_columns(id=pl.int_range(pl.len()) + 10**6) for each in (table, copy))
+        again |= place
+    else:
+        level = {"kind": "continuous", "column": "outcome", "unit": "mg"}
+        table = table.with_columns(outcome=cohort(300)["risk"])
+        copy, again["outcome"] = copy.with_columns(outcome=table["outcome"].log()), again["outcome"] | level
+        parts = {"predictions": {"column": "risk", "scale": "value"}, "decision": None}
+        parts["criteria"], first = [criterion("mae", at_most=9)], {"outcome": level}
+    admin.study(table, {**place, **first}, **(parts if first else {}))
+    assert exposure(admin.study(copy, again, **parts)) == ("failed", 300)
+
+
+def test_equal_content_with_unrelated_outcomes_is_another_study(admin):
+    table = cohort(600)
+    admin.study(table)
+    assert exposure(admin.study(renamed(redrawn(table)))) == ("noted", 600)
 
 
 @pytest.mark.parametrize("erased", [False, True])
@@ -116,7 +149,9 @@ def test_the_same_file_does_not_return_by_naming_a_later_column_as_its_date(admi
 )
 def test_only_another_sheet_of_the_same_file_can_return(admin, place, workbook, first, second, status):
     table = with_rival(cohort(admitted=["2024-01-01"] * 200, discharged=["2024-01-09"] * 200))
-    sheets = {"Data": table} | ({"Later": table.with_columns(rival=cohort()["risk"])} if second == "Later" else {})
+    sheets = {"Data": table} | (
+        {"Later": redrawn(table).with_columns(rival=cohort()["risk"])} if second == "Later" else {}
+    )
     content = (
         workbook_of(**{name: [rows.columns, *rows.rows()] for name, rows in sheets.items()}) if workbook else table
     )
@@ -125,40 +160,78 @@ def test_only_another_sheet_of_the_same_file_can_return(admin, place, workbook, 
     assert exposure(admin.study(content, again, predictions=RIVAL)) == (status, 200)
 
 
-def test_the_same_predictions_under_another_name_are_the_same_model(admin):
-    table = cohort().with_columns(rival=(pl.col("risk") * 100).round(8))
-    dataset = admin.dataset(table, usable=["risk", "rival"])
-    strict = admin.plan(admin.model(), dataset, criteria=STRICT)
-    lenient = admin.plan(admin.model(), dataset, predictions={"column": "rival", "scale": "percent"})
+def test_the_same_predictions_under_another_name_pay_as_a_rival(admin):
+    dataset = admin.dataset(cohort())
+    strict, lenient = admin.plan(admin.model(), dataset, criteria=STRICT), admin.plan(admin.model(), dataset)
     admin.evaluate(strict)
-    report = admin.evaluate(lenient)
-    assert report["verdict"] == "not_independent" and "same model" in check(report, "prior_exposure")["detail"]
+    assert admin.evaluate(lenient)["criteria"][0]["confidence"] == 0.975
 
 
-def test_a_head_to_head_registered_in_advance_is_independent(admin):
-    dataset = admin.dataset(with_rival(cohort()), usable=["risk", "rival"])
-    first, second = admin.plan(admin.model(), dataset), admin.plan(admin.model(), dataset, predictions=RIVAL)
-    assert admin.evaluate(first)["look"] == {"number": 1, "plans": 2}
+def test_rivals_keep_the_count_of_the_first_look_whoever_withdraws_or_is_erased(admin, place):
+    table = cohort()
+    dataset, elsewhere = admin.dataset(table, **place), admin.dataset(table.reverse(), **place)
+    first, second, quitter = (admin.plan(admin.model(), dataset) for _ in range(3))
+    early_quitter = admin.plan(admin.model(), dataset)
+    admin.plan(admin.model(), elsewhere)
+    admin.withdraw(early_quitter)
+    assert admin.preview(admin.model(), dataset)["look"]["rivals"] == 5
+    assert admin.evaluate(first)["look"] == {"number": 1, "plans": 5, "rivals": 4}
+    admin.withdraw(quitter)
+    admin.erase(elsewhere)
     report = admin.evaluate(second)
-    assert (report["verdict"], report["look"], exposure(report)) == ("met", {"number": 2, "plans": 2}, ("noted", 200))
+    assert (report["verdict"], report["look"]["rivals"], exposure(report)) == ("met", 4, ("noted", 200))
 
 
-@pytest.mark.parametrize("disguise", ["none", "other_name", "other_upload", "erased_upload"])
+def test_a_rival_that_the_first_look_could_not_see_is_not_independent(admin):
+    table = cohort()
+    hidden = admin.plan(admin.model(), admin.dataset(table.with_columns(risk=cohort()["risk"])))
+    assert admin.study(table)["look"]["rivals"] == 1
+    assert "did not count" in check(admin.evaluate(hidden), "prior_exposure")["detail"]
+
+
+@pytest.mark.parametrize("disguise", ["none", "other_name", "other_upload", "erased_upload", "replaced_upload"])
 @pytest.mark.parametrize("withdrawn", ["never", "before", "after"])
-def test_a_spare_plan_counts_unless_withdrawn_before_the_rivals_look(admin, place, disguise, withdrawn):
+def test_an_earlier_plan_counts_unless_withdrawn_before_the_first_look(admin, place, disguise, withdrawn):
     table, predictor = with_rival(cohort()), external()
     dataset, model = admin.dataset(table, usable=["risk", "rival"], **place), admin.model(predictor)
     elsewhere = admin.dataset(table.reverse(), **place) if "upload" in disguise else dataset
-    spare = admin.plan(admin.model() if disguise == "other_name" else model, elsewhere, criteria=STRICT)
+    earlier = admin.plan(admin.model(predictor) if disguise == "other_name" else model, elsewhere, criteria=STRICT)
     plan, rival = admin.plan(model, dataset), admin.plan(admin.model(), dataset, predictions=RIVAL)
+    assert earlier in check(admin.get(f"/v1/plans/{plan}"), "prior_exposure")["detail"]
     if withdrawn == "before":
-        admin.withdraw(spare)
+        admin.withdraw(earlier)
     admin.evaluate(rival)
     if withdrawn == "after":
-        admin.withdraw(spare)
+        admin.withdraw(earlier)
     if disguise == "erased_upload":
         admin.erase(elsewhere)
+    if disguise == "replaced_upload":
+        admin.supply(elsewhere, "cohort", cohort())
     assert admin.evaluate(plan)["verdict"] == ("met" if withdrawn == "before" else "not_independent")
+
+
+def test_own_plans_go_in_order_and_stop_at_the_first_that_is_not_met(admin):
+    model, dataset = admin.model(), admin.dataset(cohort())
+    bounds, design = (0.55, 0.56, 0.99, 0.57), {"exclude": ["exposed"]}
+    plans = [admin.plan(model, dataset, design=design, criteria=[criterion(at_least=bound)]) for bound in bounds]
+    with refused(409, "not_independent", naming=plans[0]):
+        admin.unblind(plans[1])
+    assert [admin.evaluate(plan)["verdict"] for plan in plans] == ["met", "met", "not_met", "not_independent"]
+
+
+def test_plans_that_differ_only_in_prose_or_author_count_as_one(team, admin):
+    table, predictor = cohort(), external()
+    dataset = team.dataset(table)
+
+    def plan(who, **parts):
+        file = who.upload(table.select("id", "risk"))
+        return who.plan(who.model(predictor), dataset, predictions={**RIVAL, "column": "risk", "file": file}, **parts)
+
+    plan(admin)
+    mine = plan(
+        team.analyst, title="In my own words", criteria=[criterion(at_least=0.55, id="ranks", rationale="Mine")]
+    )
+    assert team.analyst.evaluate(mine)["verdict"] == "met"
 
 
 def test_replacing_the_outcomes_after_a_look_freezes_the_plan_anew(admin, place):
@@ -173,7 +246,7 @@ def test_replacing_the_outcomes_after_a_look_freezes_the_plan_anew(admin, place)
 def test_a_look_at_any_of_its_patients_locks_a_plan(admin, place):
     table = cohort()
     plan = admin.plan(admin.model(), admin.dataset(table, **place))
-    admin.study(table.head(30), {**place, "outcome": {"name": "death"}})
+    admin.study(redrawn(table).head(30), {**place, "outcome": {"name": "death"}})
     assert admin.amend(plan, title="Still blind")["version"] == 2
     admin.study(pl.concat([table.head(1), cohort()]), place)
     with refused(409, "plan_locked"):
@@ -185,24 +258,9 @@ def test_other_plans_are_those_on_these_patients_and_this_outcome(admin, place):
     withdrawn = admin.plan(model, admin.dataset(renamed(table)))
     admin.withdraw(withdrawn)
     admin.plan(model, admin.dataset(cohort(), **place))
-    admin.plan(model, admin.dataset(table, outcome={"name": "death"}, **place))
+    admin.plan(model, admin.dataset(redrawn(table), outcome={"name": "death"}, **place))
     others = admin.study(table, place, model)["other_plans"]
     assert [(other["id"], other["state"], other["same_model"]) for other in others] == [(withdrawn, "withdrawn", True)]
-
-
-def test_a_look_that_commits_while_another_is_being_prepared_is_seen(admin, place, monkeypatch):
-    table, model = cohort(), admin.model()
-    plan = admin.plan(model, admin.dataset(table, **place))
-    encode = unblinding.encode_exposed_rows
-
-    def overtaken(*arguments):
-        monkeypatch.setattr(unblinding, "encode_exposed_rows", encode)
-        admin.study(table.reverse(), place, model)
-        return encode(*arguments)
-
-    monkeypatch.setattr(unblinding, "encode_exposed_rows", overtaken)
-    with refused(409, "not_independent"):
-        admin.unblind(plan)
 
 
 def test_renamed_patients_are_followed_by_coarse_columns_when_the_risks_changed(admin):
@@ -214,28 +272,16 @@ def test_renamed_patients_are_followed_by_coarse_columns_when_the_risks_changed(
     assert exposure(admin.study(again, {"usable": [*usable, "rival"]}, predictions=RIVAL)) == ("failed", 300)
 
 
-@pytest.mark.parametrize(("same_model", "status"), [(True, "failed"), (False, "noted")])
-def test_a_coarse_file_under_another_namespace(admin, same_model, status):
-    table, model = cohort().with_columns(pl.col("risk").round(1)), admin.model()
-    admin.study(table, model=model)
-    assert exposure(admin.study(table, model=model if same_model else None)) == (status, 200)
+def test_a_coarse_file_under_another_namespace_and_other_ids(admin):
+    table = cohort(12).with_columns(pl.col("risk").round(1), other=pl.format("x{}", "id"))
+    admin.study(table)
+    assert exposure(admin.study(table, {"columns": {"patient_id": "other"}, "outcome": {"name": "x"}})) == (
+        "failed",
+        12,
+    )
 
 
-def test_rival_alerts_on_hourly_rows_are_not_one_model(admin):
-    rng = np.random.default_rng(3)
-    table = cohort(60).gather(np.repeat(np.arange(60), 24))
-    table = table.with_columns(risk=rng.integers(0, 2, 1440), rival=rng.integers(0, 2, 1440))
-    dataset = admin.dataset(table, usable=["risk", "rival"])
-    parts = {"design": {"records": "all"}, "criteria": [criterion("sensitivity", at_least=0.1)]}
-    plans = [
-        admin.plan(admin.model(), dataset, predictions={"column": column, "scale": "decision"}, **parts)
-        for column in ("risk", "rival", "risk")
-    ]
-    admin.evaluate(plans[0])
-    assert [exposure(admin.evaluate(plan))[0] for plan in plans[1:]] == ["noted", "failed"]
-
-
-def test_last_years_finished_plan_is_no_spare_plan(admin, place):
+def test_last_years_finished_plan_does_not_hold_up_this_years(admin, place):
     model, dated = admin.model(), {**place, "columns": {"date": "day"}}
     earlier = cohort(day=["2023-01-01"] * 200)
     admin.study(earlier, dated, model)
@@ -246,25 +292,22 @@ def test_last_years_finished_plan_is_no_spare_plan(admin, place):
     assert admin.evaluate(plan)["verdict"] == "met"
 
 
-def test_erasing_the_first_look_does_not_make_the_same_model_a_rival(admin, place):
-    table = cohort()
+def test_erasing_the_first_look_does_not_free_the_next_plan(admin, place):
+    table, model = cohort(), admin.model()
     first = admin.dataset(table, **place)
-    strict = admin.plan(admin.model(), first, criteria=STRICT)
-    lenient = admin.plan(admin.model(), admin.dataset(table.reverse(), **place))
+    strict, lenient = (
+        admin.plan(model, first, criteria=STRICT),
+        admin.plan(model, admin.dataset(table.reverse(), **place)),
+    )
     admin.evaluate(strict)
     admin.erase(first)
     assert admin.evaluate(lenient)["verdict"] == "not_independent"
 
 
-@pytest.mark.parametrize(("erased", "verdict"), [("spare predictions", "not_independent"), ("other patients", "met")])
-def test_erasure_after_a_rivals_look_hides_no_spare_plan_and_invents_none(admin, place, erased, verdict):
-    table, model = with_rival(cohort()), admin.model()
-    dataset, unrelated = admin.dataset(table, usable=["risk", "rival"], **place), admin.dataset(cohort(), **place)
-    plan, own = admin.plan(model, dataset), table.select("id", "risk")
+def test_erasing_other_patients_holds_up_no_plan(admin, place):
+    model, dataset, unrelated = admin.model(), admin.dataset(cohort(), **place), admin.dataset(cohort(), **place)
     admin.plan(model, unrelated)
-    if erased == "spare predictions":
-        admin.plan(admin.model(), dataset, predictions={**RIVAL, "column": "risk", "file": admin.upload(own)})
-    admin.evaluate(admin.plan(admin.model(), dataset, predictions=RIVAL))
+    plan = admin.plan(model, dataset)
+    admin.evaluate(admin.plan(admin.model(), dataset))
     admin.erase(unrelated)
-    admin.post(f"/v1/models/{admin.model(development=own)}/erasure", {"reason": "The same file"})
-    assert admin.evaluate(plan)["verdict"] == verdict
+    assert admin.evaluate(plan)["verdict"] == "met"

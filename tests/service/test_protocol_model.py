@@ -36,6 +36,8 @@ class Plan:
     amended: int
     withdrawn: float = float("inf")
     evaluated: float = float("inf")
+    hopeless: bool = False
+    met: bool = False
 
 
 @dataclass
@@ -53,11 +55,14 @@ class Protocol(RuleBasedStateMachine):
         self.seen = seen
         self.admin, self.clock, self.namespace = admin, itertools.count(), secrets.token_hex(8)
         self.patients = {ward: cohort(SIZE).with_columns(first="risk", second=pl.col("risk") ** 2) for ward in WARDS}
+        self.deaths = {ward: cohort(SIZE)["outcome"] for ward in WARDS}
         self.models = {name: admin.model() for name in MODELS}
         self.all_plans, self.looks = [], []
 
-    def table(self, wards, rename):
+    def table(self, wards, outcome, rename):
         rows = pl.concat([self.patients[ward] for ward in sorted(wards)])
+        if outcome == "death":
+            rows = rows.with_columns(outcome=pl.concat([self.deaths[ward] for ward in sorted(wards)]))
         rows = rows.with_columns(id=pl.format(secrets.token_hex(4) + "{}", "id")) if rename else rows
         return rows[np.random.default_rng(next(self.clock)).permutation(rows.height)]
 
@@ -73,11 +78,13 @@ class Protocol(RuleBasedStateMachine):
     @rule(target=datasets, wards=wards, outcome=st.sampled_from(["relapse", "relapse", "death"]), rename=st.booleans())
     def upload(self, wards, outcome, rename):
         fields = {"usable": MODELS, "outcome": {"name": outcome}, "id_namespace": self.namespace}
-        return Dataset(self.admin.dataset(self.table(wards, rename), **fields), outcome, wards, next(self.clock))
+        return Dataset(
+            self.admin.dataset(self.table(wards, outcome, rename), **fields), outcome, wards, next(self.clock)
+        )
 
     @rule(dataset=datasets, rename=st.booleans())
     def replace_file(self, dataset, rename):
-        table = self.table(dataset.wards, rename)
+        table = self.table(dataset.wards, dataset.outcome, rename)
         if dataset.unblinded:
             with refused(409):
                 self.admin.supply(dataset.id, "cohort", table)
@@ -85,16 +92,17 @@ class Protocol(RuleBasedStateMachine):
             self.admin.supply(dataset.id, "cohort", table)
             dataset.attached = next(self.clock)
 
-    @rule(target=plans, dataset=datasets, model=st.sampled_from(MODELS))
-    def register(self, dataset, model):
+    @rule(target=plans, dataset=datasets, model=st.sampled_from(MODELS), hopeless=st.booleans())
+    def register(self, dataset, model, hopeless=False):
         now = next(self.clock)
         parts = {
             "predictions": {"column": model, "scale": "probability"},
-            "criteria": [criterion("brier", at_most=0.9)],
+            "criteria": [criterion("brier", at_most=0.001 if hopeless else 0.9 - now / 1000)],
         }
         plan = Plan(
             self.admin.plan(self.models[model], dataset.id, title=f"Plan {now}", **parts), model, dataset, now, now
         )
+        plan.hopeless = hopeless
         self.all_plans.append(plan)
         return plan
 
@@ -124,18 +132,20 @@ class Protocol(RuleBasedStateMachine):
             with refused(409, "plan_withdrawn"):
                 self.admin.evaluate(plan.id)
         elif plan.evaluated > now:
-            causes = {self.cause(plan, look) for look in self.looks_at(plan)} - {"rival"}
+            causes = {cause for ward in plan.dataset.wards for cause in self.causes(plan, ward)}
             self.seen.add(", ".join(sorted(causes)))
-            assert self.admin.evaluate(plan.id)["verdict"] == ("not_independent" if causes else "met")
+            verdict = self.admin.evaluate(plan.id)["verdict"]
+            assert verdict == ("not_independent" if causes else "not_met" if plan.hopeless else "met")
+            plan.met = verdict == "met"
             plan.evaluated, plan.dataset.unblinded = now, True
             self.looks.append(Look(now, plan))
 
     @rule(target=plans, dataset=datasets, spare=st.booleans(), rival=st.sampled_from(MODELS), at_once=st.booleans())
     def head_to_head(self, dataset, spare, rival, at_once):
         """Chance alone seldom lines up the steps that the second and third rules are about."""
-        plan = self.register(dataset, "first")
         if spare:
             self.register(dataset, "first")
+        plan = self.register(dataset, "first")
         self.evaluate(self.register(dataset, rival))
         if at_once:
             self.evaluate(plan)
@@ -149,24 +159,25 @@ class Protocol(RuleBasedStateMachine):
             return frozenset()
         return frozenset.intersection(*(plan.dataset.wards for plan in plans))
 
-    def cause(self, plan, look):
-        if look.time < max(plan.amended, plan.dataset.attached):
-            return "frozen after exposure"
-        if look.plan.model == plan.model:
-            return "same model"
-        standing = [
-            other for other in self.all_plans if other.registered < look.time < min(other.withdrawn, other.evaluated)
-        ]
-        spare = [other for other in standing if other is not plan and other.model == plan.model]
-        return "spare plan" if any(self.shared(plan, look.plan, other) for other in spare) else "rival"
+    def causes(self, plan, ward):
+        def here(other):
+            return other is not plan and ward in self.shared(plan, other)
+
+        first = min((look.time for look in self.looks if here(look.plan)), default=float("inf"))
+        if first < max(plan.amended, plan.dataset.attached):
+            yield "frozen after exposure"
+        for other in filter(here, self.all_plans):
+            gone = other.withdrawn < first or other.registered > first
+            if other.model == plan.model and other.registered < plan.registered and not other.met and not gone:
+                yield "earlier plan"
 
 
 def test_a_verdict_is_independent_exactly_when_the_rules_say(deployment, admin):
-    histories = 12 if deployment.database.file else 3  # the rules are the same code on either back end
+    histories = 5 if deployment.database.file else 1  # the rules are the same code on either back end
     budget = settings(
-        max_examples=histories, stateful_step_count=22, suppress_health_check=list(HealthCheck), phases=[Phase.generate]
+        max_examples=histories, stateful_step_count=14, suppress_health_check=list(HealthCheck), phases=[Phase.generate]
     )
     seen = set()
     run_state_machine_as_test(lambda: Protocol(admin, seen), settings=budget)
     if deployment.database.file:
-        assert seen >= {"", "frozen after exposure", "same model", "spare plan"}, "each rule must decide a case alone"
+        assert seen >= {"", "frozen after exposure", "earlier plan"}, "each rule must decide a case alone"

@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from foreseal.schema.access import OPERATOR
 from foreseal.schema.errors import Damaged, Erased
 from foreseal.settings import MIB
 from foreseal.store.blobs import CHUNK, HEADER, object_name
@@ -10,7 +11,7 @@ from foreseal.store.blobs import CHUNK, HEADER, object_name
 def kept(deployment, content, scope="scope"):
     with deployment.blobs.staging() as staging:
         blob = staging.put(content, scope)
-        with deployment.log.writing("test") as writing:
+        with deployment.log.writing(OPERATOR) as writing:
             staging.keep(writing.session)
     return blob
 
@@ -50,7 +51,7 @@ def test_an_altered_blob_is_never_read(deployment, spoil):
 
 def test_a_blob_is_erased_with_its_key_even_if_storage_keeps_it(deployment):
     blob = kept(deployment, b"content", scope="doomed")
-    with deployment.log.writing("test") as writing:
+    with deployment.log.writing(OPERATOR) as writing:
         assert deployment.blobs.destroy_keys(writing.session, ["doomed"]) == [blob]
     assert stored(deployment, blob)
     with pytest.raises(Erased):

@@ -3,13 +3,14 @@ from contextlib import closing
 
 import pytest
 
+from foreseal.schema.access import OPERATOR
 from foreseal.service.operations.startup import open_deployment
 from foreseal.store.log_check import log_alterations
 from foreseal.store.tables import Erasure
 
 
 def append(deployment, subject):
-    with deployment.log.writing("test") as writing:
+    with deployment.log.writing(OPERATOR) as writing:
         writing.record(row := Erasure(subject=subject, reason="Test"), "erased", subject)
     return row.entry
 
@@ -24,7 +25,7 @@ def test_writers_that_share_only_the_database_make_one_gapless_log(deployment):
 
 def test_a_write_that_is_rolled_back_leaves_no_checkpoint(deployment):
     before = deployment.log.head().checkpoint
-    with pytest.raises(LookupError), deployment.log.writing("test") as writing:
+    with pytest.raises(LookupError), deployment.log.writing(OPERATOR) as writing:
         writing.record(Erasure(subject="undone", reason="Test"), "erased", "undone")
         raise LookupError
     assert deployment.log.head().checkpoint == before

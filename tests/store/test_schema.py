@@ -14,7 +14,7 @@ from foreseal.store.database import Database, database_url
 from foreseal.store.migrations import migrate
 from foreseal.store.tables import Base, Fact
 from tests.support.backends import owner_url
-from tests.support.studies import cohort
+from tests.support.studies import cohort, dataset_document
 
 GUARDED = ["log_entries", "log_nodes", *(fact.__tablename__ for fact in Fact.__subclasses__())]
 
@@ -30,8 +30,12 @@ def owner(deployment, admin):
     run_evaluation(deployment, admin.unblind(plan), 1, compute=lambda *_: 1 / 0)
     evaluation = admin.evaluate(plan)["evaluation"]
     admin.post(f"/v1/evaluations/{evaluation}/notes", {"kind": "departure", "text": "Late"})
+    admin.correct(evaluation, outcome=dataset_document(outcome={"event": "0"})["outcome"])
+    admin.declare(dataset, admin.dataset())
+    admin.post(f"/v1/models/{admin.model()}/withdrawal", {"reason": "Unused"})
     admin.erase(dataset)
-    log_restore(deployment)
+    log_restore(deployment, losses_unknown=True)
+    admin.post(f"/v1/datasets/{dataset}/confirmation", {"reason": "Checked"})
     url = database_url(deployment.settings)
     with closing(Database(url if deployment.database.file else owner_url(url))) as database:
         yield database

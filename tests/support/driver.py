@@ -114,6 +114,24 @@ class Driver:
     def study(self, table, dataset=None, model=None, **parts):
         return self.evaluate(self.plan(model or self.model(), self.dataset(table, **(dataset or {})), **parts))
 
+    def correct(self, evaluation, table=None, **fields):
+        """The report of the correction."""
+        body = {"reason": "The extract was wrong", **fields} | ({} if table is None else {"file": self.upload(table)})
+        return self.report(self.post(f"/v1/evaluations/{evaluation}/corrections", body)["id"])
+
+    def declare(self, dataset, other):
+        body = {"other_patients_than": other, "reason": "Each extract is numbered from 1"}
+        return self.post(f"/v1/datasets/{dataset}/declarations", body)
+
+    def retract(self, report):
+        return self.post(f"/v1/evaluations/{report['evaluation']}/notes", {"kind": "retraction", "text": "Wrong data"})
+
+    def standing(self, report):
+        """The verdict and the codes of the shortfalls, as they stand now."""
+        view = self.get(f"/v1/evaluations/{report['evaluation']}")
+        assert view["approved"] == (not view["shortfalls"])
+        return view["verdict"], {shortfall["code"] for shortfall in view["shortfalls"]}
+
     def entries(self, **query):
         found, start = [], 0
         while start is not None:

@@ -9,7 +9,7 @@ from foreseal.api.app import create_app
 from foreseal.service.jobs.computation import compute
 from foreseal.service.jobs.reporting import run_evaluation
 from foreseal.service.operations.startup import open_deployment
-from foreseal.service.protocol.evaluations import progress
+from foreseal.service.protocol.progress import progress
 from foreseal.settings import Settings
 from tests.support.driver import Driver
 from tests.support.server import ADMIN_TOKEN

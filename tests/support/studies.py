@@ -38,6 +38,11 @@ def criterion(metric="auroc", rule="point", **fields):
     return {"id": metric, "metric": metric, "rule": rule, "rationale": "Set by the review board", **fields}
 
 
+def firm(at_least=0.6, **fields):
+    """Criteria that are enough for an approval, and that a calibrated model meets."""
+    return [criterion(rule="interval", at_least=at_least, **fields)]
+
+
 def plan_document(model, dataset, design=None, **parts):
     """A plan that a calibrated model meets. A part given as None is left out."""
     document = {

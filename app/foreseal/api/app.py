@@ -26,6 +26,7 @@ from foreseal.api.routes import (
     public,
 )
 from foreseal.schema.log import Entry
+from foreseal.schema.model_records import ModelRecord
 from foreseal.schema.report import Report
 
 _DESCRIPTION = """\
@@ -68,7 +69,7 @@ def _describe_inner_documents(app: FastAPI) -> None:
 
     @cache
     def openapi() -> dict[str, Any]:
-        inner = [(model, "validation") for model in (Problem, Report, Entry)]
+        inner = [(model, "validation") for model in (Problem, Report, ModelRecord, Entry)]
         _, schemas = models_json_schema(inner, ref_template="#/components/schemas/{model}")  # type: ignore[arg-type]
         document = generate()
         document["components"]["schemas"] = dict(sorted((schemas["$defs"] | document["components"]["schemas"]).items()))

@@ -7,12 +7,12 @@ from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from foreseal.api.problems import documented
+from foreseal.schema.access import Caller
 from foreseal.schema.base import Id
 from foreseal.schema.errors import Forbidden, Invalid, NotFound, TooLarge, Unauthenticated, Unavailable
-from foreseal.service.access import Caller
 from foreseal.service.deployment import Deployment
-from foreseal.service.lookup import Cursor
 from foreseal.service.protocol.principals import authenticate
+from foreseal.store.queries import Cursor
 
 T = TypeVar("T")
 

@@ -59,6 +59,12 @@ EXAMPLES: dict[str, Any] = {
     "withdrawal": {"reason": "A newer model replaces this one"},
     "unblinding": {"plan": PLAN},
     "note": {"kind": "departure", "text": "Two biopsies were read a week later than planned"},
+    "correction": {
+        "reason": "The event level was declared the wrong way round",
+        "outcome": {"name": "cancer", "kind": "binary", "column": "cancer", "event": "no", "non_event": "yes"},
+    },
+    "declaration": {"other_patients_than": DATASET, "reason": "Each extract numbers its rows from 1"},
+    "confirmation": {"reason": "Our own records show no look or retraction since the backup"},
     "erasure": {"reason": "The retention period is over"},
     "sample_size": {
         "prevalence": 0.2,

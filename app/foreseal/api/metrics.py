@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 
-import sqlalchemy as sa
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from foreseal.schema.access import SYSTEM
 from foreseal.service.deployment import Deployment
-from foreseal.service.jobs.heartbeats import live_workers
-from foreseal.store.tables import EvaluationRow, Failure, ReportRow
+from foreseal.store.heartbeats import live_workers
 
 _SECONDS = (0.005, 0.025, 0.1, 0.2, 0.5, 2, 10, 60, 300)
 
@@ -45,6 +44,5 @@ class _Shared(Collector):
         yield GaugeMetricFamily("foreseal_workers", "Workers with a recent heartbeat", len(live_workers(database)))
         yield GaugeMetricFamily("foreseal_jobs_queued", "Evaluations that await a worker", queue.waiting())
         yield GaugeMetricFamily("foreseal_jobs_running", "Evaluations that a worker holds", len(queue.running()))
-        for name, table in {"unblindings": EvaluationRow, "reports": ReportRow, "failures": Failure}.items():
-            count = database.one(sa.select(sa.func.count()).select_from(table))
+        for name, count in self._deployment.facts(SYSTEM).evaluations.totals().items():
             yield GaugeMetricFamily(f"foreseal_{name}", f"How many {name} the log records", count)

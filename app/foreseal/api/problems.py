@@ -28,6 +28,7 @@ STATUSES: dict[type[errors.ForesealError], int] = {
     errors.TooLarge: 413,
     errors.Invalid: 422,
     errors.MissingExtra: 501,
+    errors.NeedsNewer: 501,
     errors.Unavailable: 503,
 }
 _FAULTS_READ = 1000

@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from foreseal.attest import merkle
 from foreseal.attest.checkpoint import Checkpoint
 from foreseal.attest.entries import read_entry, require_fields
-from foreseal.schema.errors import NotAuthentic
+from foreseal.schema.errors import NeedsNewer, NotAuthentic
 from foreseal.schema.log import Entry
+
+_KEPT_BY_A_CORRECTION = ("plan", "plan_version", "plan_digest", "model_digest", "dataset", "rivals")
 
 
 @dataclass(frozen=True)
@@ -25,14 +27,20 @@ def replay_log(leaves: Iterable[bytes], head: Checkpoint, earlier: Checkpoint | 
         raise NotAuthentic(f"the saved checkpoint is of the log {earlier.origin}, but this is {head.origin}")
     if earlier and earlier.size > head.size:
         raise NotAuthentic(f"the log has {head.size} entries, but it once had {earlier.size}: it was rolled back")
-    tree, protocol = _Frontier(), _Protocol()
+    tree, protocol, unknown = _Frontier(), _Protocol(), None
     for index, leaf in enumerate(leaves):
         tree.append(leaf)
         if earlier and tree.size == earlier.size and tree.root() != earlier.root:
             raise NotAuthentic(f"the first {earlier.size} entries are not those of the saved checkpoint")
-        protocol.follow(index, read_entry(index, leaf))
+        try:
+            if unknown is None:  # past an entry that cannot be read, the protocol's state is not known
+                protocol.follow(index, read_entry(index, leaf))
+        except NeedsNewer as error:
+            unknown = error
     if (tree.size, tree.root()) != (head.size, head.root):
         raise NotAuthentic(f"the {tree.size} entries served do not make the signed checkpoint of {head.size}")
+    if unknown:
+        raise unknown
     return Replay(dict(protocol.counts), [name for name, reported in protocol.reported.items() if not reported])
 
 
@@ -61,6 +69,8 @@ class _Protocol:
     versions: Counter[str] = field(default_factory=Counter)
     open_plans: dict[str, str] = field(default_factory=dict)
     """The current digest of each plan that is neither withdrawn nor unblinded."""
+    correctable: dict[str, dict[str, object]] = field(default_factory=dict)
+    """For each evaluation that no correction has replaced, what its correction must have in common with it."""
     reported: dict[str, bool] = field(default_factory=dict)
     notes: Counter[str] = field(default_factory=Counter)
 
@@ -77,7 +87,13 @@ class _Protocol:
                 del self.open_plans[entry.subject]
             case "unblinded":
                 plan = str(entry.details["plan"])
-                require_fields(index, entry, plan_version=self.versions[plan], plan_digest=self.open_plans.pop(plan))
+                if corrects := entry.details.get("corrects"):
+                    require_fields(index, entry, **self.correctable.pop(str(corrects)))
+                else:
+                    require_fields(
+                        index, entry, plan_version=self.versions[plan], plan_digest=self.open_plans.pop(plan)
+                    )
+                self.correctable[entry.subject] = {name: entry.details.get(name) for name in _KEPT_BY_A_CORRECTION}
                 self.reported[entry.subject] = False
             case "report_issued":
                 self.reported[entry.subject] = True
@@ -92,7 +108,11 @@ class _Protocol:
             case "plan_amended" | "plan_withdrawn":
                 return entry.subject in self.open_plans
             case "unblinded":
-                return str(entry.details.get("plan")) in self.open_plans and entry.subject not in self.reported
+                if entry.subject in self.reported:
+                    return False
+                if corrects := entry.details.get("corrects"):
+                    return str(corrects) in self.correctable and self.reported[str(corrects)]
+                return str(entry.details.get("plan")) in self.open_plans
             case "report_issued":
                 return self.reported.get(entry.subject) is False
             case "note_added":

@@ -1,13 +1,16 @@
 """Verifying a bundle offline, as numbered steps.
 
-Each step returns what it established, or raises `NotAuthentic`. Every step runs, so that one pass names every
-fault. A step reads the report and the log only through `_Evidence`, which yields nothing that is not signed.
+Each step returns what it established, or raises `NotAuthentic`. It raises `NeedsNewer` for something that is soundly
+signed but from a later release. Every step runs, so that one pass names every fault. A step reads the report and the
+log only through `_Signed`, which yields nothing that is not signed.
 """
 
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cached_property
+from typing import get_args
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
@@ -15,12 +18,14 @@ from foreseal.attest import merkle
 from foreseal.attest.checkpoint import Checkpoint, open_checkpoint
 from foreseal.attest.dsse import open_envelope
 from foreseal.attest.entries import ProvenEntry, open_leaf, open_receipt, read_proof
-from foreseal.attest.statement import read_statement
+from foreseal.attest.model_record import age_of, duration, open_record
+from foreseal.attest.statement import ReportStatement, read_statement
 from foreseal.attest.verification import Step, Verification, VerifiedReport
 from foreseal.schema.base import digest
-from foreseal.schema.errors import NotAuthentic
-from foreseal.schema.evaluations import Bundle
+from foreseal.schema.errors import NeedsNewer, NotAuthentic
+from foreseal.schema.evaluations import Bundle, NoteKind
 from foreseal.schema.log import Receipt
+from foreseal.schema.model_records import ModelRecord
 from foreseal.schema.report import Report
 
 
@@ -33,27 +38,53 @@ class _History:
 
 
 @dataclass
-class _Evidence:
+class _Signed:
     bundle: Bundle
     keys: Sequence[Ed25519PublicKey]
     model_sha256: str | None
     receipt: Receipt | None
+    max_age: timedelta | None
 
     @cached_property
     def payload(self) -> bytes:
         return open_envelope(self.bundle.envelope, self.keys)
 
     @cached_property
-    def statement(self) -> tuple[Report, dict[str, str]]:
+    def statement(self) -> ReportStatement:
         return read_statement(self.payload)
 
-    @property
+    @cached_property
     def report(self) -> Report:
-        return self.statement[0]
+        statement = self.statement
+        if self.bundle.version != 1:
+            raise NeedsNewer(
+                f"the bundle has version {self.bundle.version}, and this release reads 1. Upgrade Foreseal"
+            )
+        return statement.report()
 
     @property
     def digests(self) -> dict[str, str]:
-        return self.statement[1]
+        return self.statement.digests
+
+    @cached_property
+    def record(self) -> ModelRecord | None:
+        if self.bundle.record is None:
+            return None
+        return open_record(self.bundle.record, self.keys, self.statement.model_identity, self.max_age)
+
+    @cached_property
+    def receipt_version(self) -> int | None:
+        """The consistency step proves that the log extends each version's root, so a receipt must hold one of those."""
+        if self.receipt is None:
+            return None
+        held, checkpoint = open_receipt(self.receipt, self.keys)
+        if (checkpoint.origin, held.entry.subject) != (self.report.origin, self.report.plan_id):
+            raise NotAuthentic(
+                f"the receipt is for {held.entry.subject} in {checkpoint.origin}, not this report's plan"
+            )
+        if held not in self.history.versions:
+            raise NotAuthentic("the log does not extend the one in the receipt: its history was rewritten")
+        return self.history.versions.index(held) + 1
 
     @cached_property
     def checkpoint(self) -> Checkpoint:
@@ -79,27 +110,27 @@ class _Evidence:
         return _History(steps[:versions], steps[versions], steps[versions + 1], notes)
 
 
-def _signature(evidence: _Evidence) -> str:
-    return f"A pinned key signed the report ({len(evidence.payload):,} bytes)."
+def _signature(signed: _Signed) -> str:
+    return f"A pinned key signed the report ({len(signed.payload):,} bytes)."
 
 
-def _subjects(evidence: _Evidence) -> str:
-    return f"Its subjects are the digests of what it describes: {', '.join(evidence.digests)}."
+def _subjects(signed: _Signed) -> str:
+    return f"Its subjects are the digests of what it describes: {', '.join(signed.digests)}."
 
 
-def _verdict(evidence: _Evidence) -> str:
-    report = evidence.report
+def _verdict(signed: _Signed) -> str:
+    report = signed.report
     if [judged.id for judged in report.criteria] != [planned.id for planned in report.plan.criteria]:
         raise NotAuthentic("the criteria that were judged are not the plan's")
     unmet = [judged.id for judged in report.criteria if judged.status != "met"]
     failed = [check.check for check in report.integrity if check.status == "failed"]
-    if report.verdict == "met" and (unmet or failed):
+    if (report.verdict == "met" or report.overrides) and (unmet or failed):
         raise NotAuthentic(f"the verdict is met in spite of {', '.join(unmet + failed)}")
     return "It judges the plan's own criteria, and claims no more than they show."
 
 
-def _files(evidence: _Evidence) -> str:
-    opened = [(file, file.salt + file.sha256) for file in evidence.report.data.files if file.salt and file.sha256]
+def _files(signed: _Signed) -> str:
+    opened = [(file, file.salt + file.sha256) for file in signed.report.data.files if file.salt and file.sha256]
     for file, opening in opened:
         try:
             commitment = hashlib.sha256(bytes.fromhex(opening)).hexdigest()
@@ -110,25 +141,25 @@ def _files(evidence: _Evidence) -> str:
     return f"File digests open the commitments made at upload ({len(opened)} opened)."
 
 
-def _checkpoint(evidence: _Evidence) -> str:
-    checkpoint = evidence.checkpoint
-    if checkpoint.origin != evidence.report.origin:
-        raise NotAuthentic(f"the checkpoint is of the log {checkpoint.origin}; expected {evidence.report.origin}")
+def _checkpoint(signed: _Signed) -> str:
+    checkpoint = signed.checkpoint
+    if checkpoint.origin != signed.report.origin:
+        raise NotAuthentic(f"the checkpoint is of the log {checkpoint.origin}; expected {signed.report.origin}")
     return f"A pinned key signed the log {checkpoint.origin} at {checkpoint.size:,} entries."
 
 
-def _inclusion(evidence: _Evidence) -> str:
-    return f"Each of the bundle's {len(evidence.entries)} entries is in that log."
+def _inclusion(signed: _Signed) -> str:
+    return f"Each of the bundle's {len(signed.entries)} entries is in that log."
 
 
-def _order(evidence: _Evidence) -> str:
-    history = evidence.history
+def _order(signed: _Signed) -> str:
+    history = signed.history
     plan, unblinding, issue = history.versions[-1].index, history.unblinding.index, history.issue.index
     return f"The plan (entry {plan}) came before the unblinding ({unblinding}), and that before the report ({issue})."
 
 
-def _binding(evidence: _Evidence) -> str:
-    report, digests, history = evidence.report, evidence.digests, evidence.history
+def _binding(signed: _Signed) -> str:
+    report, digests, history = signed.report, signed.digests, signed.history
     plan_digests = [*(amendment.previous_digest for amendment in report.amendments), digests["plan"]]
     if len(plan_digests) != len(history.versions):
         raise NotAuthentic(f"version {report.plan_version} of the plan lists {len(report.amendments)} amendments")
@@ -143,31 +174,34 @@ def _binding(evidence: _Evidence) -> str:
         plan_digest=digests["plan"],
         model_digest=digests["model"],
     )
-    history.issue.require(subject=report.evaluation, digest=hashlib.sha256(evidence.payload).hexdigest())
+    history.unblinding.require(rivals=report.look.rivals, corrects=report.correction and report.correction.of)
+    history.issue.require(subject=report.evaluation, digest=hashlib.sha256(signed.payload).hexdigest())
     history.issue.require(notes=sum(note.index < history.issue.index for note in history.notes))
     return "Those entries bind this model, plan, data and report."
 
 
-def _notes(evidence: _Evidence) -> str:
+def _notes(signed: _Signed) -> str:
     """No note can be stripped: they are numbered, the report's entry counts the earlier ones, and the log ends last."""
-    notes, logged = evidence.bundle.notes, evidence.history.notes
-    if evidence.entries[-1].index != evidence.checkpoint.size - 1:
+    notes, logged = signed.bundle.notes, signed.history.notes
+    if signed.entries[-1].index != signed.checkpoint.size - 1:
         raise NotAuthentic("the checkpoint goes on past the bundle's last entry, so a note may have been removed")
     if len(notes) != len(logged):
         raise NotAuthentic(f"the bundle shows {len(notes)} notes, but its entries record {len(logged)}")
     for number, (note, proven) in enumerate(zip(notes, logged, strict=True), start=1):
         proven.require(
-            subject=evidence.report.evaluation,
+            subject=signed.report.evaluation,
             number=number,
             digest=digest({"kind": note.kind, "text": note.text}),
             principal=note.author,
             time=note.added_at,
         )
-    return f"The notes are as logged ({len(notes)} up to {evidence.entries[-1].entry.time:%Y-%m-%d %H:%M %Z})."
+        if note.kind not in get_args(NoteKind):
+            raise NeedsNewer(f"note {number} is of a kind that this release does not know. Upgrade Foreseal")
+    return f"The notes are as logged ({len(notes)} up to {signed.entries[-1].entry.time:%Y-%m-%d %H:%M %Z})."
 
 
-def _consistency(evidence: _Evidence) -> str:
-    versions, proofs, head = evidence.history.versions, evidence.bundle.consistency, evidence.checkpoint
+def _consistency(signed: _Signed) -> str:
+    versions, proofs, head = signed.history.versions, signed.bundle.consistency, signed.checkpoint
     if [proof.old for proof in proofs] != [version.index + 1 for version in versions]:
         raise NotAuthentic("the bundle does not hold one consistency proof for each version of the plan")
     for version, proof in zip(versions, proofs, strict=True):
@@ -175,30 +209,34 @@ def _consistency(evidence: _Evidence) -> str:
     return "The log only grew after each version of the plan."
 
 
-def _receipt(evidence: _Evidence) -> str | None:
-    """The step before proved that the log extends each version's root, so the receipt must hold one of those."""
-    if evidence.receipt is None:
+def _receipt(signed: _Signed) -> str | None:
+    if (version := signed.receipt_version) is None:
         return None
-    held, checkpoint = open_receipt(evidence.receipt, evidence.keys)
-    if (checkpoint.origin, held.entry.subject) != (evidence.report.origin, evidence.report.plan_id):
-        raise NotAuthentic(f"the receipt is for {held.entry.subject} in {checkpoint.origin}, not this report's plan")
-    if held not in evidence.history.versions:
-        raise NotAuthentic("the log does not extend the one in the receipt: its history was rewritten")
-    version = evidence.history.versions.index(held) + 1
-    return f"The log extends your receipt, which is for version {version} of {evidence.report.plan_version}."
+    return f"The log extends your receipt, which is for version {version} of {signed.report.plan_version}."
 
 
-def _model(evidence: _Evidence) -> str | None:
-    if evidence.model_sha256 is None:
+def _record(signed: _Signed) -> str | None:
+    """Without the record, a later failure of the model or a correction of its data could be hidden."""
+    record, report = signed.record, signed.report
+    if record is None:
+        if report.model_history is not None or signed.max_age is not None:
+            raise NotAuthentic("the bundle lacks the model's record. Fetch the bundle again")
         return None
-    found = evidence.digests.get("artifact")
-    if found != evidence.model_sha256.lower():
-        about = f"the model file {found}" if found else "a model that has no file"
-        raise NotAuthentic(f"the report is about {about}; expected {evidence.model_sha256}")
-    return "The report is about the model file that you named."
+    own = next((each for each in record.evaluations if each.evaluation == report.evaluation), None)
+    if record.origin != report.origin or own is None or own.verdict is None:
+        raise NotAuthentic("the model's record does not list this report")
+    return f"A pinned key signed the model's record, which is {duration(age_of(record))} old."
 
 
-_STEPS: dict[str, Callable[[_Evidence], str | None]] = {
+def _model(signed: _Signed) -> str | None:
+    if signed.model_sha256 is None:
+        return None
+    if (found := signed.statement.model_identity) != signed.model_sha256.lower():
+        raise NotAuthentic(f"the report is about the model {found}; expected {signed.model_sha256}")
+    return "The report is about the model that you named."
+
+
+_STEPS: dict[str, Callable[[_Signed], str | None]] = {
     "signature": _signature,
     "subjects": _subjects,
     "verdict": _verdict,
@@ -211,6 +249,7 @@ _STEPS: dict[str, Callable[[_Evidence], str | None]] = {
     "consistency": _consistency,
     "receipt": _receipt,
     "model": _model,
+    "record": _record,
 }
 
 
@@ -220,17 +259,20 @@ def verify_bundle(
     *,
     model_sha256: str | None = None,
     receipt: Receipt | None = None,
+    max_age: timedelta | None = None,
 ) -> Verification:
-    evidence = _Evidence(bundle, public_keys, model_sha256, receipt)
+    signed = _Signed(bundle, public_keys, model_sha256, receipt, max_age)
     steps: list[Step] = []
     first_to_fail: dict[str, int] = {}
     for number, (name, step) in enumerate(_STEPS.items(), start=1):
         try:
-            found = step(evidence)
+            found = step(signed)
             steps.append(Step(number, name, "passed" if found else "not_checked", found or "None was given."))
-        except NotAuthentic as error:
+        except (NotAuthentic, NeedsNewer) as error:
             cause = first_to_fail.setdefault(str(error), number)
-            repeated = Step(number, name, "not_checked", f"Needs step {cause}.")
-            steps.append(Step(number, name, "failed", str(error)) if cause == number else repeated)
-    verified = None if first_to_fail else VerifiedReport(evidence.report, evidence.digests, bundle)
+            fault = Step(number, name, "needs_newer" if isinstance(error, NeedsNewer) else "failed", str(error))
+            steps.append(fault if cause == number else Step(number, name, "not_checked", f"Needs step {cause}."))
+    if first_to_fail:
+        return Verification(steps, None)
+    verified = VerifiedReport(signed.report, signed.digests, bundle, signed.record, signed.receipt_version)
     return Verification(steps, verified)

@@ -15,6 +15,7 @@ from foreseal.schema.errors import NotAuthentic
 from foreseal.schema.log import Envelope, Signature
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
+_MOST_SIGNATURES = 100
 
 
 def signed_bytes(payload_type: str, payload: bytes) -> bytes:
@@ -37,14 +38,18 @@ def open_envelope(envelope: Envelope, public_keys: Iterable[Ed25519PublicKey]) -
     if envelope.payloadType != PAYLOAD_TYPE:
         raise NotAuthentic(f"the envelope's payload type is not {PAYLOAD_TYPE}")
     payload = decode_field(envelope.payload, "the envelope's payload")
-    pinned = {key_id(key): key for key in public_keys}
-    signatures = {signature.keyid: signature.sig for signature in envelope.signatures if signature.keyid in pinned}
-    if not signatures:
-        raise NotAuthentic(f"the report is signed by none of the pinned keys ({', '.join(pinned) or 'none given'})")
-    for keyid, signature in signatures.items():
-        raw = decode_field(signature, "the report's signature")
-        if not signed_by(pinned[keyid], raw, signed_bytes(PAYLOAD_TYPE, payload)):
-            raise NotAuthentic(f"the signature by {keyid} does not match the report")
+    pinned, message = {key_id(key): key for key in public_keys}, signed_bytes(PAYLOAD_TYPE, payload)
+    # A key id is an optional hint, which the signature does not cover. Without one, every pinned key is tried.
+    tries = [
+        (keyid, signed_by(key, decode_field(signature.sig, "the signature"), message))
+        for signature in envelope.signatures[:_MOST_SIGNATURES]
+        for keyid, key in pinned.items()
+        if signature.keyid in (keyid, "")
+    ]
+    if not tries:
+        raise NotAuthentic(f"the envelope is signed by none of the pinned keys ({', '.join(pinned) or 'none given'})")
+    if not any(holds for _, holds in tries):
+        raise NotAuthentic(f"the signature by {tries[0][0]} does not match the envelope's payload")
     return payload
 
 

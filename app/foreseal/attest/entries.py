@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
-from pydantic import ValidationError
 
 from foreseal.attest import merkle
 from foreseal.attest.checkpoint import Checkpoint, open_checkpoint
 from foreseal.attest.encoding import from_base64
 from foreseal.schema.errors import NotAuthentic
 from foreseal.schema.log import Entry, IncludedLeaf, Receipt
+from foreseal.schema.recorded import read_recorded
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,8 @@ class ProvenEntry:
 
 
 def read_entry(index: int, leaf: bytes) -> Entry:
-    try:
-        return Entry.model_validate_json(leaf)
-    except ValidationError:
-        raise NotAuthentic(f"entry {index} is not a log entry that this version of Foreseal can read") from None
+    """Give it only a leaf that is known to be in a signed log: what cannot be read is then from a later release."""
+    return read_recorded(Entry, leaf, f"entry {index}")
 
 
 def require_fields(index: int, entry: Entry, **expected: object) -> None:

@@ -1,51 +1,67 @@
-"""The signed payload: an in-toto Statement v1, in canonical JSON, whose predicate is the report.
+"""The signed payloads: in-toto Statements v1, in canonical JSON.
 
-Its subjects are the digests of the report's `model`, `plan` and `data`, and of the model's file where it has one.
+A report's subjects are the digests of its `model`, `plan` and `data`, and of the model's file where it has one. A
+model's record has one subject, the model's identity. Digests are taken from the signed JSON, never from a parsed copy.
 """
 
 import json
+from dataclasses import dataclass
 from typing import Any
 
-from pydantic import ValidationError
-
 from foreseal.schema.base import canonical, digest
-from foreseal.schema.errors import NotAuthentic
+from foreseal.schema.errors import NeedsNewer, NotAuthentic
+from foreseal.schema.model_records import ModelRecord
+from foreseal.schema.recorded import read_recorded
 from foreseal.schema.report import Report
 
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 PREDICATE_TYPE = "urn:foreseal:validation-report:v1"
+RECORD_TYPE = "urn:foreseal:model-record:v1"
+
+
+@dataclass(frozen=True)
+class ReportStatement:
+    predicate: dict[str, Any]
+    digests: dict[str, str]
+    """Of its subjects, by name."""
+
+    def report(self) -> Report:
+        return read_recorded(Report, json.dumps(self.predicate), "the report")
+
+    @property
+    def model_identity(self) -> str:
+        return self.digests.get("artifact") or digest(self.predicate["model"]["predictor"])
 
 
 def write_statement(report: Report) -> bytes:
     predicate = report.model_dump(mode="json")
-    subject = [{"name": name, "digest": {"sha256": sha256}} for name, sha256 in subject_digests(predicate).items()]
-    return canonical(
-        {"_type": STATEMENT_TYPE, "subject": subject, "predicateType": PREDICATE_TYPE, "predicate": predicate}
-    )
+    return _write(PREDICATE_TYPE, subject_digests(predicate), predicate)
+
+
+def write_record(record: ModelRecord) -> bytes:
+    return _write(RECORD_TYPE, {"model": record.identity}, record.model_dump(mode="json"))
 
 
 def read_report(payload: bytes) -> Report:
     """The report in a payload. This checks no signature: give it what `open_envelope` returned."""
-    return read_statement(payload)[0]
+    return read_statement(payload).report()
 
 
-def read_statement(payload: bytes) -> tuple[Report, dict[str, str]]:
-    """The report, and its subjects' digests by name, recomputed from the signed JSON and not from a parsed copy."""
+def read_statement(payload: bytes) -> ReportStatement:
+    subjects, predicate = _read(PREDICATE_TYPE, payload)
     try:
-        statement = json.loads(payload, parse_int=_whole_number)
-        if (statement["_type"], statement["predicateType"]) != (STATEMENT_TYPE, PREDICATE_TYPE):
-            raise NotAuthentic(f"the payload is not an in-toto statement of type {PREDICATE_TYPE}")
-        report = Report.model_validate(statement["predicate"])
-        digests = subject_digests(statement["predicate"])
-        stated = [(subject["name"], subject["digest"]["sha256"]) for subject in statement["subject"]]
-    except ValidationError as error:
-        field = ".".join(map(str, error.errors()[0]["loc"]))
-        raise NotAuthentic(f"this version of Foreseal cannot read the report's field '{field}'") from None
-    except (ValueError, LookupError, TypeError, RecursionError):
-        raise NotAuthentic("the payload is not an in-toto statement") from None
-    if stated != list(digests.items()):
+        digests = subject_digests(predicate)
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise NotAuthentic("the statement's predicate is not a report") from None
+    if subjects[: len(digests)] != list(digests.items()):
         raise NotAuthentic("the statement's subjects are not the digests of the report's model, plan and data")
-    return report, digests
+    if len(subjects) > len(digests):
+        raise NeedsNewer("the report has a subject that this release does not know. Upgrade Foreseal")
+    return ReportStatement(predicate, digests)
+
+
+def read_record(payload: bytes) -> ModelRecord:
+    return read_recorded(ModelRecord, json.dumps(_read(RECORD_TYPE, payload)[1]), "the model's record")
 
 
 def subject_digests(predicate: dict[str, Any]) -> dict[str, str]:
@@ -53,6 +69,27 @@ def subject_digests(predicate: dict[str, Any]) -> dict[str, str]:
     if artifact := predicate["model"].get("artifact_sha256"):
         digests["artifact"] = artifact
     return digests
+
+
+def _write(kind: str, digests: dict[str, str], predicate: dict[str, Any]) -> bytes:
+    subject = [{"name": name, "digest": {"sha256": sha256}} for name, sha256 in digests.items()]
+    return canonical({"_type": STATEMENT_TYPE, "subject": subject, "predicateType": kind, "predicate": predicate})
+
+
+def _read(kind: str, payload: bytes) -> tuple[list[tuple[str, str]], dict[str, Any]]:
+    """The subjects and the predicate of a statement of that kind."""
+    try:
+        statement = json.loads(payload, parse_int=_whole_number)
+        found = statement["predicateType"]
+        if found != kind and found.rpartition(":v")[0] == kind.rpartition(":v")[0]:
+            raise NeedsNewer(
+                f"the statement is of type {found[:80]}, which this release does not know. Upgrade Foreseal"
+            )
+        if (statement["_type"], found) != (STATEMENT_TYPE, kind):
+            raise NotAuthentic(f"the payload is not an in-toto statement of type {kind}")
+        return [(each["name"], each["digest"]["sha256"]) for each in statement["subject"]], statement["predicate"]
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise NotAuthentic("the payload is not an in-toto statement") from None
 
 
 def _whole_number(text: str) -> int | float:

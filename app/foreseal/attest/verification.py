@@ -1,44 +1,81 @@
 """What verifying a bundle yields. Its report is within reach only if every step held."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, Self
 
 from pydantic import ValidationError
 
-from foreseal.schema.errors import NotAuthentic, NotFound
+from foreseal.approval import Dossier, Judgement, judge
+from foreseal.schema.errors import NeedsNewer, NotAuthentic, NotFound
 from foreseal.schema.evaluations import Bundle, NoteView
+from foreseal.schema.model_records import CurrentVerdict, ModelRecord
 from foreseal.schema.plans import Subgroup
-from foreseal.schema.report import Report, Verdict
+from foreseal.schema.report import Report
 from foreseal.schema.results import Result
+from foreseal.schema.standards import Shortfall, Standard
 
 
 @dataclass(frozen=True)
 class Step:
     number: int
     name: str
-    status: Literal["passed", "failed", "not_checked"]
+    status: Literal["passed", "failed", "needs_newer", "not_checked"]
     detail: str
 
 
 @dataclass(frozen=True, repr=False)
 class VerifiedReport:
+    """An authentic report, with how it stood when its bundle was made."""
+
     report: Report
     digests: dict[str, str]
     """Of `model`, `plan` and `data`, and of `artifact` where the model is a file."""
     bundle: Bundle
+    record: ModelRecord | None = None
+    """None only for a bundle that was saved before there were records."""
+    receipt_version: int | None = None
+    standard: Standard | None = None
+    """The caller's own, which judges the report together with the baseline and the dataset's standard."""
+
+    def under(self, standard: Standard | None) -> Self:
+        """The same report, judged by that standard."""
+        return replace(self, standard=standard)
 
     @property
     def notes(self) -> list[NoteView]:
         return self.bundle.notes
 
+    @cached_property
+    def dossier(self) -> Dossier:
+        return Dossier.of_report(
+            self.report,
+            self.record.evaluations if self.record else None,
+            retracted=any(note.kind == "retraction" for note in self.notes),
+            receipt_version=self.receipt_version,
+        )
+
+    @cached_property
+    def judgement(self) -> Judgement:
+        return judge(self.dossier, self.standard)
+
     @property
-    def verdict(self) -> Verdict | Literal["retracted"]:
-        """The report's verdict, unless a note has retracted it."""
-        return "retracted" if any(note.kind == "retraction" for note in self.notes) else self.report.verdict
+    def verdict(self) -> CurrentVerdict:
+        """The report's verdict, unless a retraction or a correction has ended it."""
+        return self.dossier.verdict or self.report.verdict
+
+    @property
+    def shortfalls(self) -> list[Shortfall]:
+        return self.judgement.shortfalls
+
+    @property
+    def approved(self) -> bool:
+        return not self.shortfalls
 
     @property
     def met(self) -> bool:
-        return self.verdict == "met"
+        """The same as `approved`. A verdict of `met` alone does not make it true."""
+        return self.approved
 
     def result(self, metric: str, *, threshold: float | None = None, subgroup: Subgroup | None = None) -> Result:
         """One number with its interval: by default for all patients, at the plan's own threshold."""
@@ -51,10 +88,12 @@ class VerifiedReport:
         raise NotFound(f"the report has no result for {metric} with threshold={threshold} and subgroup={subgroup}")
 
     def __bool__(self) -> bool:
-        raise TypeError("a verified report may hold any verdict: test its `met`")
+        raise TypeError("a verified report may hold any verdict: test its `approved`")
 
     def __repr__(self) -> str:
-        return f"VerifiedReport(evaluation={self.report.evaluation!r}, verdict={self.verdict!r})"
+        return (
+            f"VerifiedReport(evaluation={self.report.evaluation!r}, verdict={self.verdict!r}, approved={self.approved})"
+        )
 
 
 @dataclass(frozen=True)
@@ -62,10 +101,15 @@ class Verification:
     steps: list[Step]
     verified: VerifiedReport | None
 
+    @property
+    def needs_newer(self) -> bool:
+        """True if nothing is wrong with what could be checked, but some of it is from a later release."""
+        return self.verified is None and all(step.status != "failed" for step in self.steps)
+
     def require(self) -> VerifiedReport:
         if self.verified is None:
-            faults = [f"{step.name}: {step.detail}" for step in self.steps if step.status == "failed"]
-            raise NotAuthentic("; ".join(faults))
+            status, error = ("needs_newer", NeedsNewer) if self.needs_newer else ("failed", NotAuthentic)
+            raise error("; ".join(f"{step.name}: {step.detail}" for step in self.steps if step.status == status))
         return self.verified
 
 

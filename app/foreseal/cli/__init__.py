@@ -8,10 +8,9 @@ import typer
 
 from foreseal.cli import (
     auditing,
-    demo,
     evaluations,
     gating,
-    operations,
+    outcome,
     planning,
     plans,
     principals,
@@ -20,7 +19,11 @@ from foreseal.cli import (
     terminal,
     verifying,
 )
-from foreseal.schema.errors import ForesealError
+from foreseal.cli.demo import command as demo
+from foreseal.cli.operator import commands as operations
+from foreseal.schema.errors import ForesealError, NeedsNewer, NotApprovable
+
+_EXIT_CODES = {NotApprovable: outcome.NOT_APPROVED, NeedsNewer: outcome.NEEDS_NEWER}
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -38,6 +41,7 @@ for _name, _group in {
     "model": registry.models,
     "dataset": registry.datasets,
     "grant": registry.grants,
+    "file": registry.files,
     "plan": plans.commands,
     "evaluation": evaluations.commands,
     "principal": principals.commands,
@@ -65,16 +69,15 @@ def main() -> None:
     try:
         app(prog_name="foreseal")
     except ForesealError as error:
-        _fail(error.code, str(error))
+        _fail(error.code, str(error), _EXIT_CODES.get(type(error), outcome.NOT_AUTHENTIC))
     except OSError as error:
-        _fail("system_error", str(error))
+        _fail("system_error", str(error), outcome.NOT_AUTHENTIC)
 
 
-def _fail(code: str, detail: str) -> NoReturn:
-    """Exit 1, never 0 or 3: those two always mean that a report was verified, in a command that yields one."""
+def _fail(code: str, detail: str, exit_code: int) -> NoReturn:
     if "--json" in sys.argv:
         terminal.print_json({"error": {"code": code, "detail": detail}})
     terminal.line(
         terminal.aside, terminal.plain(f"Error ({code}):", "bold red"), "\n" if "\n" in detail else " ", detail
     )
-    sys.exit(1)
+    sys.exit(exit_code)

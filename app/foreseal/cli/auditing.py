@@ -1,4 +1,4 @@
-"""Commands that hold a running server to account: pin and audit."""
+"""Commands that hold a running server to account: pin, approved and audit."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,7 +7,9 @@ import typer
 
 from foreseal.attest.keys import key_id, public_pem
 from foreseal.cli import terminal
-from foreseal.cli.session import AsJson, Session, Url, connected
+from foreseal.cli.outcome import APPROVED, NOT_APPROVED
+from foreseal.cli.session import AsJson, Session, StandardFile, Url, connected
+from foreseal.cli.summaries import print_shortfalls, print_verdict, verdict_json
 from foreseal.cli.verifying import unwrapped
 from foreseal.client import Client
 from foreseal.client.pinning import load_keys
@@ -38,6 +40,39 @@ def pin(
     advice = f"Confirm with the server's operator, then set FORESEAL_KEY={file.absolute()}"
     message = "\n".join([*(f"Pinned {keyid}" for keyid in ids), advice])
     terminal.answer(message, {"file": file, "keys": ids}, as_json=as_json)
+
+
+@commands.command()
+@connected
+def approved(
+    session: Session,
+    model_sha256: Annotated[str, typer.Option(metavar="HEX", help="The model's file, or its identity.")],
+    standard: StandardFile = None,
+) -> None:
+    """Ask whether a model is approved now, and verify the answer. This is the check to run at deployment.
+
+    Exit 0: some report approves it. Exit 3: none does.
+    """
+    session.hold(standard)
+    with session.bars.working("Checking the model's record"):
+        reports = session.client.reports_on(model_sha256)
+    approving = next((each for each in reports if each.approved), None)
+    if session.as_json:
+        evaluation = None if approving is None else approving.report.evaluation
+        terminal.print_json(
+            {"approved": approving is not None, "evaluation": evaluation, "reports": [*map(verdict_json, reports)]}
+        )
+    elif approving is not None:
+        print_verdict(terminal.out, approving)
+        terminal.line(terminal.out, f"\nThe model is approved by {approving.report.evaluation}.")
+    else:
+        for each in reports:
+            terminal.line(terminal.out, f"{each.report.evaluation}: {each.report.plan.title}")
+            print_shortfalls(terminal.out, each.shortfalls)
+        terminal.line(
+            terminal.out, "The model is not approved." + ("" if reports else " It has no report on this server.")
+        )
+    raise typer.Exit(NOT_APPROVED if approving is None else APPROVED)
 
 
 @commands.command()

@@ -1,27 +1,37 @@
 """`foreseal evaluation`: unblinding, reports and notes."""
 
-from typing import Literal
+from pathlib import Path
+from typing import Annotated, Literal
 
 import typer
 
 from foreseal.cli import terminal
 from foreseal.cli.outcome import OutFolder, conclude
-from foreseal.cli.running import UNBLIND, Accept, review
-from foreseal.cli.session import Session, Yes, confirm, connected
+from foreseal.cli.running import UNBLIND, Accept, show_preview
+from foreseal.cli.session import Reason, Session, StandardFile, Yes, confirm, connected
 from foreseal.cli.summaries import print_checks
+from foreseal.client.study_file import read_yaml
 
-commands = typer.Typer(help="Unblind a plan, fetch its report, and add notes.", no_args_is_help=True)
+commands = typer.Typer(help="Unblind a plan, fetch its report, correct it, and add notes.", no_args_is_help=True)
 
 
 @commands.command()
 @connected
-def start(session: Session, plan: str, yes: Yes = False, accept: Accept = False, out: OutFolder = None) -> None:
+def start(
+    session: Session,
+    plan: str,
+    yes: Yes = False,
+    accept: Accept = False,
+    standard: StandardFile = None,
+    out: OutFolder = None,
+) -> None:
     """Unblind a registered plan and wait for its verified report. Exits as `verify` does."""
+    session.hold(standard)
     view = session.client.plan(plan)
     if not (yes or view.evaluation):
         terminal.line(terminal.aside, f"{view.plan.title}, version {view.version}\n")
         if view.owner == session.client.me().id:
-            review(session, view.plan)
+            show_preview(session.client.preview(view.plan))
         else:  # only a plan's author can preview it as it stands
             print_checks(terminal.aside, view.integrity)
         confirm(UNBLIND)
@@ -32,10 +42,33 @@ def start(session: Session, plan: str, yes: Yes = False, accept: Accept = False,
 
 @commands.command()
 @connected
-def report(session: Session, evaluation: str, out: OutFolder = None) -> None:
+def report(session: Session, evaluation: str, standard: StandardFile = None, out: OutFolder = None) -> None:
     """Fetch, verify and save a report with its notes as of now. Exits as `verify` does."""
+    session.hold(standard)
     with session.bars.working("Waiting for the report"):
         verified = session.client.report(evaluation)
+    conclude(session, verified, out)
+
+
+@commands.command()
+@connected
+def correct(
+    session: Session,
+    evaluation: str,
+    reason: Reason,
+    file: Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="The corrected outcomes.")] = None,
+    outcome: Annotated[
+        Path | None,
+        typer.Option(exists=True, dir_okay=False, help="A YAML file with the outcome as it should have been declared."),
+    ] = None,
+    standard: StandardFile = None,
+    out: OutFolder = None,
+) -> None:
+    """As the custodian, evaluate the same plan and patients again with corrected outcomes. Exits as `verify` does."""
+    session.hold(standard)
+    declared = read_yaml(outcome) if outcome else None
+    with session.bars.working("Evaluating"):
+        verified = session.client.correct(evaluation, reason, file=file, outcome=declared)
     conclude(session, verified, out)
 
 
@@ -57,4 +90,4 @@ def show(session: Session, evaluation: str) -> None:
 @connected
 def list_(session: Session) -> None:
     """List evaluations."""
-    session.tabulate(session.client.evaluations(), "id", "plan", "state")
+    session.tabulate(session.client.evaluations(), "id", "plan", "state", "verdict", "approved")

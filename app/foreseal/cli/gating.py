@@ -8,9 +8,9 @@ import typer
 
 from foreseal.cli import terminal
 from foreseal.cli.outcome import OutFolder, conclude
-from foreseal.cli.plans import show_registered
-from foreseal.cli.running import Accept, validate
-from foreseal.cli.session import AsJson, ExistingFile, Session, Yes, connected
+from foreseal.cli.plans import register_draft, show_draft
+from foreseal.cli.running import EDITED, Accept, AcceptShortfalls, AmendmentReason, NewPlan, RunOptions, validate
+from foreseal.cli.session import AsJson, ExistingFile, Session, StandardFile, Yes, connected
 
 if TYPE_CHECKING:
     from foreseal.integrations.mlflow import Gate
@@ -29,26 +29,55 @@ def gate(
     study: ExistingFile,
     name: Name,
     version: Version,
-    alias: Annotated[str, typer.Option(help="The alias to move to this version, only if the verdict is met.")],
+    alias: Annotated[str, typer.Option(help="The alias to move to this version, only if it is approved.")],
     tracking_uri: TrackingUri,
     yes: Yes = False,
     accept: Accept = False,
+    accept_shortfalls: AcceptShortfalls = False,
+    new_plan: NewPlan = False,
+    reason: AmendmentReason = EDITED,
+    standard: StandardFile = None,
     out: OutFolder = None,
 ) -> None:
     """Download, hash, register, evaluate, verify, attach the report, and move an alias. Exits as `run` does."""
-    gated = _open_gate(name, version, tracking_uri).run(
-        study, alias, partial(validate, session, yes=yes, accept=accept)
-    )
-    conclude(session, gated.verified, out, run=gated.run_id, alias="moved" if gated.alias_moved else "unchanged")
+    session.hold(standard)
+    options = RunOptions(yes, accept, accept_shortfalls, new_plan, reason)
+    gated = _open_gate(name, version, tracking_uri).run(study, alias, partial(validate, session, options))
+    moved = "moved" if gated.alias_moved else "removed" if gated.alias_removed else "unchanged"
+    conclude(session, gated.verified, out, run=gated.run_id, alias=moved)
 
 
 @commands.command()
 @connected
-def register(session: Session, study: ExistingFile, name: Name, version: Version, tracking_uri: TrackingUri) -> None:
-    """Lock a version's plan without unblinding: for a custodian to grant, or ahead of a rival's results."""
-    with session.bars.working("Registering the plan"), _open_gate(name, version, tracking_uri).study(study) as document:
-        view = session.client.register_plan(document)
-    show_registered(session, view)
+def preview(
+    session: Session,
+    study: ExistingFile,
+    name: Name,
+    version: Version,
+    tracking_uri: TrackingUri,
+    new_plan: NewPlan = False,
+    standard: StandardFile = None,
+) -> None:
+    """Show a version's blind checks, shortfalls and assurance. Neither the model nor the plan is registered."""
+    session.hold(standard)
+    with _open_gate(name, version, tracking_uri).study(study) as document:
+        show_draft(session, document, new_plan=new_plan)
+
+
+@commands.command()
+@connected
+def register(
+    session: Session,
+    study: ExistingFile,
+    name: Name,
+    version: Version,
+    tracking_uri: TrackingUri,
+    new_plan: NewPlan = False,
+    reason: AmendmentReason = EDITED,
+) -> None:
+    """Lock or amend a version's plan without unblinding: for a custodian to grant, or ahead of a rival's results."""
+    with _open_gate(name, version, tracking_uri).study(study) as document:
+        register_draft(session, document, new_plan=new_plan, reason=reason)
 
 
 @commands.command()

@@ -12,7 +12,7 @@ from foreseal.cli.summaries import print_verdict, verdict_json
 from foreseal.client.transport import segment
 from foreseal.integrations.evidence import save_evidence
 
-MET, NOT_AUTHENTIC, NOT_MET = 0, 1, 3
+APPROVED, NOT_AUTHENTIC, NOT_APPROVED, NEEDS_NEWER = 0, 1, 3, 4
 
 OutFolder = Annotated[
     Path | None,
@@ -21,7 +21,7 @@ OutFolder = Annotated[
 
 
 def exit_code(verified: VerifiedReport) -> int:
-    return MET if verified.met else NOT_MET
+    return APPROVED if verified.approved else NOT_APPROVED
 
 
 def conclude(session: Session, verified: VerifiedReport, out: Path | None, **more: object) -> NoReturn:

@@ -3,9 +3,10 @@
 import typer
 
 from foreseal.cli import terminal
-from foreseal.cli.session import ExistingFile, Reason, Session, connected
-from foreseal.cli.summaries import print_checks, print_preview
-from foreseal.client import load_study
+from foreseal.cli.running import EDITED, AmendmentReason, NewPlan, open_draft
+from foreseal.cli.session import ExistingFile, Reason, Session, StandardFile, connected
+from foreseal.cli.summaries import print_checks, print_preview, print_shortfalls
+from foreseal.client import Study, load_study
 from foreseal.schema.registration import PlanView
 
 commands = typer.Typer(help="Preview, register, amend and withdraw plans.", no_args_is_help=True)
@@ -13,23 +14,19 @@ commands = typer.Typer(help="Preview, register, amend and withdraw plans.", no_a
 
 @commands.command()
 @connected
-def preview(session: Session, study: ExistingFile) -> None:
-    """Show the blind checks and the assurance. The model and the dataset are registered; the plan is not."""
-    with session.bars.working("Checking the plan while blind"):
-        found = session.client.preview(load_study(study))
-    if session.as_json:
-        terminal.print_json(found)
-    else:
-        print_preview(terminal.out, found)
+def preview(session: Session, study: ExistingFile, new_plan: NewPlan = False, standard: StandardFile = None) -> None:
+    """Show the blind checks, the shortfalls and the assurance. The dataset is registered, but not the plan or model."""
+    session.hold(standard)
+    show_draft(session, load_study(study), new_plan=new_plan)
 
 
 @commands.command()
 @connected
-def register(session: Session, study: ExistingFile) -> None:
-    """Register a study's plan, without unblinding. The output of --json holds the receipt: keep it."""
-    with session.bars.working("Registering the plan"):
-        view = session.client.register_plan(load_study(study))
-    show_registered(session, view)
+def register(
+    session: Session, study: ExistingFile, new_plan: NewPlan = False, reason: AmendmentReason = EDITED
+) -> None:
+    """Register a study's plan, or amend its waiting one, without unblinding. Keep the receipt, which --json gives."""
+    register_draft(session, load_study(study), new_plan=new_plan, reason=reason)
 
 
 @commands.command()
@@ -63,8 +60,26 @@ def list_(session: Session, dataset: str | None = None) -> None:
     session.tabulate(session.client.plans(dataset=dataset), "id", "version", "state", "plan.title")
 
 
+def show_draft(session: Session, study: Study, *, new_plan: bool) -> None:
+    draft = open_draft(session, study, new_plan=new_plan)
+    with session.bars.working("Checking the plan while blind"):
+        found = draft.preview()
+    if session.as_json:
+        terminal.print_json(found)
+    else:
+        print_preview(terminal.out, found)
+
+
+def register_draft(session: Session, study: Study, *, new_plan: bool, reason: str) -> None:
+    draft = open_draft(session, study, new_plan=new_plan)
+    with session.bars.working("Registering the plan"):
+        view = draft.register(reason)
+    show_registered(session, view)
+
+
 def show_registered(session: Session, view: PlanView) -> None:
     if not session.as_json:
         print_checks(terminal.out, view.integrity)
+        print_shortfalls(terminal.out, view.shortfalls or [])
         terminal.line(terminal.out)
     session.show(view, "id", "version", "digest", "state")

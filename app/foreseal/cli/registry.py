@@ -1,4 +1,4 @@
-"""`foreseal model`, `dataset` and `grant`."""
+"""`foreseal model`, `dataset`, `grant` and `file`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -13,6 +13,7 @@ from foreseal.schema.datasets import Part
 models = typer.Typer(help="Register and inspect frozen models.", no_args_is_help=True)
 datasets = typer.Typer(help="Register datasets, supply their files, and erase them.", no_args_is_help=True)
 grants = typer.Typer(help="Let an analyst unblind a dataset.", no_args_is_help=True)
+files = typer.Typer(help="List your uploaded files, and erase those that nothing needs.", no_args_is_help=True)
 
 
 @models.command("register")
@@ -21,7 +22,7 @@ def register_model(session: Session, file: ExistingFile) -> None:
     """Register the model in a YAML file, or in a study file's `model`."""
     with session.bars.working("Registering the model"):
         view = session.client.register_model(_section(LocalModel, file, "model"))
-    session.show(view, "id", "digest", "development_patients")
+    session.show(view, "id", "digest", "identity", "development_patients")
 
 
 @models.command("show")
@@ -36,6 +37,13 @@ def show_model(session: Session, model: str) -> None:
 def list_models(session: Session) -> None:
     """List models."""
     session.tabulate(session.client.models(), "id", "name", "version", "predictor.kind")
+
+
+@models.command("withdraw")
+@connected
+def withdraw_model(session: Session, model: str, reason: Reason) -> None:
+    """Free the name and version of a model that no unblinded plan used."""
+    session.show(session.client.withdraw_model(model, reason), "id", "withdrawn")
 
 
 @models.command("erase")
@@ -79,6 +87,25 @@ def list_datasets(session: Session) -> None:
     session.tabulate(session.client.datasets(), "id", "state", "name", "id_namespace")
 
 
+@datasets.command()
+@connected
+def declare(
+    session: Session,
+    dataset: str,
+    other_patients_than: Annotated[str, typer.Option(help="A dataset, or an evaluation that a check shows.")],
+    reason: Reason,
+) -> None:
+    """Declare that a dataset's patients are not those of another, though a check matched them."""
+    session.show(session.client.declare(dataset, other_patients_than, reason))
+
+
+@datasets.command("confirm")
+@connected
+def confirm_dataset(session: Session, dataset: str, reason: Reason) -> None:
+    """After a restore that could not tell what was lost, confirm that a dataset's history is whole."""
+    session.show(session.client.confirm_dataset(dataset, reason), "id", "state")
+
+
 @datasets.command("erase")
 @connected
 def erase_dataset(session: Session, dataset: str, reason: Reason, yes: Yes = False) -> None:
@@ -114,6 +141,21 @@ def revoke_grant(session: Session, dataset: str, grant: str) -> None:
     """Revoke a grant."""
     session.client.revoke_grant(dataset, grant)
     session.done(f"Revoked {grant}", id=grant, revoked=True)
+
+
+@files.command("list")
+@connected
+def list_files(session: Session) -> None:
+    """List the files that you uploaded."""
+    session.tabulate(session.client.files(), "id", "name", "size")
+
+
+@files.command("erase")
+@connected
+def erase_file(session: Session, file: str, reason: Reason) -> None:
+    """Erase a file that no dataset, model or waiting plan needs, for good."""
+    session.client.erase_file(file, reason)
+    session.done(f"Erased {file}", id=file, erased=True)
 
 
 def _section(kind: type[D], path: Path, name: str) -> D:

@@ -1,5 +1,6 @@
 """`foreseal run`: a study file to a verified report, with a last look at the blind checks on the way."""
 
+from dataclasses import dataclass
 from typing import Annotated
 
 import typer
@@ -7,13 +8,13 @@ import typer
 from foreseal.attest.verification import VerifiedReport
 from foreseal.cli import terminal
 from foreseal.cli.outcome import OutFolder, conclude
-from foreseal.cli.session import ExistingFile, Session, Yes, confirm, connected
+from foreseal.cli.session import ExistingFile, Session, StandardFile, Yes, confirm, connected
 from foreseal.cli.summaries import print_preview
 from foreseal.client import Study, load_study
-from foreseal.schema.base import digest
-from foreseal.schema.errors import NotIndependent
-from foreseal.schema.plans import Plan
-from foreseal.schema.registration import PlanView, Preview
+from foreseal.client.drafts import Draft, draft_study
+from foreseal.schema.errors import NotApprovable, NotIndependent
+from foreseal.schema.registration import Preview
+from foreseal.wording import listed
 
 commands = typer.Typer()
 
@@ -21,64 +22,100 @@ Accept = Annotated[
     bool,
     typer.Option("--accept-not-independent", help="Unblind even if a check fails. The verdict then cannot be met."),
 ]
+AcceptShortfalls = Annotated[
+    bool,
+    typer.Option("--accept-shortfalls", help="Unblind even if it is certain that the report will not be approved."),
+]
+NewPlan = Annotated[
+    bool,
+    typer.Option("--new-plan", help="Register a further plan for this model, instead of amending its waiting one."),
+]
+AmendmentReason = Annotated[str, typer.Option(help="Why the plan changed, if this amends a waiting one.")]
+
+EDITED = "The study file was edited before unblinding"
 UNBLIND = "Unblind? The plan is then locked, and these outcomes cannot give this model another independent verdict."
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    yes: bool
+    accept_not_independent: bool
+    accept_shortfalls: bool
+    new_plan: bool
+    reason: str
 
 
 @commands.command()
 @connected
-def run(session: Session, study: ExistingFile, yes: Yes = False, accept: Accept = False, out: OutFolder = None) -> None:
+def run(
+    session: Session,
+    study: ExistingFile,
+    yes: Yes = False,
+    accept: Accept = False,
+    accept_shortfalls: AcceptShortfalls = False,
+    new_plan: NewPlan = False,
+    reason: AmendmentReason = EDITED,
+    standard: StandardFile = None,
+    out: OutFolder = None,
+) -> None:
     """Take a study file to a verified report. It shows the checks and the assurance, and asks before unblinding.
 
-    Exit 0: authentic and met. Exit 3: authentic, with another verdict or a retraction. Exit 1: no verified report.
+    Exit 0: approved. Exit 3: a shortfall, found before the look or after it. Exit 1: any other fault.
     """
-    conclude(session, validate(session, load_study(study), yes=yes, accept=accept), out)
+    session.hold(standard)
+    conclude(
+        session, validate(session, RunOptions(yes, accept, accept_shortfalls, new_plan, reason), load_study(study)), out
+    )
 
 
-def validate(session: Session, study: Study, *, yes: bool, accept: bool) -> VerifiedReport:
-    """No plan is registered until the answer is yes, so a study that is stopped can be edited and run again."""
-    client = session.client
-    with session.bars.working("Registering the model and the dataset"):
-        client.checkpoint()  # a wrong or missing key shows now, before any patient data is sent
-        plan = client.prepare(study)
-        earlier = [view for view in client.plans(dataset=plan.dataset) if view.state != "withdrawn"]
-    me = client.me().id
-    same = next((view for view in earlier if view.owner == me and digest(plan) in _digests(view)), None)
-    registered = client.register_plan(plan) if same else None
-    if registered and registered.evaluation:
-        terminal.line(terminal.aside, f"Plan {registered.id} was unblinded before. This is its one report.\n")
+def validate(session: Session, options: RunOptions, study: Study) -> VerifiedReport:
+    """No plan or model is registered until the answer is yes, so a stopped study can be edited and run again."""
+    session.client.checkpoint()  # a wrong or missing key shows now, before any patient data is sent
+    draft = open_draft(session, study, new_plan=options.new_plan)
+    if draft.same and draft.same.evaluation:
+        terminal.line(terminal.aside, f"Plan {draft.same.id} was unblinded before. This is its report.\n")
     else:
-        preview = review(session, plan)
-        if not registered:
-            _mention_siblings(plan, earlier)
-        if not accept:
-            _require_independence(preview)
-        if not yes:
+        with session.bars.working("Checking the plan while blind"):
+            preview = draft.preview()
+        show_preview(preview)
+        if not options.accept_not_independent:
+            _require_approvable(preview, accept_shortfalls=options.accept_shortfalls)
+        if not options.yes:
             confirm(UNBLIND)
     with session.bars.working("Evaluating"):
-        return client.evaluate(registered or client.register_plan(plan), accept_not_independent=accept)
+        plan = draft.register(options.reason)
+        return session.client.evaluate(plan, accept_not_independent=options.accept_not_independent)
 
 
-def review(session: Session, plan: Plan) -> Preview:
-    with session.bars.working("Checking the plan while blind"):
-        preview = session.client.preview(plan)
+def open_draft(session: Session, study: Study, *, new_plan: bool) -> Draft:
+    """Sends the study's files and dataset, and says what registering it would replace."""
+    with session.bars.working("Sending the files and the dataset"):
+        draft = draft_study(session.client, study, new_plan=new_plan)
+    if draft.amends:
+        terminal.line(
+            terminal.aside, f"This amends your waiting plan {draft.amends.id}. To keep both, give --new-plan.\n"
+        )
+    if draft.replaces:
+        terminal.line(
+            terminal.aside,
+            f"This withdraws {draft.replaces.id}, which has the same name and version and was never evaluated.\n",
+        )
+    return draft
+
+
+def show_preview(preview: Preview) -> None:
     print_preview(terminal.aside, preview)
     terminal.line(terminal.aside)
-    return preview
 
 
-def _digests(view: PlanView) -> list[str]:
-    return [view.digest, *(amendment.previous_digest for amendment in view.amendments)]
-
-
-def _mention_siblings(plan: Plan, earlier: list[PlanView]) -> None:
-    for view in earlier:
-        if view.state == "registered" and view.plan.model == plan.model:
-            advice = f"This model already has plan {view.id} here, which the report will list. To change that one, use"
-            terminal.line(terminal.aside, f"{advice}: foreseal plan amend {view.id} STUDY --reason ...\n")
-
-
-def _require_independence(preview: Preview) -> None:
+def _require_approvable(preview: Preview, *, accept_shortfalls: bool) -> None:
     if failed := [check.check for check in preview.integrity if check.status == "failed"]:
         raise NotIndependent(
             f"{', '.join(failed)} failed, so nothing was unblinded. Mend the study, or give --accept-not-independent"
+        )
+    if preview.shortfalls and not accept_shortfalls:
+        codes = listed(list(dict.fromkeys(each.code for each in preview.shortfalls)))
+        raise NotApprovable(
+            f"the report could not be approved ({codes}), so nothing was unblinded. "
+            "Mend the study, or give --accept-shortfalls"
         )

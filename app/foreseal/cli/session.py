@@ -12,7 +12,7 @@ import yaml
 from pydantic import BaseModel
 
 from foreseal.cli import terminal
-from foreseal.client import Client
+from foreseal.client import Client, load_standard
 from foreseal.client.protocol import DEFAULT_URL
 
 P = ParamSpec("P")
@@ -23,6 +23,10 @@ AsJson = Annotated[bool, typer.Option("--json", help="Write the result as JSON."
 ExistingFile = Annotated[Path, typer.Argument(exists=True, dir_okay=False)]
 Reason = Annotated[str, typer.Option(help="Why. It is kept on record.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
+StandardFile = Annotated[
+    Path | None,
+    typer.Option("--standard", exists=True, dir_okay=False, help="Your own standard, in YAML, besides the baseline."),
+]
 
 
 def key_option(panel: str | None = None) -> Any:
@@ -35,6 +39,10 @@ class Session:
     client: Client
     bars: terminal.Bars
     as_json: bool
+
+    def hold(self, standard: Path | None) -> None:
+        """From here on, reports and previews are judged by the standard in that file."""
+        self.client.standard = load_standard(standard) if standard else None
 
     def show(self, record: BaseModel, *fields: str) -> None:
         """All of a record as JSON; for a person, the named fields, or all if none is named."""

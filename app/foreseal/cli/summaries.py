@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 from rich.console import Console
 
+from foreseal.attest.model_record import age_of, duration
 from foreseal.attest.verification import VerifiedReport
 from foreseal.cli.terminal import line, plain, print_table, status
 from foreseal.schema.registration import Preview
 from foreseal.schema.report import Check
 from foreseal.schema.results import JudgedCriterion
+from foreseal.schema.standards import Shortfall
 from foreseal.wording import counted, in_words, known, percent, required, with_interval
 
 
@@ -16,9 +18,25 @@ def print_checks(console: Console, checks: Sequence[Check]) -> None:
     print_table(console, ["Check", "Status", "Finding"], ([c.check, status(c.status), c.detail] for c in checks))
 
 
+def print_shortfalls(console: Console, shortfalls: Sequence[Shortfall]) -> None:
+    for each in shortfalls:
+        console.print(plain(f"Shortfall ({each.code}): ", "bold red") + plain(each.detail))
+        console.print(plain(f"  {each.remedy}"))
+
+
 def print_preview(console: Console, preview: Preview) -> None:
     print_checks(console, preview.integrity)
     console.print()
+    if preview.look:
+        line(console, _rivals(preview.look.rivals))
+    for other in preview.other_plans:
+        whose = "this" if other.same_model else "another"
+        line(console, f"Also on these patients: {other.id}, {other.state}, of {whose} model: {other.title}")
+    _print_assurance(console, preview)
+    print_shortfalls(console, preview.shortfalls)
+
+
+def _print_assurance(console: Console, preview: Preview) -> None:
     assurance = preview.assurance
     if assurance is None:
         console.print(plain(f"No assurance: {preview.assurance_reason}"))
@@ -33,8 +51,8 @@ def print_verdict(console: Console, verified: VerifiedReport) -> None:
     report = verified.report
     line(console, plain(report.plan.title, "bold"))
     line(console, f"{report.model.name} {report.model.version} on {report.data.name}: ", _sample(verified), "\n")
-    rows = ([c.id, status(c.status), _estimate(c), _requirement(c)] for c in report.criteria)
-    print_table(console, ["Criterion", "Status", "Estimate (CI)", "Required"], rows)
+    rows = ([c.id, _subject(c), status(c.status), _estimate(c), _requirement(c)] for c in report.criteria)
+    print_table(console, ["Criterion", "Metric and scope", "Status", "Estimate (CI)", "Required"], rows)
     console.print()
     remarks = [
         *(f"{judged.id}: {judged.reason}" for judged in report.criteria if judged.reason),
@@ -45,19 +63,37 @@ def print_verdict(console: Console, verified: VerifiedReport) -> None:
             for event in report.timeline
             if event.type == "database_restored"
         ),
+        *(
+            f"Grave limit: {limit}"
+            for limit in dict.fromkeys(each for _, claim in report.claims for each in claim.grave_limits or [])
+        ),
+        *(f"Accepted by the standard ({each.code}): {each.detail}" for each in verified.judgement.waived),
         *(f"{note.kind.capitalize()}, {note.added_at:%Y-%m-%d}: {note.text}" for note in verified.notes),
     ]
     for remark in remarks:
         console.print(plain(remark))
     for name, claim in report.claims:
         line(console, f"{in_words(name)}: ", status(claim.status))
+    line(console, _rivals(report.look.rivals))
+    if record := verified.record:
+        evaluations = counted(len(record.evaluations), "evaluation")
+        line(console, f"The model's record has {evaluations}, and is {duration(age_of(record))} old.")
+    else:
+        line(console, "This bundle has no record of the model, so it shows no later failure. Fetch it again for one.")
     line(console, plain("Verdict: ", "bold"), status(verified.verdict))
+    print_shortfalls(console, verified.shortfalls)
+    line(console, plain("Approval: ", "bold"), status("approved" if verified.approved else "not_approved"))
 
 
 def verdict_json(verified: VerifiedReport) -> dict[str, object]:
     report = verified.report
     return {
         "verdict": verified.verdict,
+        "approved": verified.approved,
+        "shortfalls": verified.shortfalls,
+        "waived": verified.judgement.waived,
+        "rivals": report.look.rivals or 1,
+        "record_issued_at": verified.record and verified.record.issued_at,
         "evaluation": report.evaluation,
         "plan": report.plan_id,
         "plan_version": report.plan_version,
@@ -90,3 +126,13 @@ def _estimate(judged: JudgedCriterion) -> str:
 def _requirement(judged: JudgedCriterion) -> str:
     what = f"{percent(judged.confidence)} CI" if judged.rule == "interval" else "estimate"
     return f"{what} {required(judged.at_least, judged.at_most)}"
+
+
+def _rivals(rivals: int | None) -> str:
+    return f"Rivals: {rivals} models share the error rate." if rivals and rivals > 1 else "Rivals: 1, this model alone."
+
+
+def _subject(judged: JudgedCriterion) -> str:
+    threshold = f" at {percent(judged.threshold)}" if judged.threshold else ""
+    scope = f"where {judged.subgroup.column} is {judged.subgroup.level}" if judged.subgroup else "all patients"
+    return f"{judged.metric}{threshold}, {scope}"

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import timedelta
 from itertools import islice
 from pathlib import Path
 from typing import Literal, Self
@@ -14,23 +15,29 @@ from foreseal.attest.audit import Replay, replay_log
 from foreseal.attest.checkpoint import Checkpoint, open_checkpoint
 from foreseal.attest.encoding import from_base64
 from foreseal.attest.keys import load_public_key
+from foreseal.attest.model_record import open_record
 from foreseal.attest.verification import VerifiedReport
 from foreseal.client.pinning import Key, check_receipt, load_keys, open_report
 from foreseal.client.registry import Fields, Registry
-from foreseal.client.study import Study, parse
+from foreseal.client.sources import Table
+from foreseal.client.study import LocalModel, Study, parse
 from foreseal.client.transport import Transport, segment
 from foreseal.client.uploads import Progress
 from foreseal.schema.base import digest
-from foreseal.schema.datasets import Reason
+from foreseal.schema.datasets import Outcome, Reason
 from foreseal.schema.errors import ForesealError, Invalid, NotAuthentic, PlanChanged, ReportPending
-from foreseal.schema.evaluations import Bundle, EvaluationView, Note, NoteView, Unblinding
-from foreseal.schema.log import Leaf, PublicKeys
+from foreseal.schema.evaluations import Bundle, Correction, EvaluationView, Note, NoteView, Unblinding
+from foreseal.schema.log import Envelope, Leaf, PublicKeys
+from foreseal.schema.model_records import ModelRecord
+from foreseal.schema.models import Model
 from foreseal.schema.planning import SampleSize, SampleSizeRequest
 from foreseal.schema.plans import Amendment, Plan
-from foreseal.schema.registration import PlanView, Preview
+from foreseal.schema.registration import PlanView, Preview, PreviewRequest
 from foreseal.schema.results import MetricInfo
+from foreseal.schema.standards import Standard
 
 DEFAULT_URL = "http://127.0.0.1:8000"
+_RECORD_AGE = timedelta(hours=1)  # of one that was just asked for, with room for two clocks that differ
 _LONG_POLL_SECONDS = 20  # below the idle limit of common proxies
 
 
@@ -47,6 +54,7 @@ class Client(Registry):
 
     `url`, `token` and `keys` default to FORESEAL_URL, FORESEAL_TOKEN (or the file FORESEAL_TOKEN_FILE) and
     FORESEAL_KEY. No report is returned unless one of `keys` signed it. `timeout` is in seconds, for each reply.
+    `standard` is the caller's own, by which every report and preview is judged besides the baseline.
     """
 
     def __init__(
@@ -55,11 +63,13 @@ class Client(Registry):
         token: str | None = None,
         *,
         keys: Key | Iterable[Key] | None = None,
+        standard: Standard | Fields | None = None,
         timeout: float = 900,
         retries: int = 6,
         progress: Progress = lambda _what, _done, _total: None,
     ) -> None:
         self._keys = load_keys(filter(None, os.getenv("FORESEAL_KEY", "").split(os.pathsep)) if keys is None else keys)
+        self.standard = None if standard is None else parse(Standard, standard)
         transport = Transport(
             url or os.getenv("FORESEAL_URL") or DEFAULT_URL,
             (token or _token_from_environment()).strip(),
@@ -100,9 +110,21 @@ class Client(Registry):
         """Sends a study's files, model and dataset, and returns the plan that names them by id, not yet registered."""
         return self._with_ids(study, Study, Plan)
 
-    def preview(self, study: Plan | Fields) -> Preview:
-        """The blind checks, and the chance of meeting each criterion. No plan is recorded."""
-        return self._transport.post(Preview, "/v1/plans/preview", self.prepare(study))
+    def draft(self, study: Plan | Fields) -> PreviewRequest:
+        """Sends a study's files and dataset. A model that is written out stays so, and is not frozen."""
+        if isinstance(study, Plan) and not isinstance(study, Study):
+            return parse(PreviewRequest, dict(study))
+        parts = dict(parse(Study, study))
+        model = parts.pop("model")
+        model = self._with_ids(model, LocalModel, Model) if isinstance(model, LocalModel) else model
+        return parse(PreviewRequest, {name: self._send_part(part) for name, part in parts.items()} | {"model": model})
+
+    def preview(self, study: Plan | Fields, *, amends: str | None = None) -> Preview:
+        """The blind checks, the certain shortfalls and the chance of meeting each criterion. No plan or model is
+        recorded. With `amends`, the study is taken as the next version of that plan.
+        """
+        request = self.draft(study).model_copy(update={"standard": self.standard, "amends": amends})
+        return self._transport.post(Preview, "/v1/plans/preview", request)
 
     def register_plan(self, study: Plan | Fields) -> PlanView:
         plan = self.prepare(study)
@@ -140,8 +162,8 @@ class Client(Registry):
     def evaluation(self, evaluation: str) -> EvaluationView:
         return self._transport.get(EvaluationView, f"/v1/evaluations/{segment(evaluation)}")
 
-    def evaluations(self) -> Iterator[EvaluationView]:
-        return self._transport.each(EvaluationView, "/v1/evaluations")
+    def evaluations(self, *, model: str | None = None) -> Iterator[EvaluationView]:
+        return self._transport.each(EvaluationView, "/v1/evaluations", **({"model": model} if model else {}))
 
     def wait(self, evaluation: str, *, timeout: float = 7200) -> EvaluationView:
         """Returns once the evaluation is done. Giving up after `timeout` seconds does not stop it."""
@@ -169,6 +191,36 @@ class Client(Registry):
     def add_note(self, evaluation: str, kind: Literal["departure", "retraction"], text: str) -> NoteView:
         body = parse(Note, {"kind": kind, "text": text})
         return self._transport.post(NoteView, f"/v1/evaluations/{segment(evaluation)}/notes", body)
+
+    def correct(
+        self, evaluation: str, reason: str, *, file: Table | None = None, outcome: Outcome | Fields | None = None
+    ) -> VerifiedReport:
+        """For the custodian: evaluates the same plan, patients and predictions again, with corrected outcomes."""
+        body = parse(Correction, {"reason": reason, "outcome": outcome})
+        self.checkpoint()  # a wrong or missing key shows now, before anything is logged
+        body = body if file is None else body.model_copy(update={"file": self.upload(file).id})
+        path = f"/v1/evaluations/{segment(evaluation)}/corrections"
+        return self.report(self._transport.post(EvaluationView, path, body).id)
+
+    def record(self, sha256: str) -> ModelRecord | None:
+        """Every evaluation of the model with this identity, as it stands now. None if no such model is registered."""
+        keys, model = self.pinned_keys, next(self.models(sha256=sha256), None)
+        if model is None:
+            return None
+        envelope = self._transport.get(Envelope, f"/v1/models/{segment(model.id)}/record")
+        return open_record(envelope, keys, sha256.lower(), _RECORD_AGE)
+
+    def reports_on(self, sha256: str) -> list[VerifiedReport]:
+        """Every report on the model with this identity, newest first. The model is approved if any of them is."""
+        record = self.record(sha256)
+        reports = [
+            self.report(each.evaluation) for each in reversed(record.evaluations if record else []) if each.verdict
+        ]
+        for verified in reports:
+            own = verified.record
+            if not (record and own and own.identity == record.identity and own.log_size >= record.log_size):
+                raise NotAuthentic(f"the bundle of {verified.report.evaluation} is not the current one for this model")
+        return reports
 
     def checkpoint(self) -> str:
         """The log's signed head, verified."""
@@ -206,7 +258,7 @@ class Client(Registry):
         verified = open_report(bundle, plan, self.pinned_keys)
         if verified.report.evaluation != evaluation.id or len(verified.notes) < len(evaluation.notes):
             raise NotAuthentic(f"the bundle is not the current one of evaluation {evaluation.id}")
-        return verified
+        return verified.under(self.standard)
 
     def _leaves(self, size: int) -> Iterator[bytes]:
         for done, leaf in enumerate(islice(self._transport.each(Leaf, "/v1/log/entries"), size), start=1):

@@ -7,9 +7,22 @@ from foreseal.client.sources import Source, Table, as_source
 from foreseal.client.study import D, Local, LocalDataset, LocalExternal, LocalModel, parse
 from foreseal.client.transport import Transport, read_reply, segment
 from foreseal.client.uploads import Progress, upload
-from foreseal.schema.datasets import Dataset, DatasetView, FileReference, FileView, Grant, GrantView, Part, Reason
-from foreseal.schema.models import Model, ModelView
+from foreseal.schema.datasets import (
+    Dataset,
+    DatasetView,
+    Declaration,
+    ErasedFile,
+    FileReference,
+    FileView,
+    Grant,
+    GrantView,
+    Part,
+    Reason,
+)
+from foreseal.schema.models import Model
 from foreseal.schema.principals import IssuedToken, Principal, PrincipalView, Role
+from foreseal.schema.registration import RegisteredModel
+from foreseal.schema.report import Declared
 
 Fields = Mapping[str, Any]
 """A document as a dict. Each `file` in it is a path, a data frame, or what `upload` returned."""
@@ -39,19 +52,32 @@ class Registry:
     def upload(self, file: Table | Source) -> FileView:
         return upload(self._transport, as_source(file), self._progress)
 
-    def register_model(self, model: Model | Fields) -> ModelView:
-        return self._transport.post(ModelView, "/v1/models", self._with_ids(model, LocalModel, Model))
+    def erase_file(self, file: str, reason: str) -> None:
+        """Destroys the key of an uploaded file that nothing needs, such as one that was refused."""
+        self._transport.post(ErasedFile, f"/v1/files/{segment(file)}/erasure", parse(Reason, {"reason": reason}))
 
-    def model(self, model: str) -> ModelView:
-        return self._transport.get(ModelView, f"/v1/models/{segment(model)}")
+    def files(self) -> Iterator[FileView]:
+        return self._transport.each(FileView, "/v1/files")
 
-    def models(self) -> Iterator[ModelView]:
-        return self._transport.each(ModelView, "/v1/models")
+    def register_model(self, model: Model | Fields) -> RegisteredModel:
+        return self._transport.post(RegisteredModel, "/v1/models", self._with_ids(model, LocalModel, Model))
 
-    def erase_development(self, model: str, reason: str) -> ModelView:
+    def model(self, model: str) -> RegisteredModel:
+        return self._transport.get(RegisteredModel, f"/v1/models/{segment(model)}")
+
+    def models(self, *, name: str | None = None, sha256: str | None = None) -> Iterator[RegisteredModel]:
+        filters = {key: value for key, value in {"name": name, "sha256": sha256}.items() if value}
+        return self._transport.each(RegisteredModel, "/v1/models", **filters)
+
+    def withdraw_model(self, model: str, reason: str) -> RegisteredModel:
+        """Frees the name and version of a model that no unblinded plan used, and withdraws its waiting plans."""
+        body = parse(Reason, {"reason": reason})
+        return self._transport.post(RegisteredModel, f"/v1/models/{segment(model)}/withdrawal", body)
+
+    def erase_development(self, model: str, reason: str) -> RegisteredModel:
         """Destroys the keys of the model's development list. This cannot be undone."""
         body = parse(Reason, {"reason": reason})
-        return self._transport.post(ModelView, f"/v1/models/{segment(model)}/erasure", body)
+        return self._transport.post(RegisteredModel, f"/v1/models/{segment(model)}/erasure", body)
 
     def register_dataset(self, dataset: Dataset | Fields) -> DatasetView:
         return self._transport.post(DatasetView, "/v1/datasets", self._with_ids(dataset, LocalDataset, Dataset))
@@ -71,6 +97,16 @@ class Registry:
         """Destroys the keys of its files, and so erases any other dataset on them. This cannot be undone."""
         body = parse(Reason, {"reason": reason})
         return self._transport.post(DatasetView, f"/v1/datasets/{segment(dataset)}/erasure", body)
+
+    def declare(self, dataset: str, other_patients_than: str, reason: str) -> Declared:
+        """Sets aside a false match between this dataset and another dataset, or an evaluation that a check shows."""
+        body = parse(Declaration, {"other_patients_than": other_patients_than, "reason": reason})
+        return self._transport.post(Declared, f"/v1/datasets/{segment(dataset)}/declarations", body)
+
+    def confirm_dataset(self, dataset: str, reason: str) -> DatasetView:
+        """After a restore that could not tell what was lost, confirms that the dataset's history is whole."""
+        body = parse(Reason, {"reason": reason})
+        return self._transport.post(DatasetView, f"/v1/datasets/{segment(dataset)}/confirmation", body)
 
     def grant(self, dataset: str, principal: str, *, plan_digest: str | None = None) -> GrantView:
         """Lets an analyst unblind the dataset: for any plan, or for one exact version."""

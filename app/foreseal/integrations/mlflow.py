@@ -1,4 +1,4 @@
-"""The MLflow gate: a registered model version gets its alias only on a verified `met`.
+"""The MLflow gate: a registered model version has its alias only while a verified report approves it.
 
 The model is never loaded or run here. An ONNX model is sent to the service, which scores it; any other is hashed.
 """
@@ -17,7 +17,7 @@ from foreseal.client.sources import artifact_sha256
 from foreseal.client.study import Study, parse
 from foreseal.client.study_file import read_yaml
 from foreseal.integrations.evidence import save_evidence
-from foreseal.integrations.onnx_file import self_contained_onnx
+from foreseal.integrations.onnx_file import self_contained_onnx, served_onnx
 from foreseal.schema.errors import ForesealError, Invalid, MissingExtra, NotAuthentic
 
 # MLflow reads this as it is imported. A validation tool reports to nobody unless its user says so.
@@ -38,6 +38,8 @@ class Gated:
     run_id: str
     """The MLflow run that holds the bundle and the report."""
     alias_moved: bool
+    alias_removed: bool = False
+    """True if the version had the alias, and lost it because its report is not approved."""
 
 
 class Gate:
@@ -56,17 +58,26 @@ class Gate:
         if self.digest(verified.report.model.predictor.kind) != verified.digests.get("artifact"):
             raise NotAuthentic("the report is not about the version's files as they are now: they may have changed")
         with _calling_mlflow():
+            # The alias goes first, so that a failure to attach the evidence cannot leave it in place.
+            removed = not verified.approved and self.remove_alias(alias)
             run_id = self._attach(verified)
-            if verified.met:
+            if verified.approved:
                 self._mlflow.set_registered_model_alias(self._name, alias, self._version)
-        return Gated(verified, run_id, alias_moved=verified.met)
+        return Gated(verified, run_id, alias_moved=verified.approved, alias_removed=removed)
+
+    def remove_alias(self, alias: str) -> bool:
+        """Takes the alias from this version, and never from another. Returns whether this version had it."""
+        with _calling_mlflow():
+            if held := alias in self._mlflow.get_model_version(self._name, self._version).aliases:
+                self._mlflow.delete_registered_model_alias(self._name, alias)
+        return held
 
     @contextmanager
     def study(self, path: Path) -> Iterator[Study]:
         """The study about this version, whose files are on disk until the block ends."""
         document = read_yaml(path)
         with self._downloaded(_predictor_kind(document)) as artifact:
-            yield parse(Study, self._about(document, artifact), path.parent)
+            yield parse(Study, self._about(document, artifact, path.parent), path.parent)
 
     def digest(self, kind: str) -> str:
         """What a report on the version's files, as they are now, names as its artifact."""
@@ -79,11 +90,18 @@ class Gate:
             with _calling_mlflow():
                 uri = self._mlflow.get_model_version_download_uri(self._name, self._version)
                 folder = Path(download_artifacts(uri, dst_path=f"{scratch}/model", tracking_uri=self._tracking_uri))
-            yield self_contained_onnx(folder, Path(scratch, "model.onnx")) if kind == "onnx" else folder
+            yield self_contained_onnx(served_onnx(folder), Path(scratch, "model.onnx")) if kind == "onnx" else folder
 
-    def _about(self, document: dict[str, Any], artifact: Path) -> dict[str, Any]:
-        """The study, with this version in place of whatever model name and file it gives."""
-        predictor = {name: value for name, value in document["model"]["predictor"].items() if name != "sha256"}
+    def _about(self, document: dict[str, Any], artifact: Path, folder: Path) -> dict[str, Any]:
+        """The study, with this version in place of its model's name. A model that it states must be this very one."""
+        predictor = dict(document["model"]["predictor"])
+        own, path = artifact_sha256(artifact), predictor.pop("artifact", None)
+        for stated in filter(None, (predictor.pop("sha256", None), path and artifact_sha256(folder / str(path)))):
+            if str(stated).lower() != own:
+                raise Invalid(
+                    f"model.predictor: the study is about the artifact {stated}, but version {self._version} of "
+                    f"{self._name} is {own}. Gate the version that made the predictions"
+                )
         predictor["file" if predictor["kind"] == "onnx" else "artifact"] = artifact
         identity = {"name": self._name, "version": self._version, "predictor": predictor}
         return document | {"model": document["model"] | identity}
@@ -93,9 +111,12 @@ class Gate:
         tags = {
             "foreseal.evaluation": verified.report.evaluation,
             "foreseal.verdict": verified.verdict,
+            "foreseal.approved": str(verified.approved).lower(),
             "foreseal.model_sha256": verified.digests["artifact"],
         }
         found = self._mlflow.get_experiment_by_name(EXPERIMENT)
+        if found and found.lifecycle_stage == "deleted":  # MLflow keeps its name taken, and refuses new runs in it
+            self._mlflow.restore_experiment(found.experiment_id)
         experiment = found.experiment_id if found else self._mlflow.create_experiment(EXPERIMENT)
         run = self._mlflow.create_run(experiment, tags=tags, run_name=f"{self._name} {self._version}")
         run_id = str(run.info.run_id)

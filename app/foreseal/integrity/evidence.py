@@ -2,35 +2,25 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, get_args
 
+from foreseal.integrity.exposure_rules import Exposure
 from foreseal.integrity.linkage.development import Overlap
 from foreseal.integrity.linkage.records import Mask, Records
 from foreseal.integrity.wording import Count
 from foreseal.schema.report import Check, CheckStatus
 from foreseal.schema.study import Study
 
-Failing = Literal["before_plan", "same_model", "spare_plan", "erased", "forgotten"]
-Cause = Failing | Literal["rival", "other_outcome", "returning", "same_file", "rerun"]
-FAILING: tuple[Cause, ...] = get_args(Failing)
-
-
-@dataclass(frozen=True)
-class Exposure:
-    """Rows of this cohort whose patients an earlier evaluation analysed, and what that means for this plan."""
-
-    evaluation: str
-    cause: Cause
-    rows: Mask
-
 
 @dataclass(frozen=True)
 class Evidence:
+    """The input of every check. `analysed` marks the rows of the cohort that the plan would analyse."""
+
     study: Study
     cohort: Records
     analysed: Mask
     development: Overlap | None
     exposures: list[Exposure]
+    rivals: int = 1
 
     def count(self, rows: Mask) -> Count:
         """Of these rows, those that the plan analyses."""

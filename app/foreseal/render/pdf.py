@@ -6,6 +6,7 @@ from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
+from foreseal.approval import Judgement
 from foreseal.render.outline import Status
 from foreseal.render.sections import outline_of
 from foreseal.schema.errors import MissingExtra
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from typst import Fonts
 
 
-def render_pdf(report: Report, notes: Sequence[NoteView]) -> bytes:
+def render_pdf(report: Report, notes: Sequence[NoteView], judgement: Judgement | None = None) -> bytes:
     try:
         import typst
     except ImportError as error:
@@ -26,7 +27,7 @@ def render_pdf(report: Report, notes: Sequence[NoteView]) -> bytes:
     return typst.compile(
         (files("foreseal.render") / "templates/report.typ").read_bytes(),
         font_paths=_fonts(),
-        sys_inputs={"outline": json.dumps(outline_of(report, notes), default=_plain)},
+        sys_inputs={"outline": json.dumps(outline_of(report, notes, judgement), default=_plain)},
         timestamp=int(report.issued_at.timestamp()),
     )
 

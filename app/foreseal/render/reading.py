@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from foreseal.approval import Dossier, Judgement, judge
 from foreseal.render.outline import Cell, Status, Tone
 from foreseal.schema.datasets import ContinuousOutcome
 from foreseal.schema.evaluations import NoteView
@@ -36,6 +37,14 @@ def quoted(name: str) -> str:
 class Reading:
     report: Report
     notes: Sequence[NoteView]
+    judged: Judgement | None = None
+    """How the report stands now. Without it, the report is judged as it stood when it was issued."""
+
+    @cached_property
+    def judgement(self) -> Judgement:
+        return self.judged or judge(
+            Dossier.of_report(self.report, self.report.model_history, retracted=bool(self.retractions))
+        )
 
     @cached_property
     def retractions(self) -> list[NoteView]:
@@ -43,9 +52,10 @@ class Reading:
 
     @cached_property
     def void_because(self) -> str | None:
-        if self.retractions:
-            return "retracted"
-        return "not independent" if self.report.verdict == "not_independent" else None
+        """Why nothing in the report may be taken as a pass. An override that the standard accepts is no such reason."""
+        verdict = self.judgement.verdict
+        void = verdict in ("retracted", "superseded", "not_independent") and self.judgement.shortfalls
+        return in_words(verdict).lower() if verdict and void else None
 
     def status(self, name: str) -> Status:
         """In a void report nothing is dressed as a pass, so that no excerpt of it can be taken for one."""

@@ -7,6 +7,7 @@ from pydantic import AwareDatetime, Field, Strict, model_validator
 from foreseal.schema.base import Column, Document, Flag, Id, Level, Name, Omitted, Prose, Record, Sha256
 from foreseal.schema.formats import Format
 from foreseal.schema.matching import column_key, level_key
+from foreseal.schema.standards import Standard
 
 
 def _require_distinct(*levels: str | None) -> None:
@@ -17,12 +18,16 @@ def _require_distinct(*levels: str | None) -> None:
 
 class BinaryOutcome(Document):
     name: Name
-    """Exposure is remembered under this name, in any case. Use one name for one outcome."""
+    """Use one name for one outcome. Case, spaces and punctuation do not count."""
     kind: Literal["binary"]
     column: Column
     event: Level
     non_event: Omitted[Level] = None
     date: Omitted[Column] = None
+
+    @property
+    def value_column(self) -> str:
+        return self.column
 
     @property
     def columns(self) -> list[str]:
@@ -42,6 +47,10 @@ class ContinuousOutcome(Document):
     date: Omitted[Column] = None
 
     @property
+    def value_column(self) -> str:
+        return self.column
+
+    @property
     def columns(self) -> list[str]:
         return [self.column, *([self.date] if self.date else [])]
 
@@ -55,6 +64,11 @@ class TimeToEventOutcome(Document):
     censored: Level
     competing: list[Level] = []
     unit: Name
+
+    @property
+    def value_column(self) -> str:
+        """The column that says what happened. Several outcomes may share one column of times."""
+        return self.status
 
     @property
     def columns(self) -> list[str]:
@@ -108,6 +122,8 @@ class Dataset(Document):
     columns: Columns
     outcome: Outcome
     format: Format = Format()
+    standard: Omitted[Standard] = None
+    """What the custodian requires of every evaluation on this dataset."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -157,7 +173,10 @@ class DatasetView(Record):
     columns: Columns
     outcome: Outcome
     format: Format
+    standard: Omitted[Standard] = None
     files: list[AttachmentView]
+    awaits_confirmation: Omitted[bool] = None
+    """True after a restore that could not tell what was lost, until the custodian confirms the dataset."""
     owner: str
     registered_at: AwareDatetime
 
@@ -171,6 +190,11 @@ class FileView(Record):
     name: str
     sha256: str
     size: int
+
+
+class ErasedFile(Record):
+    id: str
+    erased: Literal[True] = True
 
 
 class Grant(Document):
@@ -188,4 +212,12 @@ class GrantView(Record):
 
 
 class Reason(Document):
+    reason: Prose
+
+
+class Declaration(Document):
+    """A custodian's statement that this dataset's patients are not those of another, though a check matched them."""
+
+    other_patients_than: Id
+    """A dataset, or an evaluation that the check shows."""
     reason: Prose

@@ -111,3 +111,13 @@ class Misconfigured(ForesealError):
 class Damaged(ForesealError):
     code = "damaged"
     title = "Stored data is missing or was altered"
+
+
+class NeedsNewer(ForesealError):
+    code = "needs_newer"
+    title = "This was written by a newer Foreseal"
+
+
+class NotApprovable(ForesealError):
+    code = "not_approvable"
+    title = "The plan cannot lead to an approval"

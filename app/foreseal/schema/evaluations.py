@@ -5,8 +5,11 @@ from typing import Literal
 from pydantic import AwareDatetime
 
 from foreseal.schema.base import Document, Flag, Id, Omitted, Prose, Record, Sha256
+from foreseal.schema.datasets import Outcome
 from foreseal.schema.log import Consistency, Envelope, IncludedLeaf
-from foreseal.schema.report import Blinding, Check, Look, OtherPlan, SealedData, Verdict
+from foreseal.schema.model_records import CurrentVerdict
+from foreseal.schema.report import Blinding, Check, Declared, Look, OtherPlan, Override, SealedData
+from foreseal.schema.standards import Shortfall
 
 EvaluationState = Literal["queued", "running", "done", "failed"]
 NoteKind = Literal["departure", "retraction"]
@@ -19,7 +22,7 @@ class Unblinding(Document):
     accept_not_independent: Flag = False
 
 
-class Circumstances(Record):
+class Snapshot(Record):
     """What was known at the moment of unblinding. The report states it as it was then."""
 
     data: SealedData
@@ -27,6 +30,20 @@ class Circumstances(Record):
     blinding: Blinding
     other_plans: list[OtherPlan]
     look: Look
+    rival_counts: Omitted[dict[str, int]] = None
+    """For each other plan that was waiting on these patients, the number of rivals that this look fixed for it."""
+    follows: Omitted[list[str]] = None
+    """The model's own plans on the same patients that were registered before this one."""
+    overrides: Omitted[list[Override]] = None
+    declarations: Omitted[list[Declared]] = None
+
+
+class Correction(Document):
+    """Other outcomes for a plan that was evaluated. What is left out stays as the dataset's last correction has it."""
+
+    reason: Prose
+    file: Omitted[Id] = None
+    outcome: Omitted[Outcome] = None
 
 
 class Note(Document):
@@ -35,7 +52,8 @@ class Note(Document):
 
 
 class NoteView(Record):
-    kind: NoteKind
+    kind: str
+    """`departure` or `retraction`."""
     text: str
     author: str
     """The principal's id."""
@@ -46,8 +64,15 @@ class EvaluationView(Record):
     id: str
     plan: str
     plan_version: int
+    model: str
+    dataset: str
     state: EvaluationState
-    verdict: Verdict | None
+    verdict: CurrentVerdict | None
+    approved: bool
+    """True if the report has no shortfall against the baseline and the dataset's standard, as things stand now."""
+    shortfalls: list[Shortfall]
+    corrects: Omitted[str] = None
+    corrected_by: Omitted[str] = None
     error: Omitted[str] = None
     notes: list[NoteView]
     unblinded_by: str
@@ -57,7 +82,7 @@ class EvaluationView(Record):
 class Bundle(Record):
     """A report with all that is needed to verify it offline."""
 
-    version: Literal[1] = 1
+    version: int = 1
     envelope: Envelope
     entries: list[IncludedLeaf]
     """In log order: every version of the plan, the unblinding, then the report and each note."""
@@ -66,3 +91,5 @@ class Bundle(Record):
     """The log as it stood after the last of `entries`."""
     consistency: list[Consistency]
     """From the checkpoint in each plan version's receipt to `checkpoint`."""
+    record: Omitted[Envelope] = None
+    """The model's record, signed when this bundle was made."""

@@ -1,8 +1,11 @@
 """pydantic's validation errors, as sentences that name the field. The offending value is never repeated."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
+
+from foreseal.schema.errors import Invalid, NotFound
 
 _SHOWN = 10
 _UNIONS_BY_KIND = ("outcome", "predictor")  # pydantic puts the kind in the path after these
@@ -30,3 +33,12 @@ def describe_fault(fault: Mapping[str, Any], whole: str = "body") -> str:
     elif fault["type"] == "string_type" and isinstance(fault["input"], bool):
         message = "it must be text, so put it in quotes"
     return f"{path[:200] or whole}: {message[:500]}.".encode(errors="replace").decode()
+
+
+@contextmanager
+def named_by(field: str) -> Iterator[None]:
+    """An id in a document that names nothing makes the document bad. It is not the URL that is wrong."""
+    try:
+        yield
+    except NotFound as error:
+        raise Invalid(f"{field}: {error}") from None

@@ -15,9 +15,13 @@ EntryType = Literal[
     "principal_revoked",
     "file_uploaded",
     "model_registered",
+    "model_withdrawn",
     "dataset_registered",
     "cohort_attached",
     "outcomes_attached",
+    "outcomes_corrected",
+    "patients_declared",
+    "dataset_confirmed",
     "grant_given",
     "grant_revoked",
     "plan_registered",
@@ -38,9 +42,11 @@ class Entry(Record):
     | type | subject | digest of | details |
     |---|---|---|---|
     | plan_registered, plan_amended | plan | the plan | plan_version, model_digest |
-    | unblinded | evaluation | the report's `data` | plan, plan_version, plan_digest, model_digest, dataset |
+    | unblinded | evaluation | the report's `data` | plan, plan_version, plan_digest, model_digest, dataset, rivals |
     | report_issued | evaluation | the envelope's payload bytes | notes (how many came before) |
     | note_added | evaluation | the note's `kind` and `text` | kind, number (from 1) |
+
+    The unblinding of a correction also has `corrects`, the evaluation that it replaces.
     """
 
     version: Literal[1] = 1

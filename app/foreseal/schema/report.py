@@ -7,12 +7,15 @@ from pydantic import AwareDatetime
 from foreseal.schema.base import Omitted, Record
 from foreseal.schema.datasets import Columns, Outcome
 from foreseal.schema.findings import Findings
+from foreseal.schema.formats import FileReading
+from foreseal.schema.model_records import RecordedEvaluation
+from foreseal.schema.model_records import Verdict as Verdict
 from foreseal.schema.plans import Plan
 from foreseal.schema.predictors import Predictor
 from foreseal.schema.results import SampleSummary
+from foreseal.schema.standards import Standard
 
 CriteriaVerdict = Literal["met", "not_met", "inconclusive"]
-Verdict = Literal["met", "not_met", "inconclusive", "not_independent"]
 CheckStatus = Literal["passed", "failed", "noted", "not_checked"]
 
 
@@ -43,7 +46,7 @@ class Blinding(Record):
     outcomes_after_plan: bool
     """The outcomes were first uploaded after the plan's last version."""
     separate_custodian: bool
-    """They were uploaded by someone other than the plan's author."""
+    """No author of the plan uploaded them, or registered the dataset."""
 
 
 class Look(Record):
@@ -72,6 +75,45 @@ class OtherPlan(Record):
     state: Literal["registered", "withdrawn", "evaluated"]
 
 
+class Override(Record):
+    """A custodian's or an analyst's act without which the verdict would not have been `met`."""
+
+    kind: Literal["correction", "declaration", "dropped_development_list"]
+    detail: str
+
+
+class Declared(Record):
+    """A custodian's statement that two datasets, which a check matched, hold different patients."""
+
+    dataset: str
+    other_patients_than: str
+    reason: str
+    declared_by: str
+    declared_at: AwareDatetime
+
+
+class Corrected(Record):
+    """How the outcomes of this report differ from those that the dataset was first unblinded with."""
+
+    of: Omitted[str] = None
+    """The evaluation that this one replaces. A plan that was first evaluated after the correction has none."""
+    outcomes_changed: int
+    verdict_before: Omitted[Verdict] = None
+    reason: str
+    corrected_by: str
+
+
+class DevelopmentReading(Record):
+    """How a development list was read."""
+
+    patient_id: str
+    site: Omitted[str] = None
+    date: Omitted[str] = None
+    id_namespace: Omitted[str] = None
+    columns: list[str]
+    reading: FileReading
+
+
 class FrozenModel(Record):
     """All that a model's digest covers."""
 
@@ -81,16 +123,18 @@ class FrozenModel(Record):
     artifact_sha256: Omitted[str] = None
     development_commitment: Omitted[str] = None
     development_patients: Omitted[int] = None
+    development: Omitted[DevelopmentReading] = None
 
 
 class SealedFile(Record):
-    part: Literal["cohort", "outcomes", "predictions"]
+    part: Literal["cohort", "outcomes", "predictions", "correction"]
     commitment: str
     """As logged at upload: SHA-256 of the salt's bytes, then the file digest's bytes."""
     sha256: Omitted[str] = None
     salt: Omitted[str] = None
     replaced: bool
     """A wrong file, replaced while blind. It was not analysed, and its commitment stays closed."""
+    reading: Omitted[FileReading] = None
 
 
 class SealedData(Record):
@@ -133,6 +177,14 @@ class Report(Findings):
     amendments: list[AmendmentRecord]
     other_plans: list[OtherPlan]
     look: Look
+    model_history: Omitted[list[RecordedEvaluation]] = None
+    """Every earlier evaluation of this model. Reports of release 0.1.0 lack it."""
+    standard: Omitted[Standard] = None
+    """The one that the dataset carries."""
+    overrides: Omitted[list[Override]] = None
+    """If there are any, the verdict is `not_independent` for that reason alone."""
+    correction: Omitted[Corrected] = None
+    declarations: Omitted[list[Declared]] = None
     model: FrozenModel
     comparator_model: Omitted[FrozenModel] = None
     data: SealedData

@@ -1,7 +1,10 @@
-"""Loading the parts of stored tables that may be seen while blind. Outcome values are opened in `reporting` alone."""
+"""Loading the parts of stored tables that may be seen while blind. No outcome value is among them."""
+
+from dataclasses import replace
 
 from foreseal.integrity.linkage.records import Records, column_set
 from foreseal.schema.datasets import Dataset
+from foreseal.schema.models import Development
 from foreseal.service.deployment import Deployment
 from foreseal.store.tables import Attachment, ModelRow
 from foreseal.tables import OutcomeIndex, Table
@@ -31,11 +34,18 @@ def cohort_records(deployment: Deployment, table: Table, dataset: Dataset) -> Re
     )
 
 
-def development_records(deployment: Deployment, model: ModelRow, dataset: Dataset) -> Records | None:
-    listed = model.document.development
-    if listed is None or model.development_blob is None:
+def load_development(deployment: Deployment, model: ModelRow) -> Table | None:
+    if model.development_blob is None:
         return None
-    table = Table.from_bytes(deployment.blobs.read(model.development_blob), "the development list")
+    return Table.from_bytes(deployment.blobs.read(model.development_blob), "the development list")
+
+
+def development_records(deployment: Deployment, table: Table, listed: Development, dataset: Dataset) -> Records:
     content = column_set(table.columns) - column_set([listed.patient_id, listed.date])
     namespace = listed.id_namespace or dataset.id_namespace
     return Records(table, listed.patient_id, listed.date, listed.site, content, namespace, deployment.pseudonym_secret)
+
+
+def records_in_any_namespace(deployment: Deployment, table: Table, dataset: Dataset) -> Records:
+    """Records whose patients' hashes depend on the id alone, so that a mistyped namespace hides nobody."""
+    return replace(cohort_records(deployment, table, dataset), namespace="")

@@ -4,14 +4,16 @@ import threading
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from foreseal.schema.access import Caller
 from foreseal.schema.errors import Misconfigured
-from foreseal.service.queue import JobQueue
 from foreseal.settings import Limits, Settings
 from foreseal.store.blobs import Blobs
 from foreseal.store.database import Database
 from foreseal.store.keys import Keyring
 from foreseal.store.log import Log
 from foreseal.store.objects import Objects
+from foreseal.store.queries import ExposureQueries, Facts
+from foreseal.store.queue import JobQueue
 from foreseal.store.storage_owner import storage_owner
 from foreseal.store.unblinding_markers import UnblindingMarkers
 
@@ -27,7 +29,7 @@ class Deployment:
     keyring: Keyring
     blobs: Blobs
     log: Log
-    fences: UnblindingMarkers
+    markers: UnblindingMarkers
     queue: JobQueue
     stopping: threading.Event = field(default_factory=threading.Event)
     """Set once this process has been told to stop."""
@@ -35,6 +37,13 @@ class Deployment:
     @property
     def limits(self) -> Limits:
         return self.settings.limits
+
+    def facts(self, caller: Caller) -> Facts:
+        return Facts(self.database, caller)
+
+    @property
+    def exposure(self) -> ExposureQueries:
+        return ExposureQueries(self.database)
 
     @cached_property
     def pseudonym_secret(self) -> bytes:
@@ -50,7 +59,7 @@ class Deployment:
     def require_ready(self) -> None:
         """Raises `Unavailable` for what may pass, and `Misconfigured` for what needs an operator."""
         self.require_own_parts()
-        self.fences.require_none_lost()
+        self.markers.require_none_lost()
 
     def close(self) -> None:
         self.queue.close()

@@ -7,27 +7,18 @@ import json
 import logging
 import sys
 import threading
-import traceback
 import warnings
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+
+from foreseal.isolation.tracebacks import whereabouts
 
 logger = logging.getLogger(__name__)
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 _BUILT_IN = {*vars(logging.makeLogRecord({})), "message", "color_message"}
-_FRAMES = 12
-
-
-def whereabouts(error: BaseException) -> dict[str, Any]:
-    places = [
-        f"{Path(*Path(frame.f_code.co_filename).parts[-2:])}:{line} {frame.f_code.co_name}"
-        for frame, line in traceback.walk_tb(error.__traceback__)
-    ]
-    return {"error": type(error).__name__, "stack": places[-_FRAMES:]}
 
 
 def cause_of(error: BaseException) -> str | None:

@@ -19,7 +19,7 @@ from foreseal.schema.errors import Damaged, Erased, Unavailable
 from foreseal.settings import MIB
 from foreseal.store.database import Database
 from foreseal.store.ids import new_id
-from foreseal.store.keys import EPOCH, Keyring
+from foreseal.store.keys import EPOCH, Keyring, Keys
 from foreseal.store.objects import Objects
 from foreseal.store.tables import BlobKey
 
@@ -120,6 +120,11 @@ class Blobs:
 
     def destroy_keys(self, session: Session, scopes: Collection[str]) -> list[str]:
         return list(session.scalars(sa.delete(BlobKey).where(BlobKey.scope.in_(scopes)).returning(BlobKey.blob)))
+
+    def wrap_anew(self, session: Session, old: Keys, new: Keys) -> None:
+        stored = session.execute(sa.select(BlobKey.blob, BlobKey.wrapped))
+        anew = [{"blob": blob, "wrapped": new.wrap(old.unwrap(wrapped))} for blob, wrapped in stored]
+        session.execute(sa.update(BlobKey), anew)
 
     def discard(self, blobs: Iterable[str]) -> None:
         """Frees the space of blobs that have no key. One that stays behind is only noise."""

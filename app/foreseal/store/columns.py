@@ -6,6 +6,8 @@ from typing import Any
 from pydantic import TypeAdapter
 from sqlalchemy import Dialect, Text, TypeDecorator
 
+from foreseal.schema.recorded import read_recorded
+
 
 class Json(TypeDecorator[Any]):
     impl = Text
@@ -20,7 +22,7 @@ class Json(TypeDecorator[Any]):
         return None if value is None else self._adapter.dump_json(value).decode()
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
-        return None if value is None else self._adapter.validate_json(value)
+        return None if value is None else read_recorded(self.shape, value, "a stored document")
 
 
 class Time(TypeDecorator[datetime]):

@@ -19,6 +19,8 @@ from foreseal.store.locks import lock_shared
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
 
+Transaction = Session
+
 DATABASE_FILE = "foreseal.db"
 IN_USE_FILE = "in-use.lock"
 """Shared by every process that has the SQLite file open, so that a restore can tell that none has."""
@@ -157,6 +159,11 @@ class Database:
     def rows(self, query: sa.Select[*Ts]) -> Sequence[sa.Row[*Ts]]:
         with _session(self._reader) as session:
             return session.execute(query).all()
+
+    def copy_to(self, path: Path) -> None:
+        """Writes a consistent copy of the SQLite database, while it stays in use."""
+        with self.session() as session:
+            session.connection().exec_driver_sql("VACUUM INTO ?", (str(path),))
 
     def flush_deleted(self) -> None:
         """Empties SQLite's write-ahead log, where deleted rows linger. PostgreSQL leaves that to its vacuum."""

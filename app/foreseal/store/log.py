@@ -2,6 +2,7 @@
 
 import hashlib
 import threading
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -13,17 +14,13 @@ from sqlalchemy.orm import Session
 
 from foreseal.attest import merkle
 from foreseal.attest.checkpoint import Checkpoint, sign_checkpoint
+from foreseal.schema.access import Caller
 from foreseal.schema.base import canonical
 from foreseal.schema.errors import Misconfigured
 from foreseal.schema.log import Entry, EntryType
 from foreseal.store.database import Database
 from foreseal.store.keys import Keyring, Keys
 from foreseal.store.tables import Fact, LogEntry, LogNode
-
-SYSTEM = "system"
-"""The principal of what the service does by itself."""
-OPERATOR = "operator"
-"""The principal of what is done from the command line, by someone who holds the database and the keys."""
 
 _SIZE = sa.select(sa.func.coalesce(sa.func.max(LogEntry.position) + 1, 0))
 _LAST = sa.select(sa.func.max(LogEntry.position)).correlate(None).scalar_subquery()
@@ -117,10 +114,11 @@ class Log:
         self.origin = origin
 
     @contextmanager
-    def writing(self, principal: str) -> Iterator[Writing]:
+    def writing(self, caller: Caller) -> Iterator[Writing]:
+        """Takes the log's lock. What is read inside the block stays true until it commits."""
         with self._database.locked() as session:
             self.head()
-            writing = Writing(session, principal, self.origin, self._keyring.current())
+            writing = Writing(session, caller.id, self.origin, self._keyring.current())
             yield writing
         if writing.last:
             self._saw(writing.last)
@@ -151,3 +149,19 @@ class Log:
     def prove_consistency(self, old: int, new: int) -> list[bytes]:
         with self._database.session() as session:
             return list(merkle.prove_consistency(old, new, partial(_read_nodes, session)))
+
+    def prove_inclusions(self, claims: Sequence[tuple[int, int]]) -> list[list[bytes]]:
+        """A proof for each pair of an index and a size, all from one statement."""
+        wanted: defaultdict[int, set[int]] = defaultdict(set)
+
+        def note(addresses: Sequence[merkle.Address]) -> list[bytes]:
+            for level, position in addresses:
+                wanted[level].add(position)
+            return [b""] * len(addresses)
+
+        for index, size in claims:
+            merkle.prove_inclusion(index, size, note)
+        levels = ((LogNode.level == level) & LogNode.position.in_(positions) for level, positions in wanted.items())
+        query = sa.select(LogNode.level, LogNode.position, LogNode.hash).where(sa.or_(sa.false(), *levels))
+        nodes = {(level, position): node for level, position, node in self._database.rows(query)}
+        return [merkle.prove_inclusion(*claim, lambda addresses: [nodes[at] for at in addresses]) for claim in claims]

@@ -13,7 +13,7 @@ from foreseal.attest import merkle
 from foreseal.attest.checkpoint import Checkpoint, open_checkpoint
 from foreseal.attest.entries import read_entry
 from foreseal.attest.keys import load_public_key
-from foreseal.schema.errors import Invalid, NotAuthentic
+from foreseal.schema.errors import Invalid, NeedsNewer, NotAuthentic
 from foreseal.store.database import Database
 from foreseal.store.log import row_digest
 from foreseal.store.tables import Fact, KeyEpoch, LogEntry, LogNode
@@ -63,7 +63,7 @@ def _entries(database: Database, nodes: Nodes, size: int, logged: dict[int, tupl
             if not isinstance(leaf, bytes) or merkle.leaf_hash(leaf) != nodes.get((0, index)):
                 raise NotAuthentic
             entry = read_entry(index, leaf)
-        except NotAuthentic:
+        except (NotAuthentic, NeedsNewer):
             yield f"Entry {index} was altered: it does not have the hash that the tree holds."
             continue
         logged[index] = f"entry {index} ({entry.type} of {entry.subject})", entry.details.get("row")

@@ -8,12 +8,14 @@ from datetime import datetime
 from sqlalchemy import BigInteger, ForeignKey, Index, LargeBinary, MetaData, Text, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, MappedAsDataclass, mapped_column
 
-from foreseal.schema.datasets import Dataset, Part, Profile
-from foreseal.schema.evaluations import Circumstances, NoteKind
+from foreseal.schema.datasets import Dataset, Outcome, Part, Profile
+from foreseal.schema.evaluations import NoteKind, Snapshot
+from foreseal.schema.formats import FileReading
 from foreseal.schema.models import Model
 from foreseal.schema.plans import Plan
 from foreseal.schema.principals import Role
 from foreseal.schema.report import Check, FrozenModel, Verdict
+from foreseal.schema.standards import Shortfall
 from foreseal.store.columns import Json, Time
 
 
@@ -71,6 +73,9 @@ class Restore(Fact):
 
     __tablename__ = "restores"
     lost_checkpoints: Mapped[list[str]] = mapped_column(Json(list[str]))
+    """The unblinding markers that storage holds and the restored database lacks."""
+    losses_unknown: Mapped[int | None] = mapped_column(default=None)
+    """1 if the restore could not tell what was lost, as on a new disk."""
 
 
 class PrincipalRow(Fact):
@@ -96,17 +101,24 @@ class FileRow(Fact):
 
 class ModelRow(Fact):
     __tablename__ = "models"
-    __table_args__ = (UniqueConstraint("name", "version"),)
+    __table_args__ = (Index(None, "name", "version"),)
     id: Mapped[str] = mapped_column(unique=True)
     name: Mapped[str]
     version: Mapped[str]
     document: Mapped[Model] = mapped_column(Json(Model))
     frozen: Mapped[FrozenModel] = mapped_column(Json(FrozenModel))
     digest: Mapped[str]
-    identity: Mapped[str]
+    identity: Mapped[str] = mapped_column(index=True)
     """Equal for the same predictor under any name."""
     development_file: Mapped[str | None] = mapped_column(index=True)
     development_blob: Mapped[str | None]
+
+
+class ModelWithdrawal(Fact):
+    __tablename__ = "model_withdrawals"
+
+    model: Mapped[str] = mapped_column(ForeignKey("models.id"), unique=True)
+    reason: Mapped[str]
 
 
 class DatasetRow(Fact):
@@ -129,6 +141,48 @@ class Attachment(Fact):
     """Which outcomes are present."""
     sealed_blob: Mapped[str | None]
     """Their values."""
+    reading: Mapped[FileReading | None] = mapped_column(Json(FileReading), default=None)
+
+    @property
+    def sheet(self) -> str | None:
+        """The sheet of a workbook that was read, where that is known."""
+        return self.reading.sheet if self.reading else None
+
+
+class CorrectionRow(Fact):
+    """Other outcomes for a dataset that was unblinded. The latest is in force."""
+
+    __tablename__ = "corrections"
+
+    dataset: Mapped[str] = mapped_column(ForeignKey("datasets.id"), index=True)
+    file: Mapped[str] = mapped_column(ForeignKey("files.id"), index=True)
+    outcome: Mapped[Outcome] = mapped_column(Json(Outcome))
+    sealed_blob: Mapped[str]
+    """The new values, row for row with those that were sealed first."""
+    version: Mapped[str | None]
+    """A digest of the file's bytes and `outcome`. It is null where both are as they were at first."""
+    outcomes_changed: Mapped[int]
+    swapped: Mapped[int]
+    """1 if it is the first file again, with event and non-event changed round and nothing else."""
+    reason: Mapped[str]
+
+
+class DeclarationRow(Fact):
+    __tablename__ = "declarations"
+
+    dataset: Mapped[str] = mapped_column(ForeignKey("datasets.id"), index=True)
+    other: Mapped[str] = mapped_column(index=True)
+    """A dataset, or an evaluation that a restore has lost."""
+    reason: Mapped[str]
+
+
+class Confirmation(Fact):
+    """A custodian's statement that a dataset's history is whole, after a restore that could not tell."""
+
+    __tablename__ = "confirmations"
+
+    dataset: Mapped[str] = mapped_column(ForeignKey("datasets.id"), index=True)
+    reason: Mapped[str]
 
 
 class GrantRow(Fact):
@@ -157,6 +211,7 @@ class PlanVersion(Fact):
     digest: Mapped[str] = mapped_column(index=True)
     reason: Mapped[str | None]
     integrity: Mapped[list[Check]] = mapped_column(Json(list[Check]))
+    shortfalls: Mapped[list[Shortfall] | None] = mapped_column(Json(list[Shortfall]))
 
 
 class Withdrawal(Fact):
@@ -171,17 +226,21 @@ class EvaluationRow(Fact):
 
     __tablename__ = "evaluations"
     id: Mapped[str] = mapped_column(unique=True)
-    plan: Mapped[str] = mapped_column(unique=True)
+    plan: Mapped[str] = mapped_column(index=True)
     plan_version: Mapped[int]
-    model: Mapped[str] = mapped_column(ForeignKey("models.id"))
+    model: Mapped[str] = mapped_column(ForeignKey("models.id"), index=True)
     dataset: Mapped[str] = mapped_column(ForeignKey("datasets.id"), index=True)
-    circumstances: Mapped[Circumstances] = mapped_column(Json(Circumstances))
+    circumstances: Mapped[Snapshot] = mapped_column(Json(Snapshot))
     input_blob: Mapped[str]
     """The scored, joined rows that the job analyses."""
     rows_blob: Mapped[str]
-    """Which cohort rows were exposed, with their predictions."""
+    """Which cohort rows were exposed."""
     patients_blob: Mapped[str]
     """Keyed hashes of the exposed ids, with their last dates. It outlives erasure."""
+    correction: Mapped[int | None] = mapped_column(default=None)
+    """The entry of the correction whose outcomes it analyses, if it does not analyse the dataset's first ones."""
+    corrects: Mapped[str | None] = mapped_column(default=None)
+    """The evaluation of the same plan that it replaces. It is then no new look."""
 
 
 class Failure(Fact):

@@ -1,4 +1,4 @@
-"""Checkpoints kept outside the database, so that restoring an old one cannot quietly undo an unblinding.
+"""Unblinding markers: checkpoints kept in storage, so that restoring an old database cannot quietly undo a look.
 
 Each is named for its size and its hash, since after a restore the log can reach the same size again.
 It holds one line that traces whom the unblinding exposed, and then the checkpoint.
@@ -36,12 +36,12 @@ class UnblindingMarkers:
         self._log = log
         self._cleared = 0
 
-    def put_up(self, unblinding: LogEntry, trace: bytes) -> None:
+    def write(self, unblinding: LogEntry, trace: bytes) -> None:
         """Outcomes may be opened once this returns."""
         self._objects.create(_name(unblinding.position, unblinding.checkpoint), _content(unblinding, trace))
         self.require_none_lost()
 
-    def stands(self, unblinding: LogEntry, trace: bytes) -> bool:
+    def matches(self, unblinding: LogEntry, trace: bytes) -> bool:
         return self._read(_name(unblinding.position, unblinding.checkpoint)) == _content(unblinding, trace)
 
     def trace(self, name: str) -> bytes:
@@ -51,11 +51,11 @@ class UnblindingMarkers:
         return b"".join(self._objects.read(name))
 
     def lost(self, start: int = 0) -> list[str]:
-        """The fences, from entry `start` on, that the database has neither an unblinding nor a logged restore for."""
-        fences = set(self._objects.names(FOLDER, after=_prefix(start)))  # first: an unblinding precedes its fence
+        """The markers, from entry `start` on, that the database has neither an unblinding nor a logged restore for."""
+        markers = set(self._objects.names(FOLDER, after=_prefix(start)))  # first: an unblinding precedes its marker
         known = sa.select(LogEntry.position, LogEntry.checkpoint).join(EvaluationRow).where(LogEntry.position >= start)
-        fences -= {_name(*row) for row in self._database.rows(known)}
-        return sorted(fences and fences.difference(*self._database.all(sa.select(Restore.lost_checkpoints))))
+        markers -= {_name(*row) for row in self._database.rows(known)}
+        return sorted(markers and markers.difference(*self._database.all(sa.select(Restore.lost_checkpoints))))
 
     def require_none_lost(self) -> None:
         """Looks only past what it has already cleared: the log itself refuses to go back behind that."""

@@ -6,10 +6,11 @@ from fastapi import Response
 
 from foreseal.api.dependencies import CallerDep, CursorDep, DeploymentDep, PathId, answer, guarded_router, repeatable
 from foreseal.api.examples import example
-from foreseal.schema.datasets import Dataset, DatasetView, FileReference, Grant, GrantView, Reason
+from foreseal.schema.datasets import Dataset, DatasetView, Declaration, FileReference, Grant, GrantView, Reason
 from foreseal.schema.errors import BadData, Conflict, DataPending, Erased, Invalid
 from foreseal.schema.pages import Page
-from foreseal.service.protocol import datasets, erasure, grants
+from foreseal.schema.report import Declared
+from foreseal.service.protocol import datasets, declarations, erasure, grants
 
 router = guarded_router("/v1/datasets", "Datasets")
 
@@ -25,13 +26,13 @@ def register_dataset(
 
 
 @router.get("")
-def list_datasets(deployment: DeploymentDep, cursor: CursorDep) -> Page[DatasetView]:
-    return datasets.list_datasets(deployment, cursor)
+def list_datasets(deployment: DeploymentDep, caller: CallerDep, cursor: CursorDep) -> Page[DatasetView]:
+    return datasets.list_datasets(deployment, caller, cursor)
 
 
 @router.get("/{id}")
-def get_dataset(deployment: DeploymentDep, id: PathId) -> DatasetView:
-    return datasets.get_dataset(deployment, id)
+def get_dataset(deployment: DeploymentDep, caller: CallerDep, id: PathId) -> DatasetView:
+    return datasets.get_dataset(deployment, caller, id)
 
 
 @router.post("/{id}/cohort", status_code=201, responses=repeatable(DatasetView, Conflict, Erased, Invalid, BadData))
@@ -67,13 +68,13 @@ def give_grant(
 
 
 @router.get("/{id}/grants")
-def list_grants(deployment: DeploymentDep, id: PathId, cursor: CursorDep) -> Page[GrantView]:
-    return grants.list_grants(deployment, id, cursor)
+def list_grants(deployment: DeploymentDep, caller: CallerDep, id: PathId, cursor: CursorDep) -> Page[GrantView]:
+    return grants.list_grants(deployment, caller, id, cursor)
 
 
 @router.get("/{id}/grants/{grant}")
-def get_grant(deployment: DeploymentDep, id: PathId, grant: PathId) -> GrantView:
-    return grants.get_grant(deployment, id, grant)
+def get_grant(deployment: DeploymentDep, caller: CallerDep, id: PathId, grant: PathId) -> GrantView:
+    return grants.get_grant(deployment, caller, id, grant)
 
 
 @router.delete("/{id}/grants/{grant}", status_code=204)
@@ -91,4 +92,28 @@ def erase_dataset(
 ) -> DatasetView:
     """Destroys the keys of its files, and so erases every other dataset on those files too. Reports still verify."""
     erased = erasure.erase_dataset(deployment, caller, id, body.reason)
-    return answer(response, (datasets.get_dataset(deployment, id), erased))
+    return answer(response, (datasets.get_dataset(deployment, caller, id), erased))
+
+
+@router.post("/{id}/declarations", status_code=201, responses=repeatable(Declared, Erased))
+def declare_other_patients(
+    deployment: DeploymentDep,
+    caller: CallerDep,
+    response: Response,
+    id: PathId,
+    body: Annotated[Declaration, example("declaration")],
+) -> Declared:
+    """Sets aside a false match with another dataset, unless the bytes or the outcomes show that it is true."""
+    return answer(response, declarations.declare(deployment, caller, id, body))
+
+
+@router.post("/{id}/confirmation", status_code=201, responses=repeatable(DatasetView))
+def confirm_dataset(
+    deployment: DeploymentDep,
+    caller: CallerDep,
+    response: Response,
+    id: PathId,
+    body: Annotated[Reason, example("confirmation")],
+) -> DatasetView:
+    """After a restore that could not tell what was lost, confirms that nothing of this dataset's history is missing."""
+    return answer(response, datasets.confirm_dataset(deployment, caller, id, body.reason))

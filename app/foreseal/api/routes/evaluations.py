@@ -22,11 +22,13 @@ from foreseal.api.examples import example
 from foreseal.api.problems import documented
 from foreseal.render import render_html, render_pdf
 from foreseal.schema import errors
-from foreseal.schema.evaluations import Bundle, EvaluationView, Note, NoteView, Unblinding
+from foreseal.schema.access import Caller
+from foreseal.schema.evaluations import Bundle, Correction, EvaluationView, Note, NoteView, Unblinding
 from foreseal.schema.log import Envelope
 from foreseal.schema.pages import Page
 from foreseal.service.deployment import Deployment
-from foreseal.service.protocol import evaluations, unblinding
+from foreseal.service.protocol import corrections, evaluations, unblinding
+from foreseal.service.protocol.progress import progress
 
 router = guarded_router("/v1/evaluations", "Evaluations")
 
@@ -36,6 +38,7 @@ _REFUSALS = (
     *(errors.DataPending, errors.PlanChanged, errors.PlanWithdrawn, errors.NotIndependent, errors.Erased),
     *(errors.Invalid, errors.UnsoundPlan, errors.BadData, errors.BadModel, errors.MissingExtra),
 )
+_CORRECTION_REFUSALS = (errors.Conflict, errors.ReportPending, errors.Erased, errors.Invalid, errors.BadData)
 
 
 class PdfResponse(Response):
@@ -53,58 +56,76 @@ async def unblind(
     """Unblinds, once. Asking again returns the same evaluation, and runs it again if it failed."""
     view = answer(response, await run_in_threadpool(unblinding.unblind, deployment, caller, body))
     response.headers["Location"] = f"{router.prefix}/{view.id}"
-    return await _ended(deployment, view, wait)
+    return await _ended(deployment, caller, view, wait)
 
 
 @router.get("")
 def list_evaluations(
-    deployment: DeploymentDep, cursor: CursorDep, model: IdFilter = None, dataset: IdFilter = None
+    deployment: DeploymentDep, caller: CallerDep, cursor: CursorDep, model: IdFilter = None, dataset: IdFilter = None
 ) -> Page[EvaluationView]:
-    return evaluations.list_evaluations(deployment, cursor, model, dataset)
+    return evaluations.list_evaluations(deployment, caller, cursor, model, dataset)
 
 
 @router.get("/{id}")
-async def get_evaluation(deployment: DeploymentDep, id: PathId, wait: WaitDep) -> EvaluationView:
-    return await _ended(deployment, await run_in_threadpool(evaluations.get_evaluation, deployment, id), wait)
+async def get_evaluation(deployment: DeploymentDep, caller: CallerDep, id: PathId, wait: WaitDep) -> EvaluationView:
+    return await _ended(
+        deployment, caller, await run_in_threadpool(evaluations.get_evaluation, deployment, caller, id), wait
+    )
 
 
-async def _ended(deployment: Deployment, view: EvaluationView, wait: float) -> EvaluationView:
+async def _ended(deployment: Deployment, caller: Caller, view: EvaluationView, wait: float) -> EvaluationView:
     """Polls, holding no thread meanwhile, at pauses that grow with the time already waited."""
+    if not wait or view.state not in ("queued", "running"):
+        return view
     start = anyio.current_time()
-    while view.state in ("queued", "running") and (waited := anyio.current_time() - start) < wait:
-        if deployment.stopping.is_set():
-            break
+    while (waited := anyio.current_time() - start) < wait and not deployment.stopping.is_set():
         await anyio.sleep(min(0.02 + waited / 25, 1))
-        view = await run_in_threadpool(evaluations.get_evaluation, deployment, view.id)
-    return view
+        if not (await run_in_threadpool(progress, deployment, view.id)).under_way:
+            break
+    return await run_in_threadpool(evaluations.get_evaluation, deployment, caller, view.id)
+
+
+@router.post("/{id}/corrections", status_code=202, responses=repeatable(EvaluationView, *_CORRECTION_REFUSALS))
+async def correct_outcomes(
+    deployment: DeploymentDep,
+    caller: CallerDep,
+    response: Response,
+    wait: WaitDep,
+    id: PathId,
+    body: Annotated[Correction, example("correction")],
+) -> EvaluationView:
+    """For the custodian: a new evaluation of the same plan, patients and predictions, with corrected outcomes."""
+    view = answer(response, await run_in_threadpool(corrections.correct, deployment, caller, id, body))
+    response.headers["Location"] = f"{router.prefix}/{view.id}"
+    return await _ended(deployment, caller, view, wait)
 
 
 @router.post("/{id}/notes", status_code=201, responses=repeatable(NoteView))
 def add_note(
     deployment: DeploymentDep, caller: CallerDep, response: Response, id: PathId, body: Annotated[Note, example("note")]
 ) -> NoteView:
-    """A departure from the plan, or a retraction. Views and bundles carry it from then on."""
+    """A departure or a retraction, by the plan's owner or the custodian. Views and bundles carry it from then on."""
     return answer(response, evaluations.add_note(deployment, caller, id, body))
 
 
 @router.get("/{id}/report", response_model=Envelope, responses=_PENDING)
-def get_report(deployment: DeploymentDep, id: PathId) -> Response:
+def get_report(deployment: DeploymentDep, caller: CallerDep, id: PathId) -> Response:
     """A DSSE envelope around an in-toto statement, whose predicate is a `Report`. The same bytes for ever."""
-    return Response(evaluations.get_envelope(deployment, id), media_type="application/json")
+    return Response(evaluations.get_envelope(deployment, caller, id), media_type="application/json")
 
 
 @router.get("/{id}/report.html", response_class=HTMLResponse, responses=_PENDING)
-def get_report_page(deployment: DeploymentDep, id: PathId) -> HTMLResponse:
-    page = render_html(*evaluations.get_report(deployment, id))
+def get_report_page(deployment: DeploymentDep, caller: CallerDep, id: PathId) -> HTMLResponse:
+    page = render_html(*evaluations.get_report(deployment, caller, id))
     return HTMLResponse(page, headers={"Content-Security-Policy": _PAGE_POLICY})
 
 
 @router.get("/{id}/report.pdf", response_class=PdfResponse, responses=_PENDING | documented(errors.MissingExtra))
-def get_report_pdf(deployment: DeploymentDep, id: PathId) -> PdfResponse:
-    return PdfResponse(render_pdf(*evaluations.get_report(deployment, id)))
+def get_report_pdf(deployment: DeploymentDep, caller: CallerDep, id: PathId) -> PdfResponse:
+    return PdfResponse(render_pdf(*evaluations.get_report(deployment, caller, id)))
 
 
 @router.get("/{id}/bundle", responses=_PENDING)
-def get_bundle(deployment: DeploymentDep, id: PathId) -> Bundle:
+def get_bundle(deployment: DeploymentDep, caller: CallerDep, id: PathId) -> Bundle:
     """All that `foreseal verify` needs."""
-    return evaluations.get_bundle(deployment, id)
+    return evaluations.get_bundle(deployment, caller, id)

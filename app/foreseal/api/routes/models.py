@@ -6,46 +6,72 @@ from fastapi import Query, Response
 
 from foreseal.api.dependencies import CallerDep, CursorDep, DeploymentDep, PathId, answer, guarded_router, repeatable
 from foreseal.api.examples import example
-from foreseal.schema.base import Name
+from foreseal.schema.base import Name, Sha256
 from foreseal.schema.datasets import Reason
 from foreseal.schema.errors import BadData, BadModel, Conflict, Erased, Invalid, MissingExtra
-from foreseal.schema.models import Model, ModelView
+from foreseal.schema.log import Envelope
+from foreseal.schema.models import Model
 from foreseal.schema.pages import Page
+from foreseal.schema.registration import RegisteredModel
 from foreseal.service.protocol import erasure, models
 
 router = guarded_router("/v1/models", "Models")
 
 
 @router.post(
-    "", status_code=201, responses=repeatable(ModelView, Conflict, Erased, Invalid, BadData, BadModel, MissingExtra)
+    "",
+    status_code=201,
+    responses=repeatable(RegisteredModel, Conflict, Erased, Invalid, BadData, BadModel, MissingExtra),
 )
 def register_model(
     deployment: DeploymentDep, caller: CallerDep, response: Response, body: Annotated[Model, example("model")]
-) -> ModelView:
+) -> RegisteredModel:
     """Freezes a model under its name and version."""
     return answer(response, models.register_model(deployment, caller, body))
 
 
 @router.get("")
 def list_models(
-    deployment: DeploymentDep, cursor: CursorDep, name: Annotated[Name | None, Query()] = None
-) -> Page[ModelView]:
-    return models.list_models(deployment, cursor, name)
+    deployment: DeploymentDep,
+    caller: CallerDep,
+    cursor: CursorDep,
+    name: Annotated[Name | None, Query()] = None,
+    sha256: Annotated[Sha256 | None, Query(description="The model's `identity`.")] = None,
+) -> Page[RegisteredModel]:
+    return models.list_models(deployment, caller, cursor, name, sha256)
 
 
 @router.get("/{id}")
-def get_model(deployment: DeploymentDep, id: PathId) -> ModelView:
-    return models.get_model(deployment, id)
+def get_model(deployment: DeploymentDep, caller: CallerDep, id: PathId) -> RegisteredModel:
+    return models.get_model(deployment, caller, id)
 
 
-@router.post("/{id}/erasure", status_code=201, responses=repeatable(ModelView, Conflict))
+@router.post("/{id}/erasure", status_code=201, responses=repeatable(RegisteredModel, Conflict))
 def erase_development_list(
     deployment: DeploymentDep,
     caller: CallerDep,
     response: Response,
     id: PathId,
     body: Annotated[Reason, example("erasure")],
-) -> ModelView:
+) -> RegisteredModel:
     """Destroys the keys of the model's development list. The model cannot be validated again."""
     erased = erasure.erase_development_list(deployment, caller, id, body.reason)
-    return answer(response, (models.get_model(deployment, id), erased))
+    return answer(response, (models.get_model(deployment, caller, id), erased))
+
+
+@router.post("/{id}/withdrawal", status_code=201, responses=repeatable(RegisteredModel, Conflict))
+def withdraw_model(
+    deployment: DeploymentDep,
+    caller: CallerDep,
+    response: Response,
+    id: PathId,
+    body: Annotated[Reason, example("withdrawal")],
+) -> RegisteredModel:
+    """Frees the name and version of a model that no unblinded plan used. Its development list is still compared."""
+    return answer(response, models.withdraw_model(deployment, caller, id, body.reason))
+
+
+@router.get("/{id}/record")
+def get_model_record(deployment: DeploymentDep, caller: CallerDep, id: PathId) -> Envelope:
+    """A DSSE envelope around an in-toto statement, whose predicate is a `ModelRecord`. It is signed at each request."""
+    return models.get_record(deployment, caller, id)

@@ -20,6 +20,7 @@ from foreseal.schema.datasets import Reason
 from foreseal.schema.errors import (
     BadData,
     BadModel,
+    Conflict,
     Erased,
     Invalid,
     MissingExtra,
@@ -29,14 +30,14 @@ from foreseal.schema.errors import (
 )
 from foreseal.schema.pages import Page
 from foreseal.schema.plans import Amendment, Plan
-from foreseal.schema.registration import PlanView, Preview
-from foreseal.service.protocol import plan_views, plans
+from foreseal.schema.registration import PlanView, Preview, PreviewRequest
+from foreseal.service.protocol import plan_views, plans, previews
 
 router = guarded_router("/v1/plans", "Plans")
 
 PlanBody = Annotated[Plan, example("plan")]
 
-_REFUSALS = (Invalid, UnsoundPlan, BadData, BadModel, Erased, MissingExtra)
+_REFUSALS = (Invalid, UnsoundPlan, BadData, BadModel, Conflict, Erased, MissingExtra)
 
 
 @router.post("", status_code=201, responses=repeatable(PlanView, *_REFUSALS))
@@ -46,25 +47,28 @@ def register_plan(deployment: DeploymentDep, caller: CallerDep, response: Respon
 
 
 @router.post("/preview", responses=documented(*_REFUSALS))
-def preview_plan(deployment: DeploymentDep, caller: CallerDep, body: PlanBody) -> Preview:
-    """The blind checks, and the chance of meeting the criteria. Nothing is recorded."""
-    return plans.preview_plan(deployment, caller, body)
+def preview_plan(
+    deployment: DeploymentDep, caller: CallerDep, body: Annotated[PreviewRequest, example("plan")]
+) -> Preview:
+    """The blind checks, the certain shortfalls, and the chance of meeting the criteria. Nothing is recorded."""
+    return previews.preview_plan(deployment, caller, body)
 
 
 @router.get("")
 def list_plans(
-    deployment: DeploymentDep, cursor: CursorDep, model: IdFilter = None, dataset: IdFilter = None
+    deployment: DeploymentDep, caller: CallerDep, cursor: CursorDep, model: IdFilter = None, dataset: IdFilter = None
 ) -> Page[PlanView]:
-    return plan_views.list_plans(deployment, cursor, model, dataset)
+    return plan_views.list_plans(deployment, caller, cursor, model, dataset)
 
 
 @router.get("/{id}")
 def get_plan(
     deployment: DeploymentDep,
+    caller: CallerDep,
     id: PathId,
     version: Annotated[int | None, Query(description="The latest, unless given.")] = None,
 ) -> PlanView:
-    return plan_views.get_plan(deployment, id, version)
+    return plan_views.get_plan(deployment, caller, id, version)
 
 
 @router.post("/{id}/amendments", status_code=201, responses=repeatable(PlanView, PlanLocked, PlanWithdrawn, *_REFUSALS))

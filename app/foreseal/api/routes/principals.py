@@ -22,18 +22,18 @@ def create_principal(
 
 
 @router.get("")
-def list_principals(deployment: DeploymentDep, cursor: CursorDep) -> Page[PrincipalView]:
-    return principals.list_principals(deployment, cursor)
+def list_principals(deployment: DeploymentDep, caller: CallerDep, cursor: CursorDep) -> Page[PrincipalView]:
+    return principals.list_principals(deployment, caller, cursor)
 
 
 @router.get("/me")
 def get_own_principal(deployment: DeploymentDep, caller: CallerDep) -> PrincipalView:
-    return principals.get_principal(deployment, caller.id)
+    return principals.get_principal(deployment, caller, caller.id)
 
 
 @router.get("/{id}")
-def get_principal(deployment: DeploymentDep, id: PathId) -> PrincipalView:
-    return principals.get_principal(deployment, id)
+def get_principal(deployment: DeploymentDep, caller: CallerDep, id: PathId) -> PrincipalView:
+    return principals.get_principal(deployment, caller, id)
 
 
 @router.post("/{id}/token", status_code=201, responses=documented(Conflict))

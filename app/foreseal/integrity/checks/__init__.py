@@ -32,10 +32,25 @@ def run_checks(evidence: Evidence) -> list[Check]:
     return [check(evidence).named(name) for name, check in CHECKS.items()]
 
 
-def checks_without_cohort(study: Study) -> list[Check]:
-    waiting = Finding("not_checked", "The cohort has not arrived. This is checked again before unblinding.")
+def checks_without_rows(study: Study, why: str) -> list[Check]:
+    """The checks from the documents alone. `why` says why the cohort's rows were not read."""
+    waiting = Finding("not_checked", f"{why} This is checked again before unblinding.")
     known = {"reference_independence": reference_independence.declared(study)}
     return [known.get(name, waiting).named(name) for name in CHECKS]
+
+
+def with_early_outcomes(checks: list[Check]) -> list[Check]:
+    """Fails `future_information` for a dataset in which some outcome is dated before its prediction."""
+    found = (
+        "Some outcome in this dataset is dated before its prediction. Which one is not told while blind. The custodian "
+        "can replace the file, or 'after_outcome' in design.exclude leaves such rows out."
+    )
+    return [
+        check.model_copy(update={"status": "failed", "detail": f"{found} {check.detail}"})
+        if check.check == "future_information"
+        else check
+        for check in checks
+    ]
 
 
 def after_unblinding(checks: list[Check], dated_after_outcome: tuple[int, int] | None) -> list[Check]:

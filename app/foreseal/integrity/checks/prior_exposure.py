@@ -1,39 +1,48 @@
-"""Each patient's outcome is looked at once: nobody may have chosen this model or plan after seeing it."""
+"""Each patient's outcome gets one look. This words what `exposure_rules` found for the analysed rows."""
 
 import numpy as np
 
-from foreseal.integrity.evidence import FAILING, Cause, Evidence, Finding
+from foreseal.integrity.evidence import Evidence, Finding
+from foreseal.integrity.exposure_rules import FAILING, Cause
 from foreseal.integrity.wording import listing
 
-WORDING: dict[Cause, str] = {
+_WORDING: dict[Cause, str] = {
     "before_plan": "Unblinded for this outcome before this plan was frozen",
-    "same_model": "Already unblinded for this outcome and this same model",
-    "spare_plan": "Unblinded for this outcome while this model had another plan to choose from",
-    "erased": "Unblinded for this outcome, and an erasure since hides whether this model was involved",
-    "forgotten": "Unblinded for this outcome in an evaluation that a restore of the database has lost",
-    "rerun": "Unblinded for this very plan, in an evaluation that a restore of the database has lost",
-    "rival": "Unblinded for a rival model, after this plan was frozen",
+    "uncounted": "First unblinded by a look that did not count this plan among its rivals",
+    "earlier_plan": "Covered by an earlier plan for this model that has not been met",
+    "lost": "Unblinded for this outcome in an evaluation that a restore of the database has lost",
+    "rerun": "Unblinded for this very plan and these files, in an evaluation that a restore of the database has lost",
+    "after_plan": "Unblinded for another plan, after this one was frozen",
     "other_outcome": "Unblinded for another outcome",
     "returning": "Unblinded for earlier episodes, and back with later ones",
-    "same_file": "In a file unblinded under another namespace, too coarse to show whether they are the same people",
+    "declared": "Matched with an earlier look, but declared by a custodian to be other patients",
 }
+_IN_ORDER = (
+    "A model's plans go in the order of their registration: evaluate the earlier one first, or withdraw it while the "
+    "patients are still blind."
+)
+_ELSEWHERE = (
+    "Validate on patients who have not been unblinded; 'exposed' in design.exclude leaves these out. If they are other "
+    "patients, the custodian can declare that. If the outcomes were wrong, the custodian can correct that evaluation."
+)
 
 
 def check(evidence: Evidence) -> Finding:
-    sentences = [
-        f"Compared {evidence.everyone} with every earlier unblinding: by id within '{evidence.cohort.namespace}', "
-        "and by content as far as that tells patients apart."
-    ]
+    sentences = [f"Compared {evidence.everyone} with every earlier unblinding, by id, by outcome and by content."]
     failing, noted = np.zeros_like(evidence.analysed), np.zeros_like(evidence.analysed)
-    for cause, wording in WORDING.items():
+    causes = set()
+    for cause, wording in _WORDING.items():
         found = [item for item in evidence.exposures if item.cause == cause and (item.rows & evidence.analysed).any()]
         if found:
             rows = np.logical_or.reduce([item.rows for item in found]) & evidence.analysed
-            sentences.append(f"{wording}: {evidence.count(rows)}, in {listing(item.evaluation for item in found)}.")
+            sentences.append(f"{wording}: {evidence.count(rows)}, in {listing(item.source for item in found)}.")
             (failing if cause in FAILING else noted)[rows] = True
+            causes.add(cause)
     if failing.any():
-        sentences.append("Validate on patients not yet unblinded; 'exposed' in design.exclude leaves these out.")
-        return Finding("failed", " ".join(sentences), evidence.count(failing))
-    if noted.any():
-        return Finding("noted", " ".join(sentences), evidence.count(noted))
-    return Finding("passed", f"{sentences[0]} No patient was found in one.", evidence.count(failing))
+        remedy = _IN_ORDER if causes.intersection(FAILING) == {"earlier_plan"} else _ELSEWHERE
+        return Finding("failed", " ".join([*sentences, remedy]), evidence.count(failing))
+    if not noted.any():
+        sentences.append("No patient was found in one.")
+    if evidence.rivals > 1:
+        sentences.append(f"{evidence.rivals} models had plans on these patients, and share the error rate.")
+    return Finding("noted" if noted.any() else "passed", " ".join(sentences), evidence.count(noted))

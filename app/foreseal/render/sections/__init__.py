@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from foreseal.approval import Judgement
 from foreseal.render.outline import Outline, Section
 from foreseal.render.reading import Reading
 from foreseal.render.sections import audit, checks, estimates, forests, performance, plan, sample, tripod, verdict
@@ -31,9 +32,9 @@ _SECTIONS = {
 }
 
 
-def outline_of(report: Report, notes: Sequence[NoteView]) -> Outline:
+def outline_of(report: Report, notes: Sequence[NoteView], judgement: Judgement | None = None) -> Outline:
     """A section with nothing to say about this kind of study is left out."""
-    reading = Reading(report, notes)
+    reading = Reading(report, notes, judgement)
     return Outline(
         kicker="Foreseal validation report",
         title=report.plan.title,

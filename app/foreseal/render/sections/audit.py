@@ -1,8 +1,9 @@
 """What happened when, and how to check it."""
 
 from foreseal.render.outline import Block, Cell, Column, Command, Facts, Finding, Paragraph, Status, Table
-from foreseal.render.reading import Reading
+from foreseal.render.reading import Reading, quoted
 from foreseal.schema.base import digest
+from foreseal.schema.formats import FileReading
 from foreseal.wording import in_words, moment
 
 
@@ -43,7 +44,7 @@ def notes(reading: Reading) -> list[Block]:
         )
         for note in reading.notes
     ]
-    caveat = "A departure or a retraction can be added at any time: a fresh bundle shows any that came later."
+    caveat = "A note, a correction or a failure of the model can come at any time. A fresh bundle shows them."
     return [*(added or [Paragraph("None when this view was made.")]), Paragraph(caveat, quiet=True)]
 
 
@@ -57,6 +58,11 @@ def verifying(reading: Reading) -> list[Block]:
         "Model's SHA-256": report.model.artifact_sha256,
     }
     files = {f"{in_words(file.part)} file's SHA-256": file.sha256 for file in report.data.files if not file.replaced}
+    files |= {f"How the {file.part} file was read": _read(file.reading) for file in report.data.files if file.reading}
+    if listed := report.model.development:
+        roles = {"ids": listed.patient_id, "sites": listed.site, "dates": listed.date}
+        used = "; ".join(f"{role} from {quoted(column)}" for role, column in roles.items() if column)
+        files["How the development list was read"] = f"{_read(listed.reading)}; {used}"
     return [
         Paragraph(
             "This view is not signed; the JSON that it was drawn from is. With the report's bundle, "
@@ -65,8 +71,8 @@ def verifying(reading: Reading) -> list[Block]:
         Command("foreseal verify bundle.json --key KEY.pem"),
         Paragraph(
             "It needs no server. It checks the signatures, and that the log holds the plan, then the unblinding, "
-            "then this report. It exits with 0 if the report is authentic and met, 3 if it is authentic with another "
-            "verdict or a retraction, and 1 if it is not authentic."
+            "then this report. It exits with 0 if the report is authentic and approved, 3 if it is authentic with "
+            "a shortfall, 4 if it needs a newer Foreseal, and 1 if it is not authentic."
         ),
         Facts.of(identity | files),
         Paragraph(
@@ -76,3 +82,9 @@ def verifying(reading: Reading) -> list[Block]:
             quiet=True,
         ),
     ]
+
+
+def _read(reading: FileReading) -> str:
+    facts = reading.model_dump(exclude_none=True)
+    facts = facts.pop("format") | facts
+    return "; ".join(f"{in_words(name).lower()}: {value}" for name, value in facts.items()) or "with no options"

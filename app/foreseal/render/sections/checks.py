@@ -16,7 +16,9 @@ def integrity(reading: Reading) -> list[Block]:
         *_restores(report),
         Heading("Blinding"),
         _blinding(report),
+        *_custodians_acts(report),
         *_other_plans(report),
+        *_model_history(report),
     ]
 
 
@@ -41,6 +43,7 @@ def _blinding(report: Report) -> Facts:
             "Order": f"The outcomes were first uploaded {order} the plan's last version.",
             "Custody": f"They were uploaded by {uploader}.",
             "Looks": f"Look {look.number}, of {counted(look.plans, 'plan')} on these patients and this outcome.",
+            "Rivals": f"{look.rivals} models shared the error rate." if (look.rivals or 1) > 1 else None,
         }
     )
 
@@ -56,3 +59,38 @@ def _other_plans(report: Report) -> list[Block]:
     ]
     columns = [Column("Plan", 45), Column("Model", 33), Column("State", 22)]
     return [Heading("Other plans on these patients"), Table(columns, rows)] if rows else []
+
+
+def _custodians_acts(report: Report) -> list[Block]:
+    acts: list[Block] = []
+    if correction := report.correction:
+        changed = f"{counted(correction.outcomes_changed, 'outcome')} changed."
+        if correction.of and correction.verdict_before:
+            changed += (
+                f" This replaces {correction.of}, whose verdict was {in_words(correction.verdict_before).lower()}."
+            )
+        said: list[Block] = [Paragraph(correction.reason), Paragraph(changed, quiet=True)]
+        acts.append(
+            Finding(
+                Status("Correction", "unsure"), "The outcomes were corrected", f"by {correction.corrected_by}", said
+            )
+        )
+    for each in report.declarations or []:
+        said = [Paragraph(each.reason), Paragraph(f"{each.dataset} and {each.other_patients_than}", quiet=True)]
+        acts.append(
+            Finding(Status("Declaration", "unsure"), "Two datasets hold other patients", f"by {each.declared_by}", said)
+        )
+    return [Heading("Corrections and declarations"), *acts] if acts else []
+
+
+def _model_history(report: Report) -> list[Block]:
+    rows = [
+        [
+            Cell(each.evaluation, each.dataset),
+            Cell(moment(each.unblinded_at)),
+            Cell(in_words(each.verdict or "no report")),
+        ]
+        for each in report.model_history or []
+    ]
+    columns = [Column("Evaluation", 45), Column("Unblinded", 33), Column("Verdict", 22)]
+    return [Heading("Earlier evaluations of this model"), Table(columns, rows)] if rows else []

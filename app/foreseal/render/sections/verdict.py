@@ -9,7 +9,7 @@ from foreseal.render.sections.plan import comparator, horizon
 from foreseal.render.strips import axis_around, strip
 from foreseal.schema.report import Claim, Report
 from foreseal.schema.results import JudgedCriterion
-from foreseal.wording import counted, in_words, known, moment, percent, required, rounded
+from foreseal.wording import counted, in_words, known, listed, moment, percent, required, rounded
 
 _LABEL_WIDTH = 16
 """In percent of a strip."""
@@ -17,16 +17,18 @@ _RULES = {"interval": "the whole interval", "point": "the estimate alone"}
 
 
 def standing(reading: Reading) -> Status:
-    if reading.retractions:
-        return Status("Retracted", "bad")
-    verdict = reading.report.verdict
-    label = {"met": "Criteria met", "not_met": "Criteria not met"}.get(verdict, in_words(verdict))
-    return replace(reading.status(verdict), label=label)
+    judgement = reading.judgement
+    if not judgement.shortfalls:
+        return Status("Approved", "good")
+    if reading.void_because:
+        return Status(f"Not approved: {reading.void_because}", "bad")
+    because = {"not_met": ": criteria not met", "inconclusive": ": inconclusive"}.get(reading.report.verdict, "")
+    return Status(f"Not approved{because}", "unsure" if reading.report.verdict == "inconclusive" else "bad")
 
 
 def opening(reading: Reading) -> list[Block]:
     report = reading.report
-    lines = _retraction(reading) if reading.retractions else _reasons(report)
+    lines = _retraction(reading) if reading.retractions else _reasons(reading)
     if not reading.void_because:
         lines += _cautions(report)
     if departures := len(reading.notes) - len(reading.retractions):
@@ -38,9 +40,36 @@ def opening(reading: Reading) -> list[Block]:
         "Horizon": horizon(report),
         "Data": f"{report.data.name}: {counted(report.sample.patients, 'patient')}{events}",
         "Comparator": comparator(report),
+        "Judged by": listed(["the baseline standard", *map(quoted, reading.judgement.standards)]).replace(
+            "the", "The", 1
+        ),
         "Issued": moment(report.issued_at),
     }
-    return [Banner(standing(reading), lines), Facts.of(facts)]
+    return [Banner(standing(reading), lines), *_shortfalls(reading), *_grave_limits(report), Facts.of(facts)]
+
+
+def _shortfalls(reading: Reading) -> list[Block]:
+    judgement = reading.judgement
+    blocks: list[Block] = [
+        Finding(
+            Status("Shortfall", "bad"),
+            in_words(each.code),
+            "",
+            [Paragraph(each.detail), Paragraph(each.remedy, quiet=True)],
+        )
+        for each in judgement.shortfalls
+    ]
+    accepted = Status("Accepted shortfall", "unsure")
+    return blocks + [Finding(accepted, in_words(each.code), "", [Paragraph(each.detail)]) for each in judgement.waived]
+
+
+def _grave_limits(report: Report) -> list[Block]:
+    grave = list(dict.fromkeys(limit for _, claim in report.claims for limit in claim.grave_limits or []))
+    return (
+        [Finding(Status("Grave limits", "unsure"), "What could overturn this report", "", [Bullets(grave)])]
+        if grave
+        else []
+    )
 
 
 def _retraction(reading: Reading) -> list[str]:
@@ -51,7 +80,14 @@ def _retraction(reading: Reading) -> list[str]:
     ]
 
 
-def _reasons(report: Report) -> list[str]:
+def _reasons(reading: Reading) -> list[str]:
+    report, shortfalls = reading.report, reading.judgement.shortfalls
+    if reading.judgement.verdict == "superseded":
+        return ["Do not rely on this report. The dataset's outcomes were corrected after it was signed."]
+    if report.overrides:
+        return ["The numbers meet the criteria, but only because of an override, which is described below."]
+    if report.verdict == "met" and shortfalls:
+        return [f"The plan's criteria were met, but the report has {counted(len(shortfalls), 'shortfall')}."]
     if report.verdict == "not_independent":
         failed = ", ".join(in_words(check.check).lower() for check in report.integrity if check.status == "failed")
         return [
@@ -86,17 +122,19 @@ def _cautions(report: Report) -> list[str]:
 
 
 def claims(reading: Reading) -> list[Block]:
-    """Limits that bound every claim that was assessed are given once, after the claims."""
+    """Limits that bound every claim that was assessed are given once, after the claims. Grave ones open the report."""
     made: dict[str, Claim] = dict(reading.report.claims)
     assessed = [claim for claim in made.values() if claim.status != "not_assessed"] or list(made.values())
+    grave = {limit for claim in made.values() for limit in claim.grave_limits or []}
     shared = [limit for limit in assessed[0].limits if all(limit in claim.limits for claim in assessed)]
+    shared = [limit for limit in shared if limit not in grave]
     blocks: list[Block] = []
     for name, claim in made.items():
-        own = [limit for limit in claim.limits if limit not in shared]
+        own = [limit for limit in claim.limits if limit not in shared and limit not in grave]
         said: list[Block] = [Paragraph(claim.statement), Bullets(own)] if own else [Paragraph(claim.statement)]
         blocks.append(Finding(reading.status(claim.status), in_words(name), "", said))
     if shared:
-        blocks.append(Finding(Status("Limits", "plain"), "What bounds these claims", "", [Bullets(shared)]))
+        blocks.append(Finding(Status("Limits", "plain"), "Routine limits of these claims", "", [Bullets(shared)]))
     return blocks
 
 

@@ -8,6 +8,7 @@ from foreseal.engine.analysis.results import analyse
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.schema.base import Record
 from foreseal.schema.findings import Findings
+from foreseal.schema.recorded import read_recorded
 from foreseal.schema.results import SampleSummary
 from foreseal.schema.study import Study
 from foreseal.service.jobs.children import Children
@@ -45,5 +46,5 @@ class Apart:
 
 def answer(parts: list[bytes]) -> list[bytes]:
     """The child's side of `Apart.compute`."""
-    computed = compute(Study.model_validate_json(parts.pop(0)), parts.pop(0), parts.pop(0))
+    computed = compute(read_recorded(Study, parts.pop(0), "the study"), parts.pop(0), parts.pop(0))
     return [computed.model_dump_json().encode()]

@@ -13,13 +13,13 @@ from foreseal.schema.errors import Misconfigured, Unavailable
 from foreseal.service.deployment import Deployment
 from foreseal.service.jobs.children import Children
 from foreseal.service.jobs.computation import Apart
-from foreseal.service.jobs.heartbeats import BEAT_SECONDS, DEAD_SECONDS, beat, live_workers, sign_off
 from foreseal.service.jobs.reporting import run_evaluation
 from foreseal.service.logs import cause_of
-from foreseal.service.queue import APPLICATION, QUEUE, VERSION, WORKFLOW
 from foreseal.store.database import reported
+from foreseal.store.heartbeats import BEAT_SECONDS, DEAD_SECONDS, beat, live_workers, sign_off
 from foreseal.store.ids import new_id
 from foreseal.store.locks import lock_alone
+from foreseal.store.queue import APPLICATION, QUEUE, VERSION, WORKFLOW
 
 logger = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from foreseal.service.deployment import PSEUDONYM_KEY, Deployment
 from foreseal.service.operations.checking import alterations
 from foreseal.service.operations.recovery import log_restore
 from foreseal.service.operations.startup import existing_deployment
-from foreseal.service.review.lost_unblindings import traced_blob
+from foreseal.service.review.lost_unblindings import read_trace
 from foreseal.settings import Settings
 from foreseal.store import unblinding_markers
 from foreseal.store.blobs import object_name
@@ -34,9 +34,9 @@ def back_up(deployment: Deployment, archive: Path) -> int:
     with tempfile.TemporaryDirectory(prefix=".backup-", dir=archive.parent) as scratch:
         snapshot, draft = Path(scratch, DATABASE_FILE), Path(scratch, "archive")
         entries, blobs = _snapshot(deployment, snapshot)
-        fences = deployment.objects.names(unblinding_markers.FOLDER)
-        traced = {traced_blob(deployment, name) for name in fences}  # some the snapshot may not know
-        objects = [MARKER, *fences, *map(object_name, sorted({*blobs, *traced}))]
+        markers = deployment.objects.names(unblinding_markers.FOLDER)
+        traced = {read_trace(deployment, name).patients_blob for name in markers}  # some the snapshot may not know
+        objects = [MARKER, *markers, *map(object_name, sorted({*blobs, *traced}))]
         draft.touch(mode=0o600)
         with tarfile.open(draft, "w", dereference=True) as tar:
             tar.add(snapshot, DATABASE_FILE)
@@ -62,9 +62,9 @@ def restore(settings: Settings, archive: Path) -> tuple[int, Path | None]:
         with existing_deployment(settings.model_copy(update={"data_dir": unpacked})) as deployment:
             if (owner := storage_owner(Objects(settings))) not in (None, deployment.id):
                 raise Conflict(f"{home} holds {owner}, but the backup is of {deployment.id}.")
-            if (fences := home / STORAGE_FOLDER / unblinding_markers.FOLDER).exists():
-                shutil.copytree(fences, unpacked / STORAGE_FOLDER / unblinding_markers.FOLDER, dirs_exist_ok=True)
-            lost = log_restore(deployment)
+            if (markers := home / STORAGE_FOLDER / unblinding_markers.FOLDER).exists():
+                shutil.copytree(markers, unpacked / STORAGE_FOLDER / unblinding_markers.FOLDER, dirs_exist_ok=True)
+            lost = log_restore(deployment, losses_unknown=owner is None)
             if fault := next(alterations(deployment), None):
                 raise Damaged(f"The backup is not sound, and nothing was restored. {fault}")
         for folder in (KEYS_FOLDER, STORAGE_FOLDER):
@@ -82,8 +82,7 @@ def _embedded(settings: Settings) -> Path:
 
 
 def _snapshot(deployment: Deployment, path: Path) -> tuple[int, list[str]]:
-    with deployment.database.session() as session:
-        session.connection().exec_driver_sql("VACUUM INTO ?", (str(path),))
+    deployment.database.copy_to(path)
     with closing(sqlite3.connect(path)) as copy:
         (entries,) = copy.execute("SELECT count(*) FROM log_entries").fetchone()
         return entries, [blob for (blob,) in copy.execute("SELECT blob FROM blob_keys") if blob != PSEUDONYM_KEY]
@@ -118,7 +117,7 @@ def _unpack(archive: Path, folder: Path) -> None:
 
 
 def _move_in(unpacked: Path, home: Path, folder: str) -> None:
-    """Deletes nothing that is there: later fences must outlive the restore."""
+    """Deletes nothing that is there: later markers must outlive the restore."""
     for source in sorted(unpacked.glob(f"{folder}/**/*")):
         target = home / source.relative_to(unpacked)
         if source.is_file():

@@ -3,6 +3,7 @@
 import logging
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
@@ -10,12 +11,14 @@ from foreseal.schema.errors import Misconfigured, Unavailable
 from foreseal.service.deployment import Deployment
 from foreseal.service.logs import cause_of
 from foreseal.service.operations.startup import open_deployment
-from foreseal.service.review.plan_review import close_stale_cases
+from foreseal.service.protocol.erasure import erase_unnamed_files
+from foreseal.service.review.scored_cohort import close_stale_cohorts
 from foreseal.settings import Settings
 
 logger = logging.getLogger(__name__)
 
 _WATCH_SECONDS = 5
+_SWEEP_SECONDS = 600
 
 
 @contextmanager
@@ -41,10 +44,14 @@ def _stop(deployment: Deployment, number: int) -> None:
 
 
 def _watch(deployment: Deployment, faults: list[Misconfigured]) -> None:
+    sweep_at = time.monotonic() + _SWEEP_SECONDS
     while not deployment.stopping.wait(_WATCH_SECONDS):
         try:
-            close_stale_cases(deployment)
+            close_stale_cohorts(deployment)
             deployment.require_ready()
+            if time.monotonic() >= sweep_at:
+                erase_unnamed_files(deployment)
+                sweep_at = time.monotonic() + _SWEEP_SECONDS
         except Misconfigured as fault:
             faults.append(fault)
             deployment.stopping.set()

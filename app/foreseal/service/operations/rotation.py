@@ -5,14 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import sqlalchemy as sa
-
 from foreseal.attest.keys import public_pem
+from foreseal.schema.access import OPERATOR
 from foreseal.schema.log import EntryType
 from foreseal.service.deployment import Deployment
-from foreseal.store.keys import SIGNING, WRAPPING, Keys, Kind
-from foreseal.store.log import OPERATOR, Writing
-from foreseal.store.tables import BlobKey, KeyEpoch
+from foreseal.store.keys import SIGNING, WRAPPING, Kind
+from foreseal.store.log import Writing
+from foreseal.store.tables import KeyEpoch
 
 
 def record_epoch(writing: Writing, type: EntryType, deployment: str) -> None:
@@ -27,17 +26,13 @@ def rotate_keys(deployment: Deployment, kinds: Collection[Kind[Any]]) -> list[Pa
     """Returns the files of the keys that it retired."""
     keyring, database = deployment.keyring, deployment.database
     with deployment.log.writing(OPERATOR) as writing:
-        used = {id for ids in database.rows(sa.select(KeyEpoch.signing_key, KeyEpoch.wrapping_key)) for id in ids}
+        used = {
+            id for each in deployment.facts(OPERATOR).log.key_epochs() for id in (each.signing_key, each.wrapping_key)
+        }
         old = writing.keys
         writing.keys = replace(old, **{kind.name: keyring.unused(kind, used) for kind in kinds})
         if WRAPPING in kinds:
-            _wrap_anew(writing, old)
+            deployment.blobs.wrap_anew(writing.session, old, writing.keys)
         record_epoch(writing, "keys_rotated", deployment.id)
     database.flush_deleted()
     return [kind.load(keyring.folder)[kind.identify(getattr(old, kind.name))][0] for kind in kinds]
-
-
-def _wrap_anew(writing: Writing, old: Keys) -> None:
-    stored = writing.session.execute(sa.select(BlobKey.blob, BlobKey.wrapped))
-    anew = [{"blob": blob, "wrapped": writing.keys.wrap(old.unwrap(wrapped))} for blob, wrapped in stored]
-    writing.session.execute(sa.update(BlobKey), anew)

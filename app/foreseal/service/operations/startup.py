@@ -5,30 +5,27 @@ import secrets
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
-import sqlalchemy as sa
-from sqlalchemy.orm import Session
-
+from foreseal.schema.access import SYSTEM
 from foreseal.schema.errors import Misconfigured
 from foreseal.service.deployment import PSEUDONYM_KEY, Deployment
 from foreseal.service.operations.rotation import record_epoch
 from foreseal.service.protocol.principals import new_token, record_principal
-from foreseal.service.queue import JobQueue
 from foreseal.settings import Settings
 from foreseal.store.blobs import Blobs
-from foreseal.store.database import DATABASE_FILE, Database, database_url
+from foreseal.store.database import DATABASE_FILE, Database, Transaction, database_url
 from foreseal.store.durable import create_secret
 from foreseal.store.ids import new_id
 from foreseal.store.keys import SIGNING, WRAPPING, Keyring, Keys
-from foreseal.store.log import SYSTEM, Log, Writing
+from foreseal.store.log import Log, Writing
 from foreseal.store.migrations import migrate
 from foreseal.store.objects import Objects
+from foreseal.store.queries import Facts
+from foreseal.store.queue import JobQueue
 from foreseal.store.storage_owner import mark_storage, storage_owner
-from foreseal.store.tables import BlobKey, FileRow, KeyEpoch
+from foreseal.store.tables import BlobKey
 from foreseal.store.unblinding_markers import UnblindingMarkers
 
 logger = logging.getLogger(__name__)
-
-_ID = sa.select(KeyEpoch.deployment).order_by(KeyEpoch.entry)
 
 
 def open_deployment(settings: Settings) -> Deployment:
@@ -38,9 +35,9 @@ def open_deployment(settings: Settings) -> Deployment:
         migrate(database)
         objects = Objects(settings)
         with database.locked() as session:
-            id = database.first(_ID) or _found(settings, database, session, objects)
+            id = Facts(database, SYSTEM).log.deployment_id() or _found(settings, database, session, objects)
         # A crash can come between founding and marking. Once there are files, unmarked storage is the wrong one.
-        if database.first(sa.select(FileRow.entry)) is None:
+        if not Facts(database, SYSTEM).files.any_uploaded():
             mark_storage(objects, id)
         deployment = _assembled(id, settings, database, objects)
         deployment.require_ready()
@@ -55,7 +52,7 @@ def existing_deployment(settings: Settings) -> Iterator[Deployment]:
         raise Misconfigured(f"There is no deployment in {settings.data_dir}. Name its folder with --data-dir.")
     with closing(Database(database_url(settings))) as database:
         migrate(database)
-        id = database.first(_ID)
+        id = Facts(database, SYSTEM).log.deployment_id()
         if id is None:
             raise Misconfigured("The database holds no deployment.")
         with closing(_assembled(id, settings, database, Objects(settings))) as deployment:
@@ -66,15 +63,15 @@ def existing_deployment(settings: Settings) -> Iterator[Deployment]:
 def _assembled(id: str, settings: Settings, database: Database, objects: Objects) -> Deployment:
     keyring = Keyring(settings, database)
     log = Log(database, _origin(id), keyring)
-    blobs, fences = Blobs(database, objects, keyring), UnblindingMarkers(database, objects, log)
-    return Deployment(id, settings, database, objects, keyring, blobs, log, fences, JobQueue(database))
+    blobs, markers = Blobs(database, objects, keyring), UnblindingMarkers(database, objects, log)
+    return Deployment(id, settings, database, objects, keyring, blobs, log, markers, JobQueue(database))
 
 
 def _origin(deployment: str) -> str:
     return f"foreseal/{deployment}"
 
 
-def _found(settings: Settings, database: Database, session: Session, objects: Objects) -> str:
+def _found(settings: Settings, database: Database, session: Transaction, objects: Objects) -> str:
     if owner := storage_owner(objects):
         raise Misconfigured(
             f"The database is empty, but the storage belongs to {owner}. "
@@ -82,7 +79,7 @@ def _found(settings: Settings, database: Database, session: Session, objects: Ob
         )
     id, keyring = new_id("deployment"), Keyring(settings, database)
     keys = Keys(keyring.unused(SIGNING, ()), keyring.unused(WRAPPING, ()))
-    writing = Writing(session, SYSTEM, _origin(id), keys)
+    writing = Writing(session, SYSTEM.id, _origin(id), keys)
     record_epoch(writing, "deployment_created", id)
     session.add(BlobKey(blob=PSEUDONYM_KEY, scope=id, wrapped=keys.wrap(secrets.token_bytes(32))))
     record_principal(writing, "principal_created", new_id("principal"), "admin", ["admin"], _first_token(settings))

@@ -2,120 +2,154 @@
 
 from contextlib import suppress
 
-import sqlalchemy as sa
-
+from foreseal.schema.access import Caller
 from foreseal.schema.base import digest
-from foreseal.schema.datasets import AttachmentView, Dataset, DatasetState, DatasetView, Part, Profile
+from foreseal.schema.datasets import AttachmentView, Dataset, DatasetView, Part, Profile
 from foreseal.schema.errors import BadData, Conflict, DataPending, Unavailable
+from foreseal.schema.formats import FileReading
 from foreseal.schema.log import EntryType
+from foreseal.schema.matching import column_key
 from foreseal.schema.pages import Page
-from foreseal.service.access import Caller
 from foreseal.service.cohorts import load_cohort, load_outcome_index
 from foreseal.service.deployment import Deployment
-from foreseal.service.lookup import Cursor, Supplied, find, is_erased, is_unblinded, refuse_erased, supplied
 from foreseal.service.protocol.files import named_file, source
 from foreseal.store.blobs import Staging
+from foreseal.store.histories import DatasetHistory
 from foreseal.store.ids import new_id
 from foreseal.store.log import Writing
-from foreseal.store.tables import Attachment, DatasetRow, Erasure, FileRow
+from foreseal.store.queries import Cursor, Facts
+from foreseal.store.tables import Attachment, Confirmation, DatasetRow, FileRow
 from foreseal.tables import Outcomes, read_cohort, read_outcomes
 
 
 def register_dataset(deployment: Deployment, caller: Caller, dataset: Dataset) -> tuple[DatasetView, bool]:
     """The dataset, and whether it is new."""
     caller.require("custodian")
+    facts = deployment.facts(caller)
     file = named_file(deployment, caller, "file", dataset.file) if dataset.file else None
     row = DatasetRow(id=new_id("dataset"), document=dataset, digest=digest(dataset))
-    earlier = sa.select(DatasetRow).where(
-        DatasetRow.principal == caller.id,
-        DatasetRow.digest == row.digest,
-        ~sa.exists().where(Erasure.subject == DatasetRow.id),
-    )
-    if same := deployment.database.first(earlier):
-        return _view(deployment, same), False
+    if same := facts.datasets.own_with_digest(row.digest):
+        return get_dataset(deployment, caller, same), False
+
     with deployment.blobs.staging() as staging:
-        cohort = _read_cohort(deployment, staging, row, file, Supplied([])) if file else None
-        with deployment.log.writing(caller.id) as writing:
-            if same := deployment.database.first(earlier):
-                return _view(deployment, same), False
+        cohort = _read_cohort(deployment, staging, row, file, None) if file else None
+        with deployment.log.writing(caller) as writing:
+            if same := facts.datasets.own_with_digest(row.digest):
+                return get_dataset(deployment, caller, same), False
             writing.record(row, "dataset_registered", row.id, row.digest)
             if cohort and file:
-                _attach(deployment, writing, staging, cohort, file)
-    return _view(deployment, row), True
+                _attach(deployment, facts, writing, staging, row, cohort, file)
+    return get_dataset(deployment, caller, row.id), True
 
 
 def supply(deployment: Deployment, caller: Caller, id: str, part: Part, file_id: str) -> tuple[DatasetView, bool]:
     """Attaches a file, or replaces one. Returns the dataset, and whether anything changed."""
-    dataset = find(deployment.database, DatasetRow, id)
-    caller.require_own("custodian", dataset.principal)
+    facts = deployment.facts(caller)
+    before = facts.datasets.get(id)
+    caller.require_own("custodian", before.row.principal)
     file = named_file(deployment, caller, "file", file_id)
-    before = supplied(deployment.database, id)
-    if not _would_change(deployment, dataset, before, part, file):
-        return _view(deployment, dataset), False
+    if not _would_change(facts, before, part, file):
+        return _view(before), False
+
     with deployment.blobs.staging() as staging:
-        attachment = (_read_cohort if part == "cohort" else _read_outcomes)(deployment, staging, dataset, file, before)
-        with deployment.log.writing(caller.id) as writing:
-            now = supplied(deployment.database, id)
-            if not _would_change(deployment, dataset, now, part, file):
-                return _view(deployment, dataset), False
+        if part == "cohort":
+            attachment = _read_cohort(deployment, staging, before.row, file, before.outcomes)
+        else:
+            attachment = _read_outcomes(deployment, staging, before.row, file, before.cohort)
+        with deployment.log.writing(caller) as writing:
+            now = facts.datasets.get(id)
+            if not _would_change(facts, now, part, file):
+                return _view(now), False
             if len(now.attachments) != len(before.attachments):
                 raise Unavailable("Another file was attached while this one was read. Send the request again.")
-            _attach(deployment, writing, staging, attachment, file)
-    return _view(deployment, dataset), True
+            _attach(deployment, facts, writing, staging, before.row, attachment, file)
+    return get_dataset(deployment, caller, id), True
 
 
-def get_dataset(deployment: Deployment, id: str) -> DatasetView:
-    return _view(deployment, find(deployment.database, DatasetRow, id))
+def confirm_dataset(deployment: Deployment, caller: Caller, id: str, reason: str) -> tuple[DatasetView, bool]:
+    """Ends the shortfall `restored` for the dataset's reports. Also returns whether there was one to end."""
+    facts = deployment.facts(caller)
+    caller.require_own("custodian", facts.datasets.get(id).row.principal)
+    with deployment.log.writing(caller) as writing:
+        if awaited := facts.datasets.get(id).awaits_confirmation:
+            writing.record(Confirmation(dataset=id, reason=reason), "dataset_confirmed", id)
+    return get_dataset(deployment, caller, id), awaited
 
 
-def list_datasets(deployment: Deployment, cursor: Cursor) -> Page[DatasetView]:
-    return cursor.page(deployment.database, sa.select(DatasetRow), lambda row: _view(deployment, row))
+def get_dataset(deployment: Deployment, caller: Caller, id: str) -> DatasetView:
+    return _view(deployment.facts(caller).datasets.get(id))
 
 
-def _would_change(deployment: Deployment, dataset: DatasetRow, files: Supplied, part: Part, file: FileRow) -> bool:
-    refuse_erased(deployment.database, dataset.id)
-    current = files.cohort if part == "cohort" else files.outcomes
+def list_datasets(deployment: Deployment, caller: Caller, cursor: Cursor) -> Page[DatasetView]:
+    found = deployment.facts(caller).datasets.listed(cursor)
+    return found.page(map(_view, found.items))
+
+
+def refuse_unsealing(deployment: Deployment, id: str, dataset: Dataset, sha256: str) -> None:
+    """A column that one dataset seals cannot be usable in another on the same bytes, whichever came first."""
+    for other in deployment.exposure.datasets_on_bytes([sha256]):
+        in_force = [other.files[item.file].sha256 for item in other.attachments if other.in_force(item)]
+        if other.row.id == id or other.state == "erased" or sha256 not in in_force:
+            continue
+        for sealing, using in ((other.row.document, dataset), (dataset, other.row.document)):
+            usable = {column_key(name) for name in (*using.columns.usable, using.columns.site) if name}
+            for column in (name for name in sealing.outcome.columns if column_key(name) in usable):
+                here, there = ("usable", "sealed") if using is dataset else ("sealed", "usable")
+                raise BadData(
+                    f"'{column}' is {here} here, but {there} in {other.row.id}, which has the same file. "
+                    "Leave it out of columns.usable. If the other dataset is the mistake, erase it and upload again."
+                )
+
+
+def _would_change(facts: Facts, dataset: DatasetHistory, part: Part, file: FileRow) -> bool:
+    facts.files.refuse_erased(dataset.row.id)
+    current = dataset.cohort if part == "cohort" else dataset.outcomes
     if current is not None and current.file == file.id:
         return False
-    if is_unblinded(deployment.database, dataset.id):
-        raise Conflict("The dataset has been unblinded, so its files can no longer change.")
+    if dataset.unblinded:
+        raise Conflict(
+            "The dataset has been unblinded, so its files can no longer change. To mend its outcomes, correct an "
+            "evaluation of it."
+        )
     return True
 
 
 def _read_cohort(
-    deployment: Deployment, staging: Staging, dataset: DatasetRow, file: FileRow, before: Supplied
+    deployment: Deployment, staging: Staging, dataset: DatasetRow, file: FileRow, outcomes: Attachment | None
 ) -> Attachment:
     cohort = read_cohort(source(deployment, file), dataset.document, deployment.limits)
     missing = None
     if cohort.outcomes is not None:
         missing = cohort.outcomes.index.count_missing(cohort.table, dataset.document)
-    elif before.outcomes is not None:
+    elif outcomes is not None:
         # If both files were wrong, the new cohort joins with nothing until the outcomes are replaced too.
         missing = cohort.table.height
         with suppress(BadData):
-            missing = load_outcome_index(deployment, before.outcomes).count_missing(cohort.table, dataset.document)
+            missing = load_outcome_index(deployment, outcomes).count_missing(cohort.table, dataset.document)
     return Attachment(
         dataset=dataset.id,
         part="cohort",
         file=file.id,
         profile=Profile(rows=cohort.table.height, patients=cohort.patients, missing_outcomes=missing),
+        reading=cohort.table.reading,
         table_blob=staging.put(cohort.table.to_bytes(), scope=file.id),
         **_sealed(staging, cohort.outcomes, file),
     )
 
 
 def _read_outcomes(
-    deployment: Deployment, staging: Staging, dataset: DatasetRow, file: FileRow, before: Supplied
+    deployment: Deployment, staging: Staging, dataset: DatasetRow, file: FileRow, cohort: Attachment | None
 ) -> Attachment:
-    if before.cohort is None:
+    if cohort is None:
         raise DataPending("Supply the cohort first: outcomes are joined to its rows.")
     outcomes = read_outcomes(source(deployment, file), dataset.document, deployment.limits)
-    missing = outcomes.index.count_missing(load_cohort(deployment, before.cohort), dataset.document)
+    missing = outcomes.index.count_missing(load_cohort(deployment, cohort), dataset.document)
     return Attachment(
         dataset=dataset.id,
         part="outcomes",
         file=file.id,
-        profile=before.cohort.profile.model_copy(update={"missing_outcomes": missing}),
+        profile=cohort.profile.model_copy(update={"missing_outcomes": missing}),
+        reading=FileReading(format=dataset.document.format),
         table_blob=None,
         **_sealed(staging, outcomes, file),
     )
@@ -128,38 +162,40 @@ def _sealed(staging: Staging, outcomes: Outcomes | None, file: FileRow) -> dict[
     }
 
 
-def _attach(deployment: Deployment, writing: Writing, staging: Staging, attachment: Attachment, file: FileRow) -> None:
-    refuse_erased(deployment.database, file.id)
+def _attach(
+    deployment: Deployment,
+    facts: Facts,
+    writing: Writing,
+    staging: Staging,
+    dataset: DatasetRow,
+    attachment: Attachment,
+    file: FileRow,
+) -> None:
+    facts.files.refuse_erased(file.id)
+    refuse_unsealing(deployment, dataset.id, dataset.document, file.sha256)
     staging.keep(writing.session)
     type: EntryType = "cohort_attached" if attachment.part == "cohort" else "outcomes_attached"
     writing.record(attachment, type, attachment.dataset, file.commitment, file=file.id)
 
 
-def _state(deployment: Deployment, id: str, files: Supplied) -> DatasetState:
-    if is_erased(deployment.database, id):
-        return "erased"
-    if is_unblinded(deployment.database, id):
-        return "unblinded"
-    return "awaiting_cohort" if files.cohort is None else "awaiting_outcomes" if files.outcomes is None else "sealed"
-
-
-def _view(deployment: Deployment, row: DatasetRow) -> DatasetView:
-    files = supplied(deployment.database, row.id)
+def _view(dataset: DatasetHistory) -> DatasetView:
+    row = dataset.row
     return DatasetView(
         **dict(row.document),
         id=row.id,
-        state=_state(deployment, row.id, files),
-        profile=files.attachments[-1].profile if files.attachments else None,
+        state=dataset.state,
+        profile=dataset.attachments[-1].profile if dataset.attachments else None,
         files=[
             AttachmentView(
                 part=item.part,
-                commitment=find(deployment.database, FileRow, item.file).commitment,
+                commitment=dataset.files[item.file].commitment,
                 supplied_by=item.principal,
                 supplied_at=item.time,
-                replaced=not files.in_force(item),
+                replaced=not dataset.in_force(item),
             )
-            for item in files.attachments
+            for item in dataset.attachments
         ],
+        awaits_confirmation=dataset.awaits_confirmation or None,
         owner=row.principal,
         registered_at=row.time,
     )

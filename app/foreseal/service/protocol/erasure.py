@@ -1,77 +1,110 @@
 """Erasure by destroying keys. Reports, the log and the keyed hashes of exposed ids stay."""
 
 from collections.abc import Collection
+from datetime import UTC, datetime, timedelta
 
-import sqlalchemy as sa
-
-from foreseal.schema.errors import Conflict
-from foreseal.service.access import Caller
+from foreseal.schema.access import SYSTEM, Caller
+from foreseal.schema.errors import Conflict, Forbidden
+from foreseal.schema.predictors import Onnx
 from foreseal.service.deployment import Deployment
-from foreseal.service.lookup import find, is_erased, supplied
-from foreseal.service.protocol.evaluations import progress
-from foreseal.service.review.plan_review import close_stale_cases
-from foreseal.store.database import Database
+from foreseal.service.protocol.progress import progress_of
+from foreseal.service.review.scored_cohort import close_stale_cohorts
+from foreseal.store.histories import DatasetHistory
 from foreseal.store.log import Writing
-from foreseal.store.tables import Attachment, DatasetRow, Erasure, EvaluationRow, ModelRow, PlanVersion
+from foreseal.store.queries import Facts
+from foreseal.store.tables import Erasure
+
+_UNNAMED_FOR = timedelta(days=1)
 
 
 def erase_dataset(deployment: Deployment, caller: Caller, id: str, reason: str) -> bool:
     """Whether anything was left to erase."""
-    database = deployment.database
-    caller.require_own("custodian", find(database, DatasetRow, id).principal)
-    with deployment.log.writing(caller.id) as writing:
-        files = supplied(database, id)
-        own = {item.file for item in files.attachments if files.in_force(item)}
-        doomed = {id} | _users(database, own)
+    caller.require_own("custodian", deployment.facts(caller).datasets.get(id).row.principal)
+    facts = deployment.facts(SYSTEM)  # what rests on the same files goes too, whoever may see it
+    with deployment.log.writing(caller) as writing:
+        dataset = facts.datasets.get(id)
+        files = _files_in_force(dataset)
+        doomed = {id} | _users(facts, files)
         # A file attached here by mistake, or an analyst's predictions, may be in proper use elsewhere.
-        predictions = database.all(sa.select(PlanVersion.predictions_file).where(PlanVersion.dataset.in_(doomed)))
-        others = {item.file for item in files.attachments}.union(filter(None, predictions))
-        own |= {file for file in others if _users(database, [file]) | _predicted_with(database, file) <= doomed}
-        erased, blobs = _erase(deployment, writing, doomed | own, reason)
+        versions = (version for plan in facts.plans.on_datasets(doomed) for version in plan.versions)
+        others = {item.file for item in dataset.attachments} | {each.predictions_file for each in versions}
+        files |= {file for file in others if file and _users(facts, [file]) | _predicted_with(facts, file) <= doomed}
+        erased, blobs = _erase(deployment, writing, doomed | files, reason)
     _clean_up(deployment, blobs)
     return erased
 
 
 def erase_development_list(deployment: Deployment, caller: Caller, id: str, reason: str) -> bool:
     """The model cannot be used afterwards, since nothing could show its overlap with a cohort."""
-    model = find(deployment.database, ModelRow, id)
+    model = deployment.facts(caller).models.get(id).row
     caller.require_own("analyst", model.principal)
     if model.development_file is None:
         raise Conflict("The model has no development list to erase.")
-    with deployment.log.writing(caller.id) as writing:
-        subjects = {model.development_file} | _users(deployment.database, [model.development_file])
+    with deployment.log.writing(caller) as writing:
+        subjects = {model.development_file} | _users(deployment.facts(SYSTEM), [model.development_file])
         erased, blobs = _erase(deployment, writing, subjects, reason)
     _clean_up(deployment, blobs)
     return erased
 
 
-def _users(database: Database, files: Collection[str]) -> set[str]:
+def erase_file(deployment: Deployment, caller: Caller, id: str, reason: str) -> bool:
+    """For a file that nothing needs, such as one that was refused or replaced. Returns whether it was still there."""
+    file, facts = deployment.facts(caller).files.get(id), deployment.facts(SYSTEM)
+    if file.principal != caller.id and not caller.is_admin:
+        raise Forbidden(f"Only the principal who uploaded {id}, or an admin, may erase it.")
+    with deployment.log.writing(caller) as writing:
+        users = _users(facts, [id]) | {
+            plan.id for plan in facts.plans.predicting_with(id) if plan.state == "registered"
+        }
+        for model in deployment.exposure.registrations(file.sha256):
+            predictor = model.row.document.predictor
+            if isinstance(predictor, Onnx) and predictor.file == id and not model.withdrawn:
+                users.add(model.row.id)
+        if users and not facts.files.erased([id]):
+            raise Conflict(f"{min(users)} needs this file. Erase or withdraw that instead.")
+        erased, blobs = _erase(deployment, writing, {id}, reason)
+    _clean_up(deployment, blobs)
+    return erased
+
+
+def erase_unnamed_files(deployment: Deployment) -> None:
+    """A file that no document has named for a day was refused or forgotten, and may hold patients' data."""
+    files, before = deployment.facts(SYSTEM).files, datetime.now(UTC) - _UNNAMED_FOR
+    if files.unnamed_since(before):
+        with deployment.log.writing(SYSTEM) as writing:
+            _, blobs = _erase(deployment, writing, set(files.unnamed_since(before)), "No document named it for a day.")
+        _clean_up(deployment, blobs)
+
+
+def _files_in_force(dataset: DatasetHistory) -> set[str]:
+    attached = {item.file for item in dataset.attachments if dataset.in_force(item)}
+    return attached | {correction.file for correction in dataset.corrections}
+
+
+def _users(facts: Facts, files: Collection[str]) -> set[str]:
     """The datasets and models, not yet erased, that cannot do without one of these files."""
-    users = set(database.all(sa.select(ModelRow.id).where(ModelRow.development_file.in_(files))))
-    for dataset in database.all(sa.select(Attachment.dataset).where(Attachment.file.in_(files)).distinct()):
-        attached = supplied(database, dataset)
-        if any(item.file in files and attached.in_force(item) for item in attached.attachments):
-            users.add(dataset)
-    return {user for user in users if not is_erased(database, user)}
+    datasets = {each.row.id for each in facts.datasets.holding(files) if not _files_in_force(each).isdisjoint(files)}
+    users = datasets.union(facts.models.developed_on(files))
+    return users - facts.files.erased(users)
 
 
-def _predicted_with(database: Database, file: str) -> set[str]:
-    datasets = database.all(sa.select(PlanVersion.dataset).where(PlanVersion.predictions_file == file))
-    return {dataset for dataset in datasets if not is_erased(database, dataset)}
+def _predicted_with(facts: Facts, file: str) -> set[str]:
+    datasets = {plan.current.dataset for plan in facts.plans.predicting_with(file)}
+    return datasets - facts.files.erased(datasets)
 
 
 def _erase(deployment: Deployment, writing: Writing, subjects: set[str], reason: str) -> tuple[bool, list[str]]:
-    database = deployment.database
-    for evaluation in database.all(sa.select(EvaluationRow).where(EvaluationRow.dataset.in_(subjects))):
-        if progress(deployment, evaluation.id).under_way:
-            raise Conflict(f"{evaluation.id} is still being evaluated. Erase the data once it has its report.")
-    new = sorted(subject for subject in subjects if not is_erased(database, subject))
+    facts = deployment.facts(SYSTEM)
+    for id, progress in progress_of(deployment, facts, facts.evaluations.on_datasets(subjects)).items():
+        if progress.under_way:
+            raise Conflict(f"{id} is still being evaluated. Erase the data once it has its report.")
+    new = sorted(subjects - facts.files.erased(subjects))
     for subject in new:
         writing.record(Erasure(subject=subject, reason=reason), "erased", subject)
     return bool(new), deployment.blobs.destroy_keys(writing.session, new)
 
 
 def _clean_up(deployment: Deployment, blobs: list[str]) -> None:
-    close_stale_cases(deployment)
+    close_stale_cohorts(deployment)
     deployment.blobs.discard(blobs)
     deployment.database.flush_deleted()

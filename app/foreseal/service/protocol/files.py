@@ -4,23 +4,22 @@ import hashlib
 import secrets
 from collections.abc import Iterable, Iterator
 
-import sqlalchemy as sa
-
+from foreseal.schema.access import Caller
 from foreseal.schema.datasets import FileView
-from foreseal.schema.errors import BadData, Forbidden, TooLarge
+from foreseal.schema.errors import BadData, Invalid, TooLarge
+from foreseal.schema.faults import named_by
 from foreseal.schema.pages import Page
-from foreseal.service.access import Caller
 from foreseal.service.deployment import Deployment
-from foreseal.service.lookup import Cursor, find, named_by, refuse_erased
 from foreseal.store.ids import new_id
-from foreseal.store.tables import Erasure, FileRow
+from foreseal.store.queries import Cursor
+from foreseal.store.tables import FileRow
 from foreseal.tables import Source
 
-_KEPT = sa.select(FileRow).where(~sa.exists().where(Erasure.subject == FileRow.id))
 
-
-def upload(deployment: Deployment, caller: Caller, name: str, chunks: Iterable[bytes]) -> tuple[FileView, bool]:
-    """The file, and whether it is new."""
+def upload(
+    deployment: Deployment, caller: Caller, name: str, chunks: Iterable[bytes], expected: bytes | None = None
+) -> tuple[FileView, bool]:
+    """The file, and whether it is new. `expected` is the SHA-256 that the sender states."""
     caller.require("custodian", "analyst")
     id, sha256, size = new_id("file"), hashlib.sha256(), 0
 
@@ -36,13 +35,13 @@ def upload(deployment: Deployment, caller: Caller, name: str, chunks: Iterable[b
         staging.stream(id, measured(), scope=id)
         if not size:
             raise BadData(f"'{name}' is empty. Send the file's bytes as the body of the request.")
+        if expected not in (None, sha256.digest()):
+            raise Invalid("Content-Digest is not the SHA-256 of the bytes that arrived, so nothing was stored.")
         salt = secrets.token_bytes(32)
         commitment = hashlib.sha256(salt + sha256.digest()).hexdigest()
         row = FileRow(id=id, name=name, sha256=sha256.hexdigest(), size=size, salt=salt.hex(), commitment=commitment)
-        with deployment.log.writing(caller.id) as writing:
-            if same := deployment.database.first(
-                _KEPT.where(FileRow.principal == caller.id, FileRow.sha256 == row.sha256)
-            ):
+        with deployment.log.writing(caller) as writing:
+            if same := deployment.facts(caller).files.own_with_digest(row.sha256):
                 return _view(same), False
             staging.keep(writing.session)
             writing.record(row, "file_uploaded", id, commitment)
@@ -55,29 +54,22 @@ def refuse_oversize(deployment: Deployment, size: int) -> None:
 
 
 def get_file(deployment: Deployment, caller: Caller, id: str) -> FileView:
-    return _view(_own(deployment, caller, id))
+    return _view(deployment.facts(caller).files.own(id))
 
 
 def list_files(deployment: Deployment, caller: Caller, cursor: Cursor) -> Page[FileView]:
-    return cursor.page(deployment.database, _KEPT.where(FileRow.principal == caller.id), _view)
+    found = deployment.facts(caller).files.listed(cursor)
+    return found.page(map(_view, found.items))
 
 
 def named_file(deployment: Deployment, caller: Caller, field: str, id: str) -> FileRow:
     """The file that a document names in `field`."""
     with named_by(field):
-        return _own(deployment, caller, id)
+        return deployment.facts(caller).files.own(id)
 
 
 def source(deployment: Deployment, file: FileRow) -> Source:
     return Source(file.name, deployment.blobs.read(file.id))
-
-
-def _own(deployment: Deployment, caller: Caller, id: str) -> FileRow:
-    file = find(deployment.database, FileRow, id)
-    if file.principal != caller.id:
-        raise Forbidden(f"Only the principal who uploaded {id} may use it or look at it.")
-    refuse_erased(deployment.database, id)
-    return file
 
 
 def _view(row: FileRow) -> FileView:

@@ -1,93 +1,145 @@
-"""Freezing a model."""
-
-import sqlalchemy as sa
+"""Freezing a model, withdrawing one that was never used, and showing a model's record."""
 
 from foreseal.predictors import check_predictor
+from foreseal.schema.access import Caller
 from foreseal.schema.base import digest
 from foreseal.schema.errors import Conflict
-from foreseal.schema.models import Model, ModelView
+from foreseal.schema.log import Envelope
+from foreseal.schema.models import Model
 from foreseal.schema.pages import Page
 from foreseal.schema.predictors import External, Onnx
-from foreseal.schema.report import FrozenModel
-from foreseal.service.access import Caller
+from foreseal.schema.registration import RegisteredModel
+from foreseal.schema.report import DevelopmentReading, FrozenModel
 from foreseal.service.deployment import Deployment
-from foreseal.service.lookup import Cursor, find, is_erased, refuse_erased
+from foreseal.service.model_records import signed_record
 from foreseal.service.protocol.files import named_file, source
+from foreseal.service.review.references import DraftModel
+from foreseal.store.histories import ModelHistory
 from foreseal.store.ids import new_id
-from foreseal.store.tables import ModelRow
+from foreseal.store.queries import Cursor, Facts
+from foreseal.store.tables import FileRow, ModelRow, ModelWithdrawal, Withdrawal
 from foreseal.tables import read_development
 
 
-def register_model(deployment: Deployment, caller: Caller, model: Model) -> tuple[ModelView, bool]:
+def register_model(deployment: Deployment, caller: Caller, model: Model) -> tuple[RegisteredModel, bool]:
     """The model, and whether it is new."""
     caller.require("analyst")
-    predictor, listed = model.predictor, model.development
-    artifact = named_file(deployment, caller, "predictor.file", predictor.file) if isinstance(predictor, Onnx) else None
-    list_file = named_file(deployment, caller, "development.file", listed.file) if listed else None
-    if same := _registered(deployment, model):
-        return same, False
+    facts, files = deployment.facts(caller), _named_files(deployment, caller, model)
+    if same := _registered(facts, model):
+        return _view(same), False
 
-    check_predictor(predictor, deployment.blobs.read(artifact.id) if artifact else None, deployment.limits)
+    draft = read_model(deployment, caller, model)
+    row = draft.row
     with deployment.blobs.staging() as staging:
-        patients = blob = None
-        if listed and list_file:
-            table = read_development(source(deployment, list_file), listed, deployment.limits)
-            patients, blob = table.text(listed.patient_id).n_unique(), staging.put(table.to_bytes(), scope=listed.file)
-        frozen = FrozenModel(
-            name=model.name,
-            version=model.version,
-            predictor=predictor,
-            artifact_sha256=predictor.sha256 if isinstance(predictor, External) else artifact and artifact.sha256,
-            development_commitment=list_file and list_file.commitment,
-            development_patients=patients,
-        )
-        row = ModelRow(
-            id=new_id("model"),
-            name=model.name,
-            version=model.version,
-            document=model,
-            frozen=frozen,
-            digest=digest(frozen),
-            identity=frozen.artifact_sha256 or digest(predictor),
-            development_file=listed.file if listed else None,
-            development_blob=blob,
-        )
-        with deployment.log.writing(caller.id) as writing:
-            if same := _registered(deployment, model):
-                return same, False
-            refuse_erased(deployment.database, row.development_file)
+        if draft.development and row.development_file:
+            row.development_blob = staging.put(draft.development.to_bytes(), scope=row.development_file)
+        with deployment.log.writing(caller) as writing:
+            if same := _registered(facts, model):
+                return _view(same), False
+            facts.files.refuse_erased(*(file.id for file in files if file))
             staging.keep(writing.session)
             writing.record(row, "model_registered", row.id, row.digest)
-    return _view(deployment, row), True
+    return get_model(deployment, caller, row.id), True
 
 
-def get_model(deployment: Deployment, id: str) -> ModelView:
-    return _view(deployment, find(deployment.database, ModelRow, id))
+def read_model(deployment: Deployment, caller: Caller, model: Model) -> DraftModel:
+    """Checks the predictor and reads the development list. Nothing is stored."""
+    predictor, listed = model.predictor, model.development
+    artifact, list_file = _named_files(deployment, caller, model)
+    check_predictor(predictor, deployment.blobs.read(artifact.id) if artifact else None, deployment.limits)
+    table = patients = reading = None
+    if listed and list_file:
+        table = read_development(source(deployment, list_file), listed, deployment.limits)
+        patients = table.codes(listed.patient_id).n_unique()
+        reading = DevelopmentReading(**dict(listed), columns=table.columns, reading=table.reading)
+    frozen = FrozenModel(
+        name=model.name,
+        version=model.version,
+        predictor=predictor,
+        artifact_sha256=predictor.sha256 if isinstance(predictor, External) else artifact and artifact.sha256,
+        development_commitment=list_file and list_file.commitment,
+        development_patients=patients,
+        development=reading,
+    )
+    row = ModelRow(
+        id=new_id("model"),
+        name=model.name,
+        version=model.version,
+        document=model,
+        frozen=frozen,
+        digest=digest(frozen),
+        identity=frozen.artifact_sha256 or digest(predictor),
+        development_file=listed.file if listed else None,
+        development_blob=None,
+    )
+    return DraftModel(row, table)
 
 
-def list_models(deployment: Deployment, cursor: Cursor, name: str | None) -> Page[ModelView]:
-    query = sa.select(ModelRow) if name is None else sa.select(ModelRow).where(ModelRow.name == name)
-    return cursor.page(deployment.database, query, lambda row: _view(deployment, row))
+def withdraw_model(deployment: Deployment, caller: Caller, id: str, reason: str) -> tuple[RegisteredModel, bool]:
+    """Frees the name and version, and withdraws the model's waiting plans. Also returns whether anything changed."""
+    facts = deployment.facts(caller)
+    caller.require_own("analyst", facts.models.get(id).row.principal)
+    with deployment.log.writing(caller) as writing:
+        if standing := not facts.models.get(id).withdrawn:
+            plans = [plan for plan in facts.plans.using_model(id) if not plan.withdrawal]
+            for plan in plans:
+                if plan.evaluation:
+                    raise Conflict(
+                        f"{plan.id} used this model and was unblinded, so the model stays. Use a new version."
+                    )
+                if not caller.owns("analyst", plan.current.owner):
+                    raise Conflict(f"{plan.id}, which is someone else's, uses this model. It must be withdrawn first.")
+            for plan in plans:
+                withdrawal = Withdrawal(plan=plan.id, dataset=plan.current.dataset, reason=reason)
+                writing.record(withdrawal, "plan_withdrawn", plan.id)
+            writing.record(ModelWithdrawal(model=id, reason=reason), "model_withdrawn", id)
+    return get_model(deployment, caller, id), standing
 
 
-def _registered(deployment: Deployment, model: Model) -> ModelView | None:
-    query = sa.select(ModelRow).where(ModelRow.name == model.name, ModelRow.version == model.version)
-    row = deployment.database.first(query)
-    if row is not None and row.document != model:
+def get_model(deployment: Deployment, caller: Caller, id: str) -> RegisteredModel:
+    return _view(deployment.facts(caller).models.get(id))
+
+
+def list_models(
+    deployment: Deployment, caller: Caller, cursor: Cursor, name: str | None, identity: str | None
+) -> Page[RegisteredModel]:
+    found = deployment.facts(caller).models.listed(cursor, name, identity)
+    return found.page(map(_view, found.items))
+
+
+def get_record(deployment: Deployment, caller: Caller, id: str) -> Envelope:
+    return signed_record(deployment, deployment.facts(caller).models.get(id).row.identity)
+
+
+def _named_files(deployment: Deployment, caller: Caller, model: Model) -> tuple[FileRow | None, FileRow | None]:
+    """The model's artifact and its development list."""
+    predictor, listed = model.predictor, model.development
+    return (
+        named_file(deployment, caller, "predictor.file", predictor.file) if isinstance(predictor, Onnx) else None,
+        named_file(deployment, caller, "development.file", listed.file) if listed else None,
+    )
+
+
+def _registered(facts: Facts, model: Model) -> ModelHistory | None:
+    holder = facts.models.named(model.name, model.version)
+    if holder and holder.row.document != model:
         raise Conflict(
-            f"Version '{model.version}' of '{model.name}' is frozen as {row.id}, with other content. "
-            "Register this one under a new version."
+            f"Version '{model.version}' of '{model.name}' is frozen as {holder.row.id}, with other content. "
+            "Register this one under a new version, or withdraw that one if no plan has been unblinded with it."
         )
-    return _view(deployment, row) if row else None
+    return holder
 
 
-def _view(deployment: Deployment, row: ModelRow) -> ModelView:
-    return ModelView(
+def _view(model: ModelHistory) -> RegisteredModel:
+    row = model.row
+    return RegisteredModel(
         **dict(row.document),
         id=row.id,
         digest=row.digest,
+        identity=row.identity,
         development_patients=row.frozen.development_patients,
-        development_erased=is_erased(deployment.database, row.id),
+        development_erased=model.list_erased,
+        withdrawn=model.withdrawn,
         owner=row.principal,
         registered_at=row.time,
     )

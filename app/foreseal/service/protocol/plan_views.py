@@ -1,10 +1,10 @@
 """Plans as they are shown, with their receipts and what each amendment changed."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 
-import sqlalchemy as sa
-
+from foreseal.schema.access import Caller
 from foreseal.schema.errors import NotFound
 from foreseal.schema.log import Receipt
 from foreseal.schema.pages import Page
@@ -12,39 +12,47 @@ from foreseal.schema.plans import Plan
 from foreseal.schema.registration import PlanView
 from foreseal.schema.report import AmendmentRecord
 from foreseal.service.deployment import Deployment
-from foreseal.service.lookup import Cursor, plan_history
 from foreseal.service.protocol.proofs import included
+from foreseal.store.histories import PlanHistory
+from foreseal.store.queries import Cursor
 from foreseal.store.tables import PlanVersion
 
 
-def get_plan(deployment: Deployment, id: str, version: int | None = None) -> PlanView:
-    history = plan_history(deployment.database, id)
-    if version is not None and not 1 <= version <= len(history.versions):
-        raise NotFound(f"The plan has versions 1 to {len(history.versions)}.")
-    versions = history.versions[:version]
-    row = versions[-1]
-    return PlanView(
-        id=id,
-        version=row.version,
-        digest=row.digest,
-        state=history.state,
-        plan=row.document,
-        amendments=amendments(versions),
-        integrity=row.integrity,
-        receipt=Receipt(
-            entry=included(deployment, row.entry, row.entry + 1), checkpoint=deployment.log.entry(row.entry).checkpoint
-        ),
-        evaluation=history.evaluation and history.evaluation.id,
-        withdrawal_reason=history.withdrawal and history.withdrawal.reason,
-        owner=row.owner,
-        registered_at=row.time,
-    )
+def get_plan(deployment: Deployment, caller: Caller, id: str, version: int | None = None) -> PlanView:
+    plan = deployment.facts(caller).plans.get(id)
+    if version is not None and not 1 <= version <= len(plan.versions):
+        raise NotFound(f"The plan has versions 1 to {len(plan.versions)}.")
+    return _views(deployment, caller, [replace(plan, versions=plan.versions[:version])])[0]
 
 
-def list_plans(deployment: Deployment, cursor: Cursor, model: str | None, dataset: str | None) -> Page[PlanView]:
-    filters = {name: id for name, id in [("model", model), ("dataset", dataset)] if id}
-    query = sa.select(PlanVersion).filter_by(version=1, **filters)
-    return cursor.page(deployment.database, query, lambda row: get_plan(deployment, row.plan))
+def list_plans(
+    deployment: Deployment, caller: Caller, cursor: Cursor, model: str | None, dataset: str | None
+) -> Page[PlanView]:
+    found = deployment.facts(caller).plans.listed(cursor, model, dataset)
+    return found.page(_views(deployment, caller, found.items))
+
+
+def _views(deployment: Deployment, caller: Caller, plans: Sequence[PlanHistory]) -> list[PlanView]:
+    logged = deployment.facts(caller).log.at([plan.current.entry for plan in plans])
+    leaves = included(deployment, [(logged[plan.current.entry], plan.current.entry + 1) for plan in plans])
+    return [
+        PlanView(
+            id=plan.id,
+            version=plan.current.version,
+            digest=plan.current.digest,
+            state=plan.state,
+            plan=plan.current.document,
+            amendments=amendments(plan.versions),
+            integrity=plan.current.integrity,
+            shortfalls=plan.current.shortfalls,
+            receipt=Receipt(entry=leaf, checkpoint=logged[leaf.index].checkpoint),
+            evaluation=plan.evaluation and plan.evaluation.id,
+            withdrawal_reason=plan.withdrawal and plan.withdrawal.reason,
+            owner=plan.current.owner,
+            registered_at=plan.current.time,
+        )
+        for plan, leaf in zip(plans, leaves, strict=True)
+    ]
 
 
 def amendments(versions: Sequence[PlanVersion]) -> list[AmendmentRecord]:

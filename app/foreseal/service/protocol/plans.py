@@ -1,153 +1,122 @@
 """Registering, amending and withdrawing a plan."""
 
-import sqlalchemy as sa
-
-from foreseal.engine.analysis_set.final_rows import blind_rows
-from foreseal.engine.planning.assurance import assure
-from foreseal.engine.planning.validation import check_plan
-from foreseal.integrity.checks import checks_without_cohort
+from foreseal.approval import Dossier, judge
+from foreseal.schema.access import Caller
 from foreseal.schema.base import digest
-from foreseal.schema.errors import Invalid, PlanLocked, PlanWithdrawn
+from foreseal.schema.errors import PlanLocked, PlanWithdrawn
 from foreseal.schema.log import EntryType
 from foreseal.schema.plans import Amendment, Plan
-from foreseal.schema.registration import PlanView, Preview
-from foreseal.schema.report import Check
-from foreseal.service.access import Caller
+from foreseal.schema.registration import PlanView
 from foreseal.service.deployment import Deployment
-from foreseal.service.lookup import plan_history, refuse_erased
-from foreseal.service.protocol.files import named_file
 from foreseal.service.protocol.plan_views import get_plan
-from foreseal.service.review.overlapping_cohorts import StaleRead, changed_since, retry_on_conflict
-from foreseal.service.review.plan_review import Case, open_case
-from foreseal.service.review.scored_cohort import Subjects, load_predictions, subjects_of
+from foreseal.service.protocol.previews import blind_findings, require_amendable, require_usable, valid_references
+from foreseal.service.review.overlapping_cohorts import StaleRead, retry_on_conflict
+from foreseal.service.review.prior_looks import PriorLooks
+from foreseal.service.review.references import PlanReferences
+from foreseal.service.review.scored_cohort import ScoredCohort, open_cohort
+from foreseal.store.histories import PlanHistory
 from foreseal.store.ids import new_id
 from foreseal.store.log import Writing
+from foreseal.store.queries import Facts
 from foreseal.store.tables import PlanVersion, Withdrawal
 
 
 def register_plan(deployment: Deployment, caller: Caller, plan: Plan) -> tuple[PlanView, bool]:
     """The plan, and whether it is new."""
-    subjects = _sound(deployment, caller, plan)
-    if same := _registered(deployment, caller, plan):
-        return get_plan(deployment, same), False
-    checks = retry_on_conflict(lambda: _checks(deployment, open_case(deployment, subjects), subjects, None))
-    version = _version(subjects, new_id("plan"), 1, caller.id, None, checks)
-    with deployment.log.writing(caller.id) as writing:
-        if same := _registered(deployment, caller, plan):
-            return get_plan(deployment, same), False
-        _record(deployment, writing, subjects, version)
-    return get_plan(deployment, version.plan), True
-
-
-def preview_plan(deployment: Deployment, caller: Caller, plan: Plan) -> Preview:
-    """What unblinding would find now. A plan that is registered already keeps the time at which it was frozen."""
-    subjects = _sound(deployment, caller, plan)
-    case = open_case(deployment, subjects)
-    if case is None:
-        reason = "The cohort has not arrived, so there are no predictions to simulate from."
-        return Preview(integrity=_checks(deployment, case, subjects, None), assurance=None, assurance_reason=reason)
-    same = _registered(deployment, caller, plan)
-    current = plan_history(deployment.database, same).current if same else None
-    review = retry_on_conflict(
-        lambda: case.review(same, current if current and current.digest == digest(plan) else None)
-    )
-    assurance = assure(subjects.study, blind_rows(subjects.study, review.blind_set))
-    if isinstance(assurance, str):
-        return Preview(integrity=review.checks, assurance=None, assurance_reason=assurance)
-    return Preview(integrity=review.checks, assurance=assurance)
+    facts = deployment.facts(caller)
+    references = valid_references(deployment, facts, plan)
+    if same := facts.plans.own_with_digest(digest(plan)):
+        return get_plan(deployment, caller, same.id), False
+    dossier = retry_on_conflict(lambda: blind_findings(deployment, facts, references, None)).dossier
+    version = _version(references, dossier, new_id("plan"), 1, caller.id, None)
+    with deployment.log.writing(caller) as writing:
+        if same := facts.plans.own_with_digest(version.digest):
+            return get_plan(deployment, caller, same.id), False
+        _record(facts, writing, references, version)
+    return get_plan(deployment, caller, version.plan), True
 
 
 def amend_plan(deployment: Deployment, caller: Caller, id: str, amendment: Amendment) -> tuple[PlanView, bool]:
     """The plan, and whether it has a new version."""
     changed = retry_on_conflict(lambda: _amend(deployment, caller, id, amendment))
-    return get_plan(deployment, id), changed
+    return get_plan(deployment, caller, id), changed
 
 
 def withdraw_plan(deployment: Deployment, caller: Caller, id: str, reason: str) -> tuple[PlanView, bool]:
-    """The plan, and whether it was standing until now."""
-    caller.require_own("analyst", plan_history(deployment.database, id).current.owner)
-    with deployment.log.writing(caller.id) as writing:
-        history = plan_history(deployment.database, id)
-        if history.evaluation:
+    """The plan, and whether it was standing until now. While its dataset is blind, the custodian may do this too."""
+    facts = deployment.facts(caller)
+    with deployment.log.writing(caller) as writing:
+        plan = facts.plans.get(id)
+        dataset = facts.datasets.get(plan.current.dataset)
+        if dataset.unblinded or not caller.owns("custodian", dataset.row.principal):
+            caller.require_own("analyst", plan.current.owner)
+        if plan.evaluation:
             raise PlanLocked("The plan has been evaluated, so it cannot be withdrawn. Add a retraction instead.")
-        if not history.withdrawal:
-            writing.record(Withdrawal(plan=id, dataset=history.current.dataset, reason=reason), "plan_withdrawn", id)
-    return get_plan(deployment, id), not history.withdrawal
+        if not plan.withdrawal:
+            writing.record(Withdrawal(plan=id, dataset=dataset.row.id, reason=reason), "plan_withdrawn", id)
+    return get_plan(deployment, caller, id), not plan.withdrawal
 
 
 def _amend(deployment: Deployment, caller: Caller, id: str, amendment: Amendment) -> bool:
-    since = deployment.log.size()
-    history = plan_history(deployment.database, id)
-    current, plan = history.current, amendment.plan
+    since, facts = deployment.log.size(), deployment.facts(caller)
+    registered, plan = facts.plans.get(id), amendment.plan
+    current = registered.current
     caller.require_own("analyst", current.owner)
-    if history.evaluation:
-        raise PlanLocked(f"The plan was unblinded in {history.evaluation.id}, so it can no longer be amended.")
-    if history.withdrawal:
+    if registered.evaluation:
+        raise PlanLocked(f"The plan was unblinded in {registered.evaluation.id}, so it can no longer be amended.")
+    if registered.withdrawal:
         raise PlanWithdrawn("The plan was withdrawn, so it can no longer be amended.")
     unchanged = digest(plan) == current.digest
     if unchanged and amendment.reason == current.reason:
         return False
-    if (plan.model, plan.dataset) != (current.model, current.dataset):
-        raise Invalid("plan: an amendment keeps the plan's model and dataset. Register a new plan for others.")
-    subjects = _sound(deployment, caller, plan)
-    case = open_case(deployment, subjects)
-    if case and (looks := case.neighbourhood(id).exposed_since(current.entry)):
-        raise PlanLocked(
-            f"Some of the plan's patients have been unblinded for this outcome since its last version, in {looks[0]}. "
-            "It can still be evaluated as it stands."
-        )
+    require_amendable(caller, registered, plan)
+
+    references = valid_references(deployment, facts, plan)
+    if cohort := open_cohort(deployment, references):
+        _require_still_blind(cohort, registered)
     if unchanged:
         return False
-    checks = _checks(deployment, case, subjects, id)
-    version = _version(subjects, id, current.version + 1, current.owner, amendment.reason, checks)
-    with case.relatives.writing(caller.id, since) if case else deployment.log.writing(caller.id) as writing:
-        if changed_since(deployment.database, [plan.dataset], since):
+
+    dossier = blind_findings(deployment, facts, references, registered).dossier
+    version = _version(references, dossier, id, current.version + 1, current.owner, amendment.reason)
+    identity = references.model.identity
+    with cohort.overlapping.writing(caller, since, identity) if cohort else deployment.log.writing(caller) as writing:
+        if not cohort and deployment.exposure.changed_since(since, [plan.dataset], identity):
             raise StaleRead
-        _record(deployment, writing, subjects, version)
+        _record(facts, writing, references, version)
     return True
 
 
-def _sound(deployment: Deployment, caller: Caller, plan: Plan) -> Subjects:
-    caller.require("analyst")
-    subjects = subjects_of(deployment.database, plan)
-    if subjects.predictions_file:
-        named_file(deployment, caller, "predictions.file", subjects.predictions_file)
-    refuse_erased(deployment.database, *subjects.erasable)
-    check_plan(subjects.study, deployment.limits)
-    return subjects
-
-
-def _registered(deployment: Deployment, caller: Caller, plan: Plan) -> str | None:
-    query = sa.select(PlanVersion.plan).filter_by(digest=digest(plan), owner=caller.id)
-    standing = ~sa.exists().where(Withdrawal.plan == PlanVersion.plan)
-    return deployment.database.first(query.where(standing).order_by(PlanVersion.entry))
-
-
-def _checks(deployment: Deployment, case: Case | None, subjects: Subjects, id: str | None) -> list[Check]:
-    if case:
-        return case.review(id, None).checks
-    load_predictions(deployment, subjects.study)  # a bad file is refused now, not when the cohort arrives
-    return checks_without_cohort(subjects.study)
+def _require_still_blind(cohort: ScoredCohort, registered: PlanHistory) -> None:
+    """An amendment after a look would cost the plan its independence. Any patient of the cohort counts."""
+    prior = PriorLooks(cohort, registered)
+    for look in prior.looks(prior.declared()):
+        if look.entry > registered.current.entry:
+            raise PlanLocked(
+                "Some of the plan's patients have been unblinded for this outcome since its last version, in "
+                f"{look.evaluation}. It can still be evaluated as it stands."
+            )
 
 
 def _version(
-    subjects: Subjects, id: str, number: int, owner: str, reason: str | None, checks: list[Check]
+    references: PlanReferences, dossier: Dossier, id: str, number: int, owner: str, reason: str | None
 ) -> PlanVersion:
     return PlanVersion(
         plan=id,
         version=number,
         owner=owner,
-        model=subjects.model.id,
-        dataset=subjects.dataset.id,
-        predictions_file=subjects.predictions_file,
-        document=subjects.plan,
-        digest=digest(subjects.plan),
+        model=references.model.id,
+        dataset=references.dataset.row.id,
+        predictions_file=references.predictions_file,
+        document=references.plan,
+        digest=digest(references.plan),
         reason=reason,
-        integrity=checks,
+        integrity=list(dossier.checks),
+        shortfalls=judge(dossier).shortfalls,
     )
 
 
-def _record(deployment: Deployment, writing: Writing, subjects: Subjects, row: PlanVersion) -> None:
-    refuse_erased(deployment.database, *subjects.erasable)
+def _record(facts: Facts, writing: Writing, references: PlanReferences, row: PlanVersion) -> None:
+    require_usable(facts, references)
     type: EntryType = "plan_registered" if row.version == 1 else "plan_amended"
-    writing.record(row, type, row.plan, row.digest, plan_version=row.version, model_digest=subjects.model.digest)
+    writing.record(row, type, row.plan, row.digest, plan_version=row.version, model_digest=references.model.digest)

@@ -1,28 +1,25 @@
 """Reading the log: its entries, proofs and public keys."""
 
-import sqlalchemy as sa
+from collections.abc import Sequence
 
 from foreseal.attest.encoding import to_base64
+from foreseal.schema.access import SYSTEM, Caller
 from foreseal.schema.errors import Invalid
 from foreseal.schema.log import Consistency, IncludedLeaf, Leaf, Proof, PublicKey, PublicKeys
 from foreseal.schema.pages import Page
 from foreseal.service.deployment import Deployment
-from foreseal.store.tables import KeyEpoch, LogEntry
+from foreseal.store.queries import Cursor
+from foreseal.store.tables import LogEntry
 
 
 def public_keys(deployment: Deployment) -> PublicKeys:
-    epochs = deployment.database.all(sa.select(KeyEpoch).order_by(KeyEpoch.entry.desc()))
-    pems = {epoch.signing_key: epoch.signing_pem for epoch in epochs}
+    pems = {epoch.signing_key: epoch.signing_pem for epoch in deployment.facts(SYSTEM).log.key_epochs()}
     return PublicKeys(keys=[PublicKey(keyid=keyid, pem=pem) for keyid, pem in pems.items()])
 
 
-def list_entries(deployment: Deployment, start: int, limit: int, subject: str | None) -> Page[Leaf]:
-    query = sa.select(LogEntry.position, LogEntry.leaf).where(LogEntry.position >= start)
-    if subject is not None:
-        query = query.where(LogEntry.subject == subject)
-    rows = deployment.database.rows(query.order_by(LogEntry.position).limit(limit + 1))
-    items = [Leaf(index=index, leaf=to_base64(leaf)) for index, leaf in rows[:limit]]
-    return Page(items=items, next=rows[-1][0] if len(rows) > limit else None)
+def list_entries(deployment: Deployment, caller: Caller, cursor: Cursor, subject: str | None) -> Page[Leaf]:
+    found = deployment.facts(caller).log.listed(cursor, subject)
+    return found.page(Leaf(index=row.position, leaf=to_base64(row.leaf)) for row in found.items)
 
 
 def inclusion(deployment: Deployment, index: int, size: int) -> Proof:
@@ -35,9 +32,13 @@ def consistency(deployment: Deployment, old: int, new: int) -> Consistency:
     return Consistency(old=old, hashes=[*map(to_base64, deployment.log.prove_consistency(old, new))])
 
 
-def included(deployment: Deployment, index: int, size: int) -> IncludedLeaf:
-    proof = deployment.log.prove_inclusion(index, size)
-    return IncludedLeaf(index=index, leaf=to_base64(deployment.log.entry(index).leaf), proof=[*map(to_base64, proof)])
+def included(deployment: Deployment, claims: Sequence[tuple[LogEntry, int]]) -> list[IncludedLeaf]:
+    """Each entry, with the proof that it is in the log of that size."""
+    proofs = deployment.log.prove_inclusions([(entry.position, size) for entry, size in claims])
+    return [
+        IncludedLeaf(index=entry.position, leaf=to_base64(entry.leaf), proof=[*map(to_base64, proof)])
+        for (entry, _), proof in zip(claims, proofs, strict=True)
+    ]
 
 
 def _require_reached(deployment: Deployment, field: str, size: int) -> None:

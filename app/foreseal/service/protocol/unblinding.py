@@ -4,65 +4,104 @@ Everything that can fail without outcomes has been done by the time the lock is 
 exposure and the job then commit together, so there is no state in which the data was looked at and nothing says so.
 """
 
+import threading
+from weakref import WeakValueDictionary
+
+from foreseal.schema.access import Caller
 from foreseal.schema.base import digest
 from foreseal.schema.errors import DataPending, NotIndependent, PlanChanged, PlanWithdrawn
 from foreseal.schema.evaluations import EvaluationView, Unblinding
-from foreseal.service.access import Caller
+from foreseal.schema.faults import named_by
 from foreseal.service.deployment import Deployment
-from foreseal.service.lookup import PlanHistory, named_by, plan_history, refuse_erased
-from foreseal.service.protocol.evaluations import get_evaluation, retry_if_failed
+from foreseal.service.protocol.evaluations import get_evaluation
 from foreseal.service.protocol.grants import require_grant
+from foreseal.service.protocol.progress import retry_if_failed
 from foreseal.service.review.exposed import encode_exposed_patients, encode_exposed_rows
 from foreseal.service.review.overlapping_cohorts import retry_on_conflict
-from foreseal.service.review.plan_review import Case, Review, close_case, open_case
-from foreseal.service.review.scored_cohort import subjects_of
-from foreseal.service.review.snapshot import circumstances
+from foreseal.service.review.plan_review import PlanUnderReview, review_plan
+from foreseal.service.review.references import references_of
+from foreseal.service.review.scored_cohort import close_cohort, open_cohort
+from foreseal.service.review.snapshot import snapshot_of
+from foreseal.store.histories import PlanHistory
 from foreseal.store.ids import new_id
-from foreseal.store.tables import EvaluationRow
+from foreseal.store.log import Writing
+from foreseal.store.queries import Facts
+from foreseal.store.tables import EvaluationRow, ModelRow, PlanVersion
+
+_turns: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
+"""Each unblinding of a dataset makes the reviews of its rivals stale, so within a process they take turns."""
+_taking_a_turn = threading.Lock()
 
 
 def unblind(deployment: Deployment, caller: Caller, request: Unblinding) -> tuple[EvaluationView, bool]:
-    """The plan's one evaluation, and whether this request began it."""
-    evaluation, new = retry_on_conflict(lambda: _unblind(deployment, caller, request))
-    deployment.queue.wake()
-    return get_evaluation(deployment, evaluation.id), new
-
-
-def _unblind(deployment: Deployment, caller: Caller, request: Unblinding) -> tuple[EvaluationRow, bool]:
-    since = deployment.log.size()
+    """The plan's evaluation, and whether this request began it."""
     caller.require("analyst")
+    facts = deployment.facts(caller)
     with named_by("plan"):
-        history = plan_history(deployment.database, request.plan)
-    version = history.current
+        version = facts.plans.get(request.plan).current
     caller.require_own("analyst", version.owner)
+    with _taking_a_turn:
+        turn = _turns.setdefault(version.dataset, threading.Semaphore())
+    with turn:
+        evaluation, new = retry_on_conflict(lambda: _unblind(deployment, facts, request))
+    deployment.queue.wake()
+    return get_evaluation(deployment, caller, evaluation.id), new
+
+
+def record_unblinding(
+    deployment: Deployment, writing: Writing, row: EvaluationRow, version: PlanVersion, model: ModelRow
+) -> None:
+    """Logs the evaluation and queues its job, in the caller's transaction."""
+    optional = {"rivals": row.circumstances.look.rivals, "corrects": row.corrects}
+    writing.record(
+        row,
+        "unblinded",
+        row.id,
+        digest(row.circumstances.data),
+        plan=version.plan,
+        plan_version=version.version,
+        plan_digest=version.digest,
+        model_digest=model.digest,
+        dataset=version.dataset,
+        **{name: value for name, value in optional.items() if value is not None},
+    )
+    deployment.queue.enqueue(writing.session, row.id, attempt=1)
+
+
+def _unblind(deployment: Deployment, facts: Facts, request: Unblinding) -> tuple[EvaluationRow, bool]:
+    since = deployment.log.size()
+    plan = facts.plans.get(request.plan)
+    version = plan.current
     if request.plan_digest not in (None, version.digest):
         raise PlanChanged(f"The plan is at version {version.version}, whose digest is {version.digest}.")
-    if history.evaluation:
-        retry_if_failed(deployment, caller, history.evaluation)
-        return history.evaluation, False
-    if history.withdrawal:
+    if plan.evaluation:
+        retry_if_failed(deployment, facts.caller, plan.evaluation)
+        return plan.evaluation, False
+    if plan.withdrawal:
         raise PlanWithdrawn("The plan was withdrawn, so it cannot be evaluated.")
-    require_grant(deployment, caller, version)
+    references = references_of(facts, version.document)
+    require_grant(facts, references.dataset.row, version.digest)
 
-    subjects = subjects_of(deployment.database, version.document)
-    refuse_erased(deployment.database, *subjects.erasable)
-    case = open_case(deployment, subjects)
-    if case is None or case.files.outcomes is None:
-        raise DataPending(f"The dataset still awaits its {'outcomes' if case else 'cohort'}. Nothing was unblinded.")
-    review = case.review(version.plan, version)
+    facts.files.refuse_erased(*references.erasable)
+    cohort = open_cohort(deployment, references)
+    if cohort is None or references.dataset.outcomes is None:
+        raise DataPending(f"The dataset still awaits its {'outcomes' if cohort else 'cohort'}. Nothing was unblinded.")
+    review = review_plan(cohort, plan, plan.authors)
     failed = [f"{check.check}: {check.detail}" for check in review.checks if check.status == "failed"]
     if failed and not request.accept_not_independent:
         way_on = "With accept_not_independent, it goes ahead and the verdict is not_independent."
         raise NotIndependent(" ".join(["Nothing was unblinded.", *failed, way_on]))
-    evaluation = _commit(deployment, caller, history, case, review, since)
-    close_case(deployment, case)
+
+    evaluation = _commit(deployment, facts, plan, review, since)
+    close_cohort(cohort)
     return evaluation, True
 
 
 def _commit(
-    deployment: Deployment, caller: Caller, history: PlanHistory, case: Case, review: Review, since: int
+    deployment: Deployment, facts: Facts, plan: PlanHistory, review: PlanUnderReview, since: int
 ) -> EvaluationRow:
-    id, version, analysed = new_id("evaluation"), history.current, review.evidence.analysed
+    id, version, cohort = new_id("evaluation"), plan.current, review.cohort
+    model, dataset = cohort.references.model, cohort.references.dataset
     with deployment.blobs.staging() as staging:
         row = EvaluationRow(
             id=id,
@@ -70,24 +109,14 @@ def _commit(
             plan_version=version.version,
             model=version.model,
             dataset=version.dataset,
-            circumstances=circumstances(deployment, history, case, review),
+            circumstances=snapshot_of(facts, plan, review),
             input_blob=staging.put(review.blind_set.to_bytes(), scope=version.dataset),
-            rows_blob=staging.put(encode_exposed_rows(analysed, case.file.scored.prediction), scope=version.dataset),
-            patients_blob=staging.put(encode_exposed_patients(analysed, case.file.records), scope=id),
+            rows_blob=staging.put(encode_exposed_rows(review.analysed), scope=version.dataset),
+            patients_blob=staging.put(encode_exposed_patients(review.analysed, cohort.records), scope=id),
+            correction=dataset.last_correction.entry if dataset.last_correction else None,
         )
-        with case.relatives.writing(caller.id, since) as writing:
-            require_grant(deployment, caller, version)
+        with cohort.overlapping.writing(facts.caller, since, model.identity) as writing:
+            require_grant(facts, dataset.row, version.digest)
             staging.keep(writing.session)
-            writing.record(
-                row,
-                "unblinded",
-                id,
-                digest(row.circumstances.data),
-                plan=version.plan,
-                plan_version=version.version,
-                plan_digest=version.digest,
-                model_digest=case.file.subjects.model.digest,
-                dataset=version.dataset,
-            )
-            deployment.queue.enqueue(writing.session, id, attempt=1)
+            record_unblinding(deployment, writing, row, version, model)
     return row

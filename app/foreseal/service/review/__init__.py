@@ -1,1 +1,1 @@
-"""What can be known about a plan while blind: its rows, its checks, and who has looked at its patients."""
+"""The blind review of a plan: the rows that it would analyse, its checks, and who has looked at its patients."""

@@ -1,10 +1,9 @@
 """What an unblinding stores about whom it exposed: two archives of columns.
 
-- Rows: `exposed` and `prediction`, for each row of the cohort. Erased with the dataset.
-- Patients: `patient` (the keyed hash of `integrity.pseudonyms`) and `last_date`, null if any row has none. Kept.
+- Rows: `exposed`, for each row of the cohort. It is erased with the dataset.
+- Patients: `patient`, the keyed hash of `integrity.linkage.pseudonyms`, and `last_date`, which is null if any of the
+  patient's rows has no date. It outlives an erasure.
 """
-
-from dataclasses import dataclass
 
 import polars as pl
 
@@ -15,37 +14,28 @@ from foreseal.store.tables import EvaluationRow
 from foreseal.tables.archive import Archive, pack
 
 
-@dataclass(frozen=True)
-class ExposedRows:
-    rows: Mask
-    predictions: pl.Series | None
-    """One for every row of the cohort, null where the row was not exposed."""
-
-
-def encode_exposed_rows(analysed: Mask, predictions: pl.Series | None) -> bytes:
-    frame = pl.DataFrame({"exposed": analysed})
-    if predictions is not None:
-        frame = frame.with_columns(prediction=pl.when("exposed").then(predictions))
-    return pack({}, frame.to_dict())
+def encode_exposed_rows(analysed: Mask) -> bytes:
+    return pack({}, {"exposed": pl.Series(analysed)})
 
 
 def encode_exposed_patients(analysed: Mask, cohort: Records) -> bytes:
-    frame = pl.DataFrame({"patient": cohort.patients, "last_date": cohort.dates}).filter(analysed)
+    last_dates = cohort.cells.latest(cohort.date) if cohort.date else cohort.dates
+    frame = pl.DataFrame({"patient": cohort.pseudonyms(cohort.namespace), "last_date": last_dates}).filter(analysed)
     if cohort.repeats:
         dates = pl.col("last_date")
         frame = frame.group_by("patient").agg(last_date=pl.when(~dates.has_nulls()).then(dates.max()))
     return pack({}, frame.to_dict())
 
 
-def load_exposed_rows(deployment: Deployment, evaluation: EvaluationRow) -> ExposedRows:
-    stored = Archive(deployment.blobs.read(evaluation.rows_blob))
-    return ExposedRows(stored["exposed"].to_numpy(), stored.get("prediction"))
+def load_exposed_rows(deployment: Deployment, evaluation: EvaluationRow) -> Mask:
+    return Archive(deployment.blobs.read(evaluation.rows_blob))["exposed"].to_numpy()
 
 
-def load_exposed_patients(deployment: Deployment, evaluation: EvaluationRow) -> tuple[Hashes, pl.Series]:
-    return decode_exposed_patients(deployment.blobs.read(evaluation.patients_blob))
-
-
-def decode_exposed_patients(content: bytes) -> tuple[Hashes, pl.Series]:
-    stored = Archive(content)
-    return stored["patient"].to_numpy(), stored["last_date"]
+def load_exposed_patients(deployment: Deployment, blob: str, key: bytes | None = None) -> tuple[Hashes, pl.Series]:
+    """Each patient's hash, and the last instant at which any of their rows can have been."""
+    stored = Archive(deployment.blobs.read(blob, key))
+    dates = stored["last_date"]
+    # Release 0.1.0 stored a date's first instant. One at midnight stands for its day, or its month or year if all do.
+    period = next((each for each in ("1y", "1mo") if (dates == dates.dt.truncate(each)).all()), "1d")
+    ends = dates.dt.offset_by(period).dt.offset_by("-1us")
+    return stored["patient"].to_numpy(), dates.zip_with(dates != dates.dt.truncate("1d"), ends)

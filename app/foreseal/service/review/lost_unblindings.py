@@ -1,23 +1,26 @@
-"""Unblindings that a restored database has lost. The fence of each keeps enough to recognise its patients."""
+"""Unblindings that a restored database has lost. The marker of each keeps enough to recognise its patients."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
-import sqlalchemy as sa
 from cryptography.hazmat.primitives.keywrap import aes_key_unwrap, aes_key_wrap
 
-from foreseal.integrity.evidence import Exposure
+from foreseal.integrity.exposure_rules import LostLook
 from foreseal.integrity.linkage.matching import Link
+from foreseal.integrity.linkage.recognition import SharedPatients
 from foreseal.integrity.linkage.records import Mask
-from foreseal.schema.base import Record, digest
+from foreseal.schema.base import Omitted, Record, digest
+from foreseal.schema.matching import column_key, name_key
 from foreseal.service.deployment import Deployment
-from foreseal.service.lookup import find, plan_history
-from foreseal.service.review.exposed import decode_exposed_patients
-from foreseal.service.review.scored_cohort import Casefile
-from foreseal.store.tables import DatasetRow, EvaluationRow, Restore
+from foreseal.service.review.exposed import load_exposed_patients
+from foreseal.service.review.overlapping_cohorts import sheets_may_be_one
+from foreseal.service.review.scored_cohort import ScoredCohort
+from foreseal.store.histories import EvaluationHistory
 
 
-class _Trace(Record):
+class Trace(Record):
+    """The first line of an unblinding's marker. Release 0.1.0 wrote none of the optional fields."""
+
     version: int = 1
     evaluation: str
     plan_digest: str
@@ -26,46 +29,63 @@ class _Trace(Record):
     sheet: str | None
     patients_blob: str
     key: str
-    """The blob's, wrapped by the secret of the patients' hashes, which every copy of the database holds."""
+    """The key of that blob, wrapped by the secret of the patients' hashes, which every copy of the database holds."""
+    namespace: Omitted[str] = None
+    outcome_column: Omitted[str] = None
+    rivals: Omitted[int] = None
 
 
-def trace_of(deployment: Deployment, evaluation: EvaluationRow) -> bytes:
-    key = aes_key_wrap(deployment.pseudonym_secret, deployment.blobs.key(evaluation.patients_blob))
-    data = evaluation.circumstances.data
-    trace = _Trace(
-        evaluation=evaluation.id,
-        plan_digest=plan_history(deployment.database, evaluation.plan).current.digest,
+def trace_of(deployment: Deployment, evaluation: EvaluationHistory) -> bytes:
+    row, dataset = evaluation.row, evaluation.dataset
+    data, rivals = row.circumstances.data, row.circumstances.look.rivals
+    read = dataset.cohort and dataset.cohort.reading
+    trace = Trace(
+        evaluation=row.id,
+        plan_digest=evaluation.plan.current.digest,
         outcome=data.outcome.name,
         file_digests=[file.sha256 for file in data.files],
-        sheet=find(deployment.database, DatasetRow, evaluation.dataset).document.format.sheet,
-        patients_blob=evaluation.patients_blob,
-        key=key.hex(),
+        sheet=read.sheet if read else dataset.row.document.format.sheet,
+        patients_blob=row.patients_blob,
+        key=aes_key_wrap(deployment.pseudonym_secret, deployment.blobs.key(row.patients_blob)).hex(),
+        namespace=data.id_namespace if rivals else None,
+        outcome_column=data.outcome.value_column if rivals else None,
+        rivals=rivals,
     )
     return trace.model_dump_json().encode()
 
 
-def traced_blob(deployment: Deployment, fence: str) -> str:
-    return _read(deployment, fence).patients_blob
+def read_trace(deployment: Deployment, marker: str) -> Trace:
+    return Trace.model_validate_json(deployment.markers.trace(marker))
 
 
-def forgotten_exposures(case: Casefile, frozen: int) -> Iterator[Exposure]:
-    """Nothing shows what else was registered at the time, so only the lost plan itself may be evaluated again."""
-    deployment = case.deployment
-    for restore in deployment.database.all(sa.select(Restore)):
-        for trace in (_read(deployment, fence) for fence in restore.lost_checkpoints):
-            if case.same_outcome(trace.outcome):
-                rerun = trace.plan_digest == digest(case.study.plan) and frozen < restore.entry
-                yield Exposure(trace.evaluation, "rerun" if rerun else "forgotten", _exposed_rows(case, trace))
+def lost_traces(deployment: Deployment) -> Iterator[tuple[int, Trace]]:
+    """Each with the entry of the restore that lost it."""
+    for restore in deployment.exposure.restores():
+        yield from ((restore.entry, read_trace(deployment, marker)) for marker in restore.lost_checkpoints)
 
 
-def _exposed_rows(case: Casefile, trace: _Trace) -> Mask:
-    if case.same_bytes(trace.file_digests, trace.sheet):
-        return np.ones(len(case.records.ids), bool)
-    key = aes_key_unwrap(case.deployment.pseudonym_secret, bytes.fromhex(trace.key))
-    link = Link.by_id(case.records, *decode_exposed_patients(case.deployment.blobs.read(trace.patients_blob, key)))
-    shared = link.shared()
-    return shared & ~link.returning(shared, np.ones(len(link.their_patients), bool))
+def lost_looks(cohort: ScoredCohort, frozen: int, declared: Collection[str]) -> Iterator[LostLook]:
+    """`declared` holds the evaluations that a custodian has declared to be of other patients."""
+    dataset = cohort.references.dataset
+    files = {dataset.files[each.file].sha256 for each in (dataset.cohort, dataset.outcomes) if each}
+    for restored, trace in lost_traces(cohort.deployment):
+        rows = _exposed_rows(cohort, trace, declared=trace.evaluation in declared)
+        if rows is not None:
+            same = trace.plan_digest == digest(cohort.study.plan) and files <= set(trace.file_digests)
+            yield LostLook(trace.evaluation, rows, rerun=same and frozen < restored, rivals=trace.rivals or 1)
 
 
-def _read(deployment: Deployment, fence: str) -> _Trace:
-    return _Trace.model_validate_json(deployment.fences.trace(fence))
+def _exposed_rows(cohort: ScoredCohort, trace: Trace, *, declared: bool) -> Mask | None:
+    """Every row of the very same file. In any other file, patients are followed by namespace, id and last date."""
+    deployment, dataset, document = cohort.deployment, cohort.references.dataset, cohort.study.dataset
+    same_name = name_key(trace.outcome) == name_key(document.outcome.name)
+    same_column = column_key(trace.outcome_column or "") == column_key(document.outcome.value_column)
+    same_bytes = dataset.files[cohort.overlapping.own.attachment.file].sha256 in trace.file_digests
+    if same_bytes and sheets_may_be_one(cohort.table.sheet, trace.sheet) and (same_name or same_column):
+        return np.ones(cohort.table.height, bool)
+    namespace = trace.namespace or document.id_namespace
+    if declared or not same_name or name_key(namespace) != name_key(document.id_namespace):
+        return None
+    key = aes_key_unwrap(deployment.pseudonym_secret, bytes.fromhex(trace.key))
+    link = Link.to_stored(cohort.records, namespace, *load_exposed_patients(deployment, trace.patients_blob, key))
+    return SharedPatients(link, [], presumed_unless_later=link.by_id).rows().exposed

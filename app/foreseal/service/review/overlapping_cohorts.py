@@ -1,25 +1,24 @@
 """The cohorts that hold some of a cohort's patients, and how to commit a write that depends on them."""
 
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
-import sqlalchemy as sa
-
-from foreseal.integrity.linkage.matching import Link
-from foreseal.integrity.linkage.records import Records, column_set
-from foreseal.schema.datasets import Dataset
+from foreseal.integrity.linkage.matching import Link, Periods, RowKeys, column_choices
+from foreseal.integrity.linkage.recognition import Likeness, SharedPatients, SharedRows, recognise
+from foreseal.integrity.linkage.records import Columns
+from foreseal.schema.access import Caller
 from foreseal.schema.errors import Erased, Unavailable
-from foreseal.schema.study import Study
-from foreseal.service.cohorts import cohort_records, load_cohort
+from foreseal.schema.matching import column_key, name_key
 from foreseal.service.deployment import Deployment
-from foreseal.service.review.cohort_index import Earlier, History, Probe
-from foreseal.service.review.exposed import load_exposed_patients
-from foreseal.store.database import Database
+from foreseal.service.review.cohort_index import CandidateCohort, Probe, cohort_index
+from foreseal.service.review.exposed import load_exposed_patients, load_exposed_rows
+from foreseal.service.review.outcome_facts import StoredCohort
+from foreseal.store.histories import DatasetHistory
 from foreseal.store.log import Writing
-from foreseal.store.tables import Attachment, Erasure, EvaluationRow, PlanVersion, Withdrawal
+from foreseal.store.tables import Attachment, EvaluationRow
 
 T = TypeVar("T")
 
@@ -28,95 +27,143 @@ _PATIENCE = 20
 
 
 class StaleRead(Exception):
-    """Something that bears on these patients was logged after they were looked up. Look again."""
-
-
-@dataclass(frozen=True)
-class Relative:
-    source: Attachment | EvaluationRow
-    dataset: Dataset
-    link: Link
-
-
-class Relatives:
-    def __init__(
-        self, deployment: Deployment, history: History, study: Study, cohort: Attachment, records: Records
-    ) -> None:
-        self._deployment = deployment
-        self._history = history
-        supplied = study.plan.predictions
-        self._probe = Probe(records, column_set([supplied.column] if supplied and not supplied.file else []))
-        self._cohort = cohort
-        self._own = Relative(cohort, study.dataset, Link.within(records))
-        self._others: dict[int, Relative] = {}
-        self._seen: int | None = None
-        self._lock = threading.Lock()
-
-    def current(self) -> list[Relative]:
-        """As of now, the cohort itself first. Only what was logged since the last call is compared."""
-        with self._lock:
-            size = self._deployment.log.size()
-            if self._behind():
-                try:
-                    found = self._history.candidates(self._probe, self._cohort)
-                    self._others = {earlier.source.entry: self._compare(earlier) for earlier in found}
-                except Erased as error:
-                    raise StaleRead from error
-            self._seen = size
-            return [self._own, *self._others.values()]
-
-    @contextmanager
-    def writing(self, principal: str, since: int) -> Iterator[Writing]:
-        """The log's lock, once it is sure that nothing from entry `since` on bears on these patients.
-
-        New cohorts are compared outside the lock. Only where they keep arriving is the last handful compared inside.
-        """
-        for attempt in range(1, _TRIES + 1):
-            self._confirm(since)
-            with self._deployment.log.writing(principal) as writing:
-                if attempt == _TRIES or not self._behind():
-                    self._confirm(since)
-                    yield writing
-                    return
-
-    def _behind(self) -> bool:
-        if self._seen is None:
-            return True
-        news = (sa.select(table.entry).where(table.entry >= self._seen) for table in (Attachment, Erasure))
-        return _any(self._deployment.database, news)
-
-    def _confirm(self, since: int) -> None:
-        if changed_since(self._deployment.database, {relative.source.dataset for relative in self.current()}, since):
-            raise StaleRead
-
-    def _compare(self, earlier: Earlier) -> Relative:
-        if known := self._others.get(earlier.source.entry):
-            return known
-        mine, deployment = self._probe.records, self._deployment
-        if isinstance(earlier.source, EvaluationRow):
-            link = Link.by_id(mine, *load_exposed_patients(deployment, earlier.source))
-        else:
-            theirs = cohort_records(deployment, load_cohort(deployment, earlier.source), earlier.dataset)
-            link = Link.between(mine, theirs, self._probe.predictions)
-        return Relative(earlier.source, earlier.dataset, link)
-
-
-def changed_since(database: Database, datasets: Collection[str], since: int) -> bool:
-    """Whether anything about these datasets or their plans was logged from entry `since` on."""
-    news = [
-        sa.select(table.entry).where(table.entry >= since, table.dataset.in_(datasets))
-        for table in (Attachment, PlanVersion, Withdrawal, EvaluationRow)
-    ]
-    return _any(database, [*news, sa.select(Erasure.entry).where(Erasure.entry >= since)])
-
-
-def _any(database: Database, queries: Iterable[sa.Select[int]]) -> bool:
-    return database.one(sa.select(sa.or_(*(query.exists() for query in queries))))
+    """Something that bears on these patients was logged after they were looked up, so the work must be done again."""
 
 
 def retry_on_conflict(attempt: Callable[[], T]) -> T:
-    """Runs `attempt` until it is not overtaken."""
     for _ in range(_PATIENCE):
         with suppress(StaleRead):
             return attempt()
     raise Unavailable("Other plans on these patients kept changing. Send the request again.")
+
+
+@dataclass(frozen=True)
+class OverlappingCohort:
+    source: Attachment | EvaluationRow
+    """A cohort or, once its dataset is erased, the evaluation that exposed some of its patients."""
+    dataset: DatasetHistory
+    shared: SharedPatients
+    _looks: dict[tuple[str, bool], SharedRows] = field(default_factory=dict)
+
+    def exposed_by(self, deployment: Deployment, look: EvaluationRow, *, declared: bool) -> SharedRows:
+        """What a look at this cohort means for the rows of the one under review."""
+        if (look.id, declared) not in self._looks:
+            with _unless_erased():
+                rows = load_exposed_rows(deployment, look) if isinstance(self.source, Attachment) else None
+            whole = rows is None or rows.all()
+            self._looks[look.id, declared] = self.shared.rows(None if whole else rows, declared=declared)
+        return self._looks[look.id, declared]
+
+
+class OverlappingCohorts:
+    """Each pair of cohorts is compared once, and again only if the other's outcomes change or are unblinded."""
+
+    def __init__(self, deployment: Deployment, dataset: DatasetHistory, predictions: Columns) -> None:
+        assert dataset.cohort is not None
+        self.own = StoredCohort(deployment, dataset, dataset.cohort)
+        self._deployment = deployment
+        self._probe = Probe(self.own.records, dataset.row.document.id_namespace, predictions)
+        self._candidates: list[CandidateCohort] = []
+        self._compared: dict[Hashable, OverlappingCohort] = {}
+        self._seen: int | None = None
+        self._lock = threading.Lock()
+
+    def current(self) -> list[OverlappingCohort]:
+        """As of now, with the cohort itself first."""
+        with self._lock, _unless_erased():
+            self._catch_up()
+            histories = self._deployment.exposure.datasets({each.source.dataset for each in self._candidates})
+            datasets = {each.row.id: each for each in histories}
+            known, self._compared = self._compared, {}
+            self._compared[None] = known.get(None) or self._itself()
+            for candidate in self._candidates:
+                dataset = datasets[candidate.source.dataset]
+                key = candidate.source.entry, len(dataset.attachments), len(dataset.corrections), dataset.unblinded
+                self._compared[key] = known.get(key) or self._compare(candidate, dataset)
+            return list(self._compared.values())
+
+    @contextmanager
+    def writing(self, caller: Caller, since: int, identity: str) -> Iterator[Writing]:
+        """The log's lock, once it is sure that nothing from entry `since` on bears on these patients or that model.
+
+        New cohorts are looked up outside the lock. Only where they keep arriving is the last handful looked up inside.
+        """
+        for attempt in range(1, _TRIES + 1):
+            with self._lock, _unless_erased():
+                self._catch_up()
+            with self._deployment.log.writing(caller) as writing:
+                if attempt == _TRIES or not self._behind():
+                    self._confirm(since, identity)
+                    yield writing
+                    return
+
+    def _confirm(self, since: int, identity: str) -> None:
+        with self._lock, _unless_erased():
+            self._catch_up()
+            datasets = {self.own.dataset.row.id, *(each.source.dataset for each in self._candidates)}
+        if self._deployment.exposure.changed_since(since, datasets, identity):
+            raise StaleRead
+
+    def _behind(self) -> bool:
+        return self._seen is None or self._deployment.exposure.cohorts_changed_since(self._seen)
+
+    def _catch_up(self) -> None:
+        size, own = self._deployment.log.size(), self.own
+        if self._behind():
+            digests = [own.dataset.files[each.file].sha256 for each in (own.attachment, own.dataset.outcomes) if each]
+            same_bytes = {each.row.id for each in self._deployment.exposure.datasets_on_bytes(digests)}
+            self._candidates = cohort_index(self._deployment).candidates(self._probe, own.attachment, same_bytes)
+        self._seen = size
+
+    def _itself(self) -> OverlappingCohort:
+        records = self.own.records
+        keys = [RowKeys(records.patients, records.patients)]
+        link = Link(records, records.patients, Periods.between(records.dates, records.dates), keys, [])
+        return OverlappingCohort(self.own.attachment, self.own.dataset, SharedPatients(link, keys))
+
+    def _compare(self, candidate: CandidateCohort, dataset: DatasetHistory) -> OverlappingCohort:
+        mine, source = self.own.records, candidate.source
+        if isinstance(source, EvaluationRow):
+            stored = load_exposed_patients(self._deployment, source.patients_blob)
+            link = Link.to_stored(mine, dataset.row.document.id_namespace, *stored)
+            assert dataset.cohort is not None
+            likeness = self._likeness(dataset, dataset.cohort, dataset.cohort.sheet)
+            return OverlappingCohort(source, dataset, recognise(link, likeness, lambda _: "unknown"))
+        other = StoredCohort(self._deployment, dataset, source)
+        likeness, theirs = self._likeness(dataset, source, other.table.sheet), other.records
+        choices = (
+            column_choices(mine, theirs.informative_columns, self._probe.predictions) if candidate.by_content else set()
+        )
+        link = Link.between(mine, theirs, choices, same_namespace=likeness.same_namespace)
+        shared = recognise(link, likeness, lambda keys: self.own.agreement_with(other, keys))
+        return OverlappingCohort(source, dataset, shared)
+
+    def _likeness(self, other: DatasetHistory, cohort: Attachment, sheet: str | None) -> Likeness:
+        own = self.own.dataset
+        ours, theirs = own.row.document, other.row.document
+
+        def same_bytes(mine: Attachment | None, their: Attachment | None) -> bool:
+            return bool(mine and their and own.files[mine.file].sha256 == other.files[their.file].sha256)
+
+        same_sheet = sheets_may_be_one(self.own.table.sheet, sheet)
+        same_column = column_key(ours.outcome.value_column) == column_key(theirs.outcome.value_column)
+        return Likeness(
+            same_namespace=name_key(ours.id_namespace) == name_key(theirs.id_namespace),
+            same_outcome_name=name_key(ours.outcome.name) == name_key(theirs.outcome.name),
+            same_outcome_column=same_column and same_sheet and same_bytes(own.outcomes, other.outcomes),
+            same_table=same_sheet and same_bytes(self.own.attachment, cohort),
+        )
+
+
+def sheets_may_be_one(first: str | None, second: str | None) -> bool:
+    """Two tables from the same bytes are one, unless they are known to be different sheets of a workbook."""
+    return first is None or second is None or first.casefold() == second.casefold()
+
+
+@contextmanager
+def _unless_erased() -> Iterator[None]:
+    """Another dataset may be erased while it is being compared. What is left of it is then compared instead."""
+    try:
+        yield
+    except Erased as error:
+        raise StaleRead from error

@@ -1,114 +1,69 @@
-"""The blind review of a plan: the rows that it would analyse, and the integrity checks on them."""
+"""The blind review of a plan: which rows it would analyse, what the checks find, and how many rivals it has."""
 
-import sys
-import threading
-from collections.abc import Callable
+from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
-from cachetools import TTLCache
 
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
-from foreseal.integrity.checks import run_checks
-from foreseal.integrity.evidence import FAILING, Evidence
+from foreseal.integrity.checks import run_checks, with_early_outcomes
+from foreseal.integrity.evidence import Evidence
+from foreseal.integrity.exposure_rules import EXPOSED, FAILING, NEVER, Ruling
+from foreseal.integrity.linkage.records import Mask
+from foreseal.integrity.other_lists import with_other_lists
 from foreseal.schema.base import digest
-from foreseal.schema.report import Check
-from foreseal.service.deployment import Deployment
-from foreseal.service.lookup import Supplied, is_erased, supplied
-from foreseal.service.review.cohort_index import History
-from foreseal.service.review.overlapping_cohorts import Relatives
-from foreseal.service.review.prior_looks import Neighbourhood
-from foreseal.service.review.scored_cohort import Casefile, Subjects
-from foreseal.store.tables import PlanVersion
-
-_KEPT_ROWS = 2_000_000
-_KEPT_SECONDS = 300
+from foreseal.schema.report import Check, Look, OtherPlan, Override
+from foreseal.service.review.prior_looks import PriorLooks
+from foreseal.service.review.scored_cohort import ScoredCohort
+from foreseal.store.histories import PlanHistory
 
 
 @dataclass(frozen=True)
-class Review:
+class PlanUnderReview:
+    cohort: ScoredCohort
+    prior: PriorLooks
     blind_set: BlindAnalysisSet
-    evidence: Evidence
+    analysed: Mask
+    """The rows of the cohort whose outcomes unblinding would expose."""
     checks: list[Check]
-    neighbourhood: Neighbourhood
+    overrides: list[Override]
+    look: Look
+    other_plans: list[OtherPlan]
+    rival_counts: dict[str, int]
 
 
-@dataclass(frozen=True)
-class Case:
-    file: Casefile
-    files: Supplied
-    relatives: Relatives
+def review_plan(cohort: ScoredCohort, registered: PlanHistory | None, authors: Collection[str]) -> PlanUnderReview:
+    """`registered` is the plan's history, if it has one. A version that is not in it comes after all that is logged."""
+    study, frozen = cohort.study, NEVER
+    if registered and registered.current.digest == digest(study.plan):
+        frozen = max(registered.current.entry, cohort.references.dataset.attachments[-1].entry)
 
-    def neighbourhood(self, plan: str | None) -> Neighbourhood:
-        return Neighbourhood(self.file, self.relatives.current(), plan)
+    prior = PriorLooks(cohort, registered)
+    ruling = prior.ruling(frozen, prior.declared())
+    # An author's own declaration lets the study go on, but as an override, and it lowers no count of rivals.
+    by_others = prior.declared(excepting=authors)
+    strict = ruling if by_others == prior.declared() else prior.ruling(frozen, by_others)
 
-    def review(self, plan: str | None, version: PlanVersion | None) -> Review:
-        """`plan` is the plan's id, if it has one. A `version` not yet in the log comes after everything that is."""
-        frozen = max(version.entry, self.files.attachments[-1].entry) if version else sys.maxsize
-        file, neighbourhood = self.file, self.neighbourhood(plan)
-        exposures = neighbourhood.exposures(frozen)
-        failing = [exposure.rows for exposure in exposures if exposure.cause in FAILING]
-        left_out = failing and "exposed" in file.study.plan.design.exclude
-        blind_set = file.blind_set(np.logical_or.reduce(failing) if left_out else None)
-        analysed = np.zeros(len(file.records.ids), bool)
-        analysed[blind_set.positions] = True
-        evidence = Evidence(file.study, file.records, analysed, file.development, exposures)
-        return Review(blind_set, evidence, run_checks(evidence), neighbourhood)
+    blind_set = cohort.blind_set(ruling.rows_with(EXPOSED if "exposed" in study.plan.design.exclude else ()))
+    analysed = np.zeros(cohort.table.height, bool)
+    analysed[blind_set.positions] = True
+    rivals = strict.rivals_of(analysed)
 
+    evidence = Evidence(study, cohort.records, analysed, cohort.development, ruling.exposures, rivals)
+    checks, overrides = with_other_lists(run_checks(evidence), evidence, cohort.other_lists)
+    if "after_outcome" not in study.plan.design.exclude and cohort.overlapping.own.has_early_outcome:
+        checks = with_early_outcomes(checks)
+    if (strict.rows_with(FAILING) & ~ruling.rows_with(FAILING) & analysed).any():
+        detail = "An author of the plan declared that patients who match an earlier look or plan are other patients."
+        overrides.append(Override(kind="declaration", detail=detail))
 
-class _Cases:
-    """Opens cases, and keeps the latest for a few minutes, since unblinding usually follows registration."""
-
-    def __init__(self, deployment: Deployment) -> None:
-        self._deployment = deployment
-        self._history = History(deployment)
-        self._lock = threading.Lock()
-        self._recent: TTLCache[tuple[str, int], Case] = TTLCache(_KEPT_ROWS, _KEPT_SECONDS, getsizeof=_weight)
-
-    def open(self, subjects: Subjects) -> Case | None:
-        files = supplied(self._deployment.database, subjects.dataset.id)
-        if files.cohort is None:
-            return None
-        key = digest(subjects.plan), files.attachments[-1].entry
-        with self._lock:
-            case = self._recent.get(key)
-        if case is None:
-            file = Casefile(self._deployment, subjects, files.cohort, files.outcomes)
-            case = Case(file, files, Relatives(self._deployment, self._history, file.study, files.cohort, file.records))
-            with self._lock:
-                self._recent[key] = case
-        return case
-
-    def forget(self, which: Callable[[Case], bool]) -> None:
-        with self._lock:
-            self._recent.expire()
-            kept = [(key, self._recent.get(key)) for key in self._recent]
-        for key in [key for key, case in kept if case and which(case)]:
-            with self._lock:
-                self._recent.pop(key, None)
-
-
-def _weight(case: Case) -> int:
-    return min(case.file.cohort.profile.rows * len(case.file.study.dataset.columns.declared) // 4 + 10_000, _KEPT_ROWS)
-
-
-@cache
-def _cases(deployment: Deployment) -> _Cases:
-    return _Cases(deployment)
-
-
-def open_case(deployment: Deployment, subjects: Subjects) -> Case | None:
-    """None while the cohort is awaited."""
-    return _cases(deployment).open(subjects)
-
-
-def close_case(deployment: Deployment, case: Case) -> None:
-    _cases(deployment).forget(lambda kept: kept is case)
-
-
-def close_stale_cases(deployment: Deployment) -> None:
-    """Drops from this process's memory the rows that have been kept long enough, and any that were erased."""
-    _cases(deployment).forget(
-        lambda case: any(is_erased(deployment.database, id) for id in case.file.subjects.erasable)
+    others = prior.other_plans(analysed)
+    look = Look(number=_earlier_looks(ruling, analysed) + 1, plans=len(others) + 1, rivals=rivals)
+    return PlanUnderReview(
+        cohort, prior, blind_set, analysed, checks, overrides, look, others, strict.counts_to_log(analysed)
     )
+
+
+def _earlier_looks(ruling: Ruling, analysed: Mask) -> int:
+    looks = (each for each in ruling.exposures if each.cause in ("before_plan", "after_plan", "lost"))
+    return len({each.source for each in looks if (each.rows & analysed).any()})

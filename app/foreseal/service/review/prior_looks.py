@@ -1,178 +1,187 @@
-"""One look per patient: what earlier unblindings mean for a plan. "Before" is always log order."""
+"""Gathers the other plans and looks on a plan's patients, as the plain values that `exposure_rules` takes."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 
-import numpy as np
-import polars as pl
-import sqlalchemy as sa
-
-from foreseal.integrity.evidence import Cause, Exposure
+from foreseal.integrity.exposure_rules import (
+    NEVER,
+    Candidate,
+    Exposure,
+    NearbyPlan,
+    PlanResult,
+    PriorLook,
+    Ruling,
+    apply_rules,
+)
+from foreseal.integrity.linkage.recognition import SharedRows
 from foreseal.integrity.linkage.records import Mask
-from foreseal.schema.datasets import Dataset
-from foreseal.schema.errors import Erased, Invalid
+from foreseal.schema.model_records import Verdict
 from foreseal.schema.report import OtherPlan
-from foreseal.service.cohorts import load_cohort
-from foreseal.service.lookup import PlanHistory, plan_history, supplied
-from foreseal.service.review.exposed import ExposedRows, load_exposed_rows
-from foreseal.service.review.lost_unblindings import forgotten_exposures
-from foreseal.service.review.overlapping_cohorts import Relative
-from foreseal.service.review.scored_cohort import Casefile, score_cohort, subjects_of
-from foreseal.store.tables import Attachment, DatasetRow, Erasure, EvaluationRow, FileRow, ModelRow, PlanVersion
+from foreseal.service.review.lost_unblindings import lost_looks
+from foreseal.service.review.overlapping_cohorts import OverlappingCohort
+from foreseal.service.review.plan_content import content_digest, named_ids
+from foreseal.service.review.scored_cohort import ScoredCohort
+from foreseal.store.histories import PlanHistory
+from foreseal.store.tables import EvaluationRow
+
+_RESULTS: dict[Verdict | None, PlanResult] = {"met": "met", "not_independent": "not_independent"}
 
 
 @dataclass(frozen=True)
-class Neighbour:
-    """Another plan, on a cohort that holds some of these patients."""
+class _Placed:
+    """Another plan, with one of the cohorts that its dataset has had."""
 
     plan: PlanHistory
-    relative: Relative
-    same_outcome: bool
-    same_predictor: bool
+    cohort: OverlappingCohort
+    look: EvaluationRow | None
+    """Its unblinding, if that was of this cohort."""
 
 
-@dataclass(frozen=True)
-class Look:
-    """A neighbour's unblinding."""
+class PriorLooks:
+    """As the log stood when this was made. `own` is the plan under review, unless that is not registered yet."""
 
-    neighbour: Neighbour
-    evaluation: EvaluationRow
-    exposed: ExposedRows
-    rows: Mask
-    """Those of this cohort whose patients it exposed."""
+    def __init__(self, cohort: ScoredCohort, own: PlanHistory | None) -> None:
+        self._cohort, self._own = cohort, own
+        self._exposure = cohort.deployment.exposure
+        self.overlapping = cohort.overlapping.current()
+        self.declarations = self._exposure.declarations(cohort.study.plan.dataset)
+        plans = self._exposure.plans_on({each.dataset.row.id for each in self.overlapping})
+        others = [plan for plan in plans if not own or plan.id != own.id]
+        self._placed = [placed for each in self.overlapping for plan in others if (placed := _place(plan, each))]
+        # Where a cohort was erased, a plan that waited on it is known only from the looks that listed it.
+        listed = {other.id for each in self._placed if each.look for other in each.look.circumstances.other_plans}
+        self._unplaced = self._exposure.plans(
+            listed - {each.plan.id for each in self._placed} - {own.id if own else ""}
+        )
+        documents = [cohort.study.plan, *(plan.current.document for plan in (*others, *self._unplaced))]
+        named = {id for document in documents for id in named_ids(document)}
+        model = cohort.references.model
+        self._digests = self._exposure.content_digests(named) | {model.id: model.identity}
+        self._erasures = self._exposure.erasures(named)
 
+    def declared(self, excepting: Collection[str] = ()) -> set[str]:
+        """The datasets and lost looks that were declared to be other patients, by anyone but those principals."""
+        sides = {
+            id for each in self.declarations if each.principal not in excepting for id in (each.dataset, each.other)
+        }
+        return sides - {self._cohort.study.plan.dataset}
 
-class Neighbourhood:
-    """The other plans on a plan's patients, as of when this was made."""
+    def ruling(self, frozen: int, declared: Collection[str]) -> Ruling:
+        plan = Candidate(
+            id=self._own.id if self._own else None,
+            model=self._cohort.references.model.identity,
+            content=content_digest(self._cohort.study.plan, self._digests),
+            registered=self._own.versions[0].entry if self._own else NEVER,
+            frozen=frozen,
+            rows=self._cohort.table.height,
+        )
+        others = [*(self._nearby(each, declared) for each in self._placed), *self._on_erased_cohorts(declared)]
+        ruling = apply_rules(plan, others, self.looks(declared), list(lost_looks(self._cohort, frozen, declared)))
+        return replace(ruling, exposures=[*ruling.exposures, *self._harmless(declared)])
 
-    def __init__(self, case: Casefile, relatives: list[Relative], plan: str | None) -> None:
-        self._case = case
-        self._plan = plan
-        self._database = case.deployment.database
-        self._alike: dict[tuple[int, int], bool] = {}
-        self._neighbours = [neighbour for relative in relatives for neighbour in self._plans_on(relative)]
-        self._looks = [look for look in map(self._look, self._neighbours) if look and look.rows.any()]
-
-    def exposed_since(self, entry: int) -> list[str]:
-        """The evaluations, later than that entry, that exposed any of these patients for this outcome."""
+    def looks(self, declared: Collection[str]) -> list[PriorLook]:
         return [
-            look.evaluation.id for look in self._looks if look.neighbour.same_outcome and look.evaluation.entry > entry
+            PriorLook(
+                evaluation=look.id,
+                entry=look.entry,
+                model=self._digests[look.model],
+                rivals=look.circumstances.look.rivals or 1,
+                rows=rows.exposed,
+                same_episodes=rows.same_episodes,
+                rival_counts=look.circumstances.rival_counts,
+            )
+            for each in self._placed
+            if (look := each.look) and (rows := self._rows(each, declared)).exposed.any()
         ]
 
-    def exposures(self, frozen: int) -> list[Exposure]:
-        """`frozen` is the entry at which the plan and its files last changed."""
-        judged = [exposure for look in self._looks for exposure in self._judge(look, frozen) if exposure.rows.any()]
-        return [*judged, *self._same_file(), *forgotten_exposures(self._case, frozen)]
-
     def other_plans(self, analysed: Mask) -> list[OtherPlan]:
-        found = {
-            neighbour.plan.current.plan: neighbour
-            for neighbour in self._neighbours
-            if neighbour.same_outcome and (neighbour.relative.link.shared() & analysed).any()
+        """Those on any of the analysed patients and the same outcome, in the order of registration."""
+        declared, identity = self.declared(), self._cohort.references.model.identity
+        plans = {
+            each.plan.id: each.plan for each in self._placed if (self._rows(each, declared).exposed & analysed).any()
         }
         return [
             OtherPlan(
-                id=id,
-                title=neighbour.plan.current.document.title,
-                model=neighbour.plan.current.model,
-                same_model=neighbour.same_predictor,
-                state=neighbour.plan.state,
+                id=plan.id,
+                title=plan.current.document.title,
+                model=plan.current.model,
+                same_model=self._digests[plan.current.model] == identity,
+                state=plan.state,
             )
-            for id, neighbour in sorted(found.items(), key=lambda item: item[1].plan.versions[0].entry)
+            for plan in sorted(plans.values(), key=lambda plan: plan.versions[0].entry)
         ]
 
-    def _judge(self, look: Look, frozen: int) -> Iterator[Exposure]:
-        exposure = partial(Exposure, look.evaluation.id)
-        if not look.neighbour.same_outcome:
-            yield exposure("other_outcome", look.rows)
-            return
-        # The very same file holds no new episode, whichever of its columns is now called the date.
-        same_rows = self._same_bytes(look.evaluation, look.neighbour.relative.dataset)
-        returning = look.neighbour.relative.link.returning(look.rows, look.exposed.rows) & (not same_rows)
-        yield exposure("returning", returning)
-        rows = look.rows & ~returning
-        if look.evaluation.entry < frozen:
-            yield exposure("before_plan", rows)
-        elif look.neighbour.same_predictor or self._predicts_alike(look.neighbour, look.exposed.predictions):
-            yield exposure("same_model", rows)
-        elif self._obscured(look):
-            yield exposure("erased", rows)
-        else:
-            spare = self._with_spare_plan(look.evaluation.entry)
-            yield exposure("spare_plan", rows & spare)
-            yield exposure("rival", rows & ~spare)
+    def earlier_own_plans(self, analysed: Mask) -> list[str]:
+        """The model's plans, for any outcome, that were registered before this one and have most of its patients."""
+        registered, declared = self._own.versions[0].entry if self._own else NEVER, self.declared()
+        return [
+            each.plan.id
+            for each in self._placed
+            if self._digests[each.plan.current.model] == self._cohort.references.model.identity
+            and each.plan.versions[0].entry < registered
+            and (rows := self._rows(each, declared))
+            and 2 * ((rows.same_episodes | rows.other_outcome) & analysed).sum() > analysed.sum()
+        ]
 
-    def _obscured(self, look: Look) -> bool:
-        """Whether predictions that the last two rules need, the look's or a waiting plan's, have been erased since."""
-        others = look.evaluation.circumstances.other_plans
-        plans = [other.id for other in others if other.state == "registered" and other.id != self._plan]
-        needed = (Erasure.subject == PlanVersion.dataset) | (Erasure.subject == PlanVersion.predictions_file)
-        waiting = sa.select(Erasure.entry).join(PlanVersion, needed).where(PlanVersion.plan.in_(plans))
-        lost = self._database.first(waiting.where(Erasure.entry > look.evaluation.entry))
-        return lost is not None or isinstance(look.neighbour.relative.source, EvaluationRow)
+    def _rows(self, placed: _Placed, declared: Collection[str]) -> SharedRows:
+        """The patients whom a plan analysed or, if it has not been evaluated, all of its cohort."""
+        set_aside = placed.cohort.dataset.row.id in declared
+        if placed.look:
+            return placed.cohort.exposed_by(self._cohort.deployment, placed.look, declared=set_aside)
+        return placed.cohort.shared.rows(declared=set_aside)
 
-    def _with_spare_plan(self, then: int) -> Mask:
-        """The rows on which this same model had another plan waiting, at that place in the log."""
-        rows = np.zeros(len(self._case.records.ids), bool)
-        for neighbour in self._neighbours:
-            version, cohort = neighbour.plan.waiting_at(then), neighbour.relative.source
-            if version and neighbour.same_outcome and isinstance(cohort, Attachment):
-                attached = supplied(self._database, cohort.dataset).before(then).cohort
-                if attached and attached.entry == cohort.entry and self._same_model(neighbour, version, cohort):
-                    rows |= neighbour.relative.link.shared()
-        return rows
-
-    def _same_model(self, neighbour: Neighbour, version: PlanVersion, cohort: Attachment) -> bool:
-        key = version.entry, cohort.entry
-        if not neighbour.same_predictor and key not in self._alike:
-            self._alike[key] = self._predicts_alike(neighbour, self._predictions(version, cohort))
-        return neighbour.same_predictor or self._alike[key]
-
-    def _same_file(self) -> Iterator[Exposure]:
-        """Looks at these very bytes, under another namespace, that matching by content could not follow."""
-        copies = sa.select(Attachment.dataset).join(FileRow).where(FileRow.sha256 == self._case.sha256)
-        looks = sa.select(EvaluationRow, DatasetRow.document, ModelRow.identity).join(DatasetRow).join(ModelRow)
-        known = {neighbour.relative.source.dataset for neighbour in self._neighbours}
-        for evaluation, dataset, identity in self._database.rows(looks.where(DatasetRow.id.in_(copies))):
-            same_outcome = self._case.same_outcome(dataset.outcome.name)
-            if same_outcome and self._same_bytes(evaluation, dataset) and evaluation.dataset not in known:
-                cause: Cause = "same_model" if identity == self._case.subjects.model.identity else "same_file"
-                yield Exposure(evaluation.id, cause, np.ones(len(self._case.records.ids), bool))
-
-    def _same_bytes(self, evaluation: EvaluationRow, dataset: Dataset) -> bool:
-        digests = [file.sha256 for file in evaluation.circumstances.data.files]
-        return self._case.same_bytes(digests, dataset.format.sheet)
-
-    def _predictions(self, version: PlanVersion, cohort: Attachment) -> pl.Series | None:
-        deployment, study = self._case.deployment, subjects_of(self._database, version.document).study
-        try:
-            return score_cohort(deployment, study, load_cohort(deployment, cohort)).prediction
-        except (Invalid, Erased):  # a plan that cannot be scored was no choice
-            return None
-
-    def _predicts_alike(self, neighbour: Neighbour, theirs: pl.Series | None) -> bool:
-        mine = self._case.scored.prediction
-        return mine is not None and theirs is not None and neighbour.relative.link.same_predictions(mine, theirs)
-
-    def _plans_on(self, relative: Relative) -> Iterator[Neighbour]:
-        query = sa.select(PlanVersion.plan, ModelRow.identity).join(ModelRow).where(PlanVersion.version == 1)
-        query = query.where(PlanVersion.dataset == relative.source.dataset).order_by(PlanVersion.entry)
-        same_outcome = self._case.same_outcome(relative.dataset.outcome.name)
-        for plan, identity in self._database.rows(query):
-            if plan != self._plan:
-                same_predictor = identity == self._case.subjects.model.identity
-                yield Neighbour(plan_history(self._database, plan), relative, same_outcome, same_predictor)
-
-    def _look(self, neighbour: Neighbour) -> Look | None:
-        evaluation, source, link = neighbour.plan.evaluation, neighbour.relative.source, neighbour.relative.link
-        if evaluation is None:
-            return None
+    def _nearby(self, placed: _Placed, declared: Collection[str]) -> NearbyPlan:
+        source, rows = placed.cohort.source, self._rows(placed, declared).same_episodes
         if isinstance(source, EvaluationRow):
-            looked = source.id == evaluation.id
-            exposed = ExposedRows(np.ones(len(link.their_patients), bool), None)
-        else:
-            cohort = supplied(self._database, source.dataset).cohort
-            looked = cohort is not None and cohort.entry == source.entry
-            exposed = load_exposed_rows(self._case.deployment, evaluation)
-        return Look(neighbour, evaluation, exposed, link.shared(exposed.rows)) if looked else None
+            return self._as_value(placed.plan, rows, 0, NEVER, evaluated=True)
+        replacements = (each.entry for each in placed.cohort.dataset.attachments if each.table_blob)
+        replaced = min((entry for entry in replacements if entry > source.entry), default=NEVER)
+        return self._as_value(placed.plan, rows, source.entry, replaced, evaluated=placed.look is not None)
+
+    def _on_erased_cohorts(self, declared: Collection[str]) -> Iterator[NearbyPlan]:
+        """Such a plan is taken to have waited on all the patients of each look that listed it as waiting."""
+        datasets = self._exposure.datasets({plan.current.dataset for plan in self._unplaced})
+        parts = {each.row.id: [each.row.id, *(item.file for item in each.attachments)] for each in datasets}
+        erasures = self._exposure.erasures([id for ids in parts.values() for id in ids]) if parts else {}
+        for plan in self._unplaced:
+            erased = min((erasures[id] for id in parts[plan.current.dataset] if id in erasures), default=None)
+            for placed in self._placed if erased and plan.current.dataset not in declared else []:
+                listed = placed.look.circumstances.other_plans if placed.look else []
+                if erased and any(other.id == plan.id and other.state == "registered" for other in listed):
+                    rows = self._rows(placed, declared).same_episodes
+                    yield self._as_value(plan, rows, 0, erased, evaluated=bool(plan.evaluations))
+
+    def _as_value(self, plan: PlanHistory, rows: Mask, attached: int, lost: int, *, evaluated: bool) -> NearbyPlan:
+        """`attached` and `lost` are the entries between which its dataset held these patients."""
+        version, registered = plan.current, plan.versions[0].entry
+        ends = [each.entry for each in (plan.withdrawal, *plan.evaluations) if each]
+        ends += [self._erasures.get(id or "", NEVER) for id in (version.model, version.predictions_file)]
+        return NearbyPlan(
+            id=plan.id,
+            model=self._digests[version.model],
+            content=content_digest(version.document, self._digests),
+            registered=registered,
+            since=max(registered, attached),
+            until=min(lost, *ends),
+            result=_RESULTS.get(plan.verdict, "unmet") if evaluated else None,
+            rows=rows,
+        )
+
+    def _harmless(self, declared: Collection[str]) -> Iterator[Exposure]:
+        """Earlier looks at these patients that fail no rule, and that a reader should know of."""
+        for each in self._placed:
+            if each.look:
+                rows = self._rows(each, declared)
+                yield Exposure(each.look.id, "returning", rows.returning)
+                yield Exposure(each.look.id, "other_outcome", rows.other_outcome)
+                if each.cohort.dataset.row.id in declared:
+                    yield Exposure(each.look.id, "declared", self._rows(each, ()).exposed & ~rows.exposed)
+
+
+def _place(plan: PlanHistory, cohort: OverlappingCohort) -> _Placed | None:
+    look, source = plan.evaluations[0] if plan.evaluations else None, cohort.source
+    if isinstance(source, EvaluationRow):
+        return _Placed(plan, cohort, source) if source.plan == plan.id else None
+    if plan.current.dataset != source.dataset:
+        return None
+    return _Placed(plan, cohort, look if cohort.dataset.in_force(source) else None)

@@ -1,59 +1,35 @@
-"""A plan together with its tables: everything that can be worked out blind, and without regard to other plans."""
+"""A plan's cohort, scored by its model: all that can be worked out blind and without regard to other plans.
 
-from collections.abc import Container
-from dataclasses import dataclass
+Unblinding usually follows registration within minutes, so each process keeps the latest ones in memory for that long.
+A cohort is then read and scored once, and its predictions are stored once, in the analysis set of its unblinding.
+"""
+
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache, cached_property
+
+import numpy as np
+from cachetools import TTLCache
 
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.analysis_set.predictions import Scored, score
 from foreseal.engine.analysis_set.selection import select
 from foreseal.integrity.linkage.development import Overlap
-from foreseal.integrity.linkage.records import Mask
-from foreseal.schema.plans import ModelComparator, Plan
+from foreseal.integrity.linkage.records import Mask, column_set
+from foreseal.integrity.other_lists import OtherList
+from foreseal.schema.base import digest
 from foreseal.schema.predictors import Onnx
 from foreseal.schema.study import Study
-from foreseal.service.cohorts import cohort_records, development_records, load_cohort, load_outcome_index
+from foreseal.service.cohorts import cohort_records, development_records, load_development
 from foreseal.service.deployment import Deployment
-from foreseal.service.lookup import find, named_by
-from foreseal.store.database import Database
-from foreseal.store.tables import Attachment, DatasetRow, FileRow, ModelRow
+from foreseal.service.review.overlapping_cohorts import OverlappingCohorts
+from foreseal.service.review.references import PlanReferences
+from foreseal.store.histories import ModelHistory
+from foreseal.store.tables import ModelRow
 from foreseal.tables import Source, Table, read_predictions
 
-
-@dataclass(frozen=True)
-class Subjects:
-    """What a plan refers to."""
-
-    plan: Plan
-    model: ModelRow
-    dataset: DatasetRow
-    comparator: ModelRow | None
-
-    @property
-    def study(self) -> Study:
-        comparator = self.comparator and self.comparator.document
-        return Study(
-            plan=self.plan, model=self.model.document, dataset=self.dataset.document, comparator_model=comparator
-        )
-
-    @property
-    def predictions_file(self) -> str | None:
-        return self.plan.predictions.file if self.plan.predictions else None
-
-    @property
-    def erasable(self) -> list[str]:
-        """Those whose erasure ends the plan."""
-        return [id for id in (self.model.id, self.dataset.id, self.predictions_file) if id]
-
-
-def subjects_of(database: Database, plan: Plan) -> Subjects:
-    with named_by("model"):
-        model = find(database, ModelRow, plan.model)
-    with named_by("dataset"):
-        dataset = find(database, DatasetRow, plan.dataset)
-    comparator = plan.decision and plan.decision.comparator
-    with named_by("decision.comparator.model"):
-        rival = find(database, ModelRow, comparator.model) if isinstance(comparator, ModelComparator) else None
-    return Subjects(plan, model, dataset, rival)
+_KEPT_ROWS = 2_000_000
+_KEPT_SECONDS = 300
 
 
 def load_predictions(deployment: Deployment, study: Study) -> Table | None:
@@ -65,47 +41,121 @@ def load_predictions(deployment: Deployment, study: Study) -> Table | None:
     return read_predictions(source, study.dataset, supplied.column, deployment.limits, supplied.format)
 
 
-def score_cohort(deployment: Deployment, study: Study, cohort: Table) -> Scored:
-    blobs, limits = deployment.blobs, deployment.limits
-    predictors = [model.predictor for model in (study.model, study.comparator_model) if model]
-    artifacts = {predictor.file: blobs.read(predictor.file) for predictor in predictors if isinstance(predictor, Onnx)}
-    return score(study, cohort, load_predictions(deployment, study), artifacts, limits)
+class ScoredCohort:
+    """Nothing is scored or selected until it is asked for. `overlapping` needs neither."""
 
-
-class Casefile:
     def __init__(
-        self, deployment: Deployment, subjects: Subjects, cohort: Attachment, outcomes: Attachment | None
+        self, deployment: Deployment, references: PlanReferences, registrations: Sequence[ModelHistory]
     ) -> None:
         self.deployment = deployment
-        self.subjects = subjects
-        self.study = subjects.study
-        self.cohort = cohort
-        self.sha256 = find(deployment.database, FileRow, cohort.file).sha256
-        self._table = load_cohort(deployment, cohort)
-        self._outcomes = load_outcome_index(deployment, outcomes) if outcomes else None
-        self.records = cohort_records(deployment, self._table, self.study.dataset)
-        listed = development_records(deployment, subjects.model, self.study.dataset)
-        self.development = Overlap(self.records, listed) if listed else None
-        self.scored = score_cohort(deployment, self.study, self._table)
-        self._whole: BlindAnalysisSet | None = None
+        self.references = references
+        self.study = references.study
+        self._registrations = registrations
+        supplied = self.study.plan.predictions
+        predictions = column_set([supplied.column] if supplied and not supplied.file else [])
+        self.overlapping = OverlappingCohorts(deployment, references.dataset, predictions)
+        self.table = self.overlapping.own.table
+        self.records = cohort_records(deployment, self.table, self.study.dataset)
 
-    def same_outcome(self, name: str) -> bool:
-        return name.casefold() == self.study.dataset.outcome.name.casefold()
+    @cached_property
+    def development(self) -> Overlap | None:
+        model, draft = self.references.model, self.references.draft
+        return self._overlap(model, draft.development if draft else load_development(self.deployment, model))
 
-    def same_bytes(self, digests: Container[str | None], sheet: str | None) -> bool:
-        """Whether the cohort is one of those files, unless it is surely another sheet than the one declared there."""
-        read = self._table.sheet
-        return self.sha256 in digests and (read is None or sheet is None or read.casefold() == sheet.casefold())
+    @cached_property
+    def other_lists(self) -> list[OtherList]:
+        """The lists of the model's other registrations. One that was erased is left out if its bytes are here too."""
+        listed = [each for each in self._registrations if each.row.development_file]
+        at_hand = {each.list_sha256 for each in listed if not each.list_erased}
+        return [
+            OtherList(
+                each.row.id,
+                None if each.list_erased else self._overlap(each.row, load_development(self.deployment, each.row)),
+                dropped=each.withdrawn or each.list_erased,
+            )
+            for each in listed
+            if each.row.id != self.references.model.id
+            and not (each.list_erased and each.list_sha256 in at_hand)
+            and each.row.document.development != self.study.model.development
+        ]
 
-    def blind_set(self, exposed: Mask | None) -> BlindAnalysisSet:
-        """The rows to analyse. `exposed` are those that the plan leaves out because they would fail prior_exposure."""
-        if exposed is not None:
-            return self._select({"exposed": exposed})
-        if self._whole is None:
-            self._whole = self._select({})
-        return self._whole
+    @cached_property
+    def predictions_table(self) -> Table | None:
+        return load_predictions(self.deployment, self.study)
+
+    @cached_property
+    def scored(self) -> Scored:
+        blobs, study = self.deployment.blobs, self.study
+        predictors = [model.predictor for model in (study.model, study.comparator_model) if model]
+        artifacts = {each.file: blobs.read(each.file) for each in predictors if isinstance(each, Onnx)}
+        return score(study, self.table, self.predictions_table, artifacts, self.deployment.limits)
+
+    def blind_set(self, exposed: Mask) -> BlindAnalysisSet:
+        """The rows to analyse. `exposed` marks those that the plan leaves out because an earlier look saw them."""
+        return self._select({"exposed": exposed}) if exposed.any() else self._whole
+
+    @cached_property
+    def _whole(self) -> BlindAnalysisSet:
+        return self._select({})
 
     def _select(self, removed: dict[str, Mask]) -> BlindAnalysisSet:
-        if self.development and "development" in self.study.plan.design.exclude:
-            removed = {"development": self.development.patients, **removed}
-        return select(self.study, self._table, self.scored, self._outcomes, removed, self.deployment.limits)
+        if "development" in self.study.plan.design.exclude:
+            overlaps = filter(None, [self.development, *(other.overlap for other in self.other_lists)])
+            removed = {"development": np.logical_or.reduce([overlap.patients for overlap in overlaps]), **removed}
+        index = self.overlapping.own.outcome_index
+        return select(self.study, self.table, self.scored, index, removed, self.deployment.limits)
+
+    def _overlap(self, model: ModelRow, table: Table | None) -> Overlap | None:
+        if table is None or (listed := model.document.development) is None:
+            return None
+        return Overlap(self.records, development_records(self.deployment, table, listed, self.study.dataset))
+
+
+class _Recent:
+    def __init__(self, deployment: Deployment) -> None:
+        self._deployment = deployment
+        self._lock = threading.Lock()
+        self._kept: TTLCache[Hashable, ScoredCohort] = TTLCache(_KEPT_ROWS, _KEPT_SECONDS, getsizeof=_weight)
+
+    def open(self, references: PlanReferences) -> ScoredCohort:
+        registrations = self._deployment.exposure.registrations(references.model.identity)
+        lists = tuple((each.row.id, each.withdrawn, each.list_erased) for each in registrations)
+        dataset = references.dataset
+        key = digest(references.plan), dataset.attachments[-1].entry, len(dataset.corrections), lists
+        with self._lock:
+            cohort = self._kept.get(key)
+        if cohort is None:
+            cohort = ScoredCohort(self._deployment, references, registrations)
+            with self._lock:
+                if references.draft is None:
+                    self._kept[key] = cohort
+        return cohort
+
+    def forget(self, which: Callable[[ScoredCohort], bool]) -> None:
+        with self._lock:
+            self._kept.expire()
+            kept = [(key, self._kept.get(key)) for key in self._kept]
+        for key in [key for key, cohort in kept if cohort and which(cohort)]:
+            with self._lock:
+                self._kept.pop(key, None)
+
+
+def _weight(cohort: ScoredCohort) -> int:
+    return min(cohort.table.height * len(cohort.study.dataset.columns.declared) // 4 + 10_000, _KEPT_ROWS)
+
+
+_recent = cache(_Recent)
+
+
+def open_cohort(deployment: Deployment, references: PlanReferences) -> ScoredCohort | None:
+    """None while the dataset awaits its cohort."""
+    return _recent(deployment).open(references) if references.dataset.cohort else None
+
+
+def close_cohort(cohort: ScoredCohort) -> None:
+    _recent(cohort.deployment).forget(lambda kept: kept is cohort)
+
+
+def close_stale_cohorts(deployment: Deployment) -> None:
+    """Drops from this process's memory the rows that have been kept long enough, and any that were erased."""
+    _recent(deployment).forget(lambda cohort: bool(deployment.exposure.erasures(cohort.references.erasable)))

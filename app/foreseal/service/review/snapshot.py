@@ -1,59 +1,84 @@
 """What a report says about the moment of unblinding: the data, who could have seen it, and the other plans."""
 
-import sqlalchemy as sa
+from collections.abc import Collection, Iterator
 
-from foreseal.integrity.evidence import FAILING
-from foreseal.schema.evaluations import Circumstances
-from foreseal.schema.report import Blinding, Look, SealedData, SealedFile
+from foreseal.schema.evaluations import Snapshot
+from foreseal.schema.formats import FileReading
+from foreseal.schema.report import Blinding, Declared, SealedData, SealedFile
 from foreseal.service.deployment import Deployment
-from foreseal.service.lookup import PlanHistory, find
-from foreseal.service.review.plan_review import Case, Review
-from foreseal.store.database import Database
-from foreseal.store.tables import FileRow
+from foreseal.service.review.plan_review import PlanUnderReview
+from foreseal.store.histories import DatasetHistory, PlanHistory
+from foreseal.store.queries import Facts
+from foreseal.store.tables import CorrectionRow, DeclarationRow, FileRow
 
 
-def circumstances(deployment: Deployment, history: PlanHistory, case: Case, review: Review) -> Circumstances:
-    analysed = review.evidence.analysed
-    others = review.neighbourhood.other_plans(analysed)
-    earlier_looks = {
-        exposure.evaluation
-        for exposure in review.evidence.exposures
-        if exposure.cause in (*FAILING, "rival") and (exposure.rows & analysed).any()
-    }
-    return Circumstances(
-        data=_sealed_data(deployment.database, case),
-        integrity=review.checks,
-        blinding=_blinding(deployment.database, history, case),
-        other_plans=others,
-        look=Look(number=len(earlier_looks) + 1, plans=len(others) + 1),
-    )
-
-
-def _sealed_data(database: Database, case: Case) -> SealedData:
-    subjects = case.file.subjects
-    parts: list[tuple[str, str, bool]] = [
-        (item.part, item.file, case.files.in_force(item)) for item in case.files.attachments
+def snapshot_of(facts: Facts, plan: PlanHistory, review: PlanUnderReview) -> Snapshot:
+    cohort, dataset = review.cohort, review.cohort.references.dataset
+    files = [
+        _sealed(each.part, dataset.files[each.file], each.reading, used=dataset.in_force(each))
+        for each in dataset.attachments
     ]
-    if subjects.predictions_file:
-        parts.append(("predictions", subjects.predictions_file, True))
-    files = []
-    for part, id, used in parts:
-        file = find(database, FileRow, id)
-        opened = {"sha256": file.sha256, "salt": file.salt} if used else {}
-        files.append(
-            SealedFile.model_validate({"part": part, "commitment": file.commitment, "replaced": not used, **opened})
-        )
-    return SealedData(**dict(subjects.dataset.document), id=subjects.dataset.id, files=files)
-
-
-def _blinding(database: Database, history: PlanHistory, case: Case) -> Blinding:
-    """Every upload of a file that held the outcomes counts: a replaced one, and the same bytes from anyone else."""
-    carriers = sa.select(FileRow.sha256).where(
-        FileRow.id.in_(item.file for item in case.files.attachments if item.sealed_blob)
+    if (predictions := cohort.references.predictions_file) and cohort.predictions_table:
+        files.append(_sealed("predictions", facts.files.get(predictions), cohort.predictions_table.reading))
+    data = SealedData(**dict(dataset.row.document), id=dataset.row.id, files=files)
+    if correction := dataset.last_correction:
+        data = corrected_data(data, correction, dataset.files[correction.file])
+    return Snapshot(
+        data=data,
+        integrity=review.checks,
+        blinding=blinding_of(cohort.deployment, dataset, review, plan.authors, plan.current.entry),
+        other_plans=review.other_plans,
+        look=review.look,
+        rival_counts=review.rival_counts,
+        follows=review.prior.earlier_own_plans(review.analysed),
+        overrides=review.overrides or None,
+        declarations=[*map(declaration_view, review.prior.declarations)] or None,
     )
-    uploads = database.all(sa.select(FileRow).where(FileRow.sha256.in_(database.all(carriers))))
-    authors = {version.principal for version in history.versions}
+
+
+def declaration_view(row: DeclarationRow) -> Declared:
+    return Declared(
+        dataset=row.dataset,
+        other_patients_than=row.other,
+        reason=row.reason,
+        declared_by=row.principal,
+        declared_at=row.time,
+    )
+
+
+def corrected_data(data: SealedData, correction: CorrectionRow, file: FileRow) -> SealedData:
+    files = [*(each for each in data.files if each.part != "correction"), _sealed("correction", file, None)]
+    return data.model_copy(update={"outcome": correction.outcome, "files": files})
+
+
+def blinding_of(
+    deployment: Deployment,
+    dataset: DatasetHistory,
+    review: PlanUnderReview | None,
+    authors: Collection[str],
+    entry: int,
+) -> Blinding:
+    """Every upload that held these outcomes counts: a replaced file, the same bytes from anyone else, and the files of
+    other datasets that have the same patients and outcome. `entry` is that of the plan's last version.
+    """
+    holders = [dataset, *(_with_same_outcomes(review) if review else [])]
+    digests = {each.files[item.file].sha256 for each in holders for item in each.attachments if item.sealed_blob}
+    uploads = deployment.exposure.uploads(digests)
+    custodians = {dataset.row.principal, *(upload.principal for upload in uploads)}
     return Blinding(
-        outcomes_after_plan=all(upload.entry > history.current.entry for upload in uploads),
-        separate_custodian=authors.isdisjoint(upload.principal for upload in uploads),
+        outcomes_after_plan=all(upload.entry > entry for upload in uploads),
+        separate_custodian=custodians.isdisjoint(authors),
     )
+
+
+def _with_same_outcomes(review: PlanUnderReview) -> Iterator[DatasetHistory]:
+    declared = review.prior.declared()
+    for other in review.prior.overlapping[1:]:
+        if (other.shared.rows(declared=other.dataset.row.id in declared).same_episodes & review.analysed).any():
+            yield other.dataset
+
+
+def _sealed(part: str, file: FileRow, reading: FileReading | None, *, used: bool = True) -> SealedFile:
+    """A file that was replaced was not analysed, so its commitment stays closed."""
+    opened = {"sha256": file.sha256, "salt": file.salt, "reading": reading} if used else {}
+    return SealedFile.model_validate({"part": part, "commitment": file.commitment, "replaced": not used, **opened})

@@ -1,6 +1,6 @@
 """The queue of evaluation jobs, which DBOS keeps in the deployment's own database."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from dbos import DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowSerializationFormat
 from sqlalchemy.orm import Session
@@ -41,13 +41,14 @@ class JobQueue:
         )
         self._client.enqueue_in_transaction(session.connection(), options, evaluation, attempt)
 
-    def status(self, evaluation: str, attempt: int) -> str | None:
-        """DBOS's word for it."""
+    def statuses(self, attempts: Mapping[str, int]) -> dict[str, str]:
+        """DBOS's word for the state of that attempt at each evaluation, where it knows the job."""
+        evaluations = {_job_id(evaluation, attempt): evaluation for evaluation, attempt in attempts.items()}
+        if not evaluations:
+            return {}
         with reported():
-            jobs = self._client.list_workflows(
-                workflow_ids=[_job_id(evaluation, attempt)], load_input=False, load_output=False
-            )
-        return jobs[0].status if jobs else None
+            jobs = self._client.list_workflows(workflow_ids=list(evaluations), load_input=False, load_output=False)
+        return {evaluations[job.workflow_id]: job.status for job in jobs}
 
     def running(self) -> list[str]:
         """The executor of each job that has been taken up."""

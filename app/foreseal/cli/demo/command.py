@@ -11,7 +11,7 @@ import typer
 from foreseal.attest.keys import public_pem
 from foreseal.attest.verification import VerifiedReport
 from foreseal.cli import terminal
-from foreseal.cli.scratch_server import scratch_server
+from foreseal.cli.demo.scratch_server import scratch_server
 from foreseal.cli.summaries import print_preview, print_verdict
 from foreseal.cli.verifying import print_steps, verify_files
 from foreseal.client import Client, load_study
@@ -51,13 +51,13 @@ def demo(
 
 
 def _write_study(folder: Path) -> None:
-    from foreseal.cli.demo_cohorts import write_cohorts  # numpy and polars are slow to load
+    from foreseal.cli.demo.cohorts import write_cohorts  # numpy and polars are slow to load
 
     folder.mkdir(parents=True, exist_ok=True)
     if any(folder.iterdir()) and not (folder / _MARKER).exists():
         raise Conflict(f"{folder} holds files that the demo could overwrite. Name a new folder with --out")
     (folder / _MARKER).touch()
-    (folder / "study.yaml").write_bytes((files("foreseal.cli") / "templates" / "demo.yaml").read_bytes())
+    (folder / "study.yaml").write_bytes((files("foreseal.cli.demo") / "study.yaml").read_bytes())
     write_cohorts(folder, Regression.model_validate(read_yaml(folder / "study.yaml")["model"]["predictor"]))
 
 
@@ -72,7 +72,9 @@ def _follow_protocol(url: str, token: str, folder: Path) -> VerifiedReport:
         _heading("4. The custodian grants this exact plan one look")
         grant = custodian.grant(plan.plan.dataset, plan.owner, plan_digest=plan.digest)
         _say(f"Granted for plan digest {grant.plan_digest}")
-        _heading("5. The analyst unblinds")
+        _heading("5. The analyst checks the plan against the cohort, still blind, and then unblinds")
+        print_preview(terminal.out, analyst.preview(plan.plan))
+        _say("")
         verified = analyst.evaluate(plan)
         print_verdict(terminal.out, verified)
         _amend_too_late(analyst, plan)
@@ -86,10 +88,9 @@ def _register(custodian: Client, analyst: Client, folder: Path) -> PlanView:
     _say(f"Dataset {dataset.id} is {dataset.state}.")
     _heading("3. An analyst freezes the model and registers the plan, blind")
     document = analyst.prepare(study.model_copy(update={"dataset": dataset.id}))
-    print_preview(terminal.out, analyst.preview(document))
     plan = analyst.register_plan(document)
     (folder / "receipt.json").write_bytes(plan.receipt.model_dump_json().encode())
-    _say(f"\nPlan {plan.id} is entry {plan.receipt.entry.index} of the log. The analyst keeps a signed receipt.")
+    _say(f"Plan {plan.id} is entry {plan.receipt.entry.index} of the log. The analyst keeps a signed receipt.")
     return plan
 
 

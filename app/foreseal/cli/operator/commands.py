@@ -140,7 +140,7 @@ def check(data_dir: DataDir = _DATA_DIR) -> None:
 
 @contextmanager
 def _configured(data_dir: Path) -> Iterator["Settings"]:
-    from foreseal.cli.configuration import explained, read_settings
+    from foreseal.cli.operator.configuration import explained, read_settings
 
     with explained():
         yield read_settings(data_dir)

@@ -1,0 +1,209 @@
+"""The baseline, which every standard includes. Each function is one rule, and yields the shortfalls that it finds.
+
+Before the look there is no report, and a rule then yields only what is certain already.
+"""
+
+from collections.abc import Collection, Iterator
+
+from foreseal.approval import metric_kinds
+from foreseal.approval.dossier import Dossier
+from foreseal.approval.margins import shows
+from foreseal.schema.plans import Criterion
+from foreseal.schema.standards import Shortfall
+from foreseal.wording import counted, listed
+
+Shortfalls = Iterator[Shortfall]
+
+_MOST_MISSING = 0.1
+_COPY, _FEWEST_FOR_A_COPY = 0.999, 30
+_MOST_UNDECIDED = 2
+_NEW_PATIENTS = "Validate on patients who have not been unblinded."
+_AFTER_VERDICT = {
+    "not_met": ("The model did not meet its plan.", "Improve the model, and validate it on other patients."),
+    "inconclusive": ("The study was inconclusive.", "Validate on a larger cohort of other patients."),
+    "not_independent": ("The evaluation was not independent.", f"Mend what the failed checks name. {_NEW_PATIENTS}"),
+    "retracted": ("The report was retracted.", "If the outcomes were wrong, the custodian can correct them."),
+    "superseded": (
+        "The dataset's outcomes were corrected, so this report no longer stands.",
+        "Use this plan's corrected report. If there is none yet, the custodian can ask for it.",
+    ),
+}
+
+
+def baseline_shortfalls(dossier: Dossier, accepted: Collection[str]) -> Shortfalls:
+    """`accepted` is what the standard waives. The caller drops those shortfalls; only counting needs them here."""
+    for rule in (_verdict, _weak_criteria, _chance, _missing, _sites, _implausible, _overridden, _restored, _amended):
+        yield from rule(dossier)
+    yield from _earlier_failures(dossier, accepted)
+
+
+def _verdict(dossier: Dossier) -> Shortfalls:
+    for obstacle in dossier.obstacles:
+        yield Shortfall(code="verdict", detail=obstacle, remedy="Mend that before unblinding.")
+    only_overridden = dossier.verdict == "not_independent" and dossier.overrides
+    if dossier.verdict in _AFTER_VERDICT and not only_overridden:
+        detail, remedy = _AFTER_VERDICT[dossier.verdict]
+        yield Shortfall(code="verdict", detail=detail, remedy=remedy)
+
+
+def _counts(dossier: Dossier, criterion: Criterion) -> bool:
+    """Whether meeting the criterion would say that the model is good. Before the look, whether it could."""
+    report, metric = dossier.report, criterion.metric
+    if metric in metric_kinds.UTILITY:
+        return report is None or (shows(dossier, "beats_treat_all") and shows(dossier, "beats_treat_none"))
+    if metric in metric_kinds.TRIAL:
+        randomised = dossier.plan.design.trial is not None and dossier.plan.design.trial.randomised
+        return randomised and (report is None or report.claims.demonstrated_benefit.status == "supported")
+    if metric in metric_kinds.SQUARED_ERROR:
+        return dossier.plan.analysis.error_cap is not None
+    return metric in metric_kinds.VALIDITY
+
+
+def _weak_criteria(dossier: Dossier) -> Shortfalls:
+    firm = dossier.firm_criteria()
+    if any(_counts(dossier, criterion) for criterion in firm):
+        return
+    metrics = {criterion.metric for criterion in firm}
+    if metrics & metric_kinds.UTILITY:
+        detail = "The criteria are about utility, and the model is not shown to beat treating all and treating none."
+    elif metrics & metric_kinds.TRIAL:
+        detail = "The criteria compare a trial's arms, and no randomised benefit of the model is shown."
+    elif metrics & metric_kinds.SQUARED_ERROR:
+        detail = "The criteria are on squared errors, which count only with analysis.error_cap."
+    else:
+        detail = (
+            "No criterion judges the model by an interval of 95% or more, on the whole cohort and at the plan's "
+            "threshold."
+        )
+    example = "mae" if dossier.outcome == "continuous" else "auroc or sensitivity"
+    remedy = f"Give the plan a criterion with `rule: interval` on a metric such as {example}, before unblinding."
+    yield Shortfall(code="weak_criteria", detail=detail, remedy=remedy)
+
+
+def _chance(dossier: Dossier) -> Shortfalls:
+    """A trial is exempt, since it is judged by how patients fare. That holds only if its criteria do judge that."""
+    if dossier.report is None or shows(dossier, "better_than_chance"):
+        return
+    counting = {criterion.metric for criterion in dossier.firm_criteria() if _counts(dossier, criterion)}
+    if dossier.plan.design.trial is None or (counting and counting.isdisjoint(metric_kinds.TRIAL)):
+        yield Shortfall(
+            code="no_better_than_chance",
+            detail="No interval of 95% or more shows that the predictions follow the outcome.",
+            remedy="Check that predictions and outcomes belong together. If so, the model or the cohort is too weak.",
+        )
+
+
+def _missing(dossier: Dossier) -> Shortfalls:
+    if dossier.rows is None:
+        return
+    excluded = dossier.rows.excluded
+    eligible = dossier.rows.cohort - excluded.get("development", 0) - excluded.get("exposed", 0)
+    outcomes, values = excluded.get("missing_outcome", 0), excluded.get("missing_value", 0)
+    if outcomes > _MOST_MISSING * eligible and _filling_could_matter(dossier):
+        yield Shortfall(
+            code="missing_outcomes",
+            detail=f"{outcomes:,} of {counted(eligible, 'row')} have no outcome, and theirs could change the verdict.",
+            remedy="Find the missing outcomes, or use a standard that accepts missing_outcomes.",
+        )
+    if values > _MOST_MISSING * eligible:
+        yield Shortfall(
+            code="missing_predictions",
+            detail=f"{values:,} of {counted(eligible, 'row')} are left out for want of a prediction or another value.",
+            remedy="Give every patient a prediction, as the model would have to in use.",
+        )
+
+
+def _filling_could_matter(dossier: Dossier) -> bool:
+    """Only binary outcomes have a worst case to fill in, and only a report can show that it changes nothing."""
+    if dossier.outcome != "binary" or dossier.report is None:
+        return dossier.outcome != "binary"
+    return all(each.verdict_could_change is not False for each in dossier.report.sensitivity_analyses)
+
+
+def _sites(dossier: Dossier) -> Shortfalls:
+    for failure in (dossier.report.site_failures if dossier.report else None) or []:
+        if 2 * len(failure.failed) >= failure.sites:
+            yield Shortfall(
+                code="site_failure",
+                detail=f"'{failure.criterion}' is not met at {len(failure.failed)} of {failure.sites} sites.",
+                remedy="Find out why the sites differ. Recalibrate the model for each, or validate it site by site.",
+            )
+
+
+def _implausible(dossier: Dossier) -> Shortfalls:
+    def estimate(metric: str) -> float:
+        result = dossier.result(metric)
+        return result.estimate or 0 if result else 0
+
+    if dossier.report is None:
+        return
+    sample = dossier.report.sample
+    if dossier.outcome == "continuous":
+        fewest, fit = sample.patients, estimate("r_squared")
+    else:
+        with_event, without = sample.patients_with_event or 0, sample.rows - (sample.events or 0)
+        # The AUROC of a yes-or-no decision is the mean of its sensitivity and specificity.
+        fewest = min(with_event, without)
+        fit = max(estimate("auroc"), (estimate("sensitivity") + estimate("specificity")) / 2)
+    if fit >= _COPY and fewest >= _FEWEST_FOR_A_COPY:
+        yield Shortfall(
+            code="implausible",
+            detail="The predictions are as good as a copy of the outcome.",
+            remedy="Look for the outcome among the model's inputs. If it is not there, a standard can accept this.",
+        )
+
+
+def _overridden(dossier: Dossier) -> Shortfalls:
+    if dossier.overrides:
+        yield Shortfall(
+            code="overridden",
+            detail=" ".join(
+                ["The verdict can be met only by an override.", *(each.detail for each in dossier.overrides)]
+            ),
+            remedy="If the reason is sound, whoever relies on the report can accept this evaluation in their standard.",
+            evaluation=dossier.report.evaluation if dossier.report else None,
+        )
+
+
+def _restored(dossier: Dossier) -> Shortfalls:
+    if dossier.restored:
+        yield Shortfall(
+            code="restored",
+            detail="The dataset predates a restore that could not tell what was lost, such as a look or a retraction.",
+            remedy="The custodian checks the dataset's history against their own records, and then confirms it.",
+        )
+
+
+def _amended(dossier: Dossier) -> Shortfalls:
+    if dossier.report and dossier.receipt_version not in (None, dossier.report.plan_version):
+        yield Shortfall(
+            code="plan_amended",
+            detail=f"The receipt is for version {dossier.receipt_version} of the plan, "
+            f"but version {dossier.report.plan_version} was evaluated.",
+            remedy="Read the amendments. If you agree with them, verify with the last version's receipt.",
+        )
+
+
+def _earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Shortfalls:
+    others = [
+        each
+        for each in dossier.record
+        if not each.set_aside and each.plan != dossier.plan_id and dossier.plan_id not in each.follows
+    ]
+    for each in others:
+        if each.finding == "failed":
+            yield Shortfall(
+                code="earlier_failure",
+                detail=f"This model failed an interval criterion in {each.evaluation}.",
+                remedy="If that data was wrong, its custodian can retract or correct the report. If that study was of "
+                "another use, a standard can accept its id.",
+                evaluation=each.evaluation,
+            )
+    # A plan and its corrections are one study.
+    undecided = {each.plan: each.evaluation for each in others if each.finding == "undecided"}
+    if len(counting := [id for id in undecided.values() if id not in accepted]) > _MOST_UNDECIDED:
+        yield Shortfall(
+            code="earlier_failure",
+            detail=f"This model has {len(counting)} other studies that decided nothing: {listed(counting)}.",
+            remedy="With so many tries, one may pass by chance. A standard can accept their ids.",
+        )

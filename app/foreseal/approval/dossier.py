@@ -1,0 +1,99 @@
+"""All that approval depends on, as plain values. Before the look, some of it is not known yet."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+from foreseal.schema.datasets import OutcomeKind
+from foreseal.schema.model_records import CurrentVerdict, RecordedEvaluation
+from foreseal.schema.plans import Criterion, Plan
+from foreseal.schema.report import Check, Override, Report
+from foreseal.schema.results import Result
+from foreseal.schema.standards import Standard
+
+LEAST_CONFIDENCE = 0.95
+
+
+@dataclass(frozen=True)
+class RowCounts:
+    cohort: int
+    excluded: Mapping[str, int]
+    """How many rows were left out for each reason."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dossier:
+    plan: Plan
+    plan_id: str | None
+    outcome: OutcomeKind
+    standard: Standard | None
+    """The one that the dataset carries."""
+    separate_custodian: bool
+    scored_by_service: bool
+    has_development_list: bool
+    assessed_claims: Collection[str]
+    """The claims for which the plan has a criterion."""
+    record: Sequence[RecordedEvaluation]
+    """The model's evaluations, as they stand."""
+    restored: bool
+    rows: RowCounts | None = None
+    """None where the cohort was not reviewed. `checks` then comes from the documents alone."""
+    checks: Sequence[Check] = ()
+    overrides: Sequence[Override] = ()
+    obstacles: Sequence[str] = ()
+    """Before the look, the reasons why the verdict cannot be `met`."""
+    report: Report | None = field(default=None, repr=False)
+    verdict: CurrentVerdict | None = None
+    receipt_version: int | None = None
+    """The version of the plan that the caller's receipt is for."""
+
+    @classmethod
+    def of_report(
+        cls,
+        report: Report,
+        record: Sequence[RecordedEvaluation] | None,
+        *,
+        retracted: bool = False,
+        receipt_version: int | None = None,
+    ) -> Self:
+        """`record` is None only for a bundle that was saved before there were records."""
+        own = next((each for each in record or [] if each.evaluation == report.evaluation), None)
+        return cls(
+            plan=report.plan,
+            plan_id=report.plan_id,
+            outcome=report.data.outcome.kind,
+            standard=report.standard,
+            separate_custodian=report.blinding.separate_custodian,
+            scored_by_service=report.model.predictor.kind != "external",
+            has_development_list=report.model.development_commitment is not None,
+            assessed_claims=[name for name, claim in report.claims if claim.status != "not_assessed"],
+            record=record or [],
+            restored=bool(own and own.restored),
+            rows=RowCounts(report.sample.cohort_rows, {each.reason: each.rows for each in report.sample.excluded}),
+            checks=report.integrity,
+            overrides=report.overrides or [],
+            report=report,
+            verdict="retracted" if retracted else (own and own.verdict) or report.verdict,
+            receipt_version=receipt_version,
+        )
+
+    @property
+    def threshold(self) -> float | None:
+        return self.plan.decision.risk_threshold if self.plan.decision else None
+
+    def firm_criteria(self, threshold: float | None = None) -> list[Criterion]:
+        """Those judged by an interval of 95% or more, on the whole cohort, at that threshold or else the plan's."""
+        return [
+            criterion
+            for criterion in self.plan.criteria
+            if criterion.rule == "interval"
+            and (criterion.confidence or self.plan.analysis.confidence) >= LEAST_CONFIDENCE
+            and criterion.subgroup is None
+            and (criterion.threshold or self.threshold) == (threshold or self.threshold)
+        ]
+
+    def result(self, metric: str) -> Result | None:
+        """The report's estimate on the whole cohort, at the plan's threshold."""
+        results = self.report.results if self.report else []
+        overall = (each for each in results if each.metric == metric and each.subgroup is None)
+        return next((each for each in overall if each.threshold in (None, self.threshold)), None)

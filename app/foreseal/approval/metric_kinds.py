@@ -1,0 +1,28 @@
+"""Which metrics can earn an approval. A metric that is not named here earns none, so a new one is safe by default."""
+
+VALIDITY = frozenset(
+    [
+        *("sensitivity", "specificity", "ppv", "npv", "accuracy", "youden_index", "auroc", "brier", "scaled_brier"),
+        *("oe_ratio", "calibration_intercept", "calibration_slope"),
+        *("risk_at_threshold", "risk_near_threshold", "calibration_boundary"),
+        *("mean_error", "mae", "geometric_mean_ratio", "fold_error", "within_fold"),
+    ]
+)
+SQUARED_ERROR = frozenset(["rmse", "r_squared"])
+"""These count only with `analysis.error_cap`, since one unseen large error can overturn their intervals."""
+UTILITY = frozenset(
+    [
+        *("net_benefit", "delta_net_benefit", "delta_net_benefit_best", "standardized_net_benefit"),
+        *("interventions_avoided", "net_benefit_at_capacity"),
+        *(
+            "expected_utility",
+            "delta_expected_utility",
+            "delta_expected_utility_all",
+            "break_even_cost",
+            "expected_cost",
+        ),
+    ]
+)
+"""These count only if the model also beats treating all and treating none."""
+TRIAL = frozenset(["risk_difference", "mean_difference"])
+"""These count only if the report supports the claim of demonstrated benefit."""

@@ -1,0 +1,80 @@
+"""What a standard requires beyond the baseline. None of it can be waived."""
+
+from collections.abc import Iterator
+
+from foreseal.approval.dossier import Dossier
+from foreseal.schema.standards import RequiredCriterion, Shortfall, Standard
+from foreseal.wording import counted, percent, required
+
+Unmet = Iterator[tuple[str, str]]
+"""Each is what the standard requires and the study lacks, and what to do about it."""
+
+_NEED_A_LIST = ("patient_overlap", "duplicate_records", "site_overlap", "temporal_order")
+
+
+def unmet_requirements(dossier: Dossier, standard: Standard) -> Iterator[Shortfall]:
+    for rule in (_criteria, _events, _claims, _checks, _custody):
+        for lack, remedy in rule(dossier, standard):
+            yield Shortfall(code="standard", detail=f"The standard '{standard.name}' requires {lack}.", remedy=remedy)
+
+
+def _criteria(dossier: Dossier, standard: Standard) -> Unmet:
+    for wanted in standard.criteria or []:
+        if not _in_plan(dossier, wanted):
+            bounded = wanted.at_least is not None or wanted.at_most is not None
+            bounds = f", {required(wanted.at_least, wanted.at_most)}" if bounded else ""
+            at = f", at a threshold of {percent(wanted.threshold)}" if wanted.threshold else ""
+            yield (
+                f"a criterion on {wanted.metric}{bounds}{at}, judged by an interval of 95% or more on the whole cohort",
+                "Put that criterion, or a stricter one, in the plan before unblinding.",
+            )
+
+
+def _in_plan(dossier: Dossier, wanted: RequiredCriterion) -> bool:
+    """The two bounds may come from two criteria, since the verdict needs all of them."""
+    own = [each for each in dossier.firm_criteria(wanted.threshold) if each.metric == wanted.metric]
+    floors, ceilings = [each.at_least for each in own], [each.at_most for each in own]
+    return (
+        bool(own)
+        and (wanted.at_least is None or any(bound is not None and bound >= wanted.at_least for bound in floors))
+        and (wanted.at_most is None or any(bound is not None and bound <= wanted.at_most for bound in ceilings))
+    )
+
+
+def _events(dossier: Dossier, standard: Standard) -> Unmet:
+    if standard.least_events is None:
+        return
+    wanted = f"at least {counted(standard.least_events, 'patient')} with the event"
+    if dossier.outcome == "continuous":
+        yield f"{wanted}, and a continuous outcome has no events", "Use a standard that was written for this outcome."
+    elif dossier.report and (events := dossier.report.sample.patients_with_event or 0) < standard.least_events:
+        yield f"{wanted}, and this study has {events:,}", "Validate on a larger cohort."
+    elif not dossier.report and dossier.rows and dossier.rows.cohort < standard.least_events:
+        yield f"{wanted}, and the cohort has only {counted(dossier.rows.cohort, 'row')}", "Use a larger cohort."
+
+
+def _claims(dossier: Dossier, standard: Standard) -> Unmet:
+    for name in standard.claims or []:
+        if name not in dossier.assessed_claims:
+            yield f"the claim {name}, for which the plan has no criterion", "Add a criterion that tests it."
+        elif dossier.report and dict(dossier.report.claims)[name].status != "supported":
+            yield f"the claim {name}, which the report does not support", "The report's claim says what is lacking."
+
+
+def _checks(dossier: Dossier, standard: Standard) -> Unmet:
+    found = {check.check: check for check in dossier.checks}
+    for name in standard.checks or []:
+        if name in _NEED_A_LIST and not dossier.has_development_list:
+            yield f"the check {name} to pass, which needs a development list", "Register the model with its list."
+        elif dossier.rows and (name not in found or found[name].status != "passed"):
+            yield f"the check {name} to pass, and it has not", "The check's finding says what it needs."
+
+
+def _custody(dossier: Dossier, standard: Standard) -> Unmet:
+    if standard.separate_custodian and not dossier.separate_custodian:
+        yield (
+            "that no author of the plan held the outcomes",
+            "Have a custodian register a cohort that you have not seen.",
+        )
+    if standard.scored_by_service and not dossier.scored_by_service:
+        yield "that the service computes the predictions", "Register the model as a regression, a Cox model or ONNX."

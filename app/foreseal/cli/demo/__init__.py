@@ -1,0 +1,1 @@
+"""`foreseal demo`, with its simulated study and its temporary server."""

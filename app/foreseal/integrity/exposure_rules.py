@@ -1,0 +1,191 @@
+"""The rules that give each patient's outcome one look. This module does no I/O: it turns plain values into causes.
+
+A *look* is an unblinding. It *exposes* the patients whom it analyses, for its outcome. A plan is *frozen* at the latest
+log entry among its last version and its dataset's files. "Before" always means the order of the log.
+
+1. A plan frozen before its patients' first look is independent. One frozen after it is not, because its author could
+   have known the result.
+
+2. Rivals share the error rate. If k models had a plan waiting on a patient at that patient's first look, each is
+   judged with a k-th of the tail, and a plan's k is the greatest over its patients. The first look writes each
+   waiting plan's k into the log, so that no later withdrawal or erasure lowers it. A rival that the first look did not
+   count is not independent, because nothing was set aside for it.
+
+3. One model's own plans on the same patients go in the order of their registration. A plan fails unless each earlier
+   one was met, or ended unevaluated before the first look. Testing in a fixed order and stopping at the first failure
+   keeps the error rate, so these plans need not share it. Plans that differ only in prose or author count as one. A
+   plan that went ahead of its turn, because nothing yet showed that the patients were the same, counts as earlier.
+
+A look that a restore of the database has lost counts against every plan but its own, since nothing shows any longer
+which plans were waiting then.
+
+Every mask has one item for each row of the cohort under review. `linkage` works out which rows those are.
+"""
+
+import sys
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+Mask = NDArray[np.bool_]
+Counts = NDArray[np.uint32]
+
+NEVER = sys.maxsize
+"""A place after every entry of the log. It stands for what has not happened yet."""
+
+PlanResult = Literal["met", "unmet", "not_independent"]
+FailingCause = Literal["before_plan", "uncounted", "earlier_plan", "lost"]
+Cause = FailingCause | Literal["after_plan", "rerun", "other_outcome", "returning", "declared"]
+FAILING: tuple[Cause, ...] = get_args(FailingCause)
+EXPOSED: tuple[Cause, ...] = ("before_plan", "uncounted", "lost")
+"""What `exposed` in `design.exclude` leaves out. A plan that only has to wait for its turn keeps its patients."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """The plan under review."""
+
+    id: str | None
+    """None if it is not registered yet."""
+    model: str
+    """The model's identity."""
+    content: str
+    """Equal for plans that differ only in prose or author."""
+    registered: int
+    frozen: int
+    rows: int
+
+
+@dataclass(frozen=True)
+class NearbyPlan:
+    """Another plan on some of the same patients and the same outcome."""
+
+    id: str
+    model: str
+    content: str
+    registered: int
+    since: int
+    """The entry from which it waited on these patients."""
+    until: int
+    """The entry at which it was evaluated or withdrawn, or lost these patients. `NEVER` while it still waits."""
+    result: PlanResult | None
+    """None unless it was evaluated on these patients. An evaluation that has no report yet is `unmet`."""
+    rows: Mask
+
+
+@dataclass(frozen=True)
+class PriorLook:
+    evaluation: str
+    entry: int
+    model: str
+    rivals: int
+    rows: Mask
+    """The patients whom it exposed, unless all their rows here are later."""
+    same_episodes: Mask
+    """Those of `rows` that are not all earlier either. Only they can have been the subject of a rival."""
+    rival_counts: Mapping[str, int] | None
+    """The k that it logged for each waiting plan. Looks of release 0.1.0 logged none, and are counted anew."""
+
+
+@dataclass(frozen=True)
+class LostLook:
+    evaluation: str
+    rows: Mask
+    rerun: bool
+    """True if the plan under review is the one that was lost, on the same files."""
+    rivals: int
+
+
+@dataclass(frozen=True)
+class Exposure:
+    """Some rows of the cohort, and what an earlier look or plan means for them."""
+
+    source: str
+    """The id of that evaluation or plan."""
+    cause: Cause
+    rows: Mask
+
+
+@dataclass(frozen=True)
+class Ruling:
+    exposures: list[Exposure]
+    rivals: Counts
+    """The k of each row."""
+    unexposed: Mask
+    waiting: dict[str, Mask]
+    """The rows of each other plan that is waiting now."""
+
+    def rows_with(self, causes: Collection[Cause]) -> Mask:
+        rows = np.zeros_like(self.unexposed)
+        for exposure in self.exposures:
+            if exposure.cause in causes:
+                rows |= exposure.rows
+        return rows
+
+    def rivals_of(self, analysed: Mask) -> int:
+        return int(self.rivals.max(initial=1, where=analysed))
+
+    def counts_to_log(self, analysed: Mask) -> dict[str, int]:
+        """The k that a look at these rows fixes for each plan that waits on a patient whom it is first to expose."""
+        opened = {plan: rows & analysed & self.unexposed for plan, rows in self.waiting.items()}
+        return {plan: self.rivals_of(rows) for plan, rows in opened.items() if rows.any()}
+
+
+def apply_rules(
+    plan: Candidate, others: Sequence[NearbyPlan], looks: Sequence[PriorLook], lost: Sequence[LostLook] = ()
+) -> Ruling:
+    exposures = [Exposure(look.evaluation, "rerun" if look.rerun else "lost", look.rows) for look in lost]
+    rivals, unexposed = np.ones(plan.rows, np.uint32), np.ones(plan.rows, bool)
+
+    for look in sorted(looks, key=lambda look: look.entry):
+        in_time = plan.frozen < look.entry  # rule 1
+        exposures.append(Exposure(look.evaluation, "after_plan" if in_time else "before_plan", look.rows))
+        opened = look.same_episodes & unexposed
+        if not opened.any():
+            continue
+        unexposed &= ~opened
+        if look.rival_counts is None:  # rule 2
+            np.copyto(rivals, _count_models(plan, _waiting(others, look.entry)), where=opened)
+        elif plan.id is not None and plan.id in look.rival_counts:
+            rivals[opened] = look.rival_counts[plan.id]
+        elif plan.model == look.model:
+            rivals[opened] = look.rivals
+        elif in_time:
+            exposures.append(Exposure(look.evaluation, "uncounted", opened))
+        exposures += _out_of_order(plan, others, look.entry, opened)  # rule 3
+
+    # For the other patients, this plan's own look would be the first.
+    waiting = _waiting(others, NEVER)
+    np.copyto(rivals, _count_models(plan, waiting), where=unexposed)
+    exposures += _out_of_order(plan, others, NEVER, unexposed)
+    for rerun in (look for look in lost if look.rerun):
+        np.maximum(rivals, rerun.rivals, out=rivals, where=rerun.rows)
+    found = [exposure for exposure in exposures if exposure.rows.any()]
+    return Ruling(found, rivals, unexposed, {other.id: other.rows for other in waiting})
+
+
+def _waiting(others: Sequence[NearbyPlan], entry: int) -> list[NearbyPlan]:
+    return [other for other in others if other.since < entry <= other.until]
+
+
+def _count_models(plan: Candidate, waiting: Sequence[NearbyPlan]) -> Counts:
+    """For each row, how many models have one of those plans on it, the candidate's own included."""
+    count = np.ones(plan.rows, np.uint32)
+    for model in {other.model for other in waiting} - {plan.model}:
+        count += np.logical_or.reduce([other.rows for other in waiting if other.model == model])
+    return count
+
+
+def _out_of_order(plan: Candidate, others: Sequence[NearbyPlan], first_look: int, rows: Mask) -> Iterator[Exposure]:
+    """Rule 3, for rows that share their first look."""
+    own = [other for other in others if other.model == plan.model]
+    met = {other.content for other in own if other.result == "met"}
+    standing = [other for other in own if other.since < first_look and (other.result or first_look <= other.until)]
+    place = min([plan.registered, *(twin.registered for twin in standing if twin.content == plan.content)])
+    for other in standing:
+        earlier = other.registered < place or (other.result == "unmet" and other.content != plan.content)
+        if earlier and other.content not in met:
+            yield Exposure(other.id, "earlier_plan", other.rows & rows)

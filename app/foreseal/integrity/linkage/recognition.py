@@ -1,0 +1,112 @@
+"""When paired rows count as the same patients *and* the same outcome, which is what a look exposes.
+
+| Paired by | They count if |
+|---|---|
+| namespace and id | the outcome has the same name, unless all the patient's rows are later |
+| id alone | the outcomes agree beyond chance, or are the same column of the same bytes |
+| content | the outcomes agree beyond chance; or they have the same name, and are not shown to be unrelated |
+
+Agreeing outcomes and equal bytes are proof. The rest is presumed, and a custodian's declaration can set it aside.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from foreseal.integrity.linkage.matching import Link, RowKeys
+from foreseal.integrity.linkage.outcome_agreement import Agreement
+from foreseal.integrity.linkage.records import Mask
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """What the documents and the files' digests say about two datasets."""
+
+    same_namespace: bool
+    same_outcome_name: bool
+    same_outcome_column: bool
+    """The outcomes are the same column of the same bytes."""
+    same_table: bool
+    """The cohorts are the same bytes too."""
+
+
+@dataclass(frozen=True)
+class SharedRows:
+    """My rows, by what some rows of another cohort mean for them."""
+
+    exposed: Mask
+    same_episodes: Mask
+    """Those of `exposed` that are not all earlier than the other cohort's."""
+    returning: Mask
+    other_outcome: Mask
+
+
+@dataclass(frozen=True)
+class SharedPatients:
+    link: Link
+    proved: Sequence[RowKeys]
+    presumed: Sequence[RowKeys] = ()
+    presumed_unless_later: Sequence[RowKeys] = ()
+    other_outcome: Sequence[RowKeys] = ()
+    """The same patients, with an outcome that is not taken to be the same."""
+
+    def rows(self, their_rows: Mask | None = None, *, declared: bool = False) -> SharedRows:
+        """For those rows of the other cohort, or all of them. With `declared`, only what is proved counts."""
+        if their_rows is None and not declared:
+            return self._for_all_rows
+        return self._rows(self._all if their_rows is None else their_rows, declared)
+
+    @property
+    def _all(self) -> Mask:
+        return np.ones(len(self.link.their_patients), bool)
+
+    @cached_property
+    def _for_all_rows(self) -> SharedRows:
+        return self._rows(self._all, declared=False)
+
+    def _rows(self, their_rows: Mask, declared: bool) -> SharedRows:
+        def paired(keys: Sequence[RowKeys]) -> Mask:
+            return self.link.paired([] if declared else keys, their_rows)
+
+        undated = self.link.paired(self.proved, their_rows) | paired(self.presumed)
+        dated = paired(self.presumed_unless_later) & ~undated
+        later, earlier = self.link.order_by_id(their_rows) if dated.any() else (dated, dated)
+        exposed = undated | (dated & ~later)
+        other_outcome = paired(self.other_outcome) & ~undated & ~dated
+        return SharedRows(exposed, exposed & ~(dated & earlier), dated & later, other_outcome)
+
+
+def recognise(link: Link, likeness: Likeness, agreement: Callable[[RowKeys], Agreement]) -> SharedPatients:
+    """`agreement` compares the two datasets' outcomes, and says `unknown` where that is not allowed or not possible."""
+    if likeness.same_outcome_column:
+        return SharedPatients(link, [_row_for_row(link)] if likeness.same_table else link.by_id)
+
+    proved, presumed, unless_later, other_outcome = (list[RowKeys]() for _ in range(4))
+    for keys in link.by_id:
+        found = agreement(keys)
+        if found == "agree":
+            proved.append(keys)
+        elif likeness.same_namespace and found == "agree_or_sorted":
+            presumed.append(keys)  # a case-control file is often sorted by outcome, and its copy then looks like this
+        elif likeness.same_namespace:
+            (unless_later if likeness.same_outcome_name else other_outcome).append(keys)
+    for keys in link.by_content:
+        found = agreement(keys)
+        if found in ("agree", "agree_or_sorted"):  # sorting cannot make content agree
+            proved.append(keys)
+        else:
+            (presumed if likeness.same_outcome_name and found != "unrelated" else other_outcome).append(keys)
+    return SharedPatients(link, proved, presumed, unless_later, other_outcome)
+
+
+def _row_for_row(link: Link) -> RowKeys:
+    """Pairs the rows of one file with themselves, whichever column each dataset takes as the id.
+
+    Where the other side's rows were erased, or read otherwise, nothing says which is which, so all are paired.
+    """
+    mine, theirs = len(link.mine.ids), len(link.their_patients)
+    if mine != theirs:
+        return RowKeys(np.ones(mine, np.uint64), np.ones(theirs, np.uint64))
+    return RowKeys(*[np.arange(1, mine + 1, dtype=np.uint64)] * 2)

@@ -1,0 +1,53 @@
+"""The development lists under which the same model was registered at other times.
+
+Registering a model again, with another list or none, must not hide an overlap. So the checks against development run
+on every list. A list that its owner has dropped, by withdrawing that registration or erasing the list, may have been
+a mistake. An overlap with it therefore fails no check, but is an override, which a standard has to accept.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from foreseal.integrity.checks import CHECKS
+from foreseal.integrity.evidence import Evidence
+from foreseal.integrity.linkage.development import Overlap
+from foreseal.schema.report import Check, Override
+
+_AGAINST_DEVELOPMENT = ("patient_overlap", "duplicate_records", "site_overlap", "temporal_order")
+
+
+@dataclass(frozen=True)
+class OtherList:
+    model: str
+    """The id of the registration that has it."""
+    overlap: Overlap | None
+    """None if the list was erased."""
+    dropped: bool
+
+
+def with_other_lists(
+    checks: Sequence[Check], evidence: Evidence, lists: Sequence[OtherList]
+) -> tuple[list[Check], list[Override]]:
+    by_name, overrides = {check.check: check for check in checks}, []
+
+    def add(name: str, sentence: str, **changes: object) -> None:
+        by_name[name] = by_name[name].model_copy(update={"detail": f"{by_name[name].detail} {sentence}", **changes})
+
+    for other in lists:
+        which = f"{'dropped ' if other.dropped else ''}list of {other.model}, which is the same model"
+        if other.overlap is None:
+            add("patient_overlap", erased := f"The {which}, was erased and could not be compared.")
+            overrides.append(Override(kind="dropped_development_list", detail=erased))
+            continue
+        add("patient_overlap", f"The {which}, was compared too.")
+        for name in _AGAINST_DEVELOPMENT:
+            found = CHECKS[name](replace(evidence, development=other.overlap)).named(name)
+            if found.status != "failed" or by_name[name].status == "failed":
+                continue
+            sentence = f"Against the {which}: {found.detail}"
+            if other.dropped:
+                add(name, sentence, status="noted" if by_name[name].status == "passed" else by_name[name].status)
+                overrides.append(Override(kind="dropped_development_list", detail=sentence))
+            else:
+                add(name, sentence, status="failed", patients=found.patients, rows=found.rows)
+    return list(by_name.values()), overrides

@@ -1,0 +1,40 @@
+"""A model's record: every evaluation of one artifact or set of coefficients, under any name and on any dataset."""
+
+from typing import Literal
+
+from pydantic import AwareDatetime
+
+from foreseal.schema.base import Omitted, Record
+
+Verdict = Literal["met", "not_met", "inconclusive", "not_independent"]
+CurrentVerdict = Verdict | Literal["retracted", "superseded"]
+"""The verdict that a report was signed with, unless a retraction or a correction has ended it since."""
+
+
+class RecordedEvaluation(Record):
+    evaluation: str
+    verdict: CurrentVerdict | None
+    """Null while there is no report."""
+    plan: str
+    model: str
+    dataset: str
+    unblinded_at: AwareDatetime
+    finding: Literal["met", "failed", "undecided"] | None
+    """`failed` if an interval criterion was not met, and `undecided` if the report shows neither that nor `met`."""
+    set_aside: bool
+    """True if someone who is no author of its plan retracted or corrected the report."""
+    follows: list[str]
+    """The model's own plans on the same patients that were registered before this one."""
+    restored: Omitted[bool] = None
+    """True if its data predates a restore that could not tell what was lost, and no custodian has confirmed it."""
+
+
+class ModelRecord(Record):
+    """The predicate of a signed statement. It says how the model's evaluations stood at one moment."""
+
+    origin: str
+    identity: str
+    """The SHA-256 of the model's artifact or, where it has none, the digest of its predictor."""
+    issued_at: AwareDatetime
+    log_size: int
+    evaluations: list[RecordedEvaluation]

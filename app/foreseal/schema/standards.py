@@ -1,0 +1,77 @@
+"""Standards, and the shortfalls of a report against one. The rules are in `foreseal.approval`."""
+
+from typing import Annotated, Literal, get_args
+
+from pydantic import AfterValidator, Field, Strict
+
+from foreseal.schema.base import Document, Flag, Id, Name, Number, Omitted, Probability, Record
+
+WaivableCode = Literal[
+    "weak_criteria",
+    "no_better_than_chance",
+    "missing_outcomes",
+    "missing_predictions",
+    "site_failure",
+    "implausible",
+    "earlier_failure",
+    "overridden",
+    "restored",
+    "plan_amended",
+]
+ShortfallCode = Literal["verdict", "standard"] | WaivableCode
+ClaimName = Literal["clinical_validity", "modelled_utility", "demonstrated_benefit"]
+CheckName = Literal[
+    "patient_overlap",
+    "duplicate_records",
+    "site_overlap",
+    "temporal_order",
+    "future_information",
+    "reference_independence",
+    "prior_exposure",
+]
+
+
+def _waivable(name: str) -> str:
+    if name not in get_args(WaivableCode) and not name.startswith("evaluation_"):
+        raise ValueError(f"give an evaluation's id, or one of {', '.join(get_args(WaivableCode))}")
+    return name
+
+
+class RequiredCriterion(Document):
+    """A criterion that the plan must have, or a stricter one, judged by its interval on the whole cohort."""
+
+    metric: Name
+    at_least: Omitted[Number] = None
+    at_most: Omitted[Number] = None
+    threshold: Omitted[Probability] = None
+    """The risk threshold at which it must be judged. Without it, that is the plan's own."""
+
+
+class Standard(Document):
+    """What someone who relies on a report requires of it. Every standard includes the baseline."""
+
+    name: Name
+    criteria: Omitted[list[RequiredCriterion]] = None
+    least_events: Omitted[Annotated[int, Strict(), Field(ge=1, le=10**9)]] = None
+    """The fewest patients with the event that the study may have."""
+    claims: Omitted[list[ClaimName]] = None
+    """Claims that the report must support."""
+    checks: Omitted[list[CheckName]] = None
+    """Integrity checks that must have passed."""
+    separate_custodian: Omitted[Flag] = None
+    """True if the outcomes must have been held by someone other than the plan's authors."""
+    scored_by_service: Omitted[Flag] = None
+    """True if the service itself must have computed the predictions."""
+    accept: Omitted[list[Annotated[Id, AfterValidator(_waivable)]]] = None
+    """Codes of the baseline to waive, and ids of evaluations whose failure or override is waived."""
+
+
+class Shortfall(Record):
+    """One reason why a report is not approved, or why a plan cannot lead to an approval."""
+
+    code: ShortfallCode
+    detail: str
+    remedy: str
+    """What to do about it."""
+    evaluation: Omitted[str] = None
+    """The evaluation whose id, in a standard's `accept`, waives this shortfall."""

@@ -1,0 +1,149 @@
+"""Putting a report together: the computed findings, and what the stored facts say around them."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cache
+from importlib.metadata import version as installed_version
+from itertools import takewhile
+
+from foreseal.attest.entries import read_entry
+from foreseal.engine.claims.conclusion import Conclusion, conclude
+from foreseal.integrity.checks import after_unblinding
+from foreseal.schema.access import SYSTEM
+from foreseal.schema.report import Check, Corrected, Event, Override, Report
+from foreseal.service.deployment import Deployment
+from foreseal.service.jobs.computation import Compute, Computed
+from foreseal.service.model_records import record_of
+from foreseal.service.protocol.plan_views import amendments
+from foreseal.service.review.lost_unblindings import trace_of
+from foreseal.service.review.references import PlanReferences, references_of
+from foreseal.store.histories import EvaluationHistory
+from foreseal.store.queries import Facts
+from foreseal.store.tables import CorrectionRow
+
+
+@dataclass(frozen=True)
+class _Analysis:
+    computed: Computed
+    integrity: list[Check]
+    conclusion: Conclusion
+
+
+def open_outcomes(deployment: Deployment, evaluation: EvaluationHistory, correction: CorrectionRow | None) -> bytes:
+    """Outcome values for analysis. It takes a committed unblinding, and first marks it in storage against a restore."""
+    deployment.markers.write(deployment.log.entry(evaluation.row.entry), trace_of(deployment, evaluation))
+    sealed = correction or evaluation.dataset.outcomes
+    assert sealed is not None and sealed.sealed_blob is not None
+    return deployment.blobs.read(sealed.sealed_blob)
+
+
+def write_report(deployment: Deployment, evaluation: EvaluationHistory, compute: Compute) -> Report:
+    facts, row, then = deployment.facts(SYSTEM), evaluation.row, evaluation.row.circumstances
+    references = references_of(facts, evaluation.plan.current.document)
+    timeline = _timeline(facts, evaluation, references)
+
+    def analyse(correction: CorrectionRow | None) -> _Analysis:
+        dataset = references.study.dataset
+        dataset = dataset.model_copy(update={"outcome": correction.outcome}) if correction else dataset
+        study = references.study.model_copy(update={"dataset": dataset, "rivals": then.look.rivals or 1})
+        computed = compute(
+            study, deployment.blobs.read(row.input_blob), open_outcomes(deployment, evaluation, correction)
+        )
+        integrity = after_unblinding(then.integrity, computed.dated_after_outcome)
+        restored = any(event.type == "database_restored" for event in timeline)
+        conclusion = conclude(
+            study,
+            computed.findings,
+            computed.sample,
+            integrity=integrity,
+            blinding=then.blinding,
+            look=then.look,
+            restored=restored,
+        )
+        return _Analysis(computed, integrity, conclusion)
+
+    correction = evaluation.dataset.correction_for(row)
+    analysis, overrides = analyse(correction), []
+    if analysis.conclusion.verdict == "met":
+        overrides = [*(then.overrides or [])]
+        exempt = _last_exempt(evaluation)
+        if exempt is not correction and analyse(exempt).conclusion.verdict != "met":
+            overrides.append(
+                Override(kind="correction", detail="The plan was not met before the outcomes were corrected.")
+            )
+
+    history = takewhile(lambda each: each.evaluation != row.id, record_of(deployment, references.model.identity))
+    return Report(
+        **dict(analysis.computed.findings),
+        evaluation=row.id,
+        origin=deployment.log.origin,
+        issued_at=datetime.now(UTC),
+        verdict="not_independent" if overrides else analysis.conclusion.verdict,
+        criteria_verdict=analysis.conclusion.criteria_verdict,
+        claims=analysis.conclusion.claims,
+        integrity=analysis.integrity,
+        sample=analysis.computed.sample,
+        blinding=then.blinding,
+        plan=references.plan,
+        plan_id=row.plan,
+        plan_version=row.plan_version,
+        amendments=amendments(evaluation.plan.versions),
+        other_plans=then.other_plans,
+        look=then.look,
+        model_history=list(history),
+        standard=references.study.dataset.standard,
+        overrides=overrides or None,
+        correction=correction and _corrected(facts, evaluation, correction),
+        declarations=then.declarations,
+        model=references.model.frozen,
+        comparator_model=references.comparator and references.comparator.frozen,
+        data=then.data,
+        timeline=timeline,
+        software=_software(),
+    )
+
+
+def _last_exempt(evaluation: EvaluationHistory) -> CorrectionRow | None:
+    """The latest outcomes, up to the evaluation's own, on which a `met` needs no override. None stands for the first.
+
+    Those are the first outcomes, and the same with the event level swapped by someone who is no author of the plan.
+    """
+    earlier = [each for each in evaluation.dataset.corrections if each.entry <= (evaluation.row.correction or -1)]
+    authors = evaluation.plan.authors
+    exempt = [each for each in earlier if each.version is None or (each.swapped and each.principal not in authors)]
+    return exempt[-1] if exempt else None
+
+
+def _corrected(facts: Facts, evaluation: EvaluationHistory, correction: CorrectionRow) -> Corrected:
+    of = evaluation.row.corrects
+    return Corrected(
+        of=of,
+        outcomes_changed=correction.outcomes_changed,
+        verdict_before=facts.evaluations.get(of).signed_verdict if of else None,
+        reason=correction.reason,
+        corrected_by=correction.principal,
+    )
+
+
+def _timeline(facts: Facts, evaluation: EvaluationHistory, references: PlanReferences) -> list[Event]:
+    row, dataset = evaluation.row, evaluation.dataset
+    files = [each.file for each in dataset.attachments] + [each.file for each in dataset.corrections]
+    files += filter(None, [references.predictions_file, references.model.development_file])
+    subjects = [*(each.id for each in evaluation.plan.evaluations), row.plan, row.dataset, *references.models, *files]
+    entries = {each.position: read_entry(each.position, each.leaf) for each in facts.log.timeline(subjects, row.entry)}
+    names = {each.id: each.name for each in facts.principals.among({entry.principal for entry in entries.values()})}
+    return [
+        Event(
+            index=index,
+            type=entry.type,
+            time=entry.time,
+            principal=names.get(entry.principal, entry.principal),
+            subject=entry.subject,
+        )
+        for index, entry in entries.items()
+    ]
+
+
+@cache
+def _software() -> dict[str, str]:
+    return {name: installed_version(name) for name in ("foreseal", "numpy", "scipy", "polars")}

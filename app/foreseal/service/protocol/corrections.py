@@ -1,0 +1,137 @@
+"""A custodian's correction: the same frozen plan, patients and predictions, with other outcomes.
+
+The corrected values are stored row for row with those that were sealed first, so every plan's analysis set still fits
+them. They become the dataset's outcomes from then on, which supersedes each report on the old ones.
+"""
+
+from pydantic import ValidationError
+
+from foreseal.schema.access import Caller
+from foreseal.schema.base import digest
+from foreseal.schema.datasets import Columns, Dataset, Outcome
+from foreseal.schema.errors import BadData, Conflict, Invalid, ReportPending
+from foreseal.schema.evaluations import Correction, EvaluationView
+from foreseal.schema.faults import describe_faults
+from foreseal.schema.matching import name_key
+from foreseal.service.deployment import Deployment
+from foreseal.service.protocol.datasets import refuse_unsealing
+from foreseal.service.protocol.evaluations import get_evaluation
+from foreseal.service.protocol.files import named_file, source
+from foreseal.service.protocol.unblinding import record_unblinding
+from foreseal.service.review.outcome_facts import StoredCohort
+from foreseal.service.review.snapshot import corrected_data
+from foreseal.store.histories import DatasetHistory, EvaluationHistory
+from foreseal.store.ids import new_id
+from foreseal.store.tables import CorrectionRow, EvaluationRow, FileRow
+from foreseal.tables import Outcomes, read_cohort, read_outcomes
+from foreseal.tables.ids import id_frame
+
+
+def correct(deployment: Deployment, caller: Caller, id: str, request: Correction) -> tuple[EvaluationView, bool]:
+    """The evaluation that replaces this one, and whether this request began it."""
+    facts = deployment.facts(caller)
+    old = facts.evaluations.get(id)
+    dataset, last = old.dataset, old.dataset.last_correction
+    caller.require_own("custodian", dataset.row.principal)
+    facts.files.refuse_erased(dataset.row.id)
+    if old.signed_verdict is None:
+        raise ReportPending("The evaluation has no report yet, so there is nothing to correct.")
+    assert dataset.cohort and dataset.outcomes and dataset.outcomes.sealed_blob
+
+    first_file = dataset.files[dataset.outcomes.file]
+    file = dataset.files[last.file] if last else first_file
+    file = named_file(deployment, caller, "file", request.file) if request.file else file
+    document = _with_outcome(dataset, request.outcome or (last.outcome if last else dataset.row.document.outcome))
+    as_at_first = (file.sha256, document.outcome) == (first_file.sha256, dataset.row.document.outcome)
+    version = None if as_at_first else digest([file.sha256, digest(document.outcome)])
+    if same := _corrected_before(old, version):
+        return get_evaluation(deployment, caller, same), False
+
+    cohort, replaced = StoredCohort(deployment, dataset, dataset.cohort), dataset.correction_for(old.row)
+    aligned = cohort.align(
+        _read(deployment, cohort, document, file), replaced.sealed_blob if replaced else dataset.outcomes.sealed_blob
+    )
+    with deployment.blobs.staging() as staging:
+        correction = CorrectionRow(
+            dataset=dataset.row.id,
+            file=file.id,
+            outcome=document.outcome,
+            sealed_blob=staging.put(aligned.sealed, scope=dataset.row.id),
+            version=version,
+            outcomes_changed=aligned.changed,
+            swapped=int(aligned.swapped and file.sha256 == first_file.sha256),
+            reason=request.reason,
+        )
+        with deployment.log.writing(caller) as writing:
+            if same := _corrected_before(facts.evaluations.get(id), version):
+                return get_evaluation(deployment, caller, same), False
+            facts.files.refuse_erased(dataset.row.id, file.id)
+            refuse_unsealing(deployment, dataset.row.id, document, file.sha256)
+            staging.keep(writing.session)
+            writing.record(correction, "outcomes_corrected", dataset.row.id, file=file.id, evaluation=id)
+            row = _replacement(old.row, correction, file)
+            record_unblinding(deployment, writing, row, old.plan.current, facts.models.get(row.model).row)
+    deployment.queue.wake()
+    return get_evaluation(deployment, caller, row.id), True
+
+
+def _with_outcome(dataset: DatasetHistory, outcome: Outcome) -> Dataset:
+    """Every plan on the dataset was written for its outcome, so a correction may not make it another."""
+    first = dataset.row.document.outcome
+    if (outcome.kind, name_key(outcome.name), len(outcome.columns)) != (
+        first.kind,
+        name_key(first.name),
+        len(first.columns),
+    ):
+        raise Invalid("outcome: a correction keeps the outcome's name and kind, and has a date if it had one.")
+    try:
+        return Dataset(**dict(dataset.row.document) | {"outcome": outcome})
+    except ValidationError as error:
+        raise Invalid(describe_faults(error.errors())) from None
+
+
+def _corrected_before(old: EvaluationHistory, version: str | None) -> str | None:
+    """The evaluation that has made this very correction. It raises if there is nothing here to correct."""
+    own, later = old.dataset.correction_for(old.row), old.corrected_by
+    if later and (made := old.dataset.correction_for(later)) and made.version == version:
+        return later.id
+    if later:
+        raise Conflict(f"{old.row.id} was corrected already. Correct the evaluation that replaced it, {later.id}.")
+    if version == (own and own.version):
+        raise Invalid("The report already rests on this file and this outcome. Give another file, or another outcome.")
+    return None
+
+
+def _read(deployment: Deployment, cohort: StoredCohort, document: Dataset, file: FileRow) -> Outcomes:
+    """Outcomes are joined by id. Where ids repeat, the file must have the cohort's rows in the cohort's order."""
+    content, columns = source(deployment, file), document.columns
+    try:
+        return read_outcomes(content, document, deployment.limits)
+    except BadData:
+        if not cohort.records.repeats or columns.record_id:
+            raise
+    per_site = {"site": columns.site, "ids_per_site": True} if columns.ids_per_site else {}
+    ids_alone = Columns.model_validate({"patient_id": columns.patient_id, "usable": [], **per_site})
+    bare = document.model_copy(update={"columns": ids_alone, "outcomes_follow": False})
+    read = read_cohort(content, bare, deployment.limits)
+    if read.outcomes is None or not id_frame(read.table, columns.ids).equals(id_frame(cohort.table, columns.ids)):
+        raise BadData("patients have several rows and no record_id, so the file must keep the cohort's rows in order")
+    return read.outcomes
+
+
+def _replacement(old: EvaluationRow, correction: CorrectionRow, file: FileRow) -> EvaluationRow:
+    """It shares the old evaluation's analysis set, checks and share of the error rate."""
+    data = corrected_data(old.circumstances.data, correction, file)
+    return EvaluationRow(
+        id=new_id("evaluation"),
+        plan=old.plan,
+        plan_version=old.plan_version,
+        model=old.model,
+        dataset=old.dataset,
+        circumstances=old.circumstances.model_copy(update={"data": data}),
+        input_blob=old.input_blob,
+        rows_blob=old.rows_blob,
+        patients_blob=old.patients_blob,
+        correction=correction.entry,
+        corrects=old.id,
+    )

@@ -1,0 +1,156 @@
+"""What can be said about a plan while it is blind. Registration records this, and a preview only shows it.
+
+Without a grant, the documents alone are checked, so no reply depends on a row of the cohort.
+"""
+
+from dataclasses import dataclass
+
+from foreseal.approval import Dossier, judge
+from foreseal.engine.analysis_set.final_rows import blind_rows
+from foreseal.engine.planning.assurance import assure
+from foreseal.engine.planning.validation import check_plan
+from foreseal.integrity.checks import checks_without_rows
+from foreseal.schema.access import Caller
+from foreseal.schema.base import digest
+from foreseal.schema.errors import Conflict, Invalid, UnsoundPlan
+from foreseal.schema.faults import named_by
+from foreseal.schema.plans import Plan
+from foreseal.schema.registration import Preview, PreviewRequest
+from foreseal.service.deployment import Deployment
+from foreseal.service.protocol.files import named_file
+from foreseal.service.protocol.grants import has_grant
+from foreseal.service.protocol.models import read_model
+from foreseal.service.review.blind_dossier import blind_dossier
+from foreseal.service.review.overlapping_cohorts import retry_on_conflict
+from foreseal.service.review.plan_content import content_digest, named_ids
+from foreseal.service.review.plan_review import PlanUnderReview, review_plan
+from foreseal.service.review.references import DraftModel, PlanReferences, references_of
+from foreseal.service.review.scored_cohort import load_predictions, open_cohort
+from foreseal.store.histories import PlanHistory
+from foreseal.store.queries import Facts
+from foreseal.wording import listed
+
+
+@dataclass(frozen=True)
+class BlindFindings:
+    dossier: Dossier
+    review: PlanUnderReview | None
+    unread_because: str | None = None
+    """Why there is no review of the cohort's rows."""
+
+
+def preview_plan(deployment: Deployment, caller: Caller, request: PreviewRequest) -> Preview:
+    """What unblinding would find now. A plan that is registered already keeps the time at which it was frozen."""
+    caller.require("analyst")
+    facts = deployment.facts(caller)
+    model, draft = _model_of(deployment, facts, request)
+    plan = request.plan(model)
+    references = valid_references(deployment, facts, plan, draft)
+    registered = facts.plans.own_with_digest(digest(plan))
+    if request.amends:
+        with named_by("amends"):
+            registered = facts.plans.get(request.amends)
+        require_amendable(caller, registered, plan)
+
+    found = retry_on_conflict(lambda: blind_findings(deployment, facts, references, registered))
+    review = found.review
+    study = references.study.model_copy(update={"rivals": review.look.rivals}) if review else references.study
+    assurance = assure(study, blind_rows(study, review.blind_set)) if review else found.unread_because
+    return Preview(
+        integrity=list(found.dossier.checks),
+        shortfalls=judge(found.dossier, request.standard).shortfalls,
+        look=review and review.look,
+        other_plans=review.other_plans if review else [],
+        assurance=None if isinstance(assurance, str) else assurance,
+        assurance_reason=assurance if isinstance(assurance, str) else None,
+    )
+
+
+def valid_references(
+    deployment: Deployment, facts: Facts, plan: Plan, draft: DraftModel | None = None
+) -> PlanReferences:
+    """Raises unless the documents make a plan that the caller may register."""
+    facts.caller.require("analyst")
+    references = references_of(facts, plan, draft)
+    if references.predictions_file:
+        named_file(deployment, facts.caller, "predictions.file", references.predictions_file)
+    require_usable(facts, references)
+    check_plan(references.study, deployment.limits)
+    return references
+
+
+def require_usable(facts: Facts, references: PlanReferences) -> None:
+    facts.files.refuse_erased(*references.erasable)
+    for model in references.models:
+        if facts.models.get(model).withdrawn:
+            raise Conflict(f"{model} was withdrawn. Register the model again.")
+
+
+def require_amendable(caller: Caller, registered: PlanHistory, plan: Plan) -> None:
+    caller.require_own("analyst", registered.current.owner)
+    if (plan.model, plan.dataset) != (registered.current.model, registered.current.dataset):
+        raise Invalid("plan: an amendment keeps the plan's model and dataset. Register a new plan for others.")
+
+
+def blind_findings(
+    deployment: Deployment, facts: Facts, references: PlanReferences, registered: PlanHistory | None
+) -> BlindFindings:
+    """`registered` is the plan of which this is a version, or would be the next."""
+    id, authors = (registered.id, registered.authors) if registered else (None, set())
+    authors = {facts.caller.id, *authors}
+    dataset = references.dataset
+    granted = has_grant(facts, dataset.row, digest(references.plan))
+    why = "The cohort has not arrived." if granted else "Without the custodian's grant, the cohort is not read."
+    checks = checks_without_rows(references.study, why)
+    if dataset.row.document.standard:
+        _refuse_hopeless(blind_dossier(deployment, references, id, authors, checks, None))
+
+    if granted and (cohort := open_cohort(deployment, references)):
+        review = review_plan(cohort, registered, authors)
+        return BlindFindings(blind_dossier(deployment, references, id, authors, review.checks, review), review)
+
+    load_predictions(deployment, references.study)  # the analyst's own file is refused now if it is bad
+    if earlier := _earlier_plans(deployment, references, registered):
+        order = f" This model's plans on this dataset go in order, so {listed(earlier)} must be met first."
+        checks = [
+            each.model_copy(update={"detail": each.detail + order}) if each.check == "prior_exposure" else each
+            for each in checks
+        ]
+    return BlindFindings(blind_dossier(deployment, references, id, authors, checks, None), None, why)
+
+
+def _model_of(deployment: Deployment, facts: Facts, request: PreviewRequest) -> tuple[str, DraftModel | None]:
+    """The id of the plan's model. One that is written out has a draft too, unless it is registered just so."""
+    if isinstance(request.model, str):
+        return request.model, None
+    holder = facts.models.named(request.model.name, request.model.version)
+    if holder and holder.row.document == request.model:
+        return holder.row.id, None
+    draft = read_model(deployment, facts.caller, request.model)
+    return draft.row.id, draft
+
+
+def _refuse_hopeless(documents: Dossier) -> None:
+    """A plan that could never satisfy its dataset's standard is refused."""
+    for shortfall in judge(documents).shortfalls:
+        if shortfall.code in ("standard", "weak_criteria"):
+            raise UnsoundPlan(f"The plan cannot satisfy the dataset's standard. {shortfall.detail} {shortfall.remedy}")
+
+
+def _earlier_plans(deployment: Deployment, references: PlanReferences, registered: PlanHistory | None) -> list[str]:
+    """The same model's earlier plans on the same dataset that have not been met, which the documents show."""
+    plans = deployment.exposure.plans_on([references.plan.dataset])
+    if registered:
+        plans = [plan for plan in plans if plan.versions[0].entry < registered.versions[0].entry]
+    named = {
+        id for document in (references.plan, *(plan.current.document for plan in plans)) for id in named_ids(document)
+    }
+    digests = deployment.exposure.content_digests(named) | {references.model.id: references.model.identity}
+    return [
+        plan.id
+        for plan in plans
+        if digests[plan.current.model] == references.model.identity
+        and plan.verdict != "met"
+        and not plan.withdrawal
+        and content_digest(plan.current.document, digests) != content_digest(references.plan, digests)
+    ]

@@ -1,0 +1,143 @@
+"""The few things that are worked out from outcome values outside an evaluation's job. No value leaves this module.
+
+- Whether two datasets' outcomes agree. One of the two must have been unblinded already.
+- Whether any outcome is dated before its prediction, as one yes or no.
+- How a custodian's corrected outcomes line up with those that were unblinded.
+
+Each is about a whole dataset, and never about rows that an analyst picked.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from foreseal.integrity.linkage.matching import RowKeys
+from foreseal.integrity.linkage.outcome_agreement import Agreement, RowOutcomes, agreement
+from foreseal.integrity.linkage.records import Records
+from foreseal.schema.errors import BadData
+from foreseal.service.cohorts import load_cohort, load_outcome_index, records_in_any_namespace
+from foreseal.service.deployment import Deployment
+from foreseal.store.histories import DatasetHistory
+from foreseal.store.tables import Attachment
+from foreseal.tables import OutcomeIndex, Outcomes, Table
+from foreseal.tables.outcome_values import OutcomeValues
+from foreseal.wording import counted
+
+
+@dataclass(frozen=True)
+class AlignedOutcomes:
+    """Corrected outcomes, row for row with the ones that were sealed first."""
+
+    sealed: bytes
+    changed: int
+    swapped: bool
+
+
+@dataclass(frozen=True)
+class StoredCohort:
+    """One cohort of a dataset, which is read when it is first needed."""
+
+    deployment: Deployment
+    dataset: DatasetHistory
+    attachment: Attachment
+
+    @cached_property
+    def table(self) -> Table:
+        return load_cohort(self.deployment, self.attachment)
+
+    @cached_property
+    def records(self) -> Records:
+        return records_in_any_namespace(self.deployment, self.table, self.dataset.row.document)
+
+    @cached_property
+    def outcome_index(self) -> OutcomeIndex | None:
+        """None while the outcomes are awaited, and for a cohort that was replaced."""
+        outcomes = self.dataset.outcomes
+        if outcomes is None or not self.dataset.in_force(self.attachment):
+            return None
+        return load_outcome_index(self.deployment, outcomes)
+
+    def agreement_with(self, other: "StoredCohort", keys: RowKeys) -> Agreement:
+        """The strongest agreement between any version of each side's outcomes."""
+        if not other.dataset.unblinded or self.outcome_index is None or other.outcome_index is None:
+            return "unknown"
+        pairs = keys.patient_pairs(self.records.patients, other.records.patients)
+        if pairs.is_empty():
+            return "unknown"
+        found = {
+            agreement(ours, theirs, pairs, self.records.ids)
+            for ours in self._versions()
+            for theirs in other._versions()
+        }
+        strongest_first: list[Agreement] = ["agree", "agree_or_sorted", "unknown", "unrelated"]
+        return next((each for each in strongest_first if each in found), "unknown")
+
+    @cached_property
+    def has_early_outcome(self) -> bool:
+        document = self.dataset.row.document
+        if self.outcome_index is None or not (document.columns.date and getattr(document.outcome, "date", None)):
+            return False
+        dates = self._values(self._blobs[-1])["outcome_date"].gather(self._outcome_rows(self.outcome_index))
+        return (dates < self.records.dates).any()
+
+    def align(self, corrected: Outcomes, replaced_blob: str) -> AlignedOutcomes:
+        """A correction keeps the patients: each who had an outcome needs one, and one who had none gains none."""
+        assert self.outcome_index is not None
+        if corrected.index.below_limit and not self.outcome_index.below_limit:
+            raise BadData("some corrected outcomes are written as below a limit, for which no plan has said what to do")
+        rows = {"first": self._outcome_rows(self.outcome_index), "new": self._outcome_rows(corrected.index)}
+        pairs = pl.DataFrame(rows).drop_nulls("first")
+        if lacking := pairs["new"].null_count():
+            raise BadData(
+                f"the corrected file has no outcome for {counted(lacking, 'row')} of the cohort that had one. A "
+                "correction keeps the patients: give each an outcome, or retract the report"
+            )
+        values = pairs.select("first").hstack(corrected.values.rows[pairs["new"]]).unique()
+        if values["first"].is_duplicated().any():
+            raise BadData("the outcomes had one row for each patient, and the corrected file gives a patient several")
+        first, replaced = self._values(self._blobs[0]), self._values(replaced_blob)
+        aligned = (
+            first.with_row_index("first").select("first").join(values, on="first", how="left", maintain_order="left")
+        )
+        used = aligned["first"].is_in(values["first"].implode())
+        aligned = aligned.drop("first")
+        changed = aligned.filter(used).to_struct().ne_missing(replaced.filter(used).to_struct()).sum()
+        swapped = aligned.filter(used).equals(_swapped(first).filter(used))
+        return AlignedOutcomes(OutcomeValues(aligned).to_bytes(), int(changed), swapped)
+
+    @property
+    def _blobs(self) -> list[str]:
+        """The outcomes that were sealed first, and then those of the last correction."""
+        outcomes, corrected = self.dataset.outcomes, self.dataset.last_correction
+        assert outcomes is not None and outcomes.sealed_blob is not None
+        return [outcomes.sealed_blob, *([corrected.sealed_blob] if corrected else [])]
+
+    def _values(self, blob: str) -> pl.DataFrame:
+        return OutcomeValues.from_bytes(self.deployment.blobs.read(blob)).rows
+
+    def _outcome_rows(self, index: OutcomeIndex) -> pl.Series:
+        return index.locate(self.table, self.dataset.row.document)
+
+    def _versions(self) -> list[RowOutcomes]:
+        assert self.outcome_index is not None
+        try:
+            rows = self._outcome_rows(self.outcome_index)
+        except BadData:  # the custodian has replaced one of two files, and the other does not join with it yet
+            return []
+        return [
+            RowOutcomes(self.records.patients, _one_column(self._values(blob)).gather(rows)) for blob in self._blobs
+        ]
+
+
+def _one_column(values: pl.DataFrame) -> pl.Series:
+    if "status" in values.columns:
+        return values["status"] == 1
+    return values["event" if "event" in values.columns else "value"]
+
+
+def _swapped(values: pl.DataFrame) -> pl.DataFrame:
+    """With event and non-event, or event and censoring, changed round."""
+    if "status" in values.columns:
+        return values.with_columns(pl.col("status").replace({0: 1, 1: 0}))
+    return values.with_columns(~pl.col("event")) if "event" in values.columns else values.clear(values.height)

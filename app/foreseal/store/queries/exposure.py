@@ -1,0 +1,118 @@
+"""The queries that take no caller. A look at a patient, and a model's failure, count whoever may see them."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from foreseal.schema.datasets import Dataset
+from foreseal.store.database import Database
+from foreseal.store.histories import DatasetHistory, EvaluationHistory, ModelHistory, PlanHistory
+from foreseal.store.queries.datasets import dataset_histories
+from foreseal.store.queries.evaluations import evaluation_histories
+from foreseal.store.queries.models import model_histories
+from foreseal.store.queries.plans import plan_histories, plans_where
+from foreseal.store.tables import (
+    Attachment,
+    CorrectionRow,
+    DatasetRow,
+    DeclarationRow,
+    Erasure,
+    EvaluationRow,
+    FileRow,
+    ModelRow,
+    ModelWithdrawal,
+    PlanVersion,
+    ReportRow,
+    Restore,
+    Withdrawal,
+)
+
+
+@dataclass(frozen=True)
+class ExposureQueries:
+    database: Database
+
+    def datasets(self, ids: Collection[str]) -> list[DatasetHistory]:
+        return dataset_histories(self.database, ids)
+
+    def datasets_on_bytes(self, digests: Collection[str]) -> list[DatasetHistory]:
+        """The datasets to which a file with one of these digests was ever attached."""
+        ids = self.database.all(sa.select(Attachment.dataset).join(FileRow).where(FileRow.sha256.in_(digests)))
+        return self.datasets(ids)
+
+    def dataset_of(self, evaluation: str) -> str | None:
+        return self.database.first(sa.select(EvaluationRow.dataset).filter_by(id=evaluation))
+
+    def uploads(self, digests: Collection[str]) -> Sequence[FileRow]:
+        return self.database.all(sa.select(FileRow).where(FileRow.sha256.in_(digests)))
+
+    def plans(self, ids: Collection[str]) -> list[PlanHistory]:
+        return plan_histories(self.database, ids)
+
+    def plans_on(self, datasets: Collection[str]) -> list[PlanHistory]:
+        return plans_where(self.database, PlanVersion.dataset.in_(datasets))
+
+    def content_digests(self, ids: Collection[str]) -> dict[str, str]:
+        """The identity of each of these models, and the SHA-256 of each of these files."""
+        models = sa.select(ModelRow.id, ModelRow.identity).where(ModelRow.id.in_(ids))
+        files = sa.select(FileRow.id, FileRow.sha256).where(FileRow.id.in_(ids))
+        return dict(self.database.rows(sa.select(*models.union_all(files).subquery().c)))
+
+    def erasures(self, subjects: Collection[str]) -> dict[str, int]:
+        """The entry at which each of those that are erased was erased."""
+        return dict(self.database.rows(sa.select(Erasure.subject, Erasure.entry).where(Erasure.subject.in_(subjects))))
+
+    def declarations(self, dataset: str) -> Sequence[DeclarationRow]:
+        """Those made on this dataset, and those that name it."""
+        about = (DeclarationRow.dataset == dataset) | (DeclarationRow.other == dataset)
+        return self.database.all(sa.select(DeclarationRow).where(about).order_by(DeclarationRow.entry))
+
+    def restores(self) -> Sequence[Restore]:
+        return self.database.all(sa.select(Restore))
+
+    def registrations(self, identity: str) -> list[ModelHistory]:
+        """Every registration of one model, under any name."""
+        return model_histories(self.database, ModelRow.identity == identity)
+
+    def evaluations_of(self, identities: Collection[str]) -> list[EvaluationHistory]:
+        models = sa.select(ModelRow.id).where(ModelRow.identity.in_(identities))
+        return evaluation_histories(self.database, EvaluationRow.model.in_(models))
+
+    def envelopes(self, evaluations: Collection[str]) -> dict[str, str]:
+        query = sa.select(ReportRow.evaluation, ReportRow.envelope).where(ReportRow.evaluation.in_(evaluations))
+        return dict(self.database.rows(query))
+
+    def cohorts_attached(self, entries: range) -> list[tuple[Attachment, Dataset]]:
+        query = sa.select(Attachment, DatasetRow.document).join(DatasetRow).where(Attachment.part == "cohort")
+        rows = self.database.rows(query.where(Attachment.entry >= entries.start, Attachment.entry < entries.stop))
+        return [(cohort, dataset) for cohort, dataset in rows]
+
+    def erased_in(self, entries: range) -> set[str]:
+        query = sa.select(Erasure.subject).where(Erasure.entry >= entries.start, Erasure.entry < entries.stop)
+        return set(self.database.all(query))
+
+    def looks_at(self, datasets: Collection[str]) -> list[tuple[EvaluationRow, Dataset]]:
+        query = sa.select(EvaluationRow, DatasetRow.document).join(DatasetRow).where(DatasetRow.id.in_(datasets))
+        return [(look, dataset) for look, dataset in self.database.rows(query.where(EvaluationRow.corrects.is_(None)))]
+
+    def cohorts_changed_since(self, entry: int) -> bool:
+        """Whether any file was attached, or anything erased, from that entry on."""
+        return self._any(sa.select(table.entry).where(table.entry >= entry) for table in (Attachment, Erasure))
+
+    def changed_since(self, entry: int, datasets: Collection[str], identity: str) -> bool:
+        """Whether anything that the review of a plan reads was logged from that entry on."""
+        about_datasets = (Attachment, CorrectionRow, PlanVersion, Withdrawal, EvaluationRow)
+        return self._any(
+            [
+                *(
+                    sa.select(each.entry).where(each.entry >= entry, each.dataset.in_(datasets))
+                    for each in about_datasets
+                ),
+                *(sa.select(each.entry).where(each.entry >= entry) for each in (Erasure, ModelWithdrawal)),
+                sa.select(ModelRow.entry).where(ModelRow.entry >= entry, ModelRow.identity == identity),
+            ]
+        )
+
+    def _any(self, queries: Iterable[sa.Select[int]]) -> bool:
+        return self.database.one(sa.select(sa.or_(*(query.exists() for query in queries))))

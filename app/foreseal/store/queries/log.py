@@ -1,0 +1,34 @@
+"""The log's entries, and the keys that have signed it."""
+
+from collections.abc import Collection, Sequence
+
+import sqlalchemy as sa
+
+from foreseal.store.queries.base import Cursor, Queries, Slice, given
+from foreseal.store.tables import KeyEpoch, LogEntry, Restore
+
+
+class LogQueries(Queries):
+    def listed(self, cursor: Cursor, subject: str | None) -> Slice[LogEntry]:
+        query = sa.select(LogEntry).filter_by(**given(subject=subject)).where(LogEntry.position >= cursor.start)
+        rows = self.database.all(query.order_by(LogEntry.position).limit(cursor.limit + 1))
+        return Slice(rows[: cursor.limit], rows[-1].position if len(rows) > cursor.limit else None)
+
+    def at(self, positions: Collection[int]) -> dict[int, LogEntry]:
+        return {
+            row.position: row for row in self.database.all(sa.select(LogEntry).where(LogEntry.position.in_(positions)))
+        }
+
+    def timeline(self, subjects: Collection[str], until: int) -> Sequence[LogEntry]:
+        """The entries about these subjects up to that place, and every restore, since a later one can affect them."""
+        about = sa.select(LogEntry.position).where(LogEntry.subject.in_(subjects), LogEntry.position <= until)
+        query = sa.select(LogEntry).where(LogEntry.position.in_(about.union(sa.select(Restore.entry))))
+        return self.database.all(query.order_by(LogEntry.position))
+
+    def deployment_id(self) -> str | None:
+        """None in a database that holds no deployment yet."""
+        return self.database.first(sa.select(KeyEpoch.deployment).order_by(KeyEpoch.entry))
+
+    def key_epochs(self) -> Sequence[KeyEpoch]:
+        """The newest first."""
+        return self.database.all(sa.select(KeyEpoch).order_by(KeyEpoch.entry.desc()))

@@ -1,0 +1,53 @@
+"""Plans, with their versions and how they ended."""
+
+from collections.abc import Collection
+
+import sqlalchemy as sa
+
+from foreseal.store.database import Database
+from foreseal.store.histories import PlanHistory
+from foreseal.store.queries.base import Cursor, Queries, Slice, found, given, grouped
+from foreseal.store.tables import EvaluationRow, PlanVersion, ReportRow, Withdrawal
+
+
+def plan_histories(database: Database, ids: Collection[str]) -> list[PlanHistory]:
+    """Of those ids that name a plan, in the order of registration."""
+    if not ids:
+        return []
+    # The ends of a plan are read first. Its versions cannot change after either, so the three statements agree.
+    withdrawals = {row.plan: row for row in database.all(sa.select(Withdrawal).where(Withdrawal.plan.in_(ids)))}
+    looks = sa.select(EvaluationRow, ReportRow.verdict).outerjoin(ReportRow).where(EvaluationRow.plan.in_(ids))
+    evaluated = database.rows(looks.order_by(EvaluationRow.entry))
+    evaluations = grouped((row for row, _ in evaluated), lambda row: row.plan)
+    verdicts = {row.plan: verdict for row, verdict in evaluated}
+    versions = grouped(database.all(sa.select(PlanVersion).where(PlanVersion.plan.in_(ids))), lambda row: row.plan)
+    return [PlanHistory(rows, withdrawals.get(id), evaluations[id], verdicts.get(id)) for id, rows in versions.items()]
+
+
+def plans_where(database: Database, *conditions: sa.ColumnElement[bool]) -> list[PlanHistory]:
+    """The plans that have a version which meets the conditions."""
+    return plan_histories(database, database.all(sa.select(PlanVersion.plan).where(*conditions).distinct()))
+
+
+class PlanQueries(Queries):
+    def get(self, id: str) -> PlanHistory:
+        return found(plan_histories(self.database, [id]), "plan", id)
+
+    def listed(self, cursor: Cursor, model: str | None, dataset: str | None) -> Slice[PlanHistory]:
+        rows = self._slice(sa.select(PlanVersion).filter_by(version=1, **given(model=model, dataset=dataset)), cursor)
+        return Slice(plan_histories(self.database, [row.plan for row in rows.items]), rows.next)
+
+    def own_with_digest(self, digest: str) -> PlanHistory | None:
+        """The caller's plan that has this document as any of its versions, unless it was withdrawn."""
+        same = plans_where(self.database, PlanVersion.digest == digest, PlanVersion.owner == self.caller.id)
+        return next((plan for plan in same if not plan.withdrawal), None)
+
+    def using_model(self, model: str) -> list[PlanHistory]:
+        """The plans that name this model, as the one to validate or as the comparator."""
+        return plans_where(self.database, sa.cast(PlanVersion.document, sa.Text).contains(f'"model":"{model}"'))
+
+    def on_datasets(self, datasets: Collection[str]) -> list[PlanHistory]:
+        return plans_where(self.database, PlanVersion.dataset.in_(datasets))
+
+    def predicting_with(self, file: str) -> list[PlanHistory]:
+        return plans_where(self.database, PlanVersion.predictions_file == file)

@@ -1,0 +1,33 @@
+"""Principals. Each change adds a row, and a principal's latest row is its state."""
+
+from collections.abc import Collection, Sequence
+
+import sqlalchemy as sa
+from sqlalchemy.orm import aliased
+
+from foreseal.store.queries.base import Cursor, Queries, Slice, found
+from foreseal.store.tables import PrincipalRow
+
+_other = aliased(PrincipalRow)
+_SAME = _other.id == PrincipalRow.id
+_LATEST = sa.select(PrincipalRow).where(~sa.exists().where(_SAME, _other.entry > PrincipalRow.entry))
+_FIRST = sa.select(PrincipalRow).where(~sa.exists().where(_SAME, _other.entry < PrincipalRow.entry))
+
+
+class PrincipalQueries(Queries):
+    def get(self, id: str) -> PrincipalRow:
+        return found(self.among([id]), "principal", id)
+
+    def among(self, ids: Collection[str]) -> Sequence[PrincipalRow]:
+        return self.database.all(_LATEST.where(PrincipalRow.id.in_(ids)))
+
+    def listed(self, cursor: Cursor) -> Slice[PrincipalRow]:
+        first = self._slice(_FIRST, cursor)
+        latest = {row.id: row for row in self.among([row.id for row in first.items])}
+        return Slice([latest[row.id] for row in first.items], first.next)
+
+    def with_token(self, token_hash: str) -> PrincipalRow | None:
+        return self.database.first(_LATEST.where(PrincipalRow.token_hash == token_hash))
+
+    def active(self) -> Sequence[PrincipalRow]:
+        return self.database.all(_LATEST.where(PrincipalRow.token_hash.is_not(None)))

@@ -1,0 +1,150 @@
+"""The two honest ways on: a custodian corrects the outcomes, or declares a match false. Neither earns an approval."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from foreseal.attest.bundle import verify_bundle
+from foreseal.attest.keys import load_public_key
+from foreseal.attest.verification import read_bundle
+from foreseal.schema.standards import Standard
+from foreseal.service.operations.checking import alterations
+from tests.support.driver import check, refused
+from tests.support.studies import cohort, dataset_document, firm
+
+OUTCOME = dataset_document()["outcome"]
+
+
+def flipped(table, rows):
+    return table.with_columns(pl.col("outcome").xor((pl.int_range(pl.len()) < rows).cast(pl.Int64)))
+
+
+def shuffled(table):
+    return table.with_columns(pl.col("outcome").shuffle(seed=1))
+
+
+def verified(who, report):
+    bundle = read_bundle(who.send("GET", f"/v1/evaluations/{report['evaluation']}/bundle").content)
+    return verify_bundle(bundle, [load_public_key(who.get("/v1/keys")["keys"][0]["pem"].encode())]).require()
+
+
+def study(team, table, **fields):
+    return team.analyst.evaluate(
+        team.analyst.plan(team.analyst.model(), team.dataset(table, **fields), criteria=firm())
+    )
+
+
+def test_one_corrected_cell_keeps_an_approval(team, deployment):
+    table = cohort(400)
+    first = study(team, table)
+    second = team.custodian.correct(first["evaluation"], flipped(table, 1).select("id", "outcome").reverse())
+    assert (second["correction"]["outcomes_changed"], second["look"]) == (1, first["look"])
+    assert abs(second["sample"]["events"] - first["sample"]["events"]) == 1
+    assert [team.analyst.standing(each) for each in (first, second)] == [("superseded", {"verdict"}), ("met", set())]
+    assert (verified(team.analyst, first).verdict, verified(team.analyst, second).approved) == ("superseded", True)
+    assert team.analyst.unblind(first["plan_id"]) == second["evaluation"]
+    assert list(alterations(deployment)) == []
+
+
+def test_a_correction_that_makes_a_met_is_an_override_however_it_is_reached(team):
+    table = cohort(400)
+    report = team.custodian.correct(study(team, shuffled(table))["evaluation"], table)
+    assert team.analyst.standing(report) == ("not_independent", {"overridden"})
+    accepted = Standard(name="Ours", accept=[report["evaluation"]])
+    assert (verified(team.analyst, report).approved, verified(team.analyst, report).under(accepted).approved) == (
+        False,
+        True,
+    )
+    for event in "01":  # swapping there and back launders nothing
+        report = team.custodian.correct(report["evaluation"], outcome=OUTCOME | {"event": event})
+    assert team.analyst.standing(report) == ("not_independent", {"overridden"})
+
+
+@pytest.mark.parametrize(("author", "standing"), [(False, ("met", set())), (True, ("not_independent", {"overridden"}))])
+def test_a_swapped_event_level_is_exempt_unless_the_author_swaps_it(team, admin, author, standing):
+    custodian = admin if author else team.custodian
+    dataset = custodian.dataset(cohort(400), outcome={"event": "0"})
+    model = admin.model()
+    wrong = admin.evaluate(admin.plan(model, dataset, criteria=firm()))
+    assert admin.standing(custodian.correct(wrong["evaluation"], outcome=OUTCOME)) == standing
+    later = admin.study(cohort(400), model=model, criteria=firm())
+    assert admin.standing(later)[1] == ({"earlier_failure"} if author else set())
+
+
+def test_a_correction_reaches_every_plan_on_the_dataset(team):
+    table, analyst = cohort(400), team.analyst
+    dataset = team.dataset(table)
+    first, second, waiting = (analyst.plan(analyst.model(), dataset, criteria=firm()) for _ in range(3))
+    first, second = analyst.evaluate(first), analyst.evaluate(second)
+    corrected = team.custodian.correct(first["evaluation"], flipped(table, 3))
+    assert analyst.standing(second)[0] == "superseded"
+    reports = corrected, team.custodian.correct(second["evaluation"]), analyst.evaluate(waiting)
+    assert [analyst.standing(each) for each in reports] == [("met", set())] * 3
+    assert {(each["sample"]["events"], each["look"]["rivals"]) for each in reports} == {
+        (flipped(table, 3)["outcome"].sum(), 3)
+    }
+
+
+def test_a_waiting_plan_that_only_the_corrected_outcomes_meet_is_overridden(team):
+    table, analyst = cohort(400), team.analyst
+    dataset = team.dataset(shuffled(table))
+    first, waiting = (analyst.plan(analyst.model(), dataset, criteria=firm()) for _ in range(2))
+    team.custodian.correct(analyst.evaluate(first)["evaluation"], table)
+    assert analyst.standing(analyst.evaluate(waiting)) == ("not_independent", {"overridden"})
+
+
+def test_repeated_rows_are_corrected_row_for_row(admin):
+    table = cohort(300).with_columns(id=pl.format("R{}", pl.int_range(pl.len()) // 3))
+    report = admin.study(table, design={"records": "all"})
+    with refused(422, naming="in order"):
+        admin.correct(report["evaluation"], table.reverse())
+    assert admin.correct(report["evaluation"], flipped(table, 2))["correction"]["outcomes_changed"] == 2
+
+
+def test_what_a_correction_may_not_do(team):
+    table = cohort()
+    report = study(team, table)
+    id, size = report["evaluation"], team.custodian.log_size()
+    for fields, cause in [
+        ({}, "already rests"),
+        ({"outcome": OUTCOME | {"name": "death"}}, "name and kind"),
+        ({"outcome": OUTCOME | {"column": "risk"}}, "no other role"),
+    ]:
+        with refused(422, naming=cause):
+            team.custodian.correct(id, **fields)
+    assert team.custodian.log_size() == size
+    with refused(422, naming="keeps the patients"):
+        team.custodian.correct(id, table.head(150))
+    corrected = team.custodian.correct(id, flipped(table, 1))
+    assert team.custodian.correct(id, flipped(table, 1)) == corrected
+    with refused(409, naming=corrected["evaluation"]):
+        team.custodian.correct(id, flipped(table, 2))
+
+
+def numbered(patients=300):
+    return cohort(patients).with_columns(id=pl.Series(np.arange(patients) + 7 * 10**6))
+
+
+@pytest.mark.parametrize(("author", "standing"), [(False, ("met", set())), (True, ("not_independent", {"overridden"}))])
+def test_a_declaration_sets_a_false_match_aside(team, admin, place, author, standing):
+    earlier, custodian = admin.study(numbered(), place), admin if author else team.custodian
+    dataset = custodian.dataset(numbered(), **place)
+    plan = admin.plan(admin.model(), dataset, criteria=firm())
+    with refused(409, "not_independent", naming=earlier["evaluation"]):
+        admin.unblind(plan)
+    custodian.declare(dataset, earlier["evaluation"])
+    report = admin.report(admin.unblind(plan))
+    assert (admin.standing(report), check(report, "prior_exposure")["status"]) == (standing, "noted")
+    assert report["declarations"][0]["other_patients_than"] == earlier["data"]["id"]
+
+
+def test_a_true_match_cannot_be_declared_away(team, place):
+    table = numbered()
+    first = study(team, table, **place)["data"]["id"]
+    for copy, cause in [(table, "same file"), (table.reverse(), "agree beyond chance")]:
+        with refused(422, naming=cause):
+            team.custodian.declare(team.dataset(copy, **place), first)
+    dataset = team.dataset(numbered(), **place)
+    team.custodian.declare(dataset, first)
+    team.custodian.supply(dataset, "cohort", table.reverse())
+    assert check(team.analyst.preview(team.analyst.model(), dataset), "prior_exposure")["status"] == "failed"
