@@ -79,10 +79,10 @@ class Bins:
         beyond = np.maximum(self.weight_power(2) / factors[self._event] - lightest * self.mass, 0)
         variance = fitted * (1 - fitted)
         at_worst = np.maximum(variance, expit(self.x) * expit(-self.x)) if self._log_odds else variance
-        # Stand-ins vary more than outcomes do, by at least the mean censoring weight of the rarer outcome.
+        # Stand-ins vary more than outcomes do, by about the root mean square of the rarer outcome's weights.
         rarer = min(self.sample.seen, key=self.sample.mean) if self.sample.censored else np.ones(1)
         return np.asarray(
-            rarer[rarer > 0].mean() * factors.min() * (lightest * self.mass * variance + beyond * at_worst)
+            np.sqrt(np.mean(rarer[rarer > 0] ** 2)) * factors.min() * (lightest * self.mass * variance + beyond * at_worst)
         )
 
     def weight_power(self, power: int) -> Floats:

@@ -34,6 +34,13 @@ def smooth_terms(values: Floats) -> list[Floats]:
     return [term / term.std() for term in terms]
 
 
+def local_terms(values: Floats, knots: int) -> list[Floats]:
+    """A linear spline in the rank of rising values: one term for each knot, which falls to 0 at the knots beside it."""
+    ranks = (np.searchsorted(values, values) + np.searchsorted(values, values, "right")) / (2 * len(values))
+    terms = (np.maximum(1 - np.abs(ranks * (knots - 1) - knot), 0) for knot in range(knots))
+    return [term for term in terms if np.ptp(term)]
+
+
 def level_terms(codes: Indices) -> list[Floats]:
     """An indicator for each level but the commonest, which rare levels join."""
     sizes = np.bincount(codes)

@@ -15,7 +15,7 @@ from foreseal.stats.decisions import Decisions
 from foreseal.stats.estimate import Floats, Indices, Mask
 from foreseal.stats.logistic import logit_range
 from foreseal.stats.metric import Needs
-from foreseal.stats.nuisance import design_of, level_terms, smooth_terms
+from foreseal.stats.nuisance import design_of, level_terms, local_terms, smooth_terms
 from foreseal.stats.sample import Sample
 from foreseal.tables import Table
 from foreseal.wording import listed
@@ -50,9 +50,14 @@ def strata(rows: pl.DataFrame) -> list[Indices]:
     return [arm for value in (False, True) if len(arm := np.flatnonzero(rows["arm"].to_numpy() == value))]
 
 
-def design_matrix(spec: AnalysisSpec, rows: pl.DataFrame) -> Floats:
-    """One row of the matrix for each term. The rows of the table are in rising order of prediction."""
-    return design_of(_terms(spec, rows), rows.height)
+def design_matrix(spec: AnalysisSpec, rows: pl.DataFrame, local_knots: int = 0) -> Floats:
+    """One row of the matrix for each term. The rows of the table are in rising order of prediction.
+
+    `local_knots` adds terms that can follow a sudden change along the predictions.
+    """
+    detailed = local_knots > 3 and spec.scale not in (None, "decision")
+    local = local_terms(rows["prediction"].to_numpy(), local_knots) if detailed else []
+    return design_of([*_terms(spec, rows), *local], rows.height)
 
 
 def _terms(spec: AnalysisSpec, rows: pl.DataFrame) -> Iterator[Floats]:

@@ -16,6 +16,7 @@ from foreseal.wording import counted, listed, percent
 
 FEWEST_GAPS = 20
 """With fewer units that lack an outcome there is nothing to fit, and complete cases are analysed."""
+_MOST_KNOTS = 16
 _LEAST_CHANCE = 0.05
 _NEGLIGIBLE_SHARE = 0.01
 _FLOOR = 0.01
@@ -43,7 +44,10 @@ def with_chances(spec: AnalysisSpec, rows: pl.DataFrame) -> pl.DataFrame:
     weight, chance = weight * weight.sum() / (weight @ weight), np.empty(units.height)
     with np.errstate(all="ignore"):
         for part in strata(units):
-            chance[part] = chance_of(observed[part], design_matrix(spec, units[part]), weight[part])
+            # Weights are right only if this fit is, so it gains detail as the rarer kind of row grows in number.
+            rarer = min(weight[part] @ observed[part], weight[part] @ ~observed[part])
+            design = design_matrix(spec, units[part], min(round(rarer**0.4), _MOST_KNOTS))
+            chance[part] = chance_of(observed[part], design, weight[part])
     key = "unit" if "unit" in rows.columns else "position"
     return rows.join(units.select(key, chance=np.maximum(chance, _FLOOR)), on=key, maintain_order="left")
 
