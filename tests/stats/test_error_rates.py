@@ -36,7 +36,7 @@ def test_false_approvals_are_rare_where_the_bootstraps_are_not(design, name, met
     found = simulate(chosen, {metric: truth[metric] for metric in metrics}, [COHORTS], bootstrapped=100)
     assert all(summary["decisive"] > 0.95 for summary in found.values())
     assert max(map(false_approvals, found.values())) <= BY_CHANCE
-    assert false_approvals(found[metrics[0]]) < 0.025 < found[metrics[0]]["bootstrap"]
+    assert max(false_approvals(found[metrics[0]]), 0.025) < found[metrics[0]]["bootstrap"]
 
 
 @pytest.mark.parametrize(

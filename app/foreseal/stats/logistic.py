@@ -82,7 +82,9 @@ class Bins:
         # Stand-ins vary more than outcomes do, by about the root mean square of the rarer outcome's weights.
         rarer = min(self.sample.seen, key=self.sample.mean) if self.sample.censored else np.ones(1)
         return np.asarray(
-            np.sqrt(np.mean(rarer[rarer > 0] ** 2)) * factors.min() * (lightest * self.mass * variance + beyond * at_worst)
+            np.sqrt(np.mean(rarer[rarer > 0] ** 2))
+            * factors.min()
+            * (lightest * self.mass * variance + beyond * at_worst)
         )
 
     def weight_power(self, power: int) -> Floats:
