@@ -1,6 +1,7 @@
 """The study's results as Markdown."""
 
-from benchmarks.error_rates.simulation import false_approvals
+from benchmarks.error_rates.settings import DESIGNS
+from benchmarks.error_rates.simulation import false_approvals, metrics_of
 from foreseal.stats.metrics import METRICS
 
 TITLES = {
@@ -95,10 +96,11 @@ def power(results):
 
 
 def progress(results):
-    measured = [found for settings in results.values() for found in settings.values()]
-    rates = [false_approvals(each) for found in measured for each in found.values()]
-    cells = [f"{sum(map(bool, measured))} of {len(measured)}", f"{len(rates):,}", _percent(max(rates))]
-    return _table(["Settings measured", "Rates", "Worst rate"], [cells])
+    measured = [(each, results[design][each.name]) for design, settings in DESIGNS.items() for each in settings]
+    whole = sum(set(metrics_of(setting)) <= set(found) for setting, found in measured)
+    rates = [false_approvals(each) for _, found in measured for each in found.values()]
+    cells = [f"{whole} of {len(measured)}", f"{len(rates):,}", _percent(max(rates))]
+    return _table(["Settings measured in full", "Rates", "Worst rate"], [cells])
 
 
 TABLES = (progress, power, by_metric, against_bootstrap, by_setting, band)
