@@ -141,3 +141,50 @@ def test_a_model_past_its_memory_is_refused():
 def test_a_model_past_its_time_is_stopped():
     with pytest.raises(BadModel, match="did not finish"):
         check_predictor(declared(event_class="1"), CLASSIFIER, Limits(onnx_seconds=0.01))
+
+
+def with_levels(*steps, **columns):
+    """A fitted pipeline that ignores unknown levels, and its graph."""
+    frame = pd.DataFrame({name: RNG.choice(levels, 200) for name, levels in columns.items()})
+    encoded = make_pipeline(*steps, OneHotEncoder(handle_unknown="ignore"))
+    pipeline = make_pipeline(make_column_transformer((encoded, list(columns))), LogisticRegression()).fit(frame, Y)
+    return pipeline, exported(pipeline, frame)
+
+
+def test_levels_reach_the_graph_in_its_own_spelling():
+    imputer = SimpleImputer(missing_values="", strategy="most_frequent")
+    pipeline, artifact = with_levels(imputer, smoker=["True", "False"], ward=["N/A", "Zürich Ost", "1"])
+    meant = pd.DataFrame({"smoker": ["True", "True", "False", ""], "ward": ["N/A", "Zürich Ost", "1", "1"]})
+    written = {"smoker": ["true", "TRUE", "b'False'", "NA"], "ward": ["N/A", "zu\u0308rich\u00a0ost", "1.00", "1"]}
+    found = predicted(declared("smoker", "ward", event_class="1", accepts_missing=True), artifact, **written)
+    assert found == pytest.approx(pipeline.predict_proba(meant)[:, 1], abs=1e-5)
+    with pytest.raises(BadData, match=r"'ward', row 2.*a level of the ONNX model; give format.missing"):
+        predicted(declared("smoker", "ward", event_class="1"), artifact, **written)
+
+
+@pytest.mark.parametrize(("levels", "new"), [(["ICU", "Surgery"], "F"), ([1, 2], 3)])
+def test_a_level_that_the_graph_does_not_know_is_scored_only_if_declared(levels, new):
+    sexes = ["F", "M"] if isinstance(new, str) else [3, 4]
+    pipeline, artifact = with_levels(sex=sexes, ward=levels)
+    rows = {"sex": sexes, "ward": [levels[0], new]}
+    with pytest.raises(BadData, match=r"'ward', row 3.*not a level that the ONNX model knows.*other_levels"):
+        predicted(declared("sex", "ward", event_class="1"), artifact, **rows)
+    found = predicted(declared("sex", "ward", event_class="1", other_levels={"Ward": [new]}), artifact, **rows)
+    assert found == pytest.approx(pipeline.predict_proba(pd.DataFrame(rows))[:, 1], abs=1e-5)
+
+
+def test_a_level_that_the_graph_tests_for_is_respelt_and_others_pass():
+    body = '[1] {"ICU"}>() e = Equal(a, k) y = Cast<to = 1>(e)'
+    artifact = onnx.load_model_from_string(written(f"k = Constant<value = string{body}", "string[N,1] a"))
+    artifact.opset_import[0].version = 19
+    assert predicted(declared("a"), artifact.SerializeToString(), a=["icu", "Surgery"]).tolist() == [1, 0]
+
+
+def test_reference_rows_catch_swapped_inputs_at_registration():
+    risk = LogisticRegression().fit(X, Y).predict_proba([[1.5, -1]])[0, 1]
+    fields = {"event_class": "1", "reference_rows": [{"inputs": {"a": 1.5, "B": -1}, "prediction": round(risk, 4)}]}
+    check_predictor(declared("a", "b", **fields), CLASSIFIER, LIMITS)
+    with pytest.raises(BadModel, match=rf"reference_rows\[0\].*where {round(risk, 4)} is expected"):
+        check_predictor(declared("b", "a", **fields), CLASSIFIER, LIMITS)
+    with pytest.raises(BadModel, match="exactly the predictor's inputs"):
+        check_predictor(declared("a", "c", **fields), CLASSIFIER, LIMITS)

@@ -5,6 +5,7 @@ import polars as pl
 from foreseal.predictors import linear
 from foreseal.predictors.inputs import Inputs
 from foreseal.predictors.onnx_model import describe_onnx, predict_onnx
+from foreseal.predictors.reference_rows import ReferenceInputs, check_reproduced
 from foreseal.schema.errors import BadModel
 from foreseal.schema.predictors import Cox, Linear, Onnx, Predictor, Regression
 from foreseal.settings import Limits
@@ -18,11 +19,14 @@ def check_predictor(predictor: Predictor, artifact: bytes | None, limits: Limits
         if len(predictor.inputs) > limits.columns:
             raise BadModel(f"predictor: it has more inputs than the {limits.columns:,} columns that a table may have")
         linear.check_linear(predictor)
+    elif isinstance(predictor, Onnx) and predictor.reference_rows:
+        check_reproduced(predictor, predict(predictor, artifact, ReferenceInputs(predictor), limits))
     elif isinstance(predictor, Onnx):
         describe_onnx(predictor, artifact or b"", limits)
 
 
 def required_inputs(predictor: Scorable) -> list[str]:
+    """The columns without which a row has no prediction."""
     if isinstance(predictor, Onnx):
         return [] if predictor.accepts_missing else predictor.inputs
     return linear.required_inputs(predictor)

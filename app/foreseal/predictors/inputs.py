@@ -7,6 +7,8 @@ import polars as pl
 
 
 class Inputs(Protocol):
+    """The methods are those of `tables.Table`, which explains each."""
+
     @property
     def height(self) -> int: ...
 
@@ -15,6 +17,8 @@ class Inputs(Protocol):
     def numbers(self, column: str) -> pl.Series: ...
 
     def text(self, column: str) -> pl.Series: ...
+
+    def written(self, column: str) -> pl.Series: ...
 
     def encode(self, column: str, codes: Mapping[str, int]) -> pl.Series: ...
 

@@ -2,14 +2,14 @@
 
 import io
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import onnx
 import onnxruntime
 from numpy.typing import NDArray
 
+from foreseal.predictors.onnx_graph import class_labels, load_frozen, trace_levels
 from foreseal.schema.errors import BadModel
 from foreseal.schema.matching import column_key, level_key
 
@@ -21,31 +21,27 @@ _PROBES = 8
 _TYPES = {"float": "float32", "double": "float64", "string": "str"} | {
     name: name for name in ("float16", "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32")
 }
-_RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
+_FIRST_TRACER = 101
+"""No scaled or binned value is likely to be this, and every type of input but bool can hold it."""
 
 
 def answer(task: dict[str, Any], payload: bytes) -> bytes:
-    """With columns, the predictions as Float64. Without, the graph's feeds as JSON, after a trial run."""
+    """With columns, the predictions as Float64. Without, the graph's feeds and levels as JSON, after a trial run."""
     given = dict(np.load(io.BytesIO(payload), allow_pickle=False))
     model = _Model(given.pop("model").tobytes(), task["inputs"], task["event_class"])
     if not given:
         model.try_out()
-        return json.dumps(model.feeds).encode()
+        return json.dumps({"feeds": model.feeds, "levels": model.levels()}).encode()
     columns = [_decode(given, place) for place in range(len(task["inputs"]))]
     return model.predict(columns).tobytes()
 
 
 class _Model:
     def __init__(self, artifact: bytes, inputs: list[str], event_class: str | None) -> None:
-        self.classes = _inspect(artifact)
+        self.graph = load_frozen(artifact)
+        self.classes = class_labels(self.graph)
         self.event_class = event_class
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # Threads would change the order of sums, and so the last digits.
-        options.add_session_config_entry("session.load_model_format", "ONNX")
-        try:
-            self.session = onnxruntime.InferenceSession(artifact, options, providers=["CPUExecutionProvider"])
-        except Exception as error:  # onnxruntime's errors share no base class.
-            raise BadModel(f"the ONNX model cannot be loaded: {str(error)[:300]}") from None
+        self.session = _open(artifact)
         self.feeds = _assign(self.session.get_inputs(), inputs)
         fixed = {rows for tensor in self.session.get_inputs() for rows in tensor.shape[:1] if isinstance(rows, int)}
         if fixed - {1}:
@@ -56,10 +52,23 @@ class _Model:
 
     def try_out(self) -> None:
         """Made-up values may be outside the model's domain, so only a fault in its outputs refuses it."""
-        kinds = {place: feed["type"] for feed in self.feeds for place in feed["columns"]}
-        columns = [np.full(2, "1" if kinds[place] == "str" else 1, dtype=object) for place in sorted(kinds)]
-        if (outputs := self._run(columns, slice(self.batch))) is not None:
+        columns = [np.full(2, "1" if kind == "str" else 1, dtype=object) for kind in self._kinds()]
+        if (outputs := self._run(self.session, columns, slice(self.batch))) is not None:
             self._choose(outputs, min(2, self.batch))
+
+    def levels(self) -> dict[int, dict[str, list[str]]]:
+        """By the place of each input column, the levels that the graph knows for it."""
+        kinds = self._kinds()
+        values = [f"tracer {place}" if kind == "str" else _FIRST_TRACER + place for place, kind in enumerate(kinds)]
+        columns = [np.array([value]) for value in values]
+        tracers = {str(value): place for place, value in enumerate(values)}
+        return trace_levels(
+            self.graph, tracers, lambda part: self._run(_open(part.SerializeToString()), columns, slice(1))
+        )
+
+    def _kinds(self) -> list[str]:
+        kinds = {place: feed["type"] for feed in self.feeds for place in feed["columns"]}
+        return [kinds[place] for place in sorted(kinds)]
 
     def predict(self, columns: list[NDArray[Any]]) -> NDArray[np.float64]:
         rows = len(columns[0])
@@ -72,7 +81,7 @@ class _Model:
         return values
 
     def _score(self, columns: list[NDArray[Any]], start: int, rows: int) -> NDArray[np.float64]:
-        outputs = self._run(columns, slice(start, start + rows))
+        outputs = self._run(self.session, columns, slice(start, start + rows))
         if outputs is None:
             # onnxruntime's own message can quote a patient's value.
             raise BadModel(
@@ -80,14 +89,14 @@ class _Model:
             )
         return _widen(self._choose(outputs, rows))
 
-    def _run(self, columns: list[NDArray[Any]], rows: slice) -> list[Any] | None:
+    def _run(self, session: Any, columns: list[NDArray[Any]], rows: slice) -> list[Any] | None:
         tensors = {}
         for feed in self.feeds:
             matrix = np.column_stack([columns[place][rows] for place in feed["columns"]])
             matrix = matrix.astype(object if feed["type"] == "str" else feed["type"])
             tensors[feed["name"]] = matrix if feed["rank"] == 2 else matrix[:, 0]
         try:
-            return list(self.session.run(None, tensors))
+            return list(session.run(None, tensors))
         except Exception:
             return None
 
@@ -116,41 +125,14 @@ class _Model:
         return matrix[:, keys.index(level_key(self.event_class))]
 
 
-def _inspect(artifact: bytes) -> list[str]:
-    """Refuses a graph that its digest does not freeze, or that may never end. Returns its class labels, if any."""
+def _open(artifact: bytes) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # Threads would change the order of sums, and so the last digits.
+    options.add_session_config_entry("session.load_model_format", "ONNX")
     try:
-        model = onnx.load_model_from_string(artifact)
-    except Exception:
-        raise BadModel("predictor.file is not an ONNX model") from None
-    labelled = []
-    for part in _walk(model):
-        if isinstance(part, onnx.TensorProto) and (part.external_data or part.data_location == part.EXTERNAL):
-            raise BadModel("the ONNX model keeps tensors in external files; save it as one file")
-        if isinstance(part, onnx.NodeProto) and part.op_type in {"Loop", *_RANDOM}:
-            fault = "may never end" if part.op_type == "Loop" else "gives random predictions"
-            raise BadModel(f"the ONNX model has a {part.op_type} node, so it {fault}")
-        if isinstance(part, onnx.AttributeProto) and part.name.startswith("classlabels_"):
-            labelled.append([*map(str, part.ints), *(word.decode(errors="replace") for word in part.strings)])
-    return _label_table(model) or next((labels for labels in reversed(labelled) if labels), [])
-
-
-def _label_table(model: onnx.ModelProto) -> list[str]:
-    """Ensembles and networks look the label up in a table of classes, by the place of the highest probability."""
-    tables = {tensor.name: tensor for tensor in model.graph.initializer}
-    places = {name for node in model.graph.node if node.op_type == "ArgMax" for name in node.output}
-    for node in reversed(model.graph.node):
-        if node.op_type == "ArrayFeatureExtractor" and node.input[0] in tables and node.input[1] in places:
-            return [str(label) for label in onnx.numpy_helper.to_array(tables[node.input[0]]).ravel()]
-    return []
-
-
-def _walk(message: Any) -> Iterator[Any]:
-    """Every message inside a protobuf: subgraphs, functions and attributes too."""
-    yield message
-    for field, value in message.ListFields():
-        if field.message_type is not None:
-            for item in [value] if hasattr(value, "ListFields") else value:
-                yield from _walk(item)
+        return onnxruntime.InferenceSession(artifact, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # onnxruntime's errors share no base class.
+        raise BadModel(f"the ONNX model cannot be loaded: {str(error)[:300]}") from None
 
 
 def _assign(tensors: list[Any], inputs: list[str]) -> list[Feed]:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from foreseal.isolation.confinement import CrashedError, OutOfTimeError, run_confined
 from foreseal.predictors.inputs import Inputs
+from foreseal.predictors.onnx_levels import GraphLevels
 from foreseal.schema.errors import BadModel, MissingExtra
 from foreseal.schema.matching import column_key
 from foreseal.schema.predictors import Onnx
@@ -20,20 +21,30 @@ from foreseal.settings import Limits
 _CHILD = Path(__file__).with_name("onnx_child.py")
 
 
-def describe_onnx(model: Onnx, artifact: bytes, limits: Limits) -> list[dict[str, Any]]:
-    """Checks the graph against its declaration, and says which columns feed each of its inputs, and as what."""
-    if len(set(map(column_key, model.inputs))) < len(model.inputs):
+def describe_onnx(model: Onnx, artifact: bytes, limits: Limits) -> list[tuple[str, GraphLevels]]:
+    """Checks the graph against its declaration. Returns the type and the known levels of each input column."""
+    inputs = set(map(column_key, model.inputs))
+    if len(inputs) < len(model.inputs):
         raise BadModel("predictor.inputs names a column twice")
-    feeds: list[dict[str, Any]] = json.loads(_ask_child(model, artifact, {}, limits))
-    return feeds
+    for column in model.other_levels or {}:
+        if column_key(column) not in inputs:
+            raise BadModel(f"predictor.other_levels: '{column}' is not an input of the model")
+    graph = json.loads(_ask_child(model, artifact, {}, limits))
+    kinds = {place: feed["type"] for feed in graph["feeds"] for place in feed["columns"]}
+    return [(kinds[place], GraphLevels(**graph["levels"].get(str(place), {}))) for place in range(len(model.inputs))]
 
 
 def predict_onnx(model: Onnx, artifact: bytes, table: Inputs, rows: pl.Series, limits: Limits) -> NDArray[np.float64]:
     """The model's output in the marked rows, and NaN in the others."""
     columns: dict[str, NDArray[Any]] = {}
-    for feed in describe_onnx(model, artifact, limits):
-        for place in feed["columns"]:
-            columns |= _encode(table, model.inputs[place], place, feed["type"], rows)
+    for place, (kind, levels) in enumerate(describe_onnx(model, artifact, limits)):
+        column = model.inputs[place]
+        if kind == "str":
+            columns |= _pack_words(levels.as_words(model, table, column, rows).filter(rows), place)
+        else:
+            numbers = _numbers(table, column, kind, rows)
+            levels.check_codes(model, table, column, numbers, rows)
+            columns[str(place)] = numbers.filter(rows).to_numpy()
     output = np.full(table.height, np.nan)
     if rows.any():
         answer = _ask_child(model, artifact, columns, limits)
@@ -41,18 +52,19 @@ def predict_onnx(model: Onnx, artifact: bytes, table: Inputs, rows: pl.Series, l
     return output
 
 
-def _encode(table: Inputs, column: str, place: int, kind: str, rows: pl.Series) -> dict[str, NDArray[Any]]:
-    if kind == "str":
-        text = table.text(column).filter(rows).fill_null("")
-        words = text.unique().sort()
-        listed = np.frombuffer(json.dumps(words.to_list()).encode(), dtype=np.uint8)
-        return {str(place): text.cast(pl.Enum(words)).to_physical().to_numpy(), f"words{place}": listed}
+def _pack_words(text: pl.Series, place: int) -> dict[str, NDArray[Any]]:
+    words = text.unique().sort()
+    listed = np.frombuffer(json.dumps(words.to_list()).encode(), dtype=np.uint8)
+    return {str(place): text.cast(pl.Enum(words)).to_physical().to_numpy(), f"words{place}": listed}
+
+
+def _numbers(table: Inputs, column: str, kind: str, rows: pl.Series) -> pl.Series:
     numbers = table.numbers(column)
     if not kind.startswith("float"):
         low, high = (0, 1) if kind == "bool" else (np.iinfo(kind).min, min(np.iinfo(kind).max, 2**53))
         fits = (numbers == numbers.floor()) & numbers.is_between(low, high)
         table.refuse(column, rows & ~fits.fill_null(False), f"does not fit the ONNX model's input, which is {kind}")
-    return {str(place): numbers.filter(rows).to_numpy()}
+    return numbers
 
 
 def _ask_child(model: Onnx, artifact: bytes, columns: dict[str, NDArray[Any]], limits: Limits) -> bytes:

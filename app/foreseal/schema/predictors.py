@@ -91,6 +91,13 @@ class Cox(Linear):
     horizon: Positive
 
 
+class ReferenceRow(Document):
+    """A made-up patient, and what the model predicted for them where it was developed. Reports show it."""
+
+    inputs: dict[Column, Flag | Number | Level | None]
+    prediction: Number
+
+
 class Onnx(Document):
     kind: Literal["onnx"]
     file: Id
@@ -99,6 +106,10 @@ class Onnx(Document):
     """For a classifier, the class whose probability is the risk."""
     accepts_missing: Omitted[Flag] = None
     """True if the model deals with missing inputs itself. It is then given NaN, or empty text, for them."""
+    other_levels: Omitted[dict[Column, list[Level]]] = None
+    """Levels that the graph's encoders never saw, and that it is to score all the same. Any other such is refused."""
+    reference_rows: Omitted[Annotated[list[ReferenceRow], Field(min_length=1, max_length=20)]] = None
+    """The model is refused unless it gives these predictions, so that swapped inputs cannot spend a cohort."""
 
 
 class External(Document):
