@@ -18,7 +18,7 @@ def decode(content: bytes, declared: str | None) -> tuple[bytes, str]:
             f"it is neither a known kind of table nor text in {declared or 'UTF-8, UTF-16 or cp1252'}; "
             "for other text, give format.encoding"
         )
-    utf8 = text.encode(errors="replace").removesuffix(b"\x1a")
+    utf8 = (decoded.markup if encoding == "utf-8" else text.encode(errors="replace")).removesuffix(b"\x1a")
     if (nul := utf8.find(b"\0")) >= 0:
         line = utf8.count(b"\n", 0, nul) + 1
         raise BadData(f"line {line} has a NUL byte, so it is damaged, is not a table, or needs format.encoding")

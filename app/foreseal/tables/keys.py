@@ -29,6 +29,8 @@ def level_keys(text: pl.Series) -> pl.Series:
 
 def id_keys(text: pl.Series) -> pl.Series:
     """The key of each id. `12.000` is twelve if every id ends so, and otherwise twelve thousand."""
+    if _all_plain(text):
+        return text.str.to_lowercase()
     if text.str.contains(_ROUND_THOUSAND).any():
         decimals = text.str.contains("[.,]000$").all()
         text = text.str.replace(_ROUND_THOUSAND, "${1}" if decimals else "${1}000")
@@ -47,6 +49,8 @@ def lost_digits(text: pl.Series) -> pl.Series:
     writer keeps numbers of that length whole, as R does when it writes `1e+05` between 99999 and 100001. Java and
     Spark, whose exponent has no sign, drop nothing but zeros.
     """
+    if not text.str.contains_any([".", ",", "+"]).any():
+        return pl.repeat(False, len(text), eager=True)
     suspect = text.str.contains(r"^[0-9][0-9.,]*[eE]\+[0-9]{1,3}$|^[1-9][.,][0-9]+[eE][0-9]{1,2}$|^[0-9]{16,}[.,]0+$")
     if not suspect.any():
         return suspect
@@ -66,3 +70,8 @@ def lost_digits(text: pl.Series) -> pl.Series:
     whole = pl.when(exponent.is_null()).then(~cell.str.contains("[eE]")).otherwise((written >= length) | zeros_only)
     exact = cell.str.replace(",", ".").cast(pl.Float64, strict=False) < _EXACT_IN_A_FLOAT
     return parts.select(pl.col("suspect") & ~(whole & exact).fill_null(False)).to_series()
+
+
+def _all_plain(text: pl.Series) -> bool:
+    """Whether there are only letters, digits and dashes, and no exponent. One scan is quicker than one for each id."""
+    return not text.str.join("_").str.contains("[^A-Za-z0-9_-]|(?:^|_)[1-9][eE][0-9]{1,2}(?:_|$)").any()

@@ -85,7 +85,7 @@ def _are_row_names(rows: list[list[str]], body: str, separator: str) -> bool:
 
 def _leading_rows(head: str, separator: str) -> Iterator[tuple[list[str], int]]:
     head = re.sub("(?m)(?<! ) +$", "", head) if separator == " " else head
-    reader = csv.reader(io.StringIO(head), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader((line[0] for line in re.finditer(r".*\n|.+", head)), delimiter=separator, skipinitialspace=True)
     try:
         for row in reader:
             yield row, reader.line_num

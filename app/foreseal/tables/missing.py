@@ -10,7 +10,7 @@ from foreseal.schema.formats import FileReading
 
 USUAL_MARKS = ("NA", "N/A", "NaN", "NULL", "#N/A", "<NA>", ".", "#NULL!")
 
-SPREADSHEET_ERROR = r"^(?:#[¡¿]?\p{Lu}[\p{Lu}/0_ ]+[!?]|#N/?[ABDV]|#{3,}|Err:5[0-9]{2})$"
+SPREADSHEET_ERROR = r"^(?:#[^a-z1-9]{2,}[!?]|#N/?[ABDV]|#{3,}|Err:5[0-9]{2})$"
 """Such as `#REF!` and `#DIV/0!`, in any language, and the row of hashes that fills a column that is too narrow."""
 
 _WITHOUT_NULLS = ("text", "xlsx")

@@ -112,8 +112,12 @@ def blank_rows(columns: Iterable[pl.Series], height: int) -> pl.Series:
     blank = pl.int_range(height, dtype=pl.UInt32, eager=True)
     for column in columns:
         cells = column if len(blank) == height else column.gather(blank)
-        empty = cells.str.contains(r"^\s*$").fill_null(True) if cells.dtype == pl.String else cells.is_null()
-        if (blank := blank.filter(empty)).is_empty():
+        if cells.dtype == pl.String:
+            doubtful = ((cells < "!") | (cells > "~")).fill_null(True)  # Far quicker than trimming every cell.
+            blank = blank.filter(doubtful).filter(cells.filter(doubtful).str.strip_chars().fill_null("") == "")
+        else:
+            blank = blank.filter(cells.is_null())
+        if blank.is_empty():
             break
     return blank
 
