@@ -4,7 +4,6 @@ import argparse
 import json
 import os
 import signal
-import subprocess
 import sys
 import tempfile
 import threading
@@ -14,7 +13,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from benchmarks.faults.clients import Client, Ledger, Persistent
-from benchmarks.faults.fleet import ForkedServer, ForkedWorker
+from benchmarks.faults.fleet import ForkedServer, ForkedWorker, operate
 from benchmarks.faults.havoc import Havoc
 from benchmarks.faults.promises import breaches
 from tests.support.backends import as_environment, backend_settings
@@ -22,20 +21,24 @@ from tests.support.driver import Driver
 from tests.support.server import ADMIN_TOKEN
 from tests.support.services import PostgreSQL, SeaweedFS, variables
 
+_BURST = 4
+_MINUTES_TO_FINISH = 10
+
 
 def parse_options():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.faults", description=__doc__)
     parser.add_argument("--kills", type=int, default=200)
-    parser.add_argument("--crashes", type=int, default=5, help="of the database, and as many of the storage")
+    parser.add_argument("--rounds", type=int, default=5, help="of crashes, freezes, a burst and a restore")
     parser.add_argument("--clients", type=int, default=16)
-    parser.add_argument("--minutes", type=float, default=30, help="after which the run fails")
+    parser.add_argument("--large-rows", type=int, default=200_000, help=f"in each of a burst's {_BURST} files")
+    parser.add_argument("--minutes", type=float, default=60, help="after which no more faults are made")
     parser.add_argument("--logs", type=Path, help="a new folder in which to keep each process's log")
     return parser.parse_args()
 
 
 def run(options, stack):
     began, ledger = time.monotonic(), Ledger()
-    deadline = began + 60 * options.minutes
+    deadline = began + 60 * (options.minutes + _MINUTES_TO_FINISH)
     folder = options.logs or Path(stack.enter_context(tempfile.TemporaryDirectory()))
     folder.mkdir(exist_ok=True)
     services = [stack.enter_context(PostgreSQL()), stack.enter_context(SeaweedFS())]
@@ -46,38 +49,47 @@ def run(options, stack):
     for process in (*servers, *workers):
         stack.callback(process.kill)
     havoc, urls = Havoc(servers, workers, services, ledger, deadline), [server.url for server in servers]
-    clients = [Client(Persistent(urls, ledger, deadline), ADMIN_TOKEN, ledger) for _ in range(options.clients)]
-    work_through(havoc, clients, options)
-    found = breaches(Driver(Persistent(urls, ledger, deadline), ADMIN_TOKEN), ledger)
+    work_through(havoc, lambda: Client(Persistent(urls, ledger, deadline), ADMIN_TOKEN, ledger), options, began)
+    api = Driver(Persistent(urls, ledger, deadline), ADMIN_TOKEN)
+    havoc.supervise(lambda: all(server.is_up() for server in servers))
+    found = breaches(api, ledger)
+    restores = [entry["details"] for entry in api.entries(limit=1000) if entry["type"] == "database_restored"]
     return {
         **havoc.done,
         "acknowledged writes": len(ledger.writes),
         "reports": len(ledger.reports),
+        "approvals ended": len(ledger.ended),
+        "erasures": len(ledger.erased),
+        "entries replayed": sum(restore["replayed"] for restore in restores),
+        "restores that could not tell what was lost": sum(restore["losses_unknown"] for restore in restores),
         "checkpoints seen": len(ledger.checkpoints),
         "requests sent again": ledger.count_setbacks(),
         "takeovers": len(havoc.takeover_seconds()),
         "slowest takeover, s": round(max(havoc.takeover_seconds(), default=0), 1),
         "run, s": round(time.monotonic() - began),
-        "breaches": found | {"foreseal check failed": check(workers[0])},
+        "breaches": found | {"foreseal check failed": operate(workers[0], "check")},
     }
 
 
-def work_through(havoc, clients, options):
+def work_through(havoc, new_client, options, began):
     stop = threading.Event()
-    with ThreadPoolExecutor(len(clients)) as pool:
-        working = [pool.submit(client.work_until, stop) for client in clients]
+    with ThreadPoolExecutor(options.clients + _BURST) as pool:
+        working = [pool.submit(new_client().work_until, stop) for _ in range(options.clients)]
+
+        def large_study():
+            client = new_client()
+            client.study(client.model(), options.large_rows)
+
+        def burst():
+            working.extend(pool.submit(large_study) for _ in range(_BURST))
+
         try:
-            havoc.wreak(options.kills, options.crashes)
+            havoc.wreak(options.kills, options.rounds, burst, until=began + 60 * options.minutes)
         finally:
             stop.set()
             havoc.supervise(lambda: all(future.done() for future in working))
         for future in working:
-            future.result()  # any answer but success or 503 fails the run
-
-
-def check(process):
-    command = [sys.executable, "-m", "foreseal", "check", "--data-dir", process.data_dir]
-    return subprocess.run(command, env=process.environment, stdout=sys.stderr, check=False).returncode
+            future.result()  # any answer but success, 429 or 503 fails the run
 
 
 if __name__ == "__main__":

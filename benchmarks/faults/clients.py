@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import httpx
 
 from tests.support.driver import Driver
-from tests.support.studies import cohort, plan_document
+from tests.support.studies import cohort, firm, plan_document
 
 _TRANSPORT = httpx.HTTPTransport(trust_env=False)
 
@@ -20,6 +20,10 @@ class Ledger:
     """The type and subject of the entry that each acknowledged write must have."""
     checkpoints: set[str] = field(default_factory=set)
     reports: dict[str, bytes] = field(default_factory=dict)
+    ended: list[str] = field(default_factory=list)
+    """The evaluations that were approved until a retraction, or a failure of their model, was acknowledged."""
+    revived: set[str] = field(default_factory=set)
+    erased: list[str] = field(default_factory=list)
     setbacks: list[str] = field(default_factory=list)
 
     def count_setbacks(self):
@@ -27,7 +31,7 @@ class Ledger:
 
 
 class Persistent:
-    """Sends each request to a server picked at random, until one gives an answer other than 503."""
+    """Sends each request to a server picked at random, until one gives an answer other than 429 or 503."""
 
     def __init__(self, urls, ledger, deadline):
         self._urls, self._ledger, self._deadline = urls, ledger, deadline
@@ -37,9 +41,9 @@ class Persistent:
         while time.monotonic() < self._deadline:
             try:
                 response = self._http.request(method, random.choice(self._urls) + path, **options)
-                if response.status_code != 503:
+                if response.status_code not in (429, 503):
                     return response
-                self._ledger.setbacks.append("503")
+                self._ledger.setbacks.append(str(response.status_code))
             except httpx.ConnectError:
                 pass
             except httpx.TransportError:
@@ -54,19 +58,32 @@ class Client:
 
     def work_until(self, stop):
         while not stop.is_set():
-            self._study()
+            model = self.model()
+            evaluation, dataset, file = self.study(model, random.choice([200, 1_000, 5_000]))
+            approved, sequel = self._is_approved(evaluation), random.choice(["retract", "fail", "erase", None])
+            if sequel == "retract":
+                self._api.retract({"evaluation": evaluation})
+                self._wrote("note_added", evaluation)
+            elif sequel == "fail":
+                self.study(model, 1_000, at_least=0.98)
+            elif sequel == "erase":
+                self._api.erase(dataset)
+                self._ledger.erased.append(self._wrote("erased", dataset))
+                self._wrote("erased", file)
+            if approved and sequel in ("retract", "fail"):
+                self._ledger.ended.append(evaluation)
 
-    def _study(self):
+    def model(self):
+        return self._wrote("model_registered", self._api.model())
+
+    def study(self, model, patients, at_least=0.6):
         api = self._api
         # Under a shared column name, each restarted server would first read every earlier cohort to look for repeats.
         risk = f"risk_{secrets.token_hex(4)}"
-        table = cohort(random.choice([200, 1_000, 5_000])).rename({"risk": risk})
-        file = self._wrote("file_uploaded", api.upload(table))
+        file = self._wrote("file_uploaded", api.upload(cohort(patients).rename({"risk": risk})))
         dataset = self._wrote("dataset_registered", api.dataset(file=file, usable=[risk]))
-        model = self._wrote("model_registered", api.model())
-        plan = api.post(
-            "/v1/plans", plan_document(model, dataset, predictions={"column": risk, "scale": "probability"})
-        )
+        predictions = {"column": risk, "scale": "probability"}
+        plan = api.post("/v1/plans", plan_document(model, dataset, predictions=predictions, criteria=firm(at_least)))
         self._wrote("plan_registered", plan["id"])
         amended = api.amend(plan["id"], title="Amended while blind")
         self._wrote("plan_amended", plan["id"])
@@ -78,9 +95,15 @@ class Client:
                 self._ledger.setbacks.append(view["error"])
                 api.unblind(plan["id"])
         self._ledger.reports[self._wrote("report_issued", evaluation)] = api.send("GET", f"{path}/report").content
+        return evaluation, dataset, file
+
+    def _is_approved(self, evaluation):
+        return self._api.get(f"/v1/evaluations/{evaluation}")["approved"]
 
     def _wrote(self, type, subject):
         self._ledger.writes.append((type, subject))
         time.sleep(random.uniform(0, 0.5))  # leaves some of a small machine to the processes that are restarting
         self._ledger.checkpoints.add(self._api.send("GET", "/v1/log/checkpoint").text)
+        if latest := self._ledger.ended[-3:]:  # the ones that a restore is likeliest to bring back
+            self._ledger.revived.update(filter(self._is_approved, random.sample(latest, 1)))
         return subject

@@ -18,6 +18,17 @@ _FORKS.set_forkserver_preload(
 )
 
 
+def operate(process, command):
+    """Runs an operator's command on that process's deployment, and returns its exit code."""
+    arguments = [command, "--data-dir", str(process.data_dir)]
+    forked = _FORKS.Process(
+        target=_run, args=(arguments, process.environment, process.output.with_name("operator.log"))
+    )
+    forked.start()
+    forked.join()
+    return forked.exitcode
+
+
 def _run(arguments, environment, output):
     gc.freeze()  # a collection would copy every page that the fork shares
     os.environ.clear()

@@ -1,6 +1,7 @@
 """What must hold when the run is over. Each function counts breaches, from what the API serves."""
 
 from collections import Counter
+from functools import partial
 
 from foreseal.attest import merkle
 from foreseal.attest.bundle import verify_bundle
@@ -21,8 +22,14 @@ def breaches(api, ledger):
         "writes made twice": sum(count for (type, _), count in (logged - told).items() if type in kinds),
         "unblindings without exactly one report": sum(logged["report_issued", id] != 1 for id in unblinded),
         "reports changed or not verifying": sum(not _stands(api, keys, *item) for item in ledger.reports.items()),
+        "approvals revived": len(ledger.revived.union(filter(partial(_is_approved, api), ledger.ended))),
+        "erasures undone": sum(api.get(f"/v1/datasets/{id}")["state"] != "erased" for id in ledger.erased),
         "checkpoints inconsistent with the last": _inconsistent(api, keys, ledger.checkpoints),
     }
+
+
+def _is_approved(api, evaluation):
+    return api.get(f"/v1/evaluations/{evaluation}")["approved"]
 
 
 def _stands(api, keys, evaluation, first_seen):

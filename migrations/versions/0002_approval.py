@@ -1,4 +1,4 @@
-"""Corrections, declarations, confirmations and withdrawn models.
+"""Corrections, declarations, confirmations, withdrawn models, the journal, and erasures that must be finished.
 
 A plan can now have several evaluations, and a withdrawn model frees its name and version, so two unique keys go.
 New columns are null in old rows. A row's digest leaves nulls out, so every logged digest still holds.
@@ -29,6 +29,7 @@ def upgrade() -> None:
     op.create_index("ix_evaluations_model", "evaluations", ["model"])
 
     op.add_column("restores", sa.Column("losses_unknown", sa.BigInteger))
+    op.add_column("restores", text("lost_records", nullable=True))
     op.add_column("attachments", text("reading", nullable=True))
     op.add_column("plan_versions", text("shortfalls", nullable=True))
     op.add_column("evaluations", sa.Column("correction", sa.BigInteger))
@@ -51,6 +52,30 @@ def upgrade() -> None:
         fact("confirmations", text("dataset", "datasets.id", index=True), text("reason")),
     ):
         (first.guard_in_sqlite if sqlite else first.guard_in_postgresql)(table)
+
+    op.create_table("pending_deletions", sa.Column("blob", sa.Text, primary_key=True))
+    op.create_table("journal_records", number("position", key=True), text("name"), sa.Column("content", sa.LargeBinary))
+    held = sa.text("content IS NOT NULL")
+    op.create_index(
+        "ix_journal_records_position", "journal_records", ["position"], sqlite_where=held, postgresql_where=held
+    )
+    if not sqlite:
+        allow_purging_keys()
+
+
+def allow_purging_keys() -> None:
+    """PostgreSQL keeps a deleted row in the table's file until it is rewritten, and samples of it in its statistics.
+
+    CLUSTER rewrites a table as VACUUM FULL does, and may run in a function.
+    """
+    schema = op.get_bind().scalar(sa.text("SELECT quote_ident(current_schema())"))
+    op.execute("ALTER TABLE blob_keys ALTER wrapped TYPE bytea")  # drops the column's statistics
+    op.execute("ALTER TABLE blob_keys ALTER wrapped SET STATISTICS 0")
+    op.execute(
+        "CREATE FUNCTION rewrite_blob_keys() RETURNS void LANGUAGE plpgsql SECURITY DEFINER "
+        f"SET search_path = pg_catalog, pg_temp AS $$ BEGIN CLUSTER {schema}.blob_keys USING pk_blob_keys; END $$"
+    )
+    op.execute("REVOKE ALL ON FUNCTION rewrite_blob_keys FROM PUBLIC")
 
 
 def rebuild_without(name: str, key: list[str]) -> None:

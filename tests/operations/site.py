@@ -12,7 +12,7 @@ from foreseal.cli import app
 from foreseal.schema.evaluations import Bundle
 from foreseal.settings import Settings
 from foreseal.store.database import database_url
-from tests.support.backends import as_environment, as_superuser, owner_url
+from tests.support.backends import as_environment, copy_postgresql, owner_url
 from tests.support.inprocess import deployed, driving
 from tests.support.studies import cohort
 
@@ -45,7 +45,8 @@ class Site:
 
     def copy_database(self):
         """Returns a function that puts the copy back, under whoever has the database open."""
-        return self._copy_postgresql() if "database_url" in self.fields else self._copy_sqlite()
+        url = self.fields.get("database_url")
+        return copy_postgresql(url) if url else self._copy_sqlite()
 
     def _copy_sqlite(self):
         def transfer(source, target):
@@ -54,17 +55,6 @@ class Site:
 
         transfer(self.data_dir / "foreseal.db", self.folder / "copy.db")
         return lambda: transfer(self.folder / "copy.db", self.data_dir / "foreseal.db")
-
-    def _copy_postgresql(self):
-        name = sa.make_url(self.fields["database_url"]).database
-        as_superuser(f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = '{name}'")
-        as_superuser(f"CREATE DATABASE {name}_copy TEMPLATE {name}")
-
-        def put_back():
-            as_superuser(f"DROP DATABASE {name} WITH (FORCE)")
-            as_superuser(f"ALTER DATABASE {name}_copy RENAME TO {name}")
-
-        return put_back
 
 
 def sealed_plan(admin, patients=60):

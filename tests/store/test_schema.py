@@ -9,7 +9,7 @@ from alembic.migration import MigrationContext
 
 from foreseal.schema.errors import Misconfigured
 from foreseal.service.jobs.reporting import run_evaluation
-from foreseal.service.operations.recovery import log_restore
+from foreseal.service.operations.recovery import recover
 from foreseal.store.database import Database, database_url
 from foreseal.store.migrations import migrate
 from foreseal.store.tables import Base, Fact
@@ -34,7 +34,7 @@ def owner(deployment, admin):
     admin.declare(dataset, admin.dataset())
     admin.post(f"/v1/models/{admin.model()}/withdrawal", {"reason": "Unused"})
     admin.erase(dataset)
-    log_restore(deployment, losses_unknown=True)
+    recover(deployment, losses_unknown=True)
     admin.post(f"/v1/datasets/{dataset}/confirmation", {"reason": "Checked"})
     url = database_url(deployment.settings)
     with closing(Database(url if deployment.database.file else owner_url(url))) as database:

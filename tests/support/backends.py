@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 import psycopg
 import pytest
@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from foreseal.store.database import Database
 from foreseal.store.migrations import migrate
+from tests.support.services import eventually
 
 HAS_CLUSTER = "TEST_POSTGRES_URL" in os.environ and "TEST_S3_URL" in os.environ
 BACKENDS = ["embedded", "cluster"] if HAS_CLUSTER else ["embedded"]
@@ -26,6 +27,29 @@ def owner_url(url):
     """The same database, as a role that may change its schema."""
     superuser = sa.make_url(os.environ["TEST_POSTGRES_URL"])
     return superuser.set(drivername="postgresql+psycopg", database=sa.make_url(url).database)
+
+
+def copy_postgresql(url):
+    """Returns a function that puts the copy back, under whoever has the database open."""
+    name = sa.make_url(url).database
+    as_superuser(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+    eventually(lambda: _copied(name))
+    as_superuser(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
+
+    def put_back():
+        as_superuser(f"DROP DATABASE {name} WITH (FORCE)")
+        as_superuser(f"ALTER DATABASE {name}_copy RENAME TO {name}")
+
+    return put_back
+
+
+def _copied(name):
+    """A connection that was being made as the others were ended can get in the way."""
+    as_superuser(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '{name}'")
+    with suppress(psycopg.errors.ObjectInUse):
+        as_superuser(f"CREATE DATABASE {name}_copy TEMPLATE {name}")
+        return True
+    return False
 
 
 @contextmanager

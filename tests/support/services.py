@@ -13,12 +13,14 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
 import obstore
+import psutil
 import psycopg
+import sqlalchemy as sa
 from obstore.store import S3Store
 
 TOOLS = Path(__file__).parents[2] / ".tools" / "conda" / "bin"
@@ -27,7 +29,7 @@ BUCKET = "foreseal"
 
 def program(name):
     """Its path, or None. Debian keeps PostgreSQL's programs off the PATH."""
-    folders = [TOOLS, *sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True), os.environ["PATH"]]
+    folders = [TOOLS, *sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True), os.environ["PATH"], "/usr/sbin"]
     return shutil.which(name, path=os.pathsep.join(map(str, folders)))
 
 
@@ -46,6 +48,24 @@ def eventually(condition, seconds=120):
             raise TimeoutError(f"Still waiting after {seconds} s.")
         time.sleep(0.05)
     return value
+
+
+@contextmanager
+def frozen(pid):
+    """Stops a process and its children. Their sockets stay open, as those of a paused machine do."""
+    stopped = []
+    try:
+        with suppress(psutil.NoSuchProcess):
+            (parent := psutil.Process(pid)).suspend()
+            stopped += [parent, *parent.children(recursive=True)]
+        for process in stopped:
+            with suppress(psutil.NoSuchProcess):
+                process.suspend()
+        yield
+    finally:
+        for process in stopped:
+            with suppress(psutil.NoSuchProcess):
+                process.resume()
 
 
 class Service:
@@ -117,6 +137,34 @@ class PostgreSQL(Service):
         with suppress(psycopg.OperationalError), psycopg.connect(self.url):
             return True
         return False
+
+
+class PgBouncer(Service):
+    """In transaction mode, with few sessions, so that clients are sure to share them."""
+
+    user = PostgreSQL.user
+
+    def __init__(self, url):
+        super().__init__()
+        self._behind = sa.make_url(url)
+        self.url = self._behind.set(port=self.port).render_as_string(hide_password=False)
+
+    def prepare(self):
+        behind = self._behind
+        (self.folder / "users").write_text(f'"{behind.username}" "{behind.password}"\n')
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host={behind.host} port={behind.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = scram-sha-256\nauth_file = users\n"
+            "pool_mode = transaction\ndefault_pool_size = 8\nserver_round_robin = 1\n"
+        )
+        if self.user:
+            shutil.chown(self.folder, self.user)
+
+    def command(self):
+        return [program("pgbouncer"), "pgbouncer.ini"]
+
+    answers = PostgreSQL.answers
 
 
 class SeaweedFS(Service):

@@ -9,6 +9,7 @@ from foreseal.schema.errors import Misconfigured
 from foreseal.settings import Limits, Settings
 from foreseal.store.blobs import Blobs
 from foreseal.store.database import Database
+from foreseal.store.journal import Journal
 from foreseal.store.keys import Keyring
 from foreseal.store.log import Log
 from foreseal.store.objects import Objects
@@ -28,6 +29,7 @@ class Deployment:
     objects: Objects
     keyring: Keyring
     blobs: Blobs
+    journal: Journal
     log: Log
     markers: UnblindingMarkers
     queue: JobQueue
@@ -59,7 +61,12 @@ class Deployment:
     def require_ready(self) -> None:
         """Raises `Unavailable` for what may pass, and `Misconfigured` for what needs an operator."""
         self.require_own_parts()
+        self.journal.require_in_step()
         self.markers.require_none_lost()
+
+    def require_writable(self) -> None:
+        self.database.require_writable()
+        self.objects.require_writable()
 
     def close(self) -> None:
         self.queue.close()

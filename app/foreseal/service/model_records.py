@@ -58,6 +58,7 @@ def abridged_reports(deployment: Deployment, evaluations: Sequence[EvaluationHis
 def records_of(deployment: Deployment, identities: Collection[str]) -> dict[str, list[RecordedEvaluation]]:
     """Each model's evaluations, in log order."""
     evaluations = deployment.exposure.evaluations_of(identities)
+    deployment.journal.require_in_step()  # an older copy of the database could lack a failure or a retraction
     reports = abridged_reports(deployment, evaluations)
     identity_of = deployment.exposure.content_digests({each.row.model for each in evaluations})
     by_model = defaultdict(list)

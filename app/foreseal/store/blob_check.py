@@ -1,6 +1,7 @@
 """Finding blobs, and keys of blobs, that are missing, were altered, or have outlived their erasure."""
 
 import hashlib
+from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
@@ -45,6 +46,15 @@ def blob_alterations(database: Database, blobs: Blobs) -> Iterator[str]:
             else:
                 if digests.get(blob) not in (None, sha256.hexdigest()):
                     yield f"The content of {blob} does not have its recorded digest."
+
+
+def is_sound(blobs: Blobs, blob: str) -> bool:
+    """False too if the database has no key with which to tell."""
+    try:
+        deque(blobs.chunks(blob), maxlen=0)
+    except (Damaged, Erased):
+        return False
+    return True
 
 
 def key_alterations(database: Database) -> Iterator[str]:

@@ -5,7 +5,7 @@ header and the blob's id. The context stops one blob from standing in for anothe
 """
 
 import io
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain
 
@@ -21,7 +21,7 @@ from foreseal.store.database import Database
 from foreseal.store.ids import new_id
 from foreseal.store.keys import EPOCH, Keyring, Keys
 from foreseal.store.objects import Objects
-from foreseal.store.tables import BlobKey
+from foreseal.store.tables import BlobKey, PendingDeletion
 
 HEADER = b"foreseal-blob/1\n"
 CHUNK = 4 * MIB
@@ -119,7 +119,32 @@ class Blobs:
         return content.getvalue()
 
     def destroy_keys(self, session: Session, scopes: Collection[str]) -> list[str]:
-        return list(session.scalars(sa.delete(BlobKey).where(BlobKey.scope.in_(scopes)).returning(BlobKey.blob)))
+        """Returns their blobs. `finish_erasures` must follow the commit, and any process can make up for it."""
+        blobs = list(session.scalars(sa.delete(BlobKey).where(BlobKey.scope.in_(scopes)).returning(BlobKey.blob)))
+        if blobs:
+            session.execute(sa.insert(PendingDeletion), [{"blob": blob} for blob in blobs])
+        return blobs
+
+    def unfinished_erasures(self) -> Sequence[str]:
+        return self._database.all(sa.select(PendingDeletion.blob))
+
+    def finish_erasures(self) -> None:
+        """Removes what is left of each blob whose key was destroyed, or says that something is left."""
+        if not (blobs := self.unfinished_erasures()):
+            return
+        try:
+            try:
+                for blob in blobs:
+                    self._objects.delete(object_name(blob))
+            finally:
+                self._database.flush_deleted()
+        except Unavailable as error:
+            raise Unavailable(
+                "The erasure is logged and the data can no longer be used, but not all of it is deleted yet. "
+                f"The service keeps trying. {error}"
+            ) from error.__cause__
+        with self._database.locked() as session:
+            session.execute(sa.delete(PendingDeletion).where(PendingDeletion.blob.in_(blobs)))
 
     def wrap_anew(self, session: Session, old: Keys, new: Keys) -> None:
         stored = session.execute(sa.select(BlobKey.blob, BlobKey.wrapped))
@@ -127,7 +152,7 @@ class Blobs:
         session.execute(sa.update(BlobKey), anew)
 
     def discard(self, blobs: Iterable[str]) -> None:
-        """Frees the space of blobs that have no key. One that stays behind is only noise."""
+        """Frees the space of blobs whose keys were never stored. One that stays behind is only noise."""
         with suppress(Unavailable):
             for blob in blobs:
                 self._objects.delete(object_name(blob))

@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, TypeVarTuple
 
@@ -14,63 +14,60 @@ from sqlalchemy.orm import Session
 
 from foreseal.schema.errors import Damaged, Misconfigured, Unavailable
 from foreseal.settings import Settings
+from foreseal.store import postgresql
+from foreseal.store.ids import new_id
 from foreseal.store.locks import lock_shared
+from foreseal.store.postgresql import LOCK_SECONDS
+from foreseal.store.scratch import remove_abandoned
+from foreseal.store.tables import Heartbeat
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
-
-Transaction = Session
 
 DATABASE_FILE = "foreseal.db"
 IN_USE_FILE = "in-use.lock"
 """Shared by every process that has the SQLite file open, so that a restore can tell that none has."""
 
 _UNAVAILABLE = "The database is not available. It is safe to send the request again."
-_LOCK_SECONDS = 30
-
-# The timeouts stop a frozen process from holding up all others. No server setting may make a commit less than durable.
-_POSTGRESQL_SETTINGS = sa.text(f"""
-    SELECT set_config('lock_timeout', '{_LOCK_SECONDS}s', true),
-           set_config('idle_in_transaction_session_timeout', '2min', true),
-           set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true)
-""")
-_POSTGRESQL_LOCK = [_POSTGRESQL_SETTINGS, sa.text(f"SELECT pg_advisory_xact_lock({int.from_bytes(b'foreseal')})")]
+_STILL_READ = "A long transaction, such as a backup of the database, still sees keys that were deleted."
+_OLDEST_SQLITE = (3, 35)  # for RETURNING
 _SQLITE_LOCK = [sa.text("BEGIN IMMEDIATE")]
+# secure_delete overwrites an erased key where SQLite would only unlink it. On macOS only fullfsync reaches the disk.
+_SQLITE_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "fullfsync=ON", "foreign_keys=ON", "secure_delete=ON")
+
+
+class Transaction(Session):
+    """A session that remembers the rows that were added to it, for the journal."""
+
+    def __init__(self, engine: sa.Engine) -> None:
+        super().__init__(engine, expire_on_commit=False)
+        self.added: list[object] = []
+
+
+@sa.event.listens_for(Transaction, "transient_to_pending")
+def _remember(session: Transaction, row: object) -> None:
+    session.added.append(row)
 
 
 def database_url(settings: Settings) -> sa.URL:
     if settings.database_url is None:
         return sa.URL.create("sqlite", database=str(settings.data_dir.resolve() / DATABASE_FILE))
-    try:
-        url = sa.make_url(settings.database_url.get_secret_value())
-    except ValueError:
-        url = None
-    if url is None or "@" in (url.host or ""):  # the rest of a password would be shown as the host's name
-        raise Misconfigured("FORESEAL_DATABASE_URL cannot be read. Percent-encode any @, : or / in its password.")
-    return url.set(drivername="postgresql+psycopg")
-
-
-def _postgresql_engine(url: sa.URL) -> sa.Engine:
-    # Parameters are hidden from error messages, since they hold users' text and wrapped keys.
-    return sa.create_engine(
-        url,
-        hide_parameters=True,
-        isolation_level="READ COMMITTED",  # a snapshot from before the lock would miss the last holder's writes
-        pool_pre_ping=True,
-        pool_size=10,
-        connect_args={"connect_timeout": 5, "keepalives_idle": 5, "keepalives_interval": 2, "tcp_user_timeout": 15_000},
-    )
+    return postgresql.parse_url(settings.database_url.get_secret_value())
 
 
 def _sqlite_engine(url: sa.URL) -> sa.Engine:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise Misconfigured(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and Foreseal needs 3.35 or later. "
+            "Use a newer Python, or PostgreSQL."
+        )
     engine = sa.create_engine(
-        url, hide_parameters=True, pool_size=10, max_overflow=-1, connect_args={"timeout": _LOCK_SECONDS}
+        url, hide_parameters=True, pool_size=10, max_overflow=-1, connect_args={"timeout": LOCK_SECONDS}
     )
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: Any) -> None:
-        # secure_delete overwrites an erased key where SQLite would only unlink it.
-        for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+        for pragma in _SQLITE_PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
 
     return engine
@@ -90,8 +87,8 @@ def reported() -> Iterator[None]:
 
 
 @contextmanager
-def _session(engine: sa.Engine) -> Iterator[Session]:
-    with reported(), Session(engine, expire_on_commit=False) as session:
+def _session(engine: sa.Engine) -> Iterator[Transaction]:
+    with reported(), Transaction(engine) as session:
         yield session
 
 
@@ -102,9 +99,9 @@ class Database:
         self.file = Path(url.database) if url.get_backend_name() == "sqlite" and url.database else None
         """SQLite's. With PostgreSQL there is none."""
         self._resources = ExitStack()
+        self.engine = _sqlite_engine(url) if self.file else postgresql.create_engine(url)
         if self.file:
             self._claim(self.file)
-        self.engine = _sqlite_engine(url) if self.file else _postgresql_engine(url)
         self._resources.callback(self.engine.dispose)
         # One statement needs no transaction around it, which in PostgreSQL would cost two more round trips.
         self._reader = self.engine if self.file else self.engine.execution_options(isolation_level="AUTOCOMMIT")
@@ -123,16 +120,16 @@ class Database:
     def close(self) -> None:
         self._resources.close()
 
-    def session(self) -> AbstractContextManager[Session]:
+    def session(self) -> AbstractContextManager[Transaction]:
         return _session(self.engine)
 
     @contextmanager
-    def locked(self) -> Iterator[Session]:
-        if not self._turn.acquire(timeout=_LOCK_SECONDS):
+    def locked(self) -> Iterator[Transaction]:
+        if not self._turn.acquire(timeout=LOCK_SECONDS):
             raise Unavailable(_UNAVAILABLE)
         try:
             with self.session() as session, session.begin():
-                for statement in _SQLITE_LOCK if self.file else _POSTGRESQL_LOCK:
+                for statement in _SQLITE_LOCK if self.file else postgresql.TAKE_LOCK:
                     session.execute(statement)
                 yield session
         finally:
@@ -160,14 +157,31 @@ class Database:
         with _session(self._reader) as session:
             return session.execute(query).all()
 
-    def copy_to(self, path: Path) -> None:
-        """Writes a consistent copy of the SQLite database, while it stays in use."""
+    def require_writable(self) -> None:
+        """Takes the lock and commits a write that leaves nothing behind."""
+        probe = new_id("probe")
+        with self.locked() as session:
+            session.execute(sa.insert(Heartbeat).values(executor=probe, seen=0))
+            session.execute(sa.delete(Heartbeat).where(Heartbeat.executor == probe))
+
+    def copy_to(self, path: Path) -> tuple[int, set[str]]:
+        """Copies the SQLite database while it stays in use. Returns the size of the copy's log, and its keys' names."""
         with self.session() as session:
             session.connection().exec_driver_sql("VACUUM INTO ?", (str(path),))
+        with closing(sqlite3.connect(path)) as copy:
+            (entries,) = copy.execute("SELECT count(*) FROM log_entries").fetchone()
+            return entries, {blob for (blob,) in copy.execute("SELECT blob FROM blob_keys")}
 
     def flush_deleted(self) -> None:
-        """Empties SQLite's write-ahead log, where deleted rows linger. PostgreSQL leaves that to its vacuum."""
+        """Removes deleted keys from where they linger: SQLite's write-ahead log, or the file of PostgreSQL's table."""
         if self.file:
+            remove_abandoned(self.file.parent)
             with self.session() as session:
                 if session.scalar(sa.text("PRAGMA wal_checkpoint(TRUNCATE)")):  # 1 if a long read held it up
-                    raise Unavailable(_UNAVAILABLE)
+                    raise Unavailable(_STILL_READ)
+            return
+        with _session(self._reader) as session:
+            if not postgresql.outwait_snapshots(session.connection()):
+                raise Unavailable(_STILL_READ)
+        with self.locked() as session:
+            session.execute(postgresql.REWRITE_KEYS)

@@ -3,7 +3,7 @@
 import hashlib
 import threading
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cache, partial
@@ -19,27 +19,18 @@ from foreseal.schema.base import canonical
 from foreseal.schema.errors import Misconfigured
 from foreseal.schema.log import Entry, EntryType
 from foreseal.store.database import Database
+from foreseal.store.journal import Journal
 from foreseal.store.keys import Keyring, Keys
-from foreseal.store.tables import Fact, LogEntry, LogNode
+from foreseal.store.tables import LOG_SIZE, Fact, LogEntry, LogNode, stored_values
 
-_SIZE = sa.select(sa.func.coalesce(sa.func.max(LogEntry.position) + 1, 0))
 _LAST = sa.select(sa.func.max(LogEntry.position)).correlate(None).scalar_subquery()
 _HEAD_AND = sa.select(LogEntry).where(LogEntry.position.in_([sa.bindparam("position"), _LAST])).order_by("position")
 
 
-def row_digest(table: str, stored: dict[str, str | int | None]) -> str:
+def row_digest(table: str, stored: Mapping[str, object]) -> str:
     """Of the values as the database holds them. Nulls are left out, so a column can be added later."""
     values = {name: value for name, value in stored.items() if value is not None}
     return hashlib.sha256(canonical([table, values])).hexdigest()
-
-
-def _stored_values(fact: Fact, dialect: sa.Dialect) -> dict[str, str | int | None]:
-    values = {}
-    for column in fact.__table__.columns:
-        value = getattr(fact, column.name)
-        encoded = isinstance(column.type, sa.TypeDecorator)
-        values[column.name] = column.type.process_bind_param(value, dialect) if encoded else value  # type: ignore[attr-defined]
-    return values
 
 
 @cache
@@ -75,10 +66,10 @@ class Writing:
         self, fact: Fact, type: EntryType, subject: str, digest: str | None = None, /, **details: JsonValue
     ) -> None:
         """Stores `fact` and logs it. Without `digest`, the entry's digest is that of the row."""
-        fact.entry = self.session.scalars(_SIZE).one()
+        fact.entry = self.session.scalars(LOG_SIZE).one()
         fact.principal = self._principal
         fact.time = datetime.now(UTC)
-        row = row_digest(fact.__tablename__, _stored_values(fact, self.session.connection().dialect))
+        row = row_digest(fact.__tablename__, stored_values(fact, self.session.connection().dialect))
         entry = Entry(
             type=type,
             time=fact.time,
@@ -106,8 +97,9 @@ class Writing:
 class Log:
     """It remembers the furthest entry that it has seen, and stops working if the database ever lacks that one."""
 
-    def __init__(self, database: Database, origin: str, keyring: Keyring) -> None:
+    def __init__(self, database: Database, origin: str, keyring: Keyring, journal: Journal) -> None:
         self._database = database
+        self._journal = journal
         self._keyring = keyring
         self._furthest: LogEntry | None = None
         self._advancing = threading.Lock()
@@ -115,13 +107,26 @@ class Log:
 
     @contextmanager
     def writing(self, caller: Caller) -> Iterator[Writing]:
-        """Takes the log's lock. What is read inside the block stays true until it commits."""
+        """Takes the log's lock. What is read inside the block stays true until it commits.
+
+        The block ends once storage holds the transaction too, so no restore of the database can lose it.
+        """
+        self._journal.require_in_step()
+        with self.writing_unchecked(caller) as writing:
+            yield writing
+
+    @contextmanager
+    def writing_unchecked(self, caller: Caller) -> Iterator[Writing]:
+        """For logging a restore, which is the one write that a database behind its storage may take."""
         with self._database.locked() as session:
             self.head()
-            writing = Writing(session, caller.id, self.origin, self._keyring.current())
+            keys = self._keyring.current()
+            writing = Writing(session, caller.id, self.origin, keys)
             yield writing
-        if writing.last:
+            record = self._journal.add(session, keys, writing.keys) if writing.last else None
+        if writing.last and record:
             self._saw(writing.last)
+            self._journal.copy_through(record)
 
     def size(self) -> int:
         return self.head().position + 1

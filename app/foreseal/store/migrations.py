@@ -13,9 +13,10 @@ from sqlalchemy.exc import ProgrammingError
 
 from foreseal.schema.errors import Misconfigured
 from foreseal.store.database import Database, reported
-from foreseal.store.tables import Base, BlobKey, Heartbeat
+from foreseal.store.postgresql import wait_without_limit
+from foreseal.store.tables import Base, BlobKey, Heartbeat, JournalRecord, PendingDeletion
 
-_MAY_CHANGE = {BlobKey.__tablename__, Heartbeat.__tablename__}
+_MAY_CHANGE = {table.__tablename__ for table in (BlobKey, Heartbeat, JournalRecord, PendingDeletion)}
 _SQLITE_GUARDS = sa.text(
     "(SELECT tbl_name AS name FROM sqlite_master WHERE type = 'trigger' GROUP BY 1 HAVING count(*) >= 3) AS t"
 )
@@ -38,6 +39,7 @@ def migrate(database: Database, runtime_role: str | None = None) -> None:
     config = alembic_config()
     try:
         with database.locked() as session:
+            wait_without_limit(session.connection())
             config.attributes["connection"] = session.connection()
             command.upgrade(config, "head")
             if runtime_role:
@@ -70,6 +72,7 @@ def _grant(connection: sa.Connection, role: str) -> None:
         raise Misconfigured(f"PostgreSQL has no role '{role}'. Create it first.")
     grantee = connection.dialect.identifier_preparer.quote_identifier(role)
     connection.exec_driver_sql(f"GRANT SELECT ON alembic_version TO {grantee}")
+    connection.exec_driver_sql(f"GRANT EXECUTE ON FUNCTION rewrite_blob_keys TO {grantee}")
     for table in Base.metadata.tables:
         privileges = "SELECT, INSERT, UPDATE, DELETE" if table in _MAY_CHANGE else "SELECT, INSERT"
         connection.exec_driver_sql(f"GRANT {privileges} ON {table} TO {grantee}")

@@ -1,6 +1,7 @@
 """Named bytes in a folder or an S3 bucket."""
 
 import os
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -16,6 +17,10 @@ from foreseal.store.durable import sync
 
 STORAGE_FOLDER = "storage"
 
+STORAGE_UNAVAILABLE = "Storage is not available. It is safe to send the request again."
+
+_PROBE = "probe"
+_CREATE_ATTEMPTS = 4
 _READ_BYTES = 8 * MIB
 _ABSENT = FileNotFoundError, NotFoundError  # obstore raises the first, and documents the second
 
@@ -25,7 +30,20 @@ def _reported() -> Iterator[None]:
     try:
         yield
     except (BaseError, OSError) as error:
-        raise Unavailable("Storage is not available. It is safe to send the request again.") from error
+        raise Unavailable(STORAGE_UNAVAILABLE) from error
+
+
+def _follow_aws_settings() -> None:
+    """obstore reads neither of the two variables that AWS's own tools take for a profile and a private authority."""
+    if (profile := os.environ.get("AWS_PROFILE")) and not os.environ.get("AWS_ACCESS_KEY_ID"):
+        raise Misconfigured(
+            "AWS_PROFILE is set, but Foreseal reads no profiles. Unset it to use the machine's role, or give the "
+            f"variables that 'aws configure export-credentials --profile {profile} --format env' prints."
+        )
+    if bundle := os.environ.get("AWS_CA_BUNDLE"):
+        if not Path(bundle).is_file():
+            raise Misconfigured(f"AWS_CA_BUNDLE names {bundle}, which is not a file.")
+        os.environ["SSL_CERT_FILE"] = bundle
 
 
 def _store(settings: Settings) -> LocalStore | S3Store:
@@ -36,6 +54,7 @@ def _store(settings: Settings) -> LocalStore | S3Store:
     try:
         if url.startswith("file:"):
             return LocalStore.from_url(url)
+        _follow_aws_settings()
         # By default obstore would hold a request through three minutes of outage, yet cut off a download at 30 s.
         # Its `client_options` would discard the operator's own variables, such as AWS_ALLOW_HTTP.
         os.environ.setdefault("AWS_TIMEOUT", "1h")
@@ -56,12 +75,43 @@ class Objects:
                     writer.write(chunk)
             self._sync(name)
 
-    def create(self, name: str, content: bytes) -> None:
-        """Writes an object that is never overwritten."""
+    def create(self, name: str, content: bytes) -> bool:
+        """Writes an object that is never overwritten. Returns false if other bytes have that name already."""
         with _reported():
-            with suppress(AlreadyExistsError):
-                self._store.put(name, content, mode="create")
-            self._sync(name)
+            for attempt in range(_CREATE_ATTEMPTS):
+                try:
+                    self._store.put(name, content, mode="create")
+                except AlreadyExistsError:
+                    # obstore says the same of S3's 409, which means that nothing was stored and asks for another try.
+                    try:
+                        if self.read_whole(name) != content:
+                            return False
+                    except Damaged:
+                        time.sleep(0.05 * 2**attempt)
+                        continue
+                self._sync(name)
+                return True
+        raise Unavailable(STORAGE_UNAVAILABLE)
+
+    def require_writable(self) -> None:
+        with _reported():
+            self._store.put(_PROBE, b"This is written to see whether storage takes writes.\n")
+
+    def exists(self, name: str) -> bool:
+        with _reported():
+            try:
+                self._store.head(name)
+            except _ABSENT:
+                return False
+        return True
+
+    def read_whole(self, name: str) -> bytes:
+        """For a small object, in one request."""
+        with _reported():
+            try:
+                return bytes(self._store.get(name).bytes())
+            except _ABSENT:
+                raise Damaged(f"Storage has no {name}.") from None
 
     def read(self, name: str) -> Iterator[memoryview]:
         with _reported():

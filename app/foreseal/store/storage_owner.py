@@ -8,7 +8,7 @@ MARKER = "deployment"
 
 def storage_owner(objects: Objects) -> str | None:
     try:
-        return b"".join(objects.read(MARKER)).decode(errors="replace").strip()
+        return objects.read_whole(MARKER).decode(errors="replace").strip()
     except Damaged:
         return None
 

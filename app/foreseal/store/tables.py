@@ -5,7 +5,20 @@ State such as "unblinded" or "withdrawn" is never stored. It is derived from whi
 
 from datetime import datetime
 
-from sqlalchemy import BigInteger, ForeignKey, Index, LargeBinary, MetaData, Text, UniqueConstraint
+from sqlalchemy import (
+    BigInteger,
+    Dialect,
+    ForeignKey,
+    Index,
+    LargeBinary,
+    MetaData,
+    Text,
+    TypeDecorator,
+    UniqueConstraint,
+    func,
+    select,
+    text,
+)
 from sqlalchemy.orm import DeclarativeBase, Mapped, MappedAsDataclass, mapped_column
 
 from foreseal.schema.datasets import Dataset, Outcome, Part, Profile
@@ -31,6 +44,15 @@ class Base(MappedAsDataclass, DeclarativeBase, kw_only=True, repr=False, eq=Fals
     type_annotation_map = {int: BigInteger, str: Text, bytes: LargeBinary, datetime: Time}
 
 
+def stored_values(row: Base, dialect: Dialect) -> dict[str, str | int | bytes | None]:
+    """The row's values as the database holds them."""
+    values = {}
+    for column in row.__table__.columns:
+        value, kind = getattr(row, column.name), column.type
+        values[column.name] = kind.process_bind_param(value, dialect) if isinstance(kind, TypeDecorator) else value
+    return values
+
+
 class LogEntry(Base):
     __tablename__ = "log_entries"
     position: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
@@ -38,6 +60,9 @@ class LogEntry(Base):
     leaf: Mapped[bytes]
     checkpoint: Mapped[str]
     """The signed note for the tree that ends with this leaf. It commits with the leaf, or is never seen."""
+
+
+LOG_SIZE = select(func.coalesce(func.max(LogEntry.position) + 1, 0))
 
 
 class LogNode(Base):
@@ -69,13 +94,15 @@ class KeyEpoch(Fact):
 
 
 class Restore(Fact):
-    """An operator's statement that the database was put back to before an unblinding."""
+    """An operator's statement that the database was put back to an older copy."""
 
     __tablename__ = "restores"
     lost_checkpoints: Mapped[list[str]] = mapped_column(Json(list[str]))
     """The unblinding markers that storage holds and the restored database lacks."""
     losses_unknown: Mapped[int | None] = mapped_column(default=None)
     """1 if the restore could not tell what was lost, as on a new disk."""
+    lost_records: Mapped[list[str] | None] = mapped_column(Json(list[str]), default=None)
+    """The records of the journal that storage holds and that could not be replayed."""
 
 
 class PrincipalRow(Fact):
@@ -290,6 +317,28 @@ class BlobKey(Base):
     scope: Mapped[str]
     """The file or dataset whose erasure destroys this key."""
     wrapped: Mapped[bytes]
+
+
+class PendingDeletion(Base):
+    """Not a fact: a blob whose key was destroyed, until no trace of either is left."""
+
+    __tablename__ = "pending_deletions"
+    blob: Mapped[str] = mapped_column(primary_key=True)
+
+
+_HELD = text("content IS NOT NULL")
+
+
+class JournalRecord(Base):
+    """Not a fact: the record of one transaction in the journal."""
+
+    __tablename__ = "journal_records"
+    __table_args__ = (Index(None, "position", sqlite_where=_HELD, postgresql_where=_HELD),)
+    position: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    """Of the transaction's first entry."""
+    name: Mapped[str]
+    content: Mapped[bytes | None]
+    """It is dropped once storage is known to hold it."""
 
 
 class Heartbeat(Base):

@@ -21,7 +21,9 @@ def list_keys(deployment: DeploymentDep) -> PublicKeys:
 @router.get("/v1/log/checkpoint", response_class=PlainTextResponse)
 def get_checkpoint(deployment: DeploymentDep) -> str:
     """A C2SP checkpoint in a signed note."""
-    return deployment.log.head().checkpoint
+    head = deployment.log.head()
+    deployment.journal.require_in_step()  # so that no restore can lose what this checkpoint covers
+    return head.checkpoint
 
 
 @router.get("/healthz", response_class=PlainTextResponse)
@@ -32,6 +34,7 @@ async def check_health() -> str:
 
 @router.get("/readyz", response_class=PlainTextResponse)
 def check_readiness(deployment: DeploymentDep) -> str:
-    """The database and storage answer, agree with each other, and match this server's keys."""
+    """The database and storage take writes, agree with each other, and match this server's keys."""
     deployment.require_ready()
+    deployment.require_writable()
     return "ok\n"

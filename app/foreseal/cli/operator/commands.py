@@ -1,17 +1,22 @@
 """Commands for whoever runs a deployment. The server is imported only when one of them runs."""
 
-from collections.abc import Iterator
+import signal
+import sys
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from enum import StrEnum
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from foreseal.cli import terminal
+from foreseal.schema.errors import Misconfigured
 
 if TYPE_CHECKING:
     from foreseal.service.deployment import Deployment
+    from foreseal.service.operations.recovery import Recovery
     from foreseal.settings import Settings
     from foreseal.store.keys import Kind
 
@@ -24,15 +29,20 @@ class Which(StrEnum):
     BOTH = "both"
 
 
-DataDir = Annotated[Path, typer.Option(envvar="FORESEAL_DATA_DIR", help="Holds the database, keys and blobs.")]
+DataDir = Annotated[
+    Path | None,
+    typer.Option(envvar="FORESEAL_DATA_DIR", show_default="foreseal-data", help="Holds the database, keys and blobs."),
+]
+PassphraseFile = Annotated[
+    Path | None,
+    typer.Option(exists=True, dir_okay=False, help="Holds the passphrase that the backup is encrypted with."),
+]
 WhichKeys = Annotated[Which, typer.Option("--key", help="Which key.")]
-
-_DATA_DIR = Path("foreseal-data")
 
 
 @commands.command()
 def serve(
-    data_dir: DataDir = _DATA_DIR,
+    data_dir: DataDir = None,
     host: Annotated[str, typer.Option(help="Put TLS in front of any address but loopback.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
     worker: Annotated[bool, typer.Option(help="Run evaluations here, or leave them to 'foreseal worker'.")] = True,
@@ -45,7 +55,7 @@ def serve(
 
 
 @commands.command()
-def worker(data_dir: DataDir = _DATA_DIR) -> None:
+def worker(data_dir: DataDir = None) -> None:
     """Run evaluations, without serving the API."""
     with _running(data_dir, worker=True) as deployment:
         deployment.stopping.wait()
@@ -53,7 +63,7 @@ def worker(data_dir: DataDir = _DATA_DIR) -> None:
 
 @commands.command()
 def migrate(
-    data_dir: DataDir = _DATA_DIR,
+    data_dir: DataDir = None,
     runtime_role: Annotated[str | None, typer.Option(help="The PostgreSQL role that servers will connect as.")] = None,
 ) -> None:
     """Create or update the database's schema, as its owner."""
@@ -73,7 +83,7 @@ def create_keys(folder: Path, which: WhichKeys = Which.BOTH) -> None:
 
 
 @commands.command()
-def rotate_keys(data_dir: DataDir = _DATA_DIR, which: WhichKeys = Which.BOTH) -> None:
+def rotate_keys(data_dir: DataDir = None, which: WhichKeys = Which.BOTH) -> None:
     """Put new keys in force, and log it. Servers may keep running."""
     from foreseal.service.operations import rotation
 
@@ -85,7 +95,7 @@ def rotate_keys(data_dir: DataDir = _DATA_DIR, which: WhichKeys = Which.BOTH) ->
 
 
 @commands.command()
-def recover_admin(data_dir: DataDir = _DATA_DIR) -> None:
+def recover_admin(data_dir: DataDir = None) -> None:
     """Create a new admin, log it, and print its token."""
     from foreseal.service.operations import recovery
 
@@ -94,52 +104,68 @@ def recover_admin(data_dir: DataDir = _DATA_DIR) -> None:
 
 
 @commands.command()
-def backup(archive: Path, data_dir: DataDir = _DATA_DIR) -> None:
-    """Write the embedded database, blobs and keys to one new file. The server may keep running."""
+def backup(archive: Path, data_dir: DataDir = None, passphrase_file: PassphraseFile = None) -> None:
+    """Write the embedded database, blobs and keys to one new file. The server may keep running.
+
+    Exits 1, naming each, if anything in it is damaged. The file can be restored even so.
+    """
     from foreseal.service.operations import backups
 
-    with _opened(data_dir) as deployment:
-        entries = backups.back_up(deployment, archive)
-    _say(f"{archive} holds the log's first {entries:,} entries. Guard it as you would the patients' data.")
+    with _tidy_on_sigterm(), _opened(data_dir) as deployment:
+        made = backups.back_up(deployment, archive, _passphrase(passphrase_file))
+    care = "Keep its passphrase apart from it." if passphrase_file else "Guard it as you would the patients' data."
+    _say(f"{archive} holds the log's first {made.entries:,} entries. {care}")
+    _exit_on(made.faults)
 
 
 @commands.command()
-def restore(archive: Path, data_dir: DataDir = _DATA_DIR) -> None:
-    """Put a backup in place, and log the restore. Stop the server first."""
+def restore(archive: Path, data_dir: DataDir = None, passphrase_file: PassphraseFile = None) -> None:
+    """Put a backup in place, bring back what was written since, and log the restore. Stop the server first.
+
+    Exits 1, naming each, if anything is damaged. The rest is restored even so.
+    """
     from foreseal.service.operations import backups
 
-    with _configured(data_dir) as settings:
-        lost, set_aside = backups.restore(settings, archive)
-    _say_restored(lost)
-    if set_aside:
-        _say(f"The database that was replaced is in {set_aside}. Delete it once you are sure.")
+    with _tidy_on_sigterm(), _configured(data_dir) as settings:
+        recovery, faults = backups.restore(settings, archive, _passphrase(passphrase_file))
+    _say_restored(recovery)
+    _exit_on(faults)
 
 
 @commands.command()
-def log_restore(data_dir: DataDir = _DATA_DIR) -> None:
-    """Log that the database was put back to an older copy, so that servers start again."""
-    from foreseal.service.operations import recovery
+def log_restore(data_dir: DataDir = None) -> None:
+    """After the database was put back to an older copy: bring back what was written since, and log the restore."""
+    from foreseal.service.operations.checking import remnants
+    from foreseal.service.operations.recovery import recover
 
     with _opened(data_dir) as deployment:
-        _say_restored(recovery.log_restore(deployment))
+        _say_restored(recover(deployment))
+        _exit_on(remnants(deployment))
 
 
 @commands.command()
-def check(data_dir: DataDir = _DATA_DIR) -> None:
+def check(data_dir: DataDir = None) -> None:
     """Recompute the log's tree and every stored digest. Exits 1, naming each, if anything was altered."""
-    from foreseal.service.operations.checking import alterations
+    from foreseal.service.operations.checking import alterations, remnants
 
     with _opened(data_dir) as deployment:
-        entries, found = deployment.log.size(), 0
-        for alteration in alterations(deployment):
-            _say(alteration)
-            found += 1
-    _say(f"Faults found: {found:,}." if found else f"Nothing was altered: {entries:,} entries, their rows and blobs.")
-    raise typer.Exit(1 if found else 0)
+        entries = deployment.log.size()
+        _exit_on(chain(alterations(deployment), remnants(deployment)))
+    _say(f"Nothing was altered: {entries:,} entries, their rows and blobs.")
 
 
 @contextmanager
-def _configured(data_dir: Path) -> Iterator["Settings"]:
+def _tidy_on_sigterm() -> Iterator[None]:
+    """Makes SIGTERM unwind the command as Ctrl-C does, so that its unfinished files are removed."""
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+@contextmanager
+def _configured(data_dir: Path | None) -> Iterator["Settings"]:
     from foreseal.cli.operator.configuration import explained, read_settings
 
     with explained():
@@ -147,7 +173,7 @@ def _configured(data_dir: Path) -> Iterator["Settings"]:
 
 
 @contextmanager
-def _opened(data_dir: Path) -> Iterator["Deployment"]:
+def _opened(data_dir: Path | None) -> Iterator["Deployment"]:
     from foreseal.service.operations.startup import existing_deployment
 
     with _configured(data_dir) as settings, existing_deployment(settings) as deployment:
@@ -155,7 +181,7 @@ def _opened(data_dir: Path) -> Iterator["Deployment"]:
 
 
 @contextmanager
-def _running(data_dir: Path, *, worker: bool) -> Iterator["Deployment"]:
+def _running(data_dir: Path | None, *, worker: bool) -> Iterator["Deployment"]:
     from foreseal.service.jobs.children import Children
     from foreseal.service.logs import start_logging
 
@@ -185,8 +211,32 @@ def _say(*lines: object) -> None:
         terminal.line(terminal.out, line)
 
 
-def _say_restored(lost: int) -> None:
+def _passphrase(file: Path | None) -> bytes | None:
+    if file is None:
+        return None
+    if len(passphrase := file.read_bytes().strip()) < 16:
+        raise Misconfigured(f"{file} must hold a passphrase of 16 characters or more.")
+    return passphrase
+
+
+def _exit_on(faults: Iterable[str]) -> None:
+    found = 0
+    for fault in faults:
+        _say(fault)
+        found += 1
+    if found:
+        _say(f"Faults found: {found:,}.")
+        raise typer.Exit(1)
+
+
+def _say_restored(recovery: "Recovery") -> None:
+    _say(f"The restore is logged. Entries brought back from storage: {recovery.replayed:,}.")
+    if not recovery.losses_unknown:
+        _say("Nothing was lost.")
+        return
     _say(
-        f"The restore is logged, and every later report will show it. Unblindings known to be forgotten: {lost:,}.",
-        "Erasures, revocations and key rotations made since that copy are undone too: make them again.",
+        "Storage cannot show that nothing else was written.",
+        f"Unblindings known to be lost: {recovery.lost_unblindings:,}.",
+        "Make again any later erasure, revocation, retraction, withdrawal or key rotation.",
+        "No report on an existing dataset is approved until its custodian runs 'foreseal dataset confirm'.",
     )

@@ -1,6 +1,7 @@
 """Reading a deployment's settings, and saying what is wrong with them without repeating a secret."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -16,13 +17,17 @@ _KNOWN = [
     f"{_PREFIXES[model.__name__]}{name}".upper().removeprefix("FORESEAL_")
     for model in (Settings, Limits)
     for name in model.model_fields
+    if name != "limits"
 ]
+_CLIENTS = ["URL", "TOKEN", "TOKEN_FILE", "KEY", "ALLOW_HTTP"]
+_KUBERNETES = re.compile(r"(\w+_)?(SERVICE_(HOST|PORT\w*)|PORT_\d+_(TCP|UDP|SCTP)\w*)")
+"""It gives each pod such variables for any service whose name starts with `foreseal`."""
 
 
-def read_settings(data_dir: Path) -> Settings:
-    _refuse_misspelt()
+def read_settings(data_dir: Path | None) -> Settings:
+    _refuse_unknown()
     try:
-        return Settings(data_dir=data_dir, limits=Limits())
+        return Settings(data_dir=data_dir, limits=Limits()) if data_dir else Settings(limits=Limits())
     except ValidationError as error:
         faults = (
             f"{_PREFIXES[error.title]}{str(fault['loc'][0]).upper()}: {fault['msg'].removeprefix('Value error, ')}."
@@ -43,9 +48,12 @@ def explained() -> Iterator[None]:
         raise Unavailable(f"{str(error).partition('. ')[0]}: {str(cause).splitlines()[0]}") from None
 
 
-def _refuse_misspelt() -> None:
+def _refuse_unknown() -> None:
     """A misspelt database URL would otherwise found a new deployment on SQLite."""
-    given = [name.removeprefix("FORESEAL_") for name in map(str.upper, os.environ) if name.startswith("FORESEAL_")]
-    for name in given:
-        if name not in _KNOWN and (meant := get_close_matches(name, _KNOWN, n=1, cutoff=0.85)):
-            raise Misconfigured(f"FORESEAL_{name} is no setting. Did you mean FORESEAL_{meant[0]}?")
+    for variable, value in os.environ.items():
+        name = variable.upper().removeprefix("FORESEAL_")
+        from_kubernetes = _KUBERNETES.fullmatch(name) or (name.endswith("PORT") and value.startswith("tcp://"))
+        if name != variable.upper() and value and name not in (*_KNOWN, *_CLIENTS) and not from_kubernetes:
+            meant = get_close_matches(name, _KNOWN, n=1, cutoff=0.5)
+            advice = f"Did you mean FORESEAL_{meant[0]}?" if meant else "Unset it."
+            raise Misconfigured(f"{variable} is no setting. {advice}")

@@ -44,14 +44,15 @@ def _stop(deployment: Deployment, number: int) -> None:
 
 
 def _watch(deployment: Deployment, faults: list[Misconfigured]) -> None:
-    sweep_at = time.monotonic() + _SWEEP_SECONDS
+    sweep_at = time.monotonic()
     while not deployment.stopping.wait(_WATCH_SECONDS):
         try:
             close_stale_cohorts(deployment)
             deployment.require_ready()
             if time.monotonic() >= sweep_at:
-                erase_unnamed_files(deployment)
                 sweep_at = time.monotonic() + _SWEEP_SECONDS
+                erase_unnamed_files(deployment)
+                deployment.blobs.finish_erasures()
         except Misconfigured as fault:
             faults.append(fault)
             deployment.stopping.set()

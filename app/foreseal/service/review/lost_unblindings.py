@@ -1,15 +1,17 @@
-"""Unblindings that a restored database has lost. The marker of each keeps enough to recognise its patients."""
+"""Unblindings that a restore could not bring back. The marker of each keeps enough to recognise its patients."""
 
 from collections.abc import Collection, Iterator
 
 import numpy as np
 from cryptography.hazmat.primitives.keywrap import aes_key_unwrap, aes_key_wrap
+from pydantic import ValidationError
 
 from foreseal.integrity.exposure_rules import LostLook
 from foreseal.integrity.linkage.matching import Link
 from foreseal.integrity.linkage.recognition import SharedPatients
 from foreseal.integrity.linkage.records import Mask
 from foreseal.schema.base import Omitted, Record, digest
+from foreseal.schema.errors import Damaged
 from foreseal.schema.matching import column_key, name_key
 from foreseal.service.deployment import Deployment
 from foreseal.service.review.exposed import load_exposed_patients
@@ -55,7 +57,10 @@ def trace_of(deployment: Deployment, evaluation: EvaluationHistory) -> bytes:
 
 
 def read_trace(deployment: Deployment, marker: str) -> Trace:
-    return Trace.model_validate_json(deployment.markers.trace(marker))
+    try:
+        return Trace.model_validate_json(deployment.markers.trace(marker))
+    except ValidationError:
+        raise Damaged(f"The stored {marker} was altered. An operator should put back a copy of it.") from None
 
 
 def lost_traces(deployment: Deployment) -> Iterator[tuple[int, Trace]]:

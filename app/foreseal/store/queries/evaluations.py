@@ -58,6 +58,11 @@ class EvaluationQueries(Queries):
         rows = self.database.rows(_JOBS.where(EvaluationRow.id.in_(ids)))
         return {id: JobHistory(attempt, error, reported) for id, attempt, error, reported in rows}
 
+    def unfinished(self) -> dict[str, int]:
+        """The current attempt at each evaluation that has neither a report nor a failure of that attempt."""
+        rows = self.database.rows(_JOBS.where(~sa.exists().where(ReportRow.evaluation == EvaluationRow.id)))
+        return {id: attempt for id, attempt, error, _ in rows if error is None}
+
     def has_failure(self, id: str, attempt: int) -> bool:
         return self.database.first(sa.select(Failure.entry).filter_by(evaluation=id, attempt=attempt)) is not None
 

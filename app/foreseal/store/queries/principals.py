@@ -29,5 +29,9 @@ class PrincipalQueries(Queries):
     def with_token(self, token_hash: str) -> PrincipalRow | None:
         return self.database.first(_LATEST.where(PrincipalRow.token_hash == token_hash))
 
+    def ever_issued(self, token_hash: str) -> bool:
+        """True too of a token that has since been replaced or revoked."""
+        return self.database.first(sa.select(PrincipalRow.entry).filter_by(token_hash=token_hash)) is not None
+
     def active(self) -> Sequence[PrincipalRow]:
         return self.database.all(_LATEST.where(PrincipalRow.token_hash.is_not(None)))
