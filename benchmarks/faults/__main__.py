@@ -83,8 +83,12 @@ def work_through(havoc, new_client, options, began):
         def burst():
             working.extend(pool.submit(large_study) for _ in range(_BURST))
 
+        def over():
+            failed = any(future.done() and future.exception() for future in working)
+            return failed or time.monotonic() > began + 60 * options.minutes
+
         try:
-            havoc.wreak(options.kills, options.rounds, burst, until=began + 60 * options.minutes)
+            havoc.wreak(options.kills, options.rounds, burst, until=over)
         finally:
             stop.set()
             havoc.supervise(lambda: all(future.done() for future in working))

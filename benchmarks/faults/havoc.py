@@ -31,10 +31,10 @@ class Havoc:
         faults = [self._copy, partial(self._burst, burst), *crashes, *freezes, self._restore] * rounds
         due = [(kills * place // (len(faults) + 1), fault) for place, fault in enumerate(faults, start=1)]
         for number in range(kills):
-            if time.monotonic() > until:
+            if until():
                 return
             self._let_work_happen()
-            self._kill(self._workers if number % 3 == 2 else self._servers)
+            self._kill(self._workers if number % 5 == 4 else self._servers)
             print(f"{number + 1} kills, {len(self._ledger.reports)} reports", file=sys.stderr)
             for fault in (fault for at, fault in due if at == number):
                 fault()

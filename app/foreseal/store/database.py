@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, TypeVarTuple
@@ -86,12 +86,6 @@ def reported() -> Iterator[None]:
         raise
 
 
-@contextmanager
-def _session(engine: sa.Engine) -> Iterator[Transaction]:
-    with reported(), Transaction(engine) as session:
-        yield session
-
-
 class Database:
     """Reads see what is committed. Under `locked`, nothing else can commit, so what they see stays true."""
 
@@ -107,6 +101,8 @@ class Database:
         self._reader = self.engine if self.file else self.engine.execution_options(isolation_level="AUTOCOMMIT")
         # Writers queue here without a connection, so the one that holds the lock can always get another to read.
         self._turn = threading.Lock()
+        self.vet: Callable[[Transaction], object] | None = None
+        """Each connection must pass this before its first use. A new one may lead to another copy of the database."""
 
     def _claim(self, file: Path) -> None:
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -121,14 +117,27 @@ class Database:
         self._resources.close()
 
     def session(self) -> AbstractContextManager[Transaction]:
-        return _session(self.engine)
+        """A transaction that commits when the block ends."""
+        return self._session(self.engine)
+
+    def reading(self) -> AbstractContextManager[Transaction]:
+        """Each statement sees what is committed by then."""
+        return self._session(self._reader)
+
+    @contextmanager
+    def _session(self, engine: sa.Engine) -> Iterator[Transaction]:
+        with reported(), Transaction(engine) as session, session.begin():
+            if self.vet and "vetted" not in (about := session.connection().info):
+                self.vet(session)
+                about["vetted"] = True
+            yield session
 
     @contextmanager
     def locked(self) -> Iterator[Transaction]:
         if not self._turn.acquire(timeout=LOCK_SECONDS):
             raise Unavailable(_UNAVAILABLE)
         try:
-            with self.session() as session, session.begin():
+            with self.session() as session:
                 for statement in _SQLITE_LOCK if self.file else postgresql.TAKE_LOCK:
                     session.execute(statement)
                 yield session
@@ -142,19 +151,19 @@ class Database:
         return sa.cast(seconds, sa.BigInteger)
 
     def all(self, query: sa.Select[T], **parameters: object) -> Sequence[T]:
-        with _session(self._reader) as session:
+        with self.reading() as session:
             return session.scalars(query, parameters).all()
 
     def first(self, query: sa.Select[T]) -> T | None:
-        with _session(self._reader) as session:
+        with self.reading() as session:
             return session.scalars(query.limit(1)).first()
 
     def one(self, query: sa.Select[T]) -> T:
-        with _session(self._reader) as session:
+        with self.reading() as session:
             return session.scalars(query.limit(1)).one()
 
     def rows(self, query: sa.Select[*Ts]) -> Sequence[sa.Row[*Ts]]:
-        with _session(self._reader) as session:
+        with self.reading() as session:
             return session.execute(query).all()
 
     def require_writable(self) -> None:
@@ -180,7 +189,7 @@ class Database:
                 if session.scalar(sa.text("PRAGMA wal_checkpoint(TRUNCATE)")):  # 1 if a long read held it up
                     raise Unavailable(_STILL_READ)
             return
-        with _session(self._reader) as session:
+        with self.reading() as session:
             if not postgresql.outwait_snapshots(session.connection()):
                 raise Unavailable(_STILL_READ)
         with self.locked() as session:

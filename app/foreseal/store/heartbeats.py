@@ -11,7 +11,7 @@ DEAD_SECONDS = 10
 
 def beat(database: Database, executor: str) -> None:
     """Also forgets the dead."""
-    with database.session() as session, session.begin():
+    with database.session() as session:
         gone = (Heartbeat.executor == executor) | (Heartbeat.seen < database.now - DEAD_SECONDS)
         # Skipping what another worker is deleting keeps the two from deadlock.
         free = sa.select(Heartbeat.executor).where(gone).with_for_update(skip_locked=True)
@@ -20,7 +20,7 @@ def beat(database: Database, executor: str) -> None:
 
 
 def sign_off(database: Database, executor: str) -> None:
-    with database.session() as session, session.begin():
+    with database.session() as session:
         session.execute(sa.delete(Heartbeat).where(Heartbeat.executor == executor))
 
 

@@ -111,12 +111,14 @@ class Journal:
 
     def require_in_step(self) -> None:
         """Makes sure that storage has all that the database has committed, and that the database lacks nothing."""
-        following, last = self._tip()
-        # Another writer may have added that record just now, and the database has then moved on too.
-        if self._objects.exists(following) and self._tip()[0] == following:
-            raise Misconfigured(OLDER_COPY)
+        with self._database.reading() as session:
+            last = self._last_unless_behind(session)
         if last:
             self.copy_through(last)
+
+    def refuse_older_copies(self) -> None:
+        """From now on, a database that is put back under this process is noticed before anything is read from it."""
+        self._database.vet = self._last_unless_behind
 
     def reaches_database(self) -> bool:
         """Whether storage holds the database's last record, as it would not on a new disk."""
@@ -153,16 +155,24 @@ class Journal:
             if self._objects.exists(name) and self._objects.read_whole(name) != content
         ]
         session.execute(_RELEASE, {"names": taken}, execution_options=_IN_BULK)
-        if blocked := self._objects.exists(self._tip()[0]):
+        if blocked := self._objects.exists(self._tip(session)[0]):
             _set_seed(session, keys, secrets.token_bytes(32))
         return blocked or bool(taken)
 
     def _held(self) -> dict[str, bytes]:
         return {name: content for name, content in self._database.rows(_HELD) if content}
 
-    def _tip(self) -> tuple[str, str | None]:
+    def _last_unless_behind(self, session: Session) -> str | None:
+        """The name of the database's last record. It raises if storage holds the one after that."""
+        following, last = self._tip(session)
+        # Another writer may have added that record just now, and the database has then moved on too.
+        if self._objects.exists(following) and self._tip(session)[0] == following:
+            raise Misconfigured(OLDER_COPY)
+        return last
+
+    def _tip(self, session: Session) -> tuple[str, str | None]:
         """The names of the next record and of the last. One statement reads all that they depend on."""
-        ((signing, wrapping, size, wrapped, last),) = self._database.rows(_TIP)
+        signing, wrapping, size, wrapped, last = session.execute(_TIP).one()
         if wrapped is None:  # a copy from before there was a journal was put back under this process
             raise Misconfigured(OLDER_COPY)
         return _name(size, self._keyring.named(signing, wrapping).unwrap(wrapped)), last

@@ -46,6 +46,7 @@ def open_deployment(settings: Settings) -> Deployment:
         deployment.require_ready()
         if deployment.journal.strays(start=deployment.log.size()):
             raise Misconfigured(OLDER_COPY)
+        deployment.journal.refuse_older_copies()
         _require_known_token(deployment)
         if database.file:
             remove_abandoned(database.file.parent)
