@@ -12,9 +12,10 @@ from foreseal.cli import app
 from foreseal.schema.evaluations import Bundle
 from foreseal.settings import Settings
 from foreseal.store.database import database_url
+from foreseal.store.objects import Objects
 from tests.support.backends import as_environment, copy_postgresql, owner_url
 from tests.support.inprocess import deployed, driving
-from tests.support.studies import cohort
+from tests.support.studies import cohort, firm
 
 
 class Site:
@@ -43,6 +44,12 @@ class Site:
         with sa.create_engine(url, poolclass=sa.NullPool).begin() as connection:
             yield connection
 
+    def spoil_journal(self, start):
+        """Alters the record of entry `start`, which cuts the journal off there."""
+        objects = Objects(Settings(data_dir=self.data_dir, **self.fields))
+        (name,) = (name for name in objects.names("journal") if name.startswith(f"journal/{start:012d}"))
+        objects.write(name, [objects.read_whole(name)[:-1]])
+
     def copy_database(self):
         """Returns a function that puts the copy back, under whoever has the database open."""
         url = self.fields.get("database_url")
@@ -57,8 +64,22 @@ class Site:
         return lambda: transfer(self.folder / "copy.db", self.data_dir / "foreseal.db")
 
 
+def drop_guards(connection):
+    if connection.dialect.name == "postgresql":
+        connection.execute(sa.text("DROP FUNCTION refuse_change CASCADE"))
+        return
+    for trigger in connection.scalars(sa.text("SELECT name FROM sqlite_master WHERE type = 'trigger'")).all():
+        connection.execute(sa.text(f"DROP TRIGGER {trigger}"))
+
+
 def sealed_plan(admin, patients=60):
     return admin.plan(admin.model(), admin.dataset(cohort(patients)))
+
+
+def approved_report(admin, model=None):
+    report = admin.study(cohort(), model=model, criteria=firm())
+    assert admin.standing(report) == ("met", set())
+    return report
 
 
 def public_keys(admin):

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from foreseal.store.blobs import object_name
 from foreseal.store.tables import Attachment, FileRow
-from tests.operations.site import sealed_plan
+from tests.operations.site import drop_guards, sealed_plan
 from tests.support.studies import cohort
 
 ALTERATIONS = {
@@ -32,14 +32,6 @@ def used(site):
         admin.erase(admin.dataset(cohort(20)))
         assert site.command("check").exit_code == 0
         yield deployment
-
-
-def drop_guards(connection):
-    if connection.dialect.name == "postgresql":
-        connection.execute(sa.text("DROP FUNCTION refuse_change CASCADE"))
-        return
-    for trigger in connection.scalars(sa.text("SELECT name FROM sqlite_master WHERE type = 'trigger'")).all():
-        connection.execute(sa.text(f"DROP TRIGGER {trigger}"))
 
 
 def test_each_alteration_of_the_database_is_named(site, used):

@@ -57,17 +57,17 @@ def test_a_server_that_lacks_the_new_keys_writes_nothing_until_it_has_them(site,
     ours, theirs = tmp_path / "ours", tmp_path / "theirs"
     site.command("create-keys", ours)
     shutil.copytree(ours, theirs)
-    with site.serving(keys_dir=theirs) as (_, admin):
+    with site.serving(keys_dir=theirs) as (deployment, admin):
         plan = sealed_plan(admin)
         with pytest.raises(Misconfigured, match="no unused signing key"):
             site.command("rotate-keys", FORESEAL_KEYS_DIR=str(ours))
         site.command("create-keys", ours)
         site.command("rotate-keys", FORESEAL_KEYS_DIR=str(ours))
-        size = admin.log_size()
+        size = deployment.log.size()
         for attempt in (admin.model, lambda: admin.unblind(plan), lambda: admin.send("GET", "/readyz")):
             with refused(503):
                 attempt()
-        assert admin.log_size() == size
+        assert deployment.log.size() == size
         shutil.copytree(ours, theirs, dirs_exist_ok=True)
         assert admin.evaluate(plan)["verdict"]
 

@@ -118,6 +118,9 @@ def test_a_role_that_owns_nothing_runs_once_the_owner_has_migrated(tmp_path):
         ("FORESEAL_DATABASE_URL", "postgresql://me:a@hunter2@127.0.0.1/db", "Percent-encode"),
         ("FORESEAL_DATABASE_URL", "postgresql://me:hunter2", "Percent-encode"),
         ("FORESEAL_DATABSE_URL", "postgresql://me:hunter2@127.0.0.1/db", "Did you mean FORESEAL_DATABASE_URL"),
+        ("FORESEAL_DATABASE_URL", "postgresql://me:12/hunter2@127.0.0.1/db", "Percent-encode"),
+        ("FORESEAL_STORAGE", "s3://hunter2", "Did you mean FORESEAL_STORAGE_URL"),
+        ("FORESEAL_BUCKET", "hunter2", "is no setting"),
         ("FORESEAL_STORAGE_URL", "/srv/hunter2", "s3://BUCKET"),
         ("FORESEAL_MAX_ROWS", "0", "greater than 0"),
         ("FORESEAL_MAX_FILE_BYTES", "plenty", "byte"),
@@ -128,6 +131,35 @@ def test_a_bad_setting_is_named_and_never_quoted(embedded, name, value, advice):
     with pytest.raises(Misconfigured, match=f"{name}.*{advice}") as refusal:
         embedded.command("migrate", **{name: value})
     assert "hunter2" not in str(refusal.value)
+
+
+def test_the_variables_of_the_client_and_of_kubernetes_are_no_misspellings(embedded):
+    others = {"URL": "http://127.0.0.1", "TOKEN": "x", "PORT": "tcp://127.0.0.1:80", "API_SERVICE_HOST": "127.0.0.1"}
+    assert embedded.command("migrate", **{f"FORESEAL_{name}": value for name, value in others.items()}).exit_code == 0
+
+
+@pytest.mark.parametrize("chosen", [{}, {"keys_dir": "keys"}, {"storage_url": "file:///nowhere"}])
+def test_a_shared_database_gets_no_keys_or_storage_that_nobody_chose(chosen, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(Misconfigured, match="also set FORESEAL_"):
+        open_deployment(Settings(database_url=f"postgresql://127.0.0.1:{free_port()}/db", **chosen))
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_admin_token_that_would_be_ignored_is_refused(embedded):
+    with embedded.serving() as (_, admin):
+        first = admin.get("/v1/principals")["items"][0]["id"]
+        replacement = admin.post(f"/v1/principals/{first}/token")["token"]
+    with pytest.raises(Misconfigured, match="FORESEAL_ADMIN_TOKEN is not a token"):
+        open_deployment(Settings(data_dir=embedded.data_dir, admin_token="a-new-token-after-a-leak"))
+    for token in (admin.token, replacement, None):
+        open_deployment(Settings(data_dir=embedded.data_dir, admin_token=token)).close()
+
+
+def test_a_sqlite_that_is_too_old_is_named(embedded, monkeypatch):
+    monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 34, 1))
+    with pytest.raises(Misconfigured, match=r"SQLite .* 3\.35 or later"):
+        embedded.open()
 
 
 def test_sizes_may_have_units(monkeypatch):

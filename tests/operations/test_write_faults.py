@@ -41,7 +41,7 @@ class Trial:
     def require_every_unblinding_has_its_job(self):
         assert len(self.deployment.database.all(sa.select(EvaluationRow))) == self.deployment.queue.waiting()
 
-    def compute_if_fenced(self, *arguments):
+    def compute_if_marked(self, *arguments):
         assert "unblinded" in logged(self.admin) and self.deployment.objects.names("unblindings")
         return compute(*arguments)
 
@@ -67,7 +67,7 @@ def test_every_write_of_a_study(site, mode, monkeypatch):
         trial.step(["plan_amended"], lambda: admin.amend(plan, title="Amended"))
         evaluation = trial.step(["unblinded"], lambda: admin.unblind(plan))
         trial.step(["evaluation_failed"], lambda: run_evaluation(deployment, evaluation, 1, lambda *_: 1 / 0))
-        trial.step(["report_issued"], lambda: run_evaluation(deployment, evaluation, 1, trial.compute_if_fenced))
+        trial.step(["report_issued"], lambda: run_evaluation(deployment, evaluation, 1, trial.compute_if_marked))
         trial.post(["note_added"], f"/v1/evaluations/{evaluation}/notes", {"kind": "departure", "text": "Late"})
         assert admin.report(evaluation)["look"]["number"] == 1
         assert list(alterations(deployment)) == []

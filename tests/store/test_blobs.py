@@ -72,6 +72,6 @@ def test_a_stream_that_breaks_off_leaves_nothing(deployment, size):
 
 
 def test_a_created_object_is_never_overwritten(deployment):
-    deployment.objects.create("once", b"first")
-    deployment.objects.create("once", b"second")
+    created = [deployment.objects.create("once", content) for content in (b"first", b"second", b"first")]
+    assert created == [True, False, True]
     assert b"".join(deployment.objects.read("once")) == b"first"
