@@ -55,6 +55,7 @@ def upgrade() -> None:
 
     op.create_table("pending_deletions", sa.Column("blob", sa.Text, primary_key=True))
     op.create_table("journal_records", number("position", key=True), text("name"), sa.Column("content", sa.LargeBinary))
+    op.create_table("journal_seed", number("id", key=True), first.binary("seed"))
     held = sa.text("content IS NOT NULL")
     op.create_index(
         "ix_journal_records_position", "journal_records", ["position"], sqlite_where=held, postgresql_where=held
@@ -69,13 +70,16 @@ def allow_purging_keys() -> None:
     CLUSTER rewrites a table as VACUUM FULL does, and may run in a function.
     """
     schema = op.get_bind().scalar(sa.text("SELECT quote_ident(current_schema())"))
-    op.execute("ALTER TABLE blob_keys ALTER wrapped TYPE bytea")  # drops the column's statistics
-    op.execute("ALTER TABLE blob_keys ALTER wrapped SET STATISTICS 0")
+    secrets = {"blob_keys": "wrapped", "journal_seed": "seed"}
+    for table, column in secrets.items():
+        op.execute(f"ALTER TABLE {table} ALTER {column} TYPE bytea")  # drops the column's statistics
+        op.execute(f"ALTER TABLE {table} ALTER {column} SET STATISTICS 0")
+    rewrites = " ".join(f"CLUSTER {schema}.{table} USING pk_{table};" for table in secrets)
     op.execute(
-        "CREATE FUNCTION rewrite_blob_keys() RETURNS void LANGUAGE plpgsql SECURITY DEFINER "
-        f"SET search_path = pg_catalog, pg_temp AS $$ BEGIN CLUSTER {schema}.blob_keys USING pk_blob_keys; END $$"
+        "CREATE FUNCTION rewrite_keys() RETURNS void LANGUAGE plpgsql SECURITY DEFINER "
+        f"SET search_path = pg_catalog, pg_temp AS $$ BEGIN {rewrites} END $$"
     )
-    op.execute("REVOKE ALL ON FUNCTION rewrite_blob_keys FROM PUBLIC")
+    op.execute("REVOKE ALL ON FUNCTION rewrite_keys FROM PUBLIC")
 
 
 def rebuild_without(name: str, key: list[str]) -> None:

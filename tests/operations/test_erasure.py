@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from obstore.exceptions import PermissionDeniedError
 
 from foreseal.store import postgresql
-from foreseal.store.tables import BlobKey
+from foreseal.store.tables import BlobKey, JournalSeed
 from tests.support.backends import needs_cluster
 from tests.support.driver import refused
 from tests.support.studies import cohort
@@ -18,11 +18,13 @@ def database_files(site):
         return b"".join(path.read_bytes() for path in site.data_dir.rglob("foreseal.db*"))
     with site.as_owner() as connection:
         connection.exec_driver_sql("CHECKPOINT")
-        return connection.scalar(sa.text("SELECT pg_read_binary_file(pg_relation_filepath('blob_keys'))"))
+        read = sa.text("SELECT pg_read_binary_file(pg_relation_filepath(CAST(:table AS regclass)))")
+        return b"".join(connection.scalar(read, {"table": table}) for table in ("blob_keys", "journal_seed"))
 
 
 def test_no_key_stays_in_the_files_of_the_database(site):
     with site.serving() as (deployment, admin):
+        seed = deployment.database.one(sa.select(JournalSeed.seed))  # it opens the record that holds the key
         dataset = admin.dataset(file=(file := admin.upload(cohort(20))))
         key = deployment.database.one(sa.select(BlobKey.wrapped).filter_by(blob=file))
         if not site.fields:  # what a backup leaves if it is killed as it copies the database
@@ -30,7 +32,8 @@ def test_no_key_stays_in_the_files_of_the_database(site):
             deployment.database.copy_to(site.data_dir / ".scratch-killed" / "foreseal.db")
         assert key in database_files(site)
         admin.erase(dataset)
-        assert key not in database_files(site) and not deployment.objects.names("blobs")
+        assert key not in (left := database_files(site)) and seed not in left
+        assert not deployment.objects.names("blobs")
 
 
 def test_a_denied_deletion_is_reported_until_it_succeeds(embedded, monkeypatch):

@@ -25,8 +25,8 @@ def test_old_reports_verify_and_sealed_data_opens_without_the_old_keys(site):
             Path(retired).unlink()
         later = admin.evaluate(waiting)["evaluation"]
         new_key, old_key = public_keys(admin)
-        assert verifies(admin, earlier, [old_key]) and verifies(admin, later, [new_key])
-        assert not verifies(admin, later, [old_key])
+        assert verifies(admin, earlier, [old_key, new_key]) and verifies(admin, later, [new_key])
+        assert not verifies(admin, later, [old_key]) and not verifies(admin, earlier, [new_key])
         assert logged(admin, subject=deployment.id) == ["deployment_created", "keys_rotated"]
         for wrapped in deployment.database.all(sa.select(BlobKey.wrapped)):
             with pytest.raises(InvalidUnwrap):
@@ -57,17 +57,17 @@ def test_a_server_that_lacks_the_new_keys_writes_nothing_until_it_has_them(site,
     ours, theirs = tmp_path / "ours", tmp_path / "theirs"
     site.command("create-keys", ours)
     shutil.copytree(ours, theirs)
-    with site.serving(keys_dir=theirs) as (deployment, admin):
+    with site.serving(keys_dir=theirs) as (_, admin):
         plan = sealed_plan(admin)
         with pytest.raises(Misconfigured, match="no unused signing key"):
             site.command("rotate-keys", FORESEAL_KEYS_DIR=str(ours))
         site.command("create-keys", ours)
         site.command("rotate-keys", FORESEAL_KEYS_DIR=str(ours))
-        size = deployment.log.size()
+        size = admin.log_size()
         for attempt in (admin.model, lambda: admin.unblind(plan), lambda: admin.send("GET", "/readyz")):
             with refused(503):
                 attempt()
-        assert deployment.log.size() == size
+        assert admin.log_size() == size
         shutil.copytree(ours, theirs, dirs_exist_ok=True)
         assert admin.evaluate(plan)["verdict"]
 

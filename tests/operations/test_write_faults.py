@@ -20,6 +20,7 @@ class Trial:
 
     def step(self, entries, action):
         """Its result, once it has been tried with each of its writes failing. It logs all its entries or none."""
+        self.deployment.journal.require_in_step()  # a record that the last step left would shift the count of writes
         before, earlier = logged(self.admin), len(self.faults.struck)
         for _ in self.faults.in_turn():
             try:

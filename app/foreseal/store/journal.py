@@ -28,13 +28,11 @@ from sqlalchemy.orm import Session
 
 from foreseal.schema.errors import Damaged, Misconfigured, Unavailable
 from foreseal.store.database import Database, Transaction
-from foreseal.store.keys import EPOCH, Keyring, Keys
+from foreseal.store.keys import Keys
 from foreseal.store.objects import STORAGE_UNAVAILABLE, Objects
-from foreseal.store.tables import LOG_SIZE, Base, BlobKey, JournalRecord, LogEntry, Restore, stored_values
+from foreseal.store.tables import LOG_SIZE, Base, JournalRecord, JournalSeed, LogEntry, Restore, stored_values
 
 FOLDER = "journal"
-SEED = "journal"
-"""The row of `blob_keys` that holds the seed. There it is wrapped, rotated and purged like any other key."""
 
 OLDER_COPY = (
     "Storage records writes that the database lacks, so the database is an older copy. "
@@ -45,10 +43,10 @@ _HEADER = b"foreseal-journal/1\n"
 _NAME = re.compile(rf"{FOLDER}/\d{{12}}-[0-9a-f]{{32}}")
 _COPY_SECONDS = 30
 
-_WRAPPED_SEED = sa.select(BlobKey.wrapped).where(BlobKey.blob == SEED)
-_SET_SEED = sa.update(BlobKey).where(BlobKey.blob == SEED).values(wrapped=sa.bindparam("seed"))
+_SEED = sa.select(JournalSeed.seed)
+_SET_SEED = sa.update(JournalSeed).values(seed=sa.bindparam("next"))
 _LAST_NAME = sa.select(JournalRecord.name).order_by(JournalRecord.position.desc()).limit(1)
-_TIP = EPOCH.add_columns(*(each.scalar_subquery() for each in (LOG_SIZE, _WRAPPED_SEED, _LAST_NAME)))
+_TIP = sa.select(LOG_SIZE.scalar_subquery(), _SEED.scalar_subquery(), _LAST_NAME.scalar_subquery())
 _HAS_CONTENT = JournalRecord.content.is_not(None)
 _HELD = sa.select(JournalRecord.name, JournalRecord.content).where(_HAS_CONTENT).order_by(JournalRecord.position)
 _RELEASE = (
@@ -63,34 +61,29 @@ Rows = list[tuple[str, dict[str, str | int | bytes | None]]]
 
 
 class Journal:
-    def __init__(self, database: Database, objects: Objects, keyring: Keyring) -> None:
+    def __init__(self, database: Database, objects: Objects) -> None:
         self._database = database
         self._objects = objects
-        self._keyring = keyring
         self._copying = threading.Lock()
         self._copied: frozenset[str] = frozenset()
         """The latest records that this process knows to be in storage."""
 
     def begin(self) -> None:
         """Gives the database its first seed, unless it has one."""
-        if self._database.first(_WRAPPED_SEED) is None:
+        if self._database.first(_SEED) is None:
             with self._database.locked() as session:
-                if session.scalar(_WRAPPED_SEED) is None:
-                    wrapped = self._keyring.current().wrap(secrets.token_bytes(32))
-                    session.add(BlobKey(blob=SEED, scope=SEED, wrapped=wrapped))
+                if session.scalar(_SEED) is None:
+                    session.add(JournalSeed(seed=secrets.token_bytes(32)))
 
-    def add(self, session: Transaction, before: Keys, after: Keys) -> str:
-        """Ends a transaction of the log with its record, and returns the record's name.
-
-        `before` and `after` are the keys in force, which differ only in a rotation.
-        """
+    def add(self, session: Transaction, keys: Keys) -> str:
+        """Ends a transaction of the log with its record, and returns its name. `keys` were in force as it began."""
         position = min(row.position for row in session.added if isinstance(row, LogEntry))
-        dialect, seed = session.connection().dialect, _seed(session, after)
+        dialect, seed = session.connection().dialect, session.scalars(_SEED).one()
         rows = [(row.__tablename__, stored_values(row, dialect)) for row in session.added if isinstance(row, Base)]
-        name, content = _name(position, seed), _encrypt(rows, _key(seed, before))
+        name, content = _name(position, seed), _encrypt(rows, _key(seed, keys))
         session.execute(_RELEASE, {"names": [*self._copied]}, execution_options=_IN_BULK)
         session.add(JournalRecord(position=position, name=name, content=content))
-        _set_seed(session, after, _derive(seed, b"next" + content))
+        _set_seed(session, _derive(seed, b"next" + content))
         return name
 
     def copy_through(self, name: str) -> None:
@@ -136,7 +129,7 @@ class Journal:
 
     def take_next(self, session: Session, keys: Keys) -> Rows | None:
         """The rows of the record that follows the database's last, if it can be read. The caller must add them."""
-        position, seed = session.scalars(LOG_SIZE).one(), _seed(session, keys)
+        position, seed = session.scalars(LOG_SIZE).one(), session.scalars(_SEED).one()
         name = _name(position, seed)
         try:
             content = self._objects.read_whole(name)
@@ -144,10 +137,10 @@ class Journal:
         except (Damaged, InvalidTag):
             return None
         session.execute(sa.insert(JournalRecord).values(position=position, name=name))
-        _set_seed(session, keys, _derive(seed, b"next" + content))
+        _set_seed(session, _derive(seed, b"next" + content))
         return rows
 
-    def bypass_conflicts(self, session: Session, keys: Keys) -> bool:
+    def bypass_conflicts(self, session: Session) -> bool:
         """Lets the journal go on if storage holds other bytes under a name that it needs. Returns whether so."""
         taken = [
             name
@@ -156,7 +149,7 @@ class Journal:
         ]
         session.execute(_RELEASE, {"names": taken}, execution_options=_IN_BULK)
         if blocked := self._objects.exists(self._tip(session)[0]):
-            _set_seed(session, keys, secrets.token_bytes(32))
+            _set_seed(session, secrets.token_bytes(32))
         return blocked or bool(taken)
 
     def _held(self) -> dict[str, bytes]:
@@ -172,10 +165,10 @@ class Journal:
 
     def _tip(self, session: Session) -> tuple[str, str | None]:
         """The names of the next record and of the last. One statement reads all that they depend on."""
-        signing, wrapping, size, wrapped, last = session.execute(_TIP).one()
-        if wrapped is None:  # a copy from before there was a journal was put back under this process
+        size, seed, last = session.execute(_TIP).one()
+        if seed is None:  # a copy from before there was a journal was put back under this process
             raise Misconfigured(OLDER_COPY)
-        return _name(size, self._keyring.named(signing, wrapping).unwrap(wrapped)), last
+        return _name(size, seed), last
 
 
 def _derive(seed: bytes, purpose: bytes) -> bytes:
@@ -190,12 +183,8 @@ def _key(seed: bytes, keys: Keys) -> bytes:
     return _derive(seed, b"key" + keys.wrapping)
 
 
-def _seed(session: Session, keys: Keys) -> bytes:
-    return keys.unwrap(session.scalars(_WRAPPED_SEED).one())
-
-
-def _set_seed(session: Session, keys: Keys, seed: bytes) -> None:
-    session.execute(_SET_SEED, {"seed": keys.wrap(seed)}, execution_options=_IN_BULK)
+def _set_seed(session: Session, seed: bytes) -> None:
+    session.execute(_SET_SEED, {"next": seed}, execution_options=_IN_BULK)
 
 
 def _encrypt(rows: Sequence[object], key: bytes) -> bytes:

@@ -123,7 +123,7 @@ class Log:
             keys = self._keyring.current()
             writing = Writing(session, caller.id, self.origin, keys)
             yield writing
-            record = self._journal.add(session, keys, writing.keys) if writing.last else None
+            record = self._journal.add(session, keys) if writing.last else None
         if writing.last and record:
             self._saw(writing.last)
             self._journal.copy_through(record)

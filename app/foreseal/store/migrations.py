@@ -14,9 +14,9 @@ from sqlalchemy.exc import ProgrammingError
 from foreseal.schema.errors import Misconfigured
 from foreseal.store.database import Database, reported
 from foreseal.store.postgresql import wait_without_limit
-from foreseal.store.tables import Base, BlobKey, Heartbeat, JournalRecord, PendingDeletion
+from foreseal.store.tables import Base, BlobKey, Heartbeat, JournalRecord, JournalSeed, PendingDeletion
 
-_MAY_CHANGE = {table.__tablename__ for table in (BlobKey, Heartbeat, JournalRecord, PendingDeletion)}
+_MAY_CHANGE = {table.__tablename__ for table in (BlobKey, Heartbeat, JournalRecord, JournalSeed, PendingDeletion)}
 _SQLITE_GUARDS = sa.text(
     "(SELECT tbl_name AS name FROM sqlite_master WHERE type = 'trigger' GROUP BY 1 HAVING count(*) >= 3) AS t"
 )
@@ -72,7 +72,7 @@ def _grant(connection: sa.Connection, role: str) -> None:
         raise Misconfigured(f"PostgreSQL has no role '{role}'. Create it first.")
     grantee = connection.dialect.identifier_preparer.quote_identifier(role)
     connection.exec_driver_sql(f"GRANT SELECT ON alembic_version TO {grantee}")
-    connection.exec_driver_sql(f"GRANT EXECUTE ON FUNCTION rewrite_blob_keys TO {grantee}")
+    connection.exec_driver_sql(f"GRANT EXECUTE ON FUNCTION rewrite_keys TO {grantee}")
     for table in Base.metadata.tables:
         privileges = "SELECT, INSERT, UPDATE, DELETE" if table in _MAY_CHANGE else "SELECT, INSERT"
         connection.exec_driver_sql(f"GRANT {privileges} ON {table} TO {grantee}")

@@ -37,7 +37,7 @@ TAKE_LOCK = [
     sa.text(f"SELECT pg_advisory_xact_lock({int.from_bytes(b'foreseal')})"),
 ]
 
-REWRITE_KEYS = sa.text("SELECT rewrite_blob_keys()")
+REWRITE_KEYS = sa.text("SELECT rewrite_keys()")
 """The migration defines it. It runs with its owner's rights, since only a table's owner may rewrite the table."""
 
 _NEXT_TRANSACTION = sa.text("SELECT pg_snapshot_xmax(pg_current_snapshot())::xid::text")

@@ -341,6 +341,14 @@ class JournalRecord(Base):
     """It is dropped once storage is known to hold it."""
 
 
+class JournalSeed(Base):
+    """Not a fact: its one row holds the secret from which the journal's next record gets its name and key."""
+
+    __tablename__ = "journal_seed"
+    id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False, default=1)
+    seed: Mapped[bytes]
+
+
 class Heartbeat(Base):
     """Not a fact: when each worker was last alive, in seconds by the database's clock."""
 

@@ -18,7 +18,6 @@ from foreseal.store.blob_check import is_sound
 from foreseal.store.blobs import object_name
 from foreseal.store.database import DATABASE_FILE, IN_USE_FILE
 from foreseal.store.durable import sync
-from foreseal.store.journal import SEED
 from foreseal.store.keys import KEYS_FOLDER
 from foreseal.store.locks import lock_alone
 from foreseal.store.objects import STORAGE_FOLDER, Objects
@@ -96,7 +95,7 @@ def _fill(tar: tarfile.TarFile, deployment: Deployment, home: Path) -> int:
     markers = deployment.markers.names()
     for name in (MARKER, *markers):
         _add_object(tar, home, name)
-    for blob in sorted(keyed - {PSEUDONYM_KEY, SEED}):
+    for blob in sorted(keyed - {PSEUDONYM_KEY}):
         if not _add_object(tar, home, object_name(blob)) and _was_erased(deployment, blob):
             raise _ErasedMeanwhile
     for blob in sorted(set(_patients_blobs(deployment, markers)) - keyed):

@@ -29,7 +29,7 @@ def recover(deployment: Deployment, *, storage_kept: bool = False, losses_unknow
     reached = storage_kept and journal.reaches_database()
     replayed = replay(deployment.database, journal, deployment.keyring, deployment.blobs)
     with deployment.log.writing_unchecked(OPERATOR) as writing:
-        conflicts = journal.bypass_conflicts(writing.session, writing.keys)
+        conflicts = journal.bypass_conflicts(writing.session)
         strays, markers = journal.strays(), deployment.markers.lost()
         unknown = bool(losses_unknown or conflicts or strays or markers or not (replayed or reached))
         row = Restore(lost_checkpoints=markers, lost_records=strays or None, losses_unknown=1 if unknown else None)

@@ -9,7 +9,7 @@ from foreseal.schema.access import SYSTEM
 from foreseal.schema.errors import Misconfigured
 from foreseal.service.deployment import PSEUDONYM_KEY, Deployment
 from foreseal.service.operations.rotation import record_epoch
-from foreseal.service.protocol.principals import hash_token, new_token, record_principal
+from foreseal.service.protocol.principals import _hashed, new_token, record_principal
 from foreseal.settings import Settings
 from foreseal.store.blobs import Blobs
 from foreseal.store.database import DATABASE_FILE, Database, Transaction, database_url
@@ -71,7 +71,7 @@ def existing_deployment(settings: Settings) -> Iterator[Deployment]:
 
 def _assembled(id: str, settings: Settings, database: Database, objects: Objects) -> Deployment:
     keyring = Keyring(settings, database)
-    journal = Journal(database, objects, keyring)
+    journal = Journal(database, objects)
     log = Log(database, _origin(id), keyring, journal)
     blobs, markers = Blobs(database, objects, keyring), UnblindingMarkers(database, objects, log, journal)
     deployment = Deployment(id, settings, database, objects, keyring, blobs, journal, log, markers, JobQueue(database))
@@ -94,7 +94,7 @@ def _require_chosen_places(settings: Settings) -> None:
 def _require_known_token(deployment: Deployment) -> None:
     """Whoever changes the variable after a leak would otherwise believe that the old token no longer works."""
     token = deployment.settings.admin_token
-    if token and not deployment.facts(SYSTEM).principals.ever_issued(hash_token(token.get_secret_value())):
+    if token and not deployment.facts(SYSTEM).principals.ever_issued(_hashed(token.get_secret_value())):
         raise Misconfigured(
             "FORESEAL_ADMIN_TOKEN is not a token of this deployment. It only sets the first admin's token, at the "
             "very first start, so unset it. To end an old token, replace or revoke it through the API; "
