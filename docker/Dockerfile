@@ -13,9 +13,13 @@ RUN apt-get update \
     && apt-get install -y --no-install-recommends fonts-noto-core fonts-noto-cjk \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --no-create-home foreseal \
-    && install -d -o foreseal -g foreseal -m 700 /data /keys
+    && install -d -o foreseal -g foreseal -m 700 /data /keys \
+    && ln -s /data /foreseal-data
 COPY --from=build /opt/foreseal /opt/foreseal
-ENV PATH=/opt/foreseal/bin:$PATH FORESEAL_DATA_DIR=/data
+ENV PATH=/opt/foreseal/bin:$PATH
+# The default data folder leads to /data. FORESEAL_DATA_DIR stays unset, so that a container with a shared database
+# refuses to start until its keys and storage have been placed.
+WORKDIR /
 USER 10001
 VOLUME /data
 EXPOSE 8000

@@ -73,7 +73,7 @@ class Journal:
         if self._database.first(_SEED) is None:
             with self._database.locked() as session:
                 if session.scalar(_SEED) is None:
-                    session.add(JournalSeed(seed=secrets.token_bytes(32)))
+                    session.add(JournalSeed(id=1, seed=secrets.token_bytes(32)))
 
     def add(self, session: Transaction, keys: Keys) -> str:
         """Ends a transaction of the log with its record, and returns its name. `keys` were in force as it began."""

@@ -345,7 +345,7 @@ class JournalSeed(Base):
     """Not a fact: its one row holds the secret from which the journal's next record gets its name and key."""
 
     __tablename__ = "journal_seed"
-    id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False, default=1)
+    id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
     seed: Mapped[bytes]
 
 
