@@ -28,7 +28,7 @@ def test_published_schema_is_fresh():
     assert published == study_schema(), "run: foreseal schema > docs/study.schema.json"
 
 
-@pytest.mark.parametrize("path", ["examples/current_care/study.yaml", "app/foreseal/cli/templates/demo.yaml"])
+@pytest.mark.parametrize("path", ["examples/current_care/study.yaml", "app/foreseal/cli/demo/study.yaml"])
 def test_schema_accepts_our_studies_and_catches_a_misspelling(path):
     document = json.loads(json.dumps(read_yaml(ROOT / path)))
     assert jsonschema_rs.is_valid(study_schema(), document)

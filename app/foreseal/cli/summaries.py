@@ -7,11 +7,12 @@ from rich.console import Console
 from foreseal.attest.model_record import age_of, duration
 from foreseal.attest.verification import VerifiedReport
 from foreseal.cli.terminal import line, plain, print_table, status
+from foreseal.schema.planning import MissingOutcomeFit
 from foreseal.schema.registration import Preview
 from foreseal.schema.report import Check
 from foreseal.schema.results import JudgedCriterion
 from foreseal.schema.standards import Shortfall
-from foreseal.wording import counted, in_words, known, percent, required, with_interval
+from foreseal.wording import counted, in_words, known, listed, percent, required, with_interval
 
 
 def print_checks(console: Console, checks: Sequence[Check]) -> None:
@@ -32,8 +33,20 @@ def print_preview(console: Console, preview: Preview) -> None:
     for other in preview.other_plans:
         whose = "this" if other.same_model else "another"
         line(console, f"Also on these patients: {other.id}, {other.state}, of {whose} model: {other.title}")
+    if preview.missing_outcomes:
+        _print_missing_outcomes(console, preview.missing_outcomes)
     _print_assurance(console, preview)
     print_shortfalls(console, preview.shortfalls)
+
+
+def _print_missing_outcomes(console: Console, fit: MissingOutcomeFit) -> None:
+    how = (
+        f"weighted by their chance of one, given {listed(fit.depends_on)}" if fit.depends_on else "analysed as they are"
+    )
+    console.print(plain(f"{fit.missing:,} of {counted(fit.rows, 'row')} have no outcome. The others are {how}."))
+    rows = ([each.label, f"{each.rows:,}", f"{each.with_outcome:.0%}", each.mean_weight or ""] for each in fit.groups)
+    print_table(console, ["Rows", "Number", "With an outcome", "Mean weight"], rows)
+    console.print()
 
 
 def _print_assurance(console: Console, preview: Preview) -> None:

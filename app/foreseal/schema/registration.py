@@ -7,6 +7,7 @@ from pydantic import AwareDatetime, Discriminator, Tag
 from foreseal.schema.base import Id, Omitted, Record
 from foreseal.schema.log import Receipt
 from foreseal.schema.models import Model, ModelView
+from foreseal.schema.planning import MissingOutcomeFit
 from foreseal.schema.plans import Plan
 from foreseal.schema.report import AmendmentRecord, Check, Look, OtherPlan
 from foreseal.schema.standards import Shortfall, Standard
@@ -79,6 +80,7 @@ class Preview(Record):
     look: Look | None
     """The look that unblinding would be now, with its number of rivals. Null where the rows were not reviewed."""
     other_plans: list[OtherPlan]
+    missing_outcomes: Omitted[MissingOutcomeFit] = None
     assurance: Assurance | None
     assurance_reason: Omitted[str] = None
     """Why there is no assurance."""

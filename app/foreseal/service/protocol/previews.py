@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from foreseal.approval import Dossier, judge
 from foreseal.engine.analysis_set.final_rows import blind_rows
 from foreseal.engine.planning.assurance import assure
+from foreseal.engine.planning.missing_outcomes import preview_missing_outcomes
 from foreseal.engine.planning.validation import check_plan
 from foreseal.integrity.checks import checks_without_rows
 from foreseal.schema.access import Caller
@@ -61,6 +62,7 @@ def preview_plan(deployment: Deployment, caller: Caller, request: PreviewRequest
         shortfalls=judge(found.dossier, request.standard).shortfalls,
         look=review and review.look,
         other_plans=review.other_plans if review else [],
+        missing_outcomes=review and preview_missing_outcomes(study, review.blind_set),
         assurance=None if isinstance(assurance, str) else assurance,
         assurance_reason=assurance if isinstance(assurance, str) else None,
     )
