@@ -35,7 +35,7 @@ Did this frozen model meet criteria that were fixed before anyone saw the result
 Upload a file, register a dataset and a model, register a plan, then unblind. The answer is a signed report.
 Sending a write again is safe: it returns what the first one made, with 200.
 """
-_UPLOADS_AT_ONCE = 16
+_UPLOADS_AT_ONCE = 32
 
 
 def create_app() -> FastAPI:

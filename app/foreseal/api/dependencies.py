@@ -9,7 +9,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from foreseal.api.problems import documented
 from foreseal.schema.access import Caller
 from foreseal.schema.base import Id
-from foreseal.schema.errors import Forbidden, Invalid, NotFound, TooLarge, Unauthenticated, Unavailable
+from foreseal.schema.errors import Busy, Forbidden, Invalid, NotFound, TooLarge, Unauthenticated, Unavailable
 from foreseal.service.deployment import Deployment
 from foreseal.service.protocol.principals import authenticate
 from foreseal.store.queries import Cursor
@@ -70,7 +70,7 @@ IdFilter = Annotated[Id | None, Query()]
 
 def guarded_router(prefix: str, tag: str) -> APIRouter:
     """Every route of it needs a token."""
-    responses = documented(Unauthenticated, Forbidden, NotFound, TooLarge, Invalid, Unavailable)
+    responses = documented(Unauthenticated, Forbidden, NotFound, TooLarge, Invalid, Busy, Unavailable)
     return APIRouter(prefix=prefix, tags=[tag], dependencies=[Depends(_caller)], responses=responses)
 
 

@@ -10,6 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.routing import Match
 
 from foreseal.schema import errors
 from foreseal.schema.base import Record
@@ -27,12 +28,13 @@ STATUSES: dict[type[errors.ForesealError], int] = {
     errors.Conflict: 409,
     errors.TooLarge: 413,
     errors.Invalid: 422,
+    errors.Busy: 429,
     errors.MissingExtra: 501,
     errors.NeedsNewer: 501,
     errors.Unavailable: 503,
 }
 _FAULTS_READ = 1000
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "1"}}
 
 
 class Problem(Record):
@@ -88,10 +90,20 @@ def answer_errors(app: FastAPI) -> None:
         return refusal(errors.Invalid("The connection closed before the body was complete."))
 
     @app.exception_handler(HTTPException)
-    async def unrouted(_: Request, error: HTTPException) -> JSONResponse:
+    async def unrouted(request: Request, error: HTTPException) -> JSONResponse:
         if isinstance(error.__cause__, errors.ForesealError):
             return refusal(error.__cause__)
         if error.status_code == HTTPStatus.BAD_REQUEST:  # FastAPI's answer to a body that is not UTF-8, or too deep
             return refusal(errors.Invalid("The body cannot be read as JSON."))
         status = HTTPStatus(error.status_code)
-        return problem(status, status.name.lower(), status.phrase, f"{status.description}.", error.headers)
+        headers = {"Allow": _allowed_methods(request)} if status == HTTPStatus.METHOD_NOT_ALLOWED else error.headers
+        return problem(status, status.name.lower(), status.phrase, f"{status.description}.", headers)
+
+
+def _allowed_methods(request: Request) -> str:
+    """Of every route at this path. Starlette names only those of the first."""
+    scopes = {method: {**request.scope, "method": method} for method in ("GET", "POST", "DELETE")}
+    routes = request.app.routes
+    return ", ".join(
+        name for name, scope in scopes.items() if any(each.matches(scope)[0] == Match.FULL for each in routes)
+    )

@@ -12,6 +12,7 @@ import uvicorn
 from foreseal.api.app import create_app
 from foreseal.schema.errors import Misconfigured
 from foreseal.service.deployment import Deployment
+from foreseal.service.reading import readers
 
 logger = logging.getLogger(__name__)
 
@@ -42,6 +43,7 @@ class _Server(uvicorn.Server):
 
 
 def serve(deployment: Deployment, host: str, port: int) -> None:
+    readers()
     app = create_app()
     app.state.deployment = deployment
     config = uvicorn.Config(

@@ -1,5 +1,6 @@
 """The command line. Heavy libraries are imported inside the commands that need them."""
 
+import os
 import sys
 from importlib.metadata import version
 from typing import Annotated, NoReturn
@@ -66,6 +67,10 @@ def _root(
 
 
 def main() -> None:
+    if os.name == "posix":  # the client's commands also run where there are no such limits
+        from foreseal.isolation.memory import forbid_core_dumps
+
+        forbid_core_dumps()
     try:
         app(prog_name="foreseal")
     except ForesealError as error:

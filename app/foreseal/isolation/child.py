@@ -14,6 +14,7 @@ from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
+from foreseal.isolation.memory import forbid_core_dumps
 from foreseal.isolation.messages import FAILED, READY, REFUSED, RETURNED, receive, send
 from foreseal.isolation.tracebacks import whereabouts
 from foreseal.schema import errors
@@ -75,7 +76,7 @@ def _within(seconds: float, memory: int, refuse_allocations: bool) -> Iterator[N
 
 def _restrict() -> None:
     # Patients' rows must not reach the disk, in a core dump or in any other file.
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    forbid_core_dumps()
     resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
     with suppress(OSError):  # If the machine's memory runs out first, Linux should choose this process.
         Path("/proc/self/oom_score_adj").write_text("1000")

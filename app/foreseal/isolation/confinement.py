@@ -1,6 +1,7 @@
 """Opens one user's file, such as a workbook or an ONNX model, in a child process that is used for nothing else."""
 
 import json
+import os
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -21,7 +22,11 @@ def run_confined(script: Path, task: dict[str, Any], payload: bytes, *, seconds:
     The child works in an empty folder, so a file that refers to another by a relative path finds nothing.
     """
     source, budget = str(script.absolute()), Budget(seconds, memory, refuse_allocations=True)
-    with tempfile.TemporaryDirectory() as empty, closing(Child([source], _FEW_THREADS, Path(empty))) as child:
+    # The place is named, since a caller that is itself a child may not write the file by which Python tests one.
+    with (
+        tempfile.TemporaryDirectory(dir=os.environ.get("TMPDIR")) as empty,
+        closing(Child([source], _FEW_THREADS, Path(empty))) as child,
+    ):
         (answer,) = child.call(f"{__name__}:_run_script", [json.dumps([source, task]).encode(), payload], budget)
     return answer
 

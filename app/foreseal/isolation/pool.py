@@ -1,5 +1,6 @@
 """Keeps child processes warm, since loading the numeric libraries takes longer than a small job does."""
 
+import tempfile
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
@@ -73,7 +74,7 @@ class Pool:
                     self._idle.append(self._start_child())
 
     def _start_child(self) -> Child:
-        return Child(self._preload, _KEEP_FREED_MEMORY)
+        return Child(self._preload, _KEEP_FREED_MEMORY | {"TMPDIR": tempfile.gettempdir()})
 
     def _require_open(self) -> None:
         if self._closed:

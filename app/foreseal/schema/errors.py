@@ -121,3 +121,8 @@ class NeedsNewer(ForesealError):
 class NotApprovable(ForesealError):
     code = "not_approvable"
     title = "The plan cannot lead to an approval"
+
+
+class Busy(ForesealError):
+    code = "busy"
+    title = "The service has too much to do just now; it is safe to try again"

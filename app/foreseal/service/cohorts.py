@@ -1,13 +1,29 @@
 """Loading the parts of stored tables that may be seen while blind. No outcome value is among them."""
 
+from contextlib import AbstractContextManager
 from dataclasses import replace
 
 from foreseal.integrity.linkage.records import Records, column_set
+from foreseal.isolation.memory import memory_limit
+from foreseal.isolation.ration import RATION
 from foreseal.schema.datasets import Dataset
+from foreseal.schema.errors import TooLarge
 from foreseal.schema.models import Development
 from foreseal.service.deployment import Deployment
+from foreseal.settings import MIB
 from foreseal.store.tables import Attachment, ModelRow
 from foreseal.tables import OutcomeIndex, Table
+
+_BYTES_PER_ROW, _BYTES_PER_CELL = 150, 30
+"""About what scoring, selecting and matching a cohort take."""
+
+
+def memory_for(dataset: Dataset, cohort: Attachment | None) -> AbstractContextManager[None]:
+    """Waits until there is memory to work on the cohort in this process, and holds that share for the block."""
+    wanted = (cohort.profile.rows if cohort else 0) * (_BYTES_PER_ROW + _BYTES_PER_CELL * len(dataset.columns.declared))
+    if wanted > (limit := memory_limit()):
+        raise TooLarge(f"The cohort needs about {wanted // MIB:,} MiB of memory, and this server has {limit // MIB:,}.")
+    return RATION.reserved(wanted)
 
 
 def load_cohort(deployment: Deployment, attachment: Attachment) -> Table:

@@ -6,6 +6,7 @@ from fastapi import Response
 
 from foreseal.api.dependencies import CallerDep, CursorDep, DeploymentDep, PathId, answer, guarded_router, repeatable
 from foreseal.api.examples import example
+from foreseal.api.heavy_work import heavy
 from foreseal.schema.datasets import Dataset, DatasetView, Declaration, FileReference, Grant, GrantView, Reason
 from foreseal.schema.errors import BadData, Conflict, DataPending, Erased, Invalid
 from foreseal.schema.pages import Page
@@ -18,6 +19,7 @@ File = Annotated[FileReference, example("file")]
 
 
 @router.post("", status_code=201, responses=repeatable(DatasetView, Erased, Invalid, BadData))
+@heavy
 def register_dataset(
     deployment: DeploymentDep, caller: CallerDep, response: Response, body: Annotated[Dataset, example("dataset")]
 ) -> DatasetView:
@@ -36,6 +38,7 @@ def get_dataset(deployment: DeploymentDep, caller: CallerDep, id: PathId) -> Dat
 
 
 @router.post("/{id}/cohort", status_code=201, responses=repeatable(DatasetView, Conflict, Erased, Invalid, BadData))
+@heavy
 def supply_cohort(
     deployment: DeploymentDep, caller: CallerDep, response: Response, id: PathId, body: File
 ) -> DatasetView:
@@ -48,6 +51,7 @@ def supply_cohort(
     status_code=201,
     responses=repeatable(DatasetView, Conflict, DataPending, Erased, Invalid, BadData),
 )
+@heavy
 def supply_outcomes(
     deployment: DeploymentDep, caller: CallerDep, response: Response, id: PathId, body: File
 ) -> DatasetView:
@@ -96,6 +100,7 @@ def erase_dataset(
 
 
 @router.post("/{id}/declarations", status_code=201, responses=repeatable(Declared, Erased))
+@heavy
 def declare_other_patients(
     deployment: DeploymentDep,
     caller: CallerDep,

@@ -19,6 +19,7 @@ from foreseal.api.dependencies import (
     repeatable,
 )
 from foreseal.api.examples import example
+from foreseal.api.heavy_work import heavy
 from foreseal.api.problems import documented
 from foreseal.render import render_html, render_pdf
 from foreseal.schema import errors
@@ -54,7 +55,7 @@ async def unblind(
     body: Annotated[Unblinding, example("unblinding")],
 ) -> EvaluationView:
     """Unblinds, once. Asking again returns the same evaluation, and runs it again if it failed."""
-    view = answer(response, await run_in_threadpool(unblinding.unblind, deployment, caller, body))
+    view = answer(response, await heavy(unblinding.unblind)(deployment, caller, body))
     response.headers["Location"] = f"{router.prefix}/{view.id}"
     return await _ended(deployment, caller, view, wait)
 
@@ -79,7 +80,7 @@ async def _ended(deployment: Deployment, caller: Caller, view: EvaluationView, w
         return view
     start = anyio.current_time()
     while (waited := anyio.current_time() - start) < wait and not deployment.stopping.is_set():
-        await anyio.sleep(min(0.02 + waited / 25, 1))
+        await anyio.sleep(min(0.02 + waited / 10, 2))
         if not (await run_in_threadpool(progress, deployment, view.id)).under_way:
             break
     return await run_in_threadpool(evaluations.get_evaluation, deployment, caller, view.id)
@@ -95,7 +96,7 @@ async def correct_outcomes(
     body: Annotated[Correction, example("correction")],
 ) -> EvaluationView:
     """For the custodian: a new evaluation of the same plan, patients and predictions, with corrected outcomes."""
-    view = answer(response, await run_in_threadpool(corrections.correct, deployment, caller, id, body))
+    view = answer(response, await heavy(corrections.correct)(deployment, caller, id, body))
     response.headers["Location"] = f"{router.prefix}/{view.id}"
     return await _ended(deployment, caller, view, wait)
 
@@ -115,12 +116,14 @@ def get_report(deployment: DeploymentDep, caller: CallerDep, id: PathId) -> Resp
 
 
 @router.get("/{id}/report.html", response_class=HTMLResponse, responses=_PENDING)
+@heavy
 def get_report_page(deployment: DeploymentDep, caller: CallerDep, id: PathId) -> HTMLResponse:
     page = render_html(*evaluations.get_report(deployment, caller, id))
     return HTMLResponse(page, headers={"Content-Security-Policy": _PAGE_POLICY})
 
 
 @router.get("/{id}/report.pdf", response_class=PdfResponse, responses=_PENDING | documented(errors.MissingExtra))
+@heavy
 def get_report_pdf(deployment: DeploymentDep, caller: CallerDep, id: PathId) -> PdfResponse:
     return PdfResponse(render_pdf(*evaluations.get_report(deployment, caller, id)))
 

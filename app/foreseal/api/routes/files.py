@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import AsyncIterator
+from itertools import chain
 from typing import Annotated
 
 import anyio
@@ -29,7 +30,7 @@ _RAW_BODY = {
         },
     }
 }
-_SILENCE_SECONDS = 60
+_SECONDS_PER_MIB = 60
 
 
 @router.post("", status_code=201, responses=repeatable(FileView), openapi_extra=_RAW_BODY)
@@ -50,8 +51,9 @@ async def upload_file(
     if "content-range" in request.headers:
         raise Invalid("Content-Range is not supported: send the whole file in one request.")
     expected, stream = _stated_sha256(content_digest), request.stream()
-    chunks = iter(lambda: anyio.from_thread.run(_gather, stream), b"")
-    # Uploads have threads of their own, so that slow senders cannot take those that answer everyone else.
+    caller.require("custodian", "analyst")
+    # Uploads have threads of their own, and one takes a thread only after its first mebibyte.
+    chunks = chain([await _gather(stream)], iter(lambda: anyio.from_thread.run(_gather, stream), b""))
     threads = request.app.state.upload_threads
     return answer(
         response,
@@ -71,14 +73,11 @@ def _stated_sha256(content_digest: str) -> bytes | None:
 async def _gather(stream: AsyncIterator[bytes]) -> bytes:
     """The next mebibyte or so; nothing at the end."""
     gathered = bytearray()
-    while len(gathered) < MIB:
-        with anyio.move_on_after(_SILENCE_SECONDS) as waiting:
-            chunk = await anext(stream, b"")
-        if waiting.cancelled_caught:
-            raise Invalid(f"No part of the body arrived for {_SILENCE_SECONDS} seconds.")
-        if not chunk:
-            break
-        gathered += chunk
+    with anyio.move_on_after(_SECONDS_PER_MIB) as waiting:
+        while len(gathered) < MIB and (chunk := await anext(stream, b"")):
+            gathered += chunk
+    if waiting.cancelled_caught:
+        raise Invalid(f"The body is arriving too slowly: each mebibyte has {_SECONDS_PER_MIB} seconds.")
     return bytes(gathered)
 
 

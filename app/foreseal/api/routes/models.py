@@ -6,6 +6,7 @@ from fastapi import Query, Response
 
 from foreseal.api.dependencies import CallerDep, CursorDep, DeploymentDep, PathId, answer, guarded_router, repeatable
 from foreseal.api.examples import example
+from foreseal.api.heavy_work import heavy
 from foreseal.schema.base import Name, Sha256
 from foreseal.schema.datasets import Reason
 from foreseal.schema.errors import BadData, BadModel, Conflict, Erased, Invalid, MissingExtra
@@ -23,6 +24,7 @@ router = guarded_router("/v1/models", "Models")
     status_code=201,
     responses=repeatable(RegisteredModel, Conflict, Erased, Invalid, BadData, BadModel, MissingExtra),
 )
+@heavy
 def register_model(
     deployment: DeploymentDep, caller: CallerDep, response: Response, body: Annotated[Model, example("model")]
 ) -> RegisteredModel:

@@ -15,6 +15,7 @@ from foreseal.api.dependencies import (
     repeatable,
 )
 from foreseal.api.examples import example
+from foreseal.api.heavy_work import heavy
 from foreseal.api.problems import documented
 from foreseal.schema.datasets import Reason
 from foreseal.schema.errors import (
@@ -41,12 +42,14 @@ _REFUSALS = (Invalid, UnsoundPlan, BadData, BadModel, Conflict, Erased, MissingE
 
 
 @router.post("", status_code=201, responses=repeatable(PlanView, *_REFUSALS))
+@heavy
 def register_plan(deployment: DeploymentDep, caller: CallerDep, response: Response, body: PlanBody) -> PlanView:
     """Logs the plan and runs the blind checks. Keep the receipt. A failed check does not stop registration."""
     return answer(response, plans.register_plan(deployment, caller, body))
 
 
 @router.post("/preview", responses=documented(*_REFUSALS))
+@heavy
 def preview_plan(
     deployment: DeploymentDep, caller: CallerDep, body: Annotated[PreviewRequest, example("plan")]
 ) -> Preview:
@@ -72,6 +75,7 @@ def get_plan(
 
 
 @router.post("/{id}/amendments", status_code=201, responses=repeatable(PlanView, PlanLocked, PlanWithdrawn, *_REFUSALS))
+@heavy
 def amend_plan(
     deployment: DeploymentDep,
     caller: CallerDep,

@@ -35,6 +35,11 @@ class FrequencyIndex:
         self._pairs.append(census.pairs)
         self.members.add(key)
 
+    @property
+    def size(self) -> int:
+        """About how many bytes it takes."""
+        return 1000 + sum(hashes.nbytes + tags.nbytes for hashes, tags in self._runs)
+
     def sharing_any(self, census: FrequencyTable) -> set[int]:
         _, tags = self._find(census.hashes)
         return {self._keys[file] for file in np.unique(tags // (MANY + 1))}

@@ -77,13 +77,13 @@ class Link:
 
     @classmethod
     def between(cls, mine: Records, theirs: Records, choices: set[Columns], *, same_namespace: bool) -> Self:
-        """Both must hash their ids in one namespace, so that equal ids have equal hashes."""
+        """`choices` are the sets of columns on which to compare their content."""
         by_content = []
         for columns in sorted(choices, key=sorted):
             sides = Side.of(mine, columns), Side.of(theirs, columns)
             if beyond_chance(*(_under_other_ids(*sides, columns) if same_namespace else sides), columns):
                 by_content.append(RowKeys(sides[0].content, sides[1].content))
-        return cls(mine, theirs.patients, Periods.of(theirs), [RowKeys(mine.patients, theirs.patients)], by_content)
+        return cls(mine, theirs.patients, Periods.of(theirs), [RowKeys(*mine.comparable_patients(theirs))], by_content)
 
     @classmethod
     def to_stored(cls, mine: Records, namespace: str, patients: Hashes, last_dates: pl.Series) -> Self:

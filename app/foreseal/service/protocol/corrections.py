@@ -13,17 +13,18 @@ from foreseal.schema.errors import BadData, Conflict, Invalid, ReportPending
 from foreseal.schema.evaluations import Correction, EvaluationView
 from foreseal.schema.faults import describe_faults
 from foreseal.schema.matching import name_key
+from foreseal.service.cohorts import memory_for
 from foreseal.service.deployment import Deployment
 from foreseal.service.protocol.datasets import refuse_unsealing
 from foreseal.service.protocol.evaluations import get_evaluation
-from foreseal.service.protocol.files import named_file, source
+from foreseal.service.protocol.files import named_file
 from foreseal.service.protocol.unblinding import record_unblinding
+from foreseal.service.reading import StoredOutcomes, read_cohort, read_outcomes
 from foreseal.service.review.outcome_facts import StoredCohort
 from foreseal.service.review.snapshot import corrected_data
 from foreseal.store.histories import DatasetHistory, EvaluationHistory
 from foreseal.store.ids import new_id
 from foreseal.store.tables import CorrectionRow, EvaluationRow, FileRow
-from foreseal.tables import Outcomes, read_cohort, read_outcomes
 from foreseal.tables.ids import id_frame
 
 
@@ -48,9 +49,9 @@ def correct(deployment: Deployment, caller: Caller, id: str, request: Correction
         return get_evaluation(deployment, caller, same), False
 
     cohort, replaced = StoredCohort(deployment, dataset, dataset.cohort), dataset.correction_for(old.row)
-    aligned = cohort.align(
-        _read(deployment, cohort, document, file), replaced.sealed_blob if replaced else dataset.outcomes.sealed_blob
-    )
+    with memory_for(document, dataset.cohort):
+        read = _read(deployment, cohort, document, file)
+        aligned = cohort.align(read, replaced.sealed_blob if replaced else dataset.outcomes.sealed_blob)
     with deployment.blobs.staging() as staging:
         correction = CorrectionRow(
             dataset=dataset.row.id,
@@ -102,19 +103,21 @@ def _corrected_before(old: EvaluationHistory, version: str | None) -> str | None
     return None
 
 
-def _read(deployment: Deployment, cohort: StoredCohort, document: Dataset, file: FileRow) -> Outcomes:
+def _read(deployment: Deployment, cohort: StoredCohort, document: Dataset, file: FileRow) -> StoredOutcomes:
     """Outcomes are joined by id. Where ids repeat, the file must have the cohort's rows in the cohort's order."""
-    content, columns = source(deployment, file), document.columns
+    columns = document.columns
     try:
-        return read_outcomes(content, document, deployment.limits)
+        return read_outcomes(deployment, file, document)
     except BadData:
         if not cohort.records.repeats or columns.record_id:
             raise
     per_site = {"site": columns.site, "ids_per_site": True} if columns.ids_per_site else {}
     ids_alone = Columns.model_validate({"patient_id": columns.patient_id, "usable": [], **per_site})
     bare = document.model_copy(update={"columns": ids_alone, "outcomes_follow": False})
-    read = read_cohort(content, bare, deployment.limits)
-    if read.outcomes is None or not id_frame(read.table, columns.ids).equals(id_frame(cohort.table, columns.ids)):
+    read = read_cohort(deployment, file, bare)
+    if read.outcomes is None or not id_frame(read.open("the file"), columns.ids).equals(
+        id_frame(cohort.table, columns.ids)
+    ):
         raise BadData("patients have several rows and no record_id, so the file must keep the cohort's rows in order")
     return read.outcomes
 

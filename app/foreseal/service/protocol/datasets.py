@@ -10,16 +10,16 @@ from foreseal.schema.formats import FileReading
 from foreseal.schema.log import EntryType
 from foreseal.schema.matching import column_key
 from foreseal.schema.pages import Page
-from foreseal.service.cohorts import load_cohort, load_outcome_index
+from foreseal.service.cohorts import load_cohort, load_outcome_index, memory_for
 from foreseal.service.deployment import Deployment
-from foreseal.service.protocol.files import named_file, source
+from foreseal.service.protocol.files import named_file
+from foreseal.service.reading import StoredOutcomes, read_cohort, read_outcomes
 from foreseal.store.blobs import Staging
 from foreseal.store.histories import DatasetHistory
 from foreseal.store.ids import new_id
 from foreseal.store.log import Writing
 from foreseal.store.queries import Cursor, Facts
 from foreseal.store.tables import Attachment, Confirmation, DatasetRow, FileRow
-from foreseal.tables import Outcomes, read_cohort, read_outcomes
 
 
 def register_dataset(deployment: Deployment, caller: Caller, dataset: Dataset) -> tuple[DatasetView, bool]:
@@ -117,23 +117,24 @@ def _would_change(facts: Facts, dataset: DatasetHistory, part: Part, file: FileR
 def _read_cohort(
     deployment: Deployment, staging: Staging, dataset: DatasetRow, file: FileRow, outcomes: Attachment | None
 ) -> Attachment:
-    cohort = read_cohort(source(deployment, file), dataset.document, deployment.limits)
-    missing = None
-    if cohort.outcomes is not None:
-        missing = cohort.outcomes.index.count_missing(cohort.table, dataset.document)
+    stored, document = read_cohort(deployment, file, dataset.document), dataset.document
+    table, missing = stored.open("the cohort"), None
+    if stored.outcomes is not None:
+        missing = stored.outcomes.open_index().count_missing(table, document)
     elif outcomes is not None:
         # If both files were wrong, the new cohort joins with nothing until the outcomes are replaced too.
-        missing = cohort.table.height
+        missing = table.height
         with suppress(BadData):
-            missing = load_outcome_index(deployment, outcomes).count_missing(cohort.table, dataset.document)
+            missing = load_outcome_index(deployment, outcomes).count_missing(table, document)
+    patients = table.codes(document.columns.patient_id).n_unique()
     return Attachment(
         dataset=dataset.id,
         part="cohort",
         file=file.id,
-        profile=Profile(rows=cohort.table.height, patients=cohort.patients, missing_outcomes=missing),
-        reading=cohort.table.reading,
-        table_blob=staging.put(cohort.table.to_bytes(), scope=file.id),
-        **_sealed(staging, cohort.outcomes, file),
+        profile=Profile(rows=table.height, patients=patients, missing_outcomes=missing),
+        reading=table.reading,
+        table_blob=staging.put(stored.content, scope=file.id),
+        **_sealed(staging, stored.outcomes, file),
     )
 
 
@@ -142,8 +143,9 @@ def _read_outcomes(
 ) -> Attachment:
     if cohort is None:
         raise DataPending("Supply the cohort first: outcomes are joined to its rows.")
-    outcomes = read_outcomes(source(deployment, file), dataset.document, deployment.limits)
-    missing = outcomes.index.count_missing(load_cohort(deployment, cohort), dataset.document)
+    outcomes = read_outcomes(deployment, file, dataset.document)
+    with memory_for(dataset.document, cohort):
+        missing = outcomes.open_index().count_missing(load_cohort(deployment, cohort), dataset.document)
     return Attachment(
         dataset=dataset.id,
         part="outcomes",
@@ -155,10 +157,10 @@ def _read_outcomes(
     )
 
 
-def _sealed(staging: Staging, outcomes: Outcomes | None, file: FileRow) -> dict[str, str | None]:
+def _sealed(staging: Staging, outcomes: StoredOutcomes | None, file: FileRow) -> dict[str, str | None]:
     return {
-        "index_blob": staging.put(outcomes.index.to_bytes(), scope=file.id) if outcomes else None,
-        "sealed_blob": staging.put(outcomes.values.to_bytes(), scope=file.id) if outcomes else None,
+        "index_blob": staging.put(outcomes.index, scope=file.id) if outcomes else None,
+        "sealed_blob": staging.put(outcomes.sealed, scope=file.id) if outcomes else None,
     }
 
 

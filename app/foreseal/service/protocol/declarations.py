@@ -4,6 +4,7 @@ from foreseal.schema.access import Caller
 from foreseal.schema.datasets import Declaration
 from foreseal.schema.errors import Invalid
 from foreseal.schema.report import Declared
+from foreseal.service.cohorts import memory_for
 from foreseal.service.deployment import Deployment
 from foreseal.service.review.lost_unblindings import lost_traces
 from foreseal.service.review.overlapping_cohorts import OverlappingCohorts, retry_on_conflict, sheets_may_be_one
@@ -21,7 +22,8 @@ def declare(deployment: Deployment, caller: Caller, id: str, declaration: Declar
     other = deployment.exposure.dataset_of(declaration.other_patients_than) or declaration.other_patients_than
     if other == id:
         raise Invalid("other_patients_than: it names this very dataset.")
-    retry_on_conflict(lambda: _refuse_untrue(deployment, dataset, other))
+    with memory_for(dataset.row.document, dataset.cohort):
+        retry_on_conflict(lambda: _refuse_untrue(deployment, dataset, other))
 
     with deployment.log.writing(caller) as writing:
         for same in deployment.exposure.declarations(id):

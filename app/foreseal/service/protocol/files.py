@@ -13,7 +13,6 @@ from foreseal.service.deployment import Deployment
 from foreseal.store.ids import new_id
 from foreseal.store.queries import Cursor
 from foreseal.store.tables import FileRow
-from foreseal.tables import Source
 
 
 def upload(
@@ -66,10 +65,6 @@ def named_file(deployment: Deployment, caller: Caller, field: str, id: str) -> F
     """The file that a document names in `field`."""
     with named_by(field):
         return deployment.facts(caller).files.own(id)
-
-
-def source(deployment: Deployment, file: FileRow) -> Source:
-    return Source(file.name, deployment.blobs.read(file.id))
 
 
 def _view(row: FileRow) -> FileView:

@@ -12,13 +12,13 @@ from foreseal.schema.registration import RegisteredModel
 from foreseal.schema.report import DevelopmentReading, FrozenModel
 from foreseal.service.deployment import Deployment
 from foreseal.service.model_records import signed_record
-from foreseal.service.protocol.files import named_file, source
+from foreseal.service.protocol.files import named_file
+from foreseal.service.reading import read_development
 from foreseal.service.review.references import DraftModel
 from foreseal.store.histories import ModelHistory
 from foreseal.store.ids import new_id
 from foreseal.store.queries import Cursor, Facts
 from foreseal.store.tables import FileRow, ModelRow, ModelWithdrawal, Withdrawal
-from foreseal.tables import read_development
 
 
 def register_model(deployment: Deployment, caller: Caller, model: Model) -> tuple[RegisteredModel, bool]:
@@ -32,7 +32,7 @@ def register_model(deployment: Deployment, caller: Caller, model: Model) -> tupl
     row = draft.row
     with deployment.blobs.staging() as staging:
         if draft.development and row.development_file:
-            row.development_blob = staging.put(draft.development.to_bytes(), scope=row.development_file)
+            row.development_blob = staging.put(draft.development.content, scope=row.development_file)
         with deployment.log.writing(caller) as writing:
             if same := _registered(facts, model):
                 return _view(same), False
@@ -47,9 +47,10 @@ def read_model(deployment: Deployment, caller: Caller, model: Model) -> DraftMod
     predictor, listed = model.predictor, model.development
     artifact, list_file = _named_files(deployment, caller, model)
     check_predictor(predictor, deployment.blobs.read(artifact.id) if artifact else None, deployment.limits)
-    table = patients = reading = None
+    stored = patients = reading = None
     if listed and list_file:
-        table = read_development(source(deployment, list_file), listed, deployment.limits)
+        stored = read_development(deployment, list_file, listed)
+        table = stored.open("the development list")
         patients = table.codes(listed.patient_id).n_unique()
         reading = DevelopmentReading(**dict(listed), columns=table.columns, reading=table.reading)
     frozen = FrozenModel(
@@ -72,7 +73,7 @@ def read_model(deployment: Deployment, caller: Caller, model: Model) -> DraftMod
         development_file=listed.file if listed else None,
         development_blob=None,
     )
-    return DraftModel(row, table)
+    return DraftModel(row, stored)
 
 
 def withdraw_model(deployment: Deployment, caller: Caller, id: str, reason: str) -> tuple[RegisteredModel, bool]:

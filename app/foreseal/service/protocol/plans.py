@@ -72,8 +72,9 @@ def _amend(deployment: Deployment, caller: Caller, id: str, amendment: Amendment
     require_amendable(caller, registered, plan)
 
     references = valid_references(deployment, facts, plan)
-    if cohort := open_cohort(deployment, references):
-        _require_still_blind(cohort, registered)
+    with references.memory():
+        if cohort := open_cohort(deployment, references):
+            _require_still_blind(cohort, registered)
     if unchanged:
         return False
 

@@ -107,9 +107,10 @@ def blind_findings(
     if dataset.row.document.standard:
         _refuse_hopeless(blind_dossier(deployment, references, id, authors, checks, None))
 
-    if granted and (cohort := open_cohort(deployment, references)):
-        review = review_plan(cohort, registered, authors)
-        return BlindFindings(blind_dossier(deployment, references, id, authors, review.checks, review), review)
+    with references.memory():
+        if granted and (cohort := open_cohort(deployment, references)):
+            review = review_plan(cohort, registered, authors)
+            return BlindFindings(blind_dossier(deployment, references, id, authors, review.checks, review), review)
 
     load_predictions(deployment, references.study)  # the analyst's own file is refused now if it is bad
     if earlier := _earlier_plans(deployment, references, registered):

@@ -19,7 +19,7 @@ from foreseal.service.protocol.progress import retry_if_failed
 from foreseal.service.review.exposed import encode_exposed_patients, encode_exposed_rows
 from foreseal.service.review.overlapping_cohorts import retry_on_conflict
 from foreseal.service.review.plan_review import PlanUnderReview, review_plan
-from foreseal.service.review.references import references_of
+from foreseal.service.review.references import PlanReferences, references_of
 from foreseal.service.review.scored_cohort import close_cohort, open_cohort
 from foreseal.service.review.snapshot import snapshot_of
 from foreseal.store.histories import PlanHistory
@@ -83,6 +83,13 @@ def _unblind(deployment: Deployment, facts: Facts, request: Unblinding) -> tuple
     require_grant(facts, references.dataset.row, version.digest)
 
     facts.files.refuse_erased(*references.erasable)
+    with references.memory():
+        return _review_and_commit(deployment, facts, plan, references, request, since), True
+
+
+def _review_and_commit(
+    deployment: Deployment, facts: Facts, plan: PlanHistory, references: PlanReferences, request: Unblinding, since: int
+) -> EvaluationRow:
     cohort = open_cohort(deployment, references)
     if cohort is None or references.dataset.outcomes is None:
         raise DataPending(f"The dataset still awaits its {'outcomes' if cohort else 'cohort'}. Nothing was unblinded.")
@@ -94,7 +101,7 @@ def _unblind(deployment: Deployment, facts: Facts, request: Unblinding) -> tuple
 
     evaluation = _commit(deployment, facts, plan, review, since)
     close_cohort(cohort)
-    return evaluation, True
+    return evaluation
 
 
 def _commit(

@@ -6,28 +6,39 @@ candidates, and `overlapping_cohorts` then compares each in full.
 
 import threading
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cache, cached_property
+from typing import TypeVar
 
 import numpy as np
 from cachetools import LRUCache
 
-from foreseal.integrity.linkage.chance_agreement import FrequencyTable, Side
+from foreseal.integrity.linkage.chance_agreement import FrequencyTable
 from foreseal.integrity.linkage.index import FrequencyIndex
 from foreseal.integrity.linkage.matching import column_choices
 from foreseal.integrity.linkage.records import Columns, Records, column_set
+from foreseal.integrity.linkage.sketch import Sketch
+from foreseal.isolation.memory import memory_limit
 from foreseal.schema.datasets import Dataset
+from foreseal.schema.errors import Damaged
 from foreseal.schema.matching import name_key
 from foreseal.service.cohorts import load_cohort, records_in_any_namespace
 from foreseal.service.deployment import Deployment
 from foreseal.service.review.exposed import load_exposed_patients
 from foreseal.store.tables import Attachment, EvaluationRow
 
+K = TypeVar("K")
+V = TypeVar("V")
+
 Basis = str | Columns
 """What an index is built on: the content of some columns, the stored ids of one namespace, or `_IDS`."""
 
 _IDS = ""
-_INDEXES = 64
+_FOR_INDEXES, _FOR_SKETCHES = 0.1, 0.03
+"""Shares of the memory. What was used least lately is dropped first, and is rebuilt when it is needed again."""
+_REMEMBERED_PROBES = 256
+_SMALL_ROWS = 20_000
 
 
 @dataclass
@@ -56,26 +67,39 @@ class Probe:
         self.records = records
         self.predictions = predictions
         self._namespace = name_key(namespace)
-        self._tables: dict[Basis, FrequencyTable] = {}
+        self.sketch = Sketch.of(records)
+        self._choices: dict[Columns, list[Basis]] = {}
 
     def bases(self, other: IndexedCohort) -> list[Basis]:
-        if isinstance(other.source, Attachment):
-            return [_IDS, *column_choices(self.records, other.columns, self.predictions)]
-        namespace = other.dataset.id_namespace
-        return [namespace.casefold()] if name_key(namespace) == self._namespace else []
+        if isinstance(other.source, EvaluationRow):
+            namespace = other.dataset.id_namespace
+            return [namespace.casefold()] if name_key(namespace) == self._namespace else []
+        if other.columns not in self._choices:
+            self._choices[other.columns] = [_IDS, *column_choices(self.records, other.columns, self.predictions)]
+        return self._choices[other.columns]
 
     def frequencies(self, basis: Basis) -> FrequencyTable:
-        if basis not in self._tables:
-            self._tables[basis] = _frequencies(self.records, basis)
-        return self._tables[basis]
+        if isinstance(basis, str) and basis != _IDS:
+            return FrequencyTable.of(np.concatenate(self.records.stored_pseudonyms(basis)), None)
+        self.sketch.add(self.records, _columns_of([basis]))
+        return _frequencies(self.sketch, basis)
 
 
-def _frequencies(records: Records, basis: Basis) -> FrequencyTable:
-    if not isinstance(basis, str):
-        return Side.of(records, basis).census
-    return FrequencyTable.of(
-        records.patients if basis == _IDS else np.concatenate(records.stored_pseudonyms(basis)), None
-    )
+def _frequencies(sketch: Sketch, basis: Basis) -> FrequencyTable:
+    return FrequencyTable.of(sketch.ids, None) if isinstance(basis, str) else sketch.frequencies(basis)
+
+
+def _columns_of(bases: Iterable[Basis]) -> Columns:
+    return frozenset(column for basis in bases if not isinstance(basis, str) for column in basis)
+
+
+@dataclass
+class _Findings:
+    """What a probe has found so far, by each cohort's entry. It is compared only with cohorts that are new to it."""
+
+    compared: set[int] = field(default_factory=set)
+    by_id: set[int] = field(default_factory=set)
+    by_content: set[int] = field(default_factory=set)
 
 
 class CohortIndex:
@@ -84,32 +108,49 @@ class CohortIndex:
         self._lock = threading.Lock()
         self._seen = 0
         self._cohorts: dict[int, IndexedCohort] = {}
-        self._indexes: LRUCache[Basis, FrequencyIndex] = LRUCache(_INDEXES)
+        self._indexes: LRUCache[Basis, FrequencyIndex] = LRUCache(memory_limit() * _FOR_INDEXES, lambda each: each.size)
+        self._sketches: LRUCache[int, Sketch] = LRUCache(memory_limit() * _FOR_SKETCHES, lambda each: each.size)
+        self._findings: LRUCache[tuple[int, Columns], _Findings] = LRUCache(_REMEMBERED_PROBES)
 
     def candidates(self, probe: Probe, own: Attachment, same_bytes: Collection[str]) -> list[CandidateCohort]:
-        """Those that share an id or too much content with the probe, and the cohorts of the datasets `same_bytes`."""
+        """Those that share an id or too much content with the probe, and the cohorts of the datasets `same_bytes`.
+
+        A cohort that cannot be read is among them too, since nothing shows that it shares no patient.
+        """
         with self._lock:
             self._catch_up()
             others = {entry: cohort for entry, cohort in self._cohorts.items() if entry != own.entry}
-            by_id = {entry for entry, cohort in others.items() if cohort.source.dataset in same_bytes}
-            by_content: set[int] = set()
-            for basis, index in self._indexes_for(probe, others.values()).items():
+            found = self._findings.setdefault((own.entry, probe.predictions), _Findings())
+            new = {entry: others[entry] for entry in others.keys() - found.compared}
+            indexes, damaged = self._indexes_for(probe, new.values())
+            for basis, index in indexes.items():
                 frequencies = probe.frequencies(basis)
                 if isinstance(basis, str):
-                    by_id |= index.sharing_any(frequencies)
+                    found.by_id |= index.sharing_any(frequencies)
                 else:
-                    by_content |= index.sharing_too_many(frequencies)
+                    found.by_content |= index.sharing_too_many(frequencies)
                 # The probe is added while it is at hand, so that the next cohort need not read it again.
                 if own.entry not in index.members and (basis == _IDS or not isinstance(basis, str)):
                     index.add(own.entry, frequencies)
-            found = sorted(others.keys() & (by_id | by_content))
-            return [CandidateCohort(others[entry].source, entry in by_content) for entry in found]
+                _keep(self._indexes, basis, index)
+            if new:
+                _keep(self._sketches, own.entry, probe.sketch)
+            found.compared |= new.keys() - damaged
+            return [
+                CandidateCohort(cohort.source, entry in found.by_content or entry in damaged)
+                for entry, cohort in others.items()
+                if entry in found.by_id
+                or entry in found.by_content
+                or entry in damaged
+                or cohort.source.dataset in same_bytes
+            ]
 
     def _catch_up(self) -> None:
         exposure, news = self._deployment.exposure, range(self._seen, self._deployment.log.size())
         for cohort, dataset in exposure.cohorts_attached(news):
             self._cohorts[cohort.entry] = IndexedCohort(cohort, dataset)
         if erased := exposure.erased_in(news):
+            self._sketches.clear()
             self._cohorts = {
                 entry: cohort
                 for entry, cohort in self._cohorts.items()
@@ -120,27 +161,46 @@ class CohortIndex:
                 self._cohorts[evaluation.entry] = IndexedCohort(evaluation, dataset)
         self._seen = news.stop
 
-    def _indexes_for(self, probe: Probe, others: Iterable[IndexedCohort]) -> dict[Basis, FrequencyIndex]:
-        """The indexes that the probe must be looked up in, each holding every cohort that it should."""
+    def _indexes_for(
+        self, probe: Probe, others: Iterable[IndexedCohort]
+    ) -> tuple[dict[Basis, FrequencyIndex], set[int]]:
+        """The indexes that the probe must be looked up in, and the cohorts that could not be read into them."""
         indexes: dict[Basis, FrequencyIndex] = {}
+        damaged = set()
         for other in others:
-            lacking = []
-            for basis in probe.bases(other):
+            entry, bases = other.source.entry, probe.bases(other)
+            for basis in bases:
                 if basis not in indexes:
-                    indexes[basis] = self._indexes.setdefault(basis, FrequencyIndex())
-                if other.source.entry not in indexes[basis].members:
-                    lacking.append(basis)
-            for basis, frequencies in zip(lacking, self._frequencies(other, lacking), strict=True):
-                indexes[basis].add(other.source.entry, frequencies)
-        return indexes
+                    indexes[basis] = self._indexes.get(basis) or FrequencyIndex()
+            if lacking := [basis for basis in bases if entry not in indexes[basis].members]:
+                try:
+                    sketch = self._sketch(other, _columns_of(lacking))
+                except Damaged:
+                    damaged.add(entry)
+                    continue
+                for basis in lacking:
+                    indexes[basis].add(entry, _frequencies(sketch, basis))
+        return indexes, damaged
 
-    def _frequencies(self, other: IndexedCohort, bases: list[Basis]) -> list[FrequencyTable]:
-        if not bases:
-            return []
-        if isinstance(other.source, EvaluationRow):
-            return [FrequencyTable.of(load_exposed_patients(self._deployment, other.source.patients_blob)[0], None)]
-        records = records_in_any_namespace(self._deployment, load_cohort(self._deployment, other.source), other.dataset)
-        return [_frequencies(records, basis) for basis in bases]
+    def _sketch(self, cohort: IndexedCohort, columns: Columns) -> Sketch:
+        source = cohort.source
+        if isinstance(source, EvaluationRow):
+            return Sketch(load_exposed_patients(self._deployment, source.patients_blob)[0], None)
+        sketch = self._sketches.get(source.entry)
+        if sketch is None or not columns <= sketch.cells.keys():
+            records = records_in_any_namespace(self._deployment, load_cohort(self._deployment, source), cohort.dataset)
+            sketch = sketch or Sketch.of(records)
+            # Reading a small cohort costs more than hashing all of it, so its other columns are taken too.
+            sketch.add(records, columns | records.columns if len(sketch.ids) <= _SMALL_ROWS else columns)
+            _keep(self._sketches, source.entry, sketch)
+        return sketch
+
+
+def _keep(cache: LRUCache[K, V], key: K, value: V) -> None:
+    """Stores the value at its present size, unless it is larger than the whole cache."""
+    cache.pop(key, None)
+    with suppress(ValueError):
+        cache[key] = value
 
 
 cohort_index = cache(CohortIndex)

@@ -18,9 +18,10 @@ from foreseal.integrity.linkage.records import Records
 from foreseal.schema.errors import BadData
 from foreseal.service.cohorts import load_cohort, load_outcome_index, records_in_any_namespace
 from foreseal.service.deployment import Deployment
+from foreseal.service.reading import StoredOutcomes
 from foreseal.store.histories import DatasetHistory
 from foreseal.store.tables import Attachment
-from foreseal.tables import OutcomeIndex, Outcomes, Table
+from foreseal.tables import OutcomeIndex, Table
 from foreseal.tables.outcome_values import OutcomeValues
 from foreseal.wording import counted
 
@@ -81,19 +82,20 @@ class StoredCohort:
         dates = self._values(self._blobs[-1])["outcome_date"].gather(self._outcome_rows(self.outcome_index))
         return (dates < self.records.dates).any()
 
-    def align(self, corrected: Outcomes, replaced_blob: str) -> AlignedOutcomes:
+    def align(self, corrected: StoredOutcomes, replaced_blob: str) -> AlignedOutcomes:
         """A correction keeps the patients: each who had an outcome needs one, and one who had none gains none."""
         assert self.outcome_index is not None
-        if corrected.index.below_limit and not self.outcome_index.below_limit:
+        index, new = corrected.open_index(), OutcomeValues.from_bytes(corrected.sealed).rows
+        if index.below_limit and not self.outcome_index.below_limit:
             raise BadData("some corrected outcomes are written as below a limit, for which no plan has said what to do")
-        rows = {"first": self._outcome_rows(self.outcome_index), "new": self._outcome_rows(corrected.index)}
+        rows = {"first": self._outcome_rows(self.outcome_index), "new": self._outcome_rows(index)}
         pairs = pl.DataFrame(rows).drop_nulls("first")
         if lacking := pairs["new"].null_count():
             raise BadData(
                 f"the corrected file has no outcome for {counted(lacking, 'row')} of the cohort that had one. A "
                 "correction keeps the patients: give each an outcome, or retract the report"
             )
-        values = pairs.select("first").hstack(corrected.values.rows[pairs["new"]]).unique()
+        values = pairs.select("first").hstack(new[pairs["new"]]).unique()
         if values["first"].is_duplicated().any():
             raise BadData("the outcomes had one row for each patient, and the corrected file gives a patient several")
         first, replaced = self._values(self._blobs[0]), self._values(replaced_blob)

@@ -1,5 +1,6 @@
 """The cohorts that hold some of a cohort's patients, and how to commit a write that depends on them."""
 
+import logging
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
@@ -10,7 +11,7 @@ from foreseal.integrity.linkage.matching import Link, Periods, RowKeys, column_c
 from foreseal.integrity.linkage.recognition import Likeness, SharedPatients, SharedRows, recognise
 from foreseal.integrity.linkage.records import Columns
 from foreseal.schema.access import Caller
-from foreseal.schema.errors import Erased, Unavailable
+from foreseal.schema.errors import Damaged, Erased, Unavailable
 from foreseal.schema.matching import column_key, name_key
 from foreseal.service.deployment import Deployment
 from foreseal.service.review.cohort_index import CandidateCohort, Probe, cohort_index
@@ -19,6 +20,8 @@ from foreseal.service.review.outcome_facts import StoredCohort
 from foreseal.store.histories import DatasetHistory
 from foreseal.store.log import Writing
 from foreseal.store.tables import Attachment, EvaluationRow
+
+logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -79,8 +82,30 @@ class OverlappingCohorts:
             for candidate in self._candidates:
                 dataset = datasets[candidate.source.dataset]
                 key = candidate.source.entry, len(dataset.attachments), len(dataset.corrections), dataset.unblinded
-                self._compared[key] = known.get(key) or self._compare(candidate, dataset)
+                try:
+                    self._compared[key] = known.get(key) or self._compare(candidate, dataset)
+                except Damaged:
+                    self._compared |= {look.source.entry: look for look in self._what_is_left(candidate, dataset)}
             return list(self._compared.values())
+
+    def _what_is_left(self, candidate: CandidateCohort, dataset: DatasetHistory) -> list[OverlappingCohort]:
+        """Another dataset's damaged cohort stops no plan. As after an erasure, its looks still count, by id alone."""
+        id = dataset.row.id
+        logger.warning("a stored cohort is missing or was altered; run 'foreseal check'", extra={"dataset": id})
+        if isinstance(candidate.source, Attachment) and not dataset.in_force(candidate.source):
+            return []
+        try:
+            return [
+                self._compare(CandidateCohort(look, False), dataset)
+                for look, _ in self._deployment.exposure.looks_at([id])
+            ]
+        except Damaged:
+            if name_key(dataset.row.document.id_namespace) != name_key(self.own.dataset.row.document.id_namespace):
+                return []
+            raise Damaged(
+                f"The record of whom {id} exposed is missing or was altered, and its ids are in this dataset's "
+                "namespace. An operator should put its blobs back from a backup."
+            ) from None
 
     @contextmanager
     def writing(self, caller: Caller, since: int, identity: str) -> Iterator[Writing]:

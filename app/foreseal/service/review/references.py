@@ -1,15 +1,17 @@
 """A plan together with the stored rows that it refers to."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 
 from foreseal.schema.faults import named_by
 from foreseal.schema.plans import ModelComparator, Plan
 from foreseal.schema.study import Study
+from foreseal.service.cohorts import memory_for
+from foreseal.service.reading import StoredTable
 from foreseal.store.histories import DatasetHistory
 from foreseal.store.queries import Facts
 from foreseal.store.tables import ModelRow
-from foreseal.tables import Table
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,7 @@ class DraftModel:
     """A model that has been read and checked, but is not registered."""
 
     row: ModelRow
-    development: Table | None
+    development: StoredTable | None
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,10 @@ class PlanReferences:
         comparator = self.comparator and self.comparator.document
         dataset = self.dataset.row.document
         return Study(plan=self.plan, model=self.model.document, dataset=dataset, comparator_model=comparator)
+
+    def memory(self) -> AbstractContextManager[None]:
+        """A share of this process's memory, large enough to review the plan."""
+        return memory_for(self.dataset.row.document, self.dataset.cohort)
 
     @property
     def predictions_file(self) -> str | None:

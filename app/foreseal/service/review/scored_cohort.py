@@ -17,28 +17,28 @@ from foreseal.engine.analysis_set.selection import select
 from foreseal.integrity.linkage.development import Overlap
 from foreseal.integrity.linkage.records import Mask, column_set
 from foreseal.integrity.other_lists import OtherList
+from foreseal.schema.access import SYSTEM
 from foreseal.schema.base import digest
 from foreseal.schema.predictors import Onnx
 from foreseal.schema.study import Study
 from foreseal.service.cohorts import cohort_records, development_records, load_development
 from foreseal.service.deployment import Deployment
+from foreseal.service.reading import read_predictions
 from foreseal.service.review.overlapping_cohorts import OverlappingCohorts
 from foreseal.service.review.references import PlanReferences
 from foreseal.store.histories import ModelHistory
 from foreseal.store.tables import ModelRow
-from foreseal.tables import Source, Table, read_predictions
+from foreseal.tables import Table
 
 _KEPT_ROWS = 2_000_000
 _KEPT_SECONDS = 300
 
 
 def load_predictions(deployment: Deployment, study: Study) -> Table | None:
-    """Errors quote the file's cells, so this is first called when its uploader registers the plan."""
     supplied = study.plan.predictions
     if supplied is None or supplied.file is None:
         return None
-    source = Source("the predictions file", deployment.blobs.read(supplied.file))
-    return read_predictions(source, study.dataset, supplied.column, deployment.limits, supplied.format)
+    return read_predictions(deployment, deployment.facts(SYSTEM).files.get(supplied.file), study.dataset, supplied)
 
 
 class ScoredCohort:
@@ -60,7 +60,9 @@ class ScoredCohort:
     @cached_property
     def development(self) -> Overlap | None:
         model, draft = self.references.model, self.references.draft
-        return self._overlap(model, draft.development if draft else load_development(self.deployment, model))
+        if draft and draft.development:
+            return self._overlap(model, draft.development.open("the development list"))
+        return self._overlap(model, load_development(self.deployment, model))
 
     @cached_property
     def other_lists(self) -> list[OtherList]:

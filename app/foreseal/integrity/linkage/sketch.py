@@ -1,0 +1,47 @@
+"""A cohort's ids and cells as small hashes, from which its rows can be hashed on any set of columns without its file.
+
+Sketches only propose which cohorts to compare in full. They live in memory, and are never stored.
+"""
+
+import zlib
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foreseal.integrity.linkage.chance_agreement import FrequencyTable
+from foreseal.integrity.linkage.pseudonyms import Hashes
+from foreseal.integrity.linkage.records import EMPTY, Columns, Records
+
+
+@dataclass(frozen=True)
+class Sketch:
+    ids: Hashes
+    """Without the site, since another cohort may say otherwise about whether each site numbers its own patients."""
+    patients: Hashes | None
+    """None where every row is another patient."""
+    cells: dict[str, NDArray[np.uint32]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, records: Records) -> Self:
+        ids = replace(records, site=None).patients if records.cells.id_site else records.patients
+        return cls(ids, records.patients if records.repeats else None)
+
+    def add(self, records: Records, columns: Columns) -> None:
+        for column in columns - self.cells.keys():
+            content = records.content(frozenset([column]))
+            self.cells[column] = np.where(content == EMPTY, 0, content.astype(np.uint32) | 1).astype(np.uint32)
+
+    def frequencies(self, columns: Columns) -> FrequencyTable:
+        """A row's hash is the sum of its cells', each times an odd number that stands for the column."""
+        content = np.zeros(len(self.ids), np.uint64)
+        for column in columns:
+            factor = zlib.crc32(column.encode()) * 0x9E3779B97F4A7C15 % 2**64 | 1
+            content += self.cells[column] * np.uint64(factor)
+        return FrequencyTable.of(content, self.patients)
+
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return len(self.ids) * (16 + 4 * len(self.cells))

@@ -1,0 +1,48 @@
+"""What a child process runs to read a user's file. Each function takes an order, documents and the file's bytes."""
+
+import json
+
+from foreseal import tables
+from foreseal.schema.datasets import Dataset
+from foreseal.schema.models import Development
+from foreseal.schema.plans import Predictions
+from foreseal.schema.recorded import read_recorded
+from foreseal.settings import Limits
+
+
+def cohort(parts: list[bytes]) -> list[bytes]:
+    source, limits = _open(parts)
+    read = tables.read_cohort(source, read_recorded(Dataset, parts[0], "the dataset"), limits)
+    return [read.table.to_bytes(), *(_stored(read.outcomes) if read.outcomes else [])]
+
+
+def outcomes(parts: list[bytes]) -> list[bytes]:
+    source, limits = _open(parts)
+    return _stored(tables.read_outcomes(source, read_recorded(Dataset, parts[0], "the dataset"), limits))
+
+
+def development(parts: list[bytes]) -> list[bytes]:
+    source, limits = _open(parts)
+    listed = read_recorded(Development, parts[0], "the model")
+    table = tables.read_development(source, listed, limits)
+    table.codes(listed.patient_id)  # stored with the table, so that the server need not number the patients
+    return [table.to_bytes()]
+
+
+def predictions(parts: list[bytes]) -> list[bytes]:
+    source, limits = _open(parts)
+    dataset, declared = (
+        read_recorded(Dataset, parts[0], "the dataset"),
+        read_recorded(Predictions, parts[1], "the plan"),
+    )
+    return [tables.read_predictions(source, dataset, declared.column, limits, declared.format).to_bytes()]
+
+
+def _open(parts: list[bytes]) -> tuple[tables.Source, Limits]:
+    """Takes the first and the last part, and leaves the documents."""
+    order = json.loads(parts.pop(0))
+    return tables.Source(order["name"], parts.pop()), Limits(**order["limits"])
+
+
+def _stored(read: tables.Outcomes) -> list[bytes]:
+    return [read.index.to_bytes(), read.values.to_bytes()]
