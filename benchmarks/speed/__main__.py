@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.speed.bench import Bench, bench, sampled, timed
+from benchmarks.speed.bursts import burst, columns, rivals
 from benchmarks.speed.cohorts import write_study
 from foreseal.schema.access import OPERATOR
 from foreseal.service.operations.startup import open_deployment
@@ -118,7 +119,7 @@ def log_costs(running: Bench, size: int) -> str:
     return f"Log of {size:,}: " + ", ".join(f"{name} {seconds * 1000:.1f} ms" for name, seconds in costs.items())
 
 
-SCENARIOS = {scenario.__name__: scenario for scenario in (peer, scale, small, reads, history)}
+SCENARIOS = {scenario.__name__: scenario for scenario in (peer, scale, small, reads, history, burst, rivals, columns)}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or SCENARIOS:

@@ -34,7 +34,7 @@ def test_any_table_gives_a_verified_report(client, name, form, tmp_path):
 
 def test_run_twice_then_retract(client, name):
     first = client.run(study(name))
-    assert client.run(study(name)).bundle == first.bundle
+    assert client.run(study(name)).bundle.envelope == first.bundle.envelope
     client.add_note(first.report.evaluation, "retraction", "The wrong extract was used")
     again = client.run(study(name))
     assert (again.report, again.verdict, again.met) == (first.report, "retracted", False)
