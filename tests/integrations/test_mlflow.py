@@ -193,3 +193,14 @@ def test_refusals_name_their_cause(foreseal, mlflow):
     assert absent.code == 1 and "MLflow: " in absent.err
     write_study(Path(), "gate: absent", model={"predictor": {"kind": "regression"}})
     assert "model.predictor.kind" in gate(foreseal, "absent", 1).err
+
+
+def test_a_refused_study_leaves_the_alias_only_while_an_approval_stands(foreseal, mlflow, tmp_path):
+    register(mlflow, "refused", save_onnx(tmp_path / "refused", 1.25))
+    write_study(tmp_path, "gate: refused", **ONNX)
+    evaluation = gate(foreseal, "refused", 1).json["evaluation"]
+    write_study(tmp_path, "gate: refused", **ONNX, title="After the look")
+    assert gate(foreseal, "refused", 1).code == 3 and mlflow.get_registered_model("refused").aliases
+    foreseal("evaluation", "note", evaluation, "retraction", "Wrong extract")
+    assert gate(foreseal, "refused", 1).code == 3 and not mlflow.get_registered_model("refused").aliases
+    assert mlflow.get_model_version("refused", "1").tags["foreseal.approved"] == "false"

@@ -69,7 +69,7 @@ def test_gaps_are_a_shortfall_that_only_someone_else_can_waive(team, admin, colu
         ({"criteria": [{"metric": "sensitivity"}]}, "sensitivity"),
         ({"claims": ["modelled_utility"]}, "modelled_utility"),
         ({"checks": ["patient_overlap"]}, "development list"),
-        ({"scored_by_service": True}, "computes the predictions"),
+        ({"scored_by_service": True}, "the service computes"),
         ({"separate_custodian": True}, "held the outcomes"),
     ],
 )
@@ -189,3 +189,63 @@ def test_a_sealed_column_is_usable_nowhere_on_the_same_bytes(admin, sealed_first
     first = admin.dataset(table, **documents[0])
     with refused(422, naming=first):
         admin.dataset(table, **documents[1])
+
+
+def test_a_list_that_comes_after_a_look_cannot_choose_a_waiting_plans_patients(team):
+    table, predictor, analyst = cohort(400), external(), team.analyst
+    dataset, model = team.dataset(table), analyst.model(predictor, development=cohort(9).select("id"))
+    waiting = analyst.plan(model, dataset, design={"exclude": ["development"]}, criteria=firm())
+    analyst.evaluate(analyst.plan(analyst.model(), dataset))
+    analyst.model(predictor, development=table.select("id").head(100))
+    with refused(409, naming="prior_exposure"):
+        analyst.unblind(waiting)
+
+
+def test_coefficients_are_one_model_however_they_are_written(team):
+    predictor = {"kind": "regression", "link": "logit", "intercept": -3.017, "coefficients": {"risk": 5}}
+    analyst, dataset, parts = team.analyst, team.dataset(cohort()), {"criteria": firm(), "predictions": None}
+    assert run(team, noise(), analyst.model(predictor), **parts)["verdict"] == "not_met"
+    term = {"coefficient": 5, "factors": [{"column": "risk", "divide_by": 1}]}
+    for change, same in [
+        ({"terms": []}, True),
+        ({"when_missing": {"risk": 0.3}}, True),
+        ({"coefficients": {"RISK": 5}}, True),
+        ({"coefficients": {}, "terms": [term]}, True),
+        ({"coefficients": {"risk": 4}}, False),
+    ]:
+        preview = analyst.preview(analyst.model(predictor | change), dataset, **parts)
+        assert codes(preview) == ({"earlier_failure"} if same else set()), change
+
+
+def test_a_model_that_is_fed_otherwise_is_no_twin_of_its_first_plan(team):
+    predictor = {"kind": "regression", "link": "logit", "intercept": -3.019, "coefficients": {"risk": 5}}
+    analyst, dataset = team.analyst, team.dataset(cohort())
+    models = [analyst.model(predictor | {"when_missing": {"risk": value}}) for value in (0.1, 0.9)]
+    plans = [analyst.plan(model, dataset, predictions=None) for model in models]
+    with refused(409, naming=plans[0]):
+        analyst.unblind(plans[1])
+
+
+@pytest.mark.parametrize(("settings", "expected"), [({}, {"standard"}), ({"prevalence": 0.95}, set())])
+def test_a_plan_cannot_change_what_a_standards_bound_means(admin, settings, expected):
+    standard = {"name": "Ours", "criteria": [{"metric": "ppv", "at_least": 0.9}], "settings": settings}
+    parts = {"design": {"prevalence": 0.95}, "criteria": [criterion("ppv", "interval", at_least=0.9)]}
+    assert codes(admin.preview(admin.model(), admin.dataset(cohort()), standard=standard, **parts)) == expected
+
+
+def test_a_placeholder_plan_that_moves_to_other_patients_hides_no_failure(team):
+    analyst, custodian, model, first, other = team.analyst, team.custodian, team.analyst.model(), noise(), cohort(400)
+    dataset = team.dataset(first.drop("outcome"), id_namespace="placeholder", outcomes_follow=True)
+    placeholder = analyst.plan(model, dataset, criteria=firm())
+    run(team, first, model, {"id_namespace": "placeholder", "outcome": {"name": "relapse"}}, criteria=firm())
+    custodian.supply(dataset, "cohort", other.drop("outcome"))
+    custodian.supply(dataset, "outcomes", other.select("id", "outcome"))
+    assert analyst.standing(analyst.evaluate(placeholder)) == ("met", {"earlier_failure"})
+
+
+def test_an_amendment_without_a_grant_does_not_tell_whether_cohorts_share_a_patient(team):
+    seen, analyst = cohort(), team.analyst
+    closed = team.custodian.dataset(pl.concat([seen.head(1), cohort()]), id_namespace="shared wards")
+    plan = analyst.plan(analyst.model(), closed)
+    run(team, seen, dataset={"id_namespace": "shared wards"})
+    assert analyst.amend(plan, title="Another title")["version"] == 2

@@ -148,3 +148,37 @@ def test_a_true_match_cannot_be_declared_away(team, place):
     team.custodian.declare(dataset, first)
     team.custodian.supply(dataset, "cohort", table.reverse())
     assert check(team.analyst.preview(team.analyst.model(), dataset), "prior_exposure")["status"] == "failed"
+
+
+def test_a_correction_does_not_undo_an_authors_retraction(team):
+    table = cohort(400)
+    first = study(team, table)
+    team.analyst.retract(first)
+    corrected = team.custodian.correct(first["evaluation"], table.reverse())
+    assert team.analyst.standing(corrected) == ("not_independent", {"overridden"})
+
+
+def test_a_failure_stands_until_its_correction_has_a_report(team):
+    analyst, model, table = team.analyst, team.analyst.model(), shuffled(cohort(400))
+    passed, failed = (
+        analyst.evaluate(analyst.plan(model, team.dataset(each), criteria=firm(0.7))) for each in (cohort(600), table)
+    )
+    request = {"reason": "Sorted again", "file": team.custodian.upload(table.reverse())}
+    queued = team.custodian.post(f"/v1/evaluations/{failed['evaluation']}/corrections", request)
+    assert analyst.standing(passed) == ("met", {"earlier_failure"})
+    assert team.custodian.report(queued["id"])["verdict"] == "not_met"
+
+
+def test_a_column_that_a_correction_seals_is_usable_nowhere(team):
+    table = cohort(300).with_columns(reviewed="outcome")
+    outcome = dataset_document()["outcome"] | {"column": "reviewed"}
+    team.custodian.correct(study(team, table)["evaluation"], outcome=outcome)
+    with refused(422, naming="reviewed"):
+        team.dataset(table, usable=["risk", "reviewed"])
+
+
+def test_an_author_who_supplies_a_correction_has_held_the_outcomes(team, admin):
+    table = cohort(400)
+    first = admin.evaluate(admin.plan(admin.model(), team.custodian.dataset(table), criteria=firm()))
+    corrected = admin.correct(first["evaluation"], flipped(table, 1))
+    assert [each["blinding"]["separate_custodian"] for each in (first, corrected)] == [True, False]

@@ -103,7 +103,8 @@ def _missing(dossier: Dossier) -> Shortfalls:
         yield Shortfall(
             code="missing_outcomes",
             detail=f"{outcomes:,} of {counted(eligible, 'row')} have no outcome, and theirs could change the verdict.",
-            remedy="Find the missing outcomes, or use a standard that accepts missing_outcomes.",
+            remedy="Whoever relies on the report can accept missing_outcomes in their standard, if the report's "
+            "allowance for them convinces. Outcomes can be added only before the look.",
         )
     if values > _MOST_MISSING * eligible:
         yield Shortfall(

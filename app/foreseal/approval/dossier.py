@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
+from foreseal.approval import metric_kinds
 from foreseal.schema.datasets import OutcomeKind
 from foreseal.schema.model_records import CurrentVerdict, RecordedEvaluation
 from foreseal.schema.plans import Criterion, Plan
@@ -64,7 +65,7 @@ class Dossier:
             outcome=report.data.outcome.kind,
             standard=report.standard,
             separate_custodian=report.blinding.separate_custodian,
-            scored_by_service=report.model.predictor.kind != "external",
+            scored_by_service=report.model.predictor.kind != "external" and not compares_arms_only(report.plan),
             has_development_list=report.model.development_commitment is not None,
             assessed_claims=[name for name, claim in report.claims if claim.status != "not_assessed"],
             record=record or [],
@@ -97,3 +98,8 @@ class Dossier:
         results = self.report.results if self.report else []
         overall = (each for each in results if each.metric == metric and each.subgroup is None)
         return next((each for each in overall if each.threshold in (None, self.threshold)), None)
+
+
+def compares_arms_only(plan: Plan) -> bool:
+    """Whether every criterion is about a trial's arms, so that no prediction bears on the verdict."""
+    return all(criterion.metric in metric_kinds.TRIAL for criterion in plan.criteria)

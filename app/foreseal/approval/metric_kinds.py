@@ -26,3 +26,5 @@ UTILITY = frozenset(
 """These count only if the model also beats treating all and treating none."""
 TRIAL = frozenset(["risk_difference", "mean_difference"])
 """These count only if the report supports the claim of demonstrated benefit."""
+AT_ANY_PREVALENCE = frozenset(["sensitivity", "specificity", "youden_index", "auroc"])
+"""`design.prevalence` leaves these as they are."""

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
+from foreseal.approval import metric_kinds
 from foreseal.approval.dossier import Dossier
-from foreseal.schema.standards import RequiredCriterion, Shortfall, Standard
-from foreseal.wording import counted, percent, required
+from foreseal.schema.matching import column_key
+from foreseal.schema.standards import RequiredCriterion, RequiredSettings, Shortfall, Standard
+from foreseal.wording import counted, listed, percent, required
 
 Unmet = Iterator[tuple[str, str]]
 """Each is what the standard requires and the study lacks, and what to do about it."""
@@ -13,7 +15,7 @@ _NEED_A_LIST = ("patient_overlap", "duplicate_records", "site_overlap", "tempora
 
 
 def unmet_requirements(dossier: Dossier, standard: Standard) -> Iterator[Shortfall]:
-    for rule in (_criteria, _events, _claims, _checks, _custody):
+    for rule in (_criteria, _settings, _events, _claims, _checks, _custody):
         for lack, remedy in rule(dossier, standard):
             yield Shortfall(code="standard", detail=f"The standard '{standard.name}' requires {lack}.", remedy=remedy)
 
@@ -39,6 +41,25 @@ def _in_plan(dossier: Dossier, wanted: RequiredCriterion) -> bool:
         and (wanted.at_least is None or any(bound is not None and bound >= wanted.at_least for bound in floors))
         and (wanted.at_most is None or any(bound is not None and bound <= wanted.at_most for bound in ceilings))
     )
+
+
+def _settings(dossier: Dossier, standard: Standard) -> Unmet:
+    """Any model is within a fold of 100, and has a fine PPV where the prevalence is said to be 95%."""
+    bounded = {each.metric for each in standard.criteria or [] if (each.at_least, each.at_most) != (None, None)}
+    wanted, analysis, design = standard.settings or RequiredSettings(), dossier.plan.analysis, dossier.plan.design
+    for name, metrics, same in [
+        ("analysis.fold", bounded & {"within_fold"}, (analysis.fold or 2) == (wanted.fold or 2)),
+        ("analysis.error_cap", bounded & metric_kinds.SQUARED_ERROR, analysis.error_cap == wanted.error_cap),
+        ("design.prevalence", bounded - metric_kinds.AT_ANY_PREVALENCE, design.prevalence == wanted.prevalence),
+        ("design.weights", bounded, column_key(design.weights or "") == column_key(wanted.weights or "")),
+        ("design.target_population", bounded, design.target_population == wanted.target_population),
+    ]:
+        if metrics and not same:
+            yield (
+                f"its bounds on {listed(sorted(metrics))} to hold under another {name} than the plan's",
+                "Use the value in the standard's `settings`, or the default where it has none. If the plan's value is "
+                "right, the standard's holder can put it there.",
+            )
 
 
 def _events(dossier: Dossier, standard: Standard) -> Unmet:
@@ -77,4 +98,7 @@ def _custody(dossier: Dossier, standard: Standard) -> Unmet:
             "Have a custodian register a cohort that you have not seen.",
         )
     if standard.scored_by_service and not dossier.scored_by_service:
-        yield "that the service computes the predictions", "Register the model as a regression, a Cox model or ONNX."
+        yield (
+            "that the criteria judge predictions which the service computes",
+            "Register the model as a regression, a Cox model or ONNX, with a criterion on its predictions.",
+        )

@@ -42,7 +42,8 @@ def gate(
     """Download, hash, register, evaluate, verify, attach the report, and move an alias. Exits as `run` does."""
     session.hold(standard)
     options = RunOptions(yes, accept, accept_shortfalls, new_plan, reason)
-    gated = _open_gate(name, version, tracking_uri).run(study, alias, partial(validate, session, options))
+    validation = partial(validate, session, options)
+    gated = _open_gate(name, version, tracking_uri).run(study, alias, validation, session.client.reports_on)
     moved = "moved" if gated.alias_moved else "removed" if gated.alias_removed else "unchanged"
     conclude(session, gated.verified, out, run=gated.run_id, alias=moved)
 

@@ -78,8 +78,7 @@ def validate(session: Session, options: RunOptions, study: Study) -> VerifiedRep
         with session.bars.working("Checking the plan while blind"):
             preview = draft.preview()
         show_preview(preview)
-        if not options.accept_not_independent:
-            _require_approvable(preview, accept_shortfalls=options.accept_shortfalls)
+        _require_approvable(preview, options)
         if not options.yes:
             confirm(UNBLIND)
     with session.bars.working("Evaluating"):
@@ -108,12 +107,14 @@ def show_preview(preview: Preview) -> None:
     terminal.line(terminal.aside)
 
 
-def _require_approvable(preview: Preview, *, accept_shortfalls: bool) -> None:
-    if failed := [check.check for check in preview.integrity if check.status == "failed"]:
+def _require_approvable(preview: Preview, options: RunOptions) -> None:
+    """Whoever accepts a failed check has accepted that there will be no approval."""
+    failed = [check.check for check in preview.integrity if check.status == "failed"]
+    if failed and not options.accept_not_independent:
         raise NotIndependent(
             f"{', '.join(failed)} failed, so nothing was unblinded. Mend the study, or give --accept-not-independent"
         )
-    if preview.shortfalls and not accept_shortfalls:
+    if preview.shortfalls and not failed and not options.accept_shortfalls:
         codes = listed(list(dict.fromkeys(each.code for each in preview.shortfalls)))
         raise NotApprovable(
             f"the report could not be approved ({codes}), so nothing was unblinded. "

@@ -216,9 +216,10 @@ class Client(Registry):
         reports = [
             self.report(each.evaluation) for each in reversed(record.evaluations if record else []) if each.verdict
         ]
+        # The record also lists the same coefficients as others wrote them. Those may count against it, never for it.
+        reports = [each for each in reports if not each.record or each.record.identity == sha256.lower()]
         for verified in reports:
-            own = verified.record
-            if not (record and own and own.identity == record.identity and own.log_size >= record.log_size):
+            if not (record and verified.record and verified.record.log_size >= record.log_size):
                 raise NotAuthentic(f"the bundle of {verified.report.evaluation} is not the current one for this model")
         return reports
 

@@ -31,6 +31,8 @@ except ImportError:
 
 EXPERIMENT = "foreseal"
 
+ReportsOn = Callable[[str], list[VerifiedReport]]
+
 
 @dataclass(frozen=True)
 class Gated:
@@ -50,10 +52,20 @@ class Gate:
         with _calling_mlflow():
             self._mlflow = MlflowClient(tracking_uri)
 
-    def run(self, study: Path, alias: str, validate: Callable[[Study], VerifiedReport]) -> Gated:
-        """Validates the version with the study, through `Client.run` or the like, and records the outcome."""
+    def run(
+        self, study: Path, alias: str, validate: Callable[[Study], VerifiedReport], reports_on: ReportsOn | None = None
+    ) -> Gated:
+        """Validates the version with the study, through `Client.run` or the like, and records the outcome.
+
+        If that gives no report, `Client.reports_on` tells whether the version may keep an alias that it has already.
+        """
         with self.study(study) as document:
-            verified = validate(document)
+            try:
+                verified = validate(document)
+            except ForesealError:
+                if reports_on:
+                    self._withdraw_unless_approved(alias, reports_on, _predictor_kind(read_yaml(study)))
+                raise
         # A second download, since anyone with write access could have changed the files meanwhile.
         if self.digest(verified.report.model.predictor.kind) != verified.digests.get("artifact"):
             raise NotAuthentic("the report is not about the version's files as they are now: they may have changed")
@@ -64,6 +76,15 @@ class Gate:
             if verified.approved:
                 self._mlflow.set_registered_model_alias(self._name, alias, self._version)
         return Gated(verified, run_id, alias_moved=verified.approved, alias_removed=removed)
+
+    def _withdraw_unless_approved(self, alias: str, reports_on: ReportsOn, kind: str) -> None:
+        with _calling_mlflow():
+            version = self._mlflow.get_model_version(self._name, self._version)
+        claimed = alias in version.aliases or version.tags.get("foreseal.approved") == "true"
+        if claimed and not any(each.approved for each in reports_on(self.digest(kind))):
+            self.remove_alias(alias)
+            with _calling_mlflow():
+                self._mlflow.set_model_version_tag(self._name, self._version, "foreseal.approved", "false")
 
     def remove_alias(self, alias: str) -> bool:
         """Takes the alias from this version, and never from another. Returns whether this version had it."""

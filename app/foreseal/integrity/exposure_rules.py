@@ -1,7 +1,8 @@
 """The rules that give each patient's outcome one look. This module does no I/O: it turns plain values into causes.
 
 A *look* is an unblinding. It *exposes* the patients whom it analyses, for its outcome. A plan is *frozen* at the latest
-log entry among its last version and its dataset's files. "Before" always means the order of the log.
+log entry among its last version, its dataset's files and the development lists that leave rows out of it. "Before"
+always means the order of the log.
 
 1. A plan frozen before its patients' first look is independent. One frozen after it is not, because its author could
    have known the result.
@@ -51,7 +52,7 @@ class Candidate:
     id: str | None
     """None if it is not registered yet."""
     model: str
-    """The model's identity."""
+    """Equal for all registrations of one model."""
     content: str
     """Equal for plans that differ only in prose or author."""
     registered: int

@@ -4,7 +4,8 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, Field, Strict
 
-from foreseal.schema.base import Document, Flag, Id, Name, Number, Omitted, Probability, Record
+from foreseal.schema.base import Column, Document, Flag, Id, Name, Number, Omitted, Positive, Probability, Record
+from foreseal.schema.plans import TargetPopulation
 
 WaivableCode = Literal[
     "weak_criteria",
@@ -47,11 +48,23 @@ class RequiredCriterion(Document):
     """The risk threshold at which it must be judged. Without it, that is the plan's own."""
 
 
+class RequiredSettings(Document):
+    """The settings of a plan that change what a bound means. Where one is left out, the plan must keep its default."""
+
+    fold: Omitted[Positive] = None
+    error_cap: Omitted[Positive] = None
+    prevalence: Omitted[Probability] = None
+    weights: Omitted[Column] = None
+    target_population: Omitted[TargetPopulation] = None
+
+
 class Standard(Document):
     """What someone who relies on a report requires of it. Every standard includes the baseline."""
 
     name: Name
     criteria: Omitted[list[RequiredCriterion]] = None
+    settings: Omitted[RequiredSettings] = None
+    """Those under which the bounds of `criteria` are meant."""
     least_events: Omitted[Annotated[int, Strict(), Field(ge=1, le=10**9)]] = None
     """The fewest patients with the event that the study may have."""
     claims: Omitted[list[ClaimName]] = None

@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cache
 from typing import Literal
@@ -18,6 +18,7 @@ from foreseal.schema.model_records import ModelRecord, RecordedEvaluation
 from foreseal.schema.report import Report
 from foreseal.service.deployment import Deployment
 from foreseal.store.histories import EvaluationHistory
+from foreseal.store.tables import ModelRow
 
 _KEPT_REPORTS = 2_000
 
@@ -55,41 +56,39 @@ def abridged_reports(deployment: Deployment, evaluations: Sequence[EvaluationHis
     return _reports(deployment).of([each.row.id for each in evaluations if each.signed_verdict])
 
 
-def records_of(deployment: Deployment, identities: Collection[str]) -> dict[str, list[RecordedEvaluation]]:
-    """Each model's evaluations, in log order."""
-    evaluations = deployment.exposure.evaluations_of(identities)
+def records_of(deployment: Deployment, keys: Collection[str]) -> dict[str, list[RecordedEvaluation]]:
+    """The evaluations of the model with each key, in log order."""
+    evaluations = deployment.exposure.evaluations_of(keys)
     deployment.journal.require_in_step()  # an older copy of the database could lack a failure or a retraction
     reports = abridged_reports(deployment, evaluations)
-    identity_of = deployment.exposure.content_digests({each.row.model for each in evaluations})
+    key_of = {id: row.key for id, row in deployment.exposure.models({each.row.model for each in evaluations}).items()}
     by_model = defaultdict(list)
     for each in evaluations:
-        by_model[identity_of[each.row.model]].append(each)
-    return {
-        identity: [_recorded(each, reports.get(each.row.id), by_model[identity]) for each in by_model[identity]]
-        for identity in identities
-    }
+        by_model[key_of[each.row.model]].append(each)
+    return {key: [_recorded(each, reports, by_model[key]) for each in by_model[key]] for key in keys}
 
 
-def record_of(deployment: Deployment, identity: str) -> list[RecordedEvaluation]:
-    return records_of(deployment, [identity])[identity]
+def record_of(deployment: Deployment, key: str) -> list[RecordedEvaluation]:
+    return records_of(deployment, [key])[key]
 
 
-def signed_record(deployment: Deployment, identity: str) -> Envelope:
+def signed_record(deployment: Deployment, model: ModelRow) -> Envelope:
     # The time and the size are taken first, so the record holds at least all that was logged by then.
     now, size = datetime.now(UTC), deployment.log.size()
-    evaluations = record_of(deployment, identity)
+    evaluations = record_of(deployment, model.key)
     record = ModelRecord(
-        origin=deployment.log.origin, identity=identity, issued_at=now, log_size=size, evaluations=evaluations
+        origin=deployment.log.origin, identity=model.identity, issued_at=now, log_size=size, evaluations=evaluations
     )
     return sign_envelope(write_record(record), deployment.keyring.current().signing)
 
 
 def _recorded(
-    evaluation: EvaluationHistory, report: Report | None, of_model: Sequence[EvaluationHistory]
+    evaluation: EvaluationHistory, reports: Mapping[str, Report], of_model: Sequence[EvaluationHistory]
 ) -> RecordedEvaluation:
-    row, registered = evaluation.row, evaluation.plan.versions[0].entry
-    on_dataset = [each.plan for each in of_model if each.row.dataset == row.dataset]
-    earlier = {plan.id for plan in on_dataset if plan.versions[0].entry < registered}
+    row, report = evaluation.row, reports.get(evaluation.row.id)
+    # A correction takes a report's place only once it has a report of its own.
+    replacement = evaluation.corrected_by
+    acts = [*evaluation.retractions, *([replacement] if replacement and replacement.id in reports else [])]
     return RecordedEvaluation(
         evaluation=row.id,
         verdict=evaluation.verdict,
@@ -98,10 +97,20 @@ def _recorded(
         dataset=row.dataset,
         unblinded_at=row.time,
         finding=report and _finding(report),
-        set_aside=evaluation.set_aside,
-        follows=sorted(earlier.union(row.circumstances.follows or [])),
+        set_aside=any(act.principal not in evaluation.plan.authors for act in acts),
+        follows=_follows(evaluation, of_model),
         restored=evaluation.dataset.awaits_confirmation or None,
     )
+
+
+def _follows(evaluation: EvaluationHistory, of_model: Sequence[EvaluationHistory]) -> list[str]:
+    """The model's earlier plans on the same patients. One whose cohort was replaced afterwards has other patients."""
+    row, registered = evaluation.row, evaluation.plan.versions[0].entry
+    on_dataset = [each.plan for each in of_model if each.row.dataset == row.dataset]
+    earlier = {plan.id for plan in on_dataset if plan.versions[0].entry < registered}
+    look = evaluation.plan.evaluations[0].entry
+    moved = {each.plan.id for each in of_model if each.dataset.cohort and each.dataset.cohort.entry > look}
+    return sorted(earlier.union(row.circumstances.follows or []) - moved)
 
 
 def _finding(report: Report) -> Literal["met", "failed", "undecided"]:

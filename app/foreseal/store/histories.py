@@ -133,14 +133,12 @@ class EvaluationHistory:
         """As it stands now. A correction supersedes every report on other outcomes of the same dataset."""
         if self.signed_verdict is None:
             return None
-        if any(note.kind == "retraction" for note in self.notes):
+        if self.retractions:
             return "retracted"
         own, last = self.dataset.correction_for(self.row), self.dataset.last_correction
         outdated = (own and own.version) != (last and last.version)
         return "superseded" if self.corrected_by or outdated else self.signed_verdict
 
     @property
-    def set_aside(self) -> bool:
-        """Whether someone who is no author of the plan retracted or corrected the report."""
-        acts = [*(note for note in self.notes if note.kind == "retraction"), *filter(None, [self.corrected_by])]
-        return any(act.principal not in self.plan.authors for act in acts)
+    def retractions(self) -> list[NoteRow]:
+        return [note for note in self.notes if note.kind == "retraction"]

@@ -24,6 +24,7 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, MappedAsDataclass, mapped_co
 from foreseal.schema.datasets import Dataset, Outcome, Part, Profile
 from foreseal.schema.evaluations import NoteKind, Snapshot
 from foreseal.schema.formats import FileReading
+from foreseal.schema.model_keys import model_key
 from foreseal.schema.models import Model
 from foreseal.schema.plans import Plan
 from foreseal.schema.principals import Role
@@ -136,9 +137,14 @@ class ModelRow(Fact):
     frozen: Mapped[FrozenModel] = mapped_column(Json(FrozenModel))
     digest: Mapped[str]
     identity: Mapped[str] = mapped_column(index=True)
-    """Equal for the same predictor under any name."""
+    """The digest by which a report names it: that of its artifact, or of its predictor as it was written."""
     development_file: Mapped[str | None] = mapped_column(index=True)
     development_blob: Mapped[str | None]
+
+    @property
+    def key(self) -> str:
+        """Equal for all registrations of one model."""
+        return model_key(self.frozen)
 
 
 class ModelWithdrawal(Fact):

@@ -137,7 +137,8 @@ def _sample(study: Study, sample: SampleSummary) -> Iterator[str]:
     elif sample.rows - sample.events < _FEW:
         yield f"There were few rows without the event ({sample.rows - sample.events:,}), so the estimates are unstable."
     if excluded := sum(exclusion.rows for exclusion in sample.excluded):
-        yield f"The claim does not cover the {counted(excluded, 'row')} of {sample.cohort_rows:,} that were left out."
+        limit = f"The claim does not cover the {counted(excluded, 'row')} of {sample.cohort_rows:,} that were left out."
+        yield Grave(limit) if 2 * excluded > sample.cohort_rows else limit
     if sample.rows > sample.patients and study.plan.design.records != "equal":
         yield "The figures describe rows, not patients: a patient with more rows counts for more."
     if prevalence := study.plan.design.prevalence:

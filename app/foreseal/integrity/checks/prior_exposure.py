@@ -18,8 +18,8 @@ _WORDING: dict[Cause, str] = {
     "declared": "Matched with an earlier look, but declared by a custodian to be other patients",
 }
 _IN_ORDER = (
-    "A model's plans go in the order of their registration: evaluate the earlier one first, or withdraw it while the "
-    "patients are still blind."
+    "A model's plans go in the order of their registration, and stop at the first that is not met. An earlier one that "
+    "still waits can be evaluated first, or withdrawn while the patients are blind. Otherwise, use other patients."
 )
 _ELSEWHERE = (
     "Validate on patients who have not been unblinded; 'exposed' in design.exclude leaves these out. If they are other "

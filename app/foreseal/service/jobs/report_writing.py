@@ -71,8 +71,10 @@ def write_report(deployment: Deployment, evaluation: EvaluationHistory, compute:
             overrides.append(
                 Override(kind="correction", detail="The plan was not met before the outcomes were corrected.")
             )
+        elif _retracted_by_author(facts, evaluation):
+            overrides.append(Override(kind="correction", detail="It corrects a report that its author retracted."))
 
-    history = takewhile(lambda each: each.evaluation != row.id, record_of(deployment, references.model.identity))
+    history = takewhile(lambda each: each.evaluation != row.id, record_of(deployment, references.model.key))
     return Report(
         **dict(analysis.computed.findings),
         evaluation=row.id,
@@ -112,6 +114,14 @@ def _last_exempt(evaluation: EvaluationHistory) -> CorrectionRow | None:
     authors = evaluation.plan.authors
     exempt = [each for each in earlier if each.version is None or (each.swapped and each.principal not in authors)]
     return exempt[-1] if exempt else None
+
+
+def _retracted_by_author(facts: Facts, evaluation: EvaluationHistory) -> bool:
+    """Whether that befell a report which this one replaces. The reason may have had nothing to do with outcomes."""
+    replaced = [
+        facts.evaluations.get(each.id) for each in evaluation.plan.evaluations if each.entry < evaluation.row.entry
+    ]
+    return any(note.principal in evaluation.plan.authors for each in replaced for note in each.retractions)
 
 
 def _corrected(facts: Facts, evaluation: EvaluationHistory, correction: CorrectionRow) -> Corrected:

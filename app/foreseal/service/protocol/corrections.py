@@ -70,7 +70,8 @@ def correct(deployment: Deployment, caller: Caller, id: str, request: Correction
             refuse_unsealing(deployment, dataset.row.id, document, file.sha256)
             staging.keep(writing.session)
             writing.record(correction, "outcomes_corrected", dataset.row.id, file=file.id, evaluation=id)
-            row = _replacement(old.row, correction, file)
+            holders = {caller.id, *(upload.principal for upload in deployment.exposure.uploads([file.sha256]))}
+            row = _replacement(old.row, correction, file, by_author=not holders.isdisjoint(old.plan.authors))
             record_unblinding(deployment, writing, row, old.plan.current, facts.models.get(row.model).row)
     deployment.queue.wake()
     return get_evaluation(deployment, caller, row.id), True
@@ -122,16 +123,18 @@ def _read(deployment: Deployment, cohort: StoredCohort, document: Dataset, file:
     return read.outcomes
 
 
-def _replacement(old: EvaluationRow, correction: CorrectionRow, file: FileRow) -> EvaluationRow:
+def _replacement(old: EvaluationRow, correction: CorrectionRow, file: FileRow, *, by_author: bool) -> EvaluationRow:
     """It shares the old evaluation's analysis set, checks and share of the error rate."""
-    data = corrected_data(old.circumstances.data, correction, file)
+    then = old.circumstances
+    data = corrected_data(then.data, correction, file)
+    blinding = then.blinding.model_copy(update={"separate_custodian": False}) if by_author else then.blinding
     return EvaluationRow(
         id=new_id("evaluation"),
         plan=old.plan,
         plan_version=old.plan_version,
         model=old.model,
         dataset=old.dataset,
-        circumstances=old.circumstances.model_copy(update={"data": data}),
+        circumstances=then.model_copy(update={"data": data, "blinding": blinding}),
         input_blob=old.input_blob,
         rows_blob=old.rows_blob,
         patients_blob=old.patients_blob,

@@ -89,9 +89,15 @@ def refuse_unsealing(deployment: Deployment, id: str, dataset: Dataset, sha256: 
     """A column that one dataset seals cannot be usable in another on the same bytes, whichever came first."""
     for other in deployment.exposure.datasets_on_bytes([sha256]):
         in_force = [other.files[item.file].sha256 for item in other.attachments if other.in_force(item)]
-        if other.row.id == id or other.state == "erased" or sha256 not in in_force:
+        theirs = [other.row.document] if sha256 in in_force else []
+        theirs += [
+            other.row.document.model_copy(update={"outcome": correction.outcome})
+            for correction in other.corrections
+            if other.files[correction.file].sha256 == sha256
+        ]
+        if other.row.id == id or other.state == "erased":
             continue
-        for sealing, using in ((other.row.document, dataset), (dataset, other.row.document)):
+        for sealing, using in (pair for each in theirs for pair in ((each, dataset), (dataset, each))):
             usable = {column_key(name) for name in (*using.columns.usable, using.columns.site) if name}
             for column in (name for name in sealing.outcome.columns if column_key(name) in usable):
                 here, there = ("usable", "sealed") if using is dataset else ("sealed", "usable")

@@ -59,7 +59,7 @@ def get_envelope(deployment: Deployment, caller: Caller, id: str) -> str:
 def get_report(deployment: Deployment, caller: Caller, id: str) -> tuple[Report, list[NoteView], Judgement]:
     """The report as it stands now, for drawing."""
     evaluation, report = _reported(deployment, caller, id)
-    record = record_of(deployment, deployment.facts(caller).models.get(evaluation.row.model).row.identity)
+    record = record_of(deployment, deployment.facts(caller).models.get(evaluation.row.model).row.key)
     opened = open_stored(report.envelope)
     return opened, [*map(_note_view, evaluation.notes)], judge(Dossier.of_report(opened, record))
 
@@ -76,7 +76,7 @@ def get_bundle(deployment: Deployment, caller: Caller, id: str) -> Bundle:
         notes=[*map(_note_view, evaluation.notes)],
         checkpoint=logged[size - 1].checkpoint,
         consistency=[consistency(deployment, version.entry + 1, size) for version in versions],
-        record=signed_record(deployment, facts.models.get(evaluation.row.model).row.identity),
+        record=signed_record(deployment, facts.models.get(evaluation.row.model).row),
     )
 
 
@@ -97,12 +97,12 @@ def _views(deployment: Deployment, facts: Facts, evaluations: Sequence[Evaluatio
     reports = abridged_reports(deployment, evaluations)
     unreported = [each.row.id for each in evaluations if each.row.id not in reports]
     jobs = progress_of(deployment, facts, unreported) if unreported else {}
-    identities = deployment.exposure.content_digests({each.row.model for each in evaluations}) if reports else {}
-    records = records_of(deployment, set(identities.values())) if reports else {}
+    models = deployment.exposure.models({each.row.model for each in evaluations}) if reports else {}
+    records = records_of(deployment, {model.key for model in models.values()}) if reports else {}
 
     def view(evaluation: EvaluationHistory) -> EvaluationView:
         row, report = evaluation.row, reports.get(evaluation.row.id)
-        dossier = report and Dossier.of_report(report, records[identities[row.model]])
+        dossier = report and Dossier.of_report(report, records[models[row.model].key])
         shortfalls = judge(dossier).shortfalls if dossier else [_NO_REPORT]
         job = jobs.get(row.id, Progress("done", 0))
         again = " Its data was erased since." if evaluation.dataset.state == "erased" else " Ask again to run it again."

@@ -109,7 +109,7 @@ def list_models(
 
 
 def get_record(deployment: Deployment, caller: Caller, id: str) -> Envelope:
-    return signed_record(deployment, deployment.facts(caller).models.get(id).row.identity)
+    return signed_record(deployment, deployment.facts(caller).models.get(id).row)
 
 
 def _named_files(deployment: Deployment, caller: Caller, model: Model) -> tuple[FileRow | None, FileRow | None]:

@@ -8,6 +8,7 @@ from foreseal.schema.log import EntryType
 from foreseal.schema.plans import Amendment, Plan
 from foreseal.schema.registration import PlanView
 from foreseal.service.deployment import Deployment
+from foreseal.service.protocol.grants import has_grant
 from foreseal.service.protocol.plan_views import get_plan
 from foreseal.service.protocol.previews import blind_findings, require_amendable, require_usable, valid_references
 from foreseal.service.review.overlapping_cohorts import StaleRead, retry_on_conflict
@@ -73,30 +74,38 @@ def _amend(deployment: Deployment, caller: Caller, id: str, amendment: Amendment
 
     references = valid_references(deployment, facts, plan)
     with references.memory():
-        if cohort := open_cohort(deployment, references):
-            _require_still_blind(cohort, registered)
+        dataset = references.dataset.row
+        granted = any(has_grant(facts, dataset, version) for version in (current.digest, digest(plan)))
+        cohort = open_cohort(deployment, references) if granted else None
+        _require_still_blind(deployment, cohort, registered)
     if unchanged:
         return False
 
     dossier = blind_findings(deployment, facts, references, registered).dossier
     version = _version(references, dossier, id, current.version + 1, current.owner, amendment.reason)
-    identity = references.model.identity
-    with cohort.overlapping.writing(caller, since, identity) if cohort else deployment.log.writing(caller) as writing:
-        if not cohort and deployment.exposure.changed_since(since, [plan.dataset], identity):
+    key = references.model.key
+    with cohort.overlapping.writing(caller, since, key) if cohort else deployment.log.writing(caller) as writing:
+        if not cohort and deployment.exposure.changed_since(since, [plan.dataset], key):
             raise StaleRead
         _record(facts, writing, references, version)
     return True
 
 
-def _require_still_blind(cohort: ScoredCohort, registered: PlanHistory) -> None:
-    """An amendment after a look would cost the plan its independence. Any patient of the cohort counts."""
-    prior = PriorLooks(cohort, registered)
-    for look in prior.looks(prior.declared()):
-        if look.entry > registered.current.entry:
-            raise PlanLocked(
-                "Some of the plan's patients have been unblinded for this outcome since its last version, in "
-                f"{look.evaluation}. It can still be evaluated as it stands."
-            )
+def _require_still_blind(deployment: Deployment, cohort: ScoredCohort | None, registered: PlanHistory) -> None:
+    """An amendment after a look would cost the plan its independence. Any patient of the cohort counts.
+
+    Without a grant there is no `cohort`, and only the looks at the plan's own dataset can be told.
+    """
+    if cohort:
+        prior = PriorLooks(cohort, registered)
+        looks = {look.evaluation: look.entry for look in prior.looks(prior.declared())}
+    else:
+        looks = {look.id: look.entry for look, _ in deployment.exposure.looks_at([registered.current.dataset])}
+    if later := [id for id, entry in looks.items() if entry > registered.current.entry]:
+        raise PlanLocked(
+            "Some of the plan's patients have been unblinded for this outcome since its last version, in "
+            f"{later[0]}. It can still be evaluated as it stands."
+        )
 
 
 def _version(

@@ -23,7 +23,7 @@ from foreseal.service.protocol.grants import has_grant
 from foreseal.service.protocol.models import read_model
 from foreseal.service.review.blind_dossier import blind_dossier
 from foreseal.service.review.overlapping_cohorts import retry_on_conflict
-from foreseal.service.review.plan_content import content_digest, named_ids
+from foreseal.service.review.plan_content import PlanContents
 from foreseal.service.review.plan_review import PlanUnderReview, review_plan
 from foreseal.service.review.references import DraftModel, PlanReferences, references_of
 from foreseal.service.review.scored_cohort import load_predictions, open_cohort
@@ -145,15 +145,13 @@ def _earlier_plans(deployment: Deployment, references: PlanReferences, registere
     plans = deployment.exposure.plans_on([references.plan.dataset])
     if registered:
         plans = [plan for plan in plans if plan.versions[0].entry < registered.versions[0].entry]
-    named = {
-        id for document in (references.plan, *(plan.current.document for plan in plans)) for id in named_ids(document)
-    }
-    digests = deployment.exposure.content_digests(named) | {references.model.id: references.model.identity}
+    documents = [references.plan, *(plan.current.document for plan in plans)]
+    contents = PlanContents(deployment.exposure, documents, references.model)
     return [
         plan.id
         for plan in plans
-        if digests[plan.current.model] == references.model.identity
+        if contents.model_keys[plan.current.model] == references.model.key
         and plan.verdict != "met"
         and not plan.withdrawal
-        and content_digest(plan.current.document, digests) != content_digest(references.plan, digests)
+        and contents.digest(plan.current.document) != contents.digest(references.plan)
     ]

@@ -122,7 +122,7 @@ def _commit(
             patients_blob=staging.put(encode_exposed_patients(review.analysed, cohort.records), scope=id),
             correction=dataset.last_correction.entry if dataset.last_correction else None,
         )
-        with cohort.overlapping.writing(facts.caller, since, model.identity) as writing:
+        with cohort.overlapping.writing(facts.caller, since, model.key) as writing:
             require_grant(facts, dataset.row, version.digest)
             staging.keep(writing.session)
             record_unblinding(deployment, writing, row, version, model)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from foreseal.approval import Dossier
-from foreseal.approval.dossier import RowCounts
+from foreseal.approval.dossier import RowCounts, compares_arms_only
 from foreseal.engine.claims.limits import unchecked_separation
 from foreseal.integrity.exposure_rules import NEVER
 from foreseal.schema.report import Check
@@ -35,10 +35,10 @@ def blind_dossier(
         outcome=dataset.row.document.outcome.kind,
         standard=dataset.row.document.standard,
         separate_custodian=blinding_of(deployment, dataset, review, authors, NEVER).separate_custodian,
-        scored_by_service=model.document.predictor.kind != "external",
+        scored_by_service=model.document.predictor.kind != "external" and not compares_arms_only(plan),
         has_development_list=model.development_file is not None,
         assessed_claims=[claim for each in plan.criteria if (claim := METRICS[each.metric].claim)],
-        record=record_of(deployment, model.identity),
+        record=record_of(deployment, model.key),
         restored=dataset.awaits_confirmation,
         rows=RowCounts(review.blind_set.cohort_rows, review.blind_set.excluded) if review else None,
         checks=checks,

@@ -108,7 +108,7 @@ class OverlappingCohorts:
             ) from None
 
     @contextmanager
-    def writing(self, caller: Caller, since: int, identity: str) -> Iterator[Writing]:
+    def writing(self, caller: Caller, since: int, model_key: str) -> Iterator[Writing]:
         """The log's lock, once it is sure that nothing from entry `since` on bears on these patients or that model.
 
         New cohorts are looked up outside the lock. Only where they keep arriving is the last handful looked up inside.
@@ -118,15 +118,15 @@ class OverlappingCohorts:
                 self._catch_up()
             with self._deployment.log.writing(caller) as writing:
                 if attempt == _TRIES or not self._behind():
-                    self._confirm(since, identity)
+                    self._confirm(since, model_key)
                     yield writing
                     return
 
-    def _confirm(self, since: int, identity: str) -> None:
+    def _confirm(self, since: int, model_key: str) -> None:
         with self._lock, _unless_erased():
             self._catch_up()
             datasets = {self.own.dataset.row.id, *(each.source.dataset for each in self._candidates)}
-        if self._deployment.exposure.changed_since(since, datasets, identity):
+        if self._deployment.exposure.changed_since(since, datasets, model_key):
             raise StaleRead
 
     def _behind(self) -> bool:

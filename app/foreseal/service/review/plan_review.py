@@ -36,7 +36,7 @@ def review_plan(cohort: ScoredCohort, registered: PlanHistory | None, authors: C
     """`registered` is the plan's history, if it has one. A version that is not in it comes after all that is logged."""
     study, frozen = cohort.study, NEVER
     if registered and registered.current.digest == digest(study.plan):
-        frozen = max(registered.current.entry, cohort.references.dataset.attachments[-1].entry)
+        frozen = max(registered.current.entry, cohort.settled)
 
     prior = PriorLooks(cohort, registered)
     ruling = prior.ruling(frozen, prior.declared())

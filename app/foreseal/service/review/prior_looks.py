@@ -19,7 +19,7 @@ from foreseal.schema.model_records import Verdict
 from foreseal.schema.report import OtherPlan
 from foreseal.service.review.lost_unblindings import lost_looks
 from foreseal.service.review.overlapping_cohorts import OverlappingCohort
-from foreseal.service.review.plan_content import content_digest, named_ids
+from foreseal.service.review.plan_content import PlanContents
 from foreseal.service.review.scored_cohort import ScoredCohort
 from foreseal.store.histories import PlanHistory
 from foreseal.store.tables import EvaluationRow
@@ -54,10 +54,10 @@ class PriorLooks:
             listed - {each.plan.id for each in self._placed} - {own.id if own else ""}
         )
         documents = [cohort.study.plan, *(plan.current.document for plan in (*others, *self._unplaced))]
-        named = {id for document in documents for id in named_ids(document)}
-        model = cohort.references.model
-        self._digests = self._exposure.content_digests(named) | {model.id: model.identity}
-        self._erasures = self._exposure.erasures(named)
+        self._contents = PlanContents(self._exposure, documents, cohort.references.model)
+        self._models = self._contents.model_keys
+        self._model = self._models[cohort.references.model.id]
+        self._erasures = self._exposure.erasures(self._contents.named)
 
     def declared(self, excepting: Collection[str] = ()) -> set[str]:
         """The datasets and lost looks that were declared to be other patients, by anyone but those principals."""
@@ -69,8 +69,8 @@ class PriorLooks:
     def ruling(self, frozen: int, declared: Collection[str]) -> Ruling:
         plan = Candidate(
             id=self._own.id if self._own else None,
-            model=self._cohort.references.model.identity,
-            content=content_digest(self._cohort.study.plan, self._digests),
+            model=self._model,
+            content=self._contents.digest(self._cohort.study.plan),
             registered=self._own.versions[0].entry if self._own else NEVER,
             frozen=frozen,
             rows=self._cohort.table.height,
@@ -84,7 +84,7 @@ class PriorLooks:
             PriorLook(
                 evaluation=look.id,
                 entry=look.entry,
-                model=self._digests[look.model],
+                model=self._models[look.model],
                 rivals=look.circumstances.look.rivals or 1,
                 rows=rows.exposed,
                 same_episodes=rows.same_episodes,
@@ -96,7 +96,7 @@ class PriorLooks:
 
     def other_plans(self, analysed: Mask) -> list[OtherPlan]:
         """Those on any of the analysed patients and the same outcome, in the order of registration."""
-        declared, identity = self.declared(), self._cohort.references.model.identity
+        declared = self.declared()
         plans = {
             each.plan.id: each.plan for each in self._placed if (self._rows(each, declared).exposed & analysed).any()
         }
@@ -105,7 +105,7 @@ class PriorLooks:
                 id=plan.id,
                 title=plan.current.document.title,
                 model=plan.current.model,
-                same_model=self._digests[plan.current.model] == identity,
+                same_model=self._models[plan.current.model] == self._model,
                 state=plan.state,
             )
             for plan in sorted(plans.values(), key=lambda plan: plan.versions[0].entry)
@@ -117,7 +117,7 @@ class PriorLooks:
         return [
             each.plan.id
             for each in self._placed
-            if self._digests[each.plan.current.model] == self._cohort.references.model.identity
+            if self._models[each.plan.current.model] == self._model
             and each.plan.versions[0].entry < registered
             and (rows := self._rows(each, declared))
             and 2 * ((rows.same_episodes | rows.other_outcome) & analysed).sum() > analysed.sum()
@@ -158,8 +158,8 @@ class PriorLooks:
         ends += [self._erasures.get(id or "", NEVER) for id in (version.model, version.predictions_file)]
         return NearbyPlan(
             id=plan.id,
-            model=self._digests[version.model],
-            content=content_digest(version.document, self._digests),
+            model=self._models[version.model],
+            content=self._contents.digest(version.document),
             registered=registered,
             since=max(registered, attached),
             until=min(lost, *ends),

@@ -82,6 +82,19 @@ class ScoredCohort:
         ]
 
     @cached_property
+    def settled(self) -> int:
+        """The latest log entry that decides the plan's rows: a file of the dataset, or a list that leaves some out."""
+        entries = [self.references.dataset.attachments[-1].entry]
+        if "development" in self.study.plan.design.exclude:
+            registered = {each.row.id: each.row.entry for each in self._registrations}
+            left_out = self.development.patients if self.development else np.zeros(self.table.height, bool)
+            for other in self.other_lists:
+                if other.overlap and (other.overlap.patients & ~left_out).any():
+                    entries.append(registered[other.model])
+                    left_out = left_out | other.overlap.patients
+        return max(entries)
+
+    @cached_property
     def predictions_table(self) -> Table | None:
         return load_predictions(self.deployment, self.study)
 
@@ -120,7 +133,7 @@ class _Recent:
         self._kept: TTLCache[Hashable, ScoredCohort] = TTLCache(_KEPT_ROWS, _KEPT_SECONDS, getsizeof=_weight)
 
     def open(self, references: PlanReferences) -> ScoredCohort:
-        registrations = self._deployment.exposure.registrations(references.model.identity)
+        registrations = self._deployment.exposure.registrations(references.model.key)
         lists = tuple((each.row.id, each.withdrawn, each.list_erased) for each in registrations)
         dataset = references.dataset
         key = digest(references.plan), dataset.attachments[-1].entry, len(dataset.corrections), lists

@@ -63,6 +63,7 @@ def blinding_of(
     """
     holders = [dataset, *(_with_same_outcomes(review) if review else [])]
     digests = {each.files[item.file].sha256 for each in holders for item in each.attachments if item.sealed_blob}
+    digests |= {each.files[correction.file].sha256 for each in holders for correction in each.corrections}
     uploads = deployment.exposure.uploads(digests)
     custodians = {dataset.row.principal, *(upload.principal for upload in uploads)}
     return Blinding(

@@ -10,6 +10,7 @@ from foreseal.store.database import Database
 from foreseal.store.histories import DatasetHistory, EvaluationHistory, ModelHistory, PlanHistory
 from foreseal.store.queries.datasets import dataset_histories
 from foreseal.store.queries.evaluations import evaluation_histories
+from foreseal.store.queries.model_index import model_index
 from foreseal.store.queries.models import model_histories
 from foreseal.store.queries.plans import plan_histories, plans_where
 from foreseal.store.tables import (
@@ -37,9 +38,12 @@ class ExposureQueries:
         return dataset_histories(self.database, ids)
 
     def datasets_on_bytes(self, digests: Collection[str]) -> list[DatasetHistory]:
-        """The datasets to which a file with one of these digests was ever attached."""
-        ids = self.database.all(sa.select(Attachment.dataset).join(FileRow).where(FileRow.sha256.in_(digests)))
-        return self.datasets(ids)
+        """The datasets to which a file with one of these digests was ever attached, or given as a correction."""
+        uses = (
+            sa.select(each.dataset).join(FileRow).where(FileRow.sha256.in_(digests))
+            for each in (Attachment, CorrectionRow)
+        )
+        return self.datasets(self.database.all(sa.select(*sa.union(*uses).subquery().c)))
 
     def dataset_of(self, evaluation: str) -> str | None:
         return self.database.first(sa.select(EvaluationRow.dataset).filter_by(id=evaluation))
@@ -53,11 +57,11 @@ class ExposureQueries:
     def plans_on(self, datasets: Collection[str]) -> list[PlanHistory]:
         return plans_where(self.database, PlanVersion.dataset.in_(datasets))
 
-    def content_digests(self, ids: Collection[str]) -> dict[str, str]:
-        """The identity of each of these models, and the SHA-256 of each of these files."""
-        models = sa.select(ModelRow.id, ModelRow.identity).where(ModelRow.id.in_(ids))
-        files = sa.select(FileRow.id, FileRow.sha256).where(FileRow.id.in_(ids))
-        return dict(self.database.rows(sa.select(*models.union_all(files).subquery().c)))
+    def models(self, ids: Collection[str]) -> dict[str, ModelRow]:
+        return {row.id: row for row in self.database.all(sa.select(ModelRow).where(ModelRow.id.in_(ids)))}
+
+    def file_digests(self, ids: Collection[str]) -> dict[str, str]:
+        return dict(self.database.rows(sa.select(FileRow.id, FileRow.sha256).where(FileRow.id.in_(ids))))
 
     def erasures(self, subjects: Collection[str]) -> dict[str, int]:
         """The entry at which each of those that are erased was erased."""
@@ -71,12 +75,12 @@ class ExposureQueries:
     def restores(self) -> Sequence[Restore]:
         return self.database.all(sa.select(Restore))
 
-    def registrations(self, identity: str) -> list[ModelHistory]:
+    def registrations(self, key: str) -> list[ModelHistory]:
         """Every registration of one model, under any name."""
-        return model_histories(self.database, ModelRow.identity == identity)
+        return model_histories(self.database, model_index(self.database).having([key]))
 
-    def evaluations_of(self, identities: Collection[str]) -> list[EvaluationHistory]:
-        models = sa.select(ModelRow.id).where(ModelRow.identity.in_(identities))
+    def evaluations_of(self, keys: Collection[str]) -> list[EvaluationHistory]:
+        models = sa.select(ModelRow.id).where(model_index(self.database).having(keys))
         return evaluation_histories(self.database, EvaluationRow.model.in_(models))
 
     def envelopes(self, evaluations: Collection[str]) -> dict[str, str]:
@@ -100,7 +104,7 @@ class ExposureQueries:
         """Whether any file was attached, or anything erased, from that entry on."""
         return self._any(sa.select(table.entry).where(table.entry >= entry) for table in (Attachment, Erasure))
 
-    def changed_since(self, entry: int, datasets: Collection[str], identity: str) -> bool:
+    def changed_since(self, entry: int, datasets: Collection[str], model_key: str) -> bool:
         """Whether anything that the review of a plan reads was logged from that entry on."""
         about_datasets = (Attachment, CorrectionRow, PlanVersion, Withdrawal, EvaluationRow)
         return self._any(
@@ -110,7 +114,9 @@ class ExposureQueries:
                     for each in about_datasets
                 ),
                 *(sa.select(each.entry).where(each.entry >= entry) for each in (Erasure, ModelWithdrawal)),
-                sa.select(ModelRow.entry).where(ModelRow.entry >= entry, ModelRow.identity == identity),
+                sa.select(ModelRow.entry).where(
+                    ModelRow.entry >= entry, model_index(self.database).having([model_key])
+                ),
             ]
         )
 
