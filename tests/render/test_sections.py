@@ -87,7 +87,7 @@ def test_a_limit_of_every_claim_is_given_once(report_of):
 
 def test_a_met_report_is_dressed_as_a_pass(report_of):
     page = Page(report_of("score"))
-    assert page.within("title") == ["Criteria met: Relapse risk"] and "\N{CHECK MARK}" in page.text
+    assert page.within("title") == ["Approved: Relapse risk"] and "\N{CHECK MARK}" in page.text
 
 
 @pytest.mark.parametrize(
@@ -96,20 +96,20 @@ def test_a_met_report_is_dressed_as_a_pass(report_of):
 def test_nothing_in_a_void_report_looks_like_a_pass(report_of, study, notes, standing):
     assert report_of(study).criteria_verdict == "met"
     page = Page(report_of(study), notes)
-    assert page.within("title") == [f"{standing}: Relapse risk"]
+    assert page.within("title") == [f"Not approved: {standing.lower()}: Relapse risk"]
     assert f"Met, but {standing.lower()}" in page.text
-    assert "\N{CHECK MARK}" not in page.text and "Criteria met" not in page.text
+    assert "\N{CHECK MARK}" not in page.text and "Approved" not in page.text
     assert not any("good" in attributes.get("class", "") for _, attributes in page.elements)
 
 
 def test_a_departure_is_announced_beside_the_verdict(report_of):
     outline = outline_of(report_of("score"), [note("departure")])
-    assert outline.standing.label == "Criteria met" and "1 departure" in outline.opening[0].lines[-1]
+    assert outline.standing.label == "Approved" and "1 departure" in outline.opening[0].lines[-1]
 
 
 def test_met_criteria_under_an_inconclusive_verdict_are_explained(report_of):
     banner = outline_of(changed(report_of("score"), verdict="inconclusive"), []).opening[0]
-    assert (banner.status.label, banner.status.tone) == ("Inconclusive", "unsure")
+    assert (banner.status.label, banner.status.tone) == ("Not approved: inconclusive", "unsure")
     assert "could not be checked" in banner.lines[0]
 
 
