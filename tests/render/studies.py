@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from tests.support.studies import cohort, criterion
+from tests.support.studies import cohort, criterion, firm
 
 MARKUP = '<script>alert(1)</script> "q" #panic("x") $a_b$ *b* {{ 7*7 }} ]\\ Ζυρίχη Москва 東京'
 
@@ -65,7 +65,8 @@ def leak(api):
 def score(api):
     table = cohort(600, seed=7005).with_columns((pl.col("risk") * 12).round())
     predictions = {"column": "risk", "scale": "score"}
-    return api.study(table, predictions=predictions, decision=decision(threshold=0.25, cutoff=5))
+    chosen = decision(threshold=0.25, cutoff=5)
+    return api.study(table, predictions=predictions, decision=chosen, criteria=firm())
 
 
 def fixed_rule(api):

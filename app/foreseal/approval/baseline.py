@@ -76,7 +76,7 @@ def _weak_criteria(dossier: Dossier) -> Shortfalls:
             "threshold."
         )
     example = "mae" if dossier.outcome == "continuous" else "auroc or sensitivity"
-    remedy = f"Give the plan a criterion with `rule: interval` on a metric such as {example}, before unblinding."
+    remedy = f"Give the plan a criterion with the rule 'interval' on a metric such as {example}, before unblinding."
     yield Shortfall(code="weak_criteria", detail=detail, remedy=remedy)
 
 

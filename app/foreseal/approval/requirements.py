@@ -57,7 +57,7 @@ def _settings(dossier: Dossier, standard: Standard) -> Unmet:
         if metrics and not same:
             yield (
                 f"its bounds on {listed(sorted(metrics))} to hold under another {name} than the plan's",
-                "Use the value in the standard's `settings`, or the default where it has none. If the plan's value is "
+                "Use the value in the standard's settings, or the default where it has none. If the plan's value is "
                 "right, the standard's holder can put it there.",
             )
 
