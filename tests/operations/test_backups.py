@@ -23,7 +23,7 @@ def archive(tmp_path):
 
 @pytest.fixture
 def elsewhere(tmp_path):
-    return Site(tmp_path / "elsewhere")
+    return Site(tmp_path / "new disk #2 (100%)")
 
 
 def blob_file(site, blob):
@@ -173,10 +173,13 @@ def test_a_backup_that_is_stopped_leaves_nothing(embedded, archive, monkeypatch,
 
     if not unnamed_files:
         monkeypatch.delattr("os.O_TMPFILE", raising=False)
+    add_object = backups._add_object
     monkeypatch.setattr(backups, "_add_object", stop)
     with embedded.open() as deployment, pytest.raises(KeyboardInterrupt):
         backups.back_up(deployment, archive)
     assert not list(archive.parent.iterdir()) and not list(embedded.data_dir.glob(".scratch*"))
+    monkeypatch.setattr(backups, "_add_object", add_object)
+    assert embedded.command("backup", archive).exit_code == 0 and list(archive.parent.iterdir()) == [archive]
 
 
 def test_a_backup_starts_again_if_data_is_erased_under_it(embedded, archive, monkeypatch, tmp_path):

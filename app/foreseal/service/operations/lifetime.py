@@ -18,6 +18,7 @@ from foreseal.settings import Settings
 logger = logging.getLogger(__name__)
 
 _WATCH_SECONDS = 5
+_FINISH_SECONDS = 60
 _SWEEP_SECONDS = 600
 
 
@@ -44,7 +45,7 @@ def _stop(deployment: Deployment, number: int) -> None:
 
 
 def _watch(deployment: Deployment, faults: list[Misconfigured]) -> None:
-    sweep_at = time.monotonic()
+    finish_at, sweep_at = time.monotonic(), time.monotonic() + _SWEEP_SECONDS
     while not deployment.stopping.wait(_WATCH_SECONDS):
         try:
             close_stale_cohorts(deployment)
@@ -52,6 +53,8 @@ def _watch(deployment: Deployment, faults: list[Misconfigured]) -> None:
             if time.monotonic() >= sweep_at:
                 sweep_at = time.monotonic() + _SWEEP_SECONDS
                 erase_unnamed_files(deployment)
+            if time.monotonic() >= finish_at:
+                finish_at = time.monotonic() + _FINISH_SECONDS
                 deployment.blobs.finish_erasures()
         except Misconfigured as fault:
             faults.append(fault)
