@@ -29,6 +29,7 @@ def parse_options():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.faults", description=__doc__)
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--rounds", type=int, default=5, help="of crashes, freezes, a burst and a restore")
+    parser.add_argument("--freeze-seconds", type=float, default=15, help="at most; a worker is taken for dead at 10")
     parser.add_argument("--clients", type=int, default=16)
     parser.add_argument("--large-rows", type=int, default=200_000, help=f"in each of a burst's {_BURST} files")
     parser.add_argument("--minutes", type=float, default=60, help="after which no more faults are made")
@@ -88,7 +89,7 @@ def work_through(havoc, new_client, options, began):
             return failed or time.monotonic() > began + 60 * options.minutes
 
         try:
-            havoc.wreak(options.kills, options.rounds, burst, until=over)
+            havoc.wreak(options.kills, options.rounds, options.freeze_seconds, burst, until=over)
         finally:
             stop.set()
             havoc.supervise(lambda: all(future.done() for future in working))

@@ -13,8 +13,6 @@ from tests.support.backends import copy_postgresql
 from tests.support.services import frozen
 
 _WRITES_BETWEEN_KILLS = 2
-_FREEZE_SECONDS = 12
-"""Long enough for a frozen worker to be taken for dead, and to wake up beside its successor."""
 
 
 class Havoc:
@@ -24,10 +22,11 @@ class Havoc:
         self._deaths, self._put_back = {}, None
         self.done = Counter()
 
-    def wreak(self, kills, rounds, burst, until):
+    def wreak(self, kills, rounds, freeze_seconds, burst, until):
         """In each round, every other kind of fault happens once, at even steps among the kills."""
         crashes = [partial(self._crash, service) for service in self._services]
-        freezes = [partial(self._freeze, group) for group in (self._servers, self._workers, self._services)]
+        groups = self._servers, self._workers, self._services
+        freezes = [partial(self._freeze, group, freeze_seconds) for group in groups]
         faults = [self._copy, partial(self._burst, burst), *crashes, *freezes, self._restore] * rounds
         due = [(kills * place // (len(faults) + 1), fault) for place, fault in enumerate(faults, start=1)]
         for number in range(kills):
@@ -72,10 +71,10 @@ class Havoc:
         service.start()
         self.done[f"{type(service).__name__} crashes"] += 1
 
-    def _freeze(self, group):
+    def _freeze(self, group, seconds):
         victim = group[self.done["restores"] % len(group)]
         self.supervise(lambda: group is self._services or victim.is_up())
-        thaw = time.monotonic() + random.uniform(0.25, 1.25) * _FREEZE_SECONDS
+        thaw = time.monotonic() + random.uniform(0.2, 1) * seconds
         with frozen(victim.process.pid):
             self.supervise(lambda: time.monotonic() > thaw)
         self.done[f"{type(victim).__name__.removeprefix('Forked')} freezes"] += 1

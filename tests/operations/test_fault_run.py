@@ -29,6 +29,7 @@ def test_a_short_fault_run_breaks_no_promise():
         "-m",
         "benchmarks.faults",
         "--kills=9",
+        "--freeze-seconds=2",
         "--rounds=1",
         "--clients=4",
         "--large-rows=20000",

@@ -23,7 +23,7 @@ def stack():
 
 def stall_child(process):
     """Stops the process that computes, so that the next job stays under way."""
-    pid = int(subprocess.check_output(["pgrep", "-P", str(process.process.pid)]))
+    pid = int(subprocess.check_output(["pgrep", "-P", str(process.process.pid), "-f", "jobs.computation"]))
     os.kill(pid, signal.SIGSTOP)
     return pid
 
@@ -100,7 +100,7 @@ def test_a_process_whose_database_is_put_back_stops_and_says_why(embedded, stack
     worker = stack.enter_context(Worker(embedded.folder))
     put_back()
     assert worker.process.wait(60) == 1
-    assert "put back to an earlier state" in worker.output.read_text()
+    assert "foreseal log-restore" in worker.output.read_text()
 
 
 def test_a_port_in_use_is_named_and_exits_with_1(tmp_path):

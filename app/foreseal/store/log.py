@@ -138,7 +138,10 @@ class Log:
         furthest = self._furthest
         found = self._database.all(_HEAD_AND, position=furthest.position if furthest else -1)
         if not found or (furthest and found[0].checkpoint != furthest.checkpoint):
-            raise Misconfigured("The database was put back to an earlier state while this process ran. Restart it.")
+            raise Misconfigured(
+                "The database was put back to an older copy while this process ran. "
+                "Run 'foreseal log-restore', and restart this process."
+            )
         self._saw(found[-1])
         return found[-1]
 
