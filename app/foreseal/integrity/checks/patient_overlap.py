@@ -19,6 +19,8 @@ def check(evidence: Evidence) -> Finding:
         f"Compared the ids of {evidence.everyone} with the development list's "
         f"{counted(len(overlap.listed.ids), 'row')}, regardless of case, spaces, leading zeros and number format."
     )
+    if overlap.cohort.cells.id_site and overlap.listed.site is not None:
+        compared += " The dataset says that each site numbers its own patients, so an id counts only at the same site."
     if not found.rows:
         return Finding("passed", f"{compared} None is on both sides.", found)
     remedy = "Add 'development' to design.exclude, or validate on other patients."

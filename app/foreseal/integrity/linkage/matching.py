@@ -71,19 +71,19 @@ class Link:
     their_patients: Hashes
     their_periods: Periods
     by_id: Sequence[RowKeys]
-    """Equal ids, whatever the namespace. There are several only where ids were stored under several spellings."""
+    """Equal ids, whatever the namespace. There are several where ids may have been spelt or numbered otherwise."""
     by_content: Sequence[RowKeys]
     """One for each set of columns on which rows under different ids agree more often than chance explains."""
 
     @classmethod
     def between(cls, mine: Records, theirs: Records, choices: set[Columns], *, same_namespace: bool) -> Self:
         """`choices` are the sets of columns on which to compare their content."""
-        by_content = []
+        by_id, by_content = _pair_ids(mine, theirs), []
         for columns in sorted(choices, key=sorted):
             sides = Side.of(mine, columns), Side.of(theirs, columns)
-            if beyond_chance(*(_under_other_ids(*sides, columns) if same_namespace else sides), columns):
+            if beyond_chance(*(_under_other_ids(*sides, by_id[0], columns) if same_namespace else sides), columns):
                 by_content.append(RowKeys(sides[0].content, sides[1].content))
-        return cls(mine, theirs.patients, Periods.of(theirs), [RowKeys(*mine.comparable_patients(theirs))], by_content)
+        return cls(mine, theirs.patients, Periods.of(theirs), by_id, by_content)
 
     @classmethod
     def to_stored(cls, mine: Records, namespace: str, patients: Hashes, last_dates: pl.Series) -> Self:
@@ -116,10 +116,23 @@ class Link:
         return ~self.mine.whole_patients(~later), ~self.mine.whole_patients(~earlier)
 
 
-def _under_other_ids(ours: Side, others: Side, columns: Columns) -> tuple[Side, Side]:
+def _pair_ids(mine: Records, theirs: Records) -> list[RowKeys]:
+    """The site tells two patients apart only if both datasets say that each site numbers its own.
+
+    If one alone says so, equal ids are paired with the site and also without it. Otherwise a second look could be
+    hidden by setting `ids_per_site` and renaming the sites.
+    """
+    keys = [RowKeys(*mine.comparable_patients(theirs))]
+    if mine.site and theirs.site and bool(mine.cells.id_site) != bool(theirs.cells.id_site):
+        keys.append(RowKeys(mine.bare_ids(mine.namespace), theirs.bare_ids(mine.namespace)))
+    return keys
+
+
+def _under_other_ids(ours: Side, others: Side, ids: RowKeys, columns: Columns) -> tuple[Side, Side]:
     """Both sides without the rows that agree under one id, which say nothing about rows under different ids."""
     ours_known, others_known = (
-        np.where(side.content == EMPTY, side.content, side.content ^ side.records.patients) for side in (ours, others)
+        np.where(side.content == EMPTY, side.content, side.content ^ patients)
+        for side, patients in ((ours, ids.mine), (others, ids.theirs))
     )
     known = among(ours_known, others_known)
     if not known.any():

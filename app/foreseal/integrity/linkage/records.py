@@ -118,11 +118,15 @@ class Records:
         with_site = bool((self.cells.id_site or other.cells.id_site) and self.site and other.site)
         return self._hashes(self.namespace, with_site=with_site), other._hashes(self.namespace, with_site=with_site)
 
+    def bare_ids(self, namespace: str) -> Hashes:
+        """A hash of each row's id without its site."""
+        return self._hashes(namespace, with_site=False)
+
     def shares_id_with(self, other: "Records") -> Mask:
         """The rows whose patient is in `other` too. A row of `other` that has no site may be from any."""
         shared = among(*self.comparable_patients(other))
         if self.cells.id_site and other.sites is not None and other.sites.has_nulls():
-            ours, theirs = (records._hashes(self.namespace, with_site=False) for records in (self, other))
+            ours, theirs = (records.bare_ids(self.namespace) for records in (self, other))
             return shared | among(ours, theirs[other.sites.is_null().to_numpy()])
         return shared
 

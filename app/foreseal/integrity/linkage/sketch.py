@@ -4,7 +4,7 @@ Sketches only propose which cohorts to compare in full. They live in memory, and
 """
 
 import zlib
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -25,8 +25,7 @@ class Sketch:
 
     @classmethod
     def of(cls, records: Records) -> Self:
-        ids = replace(records, site=None).patients if records.cells.id_site else records.patients
-        return cls(ids, records.patients if records.repeats else None)
+        return cls(records.bare_ids(records.namespace), records.patients if records.repeats else None)
 
     def add(self, records: Records, columns: Columns) -> None:
         for column in columns - self.cells.keys():
