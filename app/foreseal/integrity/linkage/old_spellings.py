@@ -31,7 +31,7 @@ def _candidates(text: pl.Series, keys: pl.Series) -> Iterator[pl.Series]:
     if not digits.count():
         return
     yield from (digits + fraction for fraction in _ZERO_FRACTIONS)
-    grouped = digits.str.reverse().str.replace_all(r"([0-9]{3})\B", "$1_").str.reverse()
+    grouped = digits.str.reverse().str.replace_all(r"([0-9]{3})\B", "${1}_").str.reverse()
     yield from (grouped.str.replace_all("_", separator, literal=True) for separator in _GROUP_SEPARATORS)
     yield digits.str.replace("^([0-9]{3})([0-9]{3})([0-9]{4})$", "$1 $2 $3")
     lengths = digits.str.len_bytes()
@@ -39,5 +39,5 @@ def _candidates(text: pl.Series, keys: pl.Series) -> Iterator[pl.Series]:
     yield digits.str.head(1) + "." + decimals + "e" + (lengths - 1).cast(pl.String)  # Java and Spark
     # Inside a wrapper, leading zeros were hashed too, and the file at hand may have lost them.
     for width in _PADDED_WIDTHS:
-        if (lengths <= width).all():
+        if (lengths < width).any():
             yield from (before + digits.str.zfill(width) + after for before, after in _WRAPPERS)
