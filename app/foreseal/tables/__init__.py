@@ -21,6 +21,11 @@ __all__ = [
     "read_predictions",
 ]
 
-# Near its memory budget polars spills rows to disk, unencrypted. It cannot reach this budget, and gets no disk.
-os.environ.update(POLARS_OOC_MEMORY_BUDGET_MB=str(1 << 30), POLARS_OOC_DISK_BUDGET_MB="0")
+os.environ.update(
+    # Near its memory budget polars spills rows to disk, unencrypted. It cannot reach this budget, and gets no disk.
+    POLARS_OOC_MEMORY_BUDGET_MB=str(1 << 30),
+    POLARS_OOC_DISK_BUDGET_MB="0",
+    # Otherwise one spare column of intervals makes a whole Parquet file unreadable.
+    POLARS_IMPORT_INTERVAL_AS_STRUCT="1",
+)
 pl.Config.reload_env_vars()

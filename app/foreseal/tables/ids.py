@@ -24,6 +24,14 @@ def check_ids(table: Table, columns: Sequence[str]) -> None:
         table.refuse(column, text.str.contains(_SUMMARY), "labels a summary row, not a patient; delete the row")
         table.refuse(
             column,
+            ~text.str.contains(r"[\p{L}\p{N}]"),
+            "has no letter or digit, so is no id; give the row its id, or delete it if it is not a patient",
+        )
+        table.refuse(
+            column, _footnote(table, text), "seems to be a note under the table, not a patient; delete the row"
+        )
+        table.refuse(
+            column,
             lost_digits(text),
             "is an id that a spreadsheet or float may have rounded; export it again from its source, as text",
         )
@@ -31,6 +39,15 @@ def check_ids(table: Table, columns: Sequence[str]) -> None:
     if site := table.id_site:
         table.refuse(site, table.missing(site), "is missing, and with columns.ids_per_site the site is part of the id")
         table.require_known_encoding(site)
+
+
+def _footnote(table: Table, ids: pl.Series) -> pl.Series:
+    """Marks a last row such as `(24 rows)`: words, where no other id has a space, and nothing in any other column."""
+    if len(ids) > 1 and ids.tail(1).str.contains(r"\s\p{L}").any():
+        spaced = ids.str.contains(r"\s")
+        if spaced.sum() == 1 and sum(not table.missing(column)[-1] for column in table.columns) == 1:
+            return spaced
+    return pl.repeat(False, len(ids), eager=True)
 
 
 def check_ids_span_sites(table: Table, patient_id: str, site: str) -> None:

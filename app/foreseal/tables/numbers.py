@@ -12,6 +12,7 @@ Mark = Literal["point", "comma"]
 _TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _SPACERS = "[ \u00a0\u2009\u202f'\u2019]"
 _IF_MISSING = "if it stands for a missing value, list it in format.missing"
+_SIGN_OR_UNIT = r"^\p{Sc}\s*|\s*[\p{Sc}%]$|\s+[\p{L}°][\p{L}/]*[23]?$"
 _MINUS = "\u2212"
 _SIGNS: dict[Mark, tuple[str, str]] = {"point": (".", ","), "comma": (",", ".")}
 
@@ -39,7 +40,10 @@ def parse_numbers(text: pl.Series, file_mark: Callable[[], Mark | None]) -> pl.S
 def parse_typed(text: pl.Series) -> pl.Series:
     """A column that its file held as numbers, but for any cell that someone typed as text."""
     numbers = text.cast(pl.Float64, strict=False)
-    reject(text.is_not_null() & numbers.is_null(), f"is not a number, but text among numbers; {_IF_MISSING}")
+    reject(
+        text.is_not_null() & numbers.is_null(),
+        f"is not a number, but text among numbers; enter it as a plain number or, {_IF_MISSING}",
+    )
     return numbers
 
 
@@ -51,6 +55,12 @@ def read_with(text: pl.Series, mark: Mark) -> pl.Series:
     fits = pl.first().str.contains(rf"^[-+{_MINUS}]?{whole}(?:[{decimal}][0-9]*)?(?:[eE][-+]?[0-9]+)?$")
     plain = pl.first().str.replace_all(separator, "").str.replace_many([decimal, _MINUS], [".", "-"])
     return text.to_frame().select(pl.when(fits).then(plain).cast(pl.Float64, strict=False)).to_series()
+
+
+def read_loosely(text: pl.Series) -> pl.Series:
+    """Each cell as a number, or null, whatever its decimal mark, currency sign or unit. For finding copied rows."""
+    bare = text.str.normalize("NFKC").str.replace_all(_SIGN_OR_UNIT, "")
+    return read_with(bare, "point").fill_null(read_with(bare, "comma"))
 
 
 def could_be_grouped(text: pl.Series) -> bool:
@@ -82,6 +92,9 @@ def hundredths(numbers: pl.Series) -> pl.Series:
 
 def _explain(text: pl.Series, point: pl.Series, comma: pl.Series) -> CellError:
     reject(text.cast(pl.Float64, strict=False).is_infinite(), "is infinite")
-    reject(text.is_not_null() & point.is_null() & comma.is_null(), f"is not a number; {_IF_MISSING}")
+    reject(
+        text.is_not_null() & point.is_null() & comma.is_null(),
+        f"is not a number; write it in the digits 0 to 9, without a unit or, {_IF_MISSING}",
+    )
     commoner = min(point, comma, key=pl.Series.null_count)
     return CellError(text.is_not_null() & commoner.is_null(), "has another decimal mark than the rest of the column")

@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 from collections.abc import Iterator
 
 import polars as pl
@@ -16,7 +15,6 @@ from foreseal.tables.typed_frames import from_typed
 
 def read_parquet(content: bytes, request: ColumnRequest, reading: FileReading, limits: Limits) -> RawTable:
     """Runs in the child process."""
-    os.environ["POLARS_IMPORT_INTERVAL_AS_STRUCT"] = "1"  # Otherwise one such column makes the whole file unreadable.
     try:
         return _read(content, request, reading, limits)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):

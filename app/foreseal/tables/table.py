@@ -1,4 +1,4 @@
-"""A parsed file. StoredColumn are text until a declared role asks for numbers, dates or levels."""
+"""A parsed file. Columns are text until a declared role asks for numbers, dates or levels."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -19,7 +19,7 @@ from foreseal.tables.faults import CellError
 from foreseal.tables.keys import id_keys, level_keys
 from foreseal.tables.levels import encode_levels, merge_spellings
 from foreseal.tables.missing import SPREADSHEET_ERROR, MissingMarks
-from foreseal.tables.numbers import Mark, hundredths, marks_shown, parse_numbers, parse_typed, read_with
+from foreseal.tables.numbers import Mark, hundredths, marks_shown, parse_numbers, parse_typed, read_loosely
 from foreseal.tables.raw import ColumnRequest, RawTable, quote
 
 _SAMPLE = 1000
@@ -229,7 +229,7 @@ class Table:
             return self.numbers(column), pl.repeat(None, self.height, dtype=pl.String, eager=True).alias(column)
         except BadData:
             text = stored.spellings
-        numbers = read_with(text, "point").fill_null(read_with(text, "comma"))
+        numbers = read_loosely(text)
         if numbers.null_count() == len(numbers) and text.head(_SAMPLE).str.contains(_DATE_LIKE).all():
             with suppress(CellError):
                 text = parse_dates(text, self._facts.format).dt.to_string("%Y-%m-%d %H:%M:%S%.f")
