@@ -28,7 +28,9 @@ def check_ids(table: Table, columns: Sequence[str]) -> None:
             "has no letter or digit, so is no id; give the row its id, or delete it if it is not a patient",
         )
         table.refuse(
-            column, _footnote(table, text), "seems to be a note under the table, not a patient; delete the row"
+            column,
+            _footnote(table, text),
+            "seems to be a note under the table; delete the row, or move it up if it is a patient",
         )
         table.refuse(
             column,

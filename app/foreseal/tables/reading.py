@@ -31,7 +31,7 @@ def read_cohort(source: Source, dataset: Dataset, limits: Limits) -> Cohort:
     request = ColumnRequest(required, optional, identifiers=_identifiers(columns))
     whole = _read(source, request, dataset.format, limits, _numbered_by_site(columns))
     table = whole.only(columns.declared)
-    check_ids(table, columns.ids)
+    check_ids(whole, columns.ids)
     patients = table.codes(columns.patient_id).n_unique()
     if columns.site and columns.ids_per_site is None and patients < table.height:
         check_ids_span_sites(table, columns.patient_id, columns.site)
