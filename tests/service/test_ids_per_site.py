@@ -59,3 +59,9 @@ def test_a_development_patient_is_found_at_their_own_site_only(admin):
 def test_ids_that_repeat_across_sites_need_the_option(admin):
     with refused(422, naming="columns.ids_per_site"):
         admin.dataset(numbered("North", "South"), columns={"site": "site"})
+
+
+def test_an_erased_dataset_is_remembered_by_a_cohort_that_names_no_site(admin, place):
+    admin.erase(admin.study(numbered("North", "South"), {"columns": PER_SITE, **place})["data"]["id"])
+    assert exposure(admin, numbered("North"), place, {}) == ("failed", 60)
+    assert exposure(admin, numbered("East", "West"), place, PER_SITE)[0] == "passed"

@@ -107,8 +107,14 @@ class Records:
         otherwise about `ids_per_site`.
         """
         current = [self._hashes(namespace, with_site=with_site) for with_site in {False, self.site is not None}]
+        if self.cells.id_site is None:
+            current.append(self.at_any_site(namespace))
         old = old_spellings(self.ids, self._id_keys)
         return [*current, *(pseudonyms(spelling, namespace, self.secret) for spelling in old)]
+
+    def at_any_site(self, namespace: str) -> Hashes:
+        """What is also stored where ids are per site, so that a cohort whose ids are not can still be matched."""
+        return pseudonyms("@\x00" + self._id_keys.str.strip_chars_start("0"), namespace, self.secret)
 
     def comparable_patients(self, other: "Records") -> tuple[Hashes, Hashes]:
         """A hash of each row's patient here and in `other`, whatever the two namespaces are.

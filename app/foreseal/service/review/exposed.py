@@ -20,8 +20,10 @@ def encode_exposed_rows(analysed: Mask) -> bytes:
 
 def encode_exposed_patients(analysed: Mask, cohort: Records) -> bytes:
     last_dates = cohort.cells.latest(cohort.date) if cohort.date else cohort.dates
-    frame = pl.DataFrame({"patient": cohort.pseudonyms(cohort.namespace), "last_date": last_dates}).filter(analysed)
-    if cohort.repeats:
+    per_site = cohort.cells.id_site is not None
+    hashes = [cohort.pseudonyms(cohort.namespace), *([cohort.at_any_site(cohort.namespace)] if per_site else [])]
+    frame = pl.concat(pl.DataFrame({"patient": each, "last_date": last_dates}).filter(analysed) for each in hashes)
+    if cohort.repeats or per_site:
         dates = pl.col("last_date")
         frame = frame.group_by("patient").agg(last_date=pl.when(~dates.has_nulls()).then(dates.max()))
     return pack({}, frame.to_dict())
