@@ -1,4 +1,4 @@
-"""Damaged files give a table or one of our errors. FORESEAL_FUZZ_ROUNDS asks for a longer run."""
+"""Damaged files give a table or one of our errors. FUZZ_ROUNDS asks for a longer run."""
 
 import io
 import os
@@ -12,7 +12,7 @@ from foreseal.tables import Table
 from tests.engine.blind import CONTINUOUS
 from tests.tables.files import cohort_of, csv_of, parquet_of, workbook_of
 
-ROUNDS = int(os.environ.get("FORESEAL_FUZZ_ROUNDS", "1"))
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "1"))
 COLUMNS = {
     "patient_id": ["007", "7", "8", "9"],
     "site": ["Zürich", "a, b", "", "x"],

@@ -10,6 +10,7 @@ from foreseal.attest.entries import read_entry
 from foreseal.engine.claims.conclusion import Conclusion, conclude
 from foreseal.integrity.checks import after_unblinding
 from foreseal.schema.access import SYSTEM
+from foreseal.schema.log import Entry
 from foreseal.schema.report import Check, Corrected, Event, Override, Report
 from foreseal.service.deployment import Deployment
 from foreseal.service.jobs.computation import Compute, Computed
@@ -40,7 +41,11 @@ def open_outcomes(deployment: Deployment, evaluation: EvaluationHistory, correct
 def write_report(deployment: Deployment, evaluation: EvaluationHistory, compute: Compute) -> Report:
     facts, row, then = deployment.facts(SYSTEM), evaluation.row, evaluation.row.circumstances
     references = references_of(facts, evaluation.plan.current.document)
-    timeline = _timeline(facts, evaluation, references)
+    entries = _entries(facts, evaluation, references)
+    # A restore by release 0.1.0 replayed nothing, and its entry does not say so.
+    restored = any(
+        each.type == "database_restored" and each.details.get("losses_unknown", True) for each in entries.values()
+    )
 
     def analyse(correction: CorrectionRow | None) -> _Analysis:
         dataset = references.study.dataset
@@ -50,7 +55,6 @@ def write_report(deployment: Deployment, evaluation: EvaluationHistory, compute:
             study, deployment.blobs.read(row.input_blob), open_outcomes(deployment, evaluation, correction)
         )
         integrity = after_unblinding(then.integrity, computed.dated_after_outcome)
-        restored = any(event.type == "database_restored" for event in timeline)
         conclusion = conclude(
             study,
             computed.findings,
@@ -100,7 +104,7 @@ def write_report(deployment: Deployment, evaluation: EvaluationHistory, compute:
         model=references.model.frozen,
         comparator_model=references.comparator and references.comparator.frozen,
         data=then.data,
-        timeline=timeline,
+        timeline=_timeline(facts, entries),
         software=_software(),
     )
 
@@ -135,12 +139,15 @@ def _corrected(facts: Facts, evaluation: EvaluationHistory, correction: Correcti
     )
 
 
-def _timeline(facts: Facts, evaluation: EvaluationHistory, references: PlanReferences) -> list[Event]:
+def _entries(facts: Facts, evaluation: EvaluationHistory, references: PlanReferences) -> dict[int, Entry]:
     row, dataset = evaluation.row, evaluation.dataset
     files = [each.file for each in dataset.attachments] + [each.file for each in dataset.corrections]
     files += filter(None, [references.predictions_file, references.model.development_file])
     subjects = [*(each.id for each in evaluation.plan.evaluations), row.plan, row.dataset, *references.models, *files]
-    entries = {each.position: read_entry(each.position, each.leaf) for each in facts.log.timeline(subjects, row.entry)}
+    return {each.position: read_entry(each.position, each.leaf) for each in facts.log.timeline(subjects, row.entry)}
+
+
+def _timeline(facts: Facts, entries: dict[int, Entry]) -> list[Event]:
     names = {each.id: each.name for each in facts.principals.among({entry.principal for entry in entries.values()})}
     return [
         Event(

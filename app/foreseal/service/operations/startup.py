@@ -9,7 +9,7 @@ from foreseal.schema.access import SYSTEM
 from foreseal.schema.errors import Misconfigured
 from foreseal.service.deployment import PSEUDONYM_KEY, Deployment
 from foreseal.service.operations.rotation import record_epoch
-from foreseal.service.protocol.principals import _hashed, new_token, record_principal
+from foreseal.service.protocol.principals import new_token, record_principal, token_hash
 from foreseal.settings import Settings
 from foreseal.store.blobs import Blobs
 from foreseal.store.database import DATABASE_FILE, Database, Transaction, database_url
@@ -94,7 +94,7 @@ def _require_chosen_places(settings: Settings) -> None:
 def _require_known_token(deployment: Deployment) -> None:
     """Whoever changes the variable after a leak would otherwise believe that the old token no longer works."""
     token = deployment.settings.admin_token
-    if token and not deployment.facts(SYSTEM).principals.ever_issued(_hashed(token.get_secret_value())):
+    if token and not deployment.facts(SYSTEM).principals.ever_issued(token_hash(token.get_secret_value())):
         raise Misconfigured(
             "FORESEAL_ADMIN_TOKEN is not a token of this deployment. It only sets the first admin's token, at the "
             "very first start, so unset it. To end an old token, replace or revoke it through the API; "

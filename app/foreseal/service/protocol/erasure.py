@@ -29,8 +29,8 @@ def erase_dataset(deployment: Deployment, caller: Caller, id: str, reason: str) 
         versions = (version for plan in facts.plans.on_datasets(doomed) for version in plan.versions)
         others = {item.file for item in dataset.attachments} | {each.predictions_file for each in versions}
         files |= {file for file in others if file and _users(facts, [file]) | _predicted_with(facts, file) <= doomed}
-        erased, blobs = _erase(deployment, writing, doomed | files, reason)
-    _clean_up(deployment, blobs)
+        erased = _erase(deployment, writing, doomed | files, reason)
+    _clean_up(deployment)
     return erased
 
 
@@ -42,8 +42,8 @@ def erase_development_list(deployment: Deployment, caller: Caller, id: str, reas
         raise Conflict("The model has no development list to erase.")
     with deployment.log.writing(caller) as writing:
         subjects = {model.development_file} | _users(deployment.facts(SYSTEM), [model.development_file])
-        erased, blobs = _erase(deployment, writing, subjects, reason)
-    _clean_up(deployment, blobs)
+        erased = _erase(deployment, writing, subjects, reason)
+    _clean_up(deployment)
     return erased
 
 
@@ -62,8 +62,8 @@ def erase_file(deployment: Deployment, caller: Caller, id: str, reason: str) -> 
                 users.add(model.row.id)
         if users and not facts.files.erased([id]):
             raise Conflict(f"{min(users)} needs this file. Erase or withdraw that instead.")
-        erased, blobs = _erase(deployment, writing, {id}, reason)
-    _clean_up(deployment, blobs)
+        erased = _erase(deployment, writing, {id}, reason)
+    _clean_up(deployment)
     return erased
 
 
@@ -72,8 +72,8 @@ def erase_unnamed_files(deployment: Deployment) -> None:
     files, before = deployment.facts(SYSTEM).files, datetime.now(UTC) - _UNNAMED_FOR
     if files.unnamed_since(before):
         with deployment.log.writing(SYSTEM) as writing:
-            _, blobs = _erase(deployment, writing, set(files.unnamed_since(before)), "No document named it for a day.")
-        _clean_up(deployment, blobs)
+            _erase(deployment, writing, set(files.unnamed_since(before)), "No document named it for a day.")
+        _clean_up(deployment)
 
 
 def _files_in_force(dataset: DatasetHistory) -> set[str]:
@@ -93,7 +93,7 @@ def _predicted_with(facts: Facts, file: str) -> set[str]:
     return datasets - facts.files.erased(datasets)
 
 
-def _erase(deployment: Deployment, writing: Writing, subjects: set[str], reason: str) -> tuple[bool, list[str]]:
+def _erase(deployment: Deployment, writing: Writing, subjects: set[str], reason: str) -> bool:
     facts = deployment.facts(SYSTEM)
     for id, progress in progress_of(deployment, facts, facts.evaluations.on_datasets(subjects)).items():
         if progress.under_way:
@@ -101,10 +101,11 @@ def _erase(deployment: Deployment, writing: Writing, subjects: set[str], reason:
     new = sorted(subjects - facts.files.erased(subjects))
     for subject in new:
         writing.record(Erasure(subject=subject, reason=reason), "erased", subject)
-    return bool(new), deployment.blobs.destroy_keys(writing.session, new)
+    deployment.blobs.destroy_keys(writing.session, new)
+    return bool(new)
 
 
-def _clean_up(deployment: Deployment, _blobs: list[str]) -> None:
+def _clean_up(deployment: Deployment) -> None:
     """It also finishes any earlier erasure, so sending a request again is never answered with a false success."""
     close_stale_cohorts(deployment)
     deployment.blobs.finish_erasures()

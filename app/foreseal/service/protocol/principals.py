@@ -19,7 +19,7 @@ def new_token() -> str:
     return f"foreseal_{secrets.token_hex(32)}"
 
 
-def _hashed(token: str) -> str:
+def token_hash(token: str) -> str:
     # A token is 256 random bits, so a slow hash would add nothing.
     return hashlib.sha256(token.encode()).hexdigest()
 
@@ -27,12 +27,12 @@ def _hashed(token: str) -> str:
 def record_principal(
     writing: Writing, type: EntryType, id: str, name: str, roles: list[Role], token: str | None
 ) -> None:
-    row = PrincipalRow(id=id, name=name, roles=roles, token_hash=token and _hashed(token))
+    row = PrincipalRow(id=id, name=name, roles=roles, token_hash=token and token_hash(token))
     writing.record(row, type, id, roles=[*roles])
 
 
 def authenticate(deployment: Deployment, token: str) -> Caller:
-    row = deployment.facts(SYSTEM).principals.with_token(_hashed(token))
+    row = deployment.facts(SYSTEM).principals.with_token(token_hash(token))
     if row is None:
         raise Unauthenticated("That token is unknown, replaced or revoked.")
     return Caller(row.id, frozenset(row.roles))
