@@ -7,6 +7,9 @@ from decimal import Decimal
 from itertools import count
 from typing import Protocol
 
+from foreseal.schema.plans import Criterion, EveryLevel
+from foreseal.schema.results import JudgedCriterion
+
 NO_NUMBER = "not estimable"
 
 
@@ -51,6 +54,20 @@ def required(at_least: float | None, at_most: float | None) -> str:
         return f"{exact(at_least)} to {exact(at_most)}"
     (bound,) = known([at_least, at_most])
     return f"{'at most' if at_least is None else 'at least'} {exact(bound)}"
+
+
+def levels_in_words(criterion: Criterion | JudgedCriterion, quote: str = "'") -> str:
+    """The rows that a criterion is judged on. It is empty for the whole cohort."""
+    if contrast := criterion.contrast:
+        level, versus = (f"{quote}{each}{quote}" for each in (contrast.level, contrast.versus))
+        return f"where {contrast.column} is {level}, less where it is {versus}"
+    if (subgroup := criterion.subgroup) is None:
+        return ""
+    if isinstance(subgroup, EveryLevel):
+        return f"in each level of {subgroup.column}"
+    if isinstance(criterion, JudgedCriterion) and criterion.every:
+        return f"in each level of {subgroup.column} (at worst, {quote}{subgroup.level}{quote})"
+    return f"where {subgroup.column} is {quote}{subgroup.level}{quote}"
 
 
 def moment(time: datetime) -> str:

@@ -70,6 +70,9 @@ class Binary(Setting):
     threshold: float = 0.2
     treat_all: bool = False
     own_stakes: bool = False
+    older_model: bool = False
+    """Whether the comparator is another model's risk, and not a yes or no."""
+    combine: str | None = None
     design: tuple = ()
     """Further fields of the plan's design, as pairs."""
 
@@ -82,6 +85,9 @@ class Binary(Setting):
 
     def decision(self):
         comparator = "treat_all" if self.treat_all else CARE
+        if self.older_model:
+            comparator = {"column": "older", "cutoff": self.threshold}
+            return {"threshold": self.threshold, "comparator": comparator, "combine": self.combine}
         if self.own_stakes:
             return {"benefit": {"column": "b"}, "harm": {"column": "h"}, "comparator": comparator}
         acted = ndtr((self.centre - logit(self.threshold)) / self.spread)
@@ -95,7 +101,8 @@ class Binary(Setting):
         x = self.centre + self.spread * predictor
         columns |= {"prediction": expit(x), "event": ndtr(luck) < self.risk(x)}
         if not self.treat_all:
-            columns["comparator"] = x + random.normal(0.3, 0.8, len(x)) > logit(self.threshold)
+            theirs = x + random.normal(0.3, 0.8, len(x))
+            columns["comparator"] = expit(theirs) if self.older_model else theirs > logit(self.threshold)
         if self.own_stakes:
             columns |= {"benefit": random.lognormal(1.4, 0.7, len(x)), "harm": random.lognormal(0, 0.4, len(x))}
         return columns
@@ -213,9 +220,11 @@ class Continuous(Setting):
     errors: str = "normal"
     """`normal`; `skewed`, lognormal with log SD 1; `proportional`, a factor with log SD 0.5; or `outliers`."""
     cap: float | None = None
+    flag_below: float | None = None
 
     def study(self):
-        return study("value", "value", decision={"flag_at_or_above": 25}, analysis={"error_cap": self.cap})
+        decision = {"flag_at_or_above": 25, "flag_below": self.flag_below}
+        return study("value", "value", decision=decision, analysis={"error_cap": self.cap})
 
     def draw(self, random):
         columns, predictor, luck = self.people(random)

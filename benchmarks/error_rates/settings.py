@@ -29,6 +29,9 @@ SHARP = {"centre": -4.5, "spread": 3.0, "threshold": 0.1}
 OVERFITTED = {"shift": -0.7, "slope": 0.6}
 ERRORS = ("mean_error", "mae", "rmse", "r_squared", "calibration_slope")
 EQUAL = (("records", "equal"),)
+OLDER = {"older_model": True, "only": ("auroc_comparator", "delta_auroc", "brier_comparator", "delta_brier")}
+TOGETHER = {"older_model": True, "only": ("sensitivity", "delta_sensitivity", "delta_specificity", "delta_net_benefit")}
+SIDES = tuple(f"{name}_{side}" for name in ("sensitivity", "specificity", "ppv", "npv") for side in ("below", "above"))
 FOR_POWER = {"only": ("delta_net_benefit", "auroc")}
 
 PLAIN = ("binary", "repeated", "weighted", "case_control", "time_to_event", "continuous", "trial")
@@ -47,8 +50,12 @@ DESIGNS = {
         Binary("20 events in 100, own benefit and harm", 100, own_stakes=True),
         Binary("200 events in 1,000, own benefit and harm", 1000, own_stakes=True),
         HiddenMisses("100 events in 600, AUROC 0.96, 2% of them ranked lowest", 600, centre=-6, spread=6),
+        Binary("30 events in 150, against an older model", 150, **OLDER),
+        Binary("400 events in 2,000, against an older model", 2000, **OLDER),
+        Binary("60 events in 300, as a second reader", 300, combine="or", **TOGETHER),
     ],
     "repeated": [
+        Binary("100 patients, uneven rows, against an older model", 100, rows=5, uneven=True, **OLDER),
         Binary("15 patients of 8 rows", 15, rows=8),
         Binary("40 patients of 5 rows, t 0.5", 40, rows=5, **EVEN),
         Binary("60 patients, uneven rows", 60, rows=6, uneven=True),
@@ -59,6 +66,7 @@ DESIGNS = {
         HiddenMisses("150 patients of 6 rows, 2% of the ill wholly missed", 150, rows=6, correlation=0.9, **SHARP),
     ],
     "weighted": [
+        Binary("80 events in 400, lognormal weights, against an older model", 400, weights="lognormal", **OLDER),
         Binary("30 events in 150, lognormal weights", 150, weights="lognormal"),
         Binary("60 events in 1,000, t 0.05, lognormal weights", 1000, weights="lognormal", **UNCOMMON),
         Binary("400 events in 2,000, lognormal weights", 2000, weights="lognormal"),
@@ -68,11 +76,13 @@ DESIGNS = {
         Verified("4,000 patients, 1 in 20 of the low risks verified", 4000, centre=-5, spread=2.8, threshold=0.05),
     ],
     "case_control": [
+        CaseControl("50 cases, 100 controls, against an older model", 150, cases=50, **OLDER),
         CaseControl("15 cases, 60 controls, t 0.05", 75, cases=15, **UNCOMMON),
         CaseControl("50 cases, 50 controls, t 0.2", 100, cases=50),
         CaseControl("300 cases, 300 controls, t 0.02", 600, cases=300, **RARE),
     ],
     "time_to_event": [
+        Survival("400 patients, 50% lost, against an older model", 400, censored=0.5, **OLDER),
         Survival("15 events in 90, 30% lost", 90),
         Survival("35 events in 300, 80% lost", 300, censored=0.8),
         Survival("45 events in 1,000, t 0.05, 50% lost, competing", 1000, censored=0.5, competing=0.2, **UNCOMMON),
@@ -82,6 +92,7 @@ DESIGNS = {
         UnevenlyFollowed("1,000 patients, 95% of the others lost", 1000, censored=0.95, lost_if_acted_on=False),
     ],
     "continuous": [
+        Continuous("150 patients of 3 rows, a window", 150, rows=3, flag_below=17, only=SIDES),
         Continuous("100 patients, 1% of errors ten times larger, capped", 100, errors="outliers", cap=12, only=ERRORS),
         Continuous("400 patients, 1% of errors ten times larger, capped", 400, errors="outliers", cap=30, only=ERRORS),
         Continuous("15 patients, skewed errors", 15, errors="skewed"),

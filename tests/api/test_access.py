@@ -43,6 +43,7 @@ RULES = {
     ("POST", "/v1/datasets/{id}/confirmation"): (CUSTODIAN, lambda s, who: REASON),
     ("POST", "/v1/models/{id}/withdrawal"): (ANALYST, lambda s, who: REASON),
     ("POST", "/v1/planning/sample-size"): (EVERYONE, lambda s, who: EXAMPLES["sample_size"]),
+    ("POST", "/v1/planning/sample-size/continuous"): (EVERYONE, lambda s, who: EXAMPLES["value_sample_size"]),
     ("POST", "/v1/principals"): ({"admin"}, lambda s, who: EXAMPLES["principal"]),
     ("POST", "/v1/principals/{id}/token"): ({"admin"}, None),
     ("DELETE", "/v1/principals/{id}"): ({"admin"}, None),

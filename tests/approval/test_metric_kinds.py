@@ -4,6 +4,8 @@ from foreseal.stats.metrics import METRICS
 NOT_ABOUT_THE_MODELS_MERIT = {
     *("prevalence", "action_rate", "decisions_changed"),
     *("net_benefit_comparator", "net_benefit_all", "expected_cost_all", "expected_cost_none"),
+    *(f"{name}_comparator" for name in ("sensitivity", "specificity", "ppv", "npv", "action_rate", "auroc", "brier")),
+    "delta_action_rate",
 }
 
 

@@ -20,6 +20,9 @@ DECISION = {"threshold": 0.2, "comparator": CARE, "capacity": 0.3, "cost": 0.01}
 STAKES = {"benefit": {"column": "b"}, "harm": {"column": "h"}, "comparator": "treat_all"}
 TEXTBOOK = {"censoring": "independent"}
 ARM = np.arange(N) % 2
+AGAINST_RISKS = {"threshold": 0.2, "comparator": {"column": "older", "cutoff": 0.25}}
+OTHER_RISKS = (binary(N)["prediction"] + binary(N, seed=1)["prediction"]) / 2
+WINDOW = {"flag_below": 5, "flag_at_or_above": 11}
 DESIGNS = {
     "binary": ({"decision": DECISION}, binary(N)),
     "score": ({"scale": "score", "decision": {**DECISION, "cutoff": 0.3}}, binary(N)),
@@ -27,6 +30,13 @@ DESIGNS = {
     "case_control": ({"decision": DECISION, "prevalence": 0.2}, binary(N)),
     "survival": ({"outcome": "time", "decision": DECISION, "horizon": 5}, survival(N)),
     "textbook_survival": ({"outcome": "time", "decision": DECISION, "horizon": 5, "analysis": TEXTBOOK}, survival(N)),
+    "compared": ({"decision": AGAINST_RISKS}, {**binary(N), "comparator": OTHER_RISKS}),
+    "compared_case_control": ({"decision": AGAINST_RISKS, "prevalence": 0.2}, {**binary(N), "comparator": OTHER_RISKS}),
+    "combined_survival": (
+        {"outcome": "time", "decision": {**AGAINST_RISKS, "combine": "or"}, "horizon": 5, "analysis": TEXTBOOK},
+        {**survival(N), "comparator": OTHER_RISKS},
+    ),
+    "window": ({"outcome": "value", "scale": "value", "decision": WINDOW}, continuous(N)),
     "continuous": ({"outcome": "value", "scale": "value", "decision": {"flag_below": 6}}, continuous(N)),
     "trial": ({"scale": None, "trial": TRIAL}, {"event": binary(N)["event"], "arm": ARM}),
     "timed_trial": (
@@ -78,7 +88,8 @@ def test_every_metric_of_every_outcome_is_covered_here(name, kind):
 def test_the_table_describes_each_metric_once():
     described = describe_metrics()
     assert len({info.name for info in described}) == len({info.label for info in described}) == len(described)
-    assert {info.name for info in described if not info.claim} == {"prevalence", "action_rate", "decisions_changed"}
+    unclaimed = {info.name for info in described if not info.claim and not info.name.endswith("_comparator")}
+    assert unclaimed == {"prevalence", "action_rate", "delta_action_rate", "decisions_changed"}
 
 
 @every_design
@@ -131,7 +142,7 @@ def test_more_confidence_never_narrows_an_interval(design):
             assert at_95.lower - 1e-12 <= at_80.lower <= at_80.upper <= at_95.upper + 1e-12, at_95.metric
 
 
-@pytest.mark.parametrize("design", [name for name in DESIGNS if name != "case_control"])
+@pytest.mark.parametrize("design", [name for name in DESIGNS if "case_control" not in name])
 def test_a_subgroup_is_analysed_as_a_cohort_of_its_own(design):
     rows = rows_of(design, groups={"Site": ["North"] * 150 + ["South"] * 85 + [None] * 5})
     results = found(design, rows, subgroups=["site"]).findings.results
@@ -157,7 +168,7 @@ ODD = {
 @given(data=st.data(), n=st.integers(0, 12))
 def test_odd_data_gives_nulls_with_reasons_and_never_an_error(design, data, n):
     def column(name):
-        measured = name == "value" or (name == "prediction" and design in ("continuous", "score"))
+        measured = name == "value" or (name == "prediction" and design in ("continuous", "window", "score"))
         values = ODD["measurement"] if measured else ODD.get("benefit" if name == "harm" else name, [0, 1])
         drawn = data.draw(st.lists(st.sampled_from(values), min_size=n, max_size=n), label=name)
         return np.array(drawn, dtype=float)

@@ -66,6 +66,7 @@ EXAMPLES: dict[str, Any] = {
     "declaration": {"other_patients_than": DATASET, "reason": "Each extract numbers its rows from 1"},
     "confirmation": {"reason": "Our own records show no look or retraction since the backup"},
     "erasure": {"reason": "The retention period is over"},
+    "value_sample_size": {"error_sd": 4, "r_squared": 0.6, "widths": {"mean_error": 1, "calibration_slope": 0.2}},
     "sample_size": {
         "prevalence": 0.2,
         "auroc": 0.8,

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 
 from foreseal.approval import metric_kinds
 from foreseal.approval.dossier import Dossier
-from foreseal.approval.margins import shows
+from foreseal.approval.margins import Margin, shows
 from foreseal.schema.plans import Criterion
 from foreseal.schema.standards import Shortfall
 from foreseal.wording import counted, listed
@@ -49,6 +49,8 @@ def _verdict(dossier: Dossier) -> Shortfalls:
 def _counts(dossier: Dossier, criterion: Criterion) -> bool:
     """Whether meeting the criterion would say that the model is good. Before the look, whether it could."""
     report, metric = dossier.report, criterion.metric
+    if metric not in metric_kinds.TRIAL and _leans_on_comparator(dossier):
+        return False
     if metric in metric_kinds.UTILITY:
         return report is None or (shows(dossier, "beats_treat_all") and shows(dossier, "beats_treat_none"))
     if metric in metric_kinds.TRIAL:
@@ -59,9 +61,28 @@ def _counts(dossier: Dossier, criterion: Criterion) -> bool:
     return metric in metric_kinds.VALIDITY
 
 
+def _leans_on_comparator(dossier: Dossier) -> bool:
+    """Whether a model that acts together with its comparator is not shown to add to it.
+
+    Acting at random beside the comparator lies between it and treating all or none, so it cannot beat all three.
+    """
+    if dossier.report is None or not (dossier.plan.decision and dossier.plan.decision.combine):
+        return False
+    margins: tuple[Margin, ...] = ("beats_comparator", "beats_treat_all", "beats_treat_none")
+    return not all(shows(dossier, margin) for margin in margins)
+
+
 def _weak_criteria(dossier: Dossier) -> Shortfalls:
     firm = dossier.firm_criteria()
     if any(_counts(dossier, criterion) for criterion in firm):
+        return
+    if _leans_on_comparator(dossier):
+        yield Shortfall(
+            code="weak_criteria",
+            detail="The model acts together with the comparator, and the two are not shown to beat the comparator "
+            "alone, treating all and treating none.",
+            remedy="Validate on a larger cohort, or judge the model alone, with the combination as a further analysis.",
+        )
         return
     metrics = {criterion.metric for criterion in firm}
     if metrics & metric_kinds.UTILITY:

@@ -89,7 +89,7 @@ class Dossier:
             for criterion in self.plan.criteria
             if criterion.rule == "interval"
             and (criterion.confidence or self.plan.analysis.confidence) >= LEAST_CONFIDENCE
-            and criterion.subgroup is None
+            and criterion.scope is None
             and (criterion.threshold or self.threshold) == (threshold or self.threshold)
         ]
 

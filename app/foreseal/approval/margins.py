@@ -9,7 +9,7 @@ from typing import Literal
 
 from foreseal.approval.dossier import LEAST_CONFIDENCE, Dossier
 
-Margin = Literal["better_than_chance", "beats_treat_all", "beats_treat_none"]
+Margin = Literal["better_than_chance", "beats_treat_all", "beats_treat_none", "beats_comparator"]
 
 
 def shows(dossier: Dossier, margin: Margin) -> bool:

@@ -3,7 +3,9 @@
 VALIDITY = frozenset(
     [
         *("sensitivity", "specificity", "ppv", "npv", "accuracy", "youden_index", "auroc", "brier", "scaled_brier"),
-        *("oe_ratio", "calibration_intercept", "calibration_slope"),
+        *("oe_ratio", "calibration_intercept", "calibration_slope", "recalibration_intercept"),
+        *("delta_sensitivity", "delta_specificity", "delta_auroc", "delta_brier"),
+        *(f"{name}_{side}" for name in ("sensitivity", "specificity", "ppv", "npv") for side in ("below", "above")),
         *("risk_at_threshold", "risk_near_threshold", "calibration_boundary"),
         *("mean_error", "mae", "geometric_mean_ratio", "fold_error", "within_fold"),
     ]

@@ -11,7 +11,7 @@ from foreseal.wording import counted, listed, percent, required
 Unmet = Iterator[tuple[str, str]]
 """Each is what the standard requires and the study lacks, and what to do about it."""
 
-_NEED_A_LIST = ("patient_overlap", "duplicate_records", "site_overlap", "temporal_order")
+NEED_A_LIST = ("patient_overlap", "duplicate_records", "site_overlap", "temporal_order")
 
 
 def unmet_requirements(dossier: Dossier, standard: Standard) -> Iterator[Shortfall]:
@@ -47,10 +47,12 @@ def _settings(dossier: Dossier, standard: Standard) -> Unmet:
     """Any model is within a fold of 100, and has a fine PPV where the prevalence is said to be 95%."""
     bounded = {each.metric for each in standard.criteria or [] if (each.at_least, each.at_most) != (None, None)}
     wanted, analysis, design = standard.settings or RequiredSettings(), dossier.plan.analysis, dossier.plan.design
+    decision = dossier.plan.decision
     for name, metrics, same in [
         ("analysis.fold", bounded & {"within_fold"}, (analysis.fold or 2) == (wanted.fold or 2)),
         ("analysis.error_cap", bounded & metric_kinds.SQUARED_ERROR, analysis.error_cap == wanted.error_cap),
         ("design.prevalence", bounded - metric_kinds.AT_ANY_PREVALENCE, design.prevalence == wanted.prevalence),
+        ("decision.combine", bounded - {"auroc"}, (decision.combine if decision else None) == wanted.combine),
         ("design.weights", bounded, column_key(design.weights or "") == column_key(wanted.weights or "")),
         ("design.target_population", bounded, design.target_population == wanted.target_population),
     ]:
@@ -85,7 +87,7 @@ def _claims(dossier: Dossier, standard: Standard) -> Unmet:
 def _checks(dossier: Dossier, standard: Standard) -> Unmet:
     found = {check.check: check for check in dossier.checks}
     for name in standard.checks or []:
-        if name in _NEED_A_LIST and not dossier.has_development_list:
+        if name in NEED_A_LIST and not dossier.has_development_list:
             yield f"the check {name} to pass, which needs a development list", "Register the model with its list."
         elif dossier.rows and (name not in found or found[name].status != "passed"):
             yield f"the check {name} to pass, and it has not", "The check's finding says what it needs."

@@ -120,9 +120,9 @@ def _subjects(signed: _Signed) -> str:
 
 def _verdict(signed: _Signed) -> str:
     report = signed.report
-    if [judged.id for judged in report.criteria] != [planned.id for planned in report.plan.criteria]:
+    if [judged.id for judged in report.all_criteria] != [planned.id for planned in report.plan.all_criteria]:
         raise NotAuthentic("the criteria that were judged are not the plan's")
-    unmet = [judged.id for judged in report.criteria if judged.status != "met"]
+    unmet = [judged.id for judged in report.all_criteria if judged.status != "met"]
     failed = [check.check for check in report.integrity if check.status == "failed"]
     if (report.verdict == "met" or report.overrides) and (unmet or failed):
         raise NotAuthentic(f"the verdict is met in spite of {', '.join(unmet + failed)}")

@@ -12,7 +12,7 @@ from foreseal.schema.registration import Preview
 from foreseal.schema.report import Check
 from foreseal.schema.results import JudgedCriterion
 from foreseal.schema.standards import Shortfall
-from foreseal.wording import counted, in_words, known, listed, percent, required, with_interval
+from foreseal.wording import counted, in_words, known, levels_in_words, listed, percent, required, with_interval
 
 
 def print_checks(console: Console, checks: Sequence[Check]) -> None:
@@ -33,6 +33,13 @@ def print_preview(console: Console, preview: Preview) -> None:
     for other in preview.other_plans:
         whose = "this" if other.same_model else "another"
         line(console, f"Also on these patients: {other.id}, {other.state}, of {whose} model: {other.title}")
+    if sample := preview.sample:
+        for each in sample.excluded:
+            line(console, f"Left out ({each.reason}): {counted(each.rows, 'row')}")
+        for level in sample.emptied or []:
+            line(console, f"Exclusions leave no row where {level.column} is {level.level}.")
+    for warning in preview.warnings:
+        line(console, warning)
     if preview.missing_outcomes:
         _print_missing_outcomes(console, preview.missing_outcomes)
     _print_assurance(console, preview)
@@ -57,19 +64,25 @@ def _print_assurance(console: Console, preview: Preview) -> None:
     rows = [[criterion.id, _chance(criterion.chance, criterion.reason)] for criterion in assurance.criteria]
     rows.append(["all together", _chance(assurance.all_met, None)])
     print_table(console, ["Criterion", "Chance of being met, if the model is calibrated"], rows)
-    console.print(plain(f"The model expects about {assurance.expected_events:,.0f} events. {assurance.assumptions}"))
+    events = assurance.expected_events
+    expected = "" if events is None else f"The model expects about {events:,.0f} events. "
+    console.print(plain(f"{expected}{assurance.assumptions}"))
 
 
 def print_verdict(console: Console, verified: VerifiedReport) -> None:
     report = verified.report
     line(console, plain(report.plan.title, "bold"))
     line(console, f"{report.model.name} {report.model.version} on {report.data.name}: ", _sample(verified), "\n")
-    rows = ([c.id, _subject(c), status(c.status), _estimate(c), _requirement(c)] for c in report.criteria)
+    rows = ([c.id, _subject(c), status(c.status), _estimate(c), _requirement(c)] for c in report.all_criteria)
     print_table(console, ["Criterion", "Metric and scope", "Status", "Estimate (CI)", "Required"], rows)
     console.print()
     remarks = [
-        *(f"{judged.id}: {judged.reason}" for judged in report.criteria if judged.reason),
-        *(f"{judged.id} is met, but its interval crosses the bound." for judged in report.criteria if judged.imprecise),
+        *(f"{judged.id}: {judged.reason}" for judged in report.all_criteria if judged.reason),
+        *(
+            f"{judged.id} is met, but its interval crosses the bound."
+            for judged in report.all_criteria
+            if judged.imprecise
+        ),
         *(f"Check {check.check} failed: {check.detail}" for check in report.integrity if check.status == "failed"),
         *(
             f"The service's database was restored on {event.time:%Y-%m-%d}, so earlier looks may be unrecorded."
@@ -111,7 +124,7 @@ def verdict_json(verified: VerifiedReport) -> dict[str, object]:
         "plan": report.plan_id,
         "plan_version": report.plan_version,
         "digests": verified.digests,
-        "criteria": report.criteria,
+        "criteria": report.all_criteria,
         "integrity": report.integrity,
         "claims": report.claims,
         "notes": verified.notes,
@@ -147,5 +160,5 @@ def _rivals(rivals: int | None) -> str:
 
 def _subject(judged: JudgedCriterion) -> str:
     threshold = f" at {percent(judged.threshold)}" if judged.threshold else ""
-    scope = f"where {judged.subgroup.column} is {judged.subgroup.level}" if judged.subgroup else "all patients"
+    scope = levels_in_words(judged, quote="") or "all patients"
     return f"{judged.metric}{threshold}, {scope}"

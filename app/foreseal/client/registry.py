@@ -137,4 +137,6 @@ class Registry:
                 return part.frozen()
             case Local():
                 return {name: self._send_part(inner) for name, inner in part}
+            case list():
+                return list(map(self._send_part, part))
         return part

@@ -29,7 +29,7 @@ from foreseal.schema.datasets import Dataset, FileView
 from foreseal.schema.errors import Invalid
 from foreseal.schema.faults import describe_fault
 from foreseal.schema.models import Development, Model
-from foreseal.schema.plans import ColumnComparator, Decision, Plan, Predictions
+from foreseal.schema.plans import ColumnComparator, Decision, FurtherAnalysis, Plan, Predictions
 from foreseal.schema.predictors import Cox, External, Onnx, Regression
 
 D = TypeVar("D", bound=BaseModel)
@@ -137,9 +137,15 @@ _Comparator = Annotated[
 
 
 class LocalDecision(Local, Decision):
-    """The action that the model informs. Give `threshold`, or `benefit` and `harm`, or one `flag_` limit."""
+    """The action that the model informs. Give `threshold`, or `benefit` and `harm`, or `flag_` limits."""
 
     comparator: Omitted[_Comparator] = None  # type: ignore[assignment]
+
+
+class LocalAnalysis(Local, FurtherAnalysis):
+    """The plan with some fields overridden. The one unblinding opens it too, and its criteria count in the verdict."""
+
+    predictions: Omitted[LocalPredictions] = None
 
 
 class Study(Local, Plan):
@@ -149,6 +155,7 @@ class Study(Local, Plan):
     dataset: _DatasetOrId  # type: ignore[assignment]
     predictions: Omitted[LocalPredictions] = None
     decision: Omitted[LocalDecision] = None
+    analyses: Omitted[list[LocalAnalysis]] = None  # type: ignore[assignment]
 
 
 def parse(kind: type[D], content: object, folder: Path = Path()) -> D:

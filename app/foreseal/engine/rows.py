@@ -27,6 +27,8 @@ from foreseal.schema.results import SampleSummary
 
 GROUP = "group:"
 ADJUST = "adjust:"
+TRAIT = "trait:"
+"""Before the name of a column that the table of characteristics describes."""
 _ORDER = ("prediction", "event", "value", "time", "status", "comparator", "weight", "benefit", "harm", "arm", "site")
 
 
@@ -43,6 +45,8 @@ class Analysed:
     sample: SampleSummary
     complete_cases: pl.DataFrame | None = None
     """Where `rows` are weighted for missing outcomes: the same rows without those weights."""
+    traits: pl.DataFrame | None = None
+    """The same units with their `trait:` columns, `patient`, `site` and, for an outcome that has events, `event`."""
 
 
 def in_value_order(rows: pl.DataFrame, *last: str) -> pl.DataFrame:

@@ -6,7 +6,7 @@ from math import inf
 
 from foreseal.schema.datasets import OutcomeKind
 from foreseal.schema.matching import column_key
-from foreseal.schema.plans import ColumnComparator, Criterion, Plan, Scale
+from foreseal.schema.plans import ColumnComparator, Criterion, ModelComparator, Plan, Scale
 from foreseal.schema.study import Study
 from foreseal.stats.decisions import Policy
 from foreseal.stats.estimate import Floats
@@ -59,13 +59,21 @@ class AnalysisSpec:
     @cached_property
     def supplies(self) -> Needs:
         decision = self.plan.decision
+        comparator, as_predicted = decision and decision.comparator, self.plan.design.lead_time is None
+        cutoff = comparator.cutoff if isinstance(comparator, ColumnComparator) else None
+        by_model = isinstance(comparator, ModelComparator)
         offers = {
             Needs.RANKING: self.scale in ("probability", "score"),
-            Needs.RISKS: self.scale in ("probability", "value"),
+            Needs.RISKS: self.scale in ("probability", "value") and as_predicted,
             Needs.ACTIONS: decision is not None and self.scale is not None,
             Needs.THRESHOLD: self.threshold is not None,
             Needs.CAPACITY: decision is not None and decision.capacity is not None,
             Needs.TRIAL: self.plan.design.trial is not None,
+            Needs.COMPARATOR: by_model or isinstance(comparator, ColumnComparator),
+            Needs.COMPARATOR_RANKING: by_model or cutoff is not None,
+            Needs.COMPARATOR_RISKS: (by_model or (cutoff is not None and 0 < cutoff < 1)) and as_predicted,
+            Needs.WINDOW: decision is not None and decision.window is not None,
+            Needs.AS_PREDICTED: as_predicted,
         }
         return Needs(sum(need.value for need, offered in offers.items() if offered))
 
@@ -90,7 +98,7 @@ class AnalysisSpec:
     def group_columns(self) -> dict[str, str]:
         """The plan's spelling of each column whose levels are reported, by its key."""
         design = self.plan.design
-        names = [*design.subgroups, *([design.target_population.column] if design.target_population else [])]
+        names = [*design.subgroup_columns, *([design.target_population.column] if design.target_population else [])]
         spelt: dict[str, str] = {}
         for name in names:
             spelt.setdefault(column_key(name), name)
@@ -110,13 +118,12 @@ class AnalysisSpec:
         return self.plan.design.sites == "new"
 
     def flagged(self, values: Floats) -> Floats:
-        """For a continuous outcome with a decision: 1 on the flagged side of the plan's limit, and else 0."""
+        """For a continuous outcome with a decision: 1 on the flagged side of either limit, and else 0."""
         decision = self.plan.decision
         assert decision is not None
-        if decision.flag_below is not None:
-            return (values < decision.flag_below).astype(float)
-        assert decision.flag_at_or_above is not None
-        return (values >= decision.flag_at_or_above).astype(float)
+        low = -inf if decision.flag_below is None else decision.flag_below
+        high = inf if decision.flag_at_or_above is None else decision.flag_at_or_above
+        return ((values < low) | (values >= high)).astype(float)
 
     @cached_property
     def policy(self) -> Policy:
@@ -135,4 +142,5 @@ class AnalysisSpec:
             benefit=decision.benefit if isinstance(decision.benefit, float) else 1.0,
             cost=decision.cost or 0.0,
             capacity=decision.capacity or 1.0,
+            combine=decision.combine,
         )

@@ -3,7 +3,9 @@
 `sections` says what a report says, as an `outline`. `html` and `pdf` only lay that outline out.
 """
 
+from foreseal.render.csv_files import results_csv
 from foreseal.render.html import render_html
 from foreseal.render.pdf import render_pdf
+from foreseal.render.plan_page import render_plan
 
-__all__ = ["render_html", "render_pdf"]
+__all__ = ["render_html", "render_pdf", "render_plan", "results_csv"]

@@ -8,10 +8,12 @@ from foreseal.approval import Dossier, Judgement, judge
 from foreseal.render.outline import Cell, Status, Tone
 from foreseal.schema.datasets import ContinuousOutcome
 from foreseal.schema.evaluations import NoteView
+from foreseal.schema.findings import FurtherFindings
+from foreseal.schema.matching import column_key
 from foreseal.schema.plans import Subgroup
 from foreseal.schema.report import Report
 from foreseal.schema.results import MetricInfo, Result
-from foreseal.wording import in_words, percent, with_interval
+from foreseal.wording import exact, in_words, percent, with_interval
 
 _TONES: dict[str, Tone] = {
     "met": "good",
@@ -100,6 +102,27 @@ class Reading:
         """Those of the metrics that this report has."""
         return [result for metric in metrics if (result := self.result(metric))]
 
+    def of_analysis(self, found: FurtherFindings) -> "Reading":
+        """One of the further analyses, read as if it were the report's own."""
+        plan = self.report.plan
+        planned = next(each for each in plan.analyses or [] if each.id == found.id)
+        own = {name: value for name, value in found if name in Report.model_fields}
+        report = self.report.model_copy(update=own | {"plan": plan.varied(planned), "analyses": None})
+        return Reading(report, self.notes, self.judgement)
+
+    def column(self, name: str) -> str:
+        """A column as the dataset labels it, with its unit."""
+        columns = self.report.data.columns
+        label, unit = (
+            next((text for key, text in (given or {}).items() if column_key(key) == column_key(name)), None)
+            for given in (columns.labels, columns.units)
+        )
+        return (label or name) + (f" ({unit})" if unit else "")
+
+    def label(self, metric: str) -> str:
+        label, fold = self.metrics[metric].label, self.report.plan.analysis.fold or 2
+        return label.replace("the fold limit", f"a factor of {exact(fold)}")
+
     def unit(self, metric: str) -> str:
         unit = self.metrics[metric].unit
         if unit == _OUTCOME_UNITS:
@@ -108,8 +131,8 @@ class Reading:
 
     def titled(self, metric: str) -> str:
         """Other units than the outcome's follow from the label, and are in the appendix."""
-        info = self.metrics[metric]
-        return f"{info.label} ({self.unit(metric)})" if info.unit == _OUTCOME_UNITS else info.label
+        in_units = self.metrics[metric].unit == _OUTCOME_UNITS
+        return f"{self.label(metric)} ({self.unit(metric)})" if in_units else self.label(metric)
 
     def bounds(self, metric: str) -> list[float]:
         """What a reader will hold this metric against, wherever it is printed."""

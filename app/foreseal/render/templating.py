@@ -1,6 +1,10 @@
 """The templates of the page and its plots, which escape all that they are given."""
 
+from base64 import b64encode
+
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+
+from foreseal.render.csv_files import table_csv
 
 _TEMPLATES = Environment(
     loader=PackageLoader("foreseal.render"),
@@ -11,6 +15,8 @@ _TEMPLATES = Environment(
     auto_reload=False,
 )
 _TEMPLATES.filters["kind"] = lambda block: type(block).__name__
+_TEMPLATES.filters["csv"] = table_csv
+_TEMPLATES.filters["base64"] = lambda text: b64encode(text.strip().encode()).decode()
 
 
 def template(name: str) -> Template:

@@ -85,4 +85,6 @@ class Curves(Record):
     agreement: Omitted[list[AgreementGroup]] = None
     errors: Omitted[Histogram] = None
     """Predicted less observed."""
+    log_errors: Omitted[Histogram] = None
+    """The logarithm to base 2 of predicted over observed."""
     arms: Omitted[list[Arm]] = None

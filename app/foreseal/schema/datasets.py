@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import AwareDatetime, Field, Strict, model_validator
+from pydantic import AwareDatetime, Discriminator, Field, Strict, Tag, model_validator
 
 from foreseal.schema.base import Column, Document, Flag, Id, Level, Name, Omitted, Prose, Record, Sha256
 from foreseal.schema.formats import Format
@@ -16,12 +16,22 @@ def _require_distinct(*levels: str | None) -> None:
         raise ValueError("the outcome's levels must differ from each other")
 
 
+EventLevels = Annotated[
+    Annotated[Level, Tag("[one]")] | Annotated[list[Level], Field(min_length=1, max_length=100), Tag("[several]")],
+    Discriminator(lambda value: "[several]" if isinstance(value, list) else "[one]"),
+]
+
+
+def event_levels(outcome: "BinaryOutcome | TimeToEventOutcome") -> list[str]:
+    return [outcome.event] if isinstance(outcome.event, str) else outcome.event
+
+
 class BinaryOutcome(Document):
     name: Name
     """Use one name for one outcome. Case, spaces and punctuation do not count."""
     kind: Literal["binary"]
     column: Column
-    event: Level
+    event: EventLevels
     non_event: Omitted[Level] = None
     date: Omitted[Column] = None
 
@@ -35,7 +45,7 @@ class BinaryOutcome(Document):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        _require_distinct(self.event, self.non_event)
+        _require_distinct(*event_levels(self), self.non_event)
         return self
 
 
@@ -60,7 +70,7 @@ class TimeToEventOutcome(Document):
     kind: Literal["time_to_event"]
     time: Column
     status: Column
-    event: Level
+    event: EventLevels
     censored: Level
     competing: list[Level] = []
     unit: Name
@@ -76,7 +86,7 @@ class TimeToEventOutcome(Document):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        _require_distinct(self.event, self.censored, *self.competing)
+        _require_distinct(*event_levels(self), self.censored, *self.competing)
         return self
 
 
@@ -96,6 +106,10 @@ class Columns(Document):
     """For a usable column, the column that says when it was recorded."""
     ids_per_site: Omitted[Flag] = None
     """True if each site numbers its own patients, so that one id at two sites is two people."""
+    labels: Omitted[dict[Column, Name]] = None
+    """What a report calls a column."""
+    units: Omitted[dict[Column, Name]] = None
+    """The unit that a report gives for a column."""
 
     @property
     def ids(self) -> list[str]:
@@ -137,6 +151,10 @@ class Dataset(Document):
         for name in self.columns.recorded_at:
             if column_key(name) not in usable:
                 raise ValueError(f"columns.recorded_at: '{name}' is not in columns.usable")
+        for field in ("labels", "units"):
+            for name in getattr(self.columns, field) or {}:
+                if column_key(name) not in map(column_key, self.columns.available):
+                    raise ValueError(f"columns.{field}: '{name}' is not among the usable, site and date columns")
         if self.columns.recorded_at and not self.columns.date:
             raise ValueError("columns.recorded_at needs columns.date, the time of the prediction")
         return self

@@ -5,11 +5,12 @@ from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
 
-from foreseal.schema.errors import Invalid, NotFound
+from foreseal.schema.errors import BadData, Invalid, NotFound, UnsoundPlan
 
 _SHOWN = 10
 _UNIONS_BY_KIND = ("outcome", "predictor")  # pydantic puts the kind in the path after these
 _WORDING = {"extra_forbidden": "there is no such field", "missing": "it is required"}
+_NOT_AN_OBJECT = ("model_type", "model_attributes_type", "dict_type")  # pydantic's own words name a class
 
 
 def describe_faults(faults: Sequence[Mapping[str, Any]]) -> str:
@@ -30,6 +31,8 @@ def describe_fault(fault: Mapping[str, Any], whole: str = "body") -> str:
         message = "it may not hold control characters"
     elif fault.get("input", "") is None and fault["type"] not in _WORDING:
         message = "it needs a value"
+    elif fault["type"] in _NOT_AN_OBJECT:
+        message = "it must be an object with named fields"
     elif fault["type"] == "string_type" and isinstance(fault["input"], bool):
         message = "it must be text, so put it in quotes"
     return f"{path[:200] or whole}: {message[:500]}.".encode(errors="replace").decode()
@@ -42,3 +45,12 @@ def named_by(field: str) -> Iterator[None]:
         yield
     except NotFound as error:
         raise Invalid(f"{field}: {error}") from None
+
+
+@contextmanager
+def in_analysis(id: str) -> Iterator[None]:
+    """Says which of a plan's further analyses a refusal is about."""
+    try:
+        yield
+    except (UnsoundPlan, BadData) as error:
+        raise type(error)(f"analyses: in '{id}', {error}") from None

@@ -1,8 +1,16 @@
 """What an analysis yields, before any claim is made from it. A report holds every field of it."""
 
 from foreseal.schema.base import Omitted, Record
+from foreseal.schema.characteristics import Counts
 from foreseal.schema.curves import Curves
-from foreseal.schema.results import JudgedCriterion, MetricInfo, Result, SensitivityAnalysis, SiteAnalysis
+from foreseal.schema.results import (
+    JudgedCriterion,
+    MetricInfo,
+    Result,
+    SampleSummary,
+    SensitivityAnalysis,
+    SiteAnalysis,
+)
 
 
 class SiteFailure(Record):
@@ -19,12 +27,23 @@ class Findings(Record):
     criteria: list[JudgedCriterion]
     baseline: Omitted[list[JudgedCriterion]] = None
     """What every standard asks, whatever the plan's criteria: `better_than_chance`, `beats_treat_all` and
-    `beats_treat_none`, each where the plan allows it. They do not count towards the verdict."""
+    `beats_treat_none`, each where the plan allows it, and
+    `beats_comparator` under `decision.combine`. They do not count towards the verdict."""
     sites: Omitted[list[SiteAnalysis]] = None
     """Present where two or more sites are large enough to name."""
     site_failures: Omitted[list[SiteFailure]] = None
+    counts: Omitted[Counts] = None
+    """Present where the plan has a decision and no row is censored."""
     metrics: list[MetricInfo]
     curves: Curves
     sensitivity_analyses: list[SensitivityAnalysis]
     remarks: list[str]
     """What a reader should know about how the numbers were computed."""
+
+
+class FurtherFindings(Findings):
+    """Those of one of the plan's further analyses."""
+
+    id: str
+    title: Omitted[str] = None
+    sample: SampleSummary

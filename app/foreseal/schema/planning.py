@@ -30,11 +30,51 @@ class Widths(Document):
     standardized_net_benefit: Omitted[Positive] = None
 
 
+class Anticipated(Document):
+    """What predictions cannot say about their outcomes. Give one."""
+
+    error_sd: Omitted[Positive] = None
+    """For a continuous outcome, the standard deviation of observed less predicted."""
+    log_error_sd: Omitted[Annotated[Positive, Field(le=10)]] = None
+    """Or that of the natural logarithm of observed over predicted."""
+    censored: Omitted[Probability] = None
+    """For a time to event, the share of patients who leave follow-up before the horizon."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if len(self.model_dump()) != 1:
+            raise ValueError("give exactly one of: error_sd, log_error_sd, censored")
+        return self
+
+
+class ValueWidths(Document):
+    """The wanted full width of each 95% interval, for a continuous outcome."""
+
+    mean_error: Omitted[Positive] = None
+    calibration_slope: Omitted[Positive] = None
+    r_squared: Omitted[Positive] = None
+
+
+class ValueSampleSizeRequest(Document):
+    error_sd: Positive
+    """The anticipated standard deviation of observed less predicted."""
+    r_squared: Probability
+    widths: ValueWidths
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.widths.model_dump():
+            raise ValueError("widths: give at least one")
+        return self
+
+
 class SampleSizeRequest(Document):
     prevalence: Probability
     auroc: Annotated[Number, Field(ge=0.5, lt=1)]
     risks: Risks
     threshold: Omitted[Probability] = None
+    censored: Omitted[Probability] = None
+    """For a time to event, the share who leave follow-up before the horizon. `prevalence` is the risk by then."""
     widths: Widths
 
     @model_validator(mode="after")

@@ -1,14 +1,32 @@
 """The validation plan. Rules that need the model or the dataset are in `engine`."""
 
+import json
+import re
+from datetime import timedelta
 from decimal import Decimal
+from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Discriminator, Field, Strict, Tag, model_validator
+from pydantic import (
+    Discriminator,
+    Field,
+    JsonValue,
+    Strict,
+    StringConstraints,
+    Tag,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from foreseal.schema.base import Column, Document, Flag, Id, Level, Name, Number, Omitted, Positive, Probability, Prose
+from foreseal.schema.faults import describe_faults
 from foreseal.schema.formats import Format
+from foreseal.schema.recorded import read_recorded
 
 Confidence = Annotated[Number, Field(ge=0.5, le=0.999)]
+_DURATION = r"^P(?:([0-9]{1,4})D)?(?:T(?:([0-9]{1,5})H)?(?:([0-9]{1,6})M)?(?:([0-9]{1,8})S)?)?$"
 ReferenceKind = Literal["tissue", "adjudication", "follow_up", "measurement", "registry_code", "management_decision"]
 Scale = Literal["probability", "percent", "decision", "score", "value"]
 
@@ -82,15 +100,18 @@ Consequence = Annotated[Annotated[Positive, Tag("[fixed]")] | Annotated[PerPatie
 
 
 class Decision(Document):
-    """The action that the model informs. Give `threshold`, or `benefit` and `harm`, or one `flag_` limit."""
+    """The action that the model informs. Give `threshold`, or `benefit` and `harm`, or `flag_` limits."""
 
     threshold: Omitted[Probability] = None
     benefit: Omitted[Consequence] = None
     harm: Omitted[Consequence] = None
     flag_at_or_above: Omitted[Number] = None
     flag_below: Omitted[Number] = None
+    """With `flag_at_or_above`, it makes a window, outside which a value is flagged."""
     rationale: Prose
     comparator: Omitted[Comparator] = None
+    combine: Omitted[Literal["or", "and"]] = None
+    """The model acts together with the comparator: where either of them would, or only where both would."""
     cutoff: Omitted[Number] = None
     """Act where the prediction is at least this, instead of at the threshold."""
     cost: Omitted[Annotated[Number, Field(ge=0)]] = None
@@ -105,6 +126,12 @@ class Decision(Document):
         return isinstance(self.benefit, PerPatient) or isinstance(self.harm, PerPatient)
 
     @property
+    def window(self) -> tuple[float, float] | None:
+        """The two limits, if both are given."""
+        low, high = self.flag_below, self.flag_at_or_above
+        return None if low is None or high is None else (low, high)
+
+    @property
     def risk_threshold(self) -> float | None:
         """t, worked out in decimals. None for a `flag_` limit, and where each patient has their own."""
         if isinstance(self.benefit, float) and isinstance(self.harm, float):
@@ -116,9 +143,11 @@ class Decision(Document):
     def _check(self) -> Self:
         if (self.benefit is None) != (self.harm is None):
             raise ValueError("benefit and harm go together")
-        ways = (self.threshold, self.benefit, self.flag_at_or_above, self.flag_below)
-        if sum(way is not None for way in ways) != 1:
-            raise ValueError("give exactly one of: threshold, benefit and harm, flag_at_or_above, flag_below")
+        limit = self.flag_at_or_above if self.flag_below is None else self.flag_below
+        if sum(way is not None for way in (self.threshold, self.benefit, limit)) != 1:
+            raise ValueError("give exactly one of: threshold, benefit and harm, or one or both flag_ limits")
+        if self.window and self.window[0] >= self.window[1]:
+            raise ValueError("flag_below must be less than flag_at_or_above, or every value is flagged")
         return self
 
 
@@ -136,6 +165,22 @@ class Trial(Document):
     cluster: Omitted[Column] = None
 
 
+class Bands(Document):
+    """A column of numbers as a subgroup. Each cut is the lowest value of a band."""
+
+    column: Column
+    cuts: list[Number] = Field(min_length=1, max_length=20)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if any(low >= high or f"{low:.12g}" == f"{high:.12g}" for low, high in pairwise(self.cuts)):
+            raise ValueError("each cut must be above the one before")
+        return self
+
+
+Grouping = Annotated[Annotated[Column, Tag("[fixed]")] | Annotated[Bands, Tag("[by_column]")], _ONE_FORM]
+
+
 class Design(Document):
     separation: list[Literal["patient", "site", "time"]]
     """What the plan claims about development and validation data."""
@@ -147,7 +192,9 @@ class Design(Document):
     """Needed where patients repeat: count every row, do so with each patient weighing the same, or keep one row."""
     unit: Omitted[Column] = None
     horizon: Omitted[Positive] = None
-    subgroups: list[Column] = []
+    lead_time: Omitted[Annotated[str, StringConstraints(max_length=40)]] = None
+    """An ISO 8601 duration such as PT1H. A row that gives less warning of its event than this cannot act."""
+    subgroups: list[Grouping] = []
     target_population: Omitted[TargetPopulation] = None
     weights: Omitted[Column] = None
     prevalence: Omitted[Probability] = None
@@ -159,8 +206,22 @@ class Design(Document):
     sites: Omitted[Literal["these", "new"]] = None
     """Whether intervals speak of the cohort's own sites, which is the default, or of the average of sites like them."""
 
+    @property
+    def subgroup_columns(self) -> list[str]:
+        return [each.column if isinstance(each, Bands) else each for each in self.subgroups]
+
+    @property
+    def least_warning(self) -> timedelta | None:
+        """`lead_time` as a length of time."""
+        if not (parts := re.fullmatch(_DURATION, self.lead_time or "")):
+            return None
+        days, hours, minutes, seconds = map(int, parts.groups("0"))
+        return timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds)
+
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if self.lead_time is not None and not self.least_warning:
+            raise ValueError("lead_time must be a duration above 0, such as PT30M, PT1H or P2D")
         if not self.separation and not self.independence:
             raise ValueError("an empty separation needs independence: say in words why the data is independent")
         return self
@@ -183,6 +244,30 @@ class Subgroup(Document):
     level: Level
 
 
+class EveryLevel(Document):
+    """The criterion must be met in each level of the column."""
+
+    column: Column
+    every: Literal[True]
+
+
+class Contrast(Document):
+    """The metric in `level`, less that in `versus`."""
+
+    column: Column
+    level: Level
+    versus: Level
+
+
+def _levels_meant(value: Any) -> str:
+    return "[every]" if isinstance(value, dict | Document) and "every" in dict(value) else "[one]"
+
+
+Levels = Annotated[
+    Annotated[Subgroup, Tag("[one]")] | Annotated[EveryLevel, Tag("[every]")], Discriminator(_levels_meant)
+]
+
+
 class Criterion(Document):
     id: Name
     metric: Name
@@ -192,16 +277,69 @@ class Criterion(Document):
     """Whether the whole interval, or only the estimate, must be within the bounds."""
     confidence: Omitted[Confidence] = None
     threshold: Omitted[Probability] = None
-    subgroup: Omitted[Subgroup] = None
+    subgroup: Omitted[Levels] = None
+    contrast: Omitted[Contrast] = None
     rationale: Prose
+
+    @property
+    def scope(self) -> Subgroup | EveryLevel | Contrast | None:
+        """None for a criterion on the whole cohort."""
+        return self.subgroup or self.contrast
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if self.subgroup and self.contrast:
+            raise ValueError("give subgroup or contrast, not both")
         if self.at_least is None and self.at_most is None:
             raise ValueError("give at_least, at_most or both")
         if self.at_least is not None and self.at_most is not None and self.at_least >= self.at_most:
             raise ValueError("at_least must be below at_most, or the criterion cannot pass")
         return self
+
+
+Changes = dict[str, JsonValue]
+
+
+class FurtherAnalysis(Document):
+    """The plan with some fields overridden. The one unblinding opens it too, and its criteria count in the verdict."""
+
+    id: Id
+    title: Omitted[Name] = None
+    predictions: Omitted[Predictions] = None
+    decision: Omitted[Changes] = None
+    """Fields that replace those of the plan's decision. Null takes one away."""
+    design: Omitted[Changes] = None
+    """Fields that replace those of the plan's design. Null takes one away."""
+    criteria: Omitted[list[Criterion]] = None
+    """The plan's own criteria are not inherited."""
+
+
+_CHANGEABLE: dict[str, type[Decision | Design]] = {"decision": Decision, "design": Design}
+
+
+def _overridden(name: str, part: Document | None, changes: Changes) -> dict[str, Any]:
+    """The fields of the plan's decision or design, with the changes made."""
+    fields = (part.model_dump(mode="json") if part else {}) | changes
+    return {
+        key: value for key, value in fields.items() if value is not None or key not in _CHANGEABLE[name].model_fields
+    }
+
+
+def _checked(analysis: FurtherAnalysis, plan: dict[str, Any]) -> FurtherAnalysis:
+    """Holds the changes to the rules for the fields that they replace, and spells them as those would be stored."""
+    spelt = {}
+    for name, shape in _CHANGEABLE.items():
+        if not (changes := getattr(analysis, name)) or name not in plan:  # a faulty part is reported by itself
+            continue
+        if type(plan[name]) not in (shape, type(None)):  # a study file's is checked once its files and models have ids
+            continue
+        try:
+            fields = shape.model_validate(_overridden(name, plan[name], changes)).model_dump(mode="json")
+        except ValidationError as error:
+            faults = describe_faults([{**fault, "loc": (name, *fault["loc"])} for fault in error.errors()])
+            raise ValueError(f"in '{analysis.id}', {faults.removesuffix('.')}") from None
+        spelt[name] = {key: fields.get(key) for key in changes}
+    return analysis.model_copy(update=spelt)
 
 
 class Plan(Document):
@@ -214,10 +352,35 @@ class Plan(Document):
     design: Design
     analysis: Analysis = Analysis()
     criteria: list[Criterion] = Field(min_length=1)
+    analyses: Omitted[Annotated[list[FurtherAnalysis], Field(max_length=10)]] = None
+
+    @property
+    def all_criteria(self) -> list[Criterion]:
+        """Its own, and then those of each further analysis."""
+        return [*self.criteria, *(each for analysis in self.analyses or [] for each in analysis.criteria or [])]
+
+    def varied(self, analysis: FurtherAnalysis) -> "Plan":
+        """One of its further analyses, as a plan of its own."""
+        parts = {
+            name: read_recorded(shape, json.dumps(_overridden(name, getattr(self, name), changes)), "the plan")
+            for name, shape in _CHANGEABLE.items()
+            if (changes := getattr(analysis, name))
+        }
+        predictions = analysis.predictions or self.predictions
+        return self.model_copy(
+            update={**parts, "predictions": predictions, "criteria": analysis.criteria or [], "analyses": None}
+        )
+
+    @field_validator("analyses")
+    @classmethod
+    def _check_analyses(cls, given: list[FurtherAnalysis] | None, info: ValidationInfo) -> list[FurtherAnalysis] | None:
+        if given and len({analysis.id for analysis in given}) < len(given):
+            raise ValueError("each needs an id of its own")
+        return [_checked(analysis, info.data) for analysis in given] if given else None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if len({criterion.id for criterion in self.criteria}) < len(self.criteria):
+        if len({criterion.id for criterion in self.all_criteria}) < len(self.all_criteria):
             raise ValueError("criteria: each needs an id of its own")
         return self
 

@@ -7,9 +7,10 @@ from pydantic import AwareDatetime, Discriminator, Tag
 from foreseal.schema.base import Id, Omitted, Record
 from foreseal.schema.log import Receipt
 from foreseal.schema.models import Model, ModelView
-from foreseal.schema.planning import MissingOutcomeFit
+from foreseal.schema.planning import Anticipated, MissingOutcomeFit
 from foreseal.schema.plans import Plan
 from foreseal.schema.report import AmendmentRecord, Check, Look, OtherPlan
+from foreseal.schema.results import BlindSample
 from foreseal.schema.standards import Shortfall, Standard
 
 PlanState = Literal["registered", "withdrawn", "evaluated"]
@@ -65,6 +66,8 @@ class PreviewRequest(Plan):
     model: Annotated[Annotated[Id, Tag("[by_id]")] | Annotated[Model, Tag("[whole]")], Discriminator(_form)]  # type: ignore[assignment]
     standard: Omitted[Standard] = None
     """The caller's own standard, to find the plan's shortfalls against."""
+    anticipated: Omitted[Anticipated] = None
+    """What the assurance should assume about errors or censoring."""
     amends: Omitted[Id] = None
     """A waiting plan of the caller's, of which this would be the next version."""
 
@@ -80,6 +83,10 @@ class Preview(Record):
     look: Look | None
     """The look that unblinding would be now, with its number of rivals. Null where the rows were not reviewed."""
     other_plans: list[OtherPlan]
+    sample: Omitted[BlindSample] = None
+    """Before the exclusions that need outcome values."""
+    warnings: list[str] = []
+    """One for each criterion that would be inconclusive by the size of the study alone."""
     missing_outcomes: Omitted[MissingOutcomeFit] = None
     assurance: Assurance | None
     assurance_reason: Omitted[str] = None

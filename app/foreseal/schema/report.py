@@ -5,14 +5,15 @@ from typing import Literal
 from pydantic import AwareDatetime
 
 from foreseal.schema.base import Omitted, Record
+from foreseal.schema.characteristics import Characteristic
 from foreseal.schema.datasets import Columns, Outcome
-from foreseal.schema.findings import Findings
+from foreseal.schema.findings import Findings, FurtherFindings
 from foreseal.schema.formats import FileReading
 from foreseal.schema.model_records import RecordedEvaluation
 from foreseal.schema.model_records import Verdict as Verdict
 from foreseal.schema.plans import Plan
 from foreseal.schema.predictors import Predictor
-from foreseal.schema.results import SampleSummary
+from foreseal.schema.results import JudgedCriterion, SampleSummary
 from foreseal.schema.standards import Standard
 
 CriteriaVerdict = Literal["met", "not_met", "inconclusive"]
@@ -170,6 +171,8 @@ class Report(Findings):
     claims: Claims
     integrity: list[Check]
     sample: SampleSummary
+    characteristics: Omitted[list[Characteristic]] = None
+    analyses: Omitted[list[FurtherFindings]] = None
     blinding: Blinding
     plan: Plan
     plan_id: str
@@ -191,3 +194,8 @@ class Report(Findings):
     timeline: list[Event]
     """In log order, up to the unblinding. Every logged restore of the database is among them."""
     software: dict[str, str]
+
+    @property
+    def all_criteria(self) -> list[JudgedCriterion]:
+        """Those that decide the verdict: the primary analysis's, and then those of each further one."""
+        return [*self.criteria, *(each for analysis in self.analyses or [] for each in analysis.criteria)]

@@ -4,7 +4,7 @@ from typing import Literal
 
 from foreseal.schema.base import Omitted, Record
 from foreseal.schema.datasets import OutcomeKind
-from foreseal.schema.plans import Subgroup
+from foreseal.schema.plans import Contrast, Subgroup
 
 ClaimKind = Literal["clinical_validity", "modelled_utility", "demonstrated_benefit"]
 CriterionStatus = Literal["met", "not_met", "inconclusive", "not_evaluable"]
@@ -77,6 +77,9 @@ class JudgedCriterion(Record):
     metric: str
     threshold: Omitted[float] = None
     subgroup: Omitted[Subgroup] = None
+    every: Omitted[bool] = None
+    """True if it had to be met in each level of a column. `subgroup` is then the level that fared worst."""
+    contrast: Omitted[Contrast] = None
     status: CriterionStatus
     estimate: float | None
     lower: float | None
@@ -131,6 +134,8 @@ class LevelSize(Record):
 
     subgroup: Subgroup
     patients: int
+    events: Omitted[int] = None
+    """Patients with the event, unless they or the others are too few to show."""
 
 
 class HiddenLevels(Record):
@@ -141,17 +146,50 @@ class HiddenLevels(Record):
     rows: int
 
 
-class SampleSummary(Record):
-    """Those analysed. `cohort_rows` less the excluded rows, less `merged_rows`, is `rows`."""
+class Omissions(Record):
+    """More about the rows that were left out while blind, and the values that were filled in."""
+
+    excluded_by_column: Omitted[dict[str, int]] = None
+    """The rows left out for `missing_value`, under the first column that they lack."""
+    excluded_by_site: Omitted[dict[str, int]] = None
+    """The rows left out at each site that lost at least `min_group_size` patients' rows."""
+    emptied: Omitted[list[Subgroup]] = None
+    """The sites and levels, large enough to name, of which exclusions left no row."""
+    filled_in: Omitted[dict[str, int]] = None
+    """For each input of a model that the service scored, the rows that were scored without it."""
+
+
+class BlindSample(Omissions):
+    """The part of a sample's summary that needs no outcome value."""
 
     rows: int
     patients: int
-    events: Omitted[int] = None
-    """Rows with the event."""
-    patients_with_event: Omitted[int] = None
     excluded: list[Exclusion]
     cohort_rows: int
     cohort_patients: int
+
+
+class Quartiles(Record):
+    patients: int
+    lower: float
+    median: float
+    upper: float
+
+
+class SampleSummary(BlindSample):
+    """Those analysed. `cohort_rows` less the excluded rows, less `merged_rows`, is `rows`."""
+
+    events: Omitted[int] = None
+    """Rows with the event."""
+    patients_with_event: Omitted[int] = None
+    period: Omitted[tuple[str, str]] = None
+    """The months of the first and the last prediction."""
+    follow_up: Omitted[Quartiles] = None
+    """Each patient's longest time in follow-up, in the outcome's unit."""
+    lead_hours: Omitted[Quartiles] = None
+    """How long before their event the model first acted, among the patients with an event on whom it did."""
+    too_late: Omitted[int] = None
+    """Rows that could not act, because they gave less warning than `design.lead_time`."""
     merged_rows: int = 0
     """Rows that `design.records` folded into another row of their unit."""
     censored: Omitted[int] = None

@@ -56,6 +56,7 @@ class RequiredSettings(Document):
     prevalence: Omitted[Probability] = None
     weights: Omitted[Column] = None
     target_population: Omitted[TargetPopulation] = None
+    combine: Omitted[Literal["or", "and"]] = None
 
 
 class Standard(Document):

@@ -42,7 +42,10 @@ class _AbridgedReports:
             for id, envelope in self._deployment.exposure.envelopes(lacking).items():
                 report = open_stored(envelope)
                 overall = [result for result in report.results if result.subgroup is None]
-                found[id] = report.model_copy(update={"curves": Curves(), "results": overall, "metrics": []})
+                bare = {"curves": Curves(), "results": [], "metrics": []}
+                further = [each.model_copy(update=bare) for each in report.analyses or []]
+                kept = {"results": overall, "analyses": further, "characteristics": None}
+                found[id] = report.model_copy(update=bare | kept)
             with self._lock:
                 self._kept.update(found)
         return found
@@ -114,6 +117,6 @@ def _follows(evaluation: EvaluationHistory, of_model: Sequence[EvaluationHistory
 
 
 def _finding(report: Report) -> Literal["met", "failed", "undecided"]:
-    if any(each.rule == "interval" and each.status == "not_met" for each in report.criteria):
+    if any(each.rule == "interval" and each.status == "not_met" for each in report.all_criteria):
         return "failed"
     return "met" if report.verdict == "met" else "undecided"

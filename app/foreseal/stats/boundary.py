@@ -187,7 +187,7 @@ def disagreement_spans(data: MetricInput, low: float, high: float) -> list[Float
 
 
 def _disagree(data: MetricInput) -> Mask:
-    acts = data.unmerged.model.share
+    acts = data.sample.prediction >= acts_at(data)
     disagree: Mask = acts != (data.calibration.at_rows >= _threshold(data))
     return disagree
 

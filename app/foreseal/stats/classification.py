@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from foreseal.stats.decisions import Decisions, Group
+from foreseal.stats.decisions import Group
 from foreseal.stats.estimate import Estimate, Floats, Mask
 from foreseal.stats.metric_input import MetricInput
 from foreseal.stats.sample import Sample
@@ -33,29 +33,27 @@ def prevalence(data: MetricInput) -> Estimate:
     return replace(estimate, method="stated in the plan") if decisions.sample.stratified else estimate
 
 
-def _acted_within_outcome(decisions: Decisions) -> Group:
+def within_outcome(group: Group) -> Group:
     """A share of the events, or of the non-events, is the same whether or not the design fixed their numbers."""
-    if not decisions.sample.stratified:
-        return decisions.model
-    return replace(decisions.model, sample=replace(decisions.sample, stratified=False))
+    return replace(group, sample=replace(group.sample, stratified=False)) if group.sample.stratified else group
 
 
 def sensitivity(data: MetricInput) -> Estimate:
     """E[a y] / E[y]"""
-    acted = _acted_within_outcome(data.decisions)
+    acted = within_outcome(data.decisions.model)
     return proportion(acted, acted.events, acted.events + acted.rest.events, "there are no events")
 
 
 def specificity(data: MetricInput) -> Estimate:
     """E[(1 - a) (1 - y)] / E[1 - y]"""
-    acted = _acted_within_outcome(data.decisions)
+    acted = within_outcome(data.decisions.model)
     spared = acted.rest.non_events
     return proportion(acted, spared, spared + acted.non_events, "there are no non-events")
 
 
 def youden_index(data: MetricInput) -> Estimate:
     """Sensitivity + specificity - 1, with the interval of its linear approximation in the patients' totals."""
-    acted = _acted_within_outcome(data.decisions)
+    acted = within_outcome(data.decisions.model)
     sample, spared = acted.sample, acted.rest
     index, linear = -1.0, -sample.size
     for share, right, wrong in (
@@ -86,12 +84,16 @@ def accuracy(data: MetricInput) -> Estimate:
     return proportion(acted, acted.events + acted.rest.non_events, acted.sample.size)
 
 
-def _share_of_rows(sample: Sample, rows: Floats | Mask, pseudo: Floats) -> Estimate:
+def as_seen(sample: Sample) -> Sample:
     """For what is known of every row, censored or not."""
-    if sample.censored:
-        events = (sample.seen[1] > 0).astype(float)
-        sample = replace(sample, outcome=events, follow_up=None, censoring_weight=None, last_seen=None)
-    seen = Group(sample, rows, pseudo)
+    if not sample.censored:
+        return sample
+    events = (sample.seen[1] > 0).astype(float)
+    return replace(sample, outcome=events, follow_up=None, censoring_weight=None, last_seen=None)
+
+
+def _share_of_rows(sample: Sample, rows: Floats | Mask, pseudo: Floats) -> Estimate:
+    seen = Group(as_seen(sample), rows, pseudo)
     return proportion(seen, seen.size, seen.sample.size)
 
 

@@ -112,7 +112,7 @@ def calibration_slope(data: MetricInput) -> Estimate:
     return replace(ratio.estimate(), value=seen.value).needing(FEWEST_PATIENTS, sample.effective_size, "patients")
 
 
-def _log_ratio(sample: Sample) -> Floats:
+def log_ratio(sample: Sample) -> Floats:
     if min(sample.prediction[0], sample.outcome.min()) <= 0:
         raise Undefined("a ratio needs every prediction and every outcome to be positive")
     return np.log(sample.prediction) - np.log(sample.outcome)
@@ -120,16 +120,16 @@ def _log_ratio(sample: Sample) -> Floats:
 
 def geometric_mean_ratio(data: MetricInput) -> Estimate:
     """exp E[log(q / y)]"""
-    return unbounded_mean(data.sample, _log_ratio(data.sample)).map(np.exp)
+    return unbounded_mean(data.sample, log_ratio(data.sample)).map(np.exp)
 
 
 def fold_error(data: MetricInput) -> Estimate:
     """exp E[|log(q / y)|]"""
-    return unbounded_mean(data.sample, np.abs(_log_ratio(data.sample))).map(np.exp)
+    return unbounded_mean(data.sample, np.abs(log_ratio(data.sample))).map(np.exp)
 
 
 def within_fold(data: MetricInput) -> Estimate:
     """The share of rows whose prediction is within the plan's factor of the outcome."""
     # The margin keeps a ratio typed as exactly the fold, such as 0.3 against 0.1 at 3, inside it.
-    within = np.abs(_log_ratio(data.sample)) <= np.log(data.fold) + 1e-12
+    within = np.abs(log_ratio(data.sample)) <= np.log(data.fold) + 1e-12
     return risk(replace(data.sample, outcome=within.astype(float)))

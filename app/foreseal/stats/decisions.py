@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -25,6 +26,8 @@ class Policy:
     benefit: float = 1.0
     cost: float = 0.0
     capacity: float = 1.0
+    combine: Literal["or", "and"] | None = None
+    """Whether the model's action is joined with the comparator's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,13 +141,16 @@ class Decisions:
         else:
             acts = sample.comparator >= _cut(sample, policy.comparator_cutoff, threshold)
             comparator = Group(sample, acts, PSEUDO_COMPARATOR_ACTS)
+        if policy.combine:
+            join = np.maximum if policy.combine == "or" else np.minimum
+            model = Group(sample, join(model.share, comparator.share), join(model.pseudo, comparator.pseudo))
         return cls(sample, policy, threshold, everyone, model, comparator)
 
     def at(self, threshold: float | None) -> "Decisions":
         """At another threshold, keeping the groups that do not move with it, whose totals are costly."""
         moved = Decisions.of(self.sample, self.policy, threshold)
         follows = self.sample.comparator is not None and self.policy.comparator_cutoff is None
-        model = moved.model if self.policy.cutoff is None else self.model
+        model = moved.model if self.policy.cutoff is None or (follows and self.policy.combine) else self.model
         return replace(self, threshold=threshold, model=model, comparator=(moved if follows else self).comparator)
 
     @property

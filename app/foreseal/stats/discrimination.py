@@ -14,15 +14,21 @@ DELONG_FROM = 20
 """DeLong's interval holds its error rate from this many misranked patients: the rarer outcome's, times 1 - AUROC."""
 
 
-def auroc(data: MetricInput) -> Estimate:
-    """The mean placement of the events. Each row counts as y of an event and 1 - y of a non-event."""
-    sample = data.sample.censoring_weighted
+def placed(sample: Sample) -> tuple[float, Floats, tuple[Floats, Floats]]:
+    """The area, each row's placement as an event, and its influences on the area as a non-event and as an event."""
     y, prevalence = sample.outcome, sample.mean(sample.outcome)
     if not (all(rows.any() for rows in sample.seen) and 0 < prevalence < 1):
         raise Undefined("every row has the same outcome")
     as_event, as_non_event = _placements(sample)
     area = float(np.clip(sample.mean(y * as_event) / prevalence, 0, 1))
-    influences = (1 - y) * (as_non_event - area) / (1 - prevalence), y * (as_event - area) / prevalence
+    return area, as_event, ((1 - y) * (as_non_event - area) / (1 - prevalence), y * (as_event - area) / prevalence)
+
+
+def auroc(data: MetricInput) -> Estimate:
+    """The mean placement of the events. Each row counts as y of an event and 1 - y of a non-event."""
+    sample = data.sample.censoring_weighted
+    area, as_event, influences = placed(sample)
+    prevalence = sample.mean(sample.outcome)
     of_outcome = np.where(PSEUDO_EVENT == 1, prevalence, 1 - prevalence)
     # Rows with large weights may happen to have no event, so patients are also counted in pseudo-patients' weights.
     rarer = min(sample.effective_rarer, *(sample.mass.sum() * of_outcome / sample.pseudo_weight_by_outcome))

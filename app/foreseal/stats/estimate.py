@@ -11,6 +11,7 @@ Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 Limits = tuple[float, float]
 
+TOO_SMALL = "the interval holds its error rate only from"
 _STEP = 1e-3
 """Of a numerical derivative, in standard errors."""
 
@@ -67,7 +68,5 @@ class Estimate:
         found = round(found, 6)
         if found >= least:
             return self
-        caution = (
-            f"the interval holds its error rate only from {least} {what}; there are in effect {np.floor(found):.0f}"
-        )
+        caution = f"{TOO_SMALL} {least} {what}; there are in effect {np.floor(found):.0f}"
         return replace(self, caution=caution)

@@ -27,6 +27,14 @@ class Needs(Flag):
     """One threshold for all patients."""
     CAPACITY = auto()
     TRIAL = auto()
+    COMPARATOR = auto()
+    """A comparator that is a column or a model."""
+    COMPARATOR_RANKING = auto()
+    COMPARATOR_RISKS = auto()
+    WINDOW = auto()
+    """Both limits for a continuous outcome."""
+    AS_PREDICTED = auto()
+    """Predictions that no lead time has silenced, so that their calibration means something."""
 
 
 @dataclass(frozen=True)

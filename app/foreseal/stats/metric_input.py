@@ -20,6 +20,7 @@ class MetricInput:
     error_cap: float | None = None
     min_group_size: int = 1
     """No metric describes fewer patients than this, where it picks its rows by their predictions."""
+    window: tuple[float, float] | None = None
     caution: str | None = None
     """Why no interval from this sample is known to hold its error rate."""
 

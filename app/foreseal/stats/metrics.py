@@ -5,8 +5,9 @@ from math import inf
 
 from foreseal.schema.datasets import OutcomeKind
 from foreseal.schema.results import MetricInfo
-from foreseal.stats import boundary, calibration, classification, continuous, discrimination, trial, utility
+from foreseal.stats import boundary, calibration, classification, comparison, continuous, discrimination, trial, utility
 from foreseal.stats.metric import Formula, Metric, Needs
+from foreseal.stats.window import Side, on_side
 
 SHARE = (0.0, 1.0)
 POSITIVE = (0.0, inf)
@@ -36,8 +37,18 @@ _cost = partial(_utility, span=POSITIVE, ideal="lower")
 _valid = partial(Metric, claim="clinical_validity")
 _agreement = partial(_valid, needs=Needs.ACTIONS, unit="proportion", span=SHARE, ideal="higher", scale="logit")
 _fit = partial(_valid, needs=Needs.RISKS)
-_boundary = partial(_valid, needs=AT_THRESHOLD | Needs.RANKING)
+_boundary = partial(_valid, needs=AT_THRESHOLD | Needs.RANKING | Needs.AS_PREDICTED)
 _trial = partial(Metric, needs=Needs.TRIAL, claim="demonstrated_benefit")
+_theirs = partial(_agreement, needs=Needs.ACTIONS | Needs.COMPARATOR, ideal=None, claim=None)
+_paired = partial(_valid, needs=Needs.ACTIONS | Needs.COMPARATOR, unit="proportion", span=(-1.0, 1.0), ideal="higher")
+
+_OF_FLAGS = {
+    "sensitivity": ("Sensitivity", classification.sensitivity),
+    "specificity": ("Specificity", classification.specificity),
+    "ppv": ("Positive predictive value", classification.ppv),
+    "npv": ("Negative predictive value", classification.npv),
+}
+_SIDES: tuple[Side, ...] = ("below", "above")
 
 # fmt: off
 _TABLE = (
@@ -115,6 +126,38 @@ _TABLE = (
                "The share with the event, or its risk by the horizon.",
                _events(classification.prevalence), needs=Needs.NOTHING, ideal=None, claim=None),
 
+    *(_theirs(f"{name}_comparator", f"{label} of the comparator",
+              f"The {label.lower()} of acting as the comparator does.",
+              _events(comparison.of_comparator(formula)))
+      for name, (label, formula) in (_OF_FLAGS | {"action_rate": ("Action rate", classification.action_rate)}).items()),
+    _paired("delta_sensitivity", "Sensitivity over the comparator",
+            "The model's sensitivity less the comparator's, on the same patients.",
+            _events(comparison.delta_sensitivity)),
+    _paired("delta_specificity", "Specificity over the comparator",
+            "The model's specificity less the comparator's, on the same patients.",
+            _events(comparison.delta_specificity)),
+    _paired("delta_action_rate", "Action rate over the comparator",
+            "The share of rows where the model acts, less that where the comparator does.",
+            _events(comparison.delta_action_rate), ideal=None, claim=None),
+    _theirs("auroc_comparator", "AUROC of the comparator",
+            "The AUROC of the comparator's score, before its cutoff.",
+            _events(comparison.auroc_comparator), needs=Needs.COMPARATOR_RANKING, unit="probability"),
+    _paired("delta_auroc", "AUROC over the comparator",
+            "The model's AUROC less the comparator's, on the same patients.",
+            _events(comparison.delta_auroc), needs=Needs.RANKING | Needs.COMPARATOR_RANKING, unit="probability"),
+    _theirs("brier_comparator", "Brier score of the comparator",
+            "The mean squared difference between the comparator's risk and the outcome.",
+            _events(comparison.brier_comparator), needs=Needs.COMPARATOR_RISKS, unit="squared probability",
+            scale="identity"),
+    _paired("delta_brier", "Brier score over the comparator",
+            "The model's Brier score less the comparator's, on the same patients. Below 0, the model is the better.",
+            _events(comparison.delta_brier), needs=Needs.RISKS | Needs.COMPARATOR_RISKS, unit="squared probability",
+            ideal="lower"),
+    *(_agreement(f"{name}_{side}", f"{label} {side} the window",
+                 f"The {label.lower()} of predicting that a value lies {side} the window.",
+                 _values(on_side(side, formula)), needs=Needs.ACTIONS | Needs.WINDOW)
+      for side in _SIDES for name, (label, formula) in _OF_FLAGS.items()),
+
     _agreement("auroc", "AUROC",
                "The chance that a row with the event has a higher prediction than one without. Ties count half.",
                _events(discrimination.auroc), needs=Needs.RANKING, unit="probability"),
@@ -133,6 +176,9 @@ _TABLE = (
     _fit("calibration_slope", "Calibration slope",
          "The slope of the outcome on the prediction, in log odds for a risk. Below 1, predictions are too extreme.",
          _events(calibration.calibration_slope) | _values(continuous.calibration_slope), unit="slope", ideal=1.0),
+    _fit("recalibration_intercept", "Recalibration intercept",
+         "The intercept of the line in log odds whose slope is the calibration slope.",
+         _events(calibration.recalibration_intercept), unit="log odds", ideal=0.0),
     _fit("ici", "Integrated calibration index",
          "The mean distance from predicted risk to the calibration curve. Chance alone keeps it above 0.",
          _events(calibration.ici), unit="probability", span=SHARE, ideal="lower", has_interval=False),

@@ -1,5 +1,6 @@
 """Patients needed to validate a risk model precisely: Riley and others, Stat Med 2021, doi 10.1002/sim.9025."""
 
+from collections.abc import Callable
 from math import asinh, ceil, isfinite, sqrt
 
 import numpy as np
@@ -7,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import betainc, expit, logit, ndtri, polygamma
 
 from foreseal.schema.errors import Invalid
-from foreseal.schema.planning import Risks, SampleSize, SampleSizeRequest
+from foreseal.schema.planning import Risks, SampleSize, SampleSizeRequest, ValueSampleSizeRequest
 
 _Z = 1.96
 _SLICES = 200_000
@@ -22,17 +23,27 @@ def sample_size(request: SampleSizeRequest) -> SampleSize:
         "auroc": _auroc,
         "standardized_net_benefit": _standardized_net_benefit,
     }
+    followed = 1 - (request.censored or 0)  # someone who is censored is taken to tell nothing
+    return _greatest(request.widths.model_dump(), lambda metric, width: formulas[metric](request, width) / followed)
+
+
+def value_sample_size(request: ValueSampleSizeRequest) -> SampleSize:
+    """The same for a calibrated model of a continuous outcome, from the large-sample variances under normal errors."""
+    fit, sd = request.r_squared, request.error_sd
+    of_one = {"mean_error": sd * sd, "calibration_slope": (1 - fit) / fit, "r_squared": 4 * fit * (1 - fit) ** 2}
+    return _greatest(request.widths.model_dump(), lambda metric, width: of_one[metric] / _variance(width))
+
+
+def _greatest(widths: dict[str, float], needed: Callable[[str, float], float]) -> SampleSize:
     by_metric = {}
-    for metric, width in request.widths.model_dump().items():
+    for metric, width in widths.items():
         with np.errstate(all="ignore"):
             try:
-                patients = formulas[metric](request, width)
+                patients = needed(metric, width)
             except ArithmeticError:
                 patients = np.inf
         if not (isfinite(patients) and 0 <= patients < _MOST):
-            raise Invalid(
-                f"widths.{metric}: no feasible study reaches this width, with this prevalence and these risks"
-            )
+            raise Invalid(f"widths.{metric}: no feasible study reaches this width, with what is anticipated")
         by_metric[metric] = max(1, ceil(patients))
     return SampleSize(patients=max(by_metric.values()), by_metric=by_metric)
 

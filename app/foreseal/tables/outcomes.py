@@ -4,7 +4,14 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from foreseal.schema.datasets import BinaryOutcome, ContinuousOutcome, Dataset, Outcome, TimeToEventOutcome
+from foreseal.schema.datasets import (
+    BinaryOutcome,
+    ContinuousOutcome,
+    Dataset,
+    Outcome,
+    TimeToEventOutcome,
+    event_levels,
+)
 from foreseal.schema.errors import BadData
 from foreseal.schema.matching import level_key
 from foreseal.tables.archive import Archive, pack
@@ -103,14 +110,14 @@ def extract_outcomes(table: Table, outcome: Outcome, ids: pl.DataFrame | None) -
 
 def _binary(table: Table, outcome: BinaryOutcome) -> pl.DataFrame:
     levels = table.levels(outcome.column)
-    non_event = outcome.non_event
+    non_event, events = outcome.non_event, event_levels(outcome)
     if non_event is None:
         counts = levels.drop_nulls().alias("level").value_counts().sort("count", "level", descending=[True, False])
         # A format with true nulls keeps NA as a level, but nobody means it as the absence of the event.
-        never = set(map(level_key, (outcome.event, *USUAL_MARKS)))
+        never = set(map(level_key, (*events, *USUAL_MARKS)))
         others = (level for level in counts["level"] if level_key(level) not in never)
-        non_event = next(others, outcome.event)
-    codes = encode_levels(levels, {non_event: 0, outcome.event: 1})
+        non_event = next(others, events[0])
+    codes = encode_levels(levels, {non_event: 0, **dict.fromkeys(events, 1)})
     table.refuse(
         outcome.column,
         levels.is_not_null() & codes.is_null(),
@@ -133,7 +140,8 @@ def _continuous(table: Table, outcome: ContinuousOutcome) -> pl.DataFrame:
 def _time_to_event(table: Table, outcome: TimeToEventOutcome) -> pl.DataFrame:
     time, levels = table.numbers(outcome.time), table.levels(outcome.status)
     table.refuse(outcome.time, time < 0, "is negative, and follow-up starts at the prediction")
-    status = encode_levels(levels, {outcome.censored: 0, outcome.event: 1, **dict.fromkeys(outcome.competing, 2)})
+    events = dict.fromkeys(event_levels(outcome), 1)
+    status = encode_levels(levels, {outcome.censored: 0, **events, **dict.fromkeys(outcome.competing, 2)})
     table.refuse(
         outcome.status,
         levels.is_not_null() & status.is_null(),

@@ -20,26 +20,31 @@ from foreseal.api.dependencies import (
 )
 from foreseal.api.examples import example
 from foreseal.api.heavy_work import heavy
+from foreseal.api.pages import page_response
 from foreseal.api.problems import documented
-from foreseal.render import render_html, render_pdf
+from foreseal.render import render_html, render_pdf, results_csv
 from foreseal.schema import errors
 from foreseal.schema.access import Caller
 from foreseal.schema.evaluations import Bundle, Correction, EvaluationView, Note, NoteView, Unblinding
 from foreseal.schema.log import Envelope
 from foreseal.schema.pages import Page
+from foreseal.schema.report import Report
 from foreseal.service.deployment import Deployment
 from foreseal.service.protocol import corrections, evaluations, unblinding
 from foreseal.service.protocol.progress import progress
 
 router = guarded_router("/v1/evaluations", "Evaluations")
 
-_PAGE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 _PENDING = documented(errors.ReportPending)
 _REFUSALS = (
     *(errors.DataPending, errors.PlanChanged, errors.PlanWithdrawn, errors.NotIndependent, errors.Erased),
     *(errors.Invalid, errors.UnsoundPlan, errors.BadData, errors.BadModel, errors.MissingExtra),
 )
 _CORRECTION_REFUSALS = (errors.Conflict, errors.ReportPending, errors.Erased, errors.Invalid, errors.BadData)
+
+
+class CsvResponse(Response):
+    media_type = "text/csv"
 
 
 class PdfResponse(Response):
@@ -118,8 +123,21 @@ def get_report(deployment: DeploymentDep, caller: CallerDep, id: PathId) -> Resp
 @router.get("/{id}/report.html", response_class=HTMLResponse, responses=_PENDING)
 @heavy
 def get_report_page(deployment: DeploymentDep, caller: CallerDep, id: PathId) -> HTMLResponse:
-    page = render_html(*evaluations.get_report(deployment, caller, id))
-    return HTMLResponse(page, headers={"Content-Security-Policy": _PAGE_POLICY})
+    return page_response(render_html(*evaluations.get_report(deployment, caller, id)))
+
+
+@router.get("/{id}/report.json", responses=_PENDING)
+@heavy
+def get_report_predicate(deployment: DeploymentDep, caller: CallerDep, id: PathId) -> Report:
+    """What the envelope holds, without its signature. The evaluation says how the report stands now."""
+    return evaluations.get_report(deployment, caller, id)[0]
+
+
+@router.get("/{id}/results.csv", response_class=CsvResponse, responses=_PENDING)
+@heavy
+def get_results_table(deployment: DeploymentDep, caller: CallerDep, id: PathId) -> CsvResponse:
+    """One row for each result of each analysis."""
+    return CsvResponse(results_csv(evaluations.get_report(deployment, caller, id)[0]))
 
 
 @router.get("/{id}/report.pdf", response_class=PdfResponse, responses=_PENDING | documented(errors.MissingExtra))

@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from fastapi import Query, Response
+from fastapi.responses import HTMLResponse
 
 from foreseal.api.dependencies import (
     CallerDep,
@@ -16,7 +17,9 @@ from foreseal.api.dependencies import (
 )
 from foreseal.api.examples import example
 from foreseal.api.heavy_work import heavy
+from foreseal.api.pages import page_response
 from foreseal.api.problems import documented
+from foreseal.render import render_plan
 from foreseal.schema.datasets import Reason
 from foreseal.schema.errors import (
     BadData,
@@ -72,6 +75,12 @@ def get_plan(
     version: Annotated[int | None, Query(description="The latest, unless given.")] = None,
 ) -> PlanView:
     return plan_views.get_plan(deployment, caller, id, version)
+
+
+@router.get("/{id}/plan.html", response_class=HTMLResponse)
+def get_plan_page(deployment: DeploymentDep, caller: CallerDep, id: PathId) -> HTMLResponse:
+    """The latest version in words, for a board to read before unblinding."""
+    return page_response(render_plan(*plan_views.get_plan_in_full(deployment, caller, id)))
 
 
 @router.post("/{id}/amendments", status_code=201, responses=repeatable(PlanView, PlanLocked, PlanWithdrawn, *_REFUSALS))

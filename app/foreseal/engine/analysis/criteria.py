@@ -1,17 +1,20 @@
 """Judging a criterion."""
 
 from collections.abc import Iterable, Sequence
-from math import inf
+from math import hypot, inf
+
+import polars as pl
 
 from foreseal.engine.analysis.estimates import Estimator, Measure, Wanted, estimator_of, round_significant
 from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.matching import column_key, level_key
-from foreseal.schema.plans import Criterion, Subgroup
+from foreseal.schema.plans import Criterion, EveryLevel, Subgroup
 from foreseal.schema.results import CriterionStatus, JudgedCriterion
 from foreseal.stats.metrics import METRICS
 
 Place = tuple[str, str] | None
+RANK: dict[CriterionStatus, int] = {"not_met": 0, "not_evaluable": 1, "inconclusive": 2, "met": 3}
 
 
 def place(subgroup: Subgroup | None) -> Place:
@@ -45,11 +48,18 @@ def status_of(criterion: Criterion, measure: Measure) -> CriterionStatus:
     return "not_met" if upper < at_least or lower > at_most else "inconclusive"
 
 
+def confidence_of(spec: AnalysisSpec, criterion: Criterion) -> float:
+    return spec.shared_among_rivals(criterion.confidence or spec.plan.analysis.confidence)
+
+
 def judge(spec: AnalysisSpec, criterion: Criterion, estimator: Estimator) -> JudgedCriterion:
     """Estimates the criterion's metric, at its confidence shared among the rivals, and holds it to the bounds."""
     metric, threshold = METRICS[criterion.metric], spec.threshold_of(criterion)
-    confidence = spec.shared_among_rivals(criterion.confidence or spec.plan.analysis.confidence)
-    measure = estimator.measure(metric, threshold, confidence)
+    return _judged(spec, criterion, estimator.measure(metric, threshold, confidence_of(spec, criterion)))
+
+
+def _judged(spec: AnalysisSpec, criterion: Criterion, measure: Measure) -> JudgedCriterion:
+    metric, threshold = METRICS[criterion.metric], spec.threshold_of(criterion)
     status = status_of(criterion, measure)
     (at_least, at_most), (lower, upper) = bounds(criterion), _ends(measure.lower, measure.upper)
     crosses = metric.has_interval and (lower < at_least or upper > at_most)
@@ -57,7 +67,8 @@ def judge(spec: AnalysisSpec, criterion: Criterion, estimator: Estimator) -> Jud
         id=criterion.id,
         metric=criterion.metric,
         threshold=threshold,
-        subgroup=criterion.subgroup,
+        subgroup=criterion.subgroup if isinstance(criterion.subgroup, Subgroup) else None,
+        contrast=criterion.contrast,
         status=status,
         estimate=measure.estimate,
         lower=measure.lower,
@@ -65,7 +76,7 @@ def judge(spec: AnalysisSpec, criterion: Criterion, estimator: Estimator) -> Jud
         at_least=criterion.at_least,
         at_most=criterion.at_most,
         rule=criterion.rule,
-        confidence=confidence,
+        confidence=confidence_of(spec, criterion),
         imprecise=status == "met" and crosses,
         rationale=criterion.rationale,
         reason=measure.reason,
@@ -79,16 +90,82 @@ def judged_metrics(spec: AnalysisSpec, criteria: Iterable[Criterion], also: Sequ
     return [(METRICS[name], threshold) for name, threshold in dict.fromkeys(asked)]
 
 
+def parts_of(cohort: AnalysisSet, criterion: Criterion) -> list[Subgroup | None]:
+    """The groups of rows in which the criterion's metric is estimated. None stands for the whole cohort."""
+    if contrast := criterion.contrast:
+        return [Subgroup(column=contrast.column, level=level) for level in (contrast.level, contrast.versus)]
+    if isinstance(every := criterion.subgroup, EveryLevel):
+        levels = cohort.rows[cohort.column_of(column_key(every.column))].drop_nulls().unique().sort()
+        return [Subgroup.model_construct(column=every.column, level=level) for level in levels]
+    return [every]
+
+
+def judge_parts(
+    spec: AnalysisSpec, criterion: Criterion, parts: Sequence[tuple[Subgroup | None, Estimator]], *, apart: bool = True
+) -> JudgedCriterion:
+    """From an estimator for each of `parts_of`. `apart` says whether the parts are independent of each other."""
+    if criterion.contrast:
+        return _judged(spec, criterion, _contrast(spec, criterion, [each for _, each in parts], apart=apart))
+    if not isinstance(criterion.subgroup, EveryLevel):
+        return judge(spec, criterion, parts[0][1])
+    # All levels must be met, so none needs more confidence for a false approval to stay as rare.
+    judged = [judge(spec, criterion, each).model_copy(update={"subgroup": level}) for level, each in parts]
+    none = _judged(spec, criterion, Measure(reason="no level is large enough to analyse"))
+    worst = min(
+        judged, key=lambda each: (RANK[each.status], not each.imprecise, _margin(criterion, each)), default=none
+    )
+    return worst.model_copy(update={"every": True})
+
+
+def _margin(criterion: Criterion, judged: JudgedCriterion) -> float:
+    """How far within its bounds the estimate is or, under the interval rule, the whole interval."""
+    ends = (judged.lower, judged.upper) if criterion.rule == "interval" else (judged.estimate, judged.estimate)
+    (at_least, at_most), (lower, upper) = bounds(criterion), _ends(*ends)
+    return min(inf if at_least == -inf else lower - at_least, inf if at_most == inf else at_most - upper)
+
+
+def _contrast(spec: AnalysisSpec, criterion: Criterion, estimators: list[Estimator], *, apart: bool) -> Measure:
+    """The first level's metric less the second's.
+
+    For independent levels, the distances from each estimate to its limits are added in squares (the method of variance
+    estimates recovery). Otherwise they are added as they are, at half the error rate each, which holds in any case.
+    """
+    metric, confidence = METRICS[criterion.metric], confidence_of(spec, criterion)
+    confidence = confidence if apart else (1 + confidence) / 2
+    first, second = (each.measure(metric, spec.threshold_of(criterion), confidence) for each in estimators)
+    reason = first.reason or second.reason
+    if first.estimate is None or second.estimate is None:
+        return Measure(reason=reason)
+    difference = first.estimate - second.estimate
+    (low, high), (other_low, other_high) = _ends(first.lower, first.upper), _ends(second.lower, second.upper)
+    sides = (first.estimate - low, other_high - second.estimate), (high - first.estimate, second.estimate - other_low)
+    down, up = (hypot(*side) if apart else sum(side) for side in sides)
+    estimate, lower, upper = map(round_significant, (difference, difference - down, difference + up))
+    return Measure(estimate, lower, upper, reason=reason, decisive=first.decisive and second.decisive)
+
+
+def _apart(cohort: AnalysisSet, parts: Sequence[Subgroup | None]) -> bool:
+    """Whether no patient, cluster or sampled site has rows in two of the parts."""
+    unit = "site" if cohort.spec.new_sites else "cluster" if "cluster" in cohort.rows.columns else "patient"
+    units = pl.concat([cohort.rows.filter(cohort.membership(part))[unit].unique() for part in parts if part])
+    return units.n_unique() == len(units)
+
+
 def judge_all(
     cohort: AnalysisSet, criteria: Sequence[Criterion], overall: Estimator | None = None
 ) -> list[JudgedCriterion]:
-    """Judges each criterion on its own subgroup, or on the whole cohort."""
+    """Judges each criterion on its own levels, or on the whole cohort."""
     estimators: dict[Place, Estimator] = {None: overall} if overall else {}
-    judged = []
-    for criterion in criteria:
-        where, subgroup = place(criterion.subgroup), criterion.subgroup
-        if where not in estimators:
+
+    def estimator(subgroup: Subgroup | None) -> Estimator:
+        if (where := place(subgroup)) not in estimators:
             rows = cohort.rows.filter(cohort.membership(subgroup)) if subgroup else None
             estimators[where] = estimator_of(cohort, rows, judged_metrics(cohort.spec, criteria))
-        judged.append(judge(cohort.spec, criterion, estimators[where]))
-    return judged
+        return estimators[where]
+
+    def judged(criterion: Criterion) -> JudgedCriterion:
+        parts = parts_of(cohort, criterion)
+        apart = criterion.contrast is None or _apart(cohort, parts)
+        return judge_parts(cohort.spec, criterion, [(part, estimator(part)) for part in parts], apart=apart)
+
+    return list(map(judged, criteria))

@@ -24,6 +24,7 @@ from foreseal.schema.curves import (
 )
 from foreseal.stats import boundary
 from foreseal.stats.classification import risk
+from foreseal.stats.continuous import log_ratio
 from foreseal.stats.decision_curve import THRESHOLDS, decision_curve
 from foreseal.stats.estimate import Floats, Undefined
 from foreseal.stats.grouping import Cuts
@@ -61,9 +62,10 @@ def draw_curves(cohort: AnalysisSet, data: MetricInput) -> Curves:
     return Curves(
         decision=drawn(bool(thresholds), lambda: _decision(spec, data, thresholds)),
         distribution=drawn(ranked, lambda: _distribution(data.sample, cuts)),
-        calibration=drawn(ranked, lambda: _calibration(spec, data, cuts)),
+        calibration=drawn(ranked and Needs.AS_PREDICTED in spec.supplies, lambda: _calibration(spec, data, cuts)),
         agreement=drawn(spec.scale == "value", lambda: _agreement(sample, cuts)),
-        errors=drawn(spec.scale == "value", lambda: _errors(sample, least)),
+        errors=drawn(spec.scale == "value", lambda: _errors(sample, sample.prediction - sample.outcome, least, "less")),
+        log_errors=drawn(spec.scale == "value", lambda: _errors(sample, log_ratio(sample) / np.log(2), least, "over")),
         arms=_arms(cohort, data.sample),
     )
 
@@ -177,11 +179,10 @@ def _distribution(sample: Sample, cuts: Cuts) -> Histogram:
     return _histogram(cuts, {"Event": sample.mass * events, "No event": sample.mass * non_events})
 
 
-def _errors(sample: Sample, least: int) -> Histogram:
-    errors = sample.prediction - sample.outcome
+def _errors(sample: Sample, errors: Floats, least: int, relation: str) -> Histogram:
     order = np.argsort(errors)
     by_error = sample.select(order)
-    return _histogram(Cuts(errors[order], by_error.patient, least), {"Predicted less observed": by_error.mass})
+    return _histogram(Cuts(errors[order], by_error.patient, least), {f"Predicted {relation} observed": by_error.mass})
 
 
 def _agreement(sample: Sample, cuts: Cuts) -> list[AgreementGroup]:

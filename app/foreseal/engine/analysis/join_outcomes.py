@@ -2,17 +2,21 @@
 
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
+from foreseal.engine.analysis import timing
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.analysis_set.final_rows import finish_rows
+from foreseal.engine.analysis_set.omissions import emptied_levels
 from foreseal.engine.analysis_set.outcome_chance import with_chances
 from foreseal.engine.analysis_set.repeated_records import reduce_units
 from foreseal.engine.analysis_set.subgroups import absent_target_levels, size_levels
-from foreseal.engine.rows import Analysed
+from foreseal.engine.rows import GROUP, TRAIT, Analysed
 from foreseal.engine.spec import AnalysisSpec
-from foreseal.schema.results import Exclusion, SampleSummary
+from foreseal.schema.results import Exclusion, LevelSize, Omissions, SampleSummary
 from foreseal.schema.study import Study
+from foreseal.stats.disclosure import hidden_cells
 from foreseal.tables.outcome_values import OutcomeValues
 
 _AFTER_OUTCOME = (pl.col("outcome_date") < pl.col("date")).fill_null(False)
@@ -21,18 +25,27 @@ _AFTER_OUTCOME = (pl.col("outcome_date") < pl.col("date")).fill_null(False)
 def join_outcomes(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeValues) -> Analysed:
     """The rows to analyse, after the exclusions that need outcome values, with a count of all that left."""
     # A job that release 0.1.0 left unfinished has no chances of an outcome yet.
-    blind_set = replace(blind_set, rows=with_chances(AnalysisSpec(study), blind_set.rows))
+    spec = AnalysisSpec(study)
+    blind_set = replace(blind_set, rows=with_chances(spec, blind_set.rows))
     joined, excluded, below_limit = _join(study, blind_set, outcomes)
     if joined.height < blind_set.observed.height and _too_few(study, blind_set, joined):
         joined, excluded = joined.clear(), excluded | {"too_few_patients": joined.height}
-    units = reduce_units(study, joined)
+    timely = timing.without_late_scores(spec, joined)
+    units = timing.silenced(spec, reduce_units(study, timely))
     sizes, hidden = size_levels(study, units)
     unobserved = blind_set.unobserved
     rows, whole = finish_rows(study, sizes, units, unobserved), None
     if unobserved.height:
-        both = [joined.with_columns(missing=False), unobserved.with_columns(missing=True)]
-        whole = finish_rows(study, sizes, reduce_units(study, pl.concat(both, how="diagonal")))
+        both = [timely.with_columns(missing=False), unobserved.with_columns(missing=True)]
+        whole = finish_rows(study, sizes, timing.silenced(spec, reduce_units(study, pl.concat(both, how="diagonal"))))
+    omissions = Omissions.model_validate(blind_set.omissions)
+    lost = emptied_levels(study, blind_set.observed, joined) if 0 < joined.height < blind_set.observed.height else []
     sample = SampleSummary(
+        **dict(omissions) | {"emptied": [*(omissions.emptied or []), *lost] or None},
+        period=timing.period(spec, units),
+        follow_up=timing.follow_up(spec, units),
+        lead_hours=timing.lead_hours(spec, joined),
+        too_late=joined.filter(timing.too_late(spec)).height if study.plan.design.lead_time else None,
         rows=rows.height,
         patients=rows["patient"].n_unique(),
         excluded=[Exclusion(reason=reason, rows=count) for reason, count in excluded.items() if count],
@@ -40,12 +53,13 @@ def join_outcomes(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeVa
         cohort_patients=blind_set.cohort_patients,
         merged_rows=blind_set.merged_rows + joined.height - units.height,
         below_limit=below_limit,
-        levels=sizes,
+        levels=_with_events(study, sizes, rows),
         hidden_levels=hidden,
         lost_target_levels=len(absent_target_levels(study, units)) or None,
     )
     complete_cases = finish_rows(study, sizes, units) if "chance" in units.columns else None
-    return Analysed(rows, whole, sample.model_copy(update=_count_outcomes(study, rows)), complete_cases)
+    sample = sample.model_copy(update=_count_outcomes(study, rows))
+    return Analysed(rows, whole, sample, complete_cases, _traits(study, units))
 
 
 def _too_few(study: Study, blind_set: BlindAnalysisSet, rows: pl.DataFrame) -> bool:
@@ -83,15 +97,42 @@ def _join(
     return rows.filter(~below), excluded | {"below_limit": count}, count
 
 
+def _event(study: Study) -> pl.Expr | None:
+    """Marks the rows that were seen to have the event. None for a continuous outcome."""
+    if (horizon := study.plan.design.horizon) is not None:
+        return (pl.col("status") == 1) & (pl.col("time") <= horizon)
+    return pl.col("event") if study.dataset.outcome.kind == "binary" else None
+
+
+def _traits(study: Study, units: pl.DataFrame) -> pl.DataFrame:
+    traits = units.select(pl.selectors.by_name("patient", "site", require_all=False) | pl.selectors.starts_with(TRAIT))
+    return traits if (event := _event(study)) is None else traits.hstack(units.select(event=event))
+
+
+def _with_events(study: Study, sizes: list[LevelSize], rows: pl.DataFrame) -> list[LevelSize]:
+    """Adds each level's patients with the event, where that shows no small group, by subtraction either."""
+    if (event := _event(study)) is None:
+        return sizes
+    patient, shown = pl.col("patient"), dict[tuple[str, str], int]()
+    for column in dict.fromkeys(size.subgroup.column for size in sizes):
+        counts = rows.group_by(level=rows[GROUP + column]).agg(
+            events=patient.filter(event).n_unique(), all=patient.n_unique()
+        )
+        counts = counts.sort("level")
+        table = counts.select("events", others=pl.col("all") - pl.col("events")).to_numpy().astype(np.int64)
+        hidden = hidden_cells(table, study.dataset.min_group_size).any(axis=1)
+        shown |= {(column, level): events for level, events, _ in counts.filter(pl.Series(~hidden)).iter_rows()}
+    return [
+        size.model_copy(update={"events": shown.get((size.subgroup.column, size.subgroup.level))}) for size in sizes
+    ]
+
+
 def _count_outcomes(study: Study, rows: pl.DataFrame) -> dict[str, int]:
-    if "event" in rows.columns:
-        event, others = pl.col("event"), {}
-    elif (horizon := study.plan.design.horizon) is not None:
-        time, status = pl.col("time"), pl.col("status")
-        event = (status == 1) & (time <= horizon)
-        others = {"censored": (status == 0) & (time < horizon), "competing_events": (status == 2) & (time <= horizon)}
-    else:
+    if (event := _event(study)) is None:
         return {}
+    time, status, others = pl.col("time"), pl.col("status"), {}
+    if (horizon := study.plan.design.horizon) is not None:
+        others = {"censored": (status == 0) & (time < horizon), "competing_events": (status == 2) & (time <= horizon)}
     return rows.select(
         events=event.sum(),
         patients_with_event=pl.col("patient").filter(event).n_unique(),

@@ -28,7 +28,17 @@ def method_notes(spec: AnalysisSpec, analysed: Analysed, sample: Sample) -> Iter
             "The calibration boundary is a finding about these data. Adopting it as a cutoff makes a new model, which "
             "needs new patients."
         )
-    if spec.scale == "probability" and (moved := rows_at_the_ends(sample.prediction)):
+    if spec.plan.decision and spec.plan.decision.combine:
+        yield (
+            "The model acts together with the comparator, so metrics of actions describe the two together. "
+            "Metrics of ranking and calibration describe the model alone."
+        )
+    if design.lead_time:
+        yield (
+            "A row that gave too little warning of its event, or whose event has no date, counts as having the lowest "
+            "prediction. Calibration is therefore not reported."
+        )
+    elif spec.scale == "probability" and (moved := rows_at_the_ends(sample.prediction)):
         low, high = logit_range(sample.prediction)
         yield (
             f"{moved:,} of the predicted risks are 0 or 1. They count as they are, except that fits which need a "

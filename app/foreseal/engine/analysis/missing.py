@@ -5,19 +5,19 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from foreseal.engine.analysis.criteria import bounds, judge_all
+from foreseal.engine.analysis.criteria import RANK, bounds, judge_all, parts_of
 from foreseal.engine.analysis.estimates import round_significant
 from foreseal.engine.analysis.samples import AnalysisSet
-from foreseal.engine.analysis_set.covariates import sides
+from foreseal.engine.analysis_set.covariates import actions, sides
 from foreseal.engine.rows import Analysed
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.plans import Criterion
 from foreseal.schema.results import CriterionRange, CriterionStatus, Figure, JudgedCriterion, SensitivityAnalysis
-from foreseal.stats.estimate import Mask
+from foreseal.stats.estimate import Floats, Mask
 from foreseal.stats.metric import Needs
 from foreseal.stats.metrics import METRICS
 
-_RANK: dict[CriterionStatus, int] = {"not_met": 0, "not_evaluable": 1, "inconclusive": 2, "met": 3}
+_PAIRED = ("delta_sensitivity", "delta_specificity")
 _MOST_CUTS = 24
 _ROWS_TO_SEARCH = 2_000_000
 """Each fill is a new analysis, so a large cohort gets fewer cuts."""
@@ -28,7 +28,7 @@ _FILLED = (
     "hold the extremes of every decision metric; and for other metrics, events above or below a range of predictions."
 )
 _NOT_FILLED = (
-    "These outcomes have no worst value to fill in, so the results assume that, among rows that are "
+    "No worst case is filled in for these outcomes, so the results assume that, among rows that are "
     "otherwise alike, they are missing for reasons unrelated to their values."
 )
 
@@ -42,7 +42,7 @@ def missing_outcomes(
     analysis = SensitivityAnalysis(
         kind="missing_outcomes", title="Missing outcomes", description=_NOT_FILLED, figures=_shares(spec, whole)
     )
-    if spec.kind != "binary":
+    if spec.kind != "binary" or spec.plan.design.lead_time or not judged:
         return analysis
     ranges = _ranges(spec, whole, judged)
     verdicts = {_verdict([each.worst for each in ranges]), _verdict([each.best for each in ranges])}
@@ -52,7 +52,7 @@ def missing_outcomes(
 
 
 def _verdict(statuses: Sequence[CriterionStatus]) -> CriterionStatus:
-    least = min(statuses, key=_RANK.__getitem__)
+    least = min(statuses, key=RANK.__getitem__)
     return "inconclusive" if least == "not_evaluable" else least
 
 
@@ -71,21 +71,45 @@ def _fills(spec: AnalysisSpec, unobserved: pl.DataFrame, known: int) -> Iterator
     yield np.ones(len(unobserved), dtype=bool)
     if unobserved.is_empty():
         return
-    for threshold in dict.fromkeys(spec.threshold_of(each) or spec.threshold for each in criteria):
+    thresholds = dict.fromkeys(spec.threshold_of(each) or spec.threshold for each in criteria)
+    for threshold in thresholds:
         yield from sides(spec, unobserved, threshold).values()
     if any(METRICS[each.metric].needs & (Needs.RANKING | Needs.RISKS) for each in criteria):
-        prediction = unobserved["prediction"].to_numpy()
-        distinct = np.unique(prediction)
-        cuts = int(np.clip(_ROWS_TO_SEARCH // (2 * known + 1), 1, _MOST_CUTS))
-        # At one half, the outcome that is farther from a risk changes, which gives the Brier score's extremes.
-        for cut in (0.5, *distinct[np.arange(1, cuts + 1) * len(distinct) // (cuts + 1)]):
-            yield prediction >= cut
+        yield from _above_cuts(unobserved["prediction"].to_numpy(), known)
+    if any(METRICS[each.metric].needs & (Needs.COMPARATOR_RANKING | Needs.COMPARATOR_RISKS) for each in criteria):
+        yield from _above_cuts(unobserved["comparator"].to_numpy(), known)
+        if spec.scale in ("probability", "score"):  # a difference is extreme where the two disagree
+            ours, theirs = unobserved["prediction"], unobserved["comparator"]
+            yield from ((ours > theirs).to_numpy(), (ours.rank() > theirs.rank()).to_numpy())
+    if any(each.metric in _PAIRED for each in criteria):
+        for threshold in thresholds:
+            model, comparator = actions(spec, unobserved, threshold).values()
+            yield from (
+                model & ~comparator,
+                comparator & ~model,
+                model != comparator,
+                model & comparator,
+                model | comparator,
+            )
+
+
+def _above_cuts(scores: Floats, known: int) -> Iterator[Mask]:
+    distinct = np.unique(scores)
+    cuts = int(np.clip(_ROWS_TO_SEARCH // (2 * known + 1), 1, _MOST_CUTS))
+    # At one half, the outcome that is farther from a risk changes, which gives the Brier score's extremes.
+    for cut in (0.5, *distinct[np.arange(1, cuts + 1) * len(distinct) // (cuts + 1)]):
+        yield scores >= cut
 
 
 def _ranges(spec: AnalysisSpec, whole: pl.DataFrame, judged: list[JudgedCriterion]) -> list[CriterionRange]:
     criteria = spec.plan.criteria
     known, unobserved = whole.filter(missing=False), whole.filter(missing=True).drop("event")
     fills = {each.tobytes(): each for fill in _fills(spec, unobserved, len(known)) for each in (fill, ~fill)}
+    gaps = AnalysisSet(spec, unobserved, None)
+    for level in dict.fromkeys(parts_of(gaps, each)[0] for each in criteria if each.contrast):
+        assert level is not None  # a contrast is extreme where one level has its worst fill, and the other its best
+        inside = unobserved.select(gaps.membership(level)).to_series().to_numpy()
+        fills |= {each.tobytes(): each for each in (fill == inside for fill in fills.values())}
     trials = [judged]
     for fill in fills.values():
         filled = unobserved.with_columns(event=fill).select(known.columns)
@@ -98,8 +122,8 @@ def _range(criterion: Criterion, found: Sequence[JudgedCriterion]) -> CriterionR
 
     def favour(judged: JudgedCriterion) -> tuple[int, float, float]:
         if judged.estimate is None:
-            return _RANK[judged.status], 0, 0
-        return _RANK[judged.status], min(judged.estimate - at_least, at_most - judged.estimate), judged.estimate
+            return RANK[judged.status], 0, 0
+        return RANK[judged.status], min(judged.estimate - at_least, at_most - judged.estimate), judged.estimate
 
     worst, best = min(found, key=favour), max(found, key=favour)
     return CriterionRange(

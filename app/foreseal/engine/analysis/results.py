@@ -3,6 +3,7 @@
 import numpy as np
 
 from foreseal.engine.analysis.baseline import judge_baseline
+from foreseal.engine.analysis.counts import count_actions
 from foreseal.engine.analysis.criteria import judge_all
 from foreseal.engine.analysis.curves import draw_curves
 from foreseal.engine.analysis.estimates import Estimator, estimator_of
@@ -27,7 +28,7 @@ def analyse(study: Study, analysed: Analysed) -> Findings:
     cohort = AnalysisSet.of(spec, analysed.rows)
     overall = estimator_of(cohort)
     criteria = judge_all(cohort, study.plan.criteria, overall)
-    baseline = judge_baseline(spec, overall)
+    baseline = judge_baseline(cohort, overall)
     results = _results(spec, overall, None)
     for subgroup, rows in cohort.levels():
         results += _results(spec, estimator_of(cohort, rows), subgroup)
@@ -47,6 +48,7 @@ def analyse(study: Study, analysed: Analysed) -> Findings:
         baseline=baseline,
         sites=sites.analyses,
         site_failures=sites.failures,
+        counts=count_actions(cohort),
         metrics=[metric.info_by_row if by_row else metric.info for metric in spec.metrics],
         curves=draw_curves(cohort, overall.data) if overall.data else Curves(),
         sensitivity_analyses=[analysis for analysis in varied if analysis],

@@ -118,6 +118,7 @@ def metric_input_of(spec: AnalysisSpec, sample: Sample) -> MetricInput:
         analysis.fold or 2.0,
         analysis.error_cap,
         spec.study.dataset.min_group_size,
+        spec.plan.decision.window if spec.plan.decision else None,
     )
 
 

@@ -43,7 +43,7 @@ def analyse_sites(cohort: AnalysisSet) -> SiteFindings:
     # A capacity is shared by all patients, so a site has none of its own.
     criteria = [each for each in spec.plan.criteria if Needs.CAPACITY not in METRICS[each.metric].needs]
     wanted = judged_metrics(spec, criteria, _USUAL)
-    tested = [each for each in criteria if each.rule == "interval" and each.subgroup is None]
+    tested = [each for each in criteria if each.rule == "interval" and each.scope is None]
 
     parts = cohort.rows.filter(pl.col("site").is_in(list(sizes))).partition_by("site", as_dict=True)
     measures, strict = [], []

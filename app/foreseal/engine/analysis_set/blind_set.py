@@ -1,6 +1,7 @@
 """All that an evaluation needs but the outcomes. It holds no patient id."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -23,11 +24,19 @@ class BlindAnalysisSet:
     | `unit` | a code for the unit of analysis, where some unit has several rows to reduce |
     | `date` | the time of the prediction, where the dataset has one |
     | `chance` | the fitted chance that the row's unit has an outcome, where enough outcomes are missing to fit it |
+    | `acts_by` | under a lead time, the last instant that `date` can mean |
+    | `trait:NAME` | the column NAME, as numbers or levels, for the table of characteristics |
     """
     excluded: dict[str, int]
     merged_rows: int
     cohort_rows: int
     cohort_patients: int
+    omissions: dict[str, Any] = field(default_factory=dict)
+    """The fields of `Omissions`, as JSON."""
+    development: dict[str, Any] = field(default_factory=dict)
+    """For each trait that the model's development list has too, its `ColumnSummary` there, as JSON."""
+    further: dict[str, "BlindAnalysisSet"] = field(default_factory=dict)
+    """Those of the plan's further analyses, by their ids."""
 
     @property
     def observed(self) -> pl.DataFrame:
@@ -39,13 +48,31 @@ class BlindAnalysisSet:
 
     @property
     def positions(self) -> NDArray[np.uint32]:
-        """The cohort rows whose outcomes the analysis will see, in order."""
-        return self.observed["position"].to_numpy()
+        """The cohort rows whose outcomes any of the plan's analyses will see, in order."""
+        own = self.observed["position"].to_numpy()
+        return (
+            np.unique(np.concatenate([own, *(each.positions for each in self.further.values())]))
+            if self.further
+            else own
+        )
 
     def to_bytes(self) -> bytes:
-        return pack({name: value for name, value in vars(self).items() if name != "rows"}, self.rows.to_dict())
+        """A further analysis's columns are stored as ID/NAME. No other column has a slash before its first colon."""
+        parts = self.rows.to_dict()
+        for id, each in self.further.items():
+            parts |= {f"{id}/{column.name}": column for column in each.rows}
+        return pack(self._facts | {"further": {id: each._facts for id, each in self.further.items()}}, parts)
+
+    @property
+    def _facts(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("rows", "further")}
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "BlindAnalysisSet":
         archive = Archive(data)
-        return cls(pl.DataFrame(dict(archive)), **archive.facts)
+        facts, own = dict(archive.facts), dict(archive)
+        further = {}
+        for id, its_facts in facts.pop("further", {}).items():
+            columns = {name.removeprefix(f"{id}/"): own.pop(name) for name in archive if name.startswith(f"{id}/")}
+            further[id] = cls(pl.DataFrame(columns), **its_facts)
+        return cls(pl.DataFrame(own), **facts, further=further)

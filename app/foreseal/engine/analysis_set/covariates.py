@@ -20,7 +20,7 @@ from foreseal.stats.sample import Sample
 from foreseal.tables import Table
 from foreseal.wording import listed
 
-_NUMBERS_FROM = 13
+NUMBERS_FROM = 13
 """A column of numbers with fewer distinct values than this is taken as levels."""
 _MOST_LEVELS = 60
 
@@ -31,7 +31,7 @@ def read_covariates(spec: AnalysisSpec, cohort: Table) -> dict[str, pl.Series]:
     for name in spec.adjust_for:
         if not (site and column_key(name) == column_key(site)):
             with suppress(BadData):
-                if (numbers := cohort.numbers(name)).n_unique() >= _NUMBERS_FROM:
+                if (numbers := cohort.numbers(name)).n_unique() >= NUMBERS_FROM:
                     columns[ADJUST + name] = numbers
                     continue
         codes = columns[ADJUST + name] = (cohort.levels(name).to_physical().cast(pl.UInt32) + 1).fill_null(0)

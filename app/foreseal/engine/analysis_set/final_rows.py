@@ -5,16 +5,29 @@ import polars as pl
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.analysis_set.repeated_records import reduce_units
 from foreseal.engine.analysis_set.subgroups import hide_small_levels, size_levels, weigh_to_target
-from foreseal.schema.results import LevelSize
+from foreseal.engine.rows import TRAIT
+from foreseal.schema.results import BlindSample, Exclusion, LevelSize
 from foreseal.schema.study import Study
 
-_WORKING = ("position", "outcome_row", "unit", "date", "outcome_date", "below_limit", "chance")
+_WORKING = ("position", "outcome_row", "unit", "date", "acts_by", "outcome_date", "below_limit", "chance")
 
 
 def blind_rows(study: Study, blind_set: BlindAnalysisSet) -> pl.DataFrame:
     """The table that would be analysed, without the outcomes and before the exclusions that depend on them."""
     units = reduce_units(study, blind_set.observed)
     return finish_rows(study, size_levels(study, units)[0], units, blind_set.unobserved)
+
+
+def blind_sample(blind_set: BlindAnalysisSet, rows: pl.DataFrame) -> BlindSample:
+    """What a report's `sample` will say that needs no outcome value. `rows` are the `blind_rows`."""
+    return BlindSample(
+        rows=rows.height,
+        patients=rows["patient"].n_unique(),
+        excluded=[Exclusion(reason=reason, rows=count) for reason, count in blind_set.excluded.items()],
+        cohort_rows=blind_set.cohort_rows,
+        cohort_patients=blind_set.cohort_patients,
+        **blind_set.omissions,
+    )
 
 
 def finish_rows(
@@ -26,6 +39,7 @@ def finish_rows(
     weighted by the inverse of its chance of an outcome. The target population's weights come last, so that its shares
     hold exactly.
     """
+    units = units.drop(pl.selectors.starts_with(TRAIT))
     patients, divisors = units["patient"], []
     if stood_for is not None and "chance" in units.columns:
         patients, divisors = pl.concat([patients, stood_for["patient"]]), [units["chance"]]

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.analysis_set.covariates import read_covariates
+from foreseal.engine.analysis_set.omissions import describe_omissions
 from foreseal.engine.analysis_set.outcome_chance import check_chances, with_chances
 from foreseal.engine.analysis_set.predictions import Scored
 from foreseal.engine.analysis_set.repeated_records import (
@@ -17,7 +18,7 @@ from foreseal.engine.analysis_set.repeated_records import (
     reduce_units,
     varies_within,
 )
-from foreseal.engine.analysis_set.subgroups import check_levels, check_target
+from foreseal.engine.analysis_set.subgroups import check_levels, check_target, read_levels
 from foreseal.engine.rows import GROUP
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.errors import BadData, UnsoundPlan
@@ -26,6 +27,8 @@ from foreseal.schema.plans import ColumnComparator, PerPatient, Trial
 from foreseal.schema.predictors import External, Onnx
 from foreseal.schema.study import Study
 from foreseal.settings import Limits
+from foreseal.stats.metric import Needs
+from foreseal.stats.metrics import METRICS
 from foreseal.tables import OutcomeIndex, Table
 from foreseal.wording import listed
 
@@ -71,16 +74,21 @@ def select(
     exclusions = _Exclusions(study, cohort)
     for reason, mask in removed.items():
         exclusions.drop(reason, pl.Series(mask))
+    by_column: dict[str, int] = {}
     for column, gap in [*scored.gaps.items(), *((name, cohort.missing(name)) for name in _used(study, cohort))]:
         if design.missing == "refuse":
             cohort.refuse(column, gap & exclusions.kept, f"is missing; {_remedy(study, column)}")
+        if lacking := int((gap & exclusions.kept).sum()):
+            by_column[column] = lacking
         exclusions.drop("missing_value", gap)
 
     kept, outcome_row = exclusions.kept, _locate(study, cohort, outcomes)
     unobserved = kept & outcome_row.is_null()
     _check_observed(study, cohort, unobserved)
     exclusions.drop("missing_outcome", unobserved)
-    rows = _gather(study, cohort, scored, kept).with_columns(outcome_row=outcome_row).filter(kept)
+    rows = _gather(study, cohort, scored, kept).with_columns(outcome_row=outcome_row)
+    omissions = describe_omissions(study, cohort, rows, exclusions.kept, by_column).model_dump(mode="json")
+    rows = rows.filter(kept)
 
     if design.trial:
         _check_trial(design.trial, rows)
@@ -90,7 +98,7 @@ def select(
     _check_analysable(study, reduce_units(study, rows.drop_nulls("outcome_row")), limits)
     spec = AnalysisSpec(study)
     check_chances(spec, rows := with_chances(spec, rows))
-    return BlindAnalysisSet(rows, exclusions.counts, merged, cohort.height, exclusions.cohort_patients)
+    return BlindAnalysisSet(rows, exclusions.counts, merged, cohort.height, exclusions.cohort_patients, omissions)
 
 
 def _remedy(study: Study, column: str) -> str:
@@ -112,7 +120,8 @@ def _used(study: Study, cohort: Table) -> list[str]:
     utilities = (decision.benefit, decision.harm) if decision else ()
     ordered = design.records in ("first", "last") and cohort.codes(columns.patient_id).n_unique() < cohort.height
     names = [
-        *AnalysisSpec(study).group_columns.values(),
+        design.target_population.column if design.target_population else None,
+        columns.date if design.lead_time else None,
         *(utility.column for utility in utilities if isinstance(utility, PerPatient)),
         *((design.trial.column, design.trial.cluster) if design.trial else ()),
         design.unit,
@@ -138,7 +147,8 @@ def _gather(study: Study, cohort: Table, scored: Scored, kept: pl.Series) -> pl.
         "comparator": scored.comparator,
         "weight": positive(design.weights, "weight") if design.weights else None,
         "date": cohort.dates(columns.date) if columns.date else None,
-        **{GROUP + column: cohort.levels(column) for column in AnalysisSpec(study).group_columns.values()},
+        "acts_by": _last_instants(cohort, columns.date) if design.lead_time and columns.date else None,
+        **{GROUP + column: read_levels(study, cohort, column) for column in AnalysisSpec(study).group_columns.values()},
         "site": cohort.levels(columns.site) if columns.site else None,
         **read_covariates(AnalysisSpec(study), cohort),
     }
@@ -151,6 +161,12 @@ def _gather(study: Study, cohort: Table, scored: Scored, kept: pl.Series) -> pl.
         parts["arm"] = arm == 1
         parts["cluster"] = cohort.levels(trial.cluster).to_physical().cast(pl.UInt32) if trial.cluster else None
     return pl.DataFrame({name: part for name, part in parts.items() if part is not None}).with_row_index("position")
+
+
+def _last_instants(cohort: Table, column: str) -> pl.Series:
+    """A day stands for its end. Among times of day, though, midnight is a time like any other."""
+    dates, ends = cohort.dates(column), cohort.latest(column)
+    return dates if (dates == ends).any() else ends
 
 
 def _locate(study: Study, cohort: Table, outcomes: OutcomeIndex | None) -> pl.Series:
@@ -216,6 +232,9 @@ def _check_analysable(study: Study, units: pl.DataFrame, limits: Limits) -> None
                 "analysed row. If only referred patients have an outcome, these rows cannot compare the model with "
                 f"current care; otherwise the comparator is '{'treat_all' if acts.all() else 'treat_none'}'"
             )
+    for criterion in study.plan.criteria:
+        if Needs.COMPARATOR_RISKS in METRICS[criterion.metric].needs and not units["comparator"].is_between(0, 1).all():
+            raise BadData(f"decision.comparator: {criterion.metric} needs it to be a risk from 0 to 1 in every row")
     if study.plan.design.sites == "new" and units["site"].n_unique() < 2:
         raise BadData("design.sites: 'new' needs rows from two or more sites, to see how much sites differ")
     levels = sum(map(len, check_levels(study, units, limits).values()))

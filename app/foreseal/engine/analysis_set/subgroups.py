@@ -1,5 +1,7 @@
 """Subgroup levels and the target population. A level with too few patients is counted but never named."""
 
+from itertools import pairwise
+
 import polars as pl
 from pydantic import ValidationError
 
@@ -7,11 +9,30 @@ from foreseal.engine.rows import GROUP
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.errors import BadData, UnsoundPlan
 from foreseal.schema.matching import column_key, level_key
-from foreseal.schema.plans import Subgroup, TargetPopulation
+from foreseal.schema.plans import Bands, Contrast, Criterion, Subgroup, TargetPopulation
 from foreseal.schema.results import HiddenLevels, LevelSize
 from foreseal.schema.study import Study
 from foreseal.settings import Limits
+from foreseal.tables import Table
 from foreseal.tables.levels import encode_levels, level_names
+
+UNKNOWN = "(unknown)"
+
+
+def read_levels(study: Study, cohort: Table, column: str) -> pl.Series:
+    """Each row's level of a subgroup column, or its band. A row without a value has the level `UNKNOWN`."""
+    banded = {column_key(each.column): each.cuts for each in study.plan.design.subgroups if isinstance(each, Bands)}
+    if cuts := banded.get(column_key(column)):
+        ends, values = [f"{cut:.12g}" for cut in cuts], cohort.numbers(column)
+        names = [f"under {ends[0]}", *(f"{low} to under {high}" for low, high in pairwise(ends)), f"{ends[-1]} or more"]
+        band = sum(((values >= cut).cast(pl.UInt32) for cut in cuts[1:]), (values >= cuts[0]).cast(pl.UInt32))
+        levels = pl.Series(names, dtype=pl.Enum(names)).gather(band)
+    else:
+        levels = cohort.levels(column)
+    if not levels.has_nulls():
+        return levels
+    names = list(dict.fromkeys([*level_names(levels), UNKNOWN]))
+    return levels.cast(pl.String).fill_null(UNKNOWN).cast(pl.Enum(names))
 
 
 def count_levels(rows: pl.DataFrame, column: str) -> pl.DataFrame:
@@ -36,14 +57,21 @@ def check_levels(study: Study, rows: pl.DataFrame, limits: Limits) -> dict[str, 
         if not all(map(fits_a_report, levels)):
             raise BadData(f"design.subgroups: a level of '{column}' has a control character or over 200 characters")
     for place, criterion in enumerate(study.plan.criteria):
-        if (subgroup := criterion.subgroup) is None:
-            continue
-        if level_key(subgroup.level) not in map(level_key, named[columns[column_key(subgroup.column)]]):
-            raise UnsoundPlan(
-                f"criteria[{place}].subgroup: '{subgroup.column}' has no level '{subgroup.level}' "
-                f"with at least {smallest} patients to analyse"
-            )
+        if criterion.scope:
+            levels = named[columns[column_key(criterion.scope.column)]]
+            _check_scope(criterion, levels, f"criteria[{place}]", smallest)
     return named
+
+
+def _check_scope(criterion: Criterion, named: list[str], field: str, smallest: int) -> None:
+    scope, enough = criterion.scope, f"with at least {smallest} patients to analyse"
+    assert scope is not None
+    field += ".contrast" if isinstance(scope, Contrast) else ".subgroup"
+    for level in (value for name, value in scope if name in ("level", "versus")):
+        if level_key(level) not in map(level_key, named):
+            raise UnsoundPlan(f"{field}: '{scope.column}' has no level '{level}' {enough}")
+    if not named:
+        raise UnsoundPlan(f"{field}: '{scope.column}' has no level {enough}")
 
 
 def check_target(study: Study, target: TargetPopulation, rows: pl.DataFrame) -> None:

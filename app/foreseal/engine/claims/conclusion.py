@@ -1,12 +1,12 @@
 """The verdict, and the three claims. A report claims only what its plan tested."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from foreseal.engine.analysis.baseline import BEATS_TREAT_ALL, BEATS_TREAT_NONE
 from foreseal.engine.claims.limits import Grave, limits_of, standing_limits, unchecked_separation
 from foreseal.engine.claims.wording import comparisons, describe_criterion, describe_scope, state_support, wins
-from foreseal.schema.findings import Findings
+from foreseal.schema.findings import Findings, FurtherFindings
 from foreseal.schema.report import Blinding, Check, Claim, Claims, CriteriaVerdict, Look, Verdict
 from foreseal.schema.results import ClaimKind, JudgedCriterion, Result, SampleSummary
 from foreseal.schema.study import Study
@@ -46,15 +46,19 @@ def conclude(
     blinding: Blinding,
     look: Look,
     restored: bool,
+    further: Sequence[FurtherFindings] = (),
 ) -> Conclusion:
-    """Joins the criteria with the integrity checks to give the verdict, and words each of the three claims."""
+    """Joins the criteria with the integrity checks to give the verdict, and words each of the three claims.
+
+    The criteria of the `further` analyses count towards the verdict. The claims are about the primary analysis.
+    """
     metrics = {metric.name: metric for metric in findings.metrics}
     independent = all(check.status != "failed" for check in integrity)
     standing = list(standing_limits(blinding, look, restored=restored))
 
     def claim(kind: ClaimKind) -> Claim:
         criteria = [criterion for criterion in findings.criteria if metrics[criterion.metric].claim == kind]
-        if not criteria:
+        if all(criterion.contrast for criterion in criteria):  # two levels can be alike, and both be poor
             return Claim(status="not_assessed", statement=_UNASSESSED[kind], **_sorted_limits(standing))
         obstacles = [*_general(integrity, sample, criteria), *_ALSO_NEEDS[kind](study, findings, criteria)]
         opening = [_UNSUPPORTED[kind], *obstacles] if obstacles else [state_support(kind, study, sample, criteria)]
@@ -66,11 +70,12 @@ def conclude(
             **_sorted_limits([*limits_of(kind, study, findings, sample, integrity), *standing]),
         )
 
-    criteria_verdict = _criteria_verdict(findings.criteria)
+    criteria_verdict = _criteria_verdict([criterion for each in (findings, *further) for criterion in each.criteria])
+    lost = sample.lost_target_levels or any(each.sample.lost_target_levels for each in further if each.criteria)
     verdict: Verdict = criteria_verdict
     if not independent:
         verdict = "not_independent"
-    elif verdict == "met" and (unchecked_separation(study, integrity) or sample.lost_target_levels):
+    elif verdict == "met" and (unchecked_separation(study, integrity) or lost):
         verdict = "inconclusive"
     return Conclusion(verdict, criteria_verdict, Claims(**{kind: claim(kind) for kind in _ALSO_NEEDS}))
 
@@ -126,6 +131,7 @@ def _benefit(study: Study, findings: Findings, criteria: list[JudgedCriterion]) 
 
     # A criterion may ask for less confidence than the plan does, so the plan's own interval has to agree.
     results = {(result.metric, result.subgroup): result for result in findings.results}
+    criteria = [criterion for criterion in criteria if not criterion.contrast]
     for criterion in [criterion for criterion in criteria if criterion.subgroup is None] or criteria:
         result = results.get((criterion.metric, criterion.subgroup))
         if not favours_model(criterion) or (result is not None and not favours_model(result)):

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from foreseal.engine.analysis_set.covariates import describe_covariates
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.findings import Findings
-from foreseal.schema.plans import ReferenceKind
+from foreseal.schema.matching import column_key
+from foreseal.schema.plans import EveryLevel, ReferenceKind
 from foreseal.schema.report import Blinding, Check, Look
 from foreseal.schema.results import ClaimKind, SampleSummary
 from foreseal.schema.study import Study
@@ -139,6 +140,12 @@ def _sample(study: Study, sample: SampleSummary) -> Iterator[str]:
     if excluded := sum(exclusion.rows for exclusion in sample.excluded):
         limit = f"The claim does not cover the {counted(excluded, 'row')} of {sample.cohort_rows:,} that were left out."
         yield Grave(limit) if 2 * excluded > sample.cohort_rows else limit
+    if emptied := [f"{each.column} '{each.level}'" for each in sample.emptied or []]:
+        yield Grave(f"Exclusions left no one from {listed(emptied)}, so the results do not describe them.")
+    every = {column_key(each.subgroup.column) for each in study.plan.criteria if isinstance(each.subgroup, EveryLevel)}
+    for hidden in sample.hidden_levels:
+        if column_key(hidden.column) in every:
+            yield f"'{hidden.column}' has {counted(hidden.levels, 'level')} too small for any criterion to be judged."
     if sample.rows > sample.patients and study.plan.design.records != "equal":
         yield "The figures describe rows, not patients: a patient with more rows counts for more."
     if prevalence := study.plan.design.prevalence:

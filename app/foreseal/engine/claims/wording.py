@@ -4,12 +4,13 @@ from foreseal.schema.plans import ColumnComparator
 from foreseal.schema.results import ClaimKind, JudgedCriterion, MetricInfo, SampleSummary
 from foreseal.schema.study import Study
 from foreseal.stats.metrics import METRICS
-from foreseal.wording import counted, in_words, known, listed, percent, required, rounded
+from foreseal.wording import counted, in_words, known, levels_in_words, listed, percent, required, rounded
 
 
 def comparisons(criteria: list[JudgedCriterion]) -> list[JudgedCriterion]:
     """The criteria that require the model to be at least as good as the comparator."""
-    return [c for c in criteria if METRICS[c.metric].over_comparator and c.at_least is not None and c.at_least >= 0]
+    against = [c for c in criteria if METRICS[c.metric].over_comparator and not c.contrast]
+    return [c for c in against if c.at_least is not None and c.at_least >= 0]
 
 
 def wins(criteria: list[JudgedCriterion]) -> list[JudgedCriterion]:
@@ -23,9 +24,11 @@ def state_support(kind: ClaimKind, study: Study, sample: SampleSummary, criteria
     if sample.rows > sample.patients:
         each = "patient" if study.plan.design.records == "equal" else f"of their {sample.rows:,} rows"
         whom += f", with each {each} counting once"
-    if kind != "modelled_utility" and all(criterion.subgroup for criterion in criteria):
+    if kind != "modelled_utility" and all(criterion.subgroup or criterion.contrast for criterion in criteria):
         whom += ", and only in the subgroups named here"
     model, outcome = f"{study.model.name} (version {study.model.version})", study.dataset.outcome.name
+    if study.plan.decision and study.plan.decision.combine and kind != "demonstrated_benefit":
+        model += ", used together with the comparator,"
     if kind == "clinical_validity":
         return f"{whom}, {model} predicted '{outcome}' as well as the plan required."
     if kind == "modelled_utility":
@@ -44,8 +47,8 @@ def state_support(kind: ClaimKind, study: Study, sample: SampleSummary, criteria
 def describe_scope(criterion: JudgedCriterion) -> str:
     """The criterion's threshold and subgroup, as words to follow a metric's label."""
     threshold = "" if criterion.threshold is None else f" at a threshold of {percent(criterion.threshold)}"
-    subgroup = criterion.subgroup
-    return threshold + (f" where {subgroup.column} is '{subgroup.level}'" if subgroup else "")
+    levels = levels_in_words(criterion)
+    return f"{threshold} {levels}" if levels else threshold
 
 
 def describe_criterion(criterion: JudgedCriterion, metric: MetricInfo) -> str:

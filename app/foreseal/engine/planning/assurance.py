@@ -5,11 +5,14 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from foreseal.engine.analysis.criteria import Place, judge, place
+from foreseal.engine.analysis.criteria import Place, judge_all, judge_parts, parts_of, place
 from foreseal.engine.analysis.estimates import Estimator
 from foreseal.engine.analysis.samples import AnalysisSet, metric_input_of, sample_of
-from foreseal.engine.rows import ADJUST
+from foreseal.engine.rows import ADJUST, in_value_order
 from foreseal.engine.spec import AnalysisSpec
+from foreseal.schema.errors import Invalid
+from foreseal.schema.planning import Anticipated
+from foreseal.schema.plans import Subgroup
 from foreseal.schema.registration import Assurance, CriterionChance
 from foreseal.schema.study import Study
 from foreseal.stats.decisions import Decisions
@@ -25,53 +28,105 @@ _CELLS = 500
 _MOST_SIMULATIONS, _FEWEST_SIMULATIONS = 1000, 20
 _WORK = 3000
 """Judgements of a simple criterion in one answer, at about half a millisecond each."""
+_VALUE_WORK, _MOST_VALUES = 1_000_000, 50_000
+"""Rows of a continuous outcome that are judged in one answer, and the most in one simulation."""
 
 
 @np.errstate(all="ignore")
-def assure(study: Study, rows: pl.DataFrame) -> Assurance | str:
-    """Draws outcomes from the predicted risks and judges the criteria on each draw, or says why it cannot."""
-    spec = AnalysisSpec(study)
-    if reason := _obstacle(spec, rows):
+def assure(study: Study, rows: pl.DataFrame, anticipated: Anticipated | None = None) -> Assurance | str:
+    """Draws outcomes from the predictions and judges the criteria on each draw, or says why it cannot."""
+    spec, criteria = AnalysisSpec(study), study.plan.criteria
+    if reason := _obstacle(spec, rows, anticipated):
         return reason
-    criteria = study.plan.criteria
-    cohort = AnalysisSet.of(spec, _representatives(spec, rows))
-    cells = sample_of(spec, cohort.rows)
-    members = {
-        place(each.subgroup): cohort.rows.select(cohort.membership(each.subgroup)).to_series().to_numpy()
-        if each.subgroup
-        else np.ones(len(cells), dtype=bool)
-        for each in criteria
-    }
     random = np.random.default_rng(_SEED)
-    met = np.array([_simulate(spec, cells, members, random) for _ in range(_simulations(spec, len(members)))])
+    if anticipated and spec.kind == "continuous":
+        met = _simulate_values(spec, rows, anticipated, random)
+    else:
+        met = _simulate_events(spec, rows, 1 - ((anticipated and anticipated.censored) or 0), random)
     return Assurance(
         all_met=float(met.all(axis=1).mean()),
         criteria=[
             CriterionChance(id=criterion.id, chance=float(chance))
             for criterion, chance in zip(criteria, met.mean(axis=0), strict=True)
         ],
-        expected_events=round(float(rows["prediction"].sum()), 1),
+        expected_events=None if spec.kind == "continuous" else round(float(rows["prediction"].sum()), 1),
         simulations=len(met),
-        assumptions=_assumptions(spec, rows),
+        assumptions=_assumptions(spec, rows, anticipated),
     )
 
 
-def _obstacle(spec: AnalysisSpec, rows: pl.DataFrame) -> str | None:
+def check_anticipated(study: Study, anticipated: Anticipated | None) -> None:
+    """Refuses an assumption that is for another kind of outcome."""
+    if anticipated is None:
+        return
+    needed = "time_to_event" if anticipated.censored else "continuous"
+    if (kind := study.dataset.outcome.kind) != needed:
+        raise Invalid(f"anticipated: this is for a {needed} outcome, and the dataset's is {kind}")
+
+
+def _simulate_events(spec: AnalysisSpec, rows: pl.DataFrame, followed: float, random: np.random.Generator) -> Mask:
+    """Whether each criterion is met, in each simulation. Only the share `followed` of the patients counts."""
+    whole = AnalysisSet(spec, rows, (1.0, 1.0))
+    parts = [parts_of(whole, criterion) for criterion in spec.plan.criteria]
+    levels = list(dict.fromkeys(level for each in parts for level in each if level))
+    cohort = AnalysisSet.of(spec, _representatives(spec, rows, levels, followed))
+    cells = sample_of(spec, cohort.rows)
+    members = {
+        place(level): cohort.rows.select(cohort.membership(level)).to_series().to_numpy()
+        if level
+        else np.ones(len(cells), dtype=bool)
+        for each in parts
+        for level in each
+    }
+    return np.array([_simulate(spec, cells, parts, members, random) for _ in range(_simulations(spec, len(members)))])
+
+
+def _simulate_values(
+    spec: AnalysisSpec, rows: pl.DataFrame, anticipated: Anticipated, random: np.random.Generator
+) -> Mask:
+    """The same for a continuous outcome, with normal errors that all of a patient's rows share."""
+    rows = in_value_order(rows)
+    prediction, patient = rows["prediction"].to_numpy(), np.unique(rows["patient"].to_numpy(), return_inverse=True)[1]
+    met = []
+    for _ in range(
+        int(np.clip(_VALUE_WORK // (rows.height + 2000) // len(spec.plan.criteria), _FEWEST_SIMULATIONS, 200))
+    ):
+        error = random.normal(size=patient.max() + 1)[patient]
+        value = prediction * np.exp((anticipated.log_error_sd or 0) * error) + (anticipated.error_sd or 0) * error
+        cohort = AnalysisSet.of(spec, rows.with_columns(value=value))
+        met.append([each.status == "met" for each in judge_all(cohort, spec.plan.criteria)])
+    return np.array(met)
+
+
+def _obstacle(spec: AnalysisSpec, rows: pl.DataFrame, anticipated: Anticipated | None) -> str | None:
     if spec.plan.design.trial:
         return "predictions cannot say what a trial's intervention will change"
     if spec.new_sites:
         return "predictions cannot say how much the sites will differ"
-    if spec.scale != "probability":
+    if spec.plan.design.lead_time:
+        return "predictions cannot say how soon the events will come"
+    if spec.scale == "value":
+        if anticipated is None:
+            return "the plan has no predicted risks; for values, give anticipated.error_sd or anticipated.log_error_sd"
+        if rows.height > _MOST_VALUES:
+            return f"values are simulated for at most {_MOST_VALUES:,} rows"
+    elif spec.scale != "probability":
         return "the plan has no predicted risks to simulate outcomes from"
     if spec.plan.design.prevalence is not None:
         return "a case-control sample was drawn by outcome, so its predicted risks are not its chances of the event"
     return "there are no rows to analyse" if rows.is_empty() else None
 
 
-def _assumptions(spec: AnalysisSpec, rows: pl.DataFrame) -> str:
+def _assumptions(spec: AnalysisSpec, rows: pl.DataFrame, anticipated: Anticipated | None) -> str:
     assumed = ["Each predicted risk is the true one, and the comparator knows nothing that the model does not."]
-    if spec.kind == "time_to_event":
+    if spec.kind == "continuous":
+        assumed = ["The predictions are unbiased, and their errors are normal with the anticipated spread."]
+    elif anticipated and anticipated.censored:
+        assumed.append("The anticipated share of patients is censored at random, and tells nothing.")
+    elif spec.kind == "time_to_event":
         assumed.append("No one is censored before the horizon; censoring will lower these chances.")
+    if len(spec.plan.all_criteria) > len(spec.plan.criteria):
+        assumed.append("The criteria of the further analyses are not simulated, and they must be met too.")
     if rows["patient"].n_unique() < len(rows):
         assumed.append("A patient's rows tell no more than one of them does.")
     return " ".join(assumed)
@@ -84,13 +139,15 @@ def _simulations(spec: AnalysisSpec, places: int) -> int:
     return int(np.clip(_WORK // work, _FEWEST_SIMULATIONS, _MOST_SIMULATIONS))
 
 
-def _representatives(spec: AnalysisSpec, rows: pl.DataFrame) -> pl.DataFrame:
+def _representatives(spec: AnalysisSpec, rows: pl.DataFrame, levels: list[Subgroup], followed: float) -> pl.DataFrame:
     """A few rows with counts that add up to the patients, each the mean of rows that the criteria treat alike."""
     sizes, criteria = rows["patient"].unique_counts().to_numpy().astype(float), spec.plan.criteria
-    patients = sizes.sum() ** 2 / (sizes @ sizes)  # Kish's effective number
+    patients = max(followed * sizes.sum() ** 2 / (sizes @ sizes), 1)  # Kish's effective number
     cohort = AnalysisSet(spec, rows.drop("patient", "site", pl.selectors.starts_with(ADJUST), strict=False), (1.0, 1.0))
     sample, rows = sample_of(spec, cohort.rows), cohort.rows
-    keys: list[pl.Expr | pl.Series] = [cohort.membership(each.subgroup) for each in criteria if each.subgroup]
+    keys: list[pl.Expr | pl.Series] = [cohort.membership(level) for level in levels]
+    if any(METRICS[each.metric].needs & (Needs.COMPARATOR_RANKING | Needs.COMPARATOR_RISKS) for each in criteria):
+        keys.append(_binned(rows["comparator"].to_numpy(), 30))
     keys += _actions(spec, sample)
     utilities = [name for name in ("weight", "benefit", "harm") if name in rows.columns]
     # Quantiles would average away the few large weights that decide the precision.
@@ -122,7 +179,13 @@ def _binned(values: Floats, bins: int) -> pl.Series:
     return pl.Series(np.searchsorted(edges, values, "right"))
 
 
-def _simulate(spec: AnalysisSpec, cells: Sample, members: dict[Place, Mask], random: np.random.Generator) -> list[bool]:
+def _simulate(
+    spec: AnalysisSpec,
+    cells: Sample,
+    parts: list[list[Subgroup | None]],
+    members: dict[Place, Mask],
+    random: np.random.Generator,
+) -> list[bool]:
     events = random.binomial(cells.count.astype(int), cells.prediction)
     count = np.column_stack([cells.count - events, events]).ravel()
     both = replace(
@@ -138,4 +201,7 @@ def _simulate(spec: AnalysisSpec, cells: Sample, members: dict[Place, Mask], ran
         return Estimator(spec, gather)
 
     estimators = {where: estimator(member) for where, member in members.items()}
-    return [judge(spec, each, estimators[place(each.subgroup)]).status == "met" for each in spec.plan.criteria]
+    return [
+        judge_parts(spec, criterion, [(level, estimators[place(level)]) for level in levels]).status == "met"
+        for criterion, levels in zip(spec.plan.criteria, parts, strict=True)
+    ]

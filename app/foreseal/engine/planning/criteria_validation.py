@@ -1,6 +1,5 @@
 """What a plan can yield, and whether its criteria ask for that, from the documents alone."""
 
-from difflib import get_close_matches
 from itertools import product
 from math import inf
 
@@ -9,9 +8,10 @@ import numpy as np
 from foreseal.engine.analysis.criteria import bounds
 from foreseal.engine.analysis.estimates import round_significant
 from foreseal.engine.analysis.samples import metric_input_of
+from foreseal.engine.planning.metric_names import meant_by
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.errors import UnsoundPlan
-from foreseal.schema.matching import column_key
+from foreseal.schema.matching import column_key, level_key
 from foreseal.schema.plans import Criterion
 from foreseal.schema.study import Study
 from foreseal.stats.metric import Metric, Needs
@@ -24,8 +24,14 @@ _LACKING = {
     Needs.THRESHOLD: "one threshold for all patients; with benefit and harm as columns, use expected_utility",
     Needs.CAPACITY: "decision.capacity",
     Needs.RANKING: "predictions that are risks or scores",
+    Needs.COMPARATOR: "a comparator that is a column or a model",
+    Needs.COMPARATOR_RANKING: "a comparator that is a model, or a column with a cutoff",
+    Needs.COMPARATOR_RISKS: "a comparator that is a model, or a column of risks with a cutoff between 0 and 1",
+    Needs.WINDOW: "both decision.flag_below and decision.flag_at_or_above",
     Needs.RISKS: "predictions on the outcome's own scale, not a score or a decision",
 }
+_RISES_WITH_ACTING = {"delta_sensitivity": True, "delta_action_rate": True, "delta_specificity": False}
+"""Joined with the comparator, a model can only add actions or only take them away, which fixes these signs."""
 
 
 def check_criteria(study: Study) -> None:
@@ -36,7 +42,8 @@ def check_criteria(study: Study) -> None:
         field = f"criteria[{index}]"
         metric = _metric_of(spec, criterion, field)
         _check_options(spec, criterion, metric, field)
-        _check_bounds(criterion, _attainable(spec, criterion, metric), field)
+        least, most = _attainable(spec, criterion, metric)
+        _check_bounds(criterion, (least - most, most - least) if criterion.contrast else (least, most), field)
 
 
 def _check_combination(spec: AnalysisSpec) -> None:
@@ -67,12 +74,14 @@ def _check_combination(spec: AnalysisSpec) -> None:
 def _metric_of(spec: AnalysisSpec, criterion: Criterion, field: str) -> Metric:
     name = criterion.metric
     if name not in METRICS:
-        close = get_close_matches(name.lower(), [metric.name for metric in spec.metrics], 1)
-        hint = f"did you mean '{close[0]}'?" if close else "GET /v1/metrics lists them"
+        meant = meant_by(name)
+        hint = f"did you mean '{meant}'?" if meant else "GET /v1/metrics lists them"
         raise UnsoundPlan(f"{field}.metric: there is no metric '{name}'; {hint}")
     metric = METRICS[name]
     if spec.kind not in metric.estimators:
         raise UnsoundPlan(f"{field}.metric: {name} is not defined for a {spec.kind.replace('_', '-')} outcome")
+    if spec.plan.design.lead_time and metric.needs & (Needs.RISKS | Needs.COMPARATOR_RISKS | Needs.AS_PREDICTED):
+        raise UnsoundPlan(f"{field}.metric: {name} cannot be judged under design.lead_time; use an analysis without it")
     for need, what in _LACKING.items():
         if need in metric.needs and need not in spec.supplies:
             raise UnsoundPlan(f"{field}.metric: {name} needs {what}")
@@ -86,17 +95,18 @@ def _check_options(spec: AnalysisSpec, criterion: Criterion, metric: Metric, fie
         raise UnsoundPlan(f"{field}.confidence: {metric.name} has no interval")
     if criterion.threshold is not None and not (metric.has_threshold and spec.threshold is not None):
         raise UnsoundPlan(f"{field}.threshold: {metric.name} does not depend on a threshold in this plan")
-    if criterion.subgroup is None:
+    if criterion.scope is None:
         return
-    column, trial = criterion.subgroup.column, spec.plan.design.trial
+    column, trial, contrast = criterion.scope.column, spec.plan.design.trial, criterion.contrast
+    field += ".contrast" if contrast else ".subgroup"
+    if contrast and level_key(contrast.level) == level_key(contrast.versus):
+        raise UnsoundPlan(f"{field}.versus: it is the same as level, so the difference is always 0")
     if column_key(column) not in spec.group_columns:
-        raise UnsoundPlan(f"{field}.subgroup.column: '{column}' is not in design.subgroups")
+        raise UnsoundPlan(f"{field}.column: '{column}' is not in design.subgroups")
     if Needs.CAPACITY in metric.needs:
-        raise UnsoundPlan(
-            f"{field}.subgroup: the capacity is shared by all patients, so a subgroup has none of its own"
-        )
+        raise UnsoundPlan(f"{field}: the capacity is shared by all patients, so a subgroup has none of its own")
     if trial and Needs.TRIAL in metric.needs and column_key(column) == column_key(trial.column):
-        raise UnsoundPlan(f"{field}.subgroup.column: there is no difference between arms within one arm")
+        raise UnsoundPlan(f"{field}.column: there is no difference between arms within one arm")
 
 
 def _check_bounds(criterion: Criterion, attainable: tuple[float, float], field: str) -> None:
@@ -116,9 +126,11 @@ def _check_bounds(criterion: Criterion, attainable: tuple[float, float], field: 
 def _attainable(spec: AnalysisSpec, criterion: Criterion, metric: Metric) -> tuple[float, float]:
     """The range of the metric under this plan's threshold, costs, comparator and prevalence."""
     threshold = spec.threshold_of(criterion)
-    stated_prevalence = spec.plan.design.prevalence if criterion.subgroup is None else None
+    stated_prevalence = spec.plan.design.prevalence if criterion.scope is None else None
     if metric.name == "prevalence" and stated_prevalence:
         return stated_prevalence, stated_prevalence
+    if (combine := spec.policy.combine) and metric.name in _RISES_WITH_ACTING:
+        return (0, 1) if _RISES_WITH_ACTING[metric.name] == (combine == "or") else (-1, 0)
     if metric.name == "rmse" and (cap := spec.plan.analysis.error_cap):
         return 0, cap
     if metric.name == "calibration_boundary" and spec.scale == "probability":

@@ -7,8 +7,9 @@ from foreseal.engine.analysis_set.predictions import scores_model
 from foreseal.engine.planning.criteria_validation import check_criteria
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.errors import UnsoundPlan
+from foreseal.schema.faults import in_analysis
 from foreseal.schema.matching import column_key, level_key
-from foreseal.schema.plans import ColumnComparator, Decision, PerPatient
+from foreseal.schema.plans import ColumnComparator, Decision, ModelComparator, PerPatient, Plan
 from foreseal.schema.predictors import Cox, External, Onnx, Predictor, Regression
 from foreseal.schema.study import Study
 from foreseal.settings import Limits
@@ -28,6 +29,25 @@ def check_plan(study: Study, limits: Limits) -> None:
     if faults:
         raise UnsoundPlan(". ".join(f"{field}: {problem}" for field, problem in faults[:_SHOWN]))
     check_criteria(study)
+    for id, further in study.further.items():
+        with in_analysis(id):
+            _check_changes(study.plan, further.plan)
+            check_plan(further, limits)
+
+
+def _check_changes(plan: Plan, further: Plan) -> None:
+    """What is frozen, checked and erased with a plan is the same for all its analyses."""
+    for field in ("separation", "independence"):
+        if getattr(further.design, field) != getattr(plan.design, field):
+            raise UnsoundPlan(f"design.{field}: it is checked for the whole plan, so an analysis cannot change it")
+    file, comparator = (
+        further.predictions and further.predictions.file,
+        further.decision and further.decision.comparator,
+    )
+    if file and file != (plan.predictions and plan.predictions.file):
+        raise UnsoundPlan("predictions.file: a plan has one predictions file; put these in another column of that one")
+    if isinstance(comparator, ModelComparator) and comparator != (plan.decision and plan.decision.comparator):
+        raise UnsoundPlan("decision.comparator.model: it must be the plan's own; give another's output as a column")
 
 
 def _limits(study: Study, limits: Limits) -> Faults:
@@ -53,7 +73,7 @@ def _named_columns(study: Study) -> Iterator[tuple[str, str]]:
     for field in ("comparator", "benefit", "harm"):
         if isinstance(part := getattr(plan.decision, field, None), ColumnComparator | PerPatient):
             yield f"decision.{field}.column", part.column
-    yield from (("design.subgroups", column) for column in design.subgroups)
+    yield from (("design.subgroups", column) for column in design.subgroup_columns)
     yield from (("design.adjust_for", column) for column in design.adjust_for or [])
     if design.unit and column_key(design.unit) not in map(column_key, study.dataset.columns.ids):
         yield "design.unit", design.unit
@@ -105,10 +125,10 @@ def _fit_to_outcome(study: Study, field: str, predictor: Predictor) -> Faults:
 def _decision(study: Study) -> Faults:
     decision, kind = study.plan.decision, study.dataset.outcome.kind
     if decision is None:
-        if kind != "continuous" and study.plan.design.trial is None:
-            yield "decision", "a risk model is judged by the decision it informs: give a threshold and a comparator"
+        if AnalysisSpec(study).scale == "decision" and study.plan.design.trial is None:
+            yield "decision", "predictions of 0 and 1 are judged as a decision: give a threshold and a comparator"
     elif kind == "continuous":
-        for field in ("threshold", "benefit", "comparator", "cutoff", "cost", "capacity", "thresholds"):
+        for field in ("threshold", "benefit", "comparator", "combine", "cutoff", "cost", "capacity", "thresholds"):
             if getattr(decision, field) not in (None, []):
                 yield f"decision.{field}", "a continuous outcome takes only flag_at_or_above or flag_below"
     else:
@@ -137,6 +157,10 @@ def _cutoff(study: Study, decision: Decision) -> Faults:
 def _comparator(study: Study, decision: Decision) -> Faults:
     if decision.comparator is None:
         yield "decision.comparator", "say what happens without the model: treat_all, treat_none, a column or a model"
+    elif decision.combine and isinstance(decision.comparator, str):
+        yield "decision.combine", "it needs a comparator that is a column or a model"
+    if decision.combine and decision.capacity is not None:
+        yield "decision.capacity", "with decision.combine, the model's predictions alone do not say who is acted on"
     supplied, column = study.plan.predictions, decision.comparator
     if supplied and isinstance(column, ColumnComparator) and supplied.scale != "percent":
         acts_at = None if supplied.scale == "decision" else decision.cutoff or decision.risk_threshold
@@ -174,6 +198,11 @@ def _design(study: Study) -> Faults:
             yield f"design.{field}", f"this is for a {needed} outcome, and the dataset's is {kind}"
     if kind == "time_to_event" and design.horizon is None:
         yield "design.horizon", "a time-to-event outcome needs the time at which risk is judged"
+    if design.lead_time:
+        if kind != "binary" or not (study.dataset.columns.date and getattr(study.dataset.outcome, "date", None)):
+            yield "design.lead_time", "it needs a binary outcome, with the dataset's columns.date and outcome.date"
+        elif study.plan.decision is None:
+            yield "design.lead_time", "it needs a decision, since it says when acting is too late"
     if design.unit and design.records in (None, "all", "equal"):
         yield "design.unit", "it has no effect unless design.records is first, last, max or mean"
     if design.sites and not study.dataset.columns.site:
@@ -186,7 +215,7 @@ def _design(study: Study) -> Faults:
 
 def _groups(study: Study) -> Faults:
     design = study.plan.design
-    groups = list(map(column_key, design.subgroups))
+    groups = list(map(column_key, design.subgroup_columns))
     if len(set(groups)) < len(groups):
         yield "design.subgroups", "a column is named twice"
     if target := design.target_population:

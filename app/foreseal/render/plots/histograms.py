@@ -1,6 +1,7 @@
 """How predictions and errors are spread."""
 
 from itertools import cycle, pairwise
+from math import log2
 
 from foreseal.render.axis import padded
 from foreseal.render.outline import Plot
@@ -37,6 +38,22 @@ def errors_plot(reading: Reading, histogram: Histogram) -> Plot:
         "A good model's errors gather tightly around zero; those to the right are predictions that were too high.",
         _chart(histogram, x, [canvas.upright(0, "No error")]),
         {"Predicted less observed": MAIN.swatch},
+    )
+
+
+def log_errors_plot(reading: Reading, histogram: Histogram) -> Plot:
+    fold = reading.report.plan.analysis.fold or 2
+    limits = {
+        f"\N{DIVISION SIGN}{exact(fold)}": -log2(fold),
+        "Exact": 0.0,
+        f"\N{MULTIPLICATION SIGN}{exact(fold)}": log2(fold),
+    }
+    x = Scale(*padded([*histogram.edges, *limits.values()], 0.03), "Doublings from observed to predicted")
+    return Plot(
+        "Errors on a log scale",
+        f"A prediction between the outer lines is within a factor of {exact(fold)} of what was observed.",
+        _chart(histogram, x, [canvas.upright(at, label) for label, at in limits.items()]),
+        {"Predicted over observed": MAIN.swatch},
     )
 
 

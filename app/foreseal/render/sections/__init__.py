@@ -5,7 +5,19 @@ from collections.abc import Sequence
 from foreseal.approval import Judgement
 from foreseal.render.outline import Outline, Section
 from foreseal.render.reading import Reading
-from foreseal.render.sections import audit, checks, estimates, forests, performance, plan, sample, tripod, verdict
+from foreseal.render.sections import (
+    audit,
+    characteristics,
+    checks,
+    estimates,
+    forests,
+    further,
+    performance,
+    plan,
+    sample,
+    tripod,
+    verdict,
+)
 from foreseal.schema.evaluations import NoteView
 from foreseal.schema.report import Report
 from foreseal.wording import moment
@@ -15,12 +27,14 @@ _SECTIONS = {
     "Criteria": verdict.criteria,
     "Integrity checks": checks.integrity,
     "Patient flow": sample.flow,
+    "Patients": characteristics.patients,
     "Decision analysis": performance.decision,
     "Calibration and discrimination": performance.calibration,
     "Agreement and error": performance.agreement,
     "Trial": forests.trial,
     "Sites": forests.sites,
     "Subgroups": forests.subgroups,
+    "Further analyses": further.analyses,
     "Sensitivity analyses": sample.sensitivity,
     "Plan": plan.plan,
     "Amendments": audit.amendments,

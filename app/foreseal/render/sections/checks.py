@@ -1,9 +1,10 @@
 """Why the validation can, or cannot, be called independent."""
 
+from foreseal.approval.requirements import NEED_A_LIST
 from foreseal.render.outline import Banner, Block, Cell, Column, Facts, Finding, Heading, Paragraph, Status, Table
 from foreseal.render.reading import Reading
 from foreseal.schema.report import Check, Report
-from foreseal.wording import counted, in_words, moment
+from foreseal.wording import counted, in_words, listed, moment
 
 _WORST_FIRST = ["failed", "noted", "not_checked", "passed"]
 
@@ -11,8 +12,12 @@ _WORST_FIRST = ["failed", "noted", "not_checked", "passed"]
 def integrity(reading: Reading) -> list[Block]:
     report = reading.report
     checks = sorted(report.integrity, key=lambda check: _WORST_FIRST.index(check.status))
+    lacking = unlisted(report)
+    names = listed([in_words(check.check).lower() for check in lacking]) if lacking else ""
+    said = Paragraph(f"The model has no development list, so there was nothing to check for {names}.", quiet=True)
     return [
-        *(_check(reading, check) for check in checks),
+        *(_check(reading, check) for check in checks if check not in lacking),
+        *([Finding(Status("No list", "plain"), "Overlap with development", "", [said])] if lacking else []),
         *_restores(report),
         Heading("Blinding"),
         _blinding(report),
@@ -22,10 +27,23 @@ def integrity(reading: Reading) -> list[Block]:
     ]
 
 
+def unlisted(report: Report) -> list[Check]:
+    """The checks that did not run because the model has no development list, as a published model seldom has."""
+    if report.model.development_commitment:
+        return []
+    return [check for check in report.integrity if check.check in NEED_A_LIST and check.status == "not_checked"]
+
+
 def _check(reading: Reading, check: Check) -> Finding:
     touched = {"patient": check.patients, "row": check.rows}
     aside = ", ".join(counted(number, noun) for noun, number in touched.items() if number)
-    return Finding(reading.status(check.status), in_words(check.check), aside, [Paragraph(check.detail, quiet=True)])
+    declared = (check.check, check.status) == ("reference_independence", "passed")
+    return Finding(
+        reading.status("declared" if declared else check.status),
+        in_words(check.check),
+        aside,
+        [Paragraph(check.detail, quiet=True)],
+    )
 
 
 def _restores(report: Report) -> list[Block]:

@@ -26,7 +26,7 @@ def appendix(reading: Reading) -> list[Block]:
         blocks += [Heading("Remarks"), Bullets(report.remarks)]
     methods = [
         [
-            Cell(reading.metrics[one.metric].label, reading.unit(one.metric)),
+            Cell(reading.label(one.metric), reading.unit(one.metric)),
             Cell(reading.metrics[one.metric].definition, f"Method: {one.method}"),
         ]
         for one in results

@@ -4,11 +4,24 @@ import re
 from collections.abc import Sequence
 
 from foreseal.render.axis import Axis
-from foreseal.render.outline import Banner, Block, Cell, Folded, Forest, ForestGroup, ForestRow, Paragraph, Status, Tick
+from foreseal.render.outline import (
+    Banner,
+    Block,
+    Cell,
+    Column,
+    Folded,
+    Forest,
+    ForestGroup,
+    ForestRow,
+    Paragraph,
+    Status,
+    Table,
+    Tick,
+)
 from foreseal.render.reading import Reading, is_difference, quoted
 from foreseal.render.strips import axis_around, strip
 from foreseal.schema.curves import Arm
-from foreseal.schema.plans import Subgroup
+from foreseal.schema.plans import Bands, Subgroup
 from foreseal.schema.results import IntervalEstimate, Result, SiteAnalysis
 from foreseal.wording import Estimate, counted, known, listed, percent, rounded, with_interval
 
@@ -22,13 +35,14 @@ _MOST_SITE_ROWS = 120
 
 def subgroups(reading: Reading) -> list[Block]:
     report = reading.report
-    levels = sorted({result.subgroup for result in report.results if result.subgroup}, key=_natural_order)
+    levels = _in_order(reading)
     blocks: list[Block] = []
     if levels:
         caution = "Some levels will differ by chance alone. Each n counts patients. The signed JSON has more measures."
         forests = [_by_level(reading, overall, levels) for overall in _plotted(reading, len(levels))]
-        folded = [Folded(f"Forest plot of {len(levels)} levels", forests)]
-        blocks += [Paragraph(caution), *(folded if len(levels) > _MOST_UNFOLDED else forests)]
+        shown: list[Block] = [*_level_table(reading, levels), *forests]
+        folded = [Folded(f"Forest plot of {len(levels)} levels", shown)]
+        blocks += [Paragraph(caution), *(folded if len(levels) > _MOST_UNFOLDED else shown)]
     return blocks + [
         Paragraph(
             f"Too small to name or analyse, with fewer than {report.data.min_group_size:,} patients: "
@@ -39,8 +53,35 @@ def subgroups(reading: Reading) -> list[Block]:
     ]
 
 
-def _natural_order(subgroup: Subgroup) -> tuple[str, str, str]:
-    return subgroup.column, *_natural_key(subgroup.level)
+def _in_order(reading: Reading) -> list[Subgroup]:
+    """Bands keep the order of their cuts, which is the results' own."""
+    banded = {each.column for each in reading.report.plan.design.subgroups if isinstance(each, Bands)}
+    levels = dict.fromkeys(result.subgroup for result in reading.report.results if result.subgroup)
+    return sorted(levels, key=lambda each: (each.column, () if each.column in banded else _natural_key(each.level)))
+
+
+def _level_table(reading: Reading, levels: Sequence[Subgroup]) -> list[Block]:
+    metrics = [result.metric for result in reading.overall("sensitivity", "specificity")]
+    if not metrics or len(levels) > _MOST_ROWS:
+        return []
+    sizes = {size.subgroup: size for size in reading.report.sample.levels}
+    counts = {"Patients": "patients"} | ({} if reading.outcome_unit else {"With the event": "events"})
+    columns = [Column("Level", 26), *(Column(title, 12, numeric=True) for title in counts)]
+    columns += [Column(reading.label(name), 25, numeric=True) for name in metrics]
+
+    def count(level: Subgroup, name: str) -> Cell:
+        number = getattr(sizes.get(level), name, None)
+        return Cell("\N{EN DASH}" if number is None else f"{number:,}")
+
+    rows = [
+        [
+            Cell(level.level, reading.column(level.column)),
+            *(count(level, name) for name in counts.values()),
+            *(reading.cell(reading.result(name, level)) for name in metrics),
+        ]
+        for level in levels
+    ]
+    return [Table(columns, rows)]
 
 
 def _natural_key(level: str) -> tuple[str, str]:
@@ -51,7 +92,11 @@ def _natural_key(level: str) -> tuple[str, str]:
 def _plotted(reading: Reading, levels: int) -> list[Result]:
     """What the plan judges comes first."""
     judged = [reading.result(one.metric, threshold=one.threshold) for one in reading.report.criteria]
-    wanted = dict.fromkeys(result for result in [*judged, *reading.overall(*_HEADLINE)] if result)
+    # For values, the bias in each level is the plot of errors against that covariate, so it always has a place.
+    bias = reading.overall("mean_error")
+    wanted = dict.fromkeys(
+        result for result in [*judged[: _MOST_PLOTS - 1], *bias, *judged, *reading.overall(*_HEADLINE)] if result
+    )
     return list(wanted)[: min(max(_MOST_ROWS // levels, 1), _MOST_PLOTS)]
 
 
@@ -68,7 +113,7 @@ def _by_level(reading: Reading, overall: Result, levels: Sequence[Subgroup]) -> 
     groups: dict[str, list[ForestRow]] = {"": [row("Overall", reading.report.sample.patients, overall)]}
     for level, result in found.items():
         groups.setdefault(level.column, []).append(row(level.level, sizes.get(level), result))
-    titled = [ForestGroup(title, rows) for title, rows in groups.items()]
+    titled = [ForestGroup(title and reading.column(title), rows) for title, rows in groups.items()]
     return _against_overall(reading, overall.metric, overall.threshold, "level", titled, axis)
 
 

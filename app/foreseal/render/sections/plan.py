@@ -1,11 +1,25 @@
 """The locked plan, in words, with the model and the data that it names."""
 
+from dataclasses import dataclass, replace
+from typing import Self
+
 from foreseal.render.outline import Block, Facts, Heading
 from foreseal.render.reading import Reading, quoted
 from foreseal.render.sections.model import describe_model
-from foreseal.schema.datasets import BinaryOutcome, ContinuousOutcome, Outcome, TimeToEventOutcome
-from foreseal.schema.plans import ColumnComparator, Context, Decision, PerPatient, Plan, TargetPopulation, Trial
-from foreseal.schema.report import Report
+from foreseal.schema.datasets import BinaryOutcome, ContinuousOutcome, Outcome, TimeToEventOutcome, event_levels
+from foreseal.schema.plans import (
+    Bands,
+    ColumnComparator,
+    Context,
+    Decision,
+    FurtherAnalysis,
+    ModelComparator,
+    PerPatient,
+    Plan,
+    TargetPopulation,
+    Trial,
+)
+from foreseal.schema.report import FrozenModel, Report, SealedData
 from foreseal.wording import counted, exact, in_words, percent
 
 _RECORDS = {
@@ -23,35 +37,79 @@ _EXCLUDED = {
 }
 
 
+_COMBINED = {
+    "or": "It acts where the model or the comparator would",
+    "and": "It acts only where both the model and the comparator would",
+}
+
+
+@dataclass(frozen=True)
+class Planned:
+    """A plan with what it names. All of it is known before unblinding."""
+
+    plan: Plan
+    model: FrozenModel
+    comparator_model: FrozenModel | None
+    data: SealedData
+
+    @classmethod
+    def of(cls, report: Report) -> Self:
+        return cls(report.plan, report.model, report.comparator_model, report.data)
+
+
 def plan(reading: Reading) -> list[Block]:
-    report, decision = reading.report, reading.report.plan.decision
-    blocks: list[Block] = [Heading("Context of use"), _context(report.plan.context)]
+    return describe_plan(Planned.of(reading.report))
+
+
+def changes(planned: Planned, analysis: FurtherAnalysis) -> Facts:
+    """What a further analysis does differently."""
+
+    def facts(of: Planned) -> dict[str, str | None]:
+        decision, supplied = of.plan.decision, of.plan.predictions
+        predictions = {
+            "Predictions": f"The column {quoted(supplied.column)}, on the {supplied.scale} scale" if supplied else None
+        }
+        return {**predictions, **dict(_decision(of, decision).pairs if decision else []), **_design(of)}
+
+    before, after = facts(planned), facts(replace(planned, plan=planned.plan.varied(analysis)))
+    differing = [name for name in before | after if (before.get(name) or None) != (after.get(name) or None)]
+    return Facts.of({name: after.get(name) or "None" for name in differing} or {"Changes": "None"})
+
+
+def describe_plan(planned: Planned) -> list[Block]:
+    decision = planned.plan.decision
+    blocks: list[Block] = [Heading("Context of use"), _context(planned.plan.context)]
     if decision:
-        blocks += [Heading("Decision"), _decision(report, decision)]
+        blocks += [Heading("Decision"), _decision(planned, decision)]
     blocks += [
         Heading("Design and analysis"),
-        Facts.of(_design(report) | _analysis(report.plan)),
+        Facts.of(_design(planned) | _analysis(planned.plan)),
     ]
-    blocks += [Heading("Data"), _data(report), Heading("Model"), *describe_model(report.model, report.plan.predictions)]
-    if report.comparator_model:
-        blocks += [Heading("Comparator model"), *describe_model(report.comparator_model, None)]
+    blocks += [
+        Heading("Data"),
+        _data(planned),
+        Heading("Model"),
+        *describe_model(planned.model, planned.plan.predictions),
+    ]
+    if planned.comparator_model:
+        blocks += [Heading("Comparator model"), *describe_model(planned.comparator_model, None)]
     return blocks
 
 
-def comparator(report: Report) -> str | None:
-    if trial := report.plan.design.trial:
+def comparator(planned: Planned) -> str | None:
+    if trial := planned.plan.design.trial:
         return f"The trial's {quoted(trial.comparator_arm)} arm"
-    if rival := report.comparator_model:
+    chosen = planned.plan.decision.comparator if planned.plan.decision else None
+    if isinstance(chosen, ModelComparator) and (rival := planned.comparator_model):
         return f"The model {rival.name}, version {rival.version}"
-    chosen = report.plan.decision.comparator if report.plan.decision else None
     if isinstance(chosen, ColumnComparator):
         acts = "1" if chosen.cutoff is None else f"at least {exact(chosen.cutoff)}"
         return f"Current care, which acts where {quoted(chosen.column)} is {acts}"
     return in_words(chosen) if isinstance(chosen, str) else None
 
 
-def horizon(report: Report) -> str | None:
-    time, outcome = report.plan.design.horizon, report.data.outcome
+def horizon(planned: Planned) -> str | None:
+    time, outcome = planned.plan.design.horizon, planned.data.outcome
     return f"{exact(time)} {outcome.unit}" if time and isinstance(outcome, TimeToEventOutcome) else None
 
 
@@ -76,7 +134,7 @@ def _context(context: Context) -> Facts:
     )
 
 
-def _decision(report: Report, decision: Decision) -> Facts:
+def _decision(planned: Planned, decision: Decision) -> Facts:
     return Facts.of(
         {
             "Risk threshold": percent(decision.risk_threshold) if decision.risk_threshold else None,
@@ -86,7 +144,8 @@ def _decision(report: Report, decision: Decision) -> Facts:
             "Flag below": _amount(decision.flag_below),
             "Model's cutoff": _amount(decision.cutoff),
             "Rationale": decision.rationale,
-            "Comparator": comparator(report),
+            "Comparator": comparator(planned),
+            "Combined rule": _COMBINED[decision.combine] if decision.combine else None,
             "Cost per patient": _amount(decision.cost),
             "Capacity": percent(decision.capacity) if decision.capacity else None,
             "Further thresholds": ", ".join(map(percent, decision.thresholds)),
@@ -94,24 +153,31 @@ def _decision(report: Report, decision: Decision) -> Facts:
     )
 
 
-def _design(report: Report) -> dict[str, str | None]:
-    design, target = report.plan.design, report.plan.design.target_population
+def _design(planned: Planned) -> dict[str, str | None]:
+    design, target = planned.plan.design, planned.plan.design.target_population
     return {
         "Separation claimed": f"By {', '.join(design.separation)}" if design.separation else "None",
         "Why independent": design.independence,
         "Excluded by design": ", ".join(_EXCLUDED[rule] for rule in design.exclude).capitalize(),
         "Missing values": "Rows with one are excluded and counted" if design.missing == "exclude" else "None allowed",
         "Repeated records": _RECORDS[design.records].format(unit=design.unit or "patient") if design.records else None,
-        "Analysed at": horizon(report),
+        "Analysed at": horizon(planned),
         "Adjusted for": ", ".join(design.adjust_for or []),
         "Intervals speak of": {"these": "These sites", "new": "Sites like these", None: None}[design.sites],
-        "Subgroups": ", ".join(design.subgroups),
+        "Lead time": f"{exact(lead.total_seconds() / 60)} minutes or more" if (lead := design.least_warning) else None,
+        "Subgroups": ", ".join(map(_grouping, design.subgroups)),
         "Target population": _shares(target) if target else None,
         "Sampling weights": design.weights,
         "Case-control": f"Weighted to a prevalence of {percent(design.prevalence)}" if design.prevalence else None,
         "Below the limit": {"half": "Set to half the limit", "exclude": "Excluded", None: None}[design.below_limit],
         "Trial": _trial(design.trial) if design.trial else None,
     }
+
+
+def _grouping(grouping: str | Bands) -> str:
+    return (
+        grouping if isinstance(grouping, str) else f"{grouping.column} (cut at {'; '.join(map(exact, grouping.cuts))})"
+    )
 
 
 def _shares(target: TargetPopulation) -> str:
@@ -139,8 +205,8 @@ def _analysis(plan: Plan) -> dict[str, str | None]:
     }
 
 
-def _data(report: Report) -> Facts:
-    data = report.data
+def _data(planned: Planned) -> Facts:
+    data = planned.data
     replaced = sum(file.replaced for file in data.files)
     return Facts.of(
         {
@@ -155,12 +221,12 @@ def _data(report: Report) -> Facts:
 
 def _outcome(outcome: Outcome) -> str:
     if isinstance(outcome, BinaryOutcome):
-        return f"an event where {quoted(outcome.column)} is {outcome.event}"
+        return f"an event where {quoted(outcome.column)} is {' or '.join(event_levels(outcome))}"
     if isinstance(outcome, ContinuousOutcome):
         return f"the value of {quoted(outcome.column)}, in {outcome.unit}"
     competing = f", a competing event where it is {' or '.join(outcome.competing)}" if outcome.competing else ""
     return (
-        f"an event where {quoted(outcome.status)} is {outcome.event}{competing}, "
+        f"an event where {quoted(outcome.status)} is {' or '.join(event_levels(outcome))}{competing}, "
         f"censored where it is {outcome.censored}; {quoted(outcome.time)} is in {outcome.unit}"
     )
 

@@ -1,8 +1,11 @@
 """Who was analysed, and how much the findings hang on those who were not."""
 
-from foreseal.render.outline import Banner, Block, Cell, Column, Flow, Heading, Paragraph, Status, Table
+from collections.abc import Callable
+
+from foreseal.render.outline import Banner, Block, Cell, Column, Facts, Flow, Heading, Paragraph, Status, Table
 from foreseal.render.reading import Reading
-from foreseal.schema.results import CriterionRange, Figure, SampleSummary, SensitivityAnalysis
+from foreseal.schema.datasets import TimeToEventOutcome
+from foreseal.schema.results import CriterionRange, Figure, Quartiles, SampleSummary, SensitivityAnalysis
 from foreseal.wording import counted, rounded, with_interval
 
 _EXCLUDED = {
@@ -32,8 +35,38 @@ def flow(reading: Reading) -> list[Block]:
             removed=removed or ["None excluded"],
             end=f"Analysed: {_size(sample.patients, sample.rows)}",
             details=details,
-        )
+        ),
+        *([facts] if (facts := _particulars(reading)).pairs else []),
     ]
+
+
+def _particulars(reading: Reading) -> Facts:
+    sample, outcome = reading.report.sample, reading.report.data.outcome
+
+    def rows_by(counts: dict[str, int] | None, name: Callable[[str], str] = reading.column) -> str:
+        return "; ".join(f"{name(key)}: {counted(rows, 'row')}" for key, rows in (counts or {}).items())
+
+    late = sample.too_late
+    return Facts.of(
+        {
+            "Missing values": rows_by(sample.excluded_by_column),
+            "Left out, by site": rows_by(sample.excluded_by_site, str),
+            "No one left from": "; ".join(
+                f"{reading.column(each.column)}: {each.level}" for each in sample.emptied or []
+            ),
+            "Filled in by a model": rows_by(sample.filled_in),
+            "Follow-up": _spread(sample.follow_up, outcome.unit) if isinstance(outcome, TimeToEventOutcome) else None,
+            "Warning given": _spread(sample.lead_hours, "hours"),
+            "Too late to act": None if late is None else counted(late, "row"),
+        }
+    )
+
+
+def _spread(found: Quartiles | None, unit: str) -> str | None:
+    if found is None:
+        return None
+    median, lower, upper = rounded([found.median, found.lower, found.upper])
+    return f"Median {median} {unit} (quartiles {lower} and {upper}), in {counted(found.patients, 'patient')}"
 
 
 def _outcomes(sample: SampleSummary) -> list[str]:
@@ -92,7 +125,7 @@ def _range(reading: Reading, found: CriterionRange) -> list[Cell]:
     metric = next(criterion.metric for criterion in reading.report.criteria if criterion.id == found.id)
     worst, best = rounded([found.worst_estimate, found.best_estimate], reading.bounds(metric))
     return [
-        Cell(reading.metrics[metric].label, found.id),
+        Cell(reading.label(metric), found.id),
         Cell(reading.status(found.worst).label, f"estimate {worst}"),
         Cell(reading.status(found.best).label, f"estimate {best}"),
     ]

@@ -9,8 +9,8 @@ from foreseal.schema.predictors import External
 def items(reading: Reading) -> list[Block]:
     scope = (
         "TRIPOD+AI (BMJ 2024, doi 10.1136/bmj-2023-078378) is the checklist for publishing such a study. This report "
-        "answers the items below, as far as the plan's own words do. The rest, such as ethics, funding, study size and "
-        "the patients' characteristics, are for the authors."
+        "answers the items below, as far as the plan's own words do. The rest, such as ethics, funding and study size, "
+        "are for the authors."
     )
     rows = [
         [Cell(item), Cell(topic, f"Not given: {lacking}" if lacking else ""), Cell(where)]
@@ -27,7 +27,10 @@ def _items(reading: Reading) -> list[tuple[str, str, str, str, bool]]:
     levels = {column_key(result.subgroup.column) for result in report.results if result.subgroup}
     by_site = site is not None and column_key(site) in levels
     performance = report.plan.design.trial is None
-    follow_up = "length of follow-up" if report.data.outcome.kind == "time_to_event" else ""
+    follow_up = (
+        "length of follow-up" if report.data.outcome.kind == "time_to_event" and not report.sample.follow_up else ""
+    )
+    traits, with_events = report.characteristics or [], any(size.events is not None for size in report.sample.levels)
     return [
         ("3b", "Target population and intended purpose", "Plan", "intended users", True),
         ("4", "Objectives", "Plan", "", context.question is not None),
@@ -52,11 +55,13 @@ def _items(reading: Reading) -> list[tuple[str, str, str, str, bool]]:
         ),
         ("18c", "Protocol", "Plan; Amendments", "", True),
         ("20a", "Flow of participants", "Patient flow", follow_up, True),
+        ("20b", "Characteristics of the participants", "Patients", "", bool(traits)),
+        ("20c", "Comparison with the development data", "Patients", "", any(each.development for each in traits)),
         (
             "21",
             "Numbers of participants and events",
             "Patient flow",
-            "events in each subgroup" if levels else "",
+            "events in each subgroup" if levels and not with_events else "",
             True,
         ),
         ("23a", "Performance, with intervals", "Appendix; Subgroups" if levels else "Appendix", "", performance),

@@ -3,17 +3,19 @@
 from collections import Counter
 from dataclasses import replace
 
-from foreseal.render.outline import Banner, Block, Bullets, Facts, Finding, Gauge, Paragraph, Status
+from foreseal.render.outline import Banner, Block, Bullets, Facts, Finding, Gauge, Heading, Paragraph, Status
 from foreseal.render.reading import Reading, quoted
-from foreseal.render.sections.plan import comparator, horizon
+from foreseal.render.sections.checks import unlisted
+from foreseal.render.sections.impact import per_thousand
+from foreseal.render.sections.plan import Planned, comparator, horizon
 from foreseal.render.strips import axis_around, strip
 from foreseal.schema.report import Claim, Report
 from foreseal.schema.results import JudgedCriterion
-from foreseal.wording import counted, in_words, known, listed, moment, percent, required, rounded
+from foreseal.wording import counted, in_words, known, levels_in_words, listed, moment, percent, required, rounded
 
 _LABEL_WIDTH = 16
 """In percent of a strip."""
-_RULES = {"interval": "the whole interval", "point": "the estimate alone"}
+RULES = {"interval": "the whole interval", "point": "the estimate alone"}
 
 
 def standing(reading: Reading) -> Status:
@@ -34,18 +36,29 @@ def opening(reading: Reading) -> list[Block]:
     if departures := len(reading.notes) - len(reading.retractions):
         lines.append(f"{counted(departures, 'departure')} from the plan, noted after signing: see Notes.")
     events = "" if report.sample.events is None else f", {counted(report.sample.events, 'event')}"
+    planned = Planned.of(report)
     facts = {
         "Model": f"{report.model.name}, version {report.model.version}",
         "Target": report.plan.context.target,
-        "Horizon": horizon(report),
+        "Population": report.plan.context.population,
+        "Setting": report.plan.context.setting,
+        "Action": report.plan.context.action,
+        "Horizon": horizon(planned),
         "Data": f"{report.data.name}: {counted(report.sample.patients, 'patient')}{events}",
-        "Comparator": comparator(report),
+        "Dates": " to ".join(dict.fromkeys(report.sample.period or ())),
+        "Comparator": comparator(planned),
         "Judged by": listed(["the baseline standard", *map(quoted, reading.judgement.standards)]).replace(
             "the", "The", 1
         ),
         "Issued": moment(report.issued_at),
     }
-    return [Banner(standing(reading), lines), *_shortfalls(reading), *_grave_limits(report), Facts.of(facts)]
+    return [
+        Banner(standing(reading), lines),
+        *_shortfalls(reading),
+        *_grave_limits(report),
+        Facts.of(facts),
+        *per_thousand(reading),
+    ]
 
 
 def _shortfalls(reading: Reading) -> list[Block]:
@@ -94,13 +107,14 @@ def _reasons(reading: Reading) -> list[str]:
             "This is not an independent validation. Whatever its numbers show, it cannot approve the model.",
             f"Integrity checks that failed: {failed}.",
         ]
-    tally = Counter(in_words(criterion.status).lower() for criterion in report.criteria)
+    samples = [report.sample, *(each.sample for each in report.analyses or [] if each.criteria)]
+    tally = Counter(in_words(criterion.status).lower() for criterion in report.all_criteria)
     outcomes = ", ".join(f"{number} {status}" for status, number in tally.items())
     if report.verdict == "met":
         return ["The model met every criterion, each fixed before unblinding. The claims below say how far that goes."]
     if report.verdict == "not_met":
         return ["The model did not show the performance that its plan requires.", f"Criteria: {outcomes}."]
-    if report.criteria_verdict == "met" and report.sample.lost_target_levels:
+    if report.criteria_verdict == "met" and any(sample.lost_target_levels for sample in samples):
         return ["The numbers meet the criteria, but exclusions left part of the target population without patients."]
     if report.criteria_verdict == "met":
         return ["The numbers meet the criteria, but the plan claims a separation of data that could not be checked."]
@@ -110,9 +124,13 @@ def _reasons(reading: Reading) -> list[str]:
 def _cautions(report: Report) -> list[str]:
     unchecked = sum(check.status == "not_checked" for check in report.integrity)
     cautions = {
-        f"{unchecked} of the {len(report.integrity)} integrity checks could not be run.": unchecked > 0,
+        "The model has no development list, so that these patients are new to it is the plan's own statement.": bool(
+            unlisted(report)
+        ),
+        f"{unchecked} of the {len(report.integrity)} integrity checks could not be run.": unchecked > 0
+        and not unlisted(report),
         "At least one criterion is met by its estimate only: its interval crosses the bound.": any(
-            criterion.imprecise for criterion in report.criteria
+            criterion.imprecise for criterion in report.all_criteria
         ),
         "The missing outcomes could change this verdict: see Sensitivity analyses.": any(
             analysis.verdict_could_change for analysis in report.sensitivity_analyses
@@ -140,15 +158,20 @@ def claims(reading: Reading) -> list[Block]:
 
 def criteria(reading: Reading) -> list[Block]:
     how = "In each picture the dot is the estimate, the line its interval, and the shaded zone what the plan requires."
-    return [Paragraph(how, quiet=True), *(_criterion(reading, criterion) for criterion in reading.report.criteria)]
+    blocks: list[Block] = [Paragraph(how, quiet=True), *(_criterion(reading, each) for each in reading.report.criteria)]
+    for analysis in reading.report.analyses or []:
+        if analysis.criteria:
+            blocks.append(Heading(f"In the further analysis {quoted(analysis.title or analysis.id)}"))
+            blocks += [_criterion(reading.of_analysis(analysis), each) for each in analysis.criteria]
+    return blocks
 
 
 def _criterion(reading: Reading, criterion: JudgedCriterion) -> Finding:
-    title = reading.metrics[criterion.metric].label
+    title = reading.label(criterion.metric)
     if criterion.threshold is not None:
         title += f", at a threshold of {percent(criterion.threshold)}"
-    if criterion.subgroup:
-        title += f", where {criterion.subgroup.column} is {criterion.subgroup.level}"
+    if levels := levels_in_words(criterion, quote=""):
+        title += f", {levels}"
     blocks: list[Block] = [_gauge(reading, criterion)]
     if criterion.imprecise:
         blocks.append(Paragraph("Imprecise: the estimate meets the bound, but its interval crosses it."))
@@ -172,7 +195,7 @@ def _gauge(reading: Reading, criterion: JudgedCriterion) -> Gauge:
             if criterion.estimate is None
             else f"{estimate} {reading.unit(criterion.metric)}".strip(),
             f"{percent(criterion.confidence)} interval": f"{lower} to {upper}" if has_interval else None,
-            "Required": f"{required(criterion.at_least, criterion.at_most)}, for {_RULES[criterion.rule]}",
+            "Required": f"{required(criterion.at_least, criterion.at_most)}, for {RULES[criterion.rule]}",
         }
     )
     if criterion.estimate is None:

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from foreseal.engine.analysis.characteristics import characteristics
 from foreseal.engine.analysis.join_outcomes import dated_after_outcome, join_outcomes
 from foreseal.engine.analysis.results import analyse
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.schema.base import Record
-from foreseal.schema.findings import Findings
+from foreseal.schema.characteristics import Characteristic
+from foreseal.schema.findings import Findings, FurtherFindings
 from foreseal.schema.recorded import read_recorded
 from foreseal.schema.results import SampleSummary
 from foreseal.schema.study import Study
@@ -19,6 +21,8 @@ class Computed(Record):
     findings: Findings
     sample: SampleSummary
     dated_after_outcome: tuple[int, int] | None
+    characteristics: list[Characteristic] | None
+    further: list[FurtherFindings]
 
 
 Compute = Callable[[Study, bytes, bytes], Computed]
@@ -28,8 +32,19 @@ def compute(study: Study, stored_input: bytes, stored_outcomes: bytes) -> Comput
     blind_set, outcomes = BlindAnalysisSet.from_bytes(stored_input), OutcomeValues.from_bytes(stored_outcomes)
     del stored_input, stored_outcomes
     analysed = join_outcomes(study, blind_set, outcomes)
-    findings, late = analyse(study, analysed), dated_after_outcome(study, blind_set, outcomes)
-    return Computed(findings=findings, sample=analysed.sample, dated_after_outcome=late)
+    findings, sample = analyse(study, analysed), analysed.sample
+    described = characteristics(study, analysed.traits, blind_set.development)
+    late, further, studies = [dated_after_outcome(study, blind_set, outcomes)], [], study.further
+    for analysis in study.plan.analyses or []:
+        varied, rows = studies[analysis.id], blind_set.further[analysis.id]
+        analysed = join_outcomes(varied, rows, outcomes)
+        found = dict(analyse(varied, analysed))
+        further.append(FurtherFindings(**found, id=analysis.id, title=analysis.title, sample=analysed.sample))
+        late.append(dated_after_outcome(varied, rows, outcomes))
+    most_late = max(filter(None, late), default=None)
+    return Computed(
+        findings=findings, sample=sample, dated_after_outcome=most_late, characteristics=described, further=further
+    )
 
 
 @dataclass(frozen=True)

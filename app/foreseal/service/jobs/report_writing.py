@@ -63,6 +63,7 @@ def write_report(deployment: Deployment, evaluation: EvaluationHistory, compute:
             blinding=then.blinding,
             look=then.look,
             restored=restored,
+            further=computed.further,
         )
         return _Analysis(computed, integrity, conclusion)
 
@@ -89,6 +90,8 @@ def write_report(deployment: Deployment, evaluation: EvaluationHistory, compute:
         claims=analysis.conclusion.claims,
         integrity=analysis.integrity,
         sample=analysis.computed.sample,
+        characteristics=analysis.computed.characteristics,
+        analyses=analysis.computed.further or None,
         blinding=then.blinding,
         plan=references.plan,
         plan_id=row.plan,

@@ -10,9 +10,10 @@ from foreseal.schema.log import Receipt
 from foreseal.schema.pages import Page
 from foreseal.schema.plans import Plan
 from foreseal.schema.registration import PlanView
-from foreseal.schema.report import AmendmentRecord
+from foreseal.schema.report import AmendmentRecord, FrozenModel, SealedData
 from foreseal.service.deployment import Deployment
 from foreseal.service.protocol.proofs import included
+from foreseal.service.review.references import references_of
 from foreseal.store.histories import PlanHistory
 from foreseal.store.queries import Cursor
 from foreseal.store.tables import PlanVersion
@@ -23,6 +24,16 @@ def get_plan(deployment: Deployment, caller: Caller, id: str, version: int | Non
     if version is not None and not 1 <= version <= len(plan.versions):
         raise NotFound(f"The plan has versions 1 to {len(plan.versions)}.")
     return _views(deployment, caller, [replace(plan, versions=plan.versions[:version])])[0]
+
+
+def get_plan_in_full(
+    deployment: Deployment, caller: Caller, id: str
+) -> tuple[PlanView, FrozenModel, FrozenModel | None, SealedData]:
+    """The plan with its model, its comparator model and its dataset's document, for drawing."""
+    view = get_plan(deployment, caller, id)
+    named = references_of(deployment.facts(caller), view.plan)
+    data = SealedData(**dict(named.study.dataset), id=view.plan.dataset, files=[])
+    return view, named.model.frozen, named.comparator.frozen if named.comparator else None, data
 
 
 def list_plans(

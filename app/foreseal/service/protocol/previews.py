@@ -6,17 +6,18 @@ Without a grant, the documents alone are checked, so no reply depends on a row o
 from dataclasses import dataclass
 
 from foreseal.approval import Dossier, judge
-from foreseal.engine.analysis_set.final_rows import blind_rows
-from foreseal.engine.planning.assurance import assure
+from foreseal.engine.analysis_set.final_rows import blind_rows, blind_sample
+from foreseal.engine.planning.assurance import assure, check_anticipated
 from foreseal.engine.planning.missing_outcomes import preview_missing_outcomes
+from foreseal.engine.planning.size_warnings import size_warnings
 from foreseal.engine.planning.validation import check_plan
 from foreseal.integrity.checks import checks_without_rows
 from foreseal.schema.access import Caller
 from foreseal.schema.base import digest
 from foreseal.schema.errors import Conflict, Invalid, UnsoundPlan
-from foreseal.schema.faults import named_by
+from foreseal.schema.faults import in_analysis, named_by
 from foreseal.schema.plans import Plan
-from foreseal.schema.registration import Preview, PreviewRequest
+from foreseal.schema.registration import Assurance, Preview, PreviewRequest
 from foreseal.service.deployment import Deployment
 from foreseal.service.protocol.files import named_file
 from foreseal.service.protocol.grants import has_grant
@@ -47,6 +48,7 @@ def preview_plan(deployment: Deployment, caller: Caller, request: PreviewRequest
     model, draft = _model_of(deployment, facts, request)
     plan = request.plan(model)
     references = valid_references(deployment, facts, plan, draft)
+    check_anticipated(references.study, request.anticipated)
     registered = facts.plans.own_with_digest(digest(plan))
     if request.amends:
         with named_by("amends"):
@@ -56,12 +58,21 @@ def preview_plan(deployment: Deployment, caller: Caller, request: PreviewRequest
     found = retry_on_conflict(lambda: blind_findings(deployment, facts, references, registered))
     review = found.review
     study = references.study.model_copy(update={"rivals": review.look.rivals}) if review else references.study
-    assurance = assure(study, blind_rows(study, review.blind_set)) if review else found.unread_because
+    assurance: Assurance | str | None = found.unread_because
+    sample, warnings = None, []
+    if review:
+        rows = blind_rows(study, review.blind_set)
+        assurance, sample = assure(study, rows, request.anticipated), blind_sample(review.blind_set, rows)
+        warnings = size_warnings(study, rows)
+        for id, further in study.further.items():
+            warnings += size_warnings(further, blind_rows(further, review.blind_set.further[id]))
     return Preview(
         integrity=list(found.dossier.checks),
         shortfalls=judge(found.dossier, request.standard).shortfalls,
         look=review and review.look,
         other_plans=review.other_plans if review else [],
+        sample=sample,
+        warnings=warnings,
         missing_outcomes=review and preview_missing_outcomes(study, review.blind_set),
         assurance=None if isinstance(assurance, str) else assurance,
         assurance_reason=assurance if isinstance(assurance, str) else None,
@@ -113,6 +124,10 @@ def blind_findings(
             return BlindFindings(blind_dossier(deployment, references, id, authors, review.checks, review), review)
 
     load_predictions(deployment, references.study)  # the analyst's own file is refused now if it is bad
+    for analysis, further in references.study.further.items():
+        if further.plan.predictions != references.plan.predictions:
+            with in_analysis(analysis):
+                load_predictions(deployment, further)
     if earlier := _earlier_plans(deployment, references, registered):
         order = f" This model's plans on this dataset go in order, so {listed(earlier)} must be met first."
         checks = [

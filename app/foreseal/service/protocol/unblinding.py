@@ -117,7 +117,7 @@ def _commit(
             model=version.model,
             dataset=version.dataset,
             circumstances=snapshot_of(facts, plan, review),
-            input_blob=staging.put(review.blind_set.to_bytes(), scope=version.dataset),
+            input_blob=staging.put(cohort.described(review.blind_set).to_bytes(), scope=version.dataset),
             rows_blob=staging.put(encode_exposed_rows(review.analysed), scope=version.dataset),
             patients_blob=staging.put(encode_exposed_patients(review.analysed, cohort.records), scope=id),
             correction=dataset.last_correction.entry if dataset.last_correction else None,

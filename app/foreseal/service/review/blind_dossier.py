@@ -37,7 +37,9 @@ def blind_dossier(
         separate_custodian=blinding_of(deployment, dataset, review, authors, NEVER).separate_custodian,
         scored_by_service=model.document.predictor.kind != "external" and not compares_arms_only(plan),
         has_development_list=model.development_file is not None,
-        assessed_claims=[claim for each in plan.criteria if (claim := METRICS[each.metric].claim)],
+        assessed_claims=[
+            claim for each in plan.criteria if not each.contrast and (claim := METRICS[each.metric].claim)
+        ],
         record=record_of(deployment, model.key),
         restored=dataset.awaits_confirmation,
         rows=RowCounts(review.blind_set.cohort_rows, review.blind_set.excluded) if review else None,

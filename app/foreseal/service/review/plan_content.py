@@ -24,7 +24,10 @@ class PlanContents:
 
     def digest(self, plan: Plan) -> str:
         content = self._essence(plan.model_dump(mode="json"))
-        return digest(content | {"criteria": sorted(content["criteria"], key=canonical)})
+        for analysis in (content, *content.get("analyses", [])):
+            analysis["criteria"] = sorted(analysis.get("criteria", []), key=canonical)
+        content.get("analyses", []).sort(key=canonical)
+        return digest(content)
 
     def _essence(self, part: Any) -> Any:
         if isinstance(part, dict):
@@ -35,6 +38,7 @@ class PlanContents:
 
 
 def _named_ids(plan: Plan) -> list[str]:
+    """A further analysis can name no others."""
     comparator = plan.decision and plan.decision.comparator
     named = (
         plan.model,

@@ -44,14 +44,15 @@ def review_plan(cohort: ScoredCohort, registered: PlanHistory | None, authors: C
     by_others = prior.declared(excepting=authors)
     strict = ruling if by_others == prior.declared() else prior.ruling(frozen, by_others)
 
-    blind_set = cohort.blind_set(ruling.rows_with(EXPOSED if "exposed" in study.plan.design.exclude else ()))
+    excluding = [each.plan.design.exclude for each in (study, *study.further.values())]
+    blind_set = cohort.blind_set(ruling.rows_with(EXPOSED if any("exposed" in each for each in excluding) else ()))
     analysed = np.zeros(cohort.table.height, bool)
     analysed[blind_set.positions] = True
     rivals = strict.rivals_of(analysed)
 
     evidence = Evidence(study, cohort.records, analysed, cohort.development, ruling.exposures, rivals)
     checks, overrides = with_other_lists(run_checks(evidence), evidence, cohort.other_lists)
-    if "after_outcome" not in study.plan.design.exclude and cohort.overlapping.own.has_early_outcome:
+    if any("after_outcome" not in each for each in excluding) and cohort.overlapping.own.has_early_outcome:
         checks = with_early_outcomes(checks)
     if (strict.rows_with(FAILING) & ~ruling.rows_with(FAILING) & analysed).any():
         detail = "An author of the plan declared that patients who match an earlier look or plan are other patients."

@@ -6,6 +6,7 @@ A cohort is then read and scored once, and its predictions are stored once, in t
 
 import threading
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 
 import numpy as np
@@ -14,11 +15,13 @@ from cachetools import TTLCache
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.analysis_set.predictions import Scored, score
 from foreseal.engine.analysis_set.selection import select
+from foreseal.engine.analysis_set.traits import with_traits
 from foreseal.integrity.linkage.development import Overlap
 from foreseal.integrity.linkage.records import Mask, column_set
 from foreseal.integrity.other_lists import OtherList
 from foreseal.schema.access import SYSTEM
 from foreseal.schema.base import digest
+from foreseal.schema.faults import in_analysis
 from foreseal.schema.predictors import Onnx
 from foreseal.schema.study import Study
 from foreseal.service.cohorts import cohort_records, development_records, load_development
@@ -100,25 +103,46 @@ class ScoredCohort:
 
     @cached_property
     def scored(self) -> Scored:
-        blobs, study = self.deployment.blobs, self.study
+        return self._score(self.study, self.predictions_table)
+
+    def _score(self, study: Study, supplied: Table | None) -> Scored:
+        blobs = self.deployment.blobs
         predictors = [model.predictor for model in (study.model, study.comparator_model) if model]
         artifacts = {each.file: blobs.read(each.file) for each in predictors if isinstance(each, Onnx)}
-        return score(study, self.table, self.predictions_table, artifacts, self.deployment.limits)
+        return score(study, self.table, supplied, artifacts, self.deployment.limits)
 
     def blind_set(self, exposed: Mask) -> BlindAnalysisSet:
-        """The rows to analyse. `exposed` marks those that the plan leaves out because an earlier look saw them."""
-        return self._select({"exposed": exposed}) if exposed.any() else self._whole
+        """The rows to analyse. `exposed` marks those that an analysis may leave out, as an earlier look saw them."""
+        return self._select_all(exposed) if exposed.any() else self._whole
+
+    def described(self, blind_set: BlindAnalysisSet) -> BlindAnalysisSet:
+        """With what the table of characteristics needs, which only an unblinding does."""
+        return with_traits(self.study, blind_set, self.table, load_development(self.deployment, self.references.model))
 
     @cached_property
     def _whole(self) -> BlindAnalysisSet:
-        return self._select({})
+        return self._select_all(None)
 
-    def _select(self, removed: dict[str, Mask]) -> BlindAnalysisSet:
-        if "development" in self.study.plan.design.exclude:
+    def _select_all(self, exposed: Mask | None) -> BlindAnalysisSet:
+        primary, further = self._select(self.study, self.scored, exposed), {}
+        for id, study in self.study.further.items():
+            same = (study.plan.predictions, study.plan.decision) == (
+                self.study.plan.predictions,
+                self.study.plan.decision,
+            )
+            with in_analysis(id):
+                scored = self.scored if same else self._score(study, load_predictions(self.deployment, study))
+                further[id] = self._select(study, scored, exposed)
+        return replace(primary, further=further)
+
+    def _select(self, study: Study, scored: Scored, exposed: Mask | None) -> BlindAnalysisSet:
+        removed: dict[str, Mask] = {}
+        if "development" in study.plan.design.exclude:
             overlaps = filter(None, [self.development, *(other.overlap for other in self.other_lists)])
-            removed = {"development": np.logical_or.reduce([overlap.patients for overlap in overlaps]), **removed}
-        index = self.overlapping.own.outcome_index
-        return select(self.study, self.table, self.scored, index, removed, self.deployment.limits)
+            removed["development"] = np.logical_or.reduce([overlap.patients for overlap in overlaps])
+        if exposed is not None and "exposed" in study.plan.design.exclude:
+            removed["exposed"] = exposed
+        return select(study, self.table, scored, self.overlapping.own.outcome_index, removed, self.deployment.limits)
 
     def _overlap(self, model: ModelRow, table: Table | None) -> Overlap | None:
         if table is None or (listed := model.document.development) is None:

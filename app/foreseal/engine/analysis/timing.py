@@ -1,0 +1,81 @@
+"""How much warning each row gave of its event, and how long patients were followed."""
+
+import numpy as np
+import polars as pl
+
+from foreseal.engine.analysis.estimates import round_significant
+from foreseal.engine.analysis_set.covariates import actions
+from foreseal.engine.spec import AnalysisSpec
+from foreseal.schema.results import Quartiles
+from foreseal.stats.metric import Needs
+
+_SCORES = ("prediction", "comparator")
+_ONSET = (
+    pl.when(pl.col("outcome_date").dt.microsecond() == 999_999)
+    .then(pl.col("outcome_date").dt.truncate("1d"))
+    .otherwise("outcome_date")
+)
+"""An outcome that is dated by its day is stored as that day's last instant, but may have come at its first."""
+
+
+def too_late(spec: AnalysisSpec) -> pl.Expr:
+    """The rows that are not known to precede their event by the lead time. A false alarm is never excused."""
+    return pl.col("event") & (_ONSET - pl.col("acts_by") < spec.plan.design.least_warning).fill_null(True)
+
+
+def without_late_scores(spec: AnalysisSpec, rows: pl.DataFrame) -> pl.DataFrame:
+    """Blanks the scores of the late rows, so that they are no part of their unit's highest or mean."""
+    if spec.plan.design.lead_time is None:
+        return rows
+    return rows.with_columns(
+        pl.when(~too_late(spec)).then(name).alias(name) for name in _SCORES if name in rows.columns
+    )
+
+
+def silenced(spec: AnalysisSpec, units: pl.DataFrame) -> pl.DataFrame:
+    """Gives a unit that has no timely score the lowest one, at which no rule acts."""
+    if spec.plan.design.lead_time is None:
+        return units
+    cutoffs = {
+        "prediction": spec.policy.cutoff if spec.scale == "score" else None,
+        "comparator": spec.policy.comparator_cutoff if Needs.COMPARATOR_RANKING in spec.supplies else None,
+    }
+
+    def lowest(name: str) -> pl.Expr:
+        if (cutoff := cutoffs[name]) is None:
+            return pl.lit(0.0)
+        return pl.min_horizontal(pl.col(name).min(), float(np.nextafter(cutoff, -np.inf)))
+
+    return units.with_columns(pl.col(name).fill_null(lowest(name)) for name in _SCORES if name in units.columns)
+
+
+def lead_hours(spec: AnalysisSpec, rows: pl.DataFrame) -> Quartiles | None:
+    """From the first row on which the model acts to the event, in time or not. `rows` are not yet reduced."""
+    if Needs.ACTIONS not in spec.supplies or not {"date", "outcome_date", "event"} <= set(rows.columns):
+        return None
+    caught = rows.filter(pl.Series(actions(spec, rows, spec.threshold)["model"]) & rows["event"])
+    return _quartiles(spec, caught, (_ONSET - pl.col("date")).dt.total_seconds() / 3600)
+
+
+def follow_up(spec: AnalysisSpec, units: pl.DataFrame) -> Quartiles | None:
+    return _quartiles(spec, units, pl.col("time")) if "time" in units.columns else None
+
+
+def period(spec: AnalysisSpec, units: pl.DataFrame) -> tuple[str, str] | None:
+    """The months of the first and the last prediction."""
+    if (
+        "date" not in units.columns
+        or units.drop_nulls("date")["patient"].n_unique() < spec.study.dataset.min_group_size
+    ):
+        return None
+    first, last = units.select(first=pl.col("date").min(), last=pl.col("date").max()).row(0)
+    return f"{first:%Y-%m}", f"{last:%Y-%m}"
+
+
+def _quartiles(spec: AnalysisSpec, rows: pl.DataFrame, length: pl.Expr) -> Quartiles | None:
+    """Of each patient's greatest length of time."""
+    longest = rows.group_by("patient").agg(length=length.max())["length"].drop_nulls().to_numpy()
+    if len(longest) < spec.study.dataset.min_group_size:
+        return None
+    lower, median, upper = (round_significant(each) or 0.0 for each in np.quantile(longest, [0.25, 0.5, 0.75]))
+    return Quartiles(patients=len(longest), lower=lower, median=median, upper=upper)

@@ -1,0 +1,63 @@
+"""The criteria that a study is too small to meet, however good its model is. No real outcome is used."""
+
+import numpy as np
+import polars as pl
+
+from foreseal.engine.analysis.criteria import bounds, confidence_of, judge_all, parts_of
+from foreseal.engine.analysis.samples import AnalysisSet
+from foreseal.engine.rows import in_value_order
+from foreseal.engine.spec import AnalysisSpec
+from foreseal.schema.plans import Criterion
+from foreseal.schema.study import Study
+from foreseal.stats.estimate import TOO_SMALL
+from foreseal.stats.metrics import METRICS
+from foreseal.wording import counted
+
+_SEED = 20_250_102
+_AMPLE = 20_000
+"""No method asks for as many patients as this."""
+
+
+@np.errstate(all="ignore")
+def size_warnings(study: Study, rows: pl.DataFrame) -> list[str]:
+    """A sentence for each interval criterion whose patients are too few for its bound, or for its method."""
+    spec = AnalysisSpec(study)
+    blind, found = AnalysisSet(spec, rows, None), {}
+    criteria = [each for each in study.plan.criteria if each.rule == "interval"]
+    fewest = {each.id: _fewest_patients(blind, each) for each in criteria}
+    if small := [each for each in criteria if 0 < fewest[each.id] < _AMPLE]:
+        for judged in judge_all(AnalysisSet.of(spec, _with_invented_outcomes(spec, rows)), small):
+            if judged.reason and judged.reason.startswith(TOO_SMALL):
+                found[judged.id] = f"on outcomes simulated from the predictions, {judged.reason}"
+    for criterion in small:
+        if _beyond_reach(spec, criterion, fewest[criterion.id]):
+            found[criterion.id] = f"no interval from {counted(fewest[criterion.id], 'patient')} can clear its bound"
+    return [f"The criterion '{id}' would be inconclusive by size alone: {why}." for id, why in found.items()]
+
+
+def _fewest_patients(cohort: AnalysisSet, criterion: Criterion) -> int:
+    parts = (
+        cohort.rows.filter(cohort.membership(part)) if part else cohort.rows for part in parts_of(cohort, criterion)
+    )
+    return min((part["patient"].n_unique() for part in parts), default=0)
+
+
+def _beyond_reach(spec: AnalysisSpec, criterion: Criterion, patients: int) -> bool:
+    """Whether a share's limit would miss the bound even if every patient counted in it, and all went one way."""
+    if METRICS[criterion.metric].unit != "proportion" or METRICS[criterion.metric].span != (0, 1) or criterion.contrast:
+        return False
+    best, (at_least, at_most) = ((1 - confidence_of(spec, criterion)) / 2) ** (1 / patients), bounds(criterion)
+    return bool(best < at_least or 1 - best > at_most)
+
+
+def _with_invented_outcomes(spec: AnalysisSpec, rows: pl.DataFrame) -> pl.DataFrame:
+    """Outcomes that follow the predicted risks. Without those, half the rows have the event, which needs fewest."""
+    random, rows = np.random.default_rng(_SEED), in_value_order(rows)
+    prediction = rows["prediction"].to_numpy() if spec.scale else np.ones(rows.height)
+    if spec.kind == "continuous":
+        return rows.with_columns(value=prediction * random.lognormal(0, 0.1, rows.height))
+    drawn_by_risk = spec.scale == "probability" and spec.plan.design.prevalence is None
+    event = random.random(rows.height) < (prediction if drawn_by_risk else 0.5)
+    if (horizon := spec.plan.design.horizon) is None:
+        return rows.with_columns(event=event)
+    return rows.with_columns(time=np.full(rows.height, horizon), status=event.astype(np.uint8))
