@@ -53,7 +53,12 @@ def test_tutorial_on_the_current_care_example(foreseal, monkeypatch):
 
 @pytest.mark.parametrize(
     ("example", "expected"),
-    [("drug_concentration", ["bias: "]), ("leak", ["Refused: ", "still sealed", "Left out 150 rows"])],
+    [
+        ("drug_concentration", ["bias: "]),
+        ("therapeutic_window", ["unbiased: "]),
+        ("gallbladder", ["patients_found: ", "Approved: True"]),
+        ("leak", ["Refused: ", "still sealed", "Left out 150 rows"]),
+    ],
 )
 def test_python_example(foreseal, example, expected):
     output = run(sys.executable, ROOT / "examples" / example / "study.py")

@@ -54,7 +54,7 @@ def test_a_sound_plan_is_accepted(parts):
         ("model", {"predictor": COX}),
         ("model", {"predictor": COX, "outcome": SURVIVAL, "design": {"horizon": 3}}),
         ("model", {**AS_VALUES, "predictor": LOGISTIC, "predictions": None}),
-        ("decision", {"decision": None}),
+        ("decision", {"decision": None, "predictions": {"column": "risk", "scale": "decision"}}),
         ("decision.threshold", {**AS_VALUES, "decision": decision(comparator=None)}),
         ("decision.cost", {**AS_VALUES, "decision": {"flag_below": 2, "cost": 0, "rationale": "Safety"}}),
         ("decision.flag_below", {"decision": decision(threshold=None, flag_below=2)}),

@@ -90,7 +90,7 @@ def test_characteristics_hide_small_cells_and_compare_with_development():
     data = {"risk": [0.1] * 100, "age": age, "sex": sex, "outcome": [1] * 4 + [0] * 96}
     done = run(data, smallest=10, development={"file": "f", "patient_id": "id"})
     listed = table_of(id=range(100), age=age + 10)
-    done.blind_set = with_traits(done.study, done.blind_set, table_of(**data), listed)
+    done.blind_set = with_traits(done.study, done.blind_set, table_of(risk=data["risk"], age=age, sex=sex), listed)
     _, ages, sexes = characteristics(done.study, done.analysed.traits, done.blind_set.development)
     assert (ages.mean, ages.standardised_difference) == approx((49.5, -10 / age.std(ddof=1)), abs=1e-3)
     assert [each.mean for each in ages.by_outcome.values()] == [None, None]

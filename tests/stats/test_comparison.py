@@ -74,7 +74,7 @@ def test_each_side_of_a_window_is_that_limit_alone():
 def test_a_contrast_is_newcombes_interval_and_wider_where_levels_share_patients():
     columns, sex = binary(800), np.tile(["F", "M"], 400)
     gap = criterion("prevalence", "interval", at_most=0.1, contrast={"column": "sex", "level": "F", "versus": "M"})
-    plan = study(criteria=[gap], subgroups=["sex"])
+    plan = study(decision=OLDER, criteria=[gap], subgroups=["sex"])
     (apart,) = Found(plan, frame({"sex": sex}, **columns)).findings.criteria
     first, second = (binomtest(int(columns["event"][sex == level].sum()), 400) for level in "FM")
     down = np.hypot(first.statistic - first.proportion_ci().low, second.proportion_ci().high - second.statistic)
@@ -87,7 +87,9 @@ def test_every_level_must_be_met_and_the_worst_is_named():
     columns, ward = binary(3000), np.tile(["A", "B", "C"], 1000)
     columns["prediction"][1::3] = np.random.default_rng(0).random(1000)
     each = criterion("auroc", "interval", at_least=0.65, subgroup={"column": "ward", "every": True})
-    (judged,) = Found(study(criteria=[each], subgroups=["ward"]), frame({"ward": ward}, **columns)).findings.criteria
+    (judged,) = Found(
+        study(decision=OLDER, criteria=[each], subgroups=["ward"]), frame({"ward": ward}, **columns)
+    ).findings.criteria
     assert (judged.status, judged.every, judged.subgroup.level) == ("not_met", True, "B")
 
 
