@@ -124,3 +124,23 @@ def test_the_sample_size_for_a_mean_error_is_the_textbooks():
 def test_only_a_name_that_means_the_same_is_suggested():
     names = {"AUC": "auroc", "sensitivty": "sensitivity", "mse": None, "mape": None, "auprc": None, "delta_ppv": None}
     assert {name: meant_by(name) for name in names} == names
+
+
+def test_odd_columns_are_described_or_left_out_and_never_stop_an_unblinding():
+    odd = {
+        "blank": [""] * 40,
+        "huge": np.linspace(-1, 1, 40) * 1.7e308,
+        "notes": [f"note {number}" for number in range(40)],
+        "long": ["x" * 300, "a"] * 20,
+    }
+    data = {"patient_id": np.arange(40) // 2, "risk": [0.1] * 40, "site": ["N", "", "S", "S"] * 10, **odd}
+    parts = {"design": {"records": "max"}, "development": {"file": "f", "patient_id": "id"}}
+    done = run(data | {"outcome": [0] * 20 + [1] * 20}, smallest=5, columns={"site": "site"}, **parts)
+    cohort = table_of(risk=data["risk"], site=data["site"], **odd)
+    listed = table_of(id=range(40), blank=range(40), huge=odd["notes"], long=odd["blank"])
+    done.blind_set = BlindAnalysisSet.from_bytes(with_traits(done.study, done.blind_set, cohort, listed).to_bytes())
+    found = {
+        each.column: each for each in characteristics(done.study, done.analysed.traits, done.blind_set.development)
+    }
+    assert list(found) == ["risk", "site", "blank", "huge", "long"]
+    assert (found["blank"].missing, found["blank"].levels, found["huge"].sd) == (20, [], None)

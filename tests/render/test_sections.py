@@ -11,7 +11,7 @@ from tests.render.studies import STUDIES
 from tests.render.views import Page, note
 
 DECISION = ["Decision curve", "Paired difference"]
-RISKS = ["Calibration curve", "Risk distributions by outcome"]
+RISKS = ["Calibration curve", "Risk distributions by outcome", "ROC curve"]
 
 
 def blocks(report, title):
@@ -24,7 +24,7 @@ def changed(record, **fields):
 
 def test_sections_come_in_the_order_that_a_board_reads_them(report_of):
     assert Page(report_of("current_care")).within("h2") == [
-        *("Claims", "Criteria", "Integrity checks", "Patient flow", "Decision analysis"),
+        *("Claims", "Criteria", "Integrity checks", "Patient flow", "Patients", "Decision analysis"),
         *("Calibration and discrimination", "Sites", "Subgroups", "Sensitivity analyses", "Plan", "Amendments"),
         *("Timeline", "Notes", "TRIPOD+AI items", "How to verify", "Appendix: estimates and methods"),
     ]
@@ -35,10 +35,10 @@ def test_sections_come_in_the_order_that_a_board_reads_them(report_of):
     [
         ("current_care", DECISION + RISKS),
         ("time_to_event", DECISION + RISKS),
-        ("score", [*DECISION, "Calibration curve", "Score distributions by outcome"]),
+        ("score", [*DECISION, "Calibration curve", "Score distributions by outcome", "ROC curve"]),
         ("fixed_rule", DECISION),
         ("per_patient", RISKS),
-        ("continuous", ["Observed against predicted (mg/L)", "Errors (mg/L)"]),
+        ("continuous", ["Observed against predicted (mg/L)", "Errors (mg/L)", "Errors on a log scale"]),
         ("trial", []),
     ],
 )
@@ -129,15 +129,15 @@ def test_a_criterions_picture_agrees_with_its_status(report_of):
 
 
 def test_patient_flow_accounts_for_everyone(report_of):
-    (flow,) = blocks(report_of("current_care"), "Patient flow")
+    flow, *_ = blocks(report_of("current_care"), "Patient flow")
     assert (flow.start, flow.end) == ("In the cohort: 1,500 patients", "Analysed: 1,410 patients")
     assert flow.removed == ["90 rows excluded: the outcome is missing"]
-    (flow,) = blocks(report_of("time_to_event"), "Patient flow")
+    flow, *_ = blocks(report_of("time_to_event"), "Patient flow")
     assert len(flow.details) == 4 and sum(int(line.split()[0]) for line in flow.details) == 800
 
 
 def test_many_levels_get_one_folded_plot_in_natural_order(report_of):
-    (forest,) = blocks(report_of("many_levels"), "Subgroups")[1].blocks
+    *_, forest = blocks(report_of("many_levels"), "Subgroups")[1].blocks
     assert [row.label.text for row in forest.groups[1].rows] == [f"Ward {number}" for number in range(60)]
     assert {row.label.note.split()[-1] for row in forest.groups[1].rows} == {"20"}
 
@@ -185,3 +185,17 @@ def test_the_banner_says_why_met_criteria_are_inconclusive(report_of):
     assert "separation of data that could not be checked" in Page(report).text
     emptied = Page(changed(report, sample=changed(report.sample, lost_target_levels=1))).text
     assert "left part of the target population without patients" in emptied and "separation of data" not in emptied
+
+
+def test_the_first_page_counts_a_thousand_patients_under_each_rule(report_of):
+    report = report_of("current_care")
+    table = outline_of(report, []).opening[-2]
+    model, care = ([int(cell.text) for cell in row[1:]] for row in table.rows)
+    assert sum(model) == sum(care) == 1000 and sum(model[:2]) == sum(care[:2])
+    assert model[0] / sum(model[:2]) == pytest.approx(Reading(report, []).result("sensitivity").estimate, abs=0.01)
+
+
+def test_a_declaration_is_no_passed_check_and_a_missing_list_is_said_once(report_of):
+    shown = {each.title: each.status.label for each in blocks(report_of("score"), "Integrity checks")[:4]}
+    assert (shown["Reference independence"], shown["Overlap with development"]) == ("Declared", "No list")
+    assert "could not be run" not in Page(report_of("score")).text

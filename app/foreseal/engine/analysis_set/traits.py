@@ -6,6 +6,7 @@ from math import isfinite
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.analysis_set.covariates import NUMBERS_FROM
@@ -28,7 +29,9 @@ def with_traits(
 ) -> BlindAnalysisSet:
     """Adds each usable column that holds numbers or a few levels, and its summary in the development list."""
     columns, listed = study.dataset.columns, study.model.development
-    skipped = set(map(column_key, filter(None, [*columns.ids, columns.date, *columns.recorded_at.values()])))
+    plan = study.plan
+    labels = [*columns.ids, plan.design.unit, plan.design.trial.cluster if plan.design.trial else None]
+    skipped = set(map(column_key, filter(None, [*labels, columns.date, *columns.recorded_at.values()])))
     names = {column_key(name): name for name in columns.usable if column_key(name) not in skipped}
     traits, developed = {}, {}
     for name in list(names.values())[: min(_MOST_COLUMNS, _MOST_CELLS // cohort.height)]:
@@ -62,14 +65,17 @@ def summarise(study: Study, whole: pl.DataFrame, parts: list[pl.DataFrame]) -> l
         value.is_null(),
     ]
 
-    def count(frames: list[pl.DataFrame], what: pl.Expr) -> np.ndarray:
-        marked = [what.filter(cell).n_unique().alias(str(place)) for place, cell in enumerate(cells)]
-        return np.array([frame.with_row_index("row").select(marked).row(0) for frame in frames], dtype=np.int64)
+    repeated = whole["patient"].n_unique() < whole.height
 
-    rows, patients = count(parts, pl.col("row")), count(parts, pl.col("patient"))
-    in_whole = hidden_cells(count([whole], pl.col("patient")), least)
+    def count(frames: list[pl.DataFrame], *, patients: bool) -> NDArray[np.int64]:
+        totals = [pl.col("patient").filter(cell).n_unique() if patients else cell.sum() for cell in cells]
+        named_totals = {str(place): total for place, total in enumerate(totals)}
+        return np.array([frame.select(**named_totals).row(0) for frame in frames], dtype=np.int64)
+
+    rows, patients = count(parts, patients=False), count(parts, patients=repeated)
+    in_whole = hidden_cells(count([whole], patients=repeated), least)
     hidden = hidden_cells(patients, least, np.repeat(in_whole, len(parts), axis=0))
-    sizes = np.array([[part["patient"].n_unique()] for part in parts])
+    sizes = np.array([[part["patient"].n_unique() if repeated else part.height] for part in parts])
     small, few_values = (hidden_cells(each, least)[:, 0] for each in (sizes, patients[:, -2:-1]))
     summaries = []
     for at, part in enumerate(parts):
@@ -86,7 +92,7 @@ def summarise(study: Study, whole: pl.DataFrame, parts: list[pl.DataFrame]) -> l
 
 
 def _moments(values: pl.Series) -> dict[str, float]:
-    values = values.sort()  # so that no sum depends on the order of the file
+    """To five digits, which no order of the rows changes."""
     found = {"mean": values.mean(), "sd": values.std(), "median": values.median()}
     return {
         name: float(f"{each:.5g}") for name, each in found.items() if isinstance(each, float) and isfinite(2 * each)

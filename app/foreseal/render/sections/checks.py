@@ -14,7 +14,8 @@ def integrity(reading: Reading) -> list[Block]:
     checks = sorted(report.integrity, key=lambda check: _WORST_FIRST.index(check.status))
     lacking = unlisted(report)
     names = listed([in_words(check.check).lower() for check in lacking]) if lacking else ""
-    said = Paragraph(f"The model has no development list, so there was nothing to check for {names}.", quiet=True)
+    details = " ".join(dict.fromkeys(check.detail for check in lacking))
+    said = Paragraph(f"{details} That applies to {names}.", quiet=True)
     return [
         *(_check(reading, check) for check in checks if check not in lacking),
         *([Finding(Status("No list", "plain"), "Overlap with development", "", [said])] if lacking else []),

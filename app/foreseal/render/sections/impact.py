@@ -17,7 +17,12 @@ def per_thousand(reading: Reading) -> list[Block]:
     if plan.decision is None or reading.void_because or (prevalence := estimate("prevalence")) is None:
         return []
     comparator = plan.decision.comparator
-    rules = {"With the model": (estimate("sensitivity"), estimate("specificity"))}
+    rules = {
+        "Both together" if plan.decision.combine else "With the model": (
+            estimate("sensitivity"),
+            estimate("specificity"),
+        )
+    }
     if isinstance(comparator, str):
         rules["Treating all" if comparator == "treat_all" else "Treating none"] = (
             (1, 0) if comparator == "treat_all" else (0, 1)

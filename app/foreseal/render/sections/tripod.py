@@ -61,7 +61,7 @@ def _items(reading: Reading) -> list[tuple[str, str, str, str, bool]]:
             "21",
             "Numbers of participants and events",
             "Patient flow",
-            "events in each subgroup" if levels and not with_events else "",
+            "events in each subgroup" if levels and not (with_events or reading.outcome_unit) else "",
             True,
         ),
         ("23a", "Performance, with intervals", "Appendix; Subgroups" if levels else "Appendix", "", performance),
