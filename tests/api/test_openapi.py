@@ -23,6 +23,7 @@ STORY = [
     "/v1/datasets/{id}/confirmation",
     "/v1/datasets/{id}/declarations",
     "/v1/planning/sample-size",
+    "/v1/planning/sample-size/continuous",
     "/v1/datasets/{id}/erasure",
     "/v1/files/{id}/erasure",
 ]
