@@ -79,6 +79,19 @@ def test_a_late_or_undated_event_is_missed_by_both_and_a_false_alarm_still_count
     assert "oe_ratio" not in {result.metric for result in findings.results}
 
 
+def test_an_alert_after_a_units_event_is_late_though_its_own_row_has_none():
+    data = {
+        "patient_id": [1, 1, 2],
+        "risk": [0.1, 0.9, 0.1],
+        "at": ["2024-03-01 08:00", "2024-03-01 13:00", "2024-03-01 08:00"],
+        "outcome": [1, 0, 0],
+        "on": ["2024-03-01 12:00", "", ""],
+    }
+    design = {"lead_time": "PT1H", "records": "max"}
+    done = run(data, outcome=BINARY | {"date": "on"}, columns={"date": "at"}, design=design)
+    assert done.column("prediction") == [0.1, 0.1]
+
+
 def test_a_cut_opens_its_band_and_a_gap_is_a_level():
     data = {"risk": [0.1] * 4, "age": [49.9, 50, 70, ""], "outcome": [0, 1, 0, 1]}
     done = run(data, design={"subgroups": [{"column": "age", "cuts": [50, 70]}]})

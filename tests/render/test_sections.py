@@ -114,10 +114,10 @@ def test_met_criteria_under_an_inconclusive_verdict_are_explained(report_of):
 
 
 def test_a_near_miss_is_printed_as_a_miss_everywhere(report_of):
-    report, miss = report_of("score"), {"estimate": 0.549996, "lower": 0.5, "upper": 0.6}
+    report, miss = report_of("score"), {"estimate": 0.599996, "lower": 0.5, "upper": 0.7}
     results = [changed(result, **miss) if result.metric == "auroc" else result for result in report.results]
     page = Page(changed(report, results=results, criteria=[changed(report.criteria[0], status="not_met", **miss)]))
-    assert "0.549996" in page.within("dd") and page.within("td").count("0.549996 (0.500000 to 0.600000)") == 2
+    assert "0.599996" in page.within("dd") and page.within("td").count("0.599996 (0.500000 to 0.700000)") == 2
 
 
 def test_a_criterions_picture_agrees_with_its_status(report_of):
@@ -176,7 +176,7 @@ def test_tripod_items_are_claimed_only_where_the_report_answers_them(report_of):
         return {row[0].text for row in blocks(report_of(study), "TRIPOD+AI items")[1].rows}
 
     assert claimed("regression") - claimed("score") == {"12g"}
-    assert claimed("current_care") - claimed("score") == {"23b"}
+    assert claimed("current_care") - claimed("score") == {"20c", "23b"}
     assert claimed("score") - claimed("trial") == {"12e", "23a"}
 
 

@@ -30,7 +30,7 @@ from foreseal.schema.evaluations import Bundle, Correction, EvaluationView, Note
 from foreseal.schema.log import Envelope, Leaf, PublicKeys
 from foreseal.schema.model_records import ModelRecord
 from foreseal.schema.models import Model
-from foreseal.schema.planning import SampleSize, SampleSizeRequest
+from foreseal.schema.planning import Anticipated, SampleSize, SampleSizeRequest
 from foreseal.schema.plans import Amendment, Plan
 from foreseal.schema.registration import PlanView, Preview, PreviewRequest
 from foreseal.schema.results import MetricInfo
@@ -119,11 +119,17 @@ class Client(Registry):
         model = self._with_ids(model, LocalModel, Model) if isinstance(model, LocalModel) else model
         return parse(PreviewRequest, {name: self._send_part(part) for name, part in parts.items()} | {"model": model})
 
-    def preview(self, study: Plan | Fields, *, amends: str | None = None) -> Preview:
+    def preview(
+        self, study: Plan | Fields, *, amends: str | None = None, anticipated: Anticipated | Fields | None = None
+    ) -> Preview:
         """The blind checks, the certain shortfalls and the chance of meeting each criterion. No plan or model is
-        recorded. With `amends`, the study is taken as the next version of that plan.
+        recorded. With `amends`, the study is taken as the next version of that plan. `anticipated` gives the
+        errors or the censoring that the chances should assume.
         """
-        request = self.draft(study).model_copy(update={"standard": self.standard, "amends": amends})
+        assumed = None if anticipated is None else parse(Anticipated, anticipated)
+        request = self.draft(study).model_copy(
+            update={"standard": self.standard, "amends": amends, "anticipated": assumed}
+        )
         return self._transport.post(Preview, "/v1/plans/preview", request)
 
     def register_plan(self, study: Plan | Fields) -> PlanView:

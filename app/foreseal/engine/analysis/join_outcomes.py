@@ -45,7 +45,7 @@ def join_outcomes(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeVa
         period=timing.period(spec, units),
         follow_up=timing.follow_up(spec, units),
         lead_hours=timing.lead_hours(spec, joined),
-        too_late=joined.filter(timing.too_late(spec)).height if study.plan.design.lead_time else None,
+        too_late=joined.filter(timing.too_late(spec, joined)).height if study.plan.design.lead_time else None,
         rows=rows.height,
         patients=rows["patient"].n_unique(),
         excluded=[Exclusion(reason=reason, rows=count) for reason, count in excluded.items() if count],
@@ -120,7 +120,7 @@ def _with_events(study: Study, sizes: list[LevelSize], rows: pl.DataFrame) -> li
         )
         counts = counts.sort("level")
         table = counts.select("events", others=pl.col("all") - pl.col("events")).to_numpy().astype(np.int64)
-        hidden = hidden_cells(table, study.dataset.min_group_size).any(axis=1)
+        hidden = np.asarray(hidden_cells(table, study.dataset.min_group_size).any(axis=1))
         shown |= {(column, level): events for level, events, _ in counts.filter(pl.Series(~hidden)).iter_rows()}
     return [
         size.model_copy(update={"events": shown.get((size.subgroup.column, size.subgroup.level))}) for size in sizes

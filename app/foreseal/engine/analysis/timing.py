@@ -18,9 +18,12 @@ _ONSET = (
 """An outcome that is dated by its day is stored as that day's last instant, but may have come at its first."""
 
 
-def too_late(spec: AnalysisSpec) -> pl.Expr:
+def too_late(spec: AnalysisSpec, rows: pl.DataFrame) -> pl.Expr:
     """The rows that are not known to precede their event by the lead time. A false alarm is never excused."""
-    return pl.col("event") & (_ONSET - pl.col("acts_by") < spec.plan.design.least_warning).fill_null(True)
+    event, onset = pl.col("event"), _ONSET
+    if "unit" in rows.columns and spec.plan.design.records in ("max", "mean"):  # its rows share the unit's first event
+        event, onset = event.any().over("unit"), onset.filter(event).min().over("unit")
+    return event & (onset - pl.col("acts_by") < spec.plan.design.least_warning).fill_null(True)
 
 
 def without_late_scores(spec: AnalysisSpec, rows: pl.DataFrame) -> pl.DataFrame:
@@ -28,7 +31,7 @@ def without_late_scores(spec: AnalysisSpec, rows: pl.DataFrame) -> pl.DataFrame:
     if spec.plan.design.lead_time is None:
         return rows
     return rows.with_columns(
-        pl.when(~too_late(spec)).then(name).alias(name) for name in _SCORES if name in rows.columns
+        pl.when(~too_late(spec, rows)).then(name).alias(name) for name in _SCORES if name in rows.columns
     )
 
 
