@@ -14,6 +14,7 @@ from tests.support.studies import cohort, criterion, dataset_document, plan_docu
 
 NOISE = re.compile(
     r"[a-z]+_[0-9a-f]{24}|[0-9a-f]{64}|[0-9a-f]{32}|SHA256:[\w+/]+|\d{4}-\d\d-\d\dT[\d:.]+Z|[A-Za-z0-9+/]{43,}={0,2}"
+    r"|\d{4}-\d\d-\d\d [\d:]+ UTC"
 )
 OUTCOMES = {
     "binary": {"kind": "binary", "column": "outcome", "event": "1", "date": "when"},
