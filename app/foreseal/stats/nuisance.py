@@ -134,7 +134,7 @@ def _baseline(step: Indices, mass: Floats, relative: Floats, survivors: Floats) 
         total, slope = (np.bincount(step, each, steps)[used] for each in (parts, parts * relative * (1 + odds)))
         change = np.clip(np.log(total / survivors) * total / (slope * hazard[used]), -1, 1)
         hazard[used] *= np.exp(change)
-        if not np.abs(change).max() > 1e-4:
+        if not np.abs(change).max(initial=0) > 1e-4:
             break
     return hazard
 
