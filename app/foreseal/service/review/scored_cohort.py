@@ -88,7 +88,7 @@ class ScoredCohort:
     def settled(self) -> int:
         """The latest log entry that decides the plan's rows: a file of the dataset, or a list that leaves some out."""
         entries = [self.references.dataset.attachments[-1].entry]
-        if "development" in self.study.plan.design.exclude:
+        if any("development" in each.plan.design.exclude for each in (self.study, *self.study.further.values())):
             registered = {each.row.id: each.row.entry for each in self._registrations}
             left_out = self.development.patients if self.development else np.zeros(self.table.height, bool)
             for other in self.other_lists:
