@@ -13,10 +13,15 @@ from pathlib import Path
 
 from benchmarks.error_rates.power import study_power
 from benchmarks.error_rates.settings import DESIGNS, PLAIN
-from benchmarks.error_rates.simulation import MOST_FALSE_APPROVALS, false_approvals, metrics_of, study_setting
+from benchmarks.error_rates.simulation import (
+    LEAST_COVERAGE,
+    MOST_FALSE_APPROVALS,
+    false_approvals,
+    metrics_of,
+    study_setting,
+)
 from benchmarks.error_rates.tables import TABLES
 
-LEAST_COVERAGE = 0.9
 MOST_PATIENTS, USUAL_HOLDS = 1.25, 0.035
 """At 1,000 patients, against the usual interval, wherever its own rate is within chance of 2.5%."""
 PAGE = Path(__file__).parents[2] / "docs" / "error-rates.md"
@@ -34,7 +39,9 @@ def run(folder, design, redo):
         found, started = results[setting.name], time.process_time()
         if names := [name for name in metrics_of(setting) if name not in found or name in redo or "all" in redo]:
             found |= (
-                study_power(setting, names) if design == "power" else study_setting(setting, names, design in PLAIN)
+                study_power(setting, names)
+                if design == "power"
+                else study_setting(setting, names, design in PLAIN, design == "band")
             )
             (folder / f"{design}.json").write_text(json.dumps(results))
             worst = sorted(names, key=lambda name: -false_approvals(found[name]))[:3]

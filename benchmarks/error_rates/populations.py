@@ -118,6 +118,13 @@ class Bump(Binary):
     def risk(self, x):
         return expit(x + self.height * np.exp(-(((x - logit(self.threshold) + 0.114) / 0.5) ** 2)))
 
+    def known(self):
+        """These cohorts are too large for a simulated population to stand for the truth."""
+        x = logit(self.threshold) + np.linspace(-0.5, 0.5, 10_001)
+        density = np.exp(-(((x - self.centre) / self.spread) ** 2) / 2)
+        near = self.threshold + np.average(self.risk(x) - expit(x), weights=density)
+        return super().known() | {"risk_near_threshold": near}
+
 
 @dataclass(frozen=True)
 class Watched(Binary):

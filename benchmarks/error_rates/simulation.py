@@ -19,6 +19,7 @@ from tests.stats.cohorts import frame
 
 ROUNDING = 1e-9
 MOST_FALSE_APPROVALS = 0.04
+LEAST_COVERAGE = 0.9
 BATCHES = (250, 250, 250, 250, 500, 500, 1000, 1000)
 """A metric is measured on more cohorts until its rate is clearly on one side of the limit, or these run out."""
 RESCALED = {
@@ -63,7 +64,7 @@ def truths(setting, names):
     return known | {name: measure.estimate for name, measure in found.items()}
 
 
-def simulate(setting, truth, batches, bootstrapped=0):
+def simulate(setting, truth, batches, bootstrapped=0, band=False):
     """For each metric in `truth`, the shares of cohorts where a criterion at the truth would be met, and more."""
     spec, random = AnalysisSpec(setting.study()), np.random.default_rng(zlib.crc32(setting.name.encode()))
     ours, theirs, found, unsettled = defaultdict(list), defaultdict(dict), {}, list(truth)
@@ -79,7 +80,7 @@ def simulate(setting, truth, batches, bootstrapped=0):
         for name in unsettled:
             rows = np.array(ours[name], dtype=float)
             found[name] = _summary(rows, truth[name]) | _compared(rows, theirs[name], truth[name])
-        unsettled = [name for name in unsettled if not _settled(found[name])]
+        unsettled = [name for name in unsettled if not _settled(found[name]) or (band and not _covers(found[name]))]
     return found
 
 
@@ -92,10 +93,15 @@ def _settled(summary):
     return at_limit.cdf(errors) < 0.05 or at_limit.sf(errors - 1) < 0.001
 
 
-def study_setting(setting, names, bootstrap):
+def _covers(summary):
+    """Whether a one-sided binomial test at 5% puts the coverage above its limit."""
+    return binom.sf(round(summary["covered"] * summary["cohorts"]) - 1, summary["cohorts"], LEAST_COVERAGE) < 0.05
+
+
+def study_setting(setting, names, bootstrap, band):
     truth = truths(setting, names)
     compared = bootstrap and not COMPARED.isdisjoint(names)
-    return simulate(setting, {name: truth[name] for name in names}, BATCHES, BATCHES[0] * compared)
+    return simulate(setting, {name: truth[name] for name in names}, BATCHES, BATCHES[0] * compared, band)
 
 
 def false_approvals(summary):
