@@ -249,3 +249,10 @@ def test_an_amendment_without_a_grant_does_not_tell_whether_cohorts_share_a_pati
     plan = analyst.plan(analyst.model(), closed)
     run(team, seen, dataset={"id_namespace": "shared wards"})
     assert analyst.amend(plan, title="Another title")["version"] == 2
+
+
+def test_a_plan_that_goes_out_of_turn_does_not_cost_the_first_its_look(admin):
+    model, dataset = admin.model(), admin.dataset(cohort())
+    first, second = (admin.plan(model, dataset, criteria=firm(bound)) for bound in (0.6, 0.55))
+    queued = admin.post("/v1/evaluations", {"plan": second, "accept_not_independent": True})["id"]
+    assert [admin.report(each)["verdict"] for each in (admin.unblind(first), queued)] == ["met", "not_independent"]

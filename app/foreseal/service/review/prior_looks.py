@@ -163,7 +163,7 @@ class PriorLooks:
             registered=registered,
             since=max(registered, attached),
             until=min(lost, *ends),
-            result=_RESULTS.get(plan.verdict, "unmet") if evaluated else None,
+            result=_result(plan) if evaluated else None,
             rows=rows,
         )
 
@@ -176,6 +176,13 @@ class PriorLooks:
                 yield Exposure(each.look.id, "other_outcome", rows.other_outcome)
                 if each.cohort.dataset.row.id in declared:
                     yield Exposure(each.look.id, "declared", self._rows(each, ()).exposed & ~rows.exposed)
+
+
+def _result(plan: PlanHistory) -> PlanResult:
+    """A check that failed at the unblinding settles it, even while the report is still being computed."""
+    if any(check.status == "failed" for check in plan.evaluations[0].circumstances.integrity):
+        return "not_independent"
+    return _RESULTS.get(plan.verdict, "unmet")
 
 
 def _place(plan: PlanHistory, cohort: OverlappingCohort) -> _Placed | None:
