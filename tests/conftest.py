@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import settings
 
@@ -7,6 +9,20 @@ from tests.support.server import Server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+SLOW_ON_A_CLUSTER = re.compile(
+    r"service/test_(?!races|erasure|corrections|history)\w+\.py.*\[.*cluster|test_every_write.*\[cluster-(?!not stored)"
+)
+"""Rules that no back end changes, and two of the three kinds of fault. They are run on SQLite in any case."""
+
+
+def pytest_addoption(parser):
+    parser.addoption("--whole-cluster", action="store_true", help="repeat the slow tests on PostgreSQL and S3 too")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--whole-cluster"):
+        items[:] = [item for item in items if not SLOW_ON_A_CLUSTER.search(item.nodeid)]
 
 
 @pytest.fixture(scope="session")

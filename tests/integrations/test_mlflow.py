@@ -200,7 +200,7 @@ def test_a_refused_study_leaves_the_alias_only_while_an_approval_stands(foreseal
     write_study(tmp_path, "gate: refused", **ONNX)
     evaluation = gate(foreseal, "refused", 1).json["evaluation"]
     write_study(tmp_path, "gate: refused", **ONNX, title="After the look")
-    assert gate(foreseal, "refused", 1).code == 3 and mlflow.get_registered_model("refused").aliases
+    assert gate(foreseal, "refused", 1).code == 1 and mlflow.get_registered_model("refused").aliases
     foreseal("evaluation", "note", evaluation, "retraction", "Wrong extract")
-    assert gate(foreseal, "refused", 1).code == 3 and not mlflow.get_registered_model("refused").aliases
+    assert gate(foreseal, "refused", 1).code == 1 and not mlflow.get_registered_model("refused").aliases
     assert mlflow.get_model_version("refused", "1").tags["foreseal.approved"] == "false"

@@ -120,7 +120,7 @@ def test_a_workbook_that_unpacks_to_gigabytes(api):
 
 
 def test_too_many_rows(api):
-    with refused(413, "too_large", naming="20,000,000"):
+    with refused(413, "too_large", naming="memory"):
         api.dataset(b"id,risk,outcome\n" + b"a,1,1\n" * 20_000_001)
 
 

@@ -15,6 +15,7 @@ from foreseal.integrity.exposure_rules import (
 )
 from foreseal.integrity.linkage.recognition import SharedRows
 from foreseal.integrity.linkage.records import Mask
+from foreseal.schema.access import SYSTEM
 from foreseal.schema.model_records import Verdict
 from foreseal.schema.report import OtherPlan
 from foreseal.service.review.lost_unblindings import lost_looks
@@ -47,6 +48,11 @@ class PriorLooks:
         self.declarations = self._exposure.declarations(cohort.study.plan.dataset)
         plans = self._exposure.plans_on({each.dataset.row.id for each in self.overlapping})
         others = [plan for plan in plans if not own or plan.id != own.id]
+        if cohort.references.draft:
+            # Registering the model takes its name and version from another, whose waiting plans are then withdrawn.
+            draft = cohort.references.model
+            holder = cohort.deployment.facts(SYSTEM).models.named(draft.name, draft.version)
+            others = [plan for plan in others if plan.evaluations or not holder or plan.current.model != holder.row.id]
         self._placed = [placed for each in self.overlapping for plan in others if (placed := _place(plan, each))]
         # Where a cohort was erased, a plan that waited on it is known only from the looks that listed it.
         listed = {other.id for each in self._placed if each.look for other in each.look.circumstances.other_plans}
