@@ -47,9 +47,10 @@ def print_table(console: Console, headers: Sequence[str], rows: Iterable[Sequenc
     cells = [[cell if isinstance(cell, Text) else plain(cell) for cell in row] for row in rows]
     grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     for at, header in enumerate(headers):
-        words = [word for text in (header, *(row[at].plain for row in cells)) for word in text.split()]
-        longest = max(map(len, words), default=0)
-        grid.add_column(header, overflow="fold", min_width=min(longest, _LONGEST_ID), no_wrap=_is_short(cells, at))
+        texts, short = [row[at].plain for row in cells], _is_short(cells, at)
+        unbroken = [*header.split(), *(texts if short else (word for text in texts for word in text.split()))]
+        longest = max(map(len, unbroken), default=0)
+        grid.add_column(header, overflow="fold", min_width=min(longest, _LONGEST_ID), no_wrap=short)
     for row in cells:
         grid.add_row(*row)
     console.print(grid, crop=False)
