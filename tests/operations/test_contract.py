@@ -20,7 +20,6 @@ RESOURCES = ("files", "models", "datasets", "plans", "evaluations")
 def configuration(admin):
     """Real ids for half of the paths' `{id}`, since a random one only ever meets 404."""
     ids = {name: admin.get(f"/v1/{name}")["items"][0]["id"] for name in RESOURCES}
-    ids["principals"] = admin.principal("auditor").id
     return "".join(
         f'[dictionaries.{name}]\nvalues = ["{id}"]\n\n[[operations]]\ninclude-path-regex = "^/v1/{name}/"\n'
         f'parameters = {{ "path.id" = {{ dictionary = "{name}", probability = 0.5 }} }}\n\n'
@@ -39,6 +38,8 @@ def test_generated_requests(tmp_path):
                 *(sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json"),
                 *("--header", f"Authorization: Bearer {fuzzer.token}", "--checks", ",".join(CHECKS)),
                 *("--phases", "examples,fuzzing", "--max-examples", "15", "--seed", "1"),
+                # It reuses ids from replies, and would in time revoke or replace its own token.
+                *("--exclude-path-regex", "^/v1/principals/.*id"),
                 *("--suppress-health-check", "all", "--request-timeout", "120", "--no-shrink"),
             ],
             cwd=tmp_path,
