@@ -5,6 +5,7 @@ import pytest
 from pytest import approx
 from sklearn.metrics import balanced_accuracy_score
 
+from foreseal.schema.looks import Share
 from tests.stats.cohorts import CARE, TRIAL, Found, binary, continuous, criterion, frame, study
 
 DECISION = {"threshold": 0.2, "comparator": CARE}
@@ -17,7 +18,7 @@ def baseline(plan, **columns):
 
 def test_rivals_share_the_tail_of_criteria_but_not_of_results():
     criteria, rows = [criterion("sensitivity", "interval", at_least=0.5)], frame(**binary(500))
-    shared = Found(study(decision=DECISION, criteria=criteria).model_copy(update={"rivals": 5}), rows)
+    shared = Found(study(decision=DECISION, criteria=criteria).model_copy(update={"share": Share(rivals=5)}), rows)
     alone, strict = (
         Found(study(decision=DECISION, criteria=criteria, analysis={"confidence": level}), rows)
         for level in (0.95, 0.99)

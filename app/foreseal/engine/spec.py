@@ -49,10 +49,6 @@ class AnalysisSpec:
         named = {*self.plan.decision.thresholds, *(each.threshold for each in self.plan.criteria if each.threshold)}
         return [self.threshold, *sorted(named - {self.threshold})]
 
-    def shared_among_rivals(self, confidence: float) -> float:
-        """Bonferroni's correction for the k models that share one look: 1 - (1 - confidence) / k."""
-        return round(1 - (1 - confidence) / self.study.rivals, 13)
-
     def threshold_of(self, criterion: Criterion) -> float | None:
         return (criterion.threshold or self.threshold) if METRICS[criterion.metric].has_threshold else None
 

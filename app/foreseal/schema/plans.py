@@ -227,6 +227,15 @@ class Design(Document):
         return self
 
 
+class Stages(Document):
+    """Patients are added as they come, and the study stops at the first look that decides it."""
+
+    patients: Annotated[int, Strict(), Field(ge=2, le=10**9)]
+    """The most patients. A look that analyses this many is the last."""
+    looks: Annotated[int, Strict(), Field(ge=2, le=20)]
+    """The most looks."""
+
+
 class Analysis(Document):
     confidence: Confidence = 0.95
     calibration_knots: Omitted[Annotated[int, Strict(), Field(ge=3, le=20)]] = None
@@ -237,6 +246,7 @@ class Analysis(Document):
     """By default, censoring may depend on the prediction. `independent` asks for the textbook estimators."""
     error_cap: Omitted[Positive] = None
     """In `rmse` and `r_squared`, a larger error counts as this much."""
+    stages: Omitted[Stages] = None
 
 
 class Subgroup(Document):

@@ -124,4 +124,11 @@ class External(Document):
         return []
 
 
+class Recalibration(Document):
+    """logit(new risk) = intercept + slope * logit(old risk)"""
+
+    intercept: Number
+    slope: Positive
+
+
 Predictor = Annotated[Regression | Cox | Onnx | External, Field(discriminator="kind")]

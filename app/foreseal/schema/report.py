@@ -9,6 +9,7 @@ from foreseal.schema.characteristics import Characteristic
 from foreseal.schema.datasets import Columns, Outcome
 from foreseal.schema.findings import Findings, FurtherFindings
 from foreseal.schema.formats import FileReading
+from foreseal.schema.looks import Look as Look
 from foreseal.schema.model_records import RecordedEvaluation
 from foreseal.schema.model_records import Verdict as Verdict
 from foreseal.schema.plans import Plan
@@ -48,15 +49,6 @@ class Blinding(Record):
     """The outcomes were first uploaded after the plan's last version."""
     separate_custodian: bool
     """No author of the plan uploaded them, or registered the dataset."""
-
-
-class Look(Record):
-    """This was look `number` at these patients' outcome, which `plans` plans were written for."""
-
-    number: int
-    plans: int
-    rivals: Omitted[int] = None
-    """How many models share the error rate, this one included. Reports of release 0.1.0 lack it, and used 1."""
 
 
 class AmendmentRecord(Record):

@@ -2,8 +2,10 @@
 
 from foreseal.schema.base import Omitted, Record
 from foreseal.schema.datasets import Dataset
+from foreseal.schema.looks import Share
 from foreseal.schema.models import Model
 from foreseal.schema.plans import ModelComparator, Plan
+from foreseal.schema.predictors import Recalibration
 
 
 class Study(Record):
@@ -11,8 +13,11 @@ class Study(Record):
     model: Model
     dataset: Dataset
     comparator_model: Omitted[Model] = None
-    rivals: int = 1
-    """How many models share the error rate of the look, this one included."""
+    share: Share = Share()
+    """Of the error rate, for this look."""
+    recalibration: Omitted[Recalibration] = None
+    """For a recalibrated model, `model` has the original predictor, and this is applied to its risks."""
+    comparator_recalibration: Omitted[Recalibration] = None
 
     @property
     def further(self) -> dict[str, "Study"]:

@@ -4,6 +4,7 @@
 """
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -14,6 +15,7 @@ from foreseal.isolation.ration import RATION, working_memory
 from foreseal.isolation.runner import Budget, CrashedError, OutOfMemoryError, OutOfTimeError
 from foreseal.schema.datasets import Dataset
 from foreseal.schema.errors import TooLarge
+from foreseal.schema.formats import FileReading
 from foreseal.schema.models import Development
 from foreseal.schema.plans import Predictions
 from foreseal.service.deployment import Deployment
@@ -56,6 +58,15 @@ def read_cohort(deployment: Deployment, file: FileRow, dataset: Dataset) -> Stor
     return StoredTable(table, StoredOutcomes(*outcomes) if outcomes else None)
 
 
+def read_batch(
+    deployment: Deployment, file: FileRow, dataset: Dataset, so_far: Sequence[str]
+) -> tuple[StoredTable, FileReading]:
+    """The whole cohort with the file's patients added. `so_far` names the blobs of its table, index and values."""
+    stored = [deployment.blobs.read(blob) for blob in so_far]
+    table, index, sealed, reading = _read(deployment, "batch", file, file.name, dataset, stored=stored)
+    return StoredTable(table, StoredOutcomes(index, sealed)), FileReading.model_validate_json(reading)
+
+
 def read_outcomes(deployment: Deployment, file: FileRow, dataset: Dataset) -> StoredOutcomes:
     return StoredOutcomes(*_read(deployment, "outcomes", file, file.name, dataset))
 
@@ -71,16 +82,19 @@ def read_predictions(deployment: Deployment, file: FileRow, dataset: Dataset, pr
     return Table.from_bytes(table, "the predictions file")
 
 
-def _read(deployment: Deployment, role: str, file: FileRow, name: str, *documents: BaseModel) -> list[bytes]:
+def _read(
+    deployment: Deployment, role: str, file: FileRow, name: str, *documents: BaseModel, stored: Sequence[bytes] = ()
+) -> list[bytes]:
     order = json.dumps({"name": name, "limits": deployment.limits.model_dump()}).encode()
-    everything = working_memory()
+    everything, size = working_memory(), file.size + sum(map(len, stored))
 
     def attempt(memory: int) -> list[bytes]:
-        with RATION.reserved(memory + 2 * file.size):  # this process holds the file, and then the table
-            parts = [order, *(each.model_dump_json().encode() for each in documents), deployment.blobs.read(file.id)]
+        with RATION.reserved(memory + 2 * size):  # this process holds the file, and then the table
+            parts = [order, *(each.model_dump_json().encode() for each in documents), *stored]
+            parts.append(deployment.blobs.read(file.id))
             return readers().call(f"{_CHILD}:{role}", parts, Budget(_SECONDS, memory))
 
-    usual = min(_LIBRARIES + _PER_BYTE * file.size, everything)
+    usual = min(_LIBRARIES + _PER_BYTE * size, everything)
     try:
         try:
             return attempt(usual)

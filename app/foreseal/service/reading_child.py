@@ -4,16 +4,33 @@ import json
 
 from foreseal import tables
 from foreseal.schema.datasets import Dataset
+from foreseal.schema.errors import TooLarge
 from foreseal.schema.models import Development
 from foreseal.schema.plans import Predictions
 from foreseal.schema.recorded import read_recorded
 from foreseal.settings import Limits
+from foreseal.tables.batches import with_batch
+from foreseal.tables.outcome_values import OutcomeValues
 
 
 def cohort(parts: list[bytes]) -> list[bytes]:
     source, limits = _open(parts)
     read = tables.read_cohort(source, read_recorded(Dataset, parts[0], "the dataset"), limits)
     return [read.table.to_bytes(), *(_stored(read.outcomes) if read.outcomes else [])]
+
+
+def batch(parts: list[bytes]) -> list[bytes]:
+    """After the document come the stored table, index and values of the cohort so far."""
+    source, limits = _open(parts)
+    dataset = read_recorded(Dataset, parts[0], "the dataset").model_copy(update={"outcomes_follow": False})
+    sealed = tables.Outcomes(tables.OutcomeIndex.from_bytes(parts[2]), OutcomeValues.from_bytes(parts[3]))
+    so_far = tables.Cohort(tables.Table.from_bytes(parts[1], "the cohort"), 0, sealed)
+    added = tables.read_cohort(source, dataset, limits)
+    if (rows := so_far.table.height + added.table.height) > limits.rows:
+        raise TooLarge(f"With this batch the cohort would have {rows:,} rows, and the limit is {limits.rows:,}.")
+    whole = with_batch(so_far, added, dataset)
+    assert whole.outcomes is not None
+    return [whole.table.to_bytes(), *_stored(whole.outcomes), added.table.reading.model_dump_json().encode()]
 
 
 def outcomes(parts: list[bytes]) -> list[bytes]:

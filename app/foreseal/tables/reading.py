@@ -28,7 +28,7 @@ def read_cohort(source: Source, dataset: Dataset, limits: Limits) -> Cohort:
     """The cohort's declared columns and, unless they are to follow, its outcomes."""
     columns, sealed = dataset.columns, dataset.outcome.columns
     required, optional = (columns.declared, sealed) if dataset.outcomes_follow else ([*columns.declared, *sealed], [])
-    request = ColumnRequest(required, optional, identifiers=_identifiers(columns))
+    request = ColumnRequest(required, optional, identifiers=identifiers(columns))
     whole = _read(source, request, dataset.format, limits, _numbered_by_site(columns))
     table = whole.only(columns.declared)
     check_ids(whole, columns.ids)
@@ -71,9 +71,9 @@ def read_predictions(
 
 def read_development(source: Source, development: Development, limits: Limits) -> Table:
     """A model's development list, with every named column, since any may reveal a copied row."""
-    identifiers = [name for name in (development.patient_id, development.site) if name]
-    required = [*identifiers, development.date] if development.date else identifiers
-    request = ColumnRequest(required, others=True, identifiers=identifiers)
+    naming = [name for name in (development.patient_id, development.site) if name]
+    required = [*naming, development.date] if development.date else naming
+    request = ColumnRequest(required, others=True, identifiers=naming)
     table = _read(source, request, development.format or Format(), limits)
     check_ids(table, [development.patient_id])
     if development.site:
@@ -84,7 +84,8 @@ def read_development(source: Source, development: Development, limits: Limits) -
     return table
 
 
-def _identifiers(columns: Columns) -> list[str]:
+def identifiers(columns: Columns) -> list[str]:
+    """The columns that name a patient, a record or a site."""
     return [*columns.ids, columns.site] if columns.site else columns.ids
 
 
@@ -100,7 +101,7 @@ def _read_joined(source: Source, columns: Columns, values: list[str], form: Form
     """A file whose rows are joined to the cohort's. It needs the site too, if that is part of a patient's id."""
     by_site = _numbered_by_site(columns)
     required = [*(by_site or [columns.patient_id]), *values]
-    request = ColumnRequest(required, columns.ids[1:], identifiers=_identifiers(columns))
+    request = ColumnRequest(required, columns.ids[1:], identifiers=identifiers(columns))
     return _read(source, request, form, limits, by_site)
 
 

@@ -1,6 +1,6 @@
 """A parsed file. Columns are text until a declared role asks for numbers, dates or levels."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import fields
@@ -130,6 +130,27 @@ class Table:
         names = {key: name for key, name in self._facts.names.items() if key in keys}
         parts = {name: part for name, part in self._parts.items() if name.partition(":")[2] in {"", *keys}}
         return Table(self._facts.model_copy(update={"names": names}), parts, self.label, uploaded=self._uploaded)
+
+    def followed_by(self, later: "Table", identifiers: Collection[str]) -> "Table":
+        """The rows of both, which have the same columns. Every cell keeps the meaning that it has in its own file."""
+        parts: dict[str, pl.Series] = {}
+        typed = []
+        for key, name in self._facts.names.items():
+            cells = pl.concat([self.text(name), later.text(name)])
+            identifier = key in map(column_key, identifiers)
+            if not identifier and cells.str.contains("[.,]").any():
+                with suppress(BadData):  # each file has settled its own decimal mark
+                    cells = pl.concat([self.numbers(name), later.numbers(name)])
+                    typed.append(key)
+            stored = vars(StoredColumn.compact(cells, MissingMarks(()), identifier=identifier))
+            parts |= {f"{part}:{key}": series for part, series in stored.items() if series is not None}
+            if f"dates:{key}" in (*self._parts, *self._derived):  # and its own order of day and month
+                if {self.has_zone(name), later.has_zone(name)} == {True, False}:
+                    raise BadData(f"{later.label}: '{name}' has a time zone in only one of the files")
+                parts[f"dates:{key}"] = pl.concat([self.dates(name), later.dates(name)], rechunk=True)
+                parts[f"latest:{key}"] = pl.concat([self.latest(name), later.latest(name)], rechunk=True)
+        changes = {"height": self.height + later.height, "typed": typed, "reading": self.reading}
+        return Table(self._facts.model_copy(update=changes), parts, self.label, uploaded=False)
 
     def withheld(self) -> "Table":
         """The same table for other readers than its uploader."""

@@ -5,6 +5,7 @@ from math import hypot, inf
 
 import polars as pl
 
+from foreseal.approval.spending import confidence_used
 from foreseal.engine.analysis.estimates import Estimator, Measure, Wanted, estimator_of, round_significant
 from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.spec import AnalysisSpec
@@ -49,11 +50,11 @@ def status_of(criterion: Criterion, measure: Measure) -> CriterionStatus:
 
 
 def confidence_of(spec: AnalysisSpec, criterion: Criterion) -> float:
-    return spec.shared_among_rivals(criterion.confidence or spec.plan.analysis.confidence)
+    return confidence_used(criterion.confidence or spec.plan.analysis.confidence, spec.study.share)
 
 
 def judge(spec: AnalysisSpec, criterion: Criterion, estimator: Estimator) -> JudgedCriterion:
-    """Estimates the criterion's metric, at its confidence shared among the rivals, and holds it to the bounds."""
+    """Estimates the criterion's metric, with this look's share of the error rate, and holds it to the bounds."""
     metric, threshold = METRICS[criterion.metric], spec.threshold_of(criterion)
     return _judged(spec, criterion, estimator.measure(metric, threshold, confidence_of(spec, criterion)))
 

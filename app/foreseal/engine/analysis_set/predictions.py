@@ -10,7 +10,7 @@ from foreseal.predictors import predict, required_inputs
 from foreseal.schema.errors import BadData, BadModel
 from foreseal.schema.models import Model
 from foreseal.schema.plans import ColumnComparator, Predictions
-from foreseal.schema.predictors import External, Onnx
+from foreseal.schema.predictors import External, Onnx, Recalibration
 from foreseal.schema.study import Study
 from foreseal.settings import Limits
 from foreseal.tables import Table
@@ -64,7 +64,15 @@ def score(
         gaps[current.column] = comparator.is_null() | gaps.get(current.column, False)
     elif study.comparator_model is not None:
         comparator = run(study.comparator_model)
-    return Scored(prediction, comparator, gaps)
+        comparator = _recalibrated(comparator, study.comparator_recalibration)
+    return Scored(None if prediction is None else _recalibrated(prediction, study.recalibration), comparator, gaps)
+
+
+def _recalibrated(risks: pl.Series, line: Recalibration | None) -> pl.Series:
+    """A risk of exactly 0 or 1 stays as it is."""
+    if line is None:
+        return risks
+    return 1 / (1 + (-line.intercept - line.slope * (risks / (1 - risks)).log()).exp())
 
 
 def _read_scale(study: Study, declared: Predictions, table: Table) -> pl.Series:

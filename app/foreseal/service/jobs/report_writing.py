@@ -50,7 +50,7 @@ def write_report(deployment: Deployment, evaluation: EvaluationHistory, compute:
     def analyse(correction: CorrectionRow | None) -> _Analysis:
         dataset = references.study.dataset
         dataset = dataset.model_copy(update={"outcome": correction.outcome}) if correction else dataset
-        study = references.study.model_copy(update={"dataset": dataset, "rivals": then.look.rivals or 1})
+        study = references.study.model_copy(update={"dataset": dataset, "share": then.look})
         computed = compute(
             study, deployment.blobs.read(row.input_blob), open_outcomes(deployment, evaluation, correction)
         )

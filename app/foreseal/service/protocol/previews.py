@@ -57,7 +57,7 @@ def preview_plan(deployment: Deployment, caller: Caller, request: PreviewRequest
 
     found = retry_on_conflict(lambda: blind_findings(deployment, facts, references, registered))
     review = found.review
-    study = references.study.model_copy(update={"rivals": review.look.rivals}) if review else references.study
+    study = references.study.model_copy(update={"share": review.look}) if review else references.study
     assurance: Assurance | str | None = found.unread_because
     sample, warnings = None, []
     if review:
