@@ -1,4 +1,4 @@
-"""What can be worked out before unblinding: a sample size, and the fit for missing outcomes."""
+"""What can be worked out before unblinding: a sample size, the fit for missing outcomes, and the assurance."""
 
 from typing import Annotated, Self
 
@@ -113,3 +113,19 @@ class MissingOutcomeFit(Record):
     groups: list[OutcomeGroup]
     effective_rows: float
     """Kish's effective number of the rows with an outcome, once they are weighted."""
+
+
+class CriterionChance(Record):
+    id: str
+    chance: float | None
+    reason: Omitted[str] = None
+
+
+class Assurance(Record):
+    """The chance of meeting the criteria if the model is calibrated, simulated from its predictions alone."""
+
+    all_met: float | None
+    criteria: list[CriterionChance]
+    expected_events: Omitted[float] = None
+    simulations: int
+    assumptions: Omitted[str] = None

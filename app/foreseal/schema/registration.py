@@ -7,7 +7,7 @@ from pydantic import AwareDatetime, Discriminator, Tag
 from foreseal.schema.base import Id, Omitted, Record
 from foreseal.schema.log import Receipt
 from foreseal.schema.models import Model, ModelView
-from foreseal.schema.planning import Anticipated, MissingOutcomeFit
+from foreseal.schema.planning import Anticipated, Assurance, MissingOutcomeFit
 from foreseal.schema.plans import Plan
 from foreseal.schema.report import AmendmentRecord, Check, Look, OtherPlan
 from foreseal.schema.results import BlindSample
@@ -38,22 +38,6 @@ class PlanView(Record):
     withdrawal_reason: Omitted[str] = None
     owner: str
     registered_at: AwareDatetime
-
-
-class CriterionChance(Record):
-    id: str
-    chance: float | None
-    reason: Omitted[str] = None
-
-
-class Assurance(Record):
-    """The chance of meeting the criteria if the model is calibrated, simulated from its predictions alone."""
-
-    all_met: float | None
-    criteria: list[CriterionChance]
-    expected_events: Omitted[float] = None
-    simulations: int
-    assumptions: Omitted[str] = None
 
 
 def _form(model: object) -> str:

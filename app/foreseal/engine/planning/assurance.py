@@ -11,9 +11,8 @@ from foreseal.engine.analysis.samples import AnalysisSet, metric_input_of, sampl
 from foreseal.engine.rows import ADJUST, in_value_order
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.errors import Invalid
-from foreseal.schema.planning import Anticipated
+from foreseal.schema.planning import Anticipated, Assurance, CriterionChance
 from foreseal.schema.plans import Subgroup
-from foreseal.schema.registration import Assurance, CriterionChance
 from foreseal.schema.study import Study
 from foreseal.stats.decisions import Decisions
 from foreseal.stats.estimate import Floats, Mask, Undefined

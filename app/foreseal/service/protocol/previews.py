@@ -16,8 +16,9 @@ from foreseal.schema.access import Caller
 from foreseal.schema.base import digest
 from foreseal.schema.errors import Conflict, Invalid, UnsoundPlan
 from foreseal.schema.faults import in_analysis, named_by
+from foreseal.schema.planning import Assurance
 from foreseal.schema.plans import Plan
-from foreseal.schema.registration import Assurance, Preview, PreviewRequest
+from foreseal.schema.registration import Preview, PreviewRequest
 from foreseal.service.deployment import Deployment
 from foreseal.service.protocol.files import named_file
 from foreseal.service.protocol.grants import has_grant
