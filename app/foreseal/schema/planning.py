@@ -121,11 +121,27 @@ class CriterionChance(Record):
     reason: Omitted[str] = None
 
 
+class StageChance(Record):
+    """The chances that a staged study ends at one of its looks."""
+
+    look: int
+    patients: int
+    confidence: float
+    """At which that look judges a criterion that has the plan's confidence."""
+    met: float
+    not_met: float
+
+
 class Assurance(Record):
     """The chance of meeting the criteria if the model is calibrated, simulated from its predictions alone."""
 
     all_met: float | None
+    """For a staged plan, at any of its looks."""
     criteria: list[CriterionChance]
+    """For a staged plan, the chance of being met at the look that ends the study."""
+    stages: Omitted[list[StageChance]] = None
+    """The present look and each of those that remain."""
     expected_events: Omitted[float] = None
+    """For a staged plan, by its last look."""
     simulations: int
     assumptions: Omitted[str] = None

@@ -5,7 +5,7 @@ import polars as pl
 
 from foreseal.engine.analysis.criteria import bounds, confidence_of, judge_all, parts_of
 from foreseal.engine.analysis.samples import AnalysisSet
-from foreseal.engine.rows import in_value_order
+from foreseal.engine.planning.accrual import grown, looks_ahead
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.plans import Criterion
 from foreseal.schema.study import Study
@@ -16,17 +16,24 @@ from foreseal.wording import counted
 _SEED = 20_250_102
 _AMPLE = 20_000
 """No method asks for as many patients as this."""
+_MOST_COPIES = 1_000_000
+"""Rows that may be made up for the patients whom a staged study still awaits."""
 
 
 @np.errstate(all="ignore")
 def size_warnings(study: Study, rows: pl.DataFrame) -> list[str]:
-    """A sentence for each interval criterion whose patients are too few for its bound, or for its method."""
-    spec = AnalysisSpec(study)
+    """A sentence for each interval criterion whose patients are too few for its bound, or for its method.
+
+    A staged plan is judged as it will be at its last look.
+    """
+    last = looks_ahead(study, rows)[-1]
+    spec = last.spec(study)
     blind, found = AnalysisSet(spec, rows, None), {}
     criteria = [each for each in study.plan.criteria if each.rule == "interval"]
-    fewest = {each.id: _fewest_patients(blind, each) for each in criteria}
-    if small := [each for each in criteria if 0 < fewest[each.id] < _AMPLE]:
-        for judged in judge_all(AnalysisSet.of(spec, _with_invented_outcomes(spec, rows)), small):
+    fewest = {each.id: round(_fewest_patients(blind, each) * last.growth) for each in criteria}
+    small = [each for each in criteria if 0 < fewest[each.id] < _AMPLE]
+    if small and rows.height * (last.growth - 1) <= _MOST_COPIES:
+        for judged in judge_all(AnalysisSet.of(spec, _with_invented_outcomes(spec, grown(rows, last.growth))), small):
             if judged.reason and judged.reason.startswith(TOO_SMALL):
                 found[judged.id] = f"on outcomes simulated from the predictions, {judged.reason}"
     for criterion in small:
@@ -52,7 +59,7 @@ def _beyond_reach(spec: AnalysisSpec, criterion: Criterion, patients: int) -> bo
 
 def _with_invented_outcomes(spec: AnalysisSpec, rows: pl.DataFrame) -> pl.DataFrame:
     """Outcomes that follow the predicted risks. Without those, half the rows have the event, which needs fewest."""
-    random, rows = np.random.default_rng(_SEED), in_value_order(rows)
+    random = np.random.default_rng(_SEED)
     prediction = rows["prediction"].to_numpy() if spec.scale else np.ones(rows.height)
     if spec.kind == "continuous":
         return rows.with_columns(value=prediction * random.lognormal(0, 0.1, rows.height))
