@@ -101,7 +101,7 @@ def _with_arrivals(cells: pl.DataFrame, patients: list[int]) -> pl.DataFrame:
     shares = np.cumsum(cells["count"].to_numpy(), dtype=float) / cells["count"].sum()
     arriving = np.diff(np.round(np.outer(patients, shares)).astype(np.int64), prepend=0)
     columns = {f"arriving{look}": each for look, each in enumerate(arriving)}
-    return cells.with_columns(**columns).filter(pl.Series(arriving.any(axis=0)))
+    return cells.with_columns(**columns).filter(arriving.sum(axis=0) > 0)
 
 
 def _representatives(spec: AnalysisSpec, rows: pl.DataFrame, levels: list[Subgroup]) -> pl.DataFrame:
