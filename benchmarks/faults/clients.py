@@ -2,8 +2,8 @@
 
 import random
 import secrets
+import threading
 import time
-from collections import Counter
 from dataclasses import dataclass, field
 
 import httpx
@@ -20,14 +20,13 @@ class Ledger:
     """The type and subject of the entry that each acknowledged write must have."""
     checkpoints: set[str] = field(default_factory=set)
     reports: dict[str, bytes] = field(default_factory=dict)
+    standing: list[str] = field(default_factory=list)
+    """The approved evaluations that are kept until the database has been copied, to be retracted then."""
     ended: list[str] = field(default_factory=list)
     """The evaluations that were approved until a retraction, or a failure of their model, was acknowledged."""
     revived: set[str] = field(default_factory=set)
     erased: list[str] = field(default_factory=list)
     setbacks: list[str] = field(default_factory=list)
-
-    def count_setbacks(self):
-        return dict(Counter(self.setbacks))
 
 
 class Persistent:
@@ -35,21 +34,29 @@ class Persistent:
 
     def __init__(self, urls, ledger, deadline):
         self._urls, self._ledger, self._deadline = urls, ledger, deadline
-        self._http = httpx.Client(timeout=120, trust_env=False, transport=_TRANSPORT)
+        self.gate = threading.Event()
+        """Requests wait while it is clear."""
+        self.gate.set()
+        self._http = httpx.Client(timeout=300, trust_env=False, transport=_TRANSPORT)
+
+    def give_up(self):
+        self._deadline = 0
+        self.gate.set()
 
     def request(self, method, path, **options):
         while time.monotonic() < self._deadline:
+            self.gate.wait()
             try:
                 response = self._http.request(method, random.choice(self._urls) + path, **options)
                 if response.status_code not in (429, 503):
                     return response
-                self._ledger.setbacks.append(str(response.status_code))
+                self._ledger.setbacks.append(f"requests answered {response.status_code}")
+                time.sleep(0.4)
             except httpx.ConnectError:
-                pass
+                time.sleep(0.1)
             except httpx.TransportError:
-                self._ledger.setbacks.append("cut off")
-            time.sleep(0.4)
-        raise TimeoutError("The run is out of time.")
+                self._ledger.setbacks.append("requests cut off")
+        raise TimeoutError("The round is out of time.")
 
 
 class Client:
@@ -62,8 +69,7 @@ class Client:
             evaluation, dataset, file = self.study(model, random.choice([200, 1_000, 5_000]))
             approved, sequel = self._is_approved(evaluation), random.choice(["retract", "fail", "erase", None])
             if sequel == "retract":
-                self._api.retract({"evaluation": evaluation})
-                self._wrote("note_added", evaluation)
+                self._retract(evaluation)
             elif sequel == "fail":
                 self.study(model, 1_000, at_least=0.98)
             elif sequel == "erase":
@@ -72,6 +78,17 @@ class Client:
                 self._wrote("erased", file)
             if approved and sequel in ("retract", "fail"):
                 self._ledger.ended.append(evaluation)
+            elif approved and sequel is None:
+                self._ledger.standing.append(evaluation)
+
+    def earn_approval(self):
+        evaluation, *_ = self.study(self.model(), 1_000)
+        assert self._is_approved(evaluation)
+        self._ledger.standing.append(evaluation)
+
+    def end_approval(self, evaluation):
+        self._retract(evaluation)
+        self._ledger.ended.append(evaluation)
 
     def model(self):
         return self._wrote("model_registered", self._api.model())
@@ -92,17 +109,20 @@ class Client:
         path = f"/v1/evaluations/{evaluation}"
         while (view := api.send("GET", path, headers={"Prefer": "wait=20"}).json())["state"] != "done":
             if view["state"] == "failed":
-                self._ledger.setbacks.append(view["error"])
+                self._ledger.setbacks.append(f"evaluations run again: {view['error']}")
                 api.unblind(plan["id"])
         self._ledger.reports[self._wrote("report_issued", evaluation)] = api.send("GET", f"{path}/report").content
         return evaluation, dataset, file
+
+    def _retract(self, evaluation):
+        self._api.retract({"evaluation": evaluation})
+        self._wrote("note_added", evaluation)
 
     def _is_approved(self, evaluation):
         return self._api.get(f"/v1/evaluations/{evaluation}")["approved"]
 
     def _wrote(self, type, subject):
         self._ledger.writes.append((type, subject))
-        time.sleep(random.uniform(0, 0.5))  # leaves some of a small machine to the processes that are restarting
         self._ledger.checkpoints.add(self._api.send("GET", "/v1/log/checkpoint").text)
         if latest := self._ledger.ended[-3:]:  # the ones that a restore is likeliest to bring back
             self._ledger.revived.update(filter(self._is_approved, random.sample(latest, 1)))

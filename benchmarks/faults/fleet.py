@@ -1,71 +1,68 @@
-"""The servers and workers of the run.
+"""The servers and workers of one deployment, kept running as a supervisor would keep them."""
 
-Each is forked from a process that has already imported Foreseal, and then runs the real command. That spares the
-seconds of importing which hundreds of restarts would otherwise spend.
-"""
+import json
+import time
+from contextlib import suppress
+from datetime import datetime
 
-import gc
-import multiprocessing
-import os
-import sys
-
-from foreseal.cli import main
-from tests.support.server import Server, Worker
-
-_FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(
-    [__name__, "foreseal.api.server", "foreseal.service.operations.lifetime", "foreseal.service.jobs.worker"]
-)
+from tests.support.forks import Fork
+from tests.support.server import ForkedServer, ForkedWorker
 
 
-def operate(process, command):
-    """Runs an operator's command on that process's deployment, and returns its exit code."""
-    arguments = [command, "--data-dir", str(process.data_dir)]
-    forked = _FORKS.Process(
-        target=_run, args=(arguments, process.environment, process.output.with_name("operator.log"))
-    )
-    forked.start()
-    forked.join()
-    return forked.exitcode
+class Fleet:
+    def __init__(self, folder, environment, deadline):
+        self.servers = [ForkedServer(folder, "--no-worker", name=f"server-{n}", **environment) for n in (1, 2)]
+        self.workers = [ForkedWorker(folder, name=f"worker-{n}", **environment) for n in (1, 2)]
+        self._all, self._ready = [*self.servers, *self.workers], set()
+        self._deadline, self._deaths = deadline, {}
 
+    def __enter__(self):
+        for process in self._all:
+            process.launch()
+        return self
 
-def _run(arguments, environment, output):
-    gc.freeze()  # a collection would copy every page that the fork shares
-    os.environ.clear()
-    os.environ.update(environment)
-    with output.open("ab") as log:
-        os.dup2(log.fileno(), 1)
-        os.dup2(log.fileno(), 2)
-    sys.argv = ["foreseal", *arguments]
-    main()
+    def __exit__(self, *_):
+        for process in self._all:
+            process.kill()
 
+    def supervise(self, until):
+        """Starts again whatever has ended. A process does end if it is started while the database is down."""
+        while True:
+            for process in self._all:
+                if process.process.poll() is not None:
+                    self._ready.discard(process)
+                    process.launch()
+                if process not in self._ready and process.is_ready():
+                    self._ready.add(process)
+            if until():
+                return
+            if time.monotonic() > self._deadline:
+                raise TimeoutError("The round is out of time.")
+            time.sleep(0.03)
 
-class Forked:
-    process = None
+    def await_ready(self, *processes):
+        self.supervise(lambda: self._ready.issuperset(processes))
 
-    def launch(self):
-        self.output.touch()
-        self.log_start, self._ready = self.output.stat().st_size, False
-        self.process = _FORKS.Process(target=_run, args=(self.arguments, self.environment, self.output))
-        self.process.start()
+    def kill(self, victim):
+        """SIGKILL for that process alone, since its children have to end by themselves. False if it was not serving."""
+        serving = victim in self._ready and victim.process.poll() is None
+        victim.process.kill()
+        victim.process.wait()
+        for started in victim.logged("worker started") if victim in self.workers else []:
+            self._deaths[started["worker"]] = time.time()
+        return serving
 
-    def kill(self):
-        """SIGKILL for this process alone: a worker's child has to end by itself."""
-        if self.process:
-            self.process.kill()
-            self.process.join()
+    def operate(self, command):
+        """Runs an operator's command, and returns its exit code."""
+        like = self.servers[0]
+        arguments = [command, "--data-dir", str(like.data_dir)]
+        return Fork(arguments, like.environment, like.output.with_name("operator.log")).wait()
 
-    def is_up(self):
-        """Starts it again if it has ended, as a supervisor would. It does when started while the database is down."""
-        if self.process is None or not self.process.is_alive():
-            self.launch()
-        self._ready = self._ready or self.is_ready()
-        return self._ready
-
-
-class ForkedServer(Forked, Server):
-    pass
-
-
-class ForkedWorker(Forked, Worker):
-    pass
+    def takeover_seconds(self):
+        """From the kill of a worker that held jobs to their return to the queue, by the workers' logs."""
+        for line in (line for worker in self.workers for line in worker.output.read_text().splitlines()):
+            if '"jobs taken over"' in line:
+                takeover = json.loads(line)
+                for worker in takeover["from"]:
+                    with suppress(KeyError):  # it was frozen, or ended by itself
+                        yield datetime.fromisoformat(takeover["time"]).timestamp() - self._deaths[worker]

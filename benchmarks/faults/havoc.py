@@ -1,103 +1,91 @@
 """Kills and freezes processes, crashes the database and storage, restores old copies, and sends large files."""
 
-import json
 import random
-import sys
 import time
 from collections import Counter
-from datetime import datetime
 from functools import partial
 
-from benchmarks.faults.fleet import operate
 from tests.support.backends import copy_postgresql
 from tests.support.services import frozen
 
 _WRITES_BETWEEN_KILLS = 2
+_PATIENCE_SECONDS = 3
+"""All clients may be waiting for the jobs of a dead worker, so that no write comes."""
+_CHANGE_OF_VICTIM = 0.2
+"""One server is mostly killed again and again, so that the other lives long enough to finish the longer requests."""
 
 
 class Havoc:
-    def __init__(self, servers, workers, services, ledger, deadline):
-        self._servers, self._workers, self._services = servers, workers, services
-        self._ledger, self._deadline = ledger, deadline
-        self._deaths, self._put_back = {}, None
+    def __init__(self, fleet, services, crowd):
+        self._fleet, self._services, self._crowd = fleet, services, crowd
+        self._put_back, self._retractions = None, []
         self.done = Counter()
 
-    def wreak(self, kills, rounds, freeze_seconds, burst, until):
-        """In each round, every other kind of fault happens once, at even steps among the kills."""
-        crashes = [partial(self._crash, service) for service in self._services]
-        groups = self._servers, self._workers, self._services
-        freezes = [partial(self._freeze, group, freeze_seconds) for group in groups]
-        faults = [self._copy, partial(self._burst, burst), *crashes, *freezes, self._restore] * rounds
-        due = [(kills * place // (len(faults) + 1), fault) for place, fault in enumerate(faults, start=1)]
-        for number in range(kills):
-            if until():
-                return
-            self._let_work_happen()
-            self._kill(self._workers if number % 5 == 4 else self._servers)
-            print(f"{number + 1} kills, {len(self._ledger.reports)} reports", file=sys.stderr)
-            for fault in (fault for at, fault in due if at == number):
-                fault()
-
-    def supervise(self, until):
-        while True:
-            for process in (*self._servers, *self._workers):
-                process.is_up()
-            if until():
-                return
-            if time.monotonic() > self._deadline:
-                raise TimeoutError("The run is out of time.")
-            time.sleep(0.05)
-
-    def takeover_seconds(self):
-        """From the kill of a worker that held jobs to their return to the queue, by the workers' logs."""
-        lines = (line for worker in self._workers for line in worker.output.read_text().splitlines())
-        takeovers = [json.loads(line) for line in lines if '"jobs taken over"' in line]
-        return [
-            seconds
-            for takeover in takeovers
-            for worker in takeover["from"]
-            if (seconds := datetime.fromisoformat(takeover["time"]).timestamp() - self._deaths.get(worker, 1e12)) > 0
+    def wreak(self, kills, freeze_seconds):
+        """The other faults come at even steps among the kills. The database is copied and restored twice."""
+        fleet = self._fleet
+        others = [partial(self._crash, service) for service in self._services]
+        others += [
+            partial(self._freeze, each, freeze_seconds) for each in (fleet.servers, fleet.workers, self._services)
         ]
+        random.shuffle(others)
+        faults = [self._copy, *others[:3], self._restore, others[3], self._copy, self._burst, others[4], self._restore]
+        server = random.choice(fleet.servers)
+        for number in range(kills):
+            for place, fault in enumerate(faults, start=1):
+                if kills * place // (len(faults) + 1) == number:
+                    fault()
+            if random.random() < _CHANGE_OF_VICTIM:
+                (server,) = set(fleet.servers) - {server}
+            self._kill(random.choice(fleet.workers) if number % 5 == 4 else server)
+            self._crowd.raise_failure()
 
-    def _let_work_happen(self):
-        """A kill proves little unless writes are going through. Still, all clients may be waiting for reports."""
-        enough, patience = len(self._ledger.writes) + _WRITES_BETWEEN_KILLS, time.monotonic() + 15
-        self.supervise(lambda: len(self._ledger.writes) >= enough or time.monotonic() > patience)
-        time.sleep(random.uniform(0, 0.1))
+    def _kill(self, victim):
+        """Clients hold back while the victim starts and are then let go together, so that it dies amid their writes."""
+        writes, gate, killed = self._crowd.ledger.writes, self._crowd.http.gate, False
+        while not killed:
+            gate.clear()
+            self._fleet.await_ready(victim)
+            gate.set()
+            enough, patience = len(writes) + _WRITES_BETWEEN_KILLS, time.monotonic() + _PATIENCE_SECONDS
+            self._fleet.supervise(lambda enough=enough, end=patience: len(writes) >= enough or time.monotonic() > end)
+            time.sleep(random.uniform(0, 0.1))
+            killed = self._fleet.kill(victim)
+        self.done["workers killed" if victim in self._fleet.workers else "servers killed"] += 1
 
     def _crash(self, service):
         service.crash()
-        time.sleep(random.uniform(0.5, 3))
+        time.sleep(random.uniform(0.5, 2))
         service.start()
         self.done[f"{type(service).__name__} crashes"] += 1
 
     def _freeze(self, group, seconds):
-        victim = group[self.done["restores"] % len(group)]
-        self.supervise(lambda: group is self._services or victim.is_up())
-        thaw = time.monotonic() + random.uniform(0.2, 1) * seconds
+        """The clients hold back after the first second, which is enough to catch some of their requests."""
+        victim = random.choice(group)
+        if group is not self._services:
+            self._fleet.await_ready(victim)
+        start, seconds = time.monotonic(), random.uniform(0.1, 1) * seconds
         with frozen(victim.process.pid):
-            self.supervise(lambda: time.monotonic() > thaw)
+            self._fleet.supervise(lambda: time.monotonic() > start + min(1, seconds))
+            self._crowd.http.gate.clear()
+            self._fleet.supervise(lambda: time.monotonic() > start + seconds)
+        self._crowd.http.gate.set()
         self.done[f"{type(victim).__name__.removeprefix('Forked')} freezes"] += 1
 
-    def _burst(self, send):
-        send()
+    def _burst(self):
+        self._crowd.send_large_files()
         self.done["bursts"] += 1
 
     def _copy(self):
-        self._put_back = copy_postgresql(self._servers[0].environment["FORESEAL_DATABASE_URL"])
+        """The copy holds approvals that are then retracted, and which a restore could therefore revive."""
+        self._put_back = copy_postgresql(self._fleet.servers[0].environment["FORESEAL_DATABASE_URL"])
+        self._retractions = self._crowd.retract_standing()
 
     def _restore(self):
         """Nothing is stopped first, so the servers meet the old copy before the operator has logged it."""
+        self._fleet.supervise(lambda: all(retraction.done() for retraction in self._retractions))
         self._put_back()
         time.sleep(1)
-        if operate(self._servers[0], "log-restore"):
+        if self._fleet.operate("log-restore"):
             raise RuntimeError("foreseal log-restore failed.")
-        self.done["restores"] += 1
-
-    def _kill(self, group):
-        self.supervise(lambda: any(process.is_up() for process in group))
-        victim = random.choice([process for process in group if process.is_up()] or group)
-        for started in victim.logged("worker started"):
-            self._deaths[started["worker"]] = time.time()
-        victim.kill()
-        self.done["workers killed" if group is self._workers else "servers killed"] += 1
+        self.done.update({"restores": 1, "approvals that a restored copy still held": len(self._retractions)})

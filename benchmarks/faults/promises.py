@@ -1,4 +1,4 @@
-"""What must hold when the run is over. Each function counts breaches, from what the API serves."""
+"""What must hold when a round is over. Each function counts breaches, from what the API serves."""
 
 from collections import Counter
 from functools import partial

@@ -12,7 +12,7 @@ from foreseal.store.database import Database
 from tests.operations.site import approved_report
 from tests.support.backends import as_environment, as_superuser, needs_cluster
 from tests.support.driver import refused
-from tests.support.server import Server
+from tests.support.server import ForkedServer
 from tests.support.services import PgBouncer, free_port, frozen, program
 
 pytestmark = [needs_cluster, pytest.mark.parametrize("site", ["cluster"], indirect=True)]
@@ -22,7 +22,7 @@ pytestmark = [needs_cluster, pytest.mark.parametrize("site", ["cluster"], indire
 def test_a_server_and_its_worker_run_behind_a_transaction_pooler(site):
     with (
         PgBouncer(site.fields["database_url"]) as pooler,
-        Server(site.folder, **as_environment(site.fields | {"database_url": pooler.url})) as server,
+        ForkedServer(site.folder, **as_environment(site.fields | {"database_url": pooler.url})) as server,
         ThreadPoolExecutor(3) as pool,
     ):
         admin = server.driver()

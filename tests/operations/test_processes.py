@@ -11,7 +11,7 @@ import pytest
 
 from tests.operations.site import logged, sealed_plan
 from tests.support.backends import BACKENDS
-from tests.support.server import Server, Worker
+from tests.support.server import ForkedServer, ForkedWorker
 from tests.support.services import eventually
 
 
@@ -36,14 +36,14 @@ def ended(admin, evaluation):
 
 
 def test_an_evaluation_out_of_time_or_memory_fails_and_can_be_run_again(embedded):
-    with Server(embedded.folder, FORESEAL_MAX_EVALUATION_BYTES="1MiB") as server:
+    with ForkedServer(embedded.folder, FORESEAL_MAX_EVALUATION_BYTES="1MiB") as server:
         admin = server.driver()
         plan = sealed_plan(admin, 5_000)
         evaluation = admin.unblind(plan)
         assert "FORESEAL_MAX_EVALUATION_BYTES" in ended(admin, evaluation)["error"]
         assert admin.send("GET", "/readyz")
     with embedded.serving() as (_, admin):
-        with Worker(embedded.folder, FORESEAL_MAX_EVALUATION_SECONDS="0.001"):
+        with ForkedWorker(embedded.folder, FORESEAL_MAX_EVALUATION_SECONDS="0.001"):
             assert "FORESEAL_MAX_EVALUATION_SECONDS" in ended(admin, admin.unblind(plan))["error"]
         assert admin.evaluate(plan)["evaluation"] == evaluation
         again = ["evaluation_failed", "evaluation_retried"]
@@ -53,11 +53,11 @@ def test_an_evaluation_out_of_time_or_memory_fails_and_can_be_run_again(embedded
 @pytest.mark.parametrize("site", BACKENDS[-1:], indirect=True)
 def test_a_dead_workers_job_is_taken_over(site, stack):
     _, admin = stack.enter_context(site.serving())
-    doomed = stack.enter_context(Worker(site.folder, "doomed", **site.environment))
+    doomed = stack.enter_context(ForkedWorker(site.folder, "doomed", **site.environment))
     stall_child(doomed)
     evaluation = admin.unblind(sealed_plan(admin))
     eventually(lambda: doomed.logged("evaluation started"))
-    heir = stack.enter_context(Worker(site.folder, "heir", **site.environment))
+    heir = stack.enter_context(ForkedWorker(site.folder, "heir", **site.environment))
     assert not heir.logged("jobs taken over")
     doomed.kill()
     assert ended(admin, evaluation)["state"] == "done"
@@ -66,7 +66,7 @@ def test_a_dead_workers_job_is_taken_over(site, stack):
 
 
 def test_a_server_told_to_stop_answers_those_who_wait_and_finishes_its_job(embedded, stack):
-    server = stack.enter_context(Server(embedded.folder, FORESEAL_SHUTDOWN_SECONDS="120"))
+    server = stack.enter_context(ForkedServer(embedded.folder, FORESEAL_SHUTDOWN_SECONDS="120"))
     admin, child = server.driver(), stall_child(server)
     plan = sealed_plan(admin)
     with ThreadPoolExecutor(1) as pool:
@@ -81,7 +81,7 @@ def test_a_server_told_to_stop_answers_those_who_wait_and_finishes_its_job(embed
 
 def test_a_job_that_outlasts_the_shutdown_is_handed_over(embedded, stack):
     _, admin = stack.enter_context(embedded.serving())
-    worker = stack.enter_context(Worker(embedded.folder, FORESEAL_SHUTDOWN_SECONDS="1"))
+    worker = stack.enter_context(ForkedWorker(embedded.folder, FORESEAL_SHUTDOWN_SECONDS="1"))
     stall_child(worker)
     evaluation = admin.unblind(sealed_plan(admin))
     eventually(lambda: worker.logged("evaluation started"))
@@ -97,14 +97,14 @@ def test_a_process_whose_database_is_put_back_stops_and_says_why(embedded, stack
     with embedded.serving() as (_, admin):
         put_back = embedded.copy_database()
         admin.model()
-    worker = stack.enter_context(Worker(embedded.folder))
+    worker = stack.enter_context(ForkedWorker(embedded.folder))
     put_back()
     assert worker.process.wait(60) == 1
     assert "foreseal log-restore" in worker.output.read_text()
 
 
 def test_a_port_in_use_is_named_and_exits_with_1(tmp_path):
-    server = Server(tmp_path, "--no-worker")
+    server = ForkedServer(tmp_path, "--no-worker")
     with socket.create_server(("127.0.0.1", server.port)):
         assert server.launch().process.wait(120) == 1
     assert "choose another with --port" in server.output.read_text()

@@ -69,6 +69,7 @@ def empty_cluster():
         }
     finally:
         as_superuser(f"DROP DATABASE {name} WITH (FORCE)")
+        as_superuser(f"DROP DATABASE IF EXISTS {name}_copy WITH (FORCE)")
         as_superuser(f"DROP ROLE {name}")
 
 

@@ -10,6 +10,7 @@ from contextlib import suppress
 import httpx
 
 from tests.support.driver import Driver
+from tests.support.forks import Fork
 from tests.support.services import eventually, free_port
 
 ADMIN_TOKEN = "admin-token-of-the-tests"
@@ -27,13 +28,15 @@ class Process:
         self.environment = {**inherited, "FORESEAL_ADMIN_TOKEN": self.token, **environment}
 
     def launch(self):
+        self.output.touch()
+        self.log_start = self.output.stat().st_size
+        self.process = self.spawn()
+        return self
+
+    def spawn(self):
         command = [sys.executable, "-m", "foreseal", *self.arguments]
         with self.output.open("ab") as output:
-            self.log_start = output.tell()
-            self.process = subprocess.Popen(
-                command, env=self.environment, stdout=output, stderr=output, start_new_session=True
-            )
-        return self
+            return subprocess.Popen(command, env=self.environment, stdout=output, stderr=output, start_new_session=True)
 
     def wait_until_ready(self):
         with suppress(TimeoutError):
@@ -48,13 +51,16 @@ class Process:
 
     def logged(self, message):
         """The whole lines with that message since the last start."""
-        lines = self.output.read_bytes()[self.log_start :].split(b"\n")[:-1]
+        with self.output.open("rb") as output:
+            output.seek(self.log_start)
+            lines = output.read().split(b"\n")[:-1]
         records = [json.loads(line) for line in lines if line.startswith(b"{")]
         return [record for record in records if record["message"].startswith(message)]
 
     def kill(self):
         with suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.kill()  # a fork may not have its group yet
         self.process.wait()
 
     def __enter__(self):
@@ -83,3 +89,18 @@ class Worker(Process):
 
     def is_ready(self):
         return bool(self.logged("worker started"))
+
+
+class Forked:
+    """Starts in a fraction of the time. Variables that libraries read as they are imported have no effect."""
+
+    def spawn(self):
+        return Fork(self.arguments, self.environment, self.output)
+
+
+class ForkedServer(Forked, Server):
+    pass
+
+
+class ForkedWorker(Forked, Worker):
+    pass
