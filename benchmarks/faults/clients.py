@@ -123,7 +123,8 @@ class Client:
 
     def _wrote(self, type, subject):
         self._ledger.writes.append((type, subject))
-        self._ledger.checkpoints.add(self._api.send("GET", "/v1/log/checkpoint").text)
-        if latest := self._ledger.ended[-3:]:  # the ones that a restore is likeliest to bring back
+        if random.random() < 0.5:
+            self._ledger.checkpoints.add(self._api.send("GET", "/v1/log/checkpoint").text)
+        elif latest := self._ledger.ended[-3:]:  # the ones that a restore is likeliest to bring back
             self._ledger.revived.update(filter(self._is_approved, random.sample(latest, 1)))
         return subject

@@ -38,7 +38,7 @@ class Fleet:
                 return
             if time.monotonic() > self._deadline:
                 raise TimeoutError("The round is out of time.")
-            time.sleep(0.03)
+            time.sleep(0.05)
 
     def await_ready(self, *processes):
         self.supervise(lambda: self._ready.issuperset(processes))

@@ -8,8 +8,7 @@ from functools import partial
 from tests.support.backends import copy_postgresql
 from tests.support.services import frozen
 
-_WRITES_BETWEEN_KILLS = 2
-_PATIENCE_SECONDS = 3
+_PATIENCE_SECONDS = 1.5
 """All clients may be waiting for the jobs of a dead worker, so that no write comes."""
 _CHANGE_OF_VICTIM = 0.2
 """One server is mostly killed again and again, so that the other lives long enough to finish the longer requests."""
@@ -29,7 +28,7 @@ class Havoc:
             partial(self._freeze, each, freeze_seconds) for each in (fleet.servers, fleet.workers, self._services)
         ]
         random.shuffle(others)
-        faults = [self._copy, *others[:3], self._restore, others[3], self._copy, self._burst, others[4], self._restore]
+        faults = [self._copy, *others[:3], self._restore, others[3], self._copy, others[4], self._burst, self._restore]
         server = random.choice(fleet.servers)
         for number in range(kills):
             for place, fault in enumerate(faults, start=1):
@@ -42,16 +41,20 @@ class Havoc:
 
     def _kill(self, victim):
         """Clients hold back while the victim starts and are then let go together, so that it dies amid their writes."""
-        writes, gate, killed = self._crowd.ledger.writes, self._crowd.http.gate, False
+        gate, killed = self._crowd.http.gate, False
         while not killed:
             gate.clear()
             self._fleet.await_ready(victim)
             gate.set()
-            enough, patience = len(writes) + _WRITES_BETWEEN_KILLS, time.monotonic() + _PATIENCE_SECONDS
-            self._fleet.supervise(lambda enough=enough, end=patience: len(writes) >= enough or time.monotonic() > end)
+            self._await_a_write()
             time.sleep(random.uniform(0, 0.1))
             killed = self._fleet.kill(victim)
         self.done["workers killed" if victim in self._fleet.workers else "servers killed"] += 1
+
+    def _await_a_write(self):
+        writes = self._crowd.ledger.writes
+        before, end = len(writes), time.monotonic() + _PATIENCE_SECONDS
+        self._fleet.supervise(lambda: len(writes) > before or time.monotonic() > end)
 
     def _crash(self, service):
         service.crash()

@@ -4,13 +4,13 @@ import resource
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import cycle
 
 import numpy as np
 import psutil
 
 from benchmarks.speed.bench import Bench, bench, sampled, timed
 from benchmarks.speed.cohorts import write_study
+from benchmarks.speed.reader import timed_reads
 from foreseal import Client
 from foreseal.settings import GIB
 from tests.support.studies import cohort
@@ -31,17 +31,17 @@ def burst() -> Iterator[str]:
         studies = [folder.mkdir() or write_study(folder, ROWS_EACH) for folder in folders]
         driver, keys = running.server.driver(), running.client.pinned_keys
         known = driver.get("/v1/evaluations")["items"][0]
-        paths = cycle([f"/v1/evaluations/{known['id']}", f"/v1/plans/{known['plan']}", "/v1/log/checkpoint"])
+        paths = [f"/v1/evaluations/{known['id']}", f"/v1/plans/{known['plan']}", "/v1/log/checkpoint"]
         clients = [Client(running.server.url, running.server.token, keys=keys) for _ in studies]
 
-        start = time.perf_counter()
         with (
-            sampled(lambda: timed(lambda: driver.send("GET", next(paths))), 0.05) as waits,
+            timed_reads(running.server.url, running.server.token, paths) as waits,
             sampled(running.memory, 0.25) as memory,
             ThreadPoolExecutor(CLIENTS) as threads,
         ):
+            start = time.perf_counter()
             reports = list(threads.map(Client.run, clients, studies))
-        seconds = time.perf_counter() - start
+            seconds = time.perf_counter() - start
     middle, tail = np.percentile(waits, [50, 99]) * 1000
     yield f"{len(reports)} reports of {ROWS_EACH:,} rows in {seconds:.0f} s, peak {max(memory) / GIB:.1f} GiB"
     yield f"{len(waits)} reads meanwhile: median {middle:.0f} ms, p99 {tail:.0f} ms"

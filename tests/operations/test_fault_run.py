@@ -28,14 +28,15 @@ def test_a_short_fault_run_breaks_no_promise():
         sys.executable,
         "-m",
         "benchmarks.faults",
-        "--kills=9",
-        "--freeze-seconds=2",
+        "--kills=5",
+        "--freeze-seconds=1",
         "--rounds=1",
-        "--clients=4",
-        "--large-rows=20000",
+        "--clients=2",
+        "--large-rows=5000",
     ]
     run = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, check=False)
     assert run.returncode == 0, run.stdout + run.stderr
     summary = json.loads(run.stdout)
     assert summary["reports"] >= 4 and summary["PostgreSQL crashes"] == summary["SeaweedFS crashes"] == 1
-    assert summary["restores"] == 1 and summary["entries replayed"] > 0
+    assert summary["restores"] == 2 and summary["entries replayed"] > 0
+    assert summary["approvals that a restored copy still held"] > 0

@@ -13,7 +13,7 @@ from foreseal.api.app import create_app
 from foreseal.cli import main
 
 configure_mappers()
-create_app().openapi()
+create_app().openapi()  # builds the validators of every route
 gc.freeze()  # a collection would copy every page that a fork shares
 
 

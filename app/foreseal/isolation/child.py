@@ -20,6 +20,7 @@ from foreseal.isolation.tracebacks import whereabouts
 from foreseal.schema import errors
 
 _PARENT_CHECK_SECONDS = 0.25
+_NICENESS = 5  # Where cores are short, the parent's replies come before this work.
 _LONGEST_ALARM = 10**8  # Seconds. macOS refuses more.
 
 
@@ -75,6 +76,7 @@ def _within(seconds: float, memory: int, refuse_allocations: bool) -> Iterator[N
 
 
 def _restrict() -> None:
+    os.nice(_NICENESS)
     # Patients' rows must not reach the disk, in a core dump or in any other file.
     forbid_core_dumps()
     resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
