@@ -256,3 +256,33 @@ def test_a_plan_that_goes_out_of_turn_does_not_cost_the_first_its_look(admin):
     first, second = (admin.plan(model, dataset, criteria=firm(bound)) for bound in (0.6, 0.55))
     queued = admin.post("/v1/evaluations", {"plan": second, "accept_not_independent": True})["id"]
     assert [admin.report(each)["verdict"] for each in (admin.unblind(first), queued)] == ["met", "not_independent"]
+
+
+@pytest.mark.parametrize(
+    ("declared", "expected"), [(None, {"weak_criteria"}), ("risk", {"weak_criteria"}), ("arm", set())]
+)
+def test_only_the_custodian_can_say_that_arms_were_randomised(team, declared, expected):
+    table = cohort(600).with_columns(arm=(pl.col("risk") < 0.25).cast(int))
+    trial = {"column": "arm", "model_arm": "1", "comparator_arm": "0", "randomised": True, "better": "lower"}
+    parts = {"design": {"trial": trial}, "criteria": [criterion("risk_difference", "interval", at_most=0)]}
+    model = team.analyst.model()
+    dataset = team.dataset(table, usable=["risk", "arm"], columns={"randomised_arm": declared})
+    assert codes(team.analyst.preview(model, dataset, **parts)) == expected
+    report = team.analyst.evaluate(team.analyst.plan(model, dataset, **parts))
+    assert (report["claims"]["demonstrated_benefit"]["status"] == "supported") == (not expected)
+    assert expected <= team.analyst.standing(report)[1] and bool(team.analyst.standing(report)[1]) == bool(expected)
+
+
+def test_copies_of_one_plan_are_one_undecided_study(team):
+    analyst, dataset, model = team.analyst, team.dataset(cohort()), team.analyst.model()
+    for plan in [analyst.plan(model, dataset, title=title, criteria=[criterion(at_least=0.99)]) for title in "ABC"]:
+        analyst.evaluate(plan)
+    assert analyst.standing(run(team, cohort(400), model, criteria=firm())) == ("met", set())
+
+
+def test_a_retraction_cannot_miss_the_correction_that_stands(team):
+    table = cohort(400)
+    first = run(team, table, criteria=firm())
+    second = team.custodian.correct(first["evaluation"], table.reverse())
+    with refused(409, naming=second["evaluation"]):
+        team.analyst.retract(first)

@@ -54,8 +54,7 @@ def _counts(dossier: Dossier, criterion: Criterion) -> bool:
     if metric in metric_kinds.UTILITY:
         return report is None or (shows(dossier, "beats_treat_all") and shows(dossier, "beats_treat_none"))
     if metric in metric_kinds.TRIAL:
-        randomised = dossier.plan.design.trial is not None and dossier.plan.design.trial.randomised
-        return randomised and (report is None or report.claims.demonstrated_benefit.status == "supported")
+        return dossier.randomised and (report is None or report.claims.demonstrated_benefit.status == "supported")
     if metric in metric_kinds.SQUARED_ERROR:
         return dossier.plan.analysis.error_cap is not None
     return metric in metric_kinds.VALIDITY
@@ -84,7 +83,15 @@ def _weak_criteria(dossier: Dossier) -> Shortfalls:
             remedy="Validate on a larger cohort, or judge the model alone, with the combination as a further analysis.",
         )
         return
-    metrics = {criterion.metric for criterion in firm}
+    metrics, trial = {criterion.metric for criterion in firm}, dossier.plan.design.trial
+    if metrics & metric_kinds.TRIAL and trial and trial.randomised and not dossier.randomised:
+        yield Shortfall(
+            code="weak_criteria",
+            detail=f"The criteria compare a trial's arms, and the dataset does not say that '{trial.column}' was "
+            "assigned at random.",
+            remedy="The custodian registers the dataset with that column as columns.randomised_arm, before unblinding.",
+        )
+        return
     if metrics & metric_kinds.UTILITY:
         detail = "The criteria are about utility, and the model is not shown to beat treating all and treating none."
     elif metrics & metric_kinds.TRIAL:
@@ -221,8 +228,8 @@ def _earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Shortfalls
                 "another use, a standard can accept its id.",
                 evaluation=each.evaluation,
             )
-    # A plan and its corrections are one study.
-    undecided = {each.plan: each.evaluation for each in others if each.finding == "undecided"}
+    # All looks at one dataset are one study, since the one-look rules keep their error rate.
+    undecided = {each.dataset: each.evaluation for each in others if each.finding == "undecided"}
     if len(counting := [id for id in undecided.values() if id not in accepted]) > _MOST_UNDECIDED:
         yield Shortfall(
             code="earlier_failure",

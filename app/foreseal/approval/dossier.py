@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from foreseal.approval import metric_kinds
-from foreseal.schema.datasets import OutcomeKind
+from foreseal.approval.trials import is_randomised
+from foreseal.schema.datasets import Columns, OutcomeKind
 from foreseal.schema.model_records import CurrentVerdict, RecordedEvaluation
 from foreseal.schema.plans import Criterion, Plan
+from foreseal.schema.predictors import Predictor
 from foreseal.schema.report import Check, Override, Report
 from foreseal.schema.results import Result
 from foreseal.schema.standards import Standard
@@ -27,10 +29,11 @@ class Dossier:
     plan: Plan
     plan_id: str | None
     outcome: OutcomeKind
+    columns: Columns
+    predictor: Predictor
     standard: Standard | None
     """The one that the dataset carries."""
     separate_custodian: bool
-    scored_by_service: bool
     has_development_list: bool
     assessed_claims: Collection[str]
     """The claims for which the plan has a criterion."""
@@ -63,9 +66,10 @@ class Dossier:
             plan=report.plan,
             plan_id=report.plan_id,
             outcome=report.data.outcome.kind,
+            columns=report.data.columns,
+            predictor=report.model.predictor,
             standard=report.standard,
             separate_custodian=report.blinding.separate_custodian,
-            scored_by_service=report.model.predictor.kind != "external" and not compares_arms_only(report.plan),
             has_development_list=report.model.development_commitment is not None,
             assessed_claims=[name for name, claim in report.claims if claim.status != "not_assessed"],
             record=record or [],
@@ -81,6 +85,16 @@ class Dossier:
     @property
     def threshold(self) -> float | None:
         return self.plan.decision.risk_threshold if self.plan.decision else None
+
+    @property
+    def scored_by_service(self) -> bool:
+        """Whether the service computes predictions that bear on the verdict, as those of a trial's model need not."""
+        arms_only = all(criterion.metric in metric_kinds.TRIAL for criterion in self.plan.criteria)
+        return self.predictor.kind != "external" and not arms_only
+
+    @property
+    def randomised(self) -> bool:
+        return is_randomised(self.plan.design.trial, self.columns, separate_custodian=self.separate_custodian)
 
     def firm_criteria(self, threshold: float | None = None) -> list[Criterion]:
         """Those judged by an interval of 95% or more, on the whole cohort, at that threshold or else the plan's."""
@@ -98,8 +112,3 @@ class Dossier:
         results = self.report.results if self.report else []
         overall = (each for each in results if each.metric == metric and each.subgroup is None)
         return next((each for each in overall if each.threshold in (None, self.threshold)), None)
-
-
-def compares_arms_only(plan: Plan) -> bool:
-    """Whether every criterion is about a trial's arms, so that no prediction bears on the verdict."""
-    return all(criterion.metric in metric_kinds.TRIAL for criterion in plan.criteria)

@@ -85,11 +85,6 @@ def print_verdict(console: Console, verified: VerifiedReport) -> None:
         ),
         *(f"Check {check.check} failed: {check.detail}" for check in report.integrity if check.status == "failed"),
         *(
-            f"The service's database was restored on {event.time:%Y-%m-%d}, so earlier looks may be unrecorded."
-            for event in report.timeline
-            if event.type == "database_restored"
-        ),
-        *(
             f"Grave limit: {limit}"
             for limit in dict.fromkeys(each for _, claim in report.claims for each in claim.grave_limits or [])
         ),

@@ -106,6 +106,8 @@ class Columns(Document):
     """For a usable column, the column that says when it was recorded."""
     ids_per_site: Omitted[Flag] = None
     """True if each site numbers its own patients, so that one id at two sites is two people."""
+    randomised_arm: Omitted[Column] = None
+    """In a trial, the usable column that holds the arm to which chance assigned each patient."""
     labels: Omitted[dict[Column, Name]] = None
     """What a report calls a column."""
     units: Omitted[dict[Column, Name]] = None
@@ -151,6 +153,8 @@ class Dataset(Document):
         for name in self.columns.recorded_at:
             if column_key(name) not in usable:
                 raise ValueError(f"columns.recorded_at: '{name}' is not in columns.usable")
+        if (arm := self.columns.randomised_arm) and column_key(arm) not in map(column_key, self.columns.available):
+            raise ValueError(f"columns.randomised_arm: '{arm}' is not in columns.usable")
         for field in ("labels", "units"):
             for name in getattr(self.columns, field) or {}:
                 if column_key(name) not in map(column_key, self.columns.available):

@@ -106,7 +106,7 @@ async def correct_outcomes(
     return await _ended(deployment, caller, view, wait)
 
 
-@router.post("/{id}/notes", status_code=201, responses=repeatable(NoteView))
+@router.post("/{id}/notes", status_code=201, responses=repeatable(NoteView, errors.Conflict))
 def add_note(
     deployment: DeploymentDep, caller: CallerDep, response: Response, id: PathId, body: Annotated[Note, example("note")]
 ) -> NoteView:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from foreseal.approval.trials import is_randomised
 from foreseal.engine.analysis.baseline import BEATS_TREAT_ALL, BEATS_TREAT_NONE
 from foreseal.engine.claims.limits import Grave, limits_of, standing_limits, unchecked_separation
 from foreseal.engine.claims.wording import comparisons, describe_criterion, describe_scope, state_support, wins
@@ -61,6 +62,8 @@ def conclude(
         if all(criterion.contrast for criterion in criteria):  # two levels can be alike, and both be poor
             return Claim(status="not_assessed", statement=_UNASSESSED[kind], **_sorted_limits(standing))
         obstacles = [*_general(integrity, sample, criteria), *_ALSO_NEEDS[kind](study, findings, criteria)]
+        if kind == "demonstrated_benefit":
+            obstacles += _assignment(study, blinding)
         opening = [_UNSUPPORTED[kind], *obstacles] if obstacles else [state_support(kind, study, sample, criteria)]
         # Quoted alone, "met" would read as a pass, which numbers that are not independent cannot give.
         evidence = [describe_criterion(each, metrics[each.metric]) for each in criteria if independent]
@@ -119,11 +122,17 @@ def _utility(study: Study, findings: Findings, criteria: list[JudgedCriterion]) 
         yield f"At the plan's threshold, the model was not shown to do better than {' or '.join(unbeaten)}."
 
 
+def _assignment(study: Study, blinding: Blinding) -> Obstacles:
+    trial = study.plan.design.trial
+    if not (trial and trial.randomised):
+        yield "The arms were not randomised, so a difference between them may have other causes."
+    elif not is_randomised(trial, study.dataset.columns, separate_custodian=blinding.separate_custodian):
+        yield "The dataset's custodian has not declared that the arms were randomised."
+
+
 def _benefit(study: Study, findings: Findings, criteria: list[JudgedCriterion]) -> Obstacles:
     trial = study.plan.design.trial
     assert trial is not None
-    if not trial.randomised:
-        yield "The arms were not randomised, so a difference between them may have other causes."
 
     def favours_model(interval: JudgedCriterion | Result) -> bool:
         limit = interval.upper if trial.better == "lower" else interval.lower

@@ -139,7 +139,9 @@ def _sample(study: Study, sample: SampleSummary) -> Iterator[str]:
         yield f"There were few rows without the event ({sample.rows - sample.events:,}), so the estimates are unstable."
     if excluded := sum(exclusion.rows for exclusion in sample.excluded):
         limit = f"The claim does not cover the {counted(excluded, 'row')} of {sample.cohort_rows:,} that were left out."
-        yield Grave(limit) if 2 * excluded > sample.cohort_rows else limit
+        # The analyst writes the development list, and could put awkward patients on it.
+        listed_by_author = sum(each.rows for each in sample.excluded if each.reason == "development")
+        yield Grave(limit) if max(2 * excluded, 10 * listed_by_author) > sample.cohort_rows else limit
     if emptied := [f"{each.column} '{each.level}'" for each in sample.emptied or []]:
         yield Grave(f"Exclusions left no one from {listed(emptied)}, so the results do not describe them.")
     every = {column_key(each.subgroup.column) for each in study.plan.criteria if isinstance(each.subgroup, EveryLevel)}

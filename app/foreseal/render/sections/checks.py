@@ -1,7 +1,7 @@
 """Why the validation can, or cannot, be called independent."""
 
 from foreseal.approval.requirements import NEED_A_LIST
-from foreseal.render.outline import Banner, Block, Cell, Column, Facts, Finding, Heading, Paragraph, Status, Table
+from foreseal.render.outline import Block, Cell, Column, Facts, Finding, Heading, Paragraph, Status, Table
 from foreseal.render.reading import Reading
 from foreseal.schema.report import Check, Report
 from foreseal.wording import counted, in_words, listed, moment
@@ -19,7 +19,6 @@ def integrity(reading: Reading) -> list[Block]:
     return [
         *(_check(reading, check) for check in checks if check not in lacking),
         *([Finding(Status("No list", "plain"), "Overlap with development", "", [said])] if lacking else []),
-        *_restores(report),
         Heading("Blinding"),
         _blinding(report),
         *_custodians_acts(report),
@@ -47,22 +46,18 @@ def _check(reading: Reading, check: Check) -> Finding:
     )
 
 
-def _restores(report: Report) -> list[Block]:
-    times = ", ".join(moment(event.time) for event in report.timeline if event.type == "database_restored")
-    warning = f"An operator logged a restore on {times}. The checks cannot see an unblinding that it lost."
-    return [Banner(Status("The database was restored", "unsure"), [warning])] if times else []
-
-
 def _blinding(report: Report) -> Facts:
     blinding, look = report.blinding, report.look
     order = "after" if blinding.outcomes_after_plan else "before"
     uploader = "someone other than the plan's author" if blinding.separate_custodian else "the plan's author"
+    restores = [moment(event.time) for event in report.timeline if event.type == "database_restored"]
     return Facts.of(
         {
             "Order": f"The outcomes were first uploaded {order} the plan's last version.",
             "Custody": f"They were uploaded by {uploader}.",
             "Looks": f"Look {look.number}, of {counted(look.plans, 'plan')} on these patients and this outcome.",
             "Rivals": f"{look.rivals} models shared the error rate." if (look.rivals or 1) > 1 else None,
+            "Restores": f"The database was restored from a backup on {listed(restores)}." if restores else None,
         }
     )
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from foreseal.approval import Dossier, Judgement, judge
 from foreseal.schema.access import Caller
 from foreseal.schema.base import digest
-from foreseal.schema.errors import ReportPending
+from foreseal.schema.errors import Conflict, ReportPending
 from foreseal.schema.evaluations import Bundle, EvaluationView, Note, NoteView
 from foreseal.schema.log import Envelope
 from foreseal.schema.pages import Page
@@ -42,10 +42,13 @@ def add_note(deployment: Deployment, caller: Caller, id: str, note: Note) -> tup
     if not caller.owns("custodian", evaluation.dataset.row.principal):
         caller.require_own("analyst", evaluation.plan.current.owner)
     with deployment.log.writing(caller) as writing:
-        earlier = facts.evaluations.get(id).notes
+        evaluation = facts.evaluations.get(id)
+        earlier = evaluation.notes
         for row in earlier:
             if (row.principal, row.kind, row.text) == (caller.id, note.kind, note.text):
                 return _note_view(row), False
+        if note.kind == "retraction" and evaluation.corrected_by and evaluation.plan.evaluation:
+            raise Conflict(f"A correction has replaced this report. Retract {evaluation.plan.evaluation.id} instead.")
         row = NoteRow(evaluation=id, number=len(earlier) + 1, kind=note.kind, text=note.text)
         writing.record(row, "note_added", id, digest(note), kind=row.kind, number=row.number)
     return _note_view(row), True

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from foreseal.approval import Dossier
-from foreseal.approval.dossier import RowCounts, compares_arms_only
+from foreseal.approval.dossier import RowCounts
 from foreseal.engine.claims.limits import unchecked_separation
 from foreseal.integrity.exposure_rules import NEVER
 from foreseal.schema.report import Check
@@ -33,9 +33,10 @@ def blind_dossier(
         plan=plan,
         plan_id=plan_id,
         outcome=dataset.row.document.outcome.kind,
+        columns=dataset.row.document.columns,
+        predictor=model.document.predictor,
         standard=dataset.row.document.standard,
         separate_custodian=blinding_of(deployment, dataset, review, authors, NEVER).separate_custodian,
-        scored_by_service=model.document.predictor.kind != "external" and not compares_arms_only(plan),
         has_development_list=model.development_file is not None,
         assessed_claims=[
             claim for each in plan.criteria if not each.contrast and (claim := METRICS[each.metric].claim)
