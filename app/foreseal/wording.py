@@ -7,6 +7,7 @@ from decimal import Decimal
 from itertools import count
 from typing import Protocol
 
+from foreseal.schema.looks import Share
 from foreseal.schema.plans import Criterion, EveryLevel
 from foreseal.schema.results import JudgedCriterion
 
@@ -68,6 +69,12 @@ def levels_in_words(criterion: Criterion | JudgedCriterion, quote: str = "'") ->
     if isinstance(criterion, JudgedCriterion) and criterion.every:
         return f"in each level of {subgroup.column} (at worst, {quote}{subgroup.level}{quote})"
     return f"where {subgroup.column} is {quote}{subgroup.level}{quote}"
+
+
+def place_in_series(look: Share) -> str | None:
+    if stage := look.stage:
+        return f"Look {len(stage.patients)}, at {stage.patients[-1]:,} of the {stage.planned:,} patients planned."
+    return f"Attempt {look.attempt.number} of {look.attempt.of} at this holdout." if look.attempt else None
 
 
 def moment(time: datetime) -> str:

@@ -36,4 +36,4 @@ def test_ending_without_new_patients_spends_what_is_left():
 
 def test_rivals_and_attempts_divide_the_tail():
     assert confidence_used(0.95, Share()) == 0.95
-    assert confidence_used(0.95, Share(rivals=2, attempt=Attempt(number=1, of=5))) == 0.995
+    assert confidence_used(0.95, Share(rivals=2, attempt=Attempt(number=1, of=5, last=False))) == 0.995

@@ -63,6 +63,7 @@ EXAMPLES: dict[str, Any] = {
         "reason": "The event level was declared the wrong way round",
         "outcome": {"name": "cancer", "kind": "binary", "column": "cancer", "event": "no", "non_event": "yes"},
     },
+    "recalibration": {"name": "biopsy-risk", "version": "3.1", "method": "intercept"},
     "declaration": {"other_patients_than": DATASET, "reason": "Each extract numbers its rows from 1"},
     "confirmation": {"reason": "Our own records show no look or retraction since the backup"},
     "erasure": {"reason": "The retention period is over"},

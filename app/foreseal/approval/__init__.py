@@ -4,15 +4,18 @@ A verdict says whether a plan's criteria were met. It cannot say whether they we
 that decides that, for the server, the commands, the MLflow gate and the client alike. It does no I/O.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from foreseal.approval.baseline import baseline_shortfalls
+from foreseal.approval.baseline import baseline_shortfalls, verdict_shortfall
 from foreseal.approval.dossier import Dossier
 from foreseal.approval.requirements import unmet_requirements
-from foreseal.schema.model_records import CurrentVerdict
+from foreseal.schema.evaluations import NoteView
+from foreseal.schema.model_records import CurrentVerdict, RecordedEvaluation
+from foreseal.schema.report import Report, WithheldLook
 from foreseal.schema.standards import Shortfall, Standard
 
-__all__ = ["Dossier", "Judgement", "judge"]
+__all__ = ["Dossier", "Judgement", "awaits_evidence", "judge", "judge_statement"]
 
 
 @dataclass(frozen=True)
@@ -42,3 +45,28 @@ def judge(dossier: Dossier, standard: Standard | None = None) -> Judgement:
     for each in standards:
         shortfalls += [unmet for unmet in unmet_requirements(dossier, each) if unmet not in shortfalls]
     return Judgement(dossier.verdict, list(dict.fromkeys(each.name for each in standards)), shortfalls, waived)
+
+
+def judge_statement(
+    statement: Report | WithheldLook,
+    record: Sequence[RecordedEvaluation] | None,
+    standard: Standard | None = None,
+    *,
+    notes: Sequence[NoteView] = (),
+    receipt_version: int | None = None,
+) -> Judgement:
+    """Judges what was signed, as it stands in the model's record. A withheld look's only shortfall is its verdict."""
+    retracted = any(note.kind == "retraction" for note in notes)
+    if isinstance(statement, Report):
+        dossier = Dossier.of_report(statement, record, retracted=retracted, receipt_version=receipt_version)
+        return judge(dossier, standard)
+    verdict: CurrentVerdict = "retracted" if retracted else statement.verdict
+    return Judgement(verdict, [], [verdict_shortfall(verdict)], [])
+
+
+def awaits_evidence(report: Report) -> bool:
+    """Whether a report lacks something for its approval that more patients could show."""
+    dossier = Dossier.of_report(report, [])
+    certain = judge(replace(dossier, report=None, verdict=None, rows=None)).shortfalls
+    curable = {"weak_criteria", "no_better_than_chance", "standard"} - {each.code for each in certain}
+    return any(each.code in curable for each in judge(dossier).shortfalls)

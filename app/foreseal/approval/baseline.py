@@ -20,8 +20,16 @@ _MOST_UNDECIDED = 2
 _NEW_PATIENTS = "Validate on patients who have not been unblinded."
 _AFTER_VERDICT = {
     "not_met": ("The model did not meet its plan.", "Improve the model, and validate it on other patients."),
-    "inconclusive": ("The study was inconclusive.", "Validate on a larger cohort of other patients."),
+    "inconclusive": (
+        "The study was inconclusive.",
+        "Validate on other patients. With analysis.stages, they can be added until the study is decided.",
+    ),
     "not_independent": ("The evaluation was not independent.", f"Mend what the failed checks name. {_NEW_PATIENTS}"),
+    "continue": (
+        "This look decided nothing, so the study goes on.",
+        "When the custodian has added a batch of patients, evaluate the plan again. A final look ends it sooner.",
+    ),
+    "not_passed": ("The attempt did not pass.", "Another model or plan can take the holdout's next attempt."),
     "retracted": ("The report was retracted.", "If the outcomes were wrong, the custodian can correct them."),
     "superseded": (
         "The dataset's outcomes were corrected, so this report no longer stands.",
@@ -41,9 +49,13 @@ def _verdict(dossier: Dossier) -> Shortfalls:
     for obstacle in dossier.obstacles:
         yield Shortfall(code="verdict", detail=obstacle, remedy="Mend that before unblinding.")
     only_overridden = dossier.verdict == "not_independent" and dossier.overrides
-    if dossier.verdict in _AFTER_VERDICT and not only_overridden:
-        detail, remedy = _AFTER_VERDICT[dossier.verdict]
-        yield Shortfall(code="verdict", detail=detail, remedy=remedy)
+    if dossier.verdict and dossier.verdict != "met" and not only_overridden:
+        yield verdict_shortfall(dossier.verdict)
+
+
+def verdict_shortfall(verdict: str) -> Shortfall:
+    detail, remedy = _AFTER_VERDICT[verdict]
+    return Shortfall(code="verdict", detail=detail, remedy=remedy)
 
 
 def _counts(dossier: Dossier, criterion: Criterion) -> bool:
@@ -229,7 +241,14 @@ def _earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Shortfalls
                 evaluation=each.evaluation,
             )
     # All looks at one dataset are one study, since the one-look rules keep their error rate.
-    undecided = {each.dataset: each.evaluation for each in others if each.finding == "undecided"}
+    ended = {each.plan for each in dossier.record if each.verdict not in ("continue", None)}
+    undecided = {
+        each.dataset: each.evaluation
+        for each in others
+        if each.finding == "undecided"
+        and each.dataset != dossier.plan.dataset
+        and not (each.verdict == "continue" and each.plan in ended)
+    }
     if len(counting := [id for id in undecided.values() if id not in accepted]) > _MOST_UNDECIDED:
         yield Shortfall(
             code="earlier_failure",

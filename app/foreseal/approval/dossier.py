@@ -67,7 +67,7 @@ class Dossier:
             plan_id=report.plan_id,
             outcome=report.data.outcome.kind,
             columns=report.data.columns,
-            predictor=report.model.predictor,
+            predictor=report.model.original,
             standard=report.standard,
             separate_custodian=report.blinding.separate_custodian,
             has_development_list=report.model.development_commitment is not None,

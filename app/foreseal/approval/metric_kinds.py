@@ -30,3 +30,5 @@ TRIAL = frozenset(["risk_difference", "mean_difference"])
 """These count only if the report supports the claim of demonstrated benefit."""
 AT_ANY_PREVALENCE = frozenset(["sensitivity", "specificity", "youden_index", "auroc"])
 """`design.prevalence` leaves these as they are."""
+OF_RANKING = frozenset(["auroc", "delta_auroc"])
+"""Recalibration leaves these as they are."""

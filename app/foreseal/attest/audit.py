@@ -1,16 +1,20 @@
 """Replaying a whole log: its tree is rebuilt from the leaves, and the protocol's order is checked entry by entry."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from foreseal.attest import merkle
 from foreseal.attest.checkpoint import Checkpoint
+from foreseal.attest.confidence import require_implied
 from foreseal.attest.entries import read_entry, require_fields
 from foreseal.schema.errors import NeedsNewer, NotAuthentic
 from foreseal.schema.log import Entry
+from foreseal.schema.looks import Attempt, Share
+from foreseal.schema.recorded import read_recorded
 
-_KEPT_BY_A_CORRECTION = ("plan", "plan_version", "plan_digest", "model_digest", "dataset", "rivals")
+_KEPT_BY_A_CORRECTION = ("plan", "plan_version", "plan_digest", "model_digest", "dataset", "rivals", "stage", "attempt")
 
 
 @dataclass(frozen=True)
@@ -68,11 +72,17 @@ class _Protocol:
     counts: Counter[str] = field(default_factory=Counter)
     versions: Counter[str] = field(default_factory=Counter)
     open_plans: dict[str, str] = field(default_factory=dict)
-    """The current digest of each plan that is neither withdrawn nor unblinded."""
+    """The current digest of each plan that is neither withdrawn nor unblinded, or that is between two stages."""
     correctable: dict[str, dict[str, object]] = field(default_factory=dict)
     """For each evaluation that no correction has replaced, what its correction must have in common with it."""
     reported: dict[str, bool] = field(default_factory=dict)
     notes: Counter[str] = field(default_factory=Counter)
+    stages: dict[str, list[int]] = field(default_factory=dict)
+    """The patients at each look so far, by plan."""
+    continuable: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """For a stage without a result yet, the id and the digest of its plan."""
+    attempts: dict[str, Attempt] = field(default_factory=dict)
+    """The latest at each dataset."""
 
     def follow(self, index: int, entry: Entry) -> None:
         self.counts[entry.type] += 1
@@ -93,20 +103,47 @@ class _Protocol:
                     require_fields(
                         index, entry, plan_version=self.versions[plan], plan_digest=self.open_plans.pop(plan)
                     )
+                    self._follow_series(index, entry, plan)
                 self.correctable[entry.subject] = {name: entry.details.get(name) for name in _KEPT_BY_A_CORRECTION}
                 self.reported[entry.subject] = False
             case "report_issued":
                 self.reported[entry.subject] = True
+                goes_on = self.continuable.pop(entry.subject, None)
+                if entry.details.get("withheld"):
+                    del self.correctable[entry.subject]
+                    self.open_plans.update([goes_on] if goes_on else [])
             case "note_added":
                 self.notes[entry.subject] += 1
                 require_fields(index, entry, number=self.notes[entry.subject])
+
+    def _follow_series(self, index: int, entry: Entry, plan: str) -> None:
+        """Each stage must allow for all before it, and each attempt for all that its dataset has had."""
+        details, dataset = entry.details, str(entry.details.get("dataset"))
+        logged = {name: details[name] for name in Share.model_fields if name in details}
+        share = read_recorded(Share, json.dumps(logged), f"entry {index}")
+        stage, attempt, before = share.stage, share.attempt, self.attempts.get(dataset)
+        if (stage.patients[:-1] if stage else []) != self.stages.get(plan, []):
+            raise NotAuthentic(f"entry {index} does not allow for the earlier looks of {plan}")
+        if (attempt and attempt.number) != (before.number + 1 if before else attempt and 1) or (
+            attempt and before and attempt.of != before.of
+        ):
+            raise NotAuthentic(f"entry {index} does not allow for the earlier attempts at {dataset}")
+        if stage:
+            self.stages[plan] = stage.patients
+        if stage and not stage.last:
+            self.continuable[entry.subject] = plan, str(details["plan_digest"])
+        if attempt:
+            self.attempts[dataset] = attempt
+        if stage or attempt:
+            used, planned = (float(str(details.get(name, "nan"))) for name in ("confidence_used", "confidence"))
+            require_implied(used, planned, share)
 
     def _in_order(self, entry: Entry) -> bool:
         match entry.type:
             case "plan_registered":
                 return entry.subject not in self.versions
             case "plan_amended" | "plan_withdrawn":
-                return entry.subject in self.open_plans
+                return entry.subject in self.open_plans and entry.subject not in self.stages
             case "unblinded":
                 if entry.subject in self.reported:
                     return False

@@ -10,12 +10,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
+from itertools import takewhile
 from typing import get_args
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from foreseal.attest import merkle
 from foreseal.attest.checkpoint import Checkpoint, open_checkpoint
+from foreseal.attest.confidence import check_confidence
 from foreseal.attest.dsse import open_envelope
 from foreseal.attest.entries import ProvenEntry, open_leaf, open_receipt, read_proof
 from foreseal.attest.model_record import age_of, duration, open_record
@@ -26,7 +28,7 @@ from foreseal.schema.errors import NeedsNewer, NotAuthentic
 from foreseal.schema.evaluations import Bundle, NoteKind
 from foreseal.schema.log import Receipt
 from foreseal.schema.model_records import ModelRecord
-from foreseal.schema.report import Report
+from foreseal.schema.report import Report, WithheldLook
 
 
 @dataclass(frozen=True)
@@ -54,13 +56,13 @@ class _Signed:
         return read_statement(self.payload)
 
     @cached_property
-    def report(self) -> Report:
+    def report(self) -> Report | WithheldLook:
         statement = self.statement
         if self.bundle.version != 1:
             raise NeedsNewer(
                 f"the bundle has version {self.bundle.version}, and this release reads 1. Upgrade Foreseal"
             )
-        return statement.report()
+        return statement.result()
 
     @property
     def digests(self) -> dict[str, str]:
@@ -120,6 +122,8 @@ def _subjects(signed: _Signed) -> str:
 
 def _verdict(signed: _Signed) -> str:
     report = signed.report
+    if isinstance(report, WithheldLook):
+        return "It is a withheld look, which claims nothing."
     if [judged.id for judged in report.all_criteria] != [planned.id for planned in report.plan.all_criteria]:
         raise NotAuthentic("the criteria that were judged are not the plan's")
     unmet = [judged.id for judged in report.all_criteria if judged.status != "met"]
@@ -129,7 +133,23 @@ def _verdict(signed: _Signed) -> str:
     return "It judges the plan's own criteria, and claims no more than they show."
 
 
+def _confidence(signed: _Signed) -> str:
+    report, stage = signed.report, signed.report.look.stage
+    check_confidence(report)
+    logged = report.look.model_dump(mode="json")
+    signed.history.unblinding.require(**{name: logged.get(name) for name in ("rivals", "stage", "attempt")})
+    if stage or report.look.attempt:
+        signed.history.unblinding.require(confidence=report.plan.analysis.confidence)
+    if stage and signed.record:
+        looks = takewhile(lambda each: each.evaluation != report.evaluation, signed.record.evaluations)
+        if sum(each.plan == report.plan_id and each.verdict == "continue" for each in looks) >= len(stage.patients):
+            raise NotAuthentic("the model's record shows more looks of this study than were allowed for")
+    return "Its confidence is the one that the logged rivals, stages and attempts imply."
+
+
 def _files(signed: _Signed) -> str:
+    if isinstance(signed.report, WithheldLook):
+        return "A withheld look opens no file's commitment."
     opened = [(file, file.salt + file.sha256) for file in signed.report.data.files if file.salt and file.sha256]
     for file, opening in opened:
         try:
@@ -168,13 +188,15 @@ def _binding(signed: _Signed) -> str:
     history.unblinding.require(
         subject=report.evaluation,
         digest=digests["data"],
-        dataset=report.data.id,
+        dataset=report.plan.dataset,
         plan=report.plan_id,
         plan_version=report.plan_version,
         plan_digest=digests["plan"],
         model_digest=digests["model"],
     )
-    history.unblinding.require(rivals=report.look.rivals, corrects=report.correction and report.correction.of)
+    if isinstance(report, Report):
+        history.unblinding.require(dataset=report.data.id, corrects=report.correction and report.correction.of)
+    history.issue.require(withheld=isinstance(report, WithheldLook) or None)
     history.issue.require(subject=report.evaluation, digest=hashlib.sha256(signed.payload).hexdigest())
     history.issue.require(notes=sum(note.index < history.issue.index for note in history.notes))
     return "Those entries bind this model, plan, data and report."
@@ -219,7 +241,7 @@ def _record(signed: _Signed) -> str | None:
     """Without the record, a later failure of the model or a correction of its data could be hidden."""
     record, report = signed.record, signed.report
     if record is None:
-        if report.model_history is not None or signed.max_age is not None:
+        if isinstance(report, WithheldLook) or report.model_history is not None or signed.max_age is not None:
             raise NotAuthentic("the bundle lacks the model's record. Fetch the bundle again")
         return None
     own = next((each for each in record.evaluations if each.evaluation == report.evaluation), None)
@@ -250,6 +272,7 @@ _STEPS: dict[str, Callable[[_Signed], str | None]] = {
     "receipt": _receipt,
     "model": _model,
     "record": _record,
+    "confidence": _confidence,
 }
 
 

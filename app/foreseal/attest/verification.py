@@ -6,12 +6,12 @@ from typing import Literal, Self
 
 from pydantic import ValidationError
 
-from foreseal.approval import Dossier, Judgement, judge
+from foreseal.approval import Judgement, judge_statement
 from foreseal.schema.errors import NeedsNewer, NotAuthentic, NotFound
 from foreseal.schema.evaluations import Bundle, NoteView
 from foreseal.schema.model_records import CurrentVerdict, ModelRecord
 from foreseal.schema.plans import Subgroup
-from foreseal.schema.report import Report
+from foreseal.schema.report import Report, WithheldLook, require_full
 from foreseal.schema.results import Result
 from foreseal.schema.standards import Shortfall, Standard
 
@@ -28,7 +28,8 @@ class Step:
 class VerifiedReport:
     """An authentic report, with how it stood when its bundle was made."""
 
-    report: Report
+    statement: Report | WithheldLook
+    """What was signed. Both kinds have the evaluation's id, its plan, its model and its look."""
     digests: dict[str, str]
     """Of `model`, `plan` and `data`, and of `artifact` where the model is a file."""
     bundle: Bundle
@@ -46,23 +47,27 @@ class VerifiedReport:
     def notes(self) -> list[NoteView]:
         return self.bundle.notes
 
-    @cached_property
-    def dossier(self) -> Dossier:
-        return Dossier.of_report(
-            self.report,
-            self.record.evaluations if self.record else None,
-            retracted=any(note.kind == "retraction" for note in self.notes),
-            receipt_version=self.receipt_version,
-        )
+    @property
+    def withheld(self) -> bool:
+        """True for a stage that decided nothing, and for an attempt that did not pass."""
+        return isinstance(self.statement, WithheldLook)
+
+    @property
+    def report(self) -> Report:
+        """It raises `Withheld` for a look that has only a verdict."""
+        return require_full(self.statement)
 
     @cached_property
     def judgement(self) -> Judgement:
-        return judge(self.dossier, self.standard)
+        record = self.record.evaluations if self.record else None
+        return judge_statement(
+            self.statement, record, self.standard, notes=self.notes, receipt_version=self.receipt_version
+        )
 
     @property
     def verdict(self) -> CurrentVerdict:
         """The report's verdict, unless a retraction or a correction has ended it."""
-        return self.dossier.verdict or self.report.verdict
+        return self.judgement.verdict or self.statement.verdict
 
     @property
     def shortfalls(self) -> list[Shortfall]:
@@ -91,9 +96,8 @@ class VerifiedReport:
         raise TypeError("a verified report may hold any verdict: test its `approved`")
 
     def __repr__(self) -> str:
-        return (
-            f"VerifiedReport(evaluation={self.report.evaluation!r}, verdict={self.verdict!r}, approved={self.approved})"
-        )
+        evaluation = self.statement.evaluation
+        return f"VerifiedReport(evaluation={evaluation!r}, verdict={self.verdict!r}, approved={self.approved})"
 
 
 @dataclass(frozen=True)

@@ -58,16 +58,16 @@ def approved(
         reports = session.client.reports_on(model_sha256)
     approving = next((each for each in reports if each.approved), None)
     if session.as_json:
-        evaluation = None if approving is None else approving.report.evaluation
+        evaluation = None if approving is None else approving.statement.evaluation
         terminal.print_json(
             {"approved": approving is not None, "evaluation": evaluation, "reports": [*map(verdict_json, reports)]}
         )
     elif approving is not None:
         print_verdict(terminal.out, approving)
-        terminal.line(terminal.out, f"\nThe model is approved by {approving.report.evaluation}.")
+        terminal.line(terminal.out, f"\nThe model is approved by {approving.statement.evaluation}.")
     else:
         for each in reports:
-            terminal.line(terminal.out, f"{each.report.evaluation}: {each.report.plan.title}")
+            terminal.line(terminal.out, f"{each.statement.evaluation}: {each.statement.plan.title}")
             print_shortfalls(terminal.out, each.shortfalls)
         terminal.line(
             terminal.out, "The model is not approved." + ("" if reports else " It has no report on this server.")

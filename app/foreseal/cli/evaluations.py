@@ -7,7 +7,7 @@ import typer
 
 from foreseal.cli import terminal
 from foreseal.cli.outcome import OutFolder, conclude
-from foreseal.cli.running import UNBLIND, Accept, show_preview
+from foreseal.cli.running import UNBLIND, Accept, Final, show_preview, take_look
 from foreseal.cli.session import Reason, Session, StandardFile, Yes, confirm, connected
 from foreseal.cli.summaries import print_checks
 from foreseal.client.study_file import read_yaml
@@ -22,10 +22,11 @@ def start(
     plan: str,
     yes: Yes = False,
     accept: Accept = False,
+    final: Final = False,
     standard: StandardFile = None,
     out: OutFolder = None,
 ) -> None:
-    """Unblind a registered plan and wait for its verified report. Exits as `verify` does."""
+    """Unblind a registered plan, or take a staged one's next look, and wait for the result. Exits as `run` does."""
     session.hold(standard)
     view = session.client.plan(plan)
     if not (yes or view.evaluation):
@@ -35,15 +36,13 @@ def start(
         else:  # only a plan's author can preview it as it stands
             print_checks(terminal.aside, view.integrity)
         confirm(UNBLIND)
-    with session.bars.working("Evaluating"):
-        verified = session.client.evaluate(view, accept_not_independent=accept)
-    conclude(session, verified, out)
+    conclude(session, take_look(session, view, yes=yes, accept=accept, final=final), out)
 
 
 @commands.command()
 @connected
 def report(session: Session, evaluation: str, standard: StandardFile = None, out: OutFolder = None) -> None:
-    """Fetch, verify and save a report with its notes as of now. Exits as `verify` does."""
+    """Fetch, verify and save a report with its notes as of now. Exits as `run` does."""
     session.hold(standard)
     with session.bars.working("Waiting for the report"):
         verified = session.client.report(evaluation)
@@ -70,6 +69,21 @@ def correct(
     with session.bars.working("Evaluating"):
         verified = session.client.correct(evaluation, reason, file=file, outcome=declared)
     conclude(session, verified, out)
+
+
+@commands.command()
+@connected
+def recalibrate(
+    session: Session,
+    evaluation: str,
+    name: Annotated[str, typer.Option(help="The new model's name.")],
+    version: Annotated[str, typer.Option(help="Its version.")],
+    method: Annotated[
+        Literal["logistic", "intercept"], typer.Option(help="Fit the intercept and the slope, or the intercept alone.")
+    ] = "logistic",
+) -> None:
+    """Make a new model whose risks follow this report's calibration line. Validate it on other patients."""
+    session.show(session.client.recalibrate(evaluation, name, version, method), "id", "identity", "predictor")
 
 
 @commands.command()

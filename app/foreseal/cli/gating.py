@@ -9,7 +9,7 @@ import typer
 from foreseal.cli import terminal
 from foreseal.cli.outcome import OutFolder, conclude
 from foreseal.cli.plans import register_draft, show_draft
-from foreseal.cli.running import EDITED, Accept, AcceptShortfalls, AmendmentReason, NewPlan, RunOptions, validate
+from foreseal.cli.running import EDITED, Accept, AcceptShortfalls, AmendmentReason, Final, NewPlan, RunOptions, validate
 from foreseal.cli.session import AsJson, ExistingFile, Session, StandardFile, Yes, connected
 
 if TYPE_CHECKING:
@@ -19,6 +19,10 @@ commands = typer.Typer(help="Gate an MLflow model version on a verified report."
 
 Name = Annotated[str, typer.Option("--model", help="The registered model's name.")]
 Version = Annotated[int, typer.Option(min=1, help="Its version.")]
+Against = Annotated[
+    str | None,
+    typer.Option(metavar="ALIAS", help="Take the ONNX version that has this alias as the study's comparator."),
+]
 TrackingUri = Annotated[str, typer.Option(envvar="MLFLOW_TRACKING_URI", help="The MLflow server.")]
 
 
@@ -31,6 +35,8 @@ def gate(
     version: Version,
     alias: Annotated[str, typer.Option(help="The alias to move to this version, only if it is approved.")],
     tracking_uri: TrackingUri,
+    against: Against = None,
+    final: Final = False,
     yes: Yes = False,
     accept: Accept = False,
     accept_shortfalls: AcceptShortfalls = False,
@@ -41,9 +47,11 @@ def gate(
 ) -> None:
     """Download, hash, register, evaluate, verify, attach the report, and move an alias. Exits as `run` does."""
     session.hold(standard)
-    options = RunOptions(yes, accept, accept_shortfalls, new_plan, reason)
+    options = RunOptions(yes, accept, accept_shortfalls, new_plan, reason, final)
     validation = partial(validate, session, options)
-    gated = _open_gate(name, version, tracking_uri).run(study, alias, validation, session.client.reports_on)
+    gated = _comparing(session, _open_gate(name, version, tracking_uri), against).run(
+        study, alias, validation, session.client.reports_on
+    )
     moved = "moved" if gated.alias_moved else "removed" if gated.alias_removed else "unchanged"
     conclude(session, gated.verified, out, run=gated.run_id, alias=moved)
 
@@ -56,12 +64,13 @@ def preview(
     name: Name,
     version: Version,
     tracking_uri: TrackingUri,
+    against: Against = None,
     new_plan: NewPlan = False,
     standard: StandardFile = None,
 ) -> None:
     """Show a version's blind checks, shortfalls and assurance. Neither the model nor the plan is registered."""
     session.hold(standard)
-    with _open_gate(name, version, tracking_uri).study(study) as document:
+    with _comparing(session, _open_gate(name, version, tracking_uri), against).study(study) as document:
         show_draft(session, document, new_plan=new_plan)
 
 
@@ -73,11 +82,12 @@ def register(
     name: Name,
     version: Version,
     tracking_uri: TrackingUri,
+    against: Against = None,
     new_plan: NewPlan = False,
     reason: AmendmentReason = EDITED,
 ) -> None:
     """Lock or amend a version's plan without unblinding: for a custodian to grant, or ahead of a rival's results."""
-    with _open_gate(name, version, tracking_uri).study(study) as document:
+    with _comparing(session, _open_gate(name, version, tracking_uri), against).study(study) as document:
         register_draft(session, document, new_plan=new_plan, reason=reason)
 
 
@@ -99,3 +109,9 @@ def _open_gate(name: str, version: int, tracking_uri: str) -> "Gate":
     from foreseal.integrations.mlflow import Gate  # an optional extra
 
     return Gate(name, str(version), tracking_uri)
+
+
+def _comparing(session: Session, gate: "Gate", alias: str | None) -> "Gate":
+    if alias:
+        gate.compare_with(alias, session.client.models)
+    return gate

@@ -12,7 +12,7 @@ from foreseal.cli.summaries import print_verdict, verdict_json
 from foreseal.client.transport import segment
 from foreseal.integrations.evidence import save_evidence
 
-APPROVED, NOT_AUTHENTIC, NOT_APPROVED, NEEDS_NEWER = 0, 1, 3, 4
+APPROVED, NOT_AUTHENTIC, NOT_APPROVED, NEEDS_NEWER, GO_ON = 0, 1, 3, 4, 5
 
 OutFolder = Annotated[
     Path | None,
@@ -26,12 +26,12 @@ def exit_code(verified: VerifiedReport) -> int:
 
 def conclude(session: Session, verified: VerifiedReport, out: Path | None, **more: object) -> NoReturn:
     with session.bars.working("Drawing the report"):
-        files = save_evidence(verified, out or Path("reports", segment(verified.report.evaluation)))
+        files = save_evidence(verified, out or Path("reports", segment(verified.statement.evaluation)))
     if session.as_json:
         terminal.print_json(verdict_json(verified) | {"files": files} | more)
     else:
         print_verdict(terminal.out, verified)
         terminal.line(terminal.out)
-        for name, value in ({"evaluation": verified.report.evaluation} | files | more).items():
+        for name, value in ({"evaluation": verified.statement.evaluation} | files | more).items():
             terminal.line(terminal.out, f"{name.capitalize()}: {value}")
-    raise typer.Exit(exit_code(verified))
+    raise typer.Exit(GO_ON if verified.verdict == "continue" else exit_code(verified))

@@ -73,6 +73,22 @@ def attach(session: Session, dataset: str, part: Part, file: ExistingFile) -> No
     session.show(view, "id", "state", "profile")
 
 
+@datasets.command("batch")
+@connected
+def add_batch(
+    session: Session,
+    dataset: str,
+    file: ExistingFile,
+    replace_last: Annotated[
+        bool, typer.Option("--replace-last", help="Put it in place of the last batch, which no look has seen.")
+    ] = False,
+) -> None:
+    """Add new patients with their outcomes, for a staged study."""
+    with session.bars.working("Adding the batch"):
+        view = session.client.add_batch(dataset, file, replace_last=replace_last)
+    session.show(view, "id", "state", "profile")
+
+
 @datasets.command("show")
 @connected
 def show_dataset(session: Session, dataset: str) -> None:

@@ -13,7 +13,7 @@ from foreseal.cli.summaries import print_preview
 from foreseal.client import Study, load_study
 from foreseal.client.drafts import Draft, draft_study
 from foreseal.schema.errors import NotApprovable, NotIndependent
-from foreseal.schema.registration import Preview
+from foreseal.schema.registration import PlanView, Preview
 from foreseal.wording import listed
 
 commands = typer.Typer()
@@ -30,6 +30,7 @@ NewPlan = Annotated[
     bool,
     typer.Option("--new-plan", help="Register a further plan for this model, instead of amending its waiting one."),
 ]
+Final = Annotated[bool, typer.Option("--final", help="End a staged study at this look, whatever it finds.")]
 AmendmentReason = Annotated[str, typer.Option(help="Why the plan changed, if this amends a waiting one.")]
 
 EDITED = "The study file was edited before unblinding"
@@ -43,6 +44,7 @@ class RunOptions:
     accept_shortfalls: bool
     new_plan: bool
     reason: str
+    final: bool
 
 
 @commands.command()
@@ -55,35 +57,51 @@ def run(
     accept_shortfalls: AcceptShortfalls = False,
     new_plan: NewPlan = False,
     reason: AmendmentReason = EDITED,
+    final: Final = False,
     standard: StandardFile = None,
     out: OutFolder = None,
 ) -> None:
     """Take a study file to a verified report. It shows the checks and the assurance, and asks before unblinding.
 
-    Exit 0: approved. Exit 3: a shortfall, found before the look or after it. Exit 1: any other fault.
+    Exit 0: approved. Exit 3: a shortfall, found before the look or after it. Exit 5: a staged study goes on.
+    Exit 1: any other fault.
     """
     session.hold(standard)
-    conclude(
-        session, validate(session, RunOptions(yes, accept, accept_shortfalls, new_plan, reason), load_study(study)), out
-    )
+    options = RunOptions(yes, accept, accept_shortfalls, new_plan, reason, final)
+    conclude(session, validate(session, options, load_study(study)), out)
 
 
 def validate(session: Session, options: RunOptions, study: Study) -> VerifiedReport:
     """No plan or model is registered until the answer is yes, so a stopped study can be edited and run again."""
     session.client.checkpoint()  # a wrong or missing key shows now, before any patient data is sent
     draft = open_draft(session, study, new_plan=options.new_plan)
-    if draft.same and draft.same.evaluation:
-        terminal.line(terminal.aside, f"Plan {draft.same.id} was unblinded before. This is its report.\n")
-    else:
+    if not (first := draft.same and draft.same.evaluation):
         with session.bars.working("Checking the plan while blind"):
             preview = draft.preview()
-        show_preview(preview)
-        _require_approvable(preview, options)
-        if not options.yes:
-            confirm(UNBLIND)
+        if not (first := preview.same_as):
+            show_preview(preview)
+            _require_approvable(preview, options)
+            if not options.yes:
+                confirm(UNBLIND)
+    if first and not draft.same:
+        plan = session.client.plan(session.client.evaluation(first).plan)
+    else:
+        with session.bars.working("Registering the plan"):
+            plan = draft.register(options.reason)
+    return take_look(session, plan, yes=options.yes, accept=options.accept_not_independent, final=options.final)
+
+
+def take_look(session: Session, plan: PlanView, *, yes: bool, accept: bool, final: bool) -> VerifiedReport:
+    """Evaluates a plan whose first look is agreed to. Only the ending of a staged study is asked about again."""
+    if plan.state == "evaluated" and plan.evaluation:
+        terminal.line(terminal.aside, f"Plan {plan.id} was unblinded before. This is its report.\n")
+        if session.client.evaluation(plan.evaluation).state != "failed":
+            with session.bars.working("Fetching the report"):
+                return session.client.report(plan.evaluation)
+    if plan.state == "continuing" and final and not yes:
+        confirm("End the study now? No patient can be added afterwards.")
     with session.bars.working("Evaluating"):
-        plan = draft.register(options.reason)
-        return session.client.evaluate(plan, accept_not_independent=options.accept_not_independent)
+        return session.client.evaluate(plan, accept_not_independent=accept, final=final)
 
 
 def open_draft(session: Session, study: Study, *, new_plan: bool) -> Draft:

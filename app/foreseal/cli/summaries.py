@@ -9,10 +9,20 @@ from foreseal.attest.verification import VerifiedReport
 from foreseal.cli.terminal import line, plain, print_table, status
 from foreseal.schema.planning import MissingOutcomeFit
 from foreseal.schema.registration import Preview
-from foreseal.schema.report import Check
+from foreseal.schema.report import Check, Look, WithheldLook
 from foreseal.schema.results import JudgedCriterion
 from foreseal.schema.standards import Shortfall
-from foreseal.wording import counted, in_words, known, levels_in_words, listed, percent, required, with_interval
+from foreseal.wording import (
+    counted,
+    in_words,
+    known,
+    levels_in_words,
+    listed,
+    percent,
+    place_in_series,
+    required,
+    with_interval,
+)
 
 
 def print_checks(console: Console, checks: Sequence[Check]) -> None:
@@ -29,7 +39,7 @@ def print_preview(console: Console, preview: Preview) -> None:
     print_checks(console, preview.integrity)
     console.print()
     if preview.look:
-        line(console, _rivals(preview.look.rivals))
+        _print_share(console, preview.look)
     for other in preview.other_plans:
         whose = "this" if other.same_model else "another"
         line(console, f"Also on these patients: {other.id}, {other.state}, of {whose} model: {other.title}")
@@ -70,8 +80,25 @@ def _print_assurance(console: Console, preview: Preview) -> None:
 
 
 def print_verdict(console: Console, verified: VerifiedReport) -> None:
+    line(console, plain(verified.statement.plan.title, "bold"))
+    if isinstance(look := verified.statement, WithheldLook):
+        line(console, f"{look.model.name} {look.model.version} was judged at {percent(look.confidence)}.")
+        line(console, "The results of this look are withheld.")
+    else:
+        _print_results(console, verified)
+    _print_share(console, verified.statement.look)
+    if record := verified.record:
+        evaluations = counted(len(record.evaluations), "evaluation")
+        line(console, f"The model's record has {evaluations}, and is {duration(age_of(record))} old.")
+    else:
+        line(console, "This bundle has no record of the model, so it shows no later failure. Fetch it again for one.")
+    line(console, plain("Verdict: ", "bold"), status(verified.verdict))
+    print_shortfalls(console, verified.shortfalls)
+    line(console, plain("Approval: ", "bold"), status("approved" if verified.approved else "not_approved"))
+
+
+def _print_results(console: Console, verified: VerifiedReport) -> None:
     report = verified.report
-    line(console, plain(report.plan.title, "bold"))
     line(console, f"{report.model.name} {report.model.version} on {report.data.name}: ", _sample(verified), "\n")
     rows = ([c.id, _subject(c), status(c.status), _estimate(c), _requirement(c)] for c in report.all_criteria)
     print_table(console, ["Criterion", "Metric and scope", "Status", "Estimate (CI)", "Required"], rows)
@@ -95,19 +122,15 @@ def print_verdict(console: Console, verified: VerifiedReport) -> None:
         console.print(plain(remark))
     for name, claim in report.claims:
         line(console, f"{in_words(name)}: ", status(claim.status))
-    line(console, _rivals(report.look.rivals))
-    if record := verified.record:
-        evaluations = counted(len(record.evaluations), "evaluation")
-        line(console, f"The model's record has {evaluations}, and is {duration(age_of(record))} old.")
-    else:
-        line(console, "This bundle has no record of the model, so it shows no later failure. Fetch it again for one.")
-    line(console, plain("Verdict: ", "bold"), status(verified.verdict))
-    print_shortfalls(console, verified.shortfalls)
-    line(console, plain("Approval: ", "bold"), status("approved" if verified.approved else "not_approved"))
 
 
 def verdict_json(verified: VerifiedReport) -> dict[str, object]:
-    report = verified.report
+    report = verified.statement
+    results = (
+        {"confidence": report.confidence}
+        if isinstance(report, WithheldLook)
+        else {"criteria": report.all_criteria, "integrity": report.integrity, "claims": report.claims}
+    )
     return {
         "verdict": verified.verdict,
         "approved": verified.approved,
@@ -119,9 +142,8 @@ def verdict_json(verified: VerifiedReport) -> dict[str, object]:
         "plan": report.plan_id,
         "plan_version": report.plan_version,
         "digests": verified.digests,
-        "criteria": report.all_criteria,
-        "integrity": report.integrity,
-        "claims": report.claims,
+        **report.look.model_dump(include={"stage", "attempt"}),
+        **results,
         "notes": verified.notes,
     }
 
@@ -149,8 +171,14 @@ def _requirement(judged: JudgedCriterion) -> str:
     return f"{what} {required(judged.at_least, judged.at_most)}"
 
 
-def _rivals(rivals: int | None) -> str:
-    return f"Rivals: {rivals} models share the error rate." if rivals and rivals > 1 else "Rivals: 1, this model alone."
+def _print_share(console: Console, look: Look) -> None:
+    rivals = look.rivals or 1
+    if place := place_in_series(look):
+        line(console, place)
+    if rivals > 1 or not place:
+        line(
+            console, f"Rivals: {rivals} models share the error rate." if rivals > 1 else "Rivals: 1, this model alone."
+        )
 
 
 def _subject(judged: JudgedCriterion) -> str:

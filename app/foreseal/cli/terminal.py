@@ -23,8 +23,12 @@ _SHORT_CELL = 32  # characters; a column of these keeps each on one line
 _STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _STYLES = {
     **dict.fromkeys(["met", "approved", "passed", "supported"], "bold green"),
-    **dict.fromkeys(["not_met", "failed", "not_independent", "retracted", "superseded", "not_approved"], "bold red"),
-    **dict.fromkeys(["inconclusive", "not_evaluable", "noted", "needs_newer", "not_demonstrated"], "bold yellow"),
+    **dict.fromkeys(
+        ["not_met", "not_passed", "failed", "not_independent", "retracted", "superseded", "not_approved"], "bold red"
+    ),
+    **dict.fromkeys(
+        ["continue", "inconclusive", "not_evaluable", "noted", "needs_newer", "not_demonstrated"], "bold yellow"
+    ),
 }
 
 

@@ -91,7 +91,7 @@ def render(
     if out.suffix.lower() not in (".html", ".pdf") or out.resolve() == bundle.resolve():
         raise typer.BadParameter("name a .html or .pdf file other than the bundle", param_hint="--out")
     verified = verify_files(bundle, keys, standard=standard).require()
-    content = (verified.report, verified.notes, verified.judgement)
+    content = (verified.statement, verified.notes, verified.judgement)
     out.write_bytes(render_pdf(*content) if out.suffix.lower() == ".pdf" else render_html(*content).encode())
     terminal.answer(f"Wrote {out}", {"file": out}, as_json=as_json)
 

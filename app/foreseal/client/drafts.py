@@ -26,11 +26,24 @@ class Draft:
     """The caller's plan that has this very text as one of its versions."""
     amends: PlanView | None
     """The caller's waiting plan for this model and dataset, of which this becomes the next version."""
+    taken: RegisteredModel | None = None
+    """The model that holds this name and version, if a look has used it. Only a rerun can then go on."""
 
     def preview(self) -> Preview:
-        return self.client.preview(self.request, amends=self.amends.id if self.amends else None)
+        preview = self.client.preview(self.request, amends=self.amends.id if self.amends else None)
+        if not preview.same_as:
+            self._require_free_version()
+        return preview
+
+    def _require_free_version(self) -> None:
+        if holder := self.taken:
+            raise Conflict(
+                f"version '{holder.version}' of '{holder.name}' is frozen as {holder.id}, with other content, and has "
+                "been evaluated. Register this one under a new version"
+            )
 
     def register(self, reason: str) -> PlanView:
+        self._require_free_version()
         model = self.request.model
         if self.replaces:
             self.client.withdraw_model(self.replaces.id, _REPLACED)
@@ -47,12 +60,8 @@ def draft_study(client: Client, study: Plan | Fields, *, new_plan: bool = False)
     elif holder and all(getattr(holder, name) == value for name, value in request.model):
         model = holder.id
     else:
-        if holder and any(client.evaluations(model=holder.id)):
-            raise Conflict(
-                f"version '{holder.version}' of '{holder.name}' is frozen as {holder.id}, with other content, and has "
-                "been evaluated. Register this one under a new version"
-            )
-        return Draft(client, request, holder, None, None)
+        used = holder is not None and any(client.evaluations(model=holder.id))
+        return Draft(client, request, None if used else holder, None, None, taken=holder if used else None)
 
     me, wanted = client.me().id, digest(request.plan(model))
     own = [view for view in client.plans(dataset=request.dataset) if view.owner == me and view.plan.model == model]

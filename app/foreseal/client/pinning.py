@@ -41,7 +41,7 @@ def check_receipt(plan: PlanView, keys: Sequence[Ed25519PublicKey]) -> None:
 def open_report(bundle: Bundle, plan: PlanView, keys: Sequence[Ed25519PublicKey]) -> VerifiedReport:
     """The report, if it is authentic and is of this version of this plan. Another plan's would verify just as well."""
     verified = verify_bundle(bundle, keys, receipt=plan.receipt).require()
-    if (verified.report.plan_id, verified.digests["plan"]) != (plan.id, plan.digest):
-        found = f"version {verified.report.plan_version} of {verified.report.plan_id}"
+    if (verified.statement.plan_id, verified.digests["plan"]) != (plan.id, plan.digest):
+        found = f"version {verified.statement.plan_version} of {verified.statement.plan_id}"
         raise NotAuthentic(f"the report is of {found}; expected version {plan.version} of {plan.id}")
     return verified

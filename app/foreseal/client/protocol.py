@@ -25,14 +25,14 @@ from foreseal.client.transport import Transport, segment
 from foreseal.client.uploads import Progress
 from foreseal.schema.base import digest
 from foreseal.schema.datasets import Outcome, Reason
-from foreseal.schema.errors import ForesealError, Invalid, NotAuthentic, PlanChanged, ReportPending
+from foreseal.schema.errors import Conflict, Erased, ForesealError, Invalid, NotAuthentic, PlanChanged, ReportPending
 from foreseal.schema.evaluations import Bundle, Correction, EvaluationView, Note, NoteView, Unblinding
 from foreseal.schema.log import Envelope, Leaf, PublicKeys
 from foreseal.schema.model_records import ModelRecord
-from foreseal.schema.models import Model
+from foreseal.schema.models import Model, RecalibrationRequest
 from foreseal.schema.planning import Anticipated, SampleSize, SampleSizeRequest
 from foreseal.schema.plans import Amendment, Plan
-from foreseal.schema.registration import PlanView, Preview, PreviewRequest
+from foreseal.schema.registration import PlanView, Preview, PreviewRequest, RegisteredModel
 from foreseal.schema.results import MetricInfo
 from foreseal.schema.standards import Standard
 
@@ -101,10 +101,32 @@ class Client(Registry):
         """The keys that the server says are its own, newest first. Confirm their ids with its operator."""
         return [load_public_key(key.pem.encode()) for key in self._transport.get(PublicKeys, "/v1/keys").keys]
 
-    def run(self, study: Plan | Fields, *, accept_not_independent: bool = False) -> VerifiedReport:
-        """The whole protocol, which unblinds without asking. Run twice, it returns the first report."""
+    def run(self, study: Plan | Fields, *, accept_not_independent: bool = False, final: bool = False) -> VerifiedReport:
+        """The whole protocol, which unblinds without asking. Run twice, it returns the first report.
+
+        A staged study takes its next look if patients have come since the last. `final` ends it.
+        """
         self.checkpoint()
-        return self.evaluate(self.register_plan(study), accept_not_independent=accept_not_independent)
+        options = {"accept_not_independent": accept_not_independent, "final": final}
+        try:
+            plan = self.register_plan(study)
+            # Otherwise a study that was run before is refused, and is looked for then.
+            at_risk = accept_not_independent and any(check.status == "failed" for check in plan.integrity)
+            if not (first := at_risk and not plan.evaluation and self.first_run(study)):
+                return self.evaluate(plan, **options)
+        except Conflict as refusal:
+            if isinstance(refusal, PlanChanged | Erased) or not (first := self.first_run(study)):
+                raise
+        return self.rerun(first, final=final)
+
+    def first_run(self, study: Plan | Fields) -> str | None:
+        """The evaluation of this very study, if it was run under other ids or with its rows in another order."""
+        return self.preview(study).same_as
+
+    def rerun(self, evaluation: str, *, final: bool = False) -> VerifiedReport:
+        """An evaluation's report or, if its study goes on, that of the look which is due."""
+        plan = self.plan(self.evaluation(evaluation).plan)
+        return self.evaluate(plan, final=final) if plan.state == "continuing" else self.report(evaluation)
 
     def prepare(self, study: Plan | Fields) -> Plan:
         """Sends a study's files, model and dataset, and returns the plan that names them by id, not yet registered."""
@@ -154,15 +176,17 @@ class Client(Registry):
     def plans(self, *, dataset: str | None = None) -> Iterator[PlanView]:
         return self._transport.each(PlanView, "/v1/plans", **({"dataset": dataset} if dataset else {}))
 
-    def unblind(self, plan: PlanView, *, accept_not_independent: bool = False) -> EvaluationView:
+    def unblind(self, plan: PlanView, *, accept_not_independent: bool = False, final: bool = False) -> EvaluationView:
         """Spends the one look at these outcomes, on exactly this version of the plan. It does not wait."""
         check_receipt(plan, self.pinned_keys)
-        body = Unblinding(plan=plan.id, plan_digest=plan.digest, accept_not_independent=accept_not_independent)
+        body = Unblinding(
+            plan=plan.id, plan_digest=plan.digest, accept_not_independent=accept_not_independent, final=final
+        )
         return self._transport.post(EvaluationView, "/v1/evaluations", body)
 
-    def evaluate(self, plan: PlanView, *, accept_not_independent: bool = False) -> VerifiedReport:
+    def evaluate(self, plan: PlanView, *, accept_not_independent: bool = False, final: bool = False) -> VerifiedReport:
         """Unblinds, waits, and returns the report once it is verified to be of this version of this plan."""
-        evaluation = self.unblind(plan, accept_not_independent=accept_not_independent)
+        evaluation = self.unblind(plan, accept_not_independent=accept_not_independent, final=final)
         return self._verified(self.wait(evaluation.id), plan)
 
     def evaluation(self, evaluation: str) -> EvaluationView:
@@ -208,6 +232,13 @@ class Client(Registry):
         path = f"/v1/evaluations/{segment(evaluation)}/corrections"
         return self.report(self._transport.post(EvaluationView, path, body).id)
 
+    def recalibrate(
+        self, evaluation: str, name: str, version: str, method: Literal["logistic", "intercept"] = "logistic"
+    ) -> RegisteredModel:
+        """A new model, whose risks follow that report's calibration line. Name it by its id in a plan."""
+        body = parse(RecalibrationRequest, {"name": name, "version": version, "method": method})
+        return self._transport.post(RegisteredModel, f"/v1/evaluations/{segment(evaluation)}/recalibration", body)
+
     def record(self, sha256: str) -> ModelRecord | None:
         """Every evaluation of the model with this identity, as it stands now. None if no such model is registered."""
         keys, model = self.pinned_keys, next(self.models(sha256=sha256), None)
@@ -219,14 +250,15 @@ class Client(Registry):
     def reports_on(self, sha256: str) -> list[VerifiedReport]:
         """Every report on the model with this identity, newest first. The model is approved if any of them is."""
         record = self.record(sha256)
-        reports = [
-            self.report(each.evaluation) for each in reversed(record.evaluations if record else []) if each.verdict
-        ]
+        own = [each for each in (record.evaluations if record else []) if each.verdict and not each.related]
+        reports = [self.report(each.evaluation) for each in reversed(own)]
         # The record also lists the same coefficients as others wrote them. Those may count against it, never for it.
         reports = [each for each in reports if not each.record or each.record.identity == sha256.lower()]
         for verified in reports:
             if not (record and verified.record and verified.record.log_size >= record.log_size):
-                raise NotAuthentic(f"the bundle of {verified.report.evaluation} is not the current one for this model")
+                raise NotAuthentic(
+                    f"the bundle of {verified.statement.evaluation} is not the current one for this model"
+                )
         return reports
 
     def checkpoint(self) -> str:
@@ -263,7 +295,7 @@ class Client(Registry):
     def _verified(self, evaluation: EvaluationView, plan: PlanView) -> VerifiedReport:
         bundle = self._transport.get(Bundle, f"/v1/evaluations/{segment(evaluation.id)}/bundle")
         verified = open_report(bundle, plan, self.pinned_keys)
-        if verified.report.evaluation != evaluation.id or len(verified.notes) < len(evaluation.notes):
+        if verified.statement.evaluation != evaluation.id or len(verified.notes) < len(evaluation.notes):
             raise NotAuthentic(f"the bundle is not the current one of evaluation {evaluation.id}")
         return verified.under(self.standard)
 

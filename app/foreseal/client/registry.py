@@ -8,6 +8,7 @@ from foreseal.client.study import D, Local, LocalDataset, LocalExternal, LocalMo
 from foreseal.client.transport import Transport, read_reply, segment
 from foreseal.client.uploads import Progress, upload
 from foreseal.schema.datasets import (
+    Batch,
     Dataset,
     DatasetView,
     Declaration,
@@ -86,6 +87,11 @@ class Registry:
         """Supplies the cohort or the outcomes, or replaces a wrong file, while the dataset is still blind."""
         path = f"/v1/datasets/{segment(dataset)}/{segment(part)}"
         return self._transport.post(DatasetView, path, FileReference(file=self.upload(file).id))
+
+    def add_batch(self, dataset: str, file: Table, *, replace_last: bool = False) -> DatasetView:
+        """Adds new patients with their outcomes. `replace_last` puts them in place of a batch that no look has seen."""
+        body = Batch(file=self.upload(file).id, replace_last=replace_last)
+        return self._transport.post(DatasetView, f"/v1/datasets/{segment(dataset)}/batches", body)
 
     def dataset(self, dataset: str) -> DatasetView:
         return self._transport.get(DatasetView, f"/v1/datasets/{segment(dataset)}")

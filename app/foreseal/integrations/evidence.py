@@ -13,7 +13,7 @@ def save_evidence(verified: VerifiedReport, folder: Path) -> dict[str, Path]:
     folder.mkdir(parents=True, exist_ok=True)
     replace_file(files["bundle"], verified.bundle.model_dump_json())
     replace_file(files["envelope"], verified.bundle.envelope.model_dump_json())
-    replace_file(files["page"], render_html(verified.report, verified.notes, verified.judgement))
+    replace_file(files["page"], render_html(verified.statement, verified.notes, verified.judgement))
     return files
 
 

@@ -6,7 +6,7 @@ The model is never loaded or run here. An ONNX model is sent to the service, whi
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +19,8 @@ from foreseal.client.study_file import read_yaml
 from foreseal.integrations.evidence import save_evidence
 from foreseal.integrations.onnx_file import self_contained_onnx, served_onnx
 from foreseal.schema.errors import ForesealError, Invalid, MissingExtra, NotAuthentic
+from foreseal.schema.plans import ModelComparator
+from foreseal.schema.registration import RegisteredModel
 
 # MLflow reads this as it is imported. A validation tool reports to nobody unless its user says so.
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
@@ -30,6 +32,7 @@ except ImportError:
     raise MissingExtra("the MLflow gate needs the extra `mlflow`: pip install '.[mlflow]'") from None
 
 EXPERIMENT = "foreseal"
+_COMPARATOR_TAG, _NO_MODEL = "foreseal.comparator", "none"
 
 ReportsOn = Callable[[str], list[VerifiedReport]]
 
@@ -48,9 +51,32 @@ class Gate:
     """One version of a registered model. MLflow's own settings, such as MLFLOW_TRACKING_URI, say where it is."""
 
     def __init__(self, name: str, version: str, tracking_uri: str | None = None) -> None:
+        self._comparator: str | None = None
         self._name, self._version, self._tracking_uri = name, version, tracking_uri
         with _calling_mlflow():
             self._mlflow = MlflowClient(tracking_uri)
+
+    def compare_with(self, alias: str, models: Callable[..., Iterable[RegisteredModel]]) -> None:
+        """Makes the version that has this alias the study's comparator. Give `Client.models`.
+
+        The choice is kept on this version, so a rerun or a later stage is the same study even if the alias has moved.
+        While no other version has the alias, the study's own comparator stands.
+        """
+        with _calling_mlflow():
+            chosen = self._mlflow.get_model_version(self._name, self._version).tags.get(_COMPARATOR_TAG)
+            champion = self._mlflow.get_registered_model(self._name).aliases.get(alias)
+        if chosen or champion is None or str(champion) == self._version:
+            self._comparator = None if chosen == _NO_MODEL else chosen
+            return
+        sha256 = Gate(self._name, str(champion), self._tracking_uri).digest("onnx")
+        known = [each for each in models(sha256=sha256) if each.predictor.kind == "onnx" and not each.withdrawn]
+        own = [each for each in known if (each.name, each.version) == (self._name, str(champion))]
+        if not (own or known):
+            raise Invalid(
+                f"version {champion}, which has the alias '{alias}', is not registered with the service as an ONNX "
+                "model, so it cannot be scored. Gate it first, or give its output as a column"
+            )
+        self._comparator = (own or known)[-1].id
 
     def run(
         self, study: Path, alias: str, validate: Callable[[Study], VerifiedReport], reports_on: ReportsOn | None = None
@@ -67,12 +93,15 @@ class Gate:
                     self._withdraw_unless_approved(alias, reports_on, _predictor_kind(read_yaml(study)))
                 raise
         # A second download, since anyone with write access could have changed the files meanwhile.
-        if self.digest(verified.report.model.predictor.kind) != verified.digests.get("artifact"):
+        if self.digest(verified.statement.model.predictor.kind) != verified.digests.get("artifact"):
             raise NotAuthentic("the report is not about the version's files as they are now: they may have changed")
         with _calling_mlflow():
             # The alias goes first, so that a failure to attach the evidence cannot leave it in place.
-            removed = not verified.approved and self.remove_alias(alias)
-            run_id = self._attach(verified)
+            # A withheld look says nothing against an approval that the version has from another report.
+            others = reports_on(verified.digests["artifact"]) if verified.withheld and reports_on else []
+            standing = verified.approved or any(each.approved for each in others)
+            removed = not standing and self.remove_alias(alias)
+            run_id = self._attach(verified, approved=standing)
             if verified.approved:
                 self._mlflow.set_registered_model_alias(self._name, alias, self._version)
         return Gated(verified, run_id, alias_moved=verified.approved, alias_removed=removed)
@@ -125,14 +154,21 @@ class Gate:
                 )
         predictor["file" if predictor["kind"] == "onnx" else "artifact"] = artifact
         identity = {"name": self._name, "version": self._version, "predictor": predictor}
+        if self._comparator:
+            if not isinstance(document.get("decision"), dict):
+                raise Invalid("decision: a comparison with another version needs one")
+            document = document | {"decision": document["decision"] | {"comparator": {"model": self._comparator}}}
         return document | {"model": document["model"] | identity}
 
-    def _attach(self, verified: VerifiedReport) -> str:
+    def _attach(self, verified: VerifiedReport, *, approved: bool) -> str:
         """To a run of its own: a file added to the model's folder would change the model's digest."""
+        decision = verified.statement.plan.decision
+        comparator = decision and decision.comparator
         tags = {
-            "foreseal.evaluation": verified.report.evaluation,
+            _COMPARATOR_TAG: comparator.model if isinstance(comparator, ModelComparator) else _NO_MODEL,
+            "foreseal.evaluation": verified.statement.evaluation,
             "foreseal.verdict": verified.verdict,
-            "foreseal.approved": str(verified.approved).lower(),
+            "foreseal.approved": str(approved).lower(),
             "foreseal.model_sha256": verified.digests["artifact"],
         }
         found = self._mlflow.get_experiment_by_name(EXPERIMENT)

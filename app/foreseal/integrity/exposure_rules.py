@@ -17,6 +17,10 @@ always means the order of the log.
    keeps the error rate, so these plans need not share it. Plans that differ only in prose or author count as one. A
    plan that went ahead of its turn, because nothing yet showed that the patients were the same, counts as earlier.
 
+A holdout with attempts counts as one model here, which divides its share among the attempts. An attempt whose result
+was withheld told too little to shape a plan, so rule 1 passes over it for the later ones. Once one has been told in
+full, the holdout is used up.
+
 A look that a restore of the database has lost counts against every plan but its own, since nothing shows any longer
 which plans were waiting then.
 
@@ -38,11 +42,12 @@ NEVER = sys.maxsize
 """A place after every entry of the log. It stands for what has not happened yet."""
 
 PlanResult = Literal["met", "unmet", "not_independent"]
-FailingCause = Literal["before_plan", "uncounted", "earlier_plan", "lost"]
-Cause = FailingCause | Literal["after_plan", "rerun", "other_outcome", "returning", "declared"]
+FailingCause = Literal["before_plan", "uncounted", "earlier_plan", "lost", "used_up", "staged"]
+Cause = FailingCause | Literal["after_plan", "attempt", "rerun", "other_outcome", "returning", "declared"]
 FAILING: tuple[Cause, ...] = get_args(FailingCause)
-EXPOSED: tuple[Cause, ...] = ("before_plan", "uncounted", "lost")
+EXPOSED: tuple[Cause, ...] = ("before_plan", "uncounted", "lost", "used_up", "staged")
 """What `exposed` in `design.exclude` leaves out. A plan that only has to wait for its turn keeps its patients."""
+_ATTEMPTS: dict[str | None, Cause] = {"withheld": "attempt", "told": "used_up"}
 
 
 @dataclass(frozen=True)
@@ -89,6 +94,8 @@ class PriorLook:
     """Those of `rows` that are not all earlier either. Only they can have been the subject of a rival."""
     rival_counts: Mapping[str, int] | None
     """The k that it logged for each waiting plan. Looks of release 0.1.0 logged none, and are counted anew."""
+    attempt: Literal["withheld", "told"] | None = None
+    """Set if it was an attempt at the very holdout of the plan under review."""
 
 
 @dataclass(frozen=True)
@@ -143,7 +150,8 @@ def apply_rules(
 
     for look in sorted(looks, key=lambda look: look.entry):
         in_time = plan.frozen < look.entry  # rule 1
-        exposures.append(Exposure(look.evaluation, "after_plan" if in_time else "before_plan", look.rows))
+        cause: Cause = "after_plan" if in_time else "before_plan"
+        exposures.append(Exposure(look.evaluation, _ATTEMPTS.get(look.attempt, cause), look.rows))
         opened = look.same_episodes & unexposed
         if not opened.any():
             continue

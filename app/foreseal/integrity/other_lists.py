@@ -1,4 +1,4 @@
-"""The development lists under which the same model was registered at other times.
+"""A model's other development data: the lists of its other registrations, and the cohorts that recalibrated it.
 
 Registering a model again, with another list or none, must not hide an overlap. So the checks against development run
 on every list. A list that its owner has dropped, by withdrawing that registration or erasing the list, may have been
@@ -7,6 +7,7 @@ a mistake. An overlap with it therefore fails no check, but is an override, whic
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from foreseal.integrity.checks import CHECKS
 from foreseal.integrity.evidence import Evidence
@@ -18,11 +19,14 @@ _AGAINST_DEVELOPMENT = ("patient_overlap", "duplicate_records", "site_overlap", 
 
 @dataclass(frozen=True)
 class OtherList:
-    model: str
-    """The id of the registration that has it."""
+    described: str
+    """Whose list it is, as the words after 'the'."""
+    entry: int
+    """Where it entered the log."""
     overlap: Overlap | None
     """None if the list was erased."""
-    dropped: bool
+    effect: Literal["fails", "overrides", "noted"]
+    """What an overlap with it does."""
 
 
 def with_other_lists(
@@ -34,10 +38,11 @@ def with_other_lists(
         by_name[name] = by_name[name].model_copy(update={"detail": f"{by_name[name].detail} {sentence}", **changes})
 
     for other in lists:
-        which = f"{'dropped ' if other.dropped else ''}list of {other.model}, which is the same model"
+        which = other.described
         if other.overlap is None:
             add("patient_overlap", erased := f"The {which}, was erased and could not be compared.")
-            overrides.append(Override(kind="dropped_development_list", detail=erased))
+            if other.effect == "overrides":
+                overrides.append(Override(kind="dropped_development_list", detail=erased))
             continue
         add("patient_overlap", f"The {which}, was compared too.")
         for name in _AGAINST_DEVELOPMENT:
@@ -45,9 +50,10 @@ def with_other_lists(
             if found.status != "failed" or by_name[name].status == "failed":
                 continue
             sentence = f"Against the {which}: {found.detail}"
-            if other.dropped:
-                add(name, sentence, status="noted" if by_name[name].status == "passed" else by_name[name].status)
-                overrides.append(Override(kind="dropped_development_list", detail=sentence))
-            else:
+            if other.effect == "fails":
                 add(name, sentence, status="failed", patients=found.patients, rows=found.rows)
+                continue
+            add(name, sentence, status="noted" if by_name[name].status == "passed" else by_name[name].status)
+            if other.effect == "overrides":
+                overrides.append(Override(kind="dropped_development_list", detail=sentence))
     return list(by_name.values()), overrides

@@ -11,13 +11,13 @@ from foreseal.render.outline import Status
 from foreseal.render.sections import outline_of
 from foreseal.schema.errors import MissingExtra
 from foreseal.schema.evaluations import NoteView
-from foreseal.schema.report import Report
+from foreseal.schema.report import Report, WithheldLook
 
 if TYPE_CHECKING:
     from typst import Fonts
 
 
-def render_pdf(report: Report, notes: Sequence[NoteView], judgement: Judgement | None = None) -> bytes:
+def render_pdf(report: Report | WithheldLook, notes: Sequence[NoteView], judgement: Judgement | None = None) -> bytes:
     try:
         import typst
     except ImportError as error:

@@ -13,6 +13,7 @@ from foreseal.wording import in_words, levels_in_words, moment, percent, require
 _STATES = {
     "registered": "The plan is locked, and has not been evaluated. This page approves nothing.",
     "withdrawn": "The plan was withdrawn, and cannot be evaluated.",
+    "continuing": "The study has begun, and no look has decided it yet. The plan can no longer change.",
     "evaluated": "The plan has been evaluated. Its report, and not this page, says with what result.",
 }
 
@@ -58,7 +59,7 @@ def _criterion(plan: Plan, criterion: Criterion) -> Finding:
     facts = {
         "Metric": quoted(criterion.metric),
         "Required": f"{required(criterion.at_least, criterion.at_most)}, for {RULES[criterion.rule]}",
-        "Confidence": f"{percent(confidence)}, or more if rivals share the look"
+        "Confidence": f"{percent(confidence)}, or more if it is shared with rivals, stages or attempts"
         if criterion.rule == "interval"
         else None,
         "Threshold": percent(criterion.threshold) if criterion.threshold else None,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from foreseal.approval import Dossier, Judgement, judge
+from foreseal.approval import Judgement, judge_statement
 from foreseal.render.outline import Cell, Status, Tone
 from foreseal.schema.datasets import ContinuousOutcome
 from foreseal.schema.evaluations import NoteView
@@ -44,9 +44,7 @@ class Reading:
 
     @cached_property
     def judgement(self) -> Judgement:
-        return self.judged or judge(
-            Dossier.of_report(self.report, self.report.model_history, retracted=bool(self.retractions))
-        )
+        return self.judged or judge_statement(self.report, self.report.model_history, notes=self.notes)
 
     @cached_property
     def retractions(self) -> list[NoteView]:

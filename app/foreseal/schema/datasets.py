@@ -140,6 +140,8 @@ class Dataset(Document):
     format: Format = Format()
     standard: Omitted[Standard] = None
     """What the custodian requires of every evaluation on this dataset."""
+    attempts: Omitted[Annotated[int, Strict(), Field(ge=2, le=100)]] = None
+    """How many plans may try this holdout, one after another. Each is told only whether it passed."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -166,6 +168,7 @@ class Dataset(Document):
 
 DatasetState = Literal["awaiting_cohort", "awaiting_outcomes", "sealed", "unblinded", "erased"]
 Part = Literal["cohort", "outcomes"]
+AttachedPart = Part | Literal["batch"]
 
 
 class Profile(Record):
@@ -176,7 +179,7 @@ class Profile(Record):
 
 
 class AttachmentView(Record):
-    part: Part
+    part: AttachedPart
     commitment: str
     """A salted hash of the file, as logged."""
     supplied_by: str
@@ -196,6 +199,7 @@ class DatasetView(Record):
     outcome: Outcome
     format: Format
     standard: Omitted[Standard] = None
+    attempts: Omitted[int] = None
     files: list[AttachmentView]
     awaits_confirmation: Omitted[bool] = None
     """True after a restore that could not tell what was lost, until the custodian confirms the dataset."""
@@ -205,6 +209,14 @@ class DatasetView(Record):
 
 class FileReference(Document):
     file: Id
+
+
+class Batch(Document):
+    """New patients, with their outcomes, in the dataset's columns."""
+
+    file: Id
+    replace_last: Flag = False
+    """Takes the place of the last batch, if that was a mistake and no look has seen it."""
 
 
 class FileView(Record):

@@ -83,6 +83,11 @@ class ReportPending(Conflict):
     title = "The evaluation has no report yet"
 
 
+class Withheld(Conflict):
+    code = "withheld"
+    title = "The look's results are withheld"
+
+
 class Erased(Conflict):
     code = "erased"
     title = "The data was erased"

@@ -7,6 +7,7 @@ from pydantic import AwareDatetime
 from foreseal.schema.base import Document, Flag, Id, Omitted, Prose, Record, Sha256
 from foreseal.schema.datasets import Outcome
 from foreseal.schema.log import Consistency, Envelope, IncludedLeaf
+from foreseal.schema.looks import Attempt, Stage
 from foreseal.schema.model_records import CurrentVerdict
 from foreseal.schema.report import Blinding, Check, Declared, Look, OtherPlan, Override, SealedData
 from foreseal.schema.standards import Shortfall
@@ -20,6 +21,8 @@ class Unblinding(Document):
     plan_digest: Omitted[Sha256] = None
     """The version that the caller means. If the plan has changed since, nothing is unblinded."""
     accept_not_independent: Flag = False
+    final: Flag = False
+    """Ends a staged study at this look, with all of the error rate that is left."""
 
 
 class Snapshot(Record):
@@ -73,6 +76,8 @@ class EvaluationView(Record):
     shortfalls: list[Shortfall]
     corrects: Omitted[str] = None
     corrected_by: Omitted[str] = None
+    stage: Omitted[Stage] = None
+    attempt: Omitted[Attempt] = None
     error: Omitted[str] = None
     notes: list[NoteView]
     unblinded_by: str

@@ -19,6 +19,7 @@ EntryType = Literal[
     "dataset_registered",
     "cohort_attached",
     "outcomes_attached",
+    "batch_attached",
     "outcomes_corrected",
     "patients_declared",
     "dataset_confirmed",
@@ -46,7 +47,9 @@ class Entry(Record):
     | report_issued | evaluation | the envelope's payload bytes | notes (how many came before) |
     | note_added | evaluation | the note's `kind` and `text` | kind, number (from 1) |
 
-    The unblinding of a correction also has `corrects`, the evaluation that it replaces.
+    The unblinding of a correction also has `corrects`, the evaluation that it replaces. That of a stage or an attempt
+    has `stage` or `attempt`, the plan's `confidence` and the `confidence_used`. The entry of a withheld result has
+    `withheld`.
     """
 
     version: Literal[1] = 1

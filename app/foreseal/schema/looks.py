@@ -19,6 +19,8 @@ class Attempt(Record):
 
     number: int
     of: int
+    last: bool
+    """True if no try is left afterwards, so that the result is told whatever it is."""
 
 
 class Share(Record):
@@ -28,6 +30,11 @@ class Share(Record):
     """How many models share the error rate, this one included. Reports of release 0.1.0 lack it, and used 1."""
     stage: Omitted[Stage] = None
     attempt: Omitted[Attempt] = None
+
+    @property
+    def may_be_withheld(self) -> bool:
+        series = self.stage or self.attempt
+        return series is not None and not series.last
 
 
 class Look(Share):

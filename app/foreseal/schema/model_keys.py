@@ -10,10 +10,16 @@ from foreseal.schema.report import FrozenModel
 
 def model_key(model: FrozenModel) -> str:
     """Equal for one artifact, and for one set of coefficients however it is written and whatever fills its gaps."""
-    predictor = model.predictor
+    return digest([family_key(model), digest(model.lineage.overall)]) if model.lineage else family_key(model)
+
+
+def family_key(model: FrozenModel) -> str:
+    """Equal for a model and all its recalibrations."""
+    predictor = model.original
     if not isinstance(predictor, Linear):
-        assert model.artifact_sha256 is not None
-        return model.artifact_sha256
+        sha256 = model.lineage.original_sha256 if model.lineage else model.artifact_sha256
+        assert sha256 is not None
+        return sha256
     terms = [(value, [Factor.model_construct(column=name)]) for name, value in predictor.coefficients.items()]
     terms += [(term.coefficient, term.factors) for term in predictor.terms or []]
     sums: dict[str, float] = defaultdict(float)

@@ -1,13 +1,17 @@
 """A model's record: every evaluation of one artifact or set of coefficients, under any name and on any dataset."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import AwareDatetime
 
 from foreseal.schema.base import Omitted, Record
 
 Verdict = Literal["met", "not_met", "inconclusive", "not_independent"]
-CurrentVerdict = Verdict | Literal["retracted", "superseded"]
+WithheldVerdict = Literal["continue", "not_passed"]
+"""All that a stage or an attempt tells, unless it ends its study."""
+WITHHELD = get_args(WithheldVerdict)
+SignedVerdict = Verdict | WithheldVerdict
+CurrentVerdict = SignedVerdict | Literal["retracted", "superseded"]
 """The verdict that a report was signed with, unless a retraction or a correction has ended it since."""
 
 
@@ -25,6 +29,9 @@ class RecordedEvaluation(Record):
     """True if someone who is no author of its plan retracted or corrected the report."""
     follows: list[str]
     """The model's own plans on the same patients that were registered before this one."""
+    related: Omitted[bool] = None
+    """True if it is of a model that differs from this one only by recalibration. `finding` is then about the criteria
+    that recalibration cannot change, and null if those have none to give."""
     restored: Omitted[bool] = None
     """True if its data predates a restore that could not tell what was lost, and no custodian has confirmed it."""
 

@@ -1,10 +1,12 @@
 """Models, as registered and as shown."""
 
+from typing import Literal
+
 from pydantic import AwareDatetime
 
 from foreseal.schema.base import Column, Document, Id, Level, Name, Omitted, Record
 from foreseal.schema.formats import Format
-from foreseal.schema.predictors import Predictor
+from foreseal.schema.predictors import FrozenPredictor, Predictor, Recalibration
 
 
 class Development(Document):
@@ -26,12 +28,36 @@ class Model(Document):
     development: Omitted[Development] = None
 
 
+class RecalibrationRequest(Document):
+    """The name and version are those of the new model."""
+
+    name: Name
+    version: Level
+    method: Literal["logistic", "intercept"] = "logistic"
+    """`intercept` shifts the log odds, and `logistic` also scales them."""
+
+
+class Lineage(Record):
+    """Where a recalibrated model comes from."""
+
+    evaluation: str
+    """The one that fitted its line."""
+    datasets: list[str]
+    """Those on which it, and any recalibrated ancestor, was fitted. Their patients count as development data."""
+    original: Predictor
+    """Of its first ancestor."""
+    original_sha256: Omitted[str] = None
+    overall: Recalibration
+    """From the original's risks to this model's."""
+
+
 class ModelView(Record):
     id: str
     digest: str
     name: str
     version: str
-    predictor: Predictor
+    predictor: FrozenPredictor
+    lineage: Omitted[Lineage] = None
     development: Omitted[Development] = None
     development_patients: Omitted[int] = None
     development_erased: bool

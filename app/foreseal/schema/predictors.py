@@ -131,4 +131,13 @@ class Recalibration(Document):
     slope: Positive
 
 
+class Recalibrated(Recalibration):
+    """Another model's risks, moved along the line that one of its evaluations fitted."""
+
+    kind: Literal["recalibrated"]
+    model: Id
+
+
 Predictor = Annotated[Regression | Cox | Onnx | External, Field(discriminator="kind")]
+FrozenPredictor = Annotated[Regression | Cox | Onnx | External | Recalibrated, Field(discriminator="kind")]
+"""Only the service makes a recalibrated one."""

@@ -1,6 +1,6 @@
 """What the service answers about a plan while it is still blind."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import AwareDatetime, Discriminator, Tag
 
@@ -9,11 +9,9 @@ from foreseal.schema.log import Receipt
 from foreseal.schema.models import Model, ModelView
 from foreseal.schema.planning import Anticipated, Assurance, MissingOutcomeFit
 from foreseal.schema.plans import Plan
-from foreseal.schema.report import AmendmentRecord, Check, Look, OtherPlan
+from foreseal.schema.report import AmendmentRecord, Check, Look, OtherPlan, PlanState
 from foreseal.schema.results import BlindSample
 from foreseal.schema.standards import Shortfall, Standard
-
-PlanState = Literal["registered", "withdrawn", "evaluated"]
 
 
 class RegisteredModel(ModelView):
@@ -67,6 +65,8 @@ class Preview(Record):
     look: Look | None
     """The look that unblinding would be now, with its number of rivals. Null where the rows were not reviewed."""
     other_plans: list[OtherPlan]
+    same_as: Omitted[str] = None
+    """The evaluation of this very study, if it was run before under other ids or with its rows in another order."""
     sample: Omitted[BlindSample] = None
     """Before the exclusions that need outcome values."""
     warnings: list[str] = []

@@ -7,16 +7,20 @@ from pydantic import AwareDatetime
 from foreseal.schema.base import Omitted, Record
 from foreseal.schema.characteristics import Characteristic
 from foreseal.schema.datasets import Columns, Outcome
+from foreseal.schema.errors import Withheld
 from foreseal.schema.findings import Findings, FurtherFindings
 from foreseal.schema.formats import FileReading
 from foreseal.schema.looks import Look as Look
-from foreseal.schema.model_records import RecordedEvaluation
+from foreseal.schema.model_records import RecordedEvaluation, SignedVerdict, WithheldVerdict
 from foreseal.schema.model_records import Verdict as Verdict
+from foreseal.schema.models import Lineage
 from foreseal.schema.plans import Plan
-from foreseal.schema.predictors import Predictor
+from foreseal.schema.predictors import FrozenPredictor, Predictor, Recalibrated
 from foreseal.schema.results import JudgedCriterion, SampleSummary
 from foreseal.schema.standards import Standard
 
+PlanState = Literal["registered", "withdrawn", "continuing", "evaluated"]
+"""A plan is `continuing` between the looks of a staged study."""
 CriteriaVerdict = Literal["met", "not_met", "inconclusive"]
 CheckStatus = Literal["passed", "failed", "noted", "not_checked"]
 
@@ -65,13 +69,13 @@ class OtherPlan(Record):
     title: str
     model: str
     same_model: bool
-    state: Literal["registered", "withdrawn", "evaluated"]
+    state: PlanState
 
 
 class Override(Record):
     """A custodian's or an analyst's act without which the verdict would not have been `met`."""
 
-    kind: Literal["correction", "declaration", "dropped_development_list"]
+    kind: Literal["correction", "declaration", "dropped_development_list", "dropped_patients"]
     detail: str
 
 
@@ -91,7 +95,7 @@ class Corrected(Record):
     of: Omitted[str] = None
     """The evaluation that this one replaces. A plan that was first evaluated after the correction has none."""
     outcomes_changed: int
-    verdict_before: Omitted[Verdict] = None
+    verdict_before: Omitted[SignedVerdict] = None
     reason: str
     corrected_by: str
 
@@ -112,15 +116,23 @@ class FrozenModel(Record):
 
     name: str
     version: str
-    predictor: Predictor
+    predictor: FrozenPredictor
     artifact_sha256: Omitted[str] = None
     development_commitment: Omitted[str] = None
     development_patients: Omitted[int] = None
     development: Omitted[DevelopmentReading] = None
+    lineage: Omitted[Lineage] = None
+
+    @property
+    def original(self) -> Predictor:
+        """Its predictor, before any recalibration."""
+        predictor = self.lineage.original if self.lineage else self.predictor
+        assert not isinstance(predictor, Recalibrated)
+        return predictor
 
 
 class SealedFile(Record):
-    part: Literal["cohort", "outcomes", "predictions", "correction"]
+    part: Literal["cohort", "outcomes", "batch", "predictions", "correction"]
     commitment: str
     """As logged at upload: SHA-256 of the salt's bytes, then the file digest's bytes."""
     sha256: Omitted[str] = None
@@ -139,6 +151,7 @@ class SealedData(Record):
     min_group_size: int
     columns: Columns
     outcome: Outcome
+    attempts: Omitted[int] = None
     files: list[SealedFile]
 
 
@@ -153,11 +166,46 @@ class Event(Record):
     subject: str
 
 
-class Report(Findings):
+class SeriesLook(Record):
+    """One look of a staged study, or one attempt at a holdout."""
+
+    evaluation: str
+    plan: str
+    model: str
+    patients: Omitted[int] = None
+    confidence: float
+    """What the plan's own confidence became at that look."""
+    verdict: SignedVerdict | None
+    unblinded_at: AwareDatetime
+
+
+class Statement(Record):
+    """What every signed result says, withheld or not. None of it depends on an outcome."""
+
     evaluation: str
     origin: str
-    """The log that holds this report."""
+    """The log that holds it."""
     issued_at: AwareDatetime
+    plan: Plan
+    plan_id: str
+    plan_version: int
+    amendments: list[AmendmentRecord]
+    look: Look
+    model: FrozenModel
+
+
+class WithheldLook(Statement):
+    """A stage that decided nothing, or an attempt that was not met. Only its verdict depends on the outcomes."""
+
+    verdict: WithheldVerdict
+    confidence: float
+    """What the plan's own confidence became at this look."""
+    dataset: str
+    data_digest: str
+    """As it was logged at the unblinding. The data's own description stays closed, since it has the files' digests."""
+
+
+class Report(Statement, Findings):
     verdict: Verdict
     criteria_verdict: CriteriaVerdict
     claims: Claims
@@ -166,12 +214,11 @@ class Report(Findings):
     characteristics: Omitted[list[Characteristic]] = None
     analyses: Omitted[list[FurtherFindings]] = None
     blinding: Blinding
-    plan: Plan
-    plan_id: str
-    plan_version: int
-    amendments: list[AmendmentRecord]
     other_plans: list[OtherPlan]
-    look: Look
+    stages: Omitted[list[SeriesLook]] = None
+    """Every look of a staged study, this one last."""
+    attempts: Omitted[list[SeriesLook]] = None
+    """Every attempt at the holdout so far, this one last."""
     model_history: Omitted[list[RecordedEvaluation]] = None
     """Every earlier evaluation of this model. Reports of release 0.1.0 lack it."""
     standard: Omitted[Standard] = None
@@ -180,7 +227,6 @@ class Report(Findings):
     """If there are any, the verdict is `not_independent` for that reason alone."""
     correction: Omitted[Corrected] = None
     declarations: Omitted[list[Declared]] = None
-    model: FrozenModel
     comparator_model: Omitted[FrozenModel] = None
     data: SealedData
     timeline: list[Event]
@@ -191,3 +237,9 @@ class Report(Findings):
     def all_criteria(self) -> list[JudgedCriterion]:
         """Those that decide the verdict: the primary analysis's, and then those of each further one."""
         return [*self.criteria, *(each for analysis in self.analyses or [] for each in analysis.criteria)]
+
+
+def require_full(result: Report | WithheldLook) -> Report:
+    if isinstance(result, WithheldLook):
+        raise Withheld(f"The verdict of {result.evaluation} is '{result.verdict}', and it has no results to show.")
+    return result

@@ -9,13 +9,14 @@ from typing import Literal
 
 from cachetools import LRUCache
 
+from foreseal.approval.metric_kinds import OF_RANKING
 from foreseal.attest.dsse import sign_envelope
 from foreseal.attest.encoding import from_base64
-from foreseal.attest.statement import read_report, write_record
+from foreseal.attest.statement import read_statement, write_record
 from foreseal.schema.curves import Curves
 from foreseal.schema.log import Envelope
 from foreseal.schema.model_records import ModelRecord, RecordedEvaluation
-from foreseal.schema.report import Report
+from foreseal.schema.report import Report, WithheldLook
 from foreseal.service.deployment import Deployment
 from foreseal.store.histories import EvaluationHistory
 from foreseal.store.tables import ModelRow
@@ -23,8 +24,8 @@ from foreseal.store.tables import ModelRow
 _KEPT_REPORTS = 2_000
 
 
-def open_stored(envelope: str) -> Report:
-    return read_report(from_base64(Envelope.model_validate_json(envelope).payload, "the payload"))
+def open_stored(envelope: str) -> Report | WithheldLook:
+    return read_statement(from_base64(Envelope.model_validate_json(envelope).payload, "the payload")).result()
 
 
 class _AbridgedReports:
@@ -33,52 +34,63 @@ class _AbridgedReports:
     def __init__(self, deployment: Deployment) -> None:
         self._deployment = deployment
         self._lock = threading.Lock()
-        self._kept: LRUCache[str, Report] = LRUCache(_KEPT_REPORTS)
+        self._kept: LRUCache[str, Report | WithheldLook] = LRUCache(_KEPT_REPORTS)
 
-    def of(self, evaluations: Collection[str]) -> dict[str, Report]:
+    def of(self, evaluations: Collection[str]) -> dict[str, Report | WithheldLook]:
         with self._lock:
             found = {id: self._kept[id] for id in evaluations if id in self._kept}
         if lacking := set(evaluations) - found.keys():
             for id, envelope in self._deployment.exposure.envelopes(lacking).items():
-                report = open_stored(envelope)
-                overall = [result for result in report.results if result.subgroup is None]
-                bare = {"curves": Curves(), "results": [], "metrics": []}
-                further = [each.model_copy(update=bare) for each in report.analyses or []]
-                kept = {"results": overall, "analyses": further, "characteristics": None}
-                found[id] = report.model_copy(update=bare | kept)
+                result = open_stored(envelope)
+                found[id] = _abridged(result) if isinstance(result, Report) else result
             with self._lock:
                 self._kept.update(found)
         return found
 
 
+def _abridged(report: Report) -> Report:
+    overall = [result for result in report.results if result.subgroup is None]
+    bare = {"curves": Curves(), "results": [], "metrics": []}
+    further = [each.model_copy(update=bare) for each in report.analyses or []]
+    return report.model_copy(update=bare | {"results": overall, "analyses": further, "characteristics": None})
+
+
 _reports = cache(_AbridgedReports)
 
 
-def abridged_reports(deployment: Deployment, evaluations: Sequence[EvaluationHistory]) -> dict[str, Report]:
+def abridged_reports(
+    deployment: Deployment, evaluations: Sequence[EvaluationHistory]
+) -> dict[str, Report | WithheldLook]:
     """Of those evaluations that have one."""
     return _reports(deployment).of([each.row.id for each in evaluations if each.signed_verdict])
 
 
-def records_of(deployment: Deployment, keys: Collection[str]) -> dict[str, list[RecordedEvaluation]]:
-    """The evaluations of the model with each key, in log order."""
-    evaluations = deployment.exposure.evaluations_of(keys)
+def records_of(deployment: Deployment, models: Collection[ModelRow]) -> dict[str, list[RecordedEvaluation]]:
+    """By each model's id, the evaluations of that model and of its family, in log order."""
+    evaluations = deployment.exposure.evaluations_of({model.family for model in models})
     deployment.journal.require_in_step()  # an older copy of the database could lack a failure or a retraction
     reports = abridged_reports(deployment, evaluations)
-    key_of = {id: row.key for id, row in deployment.exposure.models({each.row.model for each in evaluations}).items()}
-    by_model = defaultdict(list)
+    evaluated = deployment.exposure.models({each.row.model for each in evaluations})
+    families = defaultdict(list)
     for each in evaluations:
-        by_model[key_of[each.row.model]].append(each)
-    return {key: [_recorded(each, reports, by_model[key]) for each in by_model[key]] for key in keys}
+        families[evaluated[each.row.model].family].append(each)
+    return {
+        model.id: [
+            _recorded(each, reports, families[model.family], related=evaluated[each.row.model].key != model.key)
+            for each in families[model.family]
+        ]
+        for model in models
+    }
 
 
-def record_of(deployment: Deployment, key: str) -> list[RecordedEvaluation]:
-    return records_of(deployment, [key])[key]
+def record_of(deployment: Deployment, model: ModelRow) -> list[RecordedEvaluation]:
+    return records_of(deployment, [model])[model.id]
 
 
 def signed_record(deployment: Deployment, model: ModelRow) -> Envelope:
     # The time and the size are taken first, so the record holds at least all that was logged by then.
     now, size = datetime.now(UTC), deployment.log.size()
-    evaluations = record_of(deployment, model.key)
+    evaluations = record_of(deployment, model)
     record = ModelRecord(
         origin=deployment.log.origin, identity=model.identity, issued_at=now, log_size=size, evaluations=evaluations
     )
@@ -86,7 +98,11 @@ def signed_record(deployment: Deployment, model: ModelRow) -> Envelope:
 
 
 def _recorded(
-    evaluation: EvaluationHistory, reports: Mapping[str, Report], of_model: Sequence[EvaluationHistory]
+    evaluation: EvaluationHistory,
+    reports: Mapping[str, Report | WithheldLook],
+    of_model: Sequence[EvaluationHistory],
+    *,
+    related: bool,
 ) -> RecordedEvaluation:
     row, report = evaluation.row, reports.get(evaluation.row.id)
     # A correction takes a report's place only once it has a report of its own.
@@ -99,7 +115,8 @@ def _recorded(
         model=row.model,
         dataset=row.dataset,
         unblinded_at=row.time,
-        finding=report and _finding(report),
+        finding=report and _finding(report, related=related),
+        related=related or None,
         set_aside=any(act.principal not in evaluation.plan.authors for act in acts),
         follows=_follows(evaluation, of_model),
         restored=evaluation.dataset.awaits_confirmation or None,
@@ -116,7 +133,14 @@ def _follows(evaluation: EvaluationHistory, of_model: Sequence[EvaluationHistory
     return sorted(earlier.union(row.circumstances.follows or []) - moved)
 
 
-def _finding(report: Report) -> Literal["met", "failed", "undecided"]:
-    if any(each.rule == "interval" and each.status == "not_met" for each in report.all_criteria):
+def _finding(report: Report | WithheldLook, *, related: bool) -> Literal["met", "failed", "undecided"] | None:
+    """A related model's evaluation speaks of this one only in the criteria that recalibration cannot change."""
+    if isinstance(report, WithheldLook):
+        bearing = not related or any(each.metric in OF_RANKING for each in report.plan.all_criteria)
+        return "undecided" if bearing else None
+    criteria = [each for each in report.all_criteria if not related or each.metric in OF_RANKING]
+    if any(each.rule == "interval" and each.status == "not_met" for each in criteria):
         return "failed"
+    if related:
+        return "undecided" if any(each.status != "met" for each in criteria) else None
     return "met" if report.verdict == "met" else "undecided"

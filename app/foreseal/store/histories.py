@@ -4,11 +4,12 @@ No state is stored. A dataset is "unblinded" because an evaluation of it exists,
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from foreseal.schema.datasets import DatasetState
-from foreseal.schema.model_records import CurrentVerdict, Verdict
-from foreseal.schema.registration import PlanState
+from foreseal.schema.model_records import WITHHELD, CurrentVerdict, SignedVerdict
+from foreseal.schema.report import PlanState
 from foreseal.store.tables import (
     Attachment,
     CorrectionRow,
@@ -67,7 +68,23 @@ class DatasetHistory:
         return "awaiting_cohort" if self.cohort is None else "awaiting_outcomes" if self.outcomes is None else "sealed"
 
     def in_force(self, attachment: Attachment) -> bool:
-        return attachment.entry in [item.entry for item in (self.cohort, self.outcomes) if item]
+        """Whether its file is one of those that make up the dataset now."""
+        return attachment.entry in [item.entry for item in self.parts]
+
+    @cached_property
+    def parts(self) -> list[Attachment]:
+        """The attachments in force, in log order: the cohort, its outcomes, and each batch that was not replaced."""
+        first = replace(self, attachments=[item for item in self.attachments if not item.batch])
+        by_entry, entries = {item.entry: item for item in self.attachments}, set()
+        for item in (first.outcomes, self.cohort):
+            while item:
+                entries.add(item.entry)
+                item = by_entry.get(item.extends or -1)
+        return [by_entry[entry] for entry in sorted(entries)]
+
+    def has_outgrown(self, attachment: Attachment) -> bool:
+        """Whether a later batch holds all its rows."""
+        return self.in_force(attachment) and self.cohort is not None and attachment.entry < self.cohort.entry
 
     def correction_for(self, evaluation: EvaluationRow) -> CorrectionRow | None:
         """The correction whose outcomes the evaluation analyses."""
@@ -79,8 +96,8 @@ class PlanHistory:
     versions: Sequence[PlanVersion]
     withdrawal: Withdrawal | None
     evaluations: Sequence[EvaluationRow]
-    """Its unblinding, and then each correction of it."""
-    verdict: Verdict | None
+    """Its looks, of which only a staged plan has several, and then each correction of the last."""
+    verdict: SignedVerdict | None
     """That of its latest report, as it was signed."""
 
     @property
@@ -102,7 +119,21 @@ class PlanHistory:
         return {version.principal for version in self.versions}
 
     @property
+    def looks(self) -> list[EvaluationRow]:
+        return [each for each in self.evaluations if each.corrects is None]
+
+    @property
+    def is_withheld(self) -> bool:
+        """Whether its last look has told nothing but a verdict or, if that is still being computed, may do so."""
+        last = self.evaluation
+        if last is None or last.corrects or not last.circumstances.look.may_be_withheld:
+            return False
+        return self.verdict is None or self.verdict in WITHHELD
+
+    @property
     def state(self) -> PlanState:
+        if self.is_withheld and self.current.document.analysis.stages:
+            return "continuing"
         return "evaluated" if self.evaluations else "withdrawn" if self.withdrawal else "registered"
 
 
@@ -122,7 +153,7 @@ class EvaluationHistory:
     plan: PlanHistory
     dataset: DatasetHistory
     notes: Sequence[NoteRow]
-    signed_verdict: Verdict | None
+    signed_verdict: SignedVerdict | None
 
     @property
     def corrected_by(self) -> EvaluationRow | None:
@@ -135,6 +166,8 @@ class EvaluationHistory:
             return None
         if self.retractions:
             return "retracted"
+        if self.signed_verdict in WITHHELD:
+            return self.signed_verdict
         own, last = self.dataset.correction_for(self.row), self.dataset.last_correction
         outdated = (own and own.version) != (last and last.version)
         return "superseded" if self.corrected_by or outdated else self.signed_verdict

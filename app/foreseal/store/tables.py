@@ -4,6 +4,7 @@ State such as "unblinded" or "withdrawn" is never stored. It is derived from whi
 """
 
 from datetime import datetime
+from functools import cached_property
 
 from sqlalchemy import (
     BigInteger,
@@ -21,14 +22,15 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, MappedAsDataclass, mapped_column
 
-from foreseal.schema.datasets import Dataset, Outcome, Part, Profile
+from foreseal.schema.datasets import AttachedPart, Dataset, Outcome, Profile
 from foreseal.schema.evaluations import NoteKind, Snapshot
 from foreseal.schema.formats import FileReading
-from foreseal.schema.model_keys import model_key
+from foreseal.schema.model_keys import family_key, model_key
+from foreseal.schema.model_records import SignedVerdict
 from foreseal.schema.models import Model
 from foreseal.schema.plans import Plan
 from foreseal.schema.principals import Role
-from foreseal.schema.report import Check, FrozenModel, Verdict
+from foreseal.schema.report import Check, FrozenModel
 from foreseal.schema.standards import Shortfall
 from foreseal.store.columns import Json, Time
 
@@ -134,6 +136,7 @@ class ModelRow(Fact):
     name: Mapped[str]
     version: Mapped[str]
     document: Mapped[Model] = mapped_column(Json(Model))
+    """That of a recalibrated model has the original's predictor, which is the one to run."""
     frozen: Mapped[FrozenModel] = mapped_column(Json(FrozenModel))
     digest: Mapped[str]
     identity: Mapped[str] = mapped_column(index=True)
@@ -141,10 +144,18 @@ class ModelRow(Fact):
     development_file: Mapped[str | None] = mapped_column(index=True)
     development_blob: Mapped[str | None]
 
-    @property
+    @cached_property
     def key(self) -> str:
         """Equal for all registrations of one model."""
         return model_key(self.frozen)
+
+    @cached_property
+    def family(self) -> str:
+        """Equal for a model and all its recalibrations."""
+        return family_key(self.frozen) if self.frozen.lineage else self.key
+
+    def is_as_written(self, model: Model) -> bool:
+        return self.document == model and self.frozen.lineage is None
 
 
 class ModelWithdrawal(Fact):
@@ -166,7 +177,7 @@ class Attachment(Fact):
 
     __tablename__ = "attachments"
     dataset: Mapped[str] = mapped_column(ForeignKey("datasets.id"), index=True)
-    part: Mapped[Part] = mapped_column(Text)
+    part: Mapped[AttachedPart] = mapped_column(Text)
     file: Mapped[str] = mapped_column(ForeignKey("files.id"), index=True)
     profile: Mapped[Profile] = mapped_column(Json(Profile))
     table_blob: Mapped[str | None]
@@ -175,6 +186,10 @@ class Attachment(Fact):
     sealed_blob: Mapped[str | None]
     """Their values."""
     reading: Mapped[FileReading | None] = mapped_column(Json(FileReading), default=None)
+    batch: Mapped[str | None] = mapped_column(default=None)
+    """A batch's own id. Its blobs hold the whole cohort so far, and erasing this id destroys them."""
+    extends: Mapped[int | None] = mapped_column(default=None)
+    """For a batch, the entry of the cohort or the batch that it adds to."""
 
     @property
     def sheet(self) -> str | None:
@@ -294,7 +309,7 @@ class Retry(Fact):
 class ReportRow(Fact):
     __tablename__ = "reports"
     evaluation: Mapped[str] = mapped_column(ForeignKey("evaluations.id"), unique=True)
-    verdict: Mapped[Verdict] = mapped_column(Text)
+    verdict: Mapped[SignedVerdict] = mapped_column(Text)
     envelope: Mapped[str]
 
 

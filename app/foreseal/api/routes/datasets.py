@@ -7,11 +7,11 @@ from fastapi import Response
 from foreseal.api.dependencies import CallerDep, CursorDep, DeploymentDep, PathId, answer, guarded_router, repeatable
 from foreseal.api.examples import example
 from foreseal.api.heavy_work import heavy
-from foreseal.schema.datasets import Dataset, DatasetView, Declaration, FileReference, Grant, GrantView, Reason
-from foreseal.schema.errors import BadData, Conflict, DataPending, Erased, Invalid
+from foreseal.schema.datasets import Batch, Dataset, DatasetView, Declaration, FileReference, Grant, GrantView, Reason
+from foreseal.schema.errors import BadData, Conflict, DataPending, Erased, Invalid, ReportPending
 from foreseal.schema.pages import Page
 from foreseal.schema.report import Declared
-from foreseal.service.protocol import datasets, declarations, erasure, grants
+from foreseal.service.protocol import batches, datasets, declarations, erasure, grants
 
 router = guarded_router("/v1/datasets", "Datasets")
 
@@ -57,6 +57,23 @@ def supply_outcomes(
 ) -> DatasetView:
     """Supplies the outcomes, joined to the cohort by id, or replaces wrong ones, until unblinding."""
     return answer(response, datasets.supply(deployment, caller, id, "outcomes", body.file))
+
+
+@router.post(
+    "/{id}/batches",
+    status_code=201,
+    responses=repeatable(DatasetView, Conflict, DataPending, ReportPending, Erased, Invalid, BadData),
+)
+@heavy
+def add_batch(
+    deployment: DeploymentDep,
+    caller: CallerDep,
+    response: Response,
+    id: PathId,
+    body: Annotated[Batch, example("file")],
+) -> DatasetView:
+    """Adds new patients with their outcomes, until a full report is issued."""
+    return answer(response, batches.add_batch(deployment, caller, id, body))
 
 
 @router.post("/{id}/grants", status_code=201, responses=repeatable(GrantView, Erased))

@@ -27,20 +27,25 @@ from foreseal.schema import errors
 from foreseal.schema.access import Caller
 from foreseal.schema.evaluations import Bundle, Correction, EvaluationView, Note, NoteView, Unblinding
 from foreseal.schema.log import Envelope
+from foreseal.schema.models import RecalibrationRequest
 from foreseal.schema.pages import Page
-from foreseal.schema.report import Report
+from foreseal.schema.registration import RegisteredModel
+from foreseal.schema.report import Report, WithheldLook
 from foreseal.service.deployment import Deployment
-from foreseal.service.protocol import corrections, evaluations, unblinding
+from foreseal.service.protocol import corrections, evaluations, recalibration, unblinding
 from foreseal.service.protocol.progress import progress
 
 router = guarded_router("/v1/evaluations", "Evaluations")
 
 _PENDING = documented(errors.ReportPending)
+_NO_RESULTS = documented(errors.ReportPending, errors.Withheld)
 _REFUSALS = (
+    errors.ReportPending,
     *(errors.DataPending, errors.PlanChanged, errors.PlanWithdrawn, errors.NotIndependent, errors.Erased),
     *(errors.Invalid, errors.UnsoundPlan, errors.BadData, errors.BadModel, errors.MissingExtra),
 )
-_CORRECTION_REFUSALS = (errors.Conflict, errors.ReportPending, errors.Erased, errors.Invalid, errors.BadData)
+_FOLLOW_UP_REFUSALS = (errors.Conflict, errors.ReportPending, errors.Withheld, errors.Erased, errors.Invalid)
+_CORRECTION_REFUSALS = (*_FOLLOW_UP_REFUSALS, errors.BadData)
 
 
 class CsvResponse(Response):
@@ -59,7 +64,10 @@ async def unblind(
     wait: WaitDep,
     body: Annotated[Unblinding, example("unblinding")],
 ) -> EvaluationView:
-    """Unblinds, once. Asking again returns the same evaluation, and runs it again if it failed."""
+    """Unblinds, once. Asking again returns the same evaluation, and runs it again if it failed.
+
+    A staged plan takes its next look if patients have come since the last, or if `final` is given.
+    """
     view = answer(response, await heavy(unblinding.unblind)(deployment, caller, body))
     response.headers["Location"] = f"{router.prefix}/{view.id}"
     return await _ended(deployment, caller, view, wait)
@@ -106,6 +114,18 @@ async def correct_outcomes(
     return await _ended(deployment, caller, view, wait)
 
 
+@router.post("/{id}/recalibration", status_code=201, responses=repeatable(RegisteredModel, *_FOLLOW_UP_REFUSALS))
+def recalibrate_model(
+    deployment: DeploymentDep,
+    caller: CallerDep,
+    response: Response,
+    id: PathId,
+    body: Annotated[RecalibrationRequest, example("recalibration")],
+) -> RegisteredModel:
+    """A new model, whose risks follow this report's calibration line. It must be validated on other patients."""
+    return answer(response, recalibration.recalibrate(deployment, caller, id, body))
+
+
 @router.post("/{id}/notes", status_code=201, responses=repeatable(NoteView, errors.Conflict))
 def add_note(
     deployment: DeploymentDep, caller: CallerDep, response: Response, id: PathId, body: Annotated[Note, example("note")]
@@ -116,34 +136,34 @@ def add_note(
 
 @router.get("/{id}/report", response_model=Envelope, responses=_PENDING)
 def get_report(deployment: DeploymentDep, caller: CallerDep, id: PathId) -> Response:
-    """A DSSE envelope around an in-toto statement, whose predicate is a `Report`. The same bytes for ever."""
+    """A DSSE envelope around an in-toto statement, whose predicate is a `Report` or a `WithheldLook`."""
     return Response(evaluations.get_envelope(deployment, caller, id), media_type="application/json")
 
 
 @router.get("/{id}/report.html", response_class=HTMLResponse, responses=_PENDING)
 @heavy
 def get_report_page(deployment: DeploymentDep, caller: CallerDep, id: PathId) -> HTMLResponse:
-    return page_response(render_html(*evaluations.get_report(deployment, caller, id)))
+    return page_response(render_html(*evaluations.get_result(deployment, caller, id)))
 
 
 @router.get("/{id}/report.json", responses=_PENDING)
 @heavy
-def get_report_predicate(deployment: DeploymentDep, caller: CallerDep, id: PathId) -> Report:
+def get_report_predicate(deployment: DeploymentDep, caller: CallerDep, id: PathId) -> Report | WithheldLook:
     """What the envelope holds, without its signature. The evaluation says how the report stands now."""
-    return evaluations.get_report(deployment, caller, id)[0]
+    return evaluations.get_result(deployment, caller, id)[0]
 
 
-@router.get("/{id}/results.csv", response_class=CsvResponse, responses=_PENDING)
+@router.get("/{id}/results.csv", response_class=CsvResponse, responses=_NO_RESULTS)
 @heavy
 def get_results_table(deployment: DeploymentDep, caller: CallerDep, id: PathId) -> CsvResponse:
     """One row for each result of each analysis."""
-    return CsvResponse(results_csv(evaluations.get_report(deployment, caller, id)[0]))
+    return CsvResponse(results_csv(evaluations.get_full_report(deployment, caller, id)))
 
 
 @router.get("/{id}/report.pdf", response_class=PdfResponse, responses=_PENDING | documented(errors.MissingExtra))
 @heavy
 def get_report_pdf(deployment: DeploymentDep, caller: CallerDep, id: PathId) -> PdfResponse:
-    return PdfResponse(render_pdf(*evaluations.get_report(deployment, caller, id)))
+    return PdfResponse(render_pdf(*evaluations.get_result(deployment, caller, id)))
 
 
 @router.get("/{id}/bundle", responses=_PENDING)

@@ -46,6 +46,15 @@ def standing_limits(blinding: Blinding, look: Look, *, restored: bool) -> Iterat
         if rivals > 1
         else "This 1 model had the whole error rate."
     )
+    if attempt := look.attempt:
+        shared = f"It was attempt {attempt.number} of {attempt.of} at this holdout, and they share the error rate."
+    if (stage := look.stage) and not stage.last:
+        yield (
+            f"The study stopped early, at {stage.patients[-1]:,} of {counted(stage.planned, 'patient')}. "
+            "The criteria's intervals allow for that, but estimates from a study that stops early tend to be extreme."
+        )
+    if attempt and attempt.number > 1:
+        yield "The criteria's intervals allow for the earlier attempts, but the estimates tend to flatter the model."
     yield (
         f"This is look {look.number} of {counted(look.plans, 'plan')} written for these patients and this outcome. "
         + shared

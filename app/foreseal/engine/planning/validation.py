@@ -24,7 +24,7 @@ _ROUNDING = 0.005
 
 def check_plan(study: Study, limits: Limits) -> None:
     """Raises UnsoundPlan, naming each faulty field, if the plan does not fit its model and dataset."""
-    rules = (_columns, _predictions, _decision, _separation, _design, _groups, _trial, _analysis)
+    rules = (_columns, _predictions, _decision, _separation, _design, _groups, _trial, _analysis, _series)
     faults = [*_limits(study, limits), *(fault for rule in rules for fault in rule(study))]
     if faults:
         raise UnsoundPlan(". ".join(f"{field}: {problem}" for field, problem in faults[:_SHOWN]))
@@ -99,6 +99,8 @@ def _columns(study: Study) -> Faults:
 
 def _predictions(study: Study) -> Faults:
     plan, continuous = study.plan, study.dataset.outcome.kind == "continuous"
+    if continuous and study.recalibration:
+        yield "model", "it gives a risk, but the outcome is continuous"
     if not isinstance(study.model.predictor, External):
         if plan.predictions:
             yield "predictions", "the service scores this model itself, so leave this out"
@@ -107,6 +109,8 @@ def _predictions(study: Study) -> Faults:
     elif plan.predictions is None:
         if plan.design.trial is None or plan.decision:
             yield "predictions", "an external model needs them: name their column and scale"
+    elif study.recalibration and plan.predictions.scale not in ("probability", "percent"):
+        yield "predictions.scale", "give the original model's risks, which the service recalibrates"
     elif continuous != (plan.predictions.scale == "value"):
         yield "predictions.scale", "'value' is the scale for a continuous outcome, and for no other"
 
@@ -162,7 +166,7 @@ def _comparator(study: Study, decision: Decision) -> Faults:
     if decision.combine and decision.capacity is not None:
         yield "decision.capacity", "with decision.combine, the model's predictions alone do not say who is acted on"
     supplied, column = study.plan.predictions, decision.comparator
-    if supplied and isinstance(column, ColumnComparator) and supplied.scale != "percent":
+    if supplied and isinstance(column, ColumnComparator) and supplied.scale != "percent" and not study.recalibration:
         acts_at = None if supplied.scale == "decision" else decision.cutoff or decision.risk_threshold
         if not supplied.file and (column_key(column.column), column.cutoff) == (column_key(supplied.column), acts_at):
             yield "decision.comparator", "it is the model's own column and cutoff, so the two can never differ"
@@ -171,7 +175,10 @@ def _comparator(study: Study, decision: Decision) -> Faults:
     predictor = study.comparator_model.predictor
     if isinstance(predictor, External):
         yield "decision.comparator.model", "the service cannot score an external model; give its output as a column"
-    elif predictor == study.model.predictor and decision.cutoff is None:
+    elif decision.cutoff is None and (predictor, study.comparator_recalibration) == (
+        study.model.predictor,
+        study.recalibration,
+    ):
         yield "decision.comparator.model", "it is the model itself, so the two can never differ"
     yield from _fit_to_outcome(study, "decision.comparator.model", predictor)
 
@@ -181,7 +188,7 @@ def _separation(study: Study) -> Faults:
     if development is None:
         if design.separation:
             yield "design.separation", "it cannot be checked, since the model has no development list"
-        if "development" in design.exclude:
+        if "development" in design.exclude and not study.recalibration:
             yield "design.exclude", "'development' needs the model's development list"
     else:
         for claim, field in (("site", "site"), ("time", "date")):
@@ -247,3 +254,15 @@ def _analysis(study: Study) -> Faults:
         yield "analysis.censoring", f"this is for a time_to_event outcome, and the dataset's is {kind}"
     if plan.analysis.reference_error and not (kind == "binary" and plan.decision):
         yield "analysis.reference_error", "this is for decisions about a binary outcome"
+
+
+def _series(study: Study) -> Faults:
+    plan, stages, attempts = study.plan, study.plan.analysis.stages, study.dataset.attempts
+    if stages and attempts:
+        yield "analysis.stages", "the dataset allows attempts, and a staged plan must be the only one on its patients"
+    if stages and plan.predictions and plan.predictions.file:
+        yield "predictions.file", "a staged plan's predictions come with each batch: name a usable column"
+    for criterion in plan.criteria if stages or attempts else []:
+        if criterion.rule == "point":
+            design = "stages" if stages else "attempts"
+            yield "criteria", f"'{criterion.id}' has the rule 'point', which cannot allow for {design}; use 'interval'"

@@ -11,6 +11,9 @@ _WORDING: dict[Cause, str] = {
     "uncounted": "First unblinded by a look that did not count this plan among its rivals",
     "earlier_plan": "Covered by an earlier plan for this model that has not been met",
     "lost": "Unblinded for this outcome in an evaluation that a restore of the database has lost",
+    "used_up": "In a holdout that is used up, since an attempt was met or was the last",
+    "staged": "Shared between a staged plan and another",
+    "attempt": "Tried by earlier attempts, which were told only that they had not passed",
     "rerun": "Unblinded for this very plan and these files, in an evaluation that a restore of the database has lost",
     "after_plan": "Unblinded for another plan, after this one was frozen",
     "other_outcome": "Unblinded for another outcome",
@@ -24,6 +27,10 @@ _IN_ORDER = (
 _ELSEWHERE = (
     "Validate on patients who have not been unblinded; 'exposed' in design.exclude leaves these out. If they are other "
     "patients, the custodian can declare that. If the outcomes were wrong, the custodian can correct that evaluation."
+)
+_ALONE = (
+    "A staged plan must be the only plan on its patients. Withdraw one of the two, or leave these patients out with "
+    "'exposed' in design.exclude."
 )
 
 
@@ -39,7 +46,8 @@ def check(evidence: Evidence) -> Finding:
             (failing if cause in FAILING else noted)[rows] = True
             causes.add(cause)
     if failing.any():
-        remedy = _IN_ORDER if causes.intersection(FAILING) == {"earlier_plan"} else _ELSEWHERE
+        only = causes.intersection(FAILING)
+        remedy = _IN_ORDER if only == {"earlier_plan"} else _ALONE if only == {"staged"} else _ELSEWHERE
         return Finding("failed", " ".join([*sentences, remedy]), evidence.count(failing))
     if not noted.any():
         sentences.append("No patient was found in one.")

@@ -15,16 +15,19 @@ from foreseal.render.sections import (
     performance,
     plan,
     sample,
+    series,
     tripod,
     verdict,
 )
+from foreseal.render.withheld_page import withheld_outline
 from foreseal.schema.evaluations import NoteView
-from foreseal.schema.report import Report
+from foreseal.schema.report import Report, WithheldLook
 from foreseal.wording import moment
 
 _SECTIONS = {
     "Claims": verdict.claims,
     "Criteria": verdict.criteria,
+    "Looks": series.looks,
     "Integrity checks": checks.integrity,
     "Patient flow": sample.flow,
     "Patients": characteristics.patients,
@@ -46,8 +49,10 @@ _SECTIONS = {
 }
 
 
-def outline_of(report: Report, notes: Sequence[NoteView], judgement: Judgement | None = None) -> Outline:
+def outline_of(report: Report | WithheldLook, notes: Sequence[NoteView], judgement: Judgement | None = None) -> Outline:
     """A section with nothing to say about this kind of study is left out."""
+    if isinstance(report, WithheldLook):
+        return withheld_outline(report, notes, judgement)
     reading = Reading(report, notes, judgement)
     return Outline(
         kicker="Foreseal validation report",

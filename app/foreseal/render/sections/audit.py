@@ -1,5 +1,7 @@
 """What happened when, and how to check it."""
 
+from itertools import count
+
 from foreseal.render.outline import Block, Cell, Column, Command, Facts, Finding, Paragraph, Status, Table
 from foreseal.render.reading import Reading, quoted
 from foreseal.schema.base import digest
@@ -57,8 +59,12 @@ def verifying(reading: Reading) -> list[Block]:
         "Plan's digest": digest(report.plan),
         "Model's SHA-256": report.model.artifact_sha256,
     }
-    files = {f"{in_words(file.part)} file's SHA-256": file.sha256 for file in report.data.files if not file.replaced}
-    files |= {f"How the {file.part} file was read": _read(file.reading) for file in report.data.files if file.reading}
+    files: dict[str, str | None] = {}
+    batches = count(1)
+    for file in (file for file in report.data.files if not file.replaced):
+        part = f"batch {next(batches)}" if file.part == "batch" else file.part
+        files[f"{in_words(part)} file's SHA-256"] = file.sha256
+        files[f"How the {part} file was read"] = _read(file.reading) if file.reading else None
     if listed := report.model.development:
         roles = {"ids": listed.patient_id, "sites": listed.site, "dates": listed.date}
         used = "; ".join(f"{role} from {quoted(column)}" for role, column in roles.items() if column)

@@ -102,7 +102,7 @@ def _model_history(report: Report) -> list[Block]:
         [
             Cell(each.evaluation, each.dataset),
             Cell(moment(each.unblinded_at)),
-            Cell(in_words(each.verdict or "no report")),
+            Cell(in_words(each.verdict or "no report"), "Before or after a recalibration" if each.related else ""),
         ]
         for each in report.model_history or []
     ]

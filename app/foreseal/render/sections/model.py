@@ -2,6 +2,7 @@
 
 from foreseal.render.outline import Block, Cell, Column, Facts, Folded, Table
 from foreseal.render.reading import quoted
+from foreseal.schema.models import Lineage
 from foreseal.schema.plans import Predictions
 from foreseal.schema.predictors import Cox, Factor, Linear, Onnx, Predictor, Regression
 from foreseal.schema.report import FrozenModel
@@ -9,11 +10,12 @@ from foreseal.wording import counted, exact
 
 
 def describe_model(model: FrozenModel, predictions: Predictions | None) -> list[Block]:
-    predictor, patients = model.predictor, model.development_patients
+    predictor, patients, lineage = model.original, model.development_patients, model.lineage
     facts = Facts.of(
         {
             "Name": f"{model.name}, version {model.version}",
             "Scoring": _scoring(predictor),
+            **(_recalibration(lineage) if lineage else {}),
             "Predictions": f"The column {quoted(predictions.column)}, on the {predictions.scale} scale"
             if predictions
             else None,
@@ -21,6 +23,15 @@ def describe_model(model: FrozenModel, predictions: Predictions | None) -> list[
         }
     )
     return [facts, Folded("Coefficients", _coefficients(predictor))] if isinstance(predictor, Linear) else [facts]
+
+
+def _recalibration(lineage: Lineage) -> dict[str, str | None]:
+    slope, intercept = exact(lineage.overall.slope), exact(lineage.overall.intercept)
+    return {
+        "Recalibration": f"The service multiplies the log odds of those risks by {slope} and adds {intercept}",
+        "Fitted in": lineage.evaluation,
+        "Original's SHA-256": lineage.original_sha256,
+    }
 
 
 def _scoring(predictor: Predictor) -> str:

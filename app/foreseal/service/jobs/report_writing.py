@@ -14,6 +14,7 @@ from foreseal.schema.log import Entry
 from foreseal.schema.report import Check, Corrected, Event, Override, Report
 from foreseal.service.deployment import Deployment
 from foreseal.service.jobs.computation import Compute, Computed
+from foreseal.service.jobs.withholding import series_of
 from foreseal.service.model_records import record_of
 from foreseal.service.protocol.plan_views import amendments
 from foreseal.service.review.lost_unblindings import trace_of
@@ -79,13 +80,15 @@ def write_report(deployment: Deployment, evaluation: EvaluationHistory, compute:
         elif _retracted_by_author(facts, evaluation):
             overrides.append(Override(kind="correction", detail="It corrects a report that its author retracted."))
 
-    history = takewhile(lambda each: each.evaluation != row.id, record_of(deployment, references.model.key))
+    verdict = "not_independent" if overrides else analysis.conclusion.verdict
+    series = series_of(deployment, evaluation, verdict)
+    history = takewhile(lambda each: each.evaluation != row.id, record_of(deployment, references.model))
     return Report(
         **dict(analysis.computed.findings),
         evaluation=row.id,
         origin=deployment.log.origin,
         issued_at=datetime.now(UTC),
-        verdict="not_independent" if overrides else analysis.conclusion.verdict,
+        verdict=verdict,
         criteria_verdict=analysis.conclusion.criteria_verdict,
         claims=analysis.conclusion.claims,
         integrity=analysis.integrity,
@@ -99,6 +102,8 @@ def write_report(deployment: Deployment, evaluation: EvaluationHistory, compute:
         amendments=amendments(evaluation.plan.versions),
         other_plans=then.other_plans,
         look=then.look,
+        stages=series if then.look.stage else None,
+        attempts=series if then.look.attempt else None,
         model_history=list(history),
         standard=references.study.dataset.standard,
         overrides=overrides or None,
@@ -125,9 +130,8 @@ def _last_exempt(evaluation: EvaluationHistory) -> CorrectionRow | None:
 
 def _retracted_by_author(facts: Facts, evaluation: EvaluationHistory) -> bool:
     """Whether that befell a report which this one replaces. The reason may have had nothing to do with outcomes."""
-    replaced = [
-        facts.evaluations.get(each.id) for each in evaluation.plan.evaluations if each.entry < evaluation.row.entry
-    ]
+    since = range(evaluation.plan.looks[-1].entry, evaluation.row.entry)
+    replaced = [facts.evaluations.get(each.id) for each in evaluation.plan.evaluations if each.entry in since]
     return any(note.principal in evaluation.plan.authors for each in replaced for note in each.retractions)
 
 

@@ -7,11 +7,13 @@ from foreseal.attest.dsse import sign_envelope
 from foreseal.attest.statement import write_statement
 from foreseal.schema.access import SYSTEM
 from foreseal.schema.errors import Damaged, Misconfigured, NeedsNewer, Unavailable
-from foreseal.schema.report import Report
+from foreseal.schema.model_records import WITHHELD
+from foreseal.schema.report import Report, WithheldLook
 from foreseal.service.deployment import Deployment
 from foreseal.service.jobs.children import ChildFailed
 from foreseal.service.jobs.computation import Compute
 from foreseal.service.jobs.report_writing import write_report
+from foreseal.service.jobs.withholding import to_be_told
 from foreseal.store.tables import Failure, ReportRow
 
 logger = logging.getLogger(__name__)
@@ -23,7 +25,8 @@ def run_evaluation(deployment: Deployment, id: str, attempt: int, compute: Compu
     if evaluations.jobs([id])[id].reported:
         return
     try:
-        _issue(deployment, write_report(deployment, evaluations.get(id), compute))
+        evaluation = evaluations.get(id)
+        _issue(deployment, to_be_told(write_report(deployment, evaluation, compute), evaluation.row))
     except (Unavailable, Misconfigured):
         raise
     except (ChildFailed, Damaged, NeedsNewer) as error:
@@ -34,14 +37,15 @@ def run_evaluation(deployment: Deployment, id: str, attempt: int, compute: Compu
         _fail(deployment, id, attempt, f"The evaluation stopped with {type(error).__name__}.")
 
 
-def _issue(deployment: Deployment, report: Report) -> None:
+def _issue(deployment: Deployment, report: Report | WithheldLook) -> None:
     id, payload, evaluations = report.evaluation, write_statement(report), deployment.facts(SYSTEM).evaluations
     with deployment.log.writing(SYSTEM) as writing:
         if evaluations.jobs([id])[id].reported:
             return
         envelope = sign_envelope(payload, writing.keys.signing).model_dump_json()
         row = ReportRow(evaluation=id, verdict=report.verdict, envelope=envelope)
-        writing.record(row, "report_issued", id, hashlib.sha256(payload).hexdigest(), notes=evaluations.count_notes(id))
+        details = {"notes": evaluations.count_notes(id)} | ({"withheld": True} if report.verdict in WITHHELD else {})
+        writing.record(row, "report_issued", id, hashlib.sha256(payload).hexdigest(), **details)
     logger.info("report issued", extra={"evaluation": id})
 
 

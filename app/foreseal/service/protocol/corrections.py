@@ -9,10 +9,11 @@ from pydantic import ValidationError
 from foreseal.schema.access import Caller
 from foreseal.schema.base import digest
 from foreseal.schema.datasets import Columns, Dataset, Outcome
-from foreseal.schema.errors import BadData, Conflict, Invalid, ReportPending
+from foreseal.schema.errors import BadData, Conflict, Invalid, ReportPending, Withheld
 from foreseal.schema.evaluations import Correction, EvaluationView
 from foreseal.schema.faults import describe_faults
 from foreseal.schema.matching import name_key
+from foreseal.schema.model_records import WITHHELD
 from foreseal.service.cohorts import memory_for
 from foreseal.service.deployment import Deployment
 from foreseal.service.protocol.datasets import refuse_unsealing
@@ -37,10 +38,14 @@ def correct(deployment: Deployment, caller: Caller, id: str, request: Correction
     facts.files.refuse_erased(dataset.row.id)
     if old.signed_verdict is None:
         raise ReportPending("The evaluation has no report yet, so there is nothing to correct.")
+    if old.signed_verdict in WITHHELD:
+        raise Withheld("A withheld look cannot be corrected. Correct the full report that ends its study.")
     assert dataset.cohort and dataset.outcomes and dataset.outcomes.sealed_blob
 
     first_file = dataset.files[dataset.outcomes.file]
     file = dataset.files[last.file] if last else first_file
+    if dataset.outcomes.batch and not (last or request.file):
+        raise Invalid("file: the outcomes came in batches, so give one file with the outcomes of all the patients.")
     file = named_file(deployment, caller, "file", request.file) if request.file else file
     document = _with_outcome(dataset, request.outcome or (last.outcome if last else dataset.row.document.outcome))
     as_at_first = (file.sha256, document.outcome) == (first_file.sha256, dataset.row.document.outcome)

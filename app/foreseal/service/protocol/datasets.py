@@ -1,10 +1,11 @@
 """Registering a dataset and supplying its files. Outcomes are split off and sealed as each file is read."""
 
 from contextlib import suppress
+from typing import Any
 
 from foreseal.schema.access import Caller
 from foreseal.schema.base import digest
-from foreseal.schema.datasets import AttachmentView, Dataset, DatasetView, Part, Profile
+from foreseal.schema.datasets import AttachedPart, AttachmentView, Dataset, DatasetView, Part, Profile
 from foreseal.schema.errors import BadData, Conflict, DataPending, Unavailable
 from foreseal.schema.formats import FileReading
 from foreseal.schema.log import EntryType
@@ -20,6 +21,12 @@ from foreseal.store.ids import new_id
 from foreseal.store.log import Writing
 from foreseal.store.queries import Cursor, Facts
 from foreseal.store.tables import Attachment, Confirmation, DatasetRow, FileRow
+
+_ENTRY_TYPES: dict[AttachedPart, EntryType] = {
+    "cohort": "cohort_attached",
+    "outcomes": "outcomes_attached",
+    "batch": "batch_attached",
+}
 
 
 def register_dataset(deployment: Deployment, caller: Caller, dataset: Dataset) -> tuple[DatasetView, bool]:
@@ -38,7 +45,7 @@ def register_dataset(deployment: Deployment, caller: Caller, dataset: Dataset) -
                 return get_dataset(deployment, caller, same), False
             writing.record(row, "dataset_registered", row.id, row.digest)
             if cohort and file:
-                _attach(deployment, facts, writing, staging, row, cohort, file)
+                attach(deployment, facts, writing, staging, row, cohort, file)
     return get_dataset(deployment, caller, row.id), True
 
 
@@ -62,7 +69,7 @@ def supply(deployment: Deployment, caller: Caller, id: str, part: Part, file_id:
                 return _view(now), False
             if len(now.attachments) != len(before.attachments):
                 raise Unavailable("Another file was attached while this one was read. Send the request again.")
-            _attach(deployment, facts, writing, staging, before.row, attachment, file)
+            attach(deployment, facts, writing, staging, before.row, attachment, file)
     return get_dataset(deployment, caller, id), True
 
 
@@ -112,6 +119,8 @@ def _would_change(facts: Facts, dataset: DatasetHistory, part: Part, file: FileR
     current = dataset.cohort if part == "cohort" else dataset.outcomes
     if current is not None and current.file == file.id:
         return False
+    if any(item.batch for item in dataset.attachments):
+        raise Conflict("The dataset has batches, so its first files can no longer change. Register it anew.")
     if dataset.unblinded:
         raise Conflict(
             "The dataset has been unblinded, so its files can no longer change. To mend its outcomes, correct an "
@@ -140,7 +149,7 @@ def _read_cohort(
         profile=Profile(rows=table.height, patients=patients, missing_outcomes=missing),
         reading=table.reading,
         table_blob=staging.put(stored.content, scope=file.id),
-        **_sealed(staging, stored.outcomes, file),
+        **sealed_blobs(staging, stored.outcomes, file.id),
     )
 
 
@@ -159,18 +168,18 @@ def _read_outcomes(
         profile=cohort.profile.model_copy(update={"missing_outcomes": missing}),
         reading=FileReading(format=dataset.document.format),
         table_blob=None,
-        **_sealed(staging, outcomes, file),
+        **sealed_blobs(staging, outcomes, file.id),
     )
 
 
-def _sealed(staging: Staging, outcomes: StoredOutcomes | None, file: FileRow) -> dict[str, str | None]:
+def sealed_blobs(staging: Staging, outcomes: StoredOutcomes | None, scope: str) -> dict[str, Any]:
     return {
-        "index_blob": staging.put(outcomes.index, scope=file.id) if outcomes else None,
-        "sealed_blob": staging.put(outcomes.sealed, scope=file.id) if outcomes else None,
+        "index_blob": staging.put(outcomes.index, scope=scope) if outcomes else None,
+        "sealed_blob": staging.put(outcomes.sealed, scope=scope) if outcomes else None,
     }
 
 
-def _attach(
+def attach(
     deployment: Deployment,
     facts: Facts,
     writing: Writing,
@@ -182,8 +191,7 @@ def _attach(
     facts.files.refuse_erased(file.id)
     refuse_unsealing(deployment, dataset.id, dataset.document, file.sha256)
     staging.keep(writing.session)
-    type: EntryType = "cohort_attached" if attachment.part == "cohort" else "outcomes_attached"
-    writing.record(attachment, type, attachment.dataset, file.commitment, file=file.id)
+    writing.record(attachment, _ENTRY_TYPES[attachment.part], attachment.dataset, file.commitment, file=file.id)
 
 
 def _view(dataset: DatasetHistory) -> DatasetView:

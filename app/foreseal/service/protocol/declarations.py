@@ -40,7 +40,7 @@ def _refuse_untrue(deployment: Deployment, dataset: DatasetHistory, other: str) 
     if not named and not lost:
         raise Invalid(f"other_patients_than: there is no dataset or evaluation '{other}'.")
     files = [(sha256, trace.sheet) for trace in lost for sha256 in trace.file_digests]
-    files += [(each.files[item.file].sha256, item.sheet) for each in named if (item := each.cohort)]
+    files += [(each.files[item.file].sha256, item.sheet) for each in named for item in each.parts if item.table_blob]
     if dataset.cohort is None:
         return
     overlapping = OverlappingCohorts(deployment, dataset, frozenset())

@@ -38,6 +38,8 @@ def erase_development_list(deployment: Deployment, caller: Caller, id: str, reas
     """The model cannot be used afterwards, since nothing could show its overlap with a cohort."""
     model = deployment.facts(caller).models.get(id).row
     caller.require_own("analyst", model.principal)
+    if model.frozen.lineage:
+        raise Conflict("A recalibrated model shares its original's development list. Erase that model's instead.")
     if model.development_file is None:
         raise Conflict("The model has no development list to erase.")
     with deployment.log.writing(caller) as writing:
@@ -98,6 +100,14 @@ def _erase(deployment: Deployment, writing: Writing, subjects: set[str], reason:
     for id, progress in progress_of(deployment, facts, facts.evaluations.on_datasets(subjects)).items():
         if progress.under_way:
             raise Conflict(f"{id} is still being evaluated. Erase the data once it has its report.")
+    # A batch is stored together with the rows before it.
+    holders = [*facts.datasets.holding(subjects), *deployment.exposure.datasets(subjects)]
+    subjects = subjects | {
+        item.batch
+        for each in holders
+        for item in each.attachments
+        if item.batch and {item.file, item.dataset} & subjects
+    }
     new = sorted(subjects - facts.files.erased(subjects))
     for subject in new:
         writing.record(Erasure(subject=subject, reason=reason), "erased", subject)

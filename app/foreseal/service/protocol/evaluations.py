@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from foreseal.approval import Dossier, Judgement, judge
+from foreseal.approval import Judgement, judge_statement
 from foreseal.schema.access import Caller
 from foreseal.schema.base import digest
 from foreseal.schema.errors import Conflict, ReportPending
 from foreseal.schema.evaluations import Bundle, EvaluationView, Note, NoteView
 from foreseal.schema.log import Envelope
 from foreseal.schema.pages import Page
-from foreseal.schema.report import Report
+from foreseal.schema.report import Report, WithheldLook, require_full
 from foreseal.schema.standards import Shortfall
 from foreseal.service.deployment import Deployment
 from foreseal.service.model_records import abridged_reports, open_stored, record_of, records_of, signed_record
@@ -59,12 +59,18 @@ def get_envelope(deployment: Deployment, caller: Caller, id: str) -> str:
     return _reported(deployment, caller, id)[1].envelope
 
 
-def get_report(deployment: Deployment, caller: Caller, id: str) -> tuple[Report, list[NoteView], Judgement]:
-    """The report as it stands now, for drawing."""
+def get_result(
+    deployment: Deployment, caller: Caller, id: str
+) -> tuple[Report | WithheldLook, list[NoteView], Judgement]:
+    """What was signed, and how it stands now, for drawing."""
     evaluation, report = _reported(deployment, caller, id)
-    record = record_of(deployment, deployment.facts(caller).models.get(evaluation.row.model).row.key)
-    opened = open_stored(report.envelope)
-    return opened, [*map(_note_view, evaluation.notes)], judge(Dossier.of_report(opened, record))
+    record = record_of(deployment, deployment.facts(caller).models.get(evaluation.row.model).row)
+    opened, notes = open_stored(report.envelope), [*map(_note_view, evaluation.notes)]
+    return opened, notes, judge_statement(opened, record, notes=notes)
+
+
+def get_full_report(deployment: Deployment, caller: Caller, id: str) -> Report:
+    return require_full(open_stored(get_envelope(deployment, caller, id)))
 
 
 def get_bundle(deployment: Deployment, caller: Caller, id: str) -> Bundle:
@@ -101,12 +107,13 @@ def _views(deployment: Deployment, facts: Facts, evaluations: Sequence[Evaluatio
     unreported = [each.row.id for each in evaluations if each.row.id not in reports]
     jobs = progress_of(deployment, facts, unreported) if unreported else {}
     models = deployment.exposure.models({each.row.model for each in evaluations}) if reports else {}
-    records = records_of(deployment, {model.key for model in models.values()}) if reports else {}
+    records = records_of(deployment, models.values()) if reports else {}
 
     def view(evaluation: EvaluationHistory) -> EvaluationView:
         row, report = evaluation.row, reports.get(evaluation.row.id)
-        dossier = report and Dossier.of_report(report, records[models[row.model].key])
-        shortfalls = judge(dossier).shortfalls if dossier else [_NO_REPORT]
+        notes = [*map(_note_view, evaluation.notes)]
+        judged = report and judge_statement(report, records[row.model], notes=notes)
+        shortfalls = judged.shortfalls if judged else [_NO_REPORT]
         job = jobs.get(row.id, Progress("done", 0))
         again = " Its data was erased since." if evaluation.dataset.state == "erased" else " Ask again to run it again."
         return EvaluationView(
@@ -116,14 +123,16 @@ def _views(deployment: Deployment, facts: Facts, evaluations: Sequence[Evaluatio
             model=row.model,
             dataset=row.dataset,
             # A report that was committed after this evaluation was read shows in the next reply.
-            state="running" if job.state == "done" and not dossier else job.state,
-            verdict=dossier and dossier.verdict,
+            state="running" if job.state == "done" and not judged else job.state,
+            verdict=judged and judged.verdict,
             approved=not shortfalls,
             shortfalls=shortfalls,
             corrects=row.corrects,
             corrected_by=evaluation.corrected_by and evaluation.corrected_by.id,
+            stage=row.circumstances.look.stage,
+            attempt=row.circumstances.look.attempt,
             error=job.error and job.error + again,
-            notes=[*map(_note_view, evaluation.notes)],
+            notes=notes,
             unblinded_by=row.principal,
             unblinded_at=row.time,
         )

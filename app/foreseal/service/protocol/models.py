@@ -123,7 +123,7 @@ def _named_files(deployment: Deployment, caller: Caller, model: Model) -> tuple[
 
 def _registered(facts: Facts, model: Model) -> ModelHistory | None:
     holder = facts.models.named(model.name, model.version)
-    if holder and holder.row.document != model:
+    if holder and not holder.row.is_as_written(model):
         raise Conflict(
             f"Version '{model.version}' of '{model.name}' is frozen as {holder.row.id}, with other content. "
             "Register this one under a new version, or withdraw that one if no plan has been unblinded with it."
@@ -134,7 +134,8 @@ def _registered(facts: Facts, model: Model) -> ModelHistory | None:
 def _view(model: ModelHistory) -> RegisteredModel:
     row = model.row
     return RegisteredModel(
-        **dict(row.document),
+        **dict(row.document) | {"predictor": row.frozen.predictor},
+        lineage=row.frozen.lineage,
         id=row.id,
         digest=row.digest,
         identity=row.identity,

@@ -15,6 +15,7 @@ from foreseal.service.review.overlapping_cohorts import StaleRead, retry_on_conf
 from foreseal.service.review.prior_looks import PriorLooks
 from foreseal.service.review.references import PlanReferences
 from foreseal.service.review.scored_cohort import ScoredCohort, open_cohort
+from foreseal.service.review.series import refuse_beside_stages
 from foreseal.store.histories import PlanHistory
 from foreseal.store.ids import new_id
 from foreseal.store.log import Writing
@@ -51,6 +52,8 @@ def withdraw_plan(deployment: Deployment, caller: Caller, id: str, reason: str) 
         dataset = facts.datasets.get(plan.current.dataset)
         if dataset.unblinded or not caller.owns("custodian", dataset.row.principal):
             caller.require_own("analyst", plan.current.owner)
+        if plan.state == "continuing":
+            raise PlanLocked("The study has begun, so it cannot be withdrawn. End it with a final look instead.")
         if plan.evaluation:
             raise PlanLocked("The plan has been evaluated, so it cannot be withdrawn. Add a retraction instead.")
         if not plan.withdrawal:
@@ -83,7 +86,7 @@ def _amend(deployment: Deployment, caller: Caller, id: str, amendment: Amendment
 
     dossier = blind_findings(deployment, facts, references, registered).dossier
     version = _version(references, dossier, id, current.version + 1, current.owner, amendment.reason)
-    key = references.model.key
+    key = references.model.family
     with cohort.overlapping.writing(caller, since, key) if cohort else deployment.log.writing(caller) as writing:
         if not cohort and deployment.exposure.changed_since(since, [plan.dataset], key):
             raise StaleRead
@@ -98,9 +101,11 @@ def _require_still_blind(deployment: Deployment, cohort: ScoredCohort | None, re
     """
     if cohort:
         prior = PriorLooks(cohort, registered)
-        looks = {look.evaluation: look.entry for look in prior.looks(prior.declared())}
+        looks = {look.evaluation: look.entry for look in prior.looks(prior.declared()) if look.attempt != "withheld"}
     else:
-        looks = {look.id: look.entry for look, _ in deployment.exposure.looks_at([registered.current.dataset])}
+        others = deployment.exposure.plans_on([registered.current.dataset])
+        told = [plan for plan in others if plan.state == "continuing" or not plan.is_withheld]
+        looks = {look.id: look.entry for plan in told for look in plan.looks}
     if later := [id for id, entry in looks.items() if entry > registered.current.entry]:
         raise PlanLocked(
             "Some of the plan's patients have been unblinded for this outcome since its last version, in "
@@ -128,5 +133,6 @@ def _version(
 
 def _record(facts: Facts, writing: Writing, references: PlanReferences, row: PlanVersion) -> None:
     require_usable(facts, references)
+    refuse_beside_stages(row.document, [each for each in facts.plans.on_datasets([row.dataset]) if each.id != row.plan])
     type: EntryType = "plan_registered" if row.version == 1 else "plan_amended"
     writing.record(row, type, row.plan, row.digest, plan_version=row.version, model_digest=references.model.digest)

@@ -28,6 +28,7 @@ from foreseal.service.review.overlapping_cohorts import retry_on_conflict
 from foreseal.service.review.plan_content import PlanContents
 from foreseal.service.review.plan_review import PlanUnderReview, review_plan
 from foreseal.service.review.references import DraftModel, PlanReferences, references_of
+from foreseal.service.review.reruns import first_run
 from foreseal.service.review.scored_cohort import load_predictions, open_cohort
 from foreseal.store.histories import PlanHistory
 from foreseal.store.queries import Facts
@@ -58,6 +59,9 @@ def preview_plan(deployment: Deployment, caller: Caller, request: PreviewRequest
 
     found = retry_on_conflict(lambda: blind_findings(deployment, facts, references, registered))
     review = found.review
+    evaluated = review.prior.evaluated() if review else facts.plans.on_datasets([plan.dataset])
+    with references.memory():
+        same_as = first_run(deployment, facts, references, evaluated)
     study = references.study.model_copy(update={"share": review.look}) if review else references.study
     assurance: Assurance | str | None = found.unread_because
     sample, warnings = None, []
@@ -72,6 +76,7 @@ def preview_plan(deployment: Deployment, caller: Caller, request: PreviewRequest
         shortfalls=judge(found.dossier, request.standard).shortfalls,
         look=review and review.look,
         other_plans=review.other_plans if review else [],
+        same_as=same_as,
         sample=sample,
         warnings=warnings,
         missing_outcomes=review and preview_missing_outcomes(study, review.blind_set),
@@ -129,7 +134,7 @@ def blind_findings(
         if further.plan.predictions != references.plan.predictions:
             with in_analysis(analysis):
                 load_predictions(deployment, further)
-    if earlier := _earlier_plans(deployment, references, registered):
+    if not dataset.row.document.attempts and (earlier := _earlier_plans(deployment, references, registered)):
         order = f" This model's plans on this dataset go in order, so {listed(earlier)} must be met first."
         checks = [
             each.model_copy(update={"detail": each.detail + order}) if each.check == "prior_exposure" else each
@@ -143,7 +148,7 @@ def _model_of(deployment: Deployment, facts: Facts, request: PreviewRequest) -> 
     if isinstance(request.model, str):
         return request.model, None
     holder = facts.models.named(request.model.name, request.model.version)
-    if holder and holder.row.document == request.model:
+    if holder and holder.row.is_as_written(request.model):
         return holder.row.id, None
     draft = read_model(deployment, facts.caller, request.model)
     return draft.row.id, draft

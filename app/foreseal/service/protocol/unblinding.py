@@ -7,19 +7,21 @@ exposure and the job then commit together, so there is no state in which the dat
 import threading
 from weakref import WeakValueDictionary
 
+from foreseal.approval.spending import confidence_used
 from foreseal.schema.access import Caller
 from foreseal.schema.base import digest
-from foreseal.schema.errors import DataPending, NotIndependent, PlanChanged, PlanWithdrawn
+from foreseal.schema.errors import DataPending, NotIndependent, PlanChanged, PlanWithdrawn, ReportPending
 from foreseal.schema.evaluations import EvaluationView, Unblinding
 from foreseal.schema.faults import named_by
 from foreseal.service.deployment import Deployment
 from foreseal.service.protocol.evaluations import get_evaluation
 from foreseal.service.protocol.grants import require_grant
-from foreseal.service.protocol.progress import retry_if_failed
+from foreseal.service.protocol.progress import progress_of, retry_if_failed
 from foreseal.service.review.exposed import encode_exposed_patients, encode_exposed_rows
 from foreseal.service.review.overlapping_cohorts import retry_on_conflict
 from foreseal.service.review.plan_review import PlanUnderReview, review_plan
 from foreseal.service.review.references import PlanReferences, references_of
+from foreseal.service.review.reruns import first_run
 from foreseal.service.review.scored_cohort import close_cohort, open_cohort
 from foreseal.service.review.snapshot import snapshot_of
 from foreseal.store.histories import PlanHistory
@@ -27,6 +29,7 @@ from foreseal.store.ids import new_id
 from foreseal.store.log import Writing
 from foreseal.store.queries import Facts
 from foreseal.store.tables import EvaluationRow, ModelRow, PlanVersion
+from foreseal.wording import listed
 
 _turns: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
 """Each unblinding of a dataset makes the reviews of its rivals stale, so within a process they take turns."""
@@ -52,7 +55,10 @@ def record_unblinding(
     deployment: Deployment, writing: Writing, row: EvaluationRow, version: PlanVersion, model: ModelRow
 ) -> None:
     """Logs the evaluation and queues its job, in the caller's transaction."""
-    optional = {"rivals": row.circumstances.look.rivals, "corrects": row.corrects}
+    look, confidence = row.circumstances.look, version.document.analysis.confidence
+    details = look.model_dump(mode="json", include={"rivals", "stage", "attempt"})
+    if look.stage or look.attempt:
+        details |= {"confidence": confidence, "confidence_used": confidence_used(confidence, look)}
     writing.record(
         row,
         "unblinded",
@@ -63,7 +69,8 @@ def record_unblinding(
         plan_digest=version.digest,
         model_digest=model.digest,
         dataset=version.dataset,
-        **{name: value for name, value in optional.items() if value is not None},
+        **details,
+        **({"corrects": row.corrects} if row.corrects else {}),
     )
     deployment.queue.enqueue(writing.session, row.id, attempt=1)
 
@@ -74,8 +81,10 @@ def _unblind(deployment: Deployment, facts: Facts, request: Unblinding) -> tuple
     version = plan.current
     if request.plan_digest not in (None, version.digest):
         raise PlanChanged(f"The plan is at version {version.version}, whose digest is {version.digest}.")
-    if plan.evaluation:
+    if plan.evaluation and not _another_look_is_due(facts, plan, final=request.final):
         retry_if_failed(deployment, facts.caller, plan.evaluation)
+        if request.final and plan.state == "continuing":
+            raise ReportPending(f"{plan.evaluation.id} has no result yet. Wait for it before ending the study.")
         return plan.evaluation, False
     if plan.withdrawal:
         raise PlanWithdrawn("The plan was withdrawn, so it cannot be evaluated.")
@@ -83,8 +92,26 @@ def _unblind(deployment: Deployment, facts: Facts, request: Unblinding) -> tuple
     require_grant(facts, references.dataset.row, version.digest)
 
     facts.files.refuse_erased(*references.erasable)
+    if references.study.dataset.attempts:
+        _require_earlier_attempts_ended(deployment, facts, references)
     with references.memory():
         return _review_and_commit(deployment, facts, plan, references, request, since), True
+
+
+def _another_look_is_due(facts: Facts, plan: PlanHistory, *, final: bool) -> bool:
+    if plan.verdict != "continue":
+        return False
+    return final or facts.datasets.get(plan.current.dataset).attachments[-1].entry > plan.looks[-1].entry
+
+
+def _require_earlier_attempts_ended(deployment: Deployment, facts: Facts, references: PlanReferences) -> None:
+    """One that is still being computed may yet use the holdout up. A rerun must not spend a further one."""
+    plans = facts.plans.on_datasets([references.plan.dataset])
+    for id, job in progress_of(deployment, facts, [look.id for plan in plans for look in plan.looks]).items():
+        if job.under_way:
+            raise ReportPending(f"The attempt {id} has no result yet. Wait for it before making the next.")
+    if same := first_run(deployment, facts, references, plans):
+        raise NotIndependent(f"Nothing was unblinded. This very study has had its attempt, in {same}.")
 
 
 def _review_and_commit(
@@ -93,7 +120,12 @@ def _review_and_commit(
     cohort = open_cohort(deployment, references)
     if cohort is None or references.dataset.outcomes is None:
         raise DataPending(f"The dataset still awaits its {'outcomes' if cohort else 'cohort'}. Nothing was unblinded.")
-    review = review_plan(cohort, plan, plan.authors)
+    review = review_plan(cohort, plan, plan.authors, final=request.final)
+    if review.beside_stages:
+        raise NotIndependent(
+            "Nothing was unblinded. A staged plan must be the only plan on its patients until it ends, and this "
+            f"one shares some with {listed(review.beside_stages)}."
+        )
     failed = [f"{check.check}: {check.detail}" for check in review.checks if check.status == "failed"]
     if failed and not request.accept_not_independent:
         way_on = "With accept_not_independent, it goes ahead and the verdict is not_independent."
@@ -122,7 +154,7 @@ def _commit(
             patients_blob=staging.put(encode_exposed_patients(review.analysed, cohort.records), scope=id),
             correction=dataset.last_correction.entry if dataset.last_correction else None,
         )
-        with cohort.overlapping.writing(facts.caller, since, model.key) as writing:
+        with cohort.overlapping.writing(facts.caller, since, model.family) as writing:
             require_grant(facts, dataset.row, version.digest)
             staging.keep(writing.session)
             record_unblinding(deployment, writing, row, version, model)

@@ -41,7 +41,7 @@ def blind_dossier(
         assessed_claims=[
             claim for each in plan.criteria if not each.contrast and (claim := METRICS[each.metric].claim)
         ],
-        record=record_of(deployment, model.key),
+        record=record_of(deployment, model),
         restored=dataset.awaits_confirmation,
         rows=RowCounts(review.blind_set.cohort_rows, review.blind_set.excluded) if review else None,
         checks=checks,

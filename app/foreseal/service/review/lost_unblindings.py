@@ -72,7 +72,7 @@ def lost_traces(deployment: Deployment) -> Iterator[tuple[int, Trace]]:
 def lost_looks(cohort: ScoredCohort, frozen: int, declared: Collection[str]) -> Iterator[LostLook]:
     """`declared` holds the evaluations that a custodian has declared to be of other patients."""
     dataset = cohort.references.dataset
-    files = {dataset.files[each.file].sha256 for each in (dataset.cohort, dataset.outcomes) if each}
+    files = {dataset.files[each.file].sha256 for each in dataset.parts}
     for restored, trace in lost_traces(cohort.deployment):
         rows = _exposed_rows(cohort, trace, declared=trace.evaluation in declared)
         if rows is not None:
@@ -85,7 +85,7 @@ def _exposed_rows(cohort: ScoredCohort, trace: Trace, *, declared: bool) -> Mask
     deployment, dataset, document = cohort.deployment, cohort.references.dataset, cohort.study.dataset
     same_name = name_key(trace.outcome) == name_key(document.outcome.name)
     same_column = column_key(trace.outcome_column or "") == column_key(document.outcome.value_column)
-    same_bytes = dataset.files[cohort.overlapping.own.attachment.file].sha256 in trace.file_digests
+    same_bytes = all(dataset.files[each.file].sha256 in trace.file_digests for each in dataset.parts if each.table_blob)
     if same_bytes and sheets_may_be_one(cohort.table.sheet, trace.sheet) and (same_name or same_column):
         return np.ones(cohort.table.height, bool)
     namespace = trace.namespace or document.id_namespace

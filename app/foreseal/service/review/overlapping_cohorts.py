@@ -7,6 +7,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+import numpy as np
+
 from foreseal.integrity.linkage.matching import Link, Periods, RowKeys, column_choices
 from foreseal.integrity.linkage.recognition import Likeness, SharedPatients, SharedRows, recognise
 from foreseal.integrity.linkage.records import Columns
@@ -53,6 +55,8 @@ class OverlappingCohort:
         if (look.id, declared) not in self._looks:
             with _unless_erased():
                 rows = load_exposed_rows(deployment, look) if isinstance(self.source, Attachment) else None
+            if rows is not None and isinstance(self.source, Attachment):  # batches may have come since
+                rows = np.pad(rows, (0, self.source.profile.rows - len(rows)))
             whole = rows is None or rows.all()
             self._looks[look.id, declared] = self.shared.rows(None if whole else rows, declared=declared)
         return self._looks[look.id, declared]
@@ -81,6 +85,8 @@ class OverlappingCohorts:
             self._compared[None] = known.get(None) or self._itself()
             for candidate in self._candidates:
                 dataset = datasets[candidate.source.dataset]
+                if isinstance(candidate.source, Attachment) and dataset.has_outgrown(candidate.source):
+                    continue
                 key = candidate.source.entry, len(dataset.attachments), len(dataset.corrections), dataset.unblinded
                 try:
                     self._compared[key] = known.get(key) or self._compare(candidate, dataset)
@@ -108,7 +114,7 @@ class OverlappingCohorts:
             ) from None
 
     @contextmanager
-    def writing(self, caller: Caller, since: int, model_key: str) -> Iterator[Writing]:
+    def writing(self, caller: Caller, since: int, family: str) -> Iterator[Writing]:
         """The log's lock, once it is sure that nothing from entry `since` on bears on these patients or that model.
 
         New cohorts are looked up outside the lock. Only where they keep arriving is the last handful looked up inside.
@@ -118,15 +124,15 @@ class OverlappingCohorts:
                 self._catch_up()
             with self._deployment.log.writing(caller) as writing:
                 if attempt == _TRIES or not self._behind():
-                    self._confirm(since, model_key)
+                    self._confirm(since, family)
                     yield writing
                     return
 
-    def _confirm(self, since: int, model_key: str) -> None:
+    def _confirm(self, since: int, family: str) -> None:
         with self._lock, _unless_erased():
             self._catch_up()
             datasets = {self.own.dataset.row.id, *(each.source.dataset for each in self._candidates)}
-        if self._deployment.exposure.changed_since(since, datasets, model_key):
+        if self._deployment.exposure.changed_since(since, datasets, family):
             raise StaleRead
 
     def _behind(self) -> bool:
@@ -135,7 +141,7 @@ class OverlappingCohorts:
     def _catch_up(self) -> None:
         size, own = self._deployment.log.size(), self.own
         if self._behind():
-            digests = [own.dataset.files[each.file].sha256 for each in (own.attachment, own.dataset.outcomes) if each]
+            digests = [own.dataset.files[each.file].sha256 for each in own.dataset.parts]
             same_bytes = {each.row.id for each in self._deployment.exposure.datasets_on_bytes(digests)}
             self._candidates = cohort_index(self._deployment).candidates(self._probe, own.attachment, same_bytes)
         self._seen = size
@@ -167,16 +173,17 @@ class OverlappingCohorts:
         own = self.own.dataset
         ours, theirs = own.row.document, other.row.document
 
-        def same_bytes(mine: Attachment | None, their: Attachment | None) -> bool:
-            return bool(mine and their and own.files[mine.file].sha256 == other.files[their.file].sha256)
+        def sealed(dataset: DatasetHistory) -> set[str]:
+            return {dataset.files[each.file].sha256 for each in dataset.parts if each.sealed_blob}
 
+        same_file = own.files[self.own.attachment.file].sha256 == other.files[cohort.file].sha256
         same_sheet = sheets_may_be_one(self.own.table.sheet, sheet)
         same_column = column_key(ours.outcome.value_column) == column_key(theirs.outcome.value_column)
         return Likeness(
             same_namespace=name_key(ours.id_namespace) == name_key(theirs.id_namespace),
             same_outcome_name=name_key(ours.outcome.name) == name_key(theirs.outcome.name),
-            same_outcome_column=same_column and same_sheet and same_bytes(own.outcomes, other.outcomes),
-            same_table=same_sheet and same_bytes(self.own.attachment, cohort),
+            same_outcome_column=same_column and same_sheet and not sealed(own).isdisjoint(sealed(other)),
+            same_table=same_sheet and same_file and not (self.own.attachment.batch or cohort.batch),
         )
 
 

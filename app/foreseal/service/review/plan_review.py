@@ -15,6 +15,7 @@ from foreseal.schema.base import digest
 from foreseal.schema.report import Check, Look, OtherPlan, Override
 from foreseal.service.review.prior_looks import PriorLooks
 from foreseal.service.review.scored_cohort import ScoredCohort
+from foreseal.service.review.series import next_attempt, next_stage
 from foreseal.store.histories import PlanHistory
 
 
@@ -30,9 +31,13 @@ class PlanUnderReview:
     look: Look
     other_plans: list[OtherPlan]
     rival_counts: dict[str, int]
+    beside_stages: list[str]
+    """The other plans on its patients, where one of the two is staged. Nothing may then be unblinded."""
 
 
-def review_plan(cohort: ScoredCohort, registered: PlanHistory | None, authors: Collection[str]) -> PlanUnderReview:
+def review_plan(
+    cohort: ScoredCohort, registered: PlanHistory | None, authors: Collection[str], *, final: bool = False
+) -> PlanUnderReview:
     """`registered` is the plan's history, if it has one. A version that is not in it comes after all that is logged."""
     study, frozen = cohort.study, NEVER
     if registered and registered.current.digest == digest(study.plan):
@@ -58,13 +63,24 @@ def review_plan(cohort: ScoredCohort, registered: PlanHistory | None, authors: C
         detail = "An author of the plan declared that patients who match an earlier look or plan are other patients."
         overrides.append(Override(kind="declaration", detail=detail))
 
-    others = prior.other_plans(analysed)
-    look = Look(number=_earlier_looks(ruling, analysed) + 1, plans=len(others) + 1, rivals=rivals)
-    return PlanUnderReview(
-        cohort, prior, blind_set, analysed, checks, overrides, look, others, strict.counts_to_log(analysed)
+    if (prior.seen_at_earlier_stages & ~analysed).any():
+        detail = "Patients whom an earlier look of this study analysed have been left out since."
+        overrides.append(Override(kind="dropped_patients", detail=detail))
+
+    others, stage = prior.other_plans(analysed), next_stage(study, registered, blind_set, final=final)
+    look = Look(
+        number=_earlier_looks(ruling, analysed) + (len(stage.patients) if stage else 1),
+        plans=len(others) + 1,
+        rivals=rivals,
+        stage=stage,
+        attempt=next_attempt(study, prior.evaluated()),
     )
+    beside = [each.source for each in ruling.exposures if each.cause == "staged" and (each.rows & analysed).any()]
+    counts = strict.counts_to_log(analysed)
+    return PlanUnderReview(cohort, prior, blind_set, analysed, checks, overrides, look, others, counts, beside)
 
 
 def _earlier_looks(ruling: Ruling, analysed: Mask) -> int:
-    looks = (each for each in ruling.exposures if each.cause in ("before_plan", "after_plan", "lost"))
+    causes = ("before_plan", "after_plan", "lost", "attempt", "used_up")
+    looks = (each for each in ruling.exposures if each.cause in causes)
     return len({each.source for each in looks if (each.rows & analysed).any()})

@@ -2,6 +2,9 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
 
 from foreseal.integrity.exposure_rules import (
     NEVER,
@@ -16,16 +19,18 @@ from foreseal.integrity.exposure_rules import (
 from foreseal.integrity.linkage.recognition import SharedRows
 from foreseal.integrity.linkage.records import Mask
 from foreseal.schema.access import SYSTEM
-from foreseal.schema.model_records import Verdict
+from foreseal.schema.model_records import SignedVerdict
+from foreseal.schema.plans import Plan
 from foreseal.schema.report import OtherPlan
+from foreseal.service.review.exposed import load_exposed_rows
 from foreseal.service.review.lost_unblindings import lost_looks
 from foreseal.service.review.overlapping_cohorts import OverlappingCohort
 from foreseal.service.review.plan_content import PlanContents
 from foreseal.service.review.scored_cohort import ScoredCohort
 from foreseal.store.histories import PlanHistory
-from foreseal.store.tables import EvaluationRow
+from foreseal.store.tables import Attachment, EvaluationRow
 
-_RESULTS: dict[Verdict | None, PlanResult] = {"met": "met", "not_independent": "not_independent"}
+_RESULTS: dict[SignedVerdict | None, PlanResult] = {"met": "met", "not_independent": "not_independent"}
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,7 @@ class _Placed:
     plan: PlanHistory
     cohort: OverlappingCohort
     look: EvaluationRow | None
-    """Its unblinding, if that was of this cohort."""
+    """One of its looks, if that was at this cohort."""
 
 
 class PriorLooks:
@@ -53,7 +58,8 @@ class PriorLooks:
             draft = cohort.references.model
             holder = cohort.deployment.facts(SYSTEM).models.named(draft.name, draft.version)
             others = [plan for plan in others if plan.evaluations or not holder or plan.current.model != holder.row.id]
-        self._placed = [placed for each in self.overlapping for plan in others if (placed := _place(plan, each))]
+        self._placed = [placed for each in self.overlapping for plan in others for placed in _place(plan, each)]
+        self._holdouts = {each.dataset.row.id for each in self.overlapping if each.dataset.row.document.attempts}
         # Where a cohort was erased, a plan that waited on it is known only from the looks that listed it.
         listed = {other.id for each in self._placed if each.look for other in each.look.circumstances.other_plans}
         self._unplaced = self._exposure.plans(
@@ -73,28 +79,67 @@ class PriorLooks:
         return sides - {self._cohort.study.plan.dataset}
 
     def ruling(self, frozen: int, declared: Collection[str]) -> Ruling:
+        document = self._cohort.study.plan
         plan = Candidate(
             id=self._own.id if self._own else None,
-            model=self._model,
-            content=self._contents.digest(self._cohort.study.plan),
+            model=self._contender(document),
+            content=self._content(document),
             registered=self._own.versions[0].entry if self._own else NEVER,
             frozen=frozen,
             rows=self._cohort.table.height,
         )
         others = [*(self._nearby(each, declared) for each in self._placed), *self._on_erased_cohorts(declared)]
+        beside_stages = list(self._beside_stages(declared))
+        if document.analysis.stages:  # it shares with nobody, so no waiting plan is its rival
+            others = [each for each in others if each.until != NEVER]
         ruling = apply_rules(plan, others, self.looks(declared), list(lost_looks(self._cohort, frozen, declared)))
-        return replace(ruling, exposures=[*ruling.exposures, *self._harmless(declared)])
+        return replace(ruling, exposures=[*ruling.exposures, *beside_stages, *self._harmless(declared)])
+
+    @cached_property
+    def seen_at_earlier_stages(self) -> Mask:
+        seen = np.zeros(self._cohort.table.height, bool)
+        for look in self._own.looks if self._own and self._own.state == "continuing" else []:
+            rows = load_exposed_rows(self._cohort.deployment, look)
+            seen[: len(rows)] |= rows
+        return seen
+
+    def evaluated(self) -> list[PlanHistory]:
+        """The other plans that have looked at an overlapping cohort, in the order of their first looks."""
+        plans = {each.plan.id: each.plan for each in self._placed if each.look}
+        return sorted(plans.values(), key=lambda plan: plan.evaluations[0].entry)
+
+    def _beside_stages(self, declared: Collection[str]) -> Iterator[Exposure]:
+        """A staged plan is the only plan on its patients, until it ends. Plans that come too late do not stop it."""
+        own, seen = self._cohort.study.plan, self.seen_at_earlier_stages
+        for placed in {(each.plan.id, each.cohort.source.entry): each for each in self._placed}.values():
+            plan, cohort = placed.plan, placed.cohort
+            waiting = plan.state == "registered" and self._nearby(placed, declared).until == NEVER
+            if not (waiting or (plan.state == "continuing" and isinstance(cohort.source, Attachment))):
+                continue
+            too_late = seen.any() and plan.current.dataset == own.dataset
+            if (own.analysis.stages or plan.current.document.analysis.stages) and not too_late:
+                rows = cohort.shared.rows(declared=cohort.dataset.row.id in declared).same_episodes
+                yield Exposure(plan.id, "staged", rows & ~seen)
+
+    def _contender(self, plan: Plan) -> str:
+        """Who shares the error rate with others: a model, or a holdout with all its attempts."""
+        return plan.dataset if plan.dataset in self._holdouts else self._models[plan.model]
+
+    def _content(self, plan: Plan) -> str:
+        return plan.dataset if plan.dataset in self._holdouts else self._contents.digest(plan)
 
     def looks(self, declared: Collection[str]) -> list[PriorLook]:
+        own_holdout = self._holdouts & {self._cohort.study.plan.dataset}
         return [
             PriorLook(
                 evaluation=look.id,
                 entry=look.entry,
-                model=self._models[look.model],
+                model=self._contender(each.plan.current.document),
                 rivals=look.circumstances.look.rivals or 1,
                 rows=rows.exposed,
                 same_episodes=rows.same_episodes,
                 rival_counts=look.circumstances.rival_counts,
+                attempt=("withheld" if each.plan.is_withheld else "told") if look.dataset in own_holdout else None,
             )
             for each in self._placed
             if (look := each.look) and (rows := self._rows(each, declared)).exposed.any()
@@ -142,7 +187,9 @@ class PriorLooks:
             return self._as_value(placed.plan, rows, 0, NEVER, evaluated=True)
         replacements = (each.entry for each in placed.cohort.dataset.attachments if each.table_blob)
         replaced = min((entry for entry in replacements if entry > source.entry), default=NEVER)
-        return self._as_value(placed.plan, rows, source.entry, replaced, evaluated=placed.look is not None)
+        dataset = placed.cohort.dataset
+        since = dataset.parts[0].entry if source.batch and dataset.in_force(source) else source.entry
+        return self._as_value(placed.plan, rows, since, replaced, evaluated=placed.look is not None)
 
     def _on_erased_cohorts(self, declared: Collection[str]) -> Iterator[NearbyPlan]:
         """Such a plan is taken to have waited on all the patients of each look that listed it as waiting."""
@@ -164,8 +211,8 @@ class PriorLooks:
         ends += [self._erasures.get(id or "", NEVER) for id in (version.model, version.predictions_file)]
         return NearbyPlan(
             id=plan.id,
-            model=self._models[version.model],
-            content=self._contents.digest(version.document),
+            model=self._contender(version.document),
+            content=self._content(version.document),
             registered=registered,
             since=max(registered, attached),
             until=min(lost, *ends),
@@ -186,15 +233,16 @@ class PriorLooks:
 
 def _result(plan: PlanHistory) -> PlanResult:
     """A check that failed at the unblinding settles it, even while the report is still being computed."""
-    if any(check.status == "failed" for check in plan.evaluations[0].circumstances.integrity):
+    if any(check.status == "failed" for check in plan.looks[-1].circumstances.integrity):
         return "not_independent"
     return _RESULTS.get(plan.verdict, "unmet")
 
 
-def _place(plan: PlanHistory, cohort: OverlappingCohort) -> _Placed | None:
-    look, source = plan.evaluations[0] if plan.evaluations else None, cohort.source
+def _place(plan: PlanHistory, cohort: OverlappingCohort) -> list[_Placed]:
+    source = cohort.source
     if isinstance(source, EvaluationRow):
-        return _Placed(plan, cohort, source) if source.plan == plan.id else None
+        return [_Placed(plan, cohort, source)] if source.plan == plan.id else []
     if plan.current.dataset != source.dataset:
-        return None
-    return _Placed(plan, cohort, look if cohort.dataset.in_force(source) else None)
+        return []
+    looks = plan.looks if cohort.dataset.in_force(source) else []
+    return [_Placed(plan, cohort, look) for look in looks] or [_Placed(plan, cohort, None)]

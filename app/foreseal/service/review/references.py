@@ -36,7 +36,15 @@ class PlanReferences:
         """The documents alone, which is all that the engine sees."""
         comparator = self.comparator and self.comparator.document
         dataset = self.dataset.row.document
-        return Study(plan=self.plan, model=self.model.document, dataset=dataset, comparator_model=comparator)
+        own, other = (row and row.frozen.lineage for row in (self.model, self.comparator))
+        return Study(
+            plan=self.plan,
+            model=self.model.document,
+            dataset=dataset,
+            comparator_model=comparator,
+            recalibration=own and own.overall,
+            comparator_recalibration=other and other.overall,
+        )
 
     def memory(self) -> AbstractContextManager[None]:
         """A share of this process's memory, large enough to review the plan."""

@@ -24,13 +24,17 @@ from foreseal.schema.base import digest
 from foreseal.schema.faults import in_analysis
 from foreseal.schema.predictors import Onnx
 from foreseal.schema.study import Study
-from foreseal.service.cohorts import cohort_records, development_records, load_development
+from foreseal.service.cohorts import cohort_records, load_development
 from foreseal.service.deployment import Deployment
 from foreseal.service.reading import read_predictions
+from foreseal.service.review.development_data import (
+    lists_of_other_registrations,
+    overlap_with_list,
+    recalibration_cohorts,
+)
 from foreseal.service.review.overlapping_cohorts import OverlappingCohorts
 from foreseal.service.review.references import PlanReferences
 from foreseal.store.histories import ModelHistory
-from foreseal.store.tables import ModelRow
 from foreseal.tables import Table
 
 _KEPT_ROWS = 2_000_000
@@ -63,25 +67,18 @@ class ScoredCohort:
     @cached_property
     def development(self) -> Overlap | None:
         model, draft = self.references.model, self.references.draft
-        if draft and draft.development:
-            return self._overlap(model, draft.development.open("the development list"))
-        return self._overlap(model, load_development(self.deployment, model))
+        table = draft.development.open("the development list") if draft and draft.development else self._listed
+        return overlap_with_list(self.deployment, self.records, self.study.dataset, model, table)
+
+    @cached_property
+    def _listed(self) -> Table | None:
+        return load_development(self.deployment, self.references.model)
 
     @cached_property
     def other_lists(self) -> list[OtherList]:
-        """The lists of the model's other registrations. One that was erased is left out if its bytes are here too."""
-        listed = [each for each in self._registrations if each.row.development_file]
-        at_hand = {each.list_sha256 for each in listed if not each.list_erased}
         return [
-            OtherList(
-                each.row.id,
-                None if each.list_erased else self._overlap(each.row, load_development(self.deployment, each.row)),
-                dropped=each.withdrawn or each.list_erased,
-            )
-            for each in listed
-            if each.row.id != self.references.model.id
-            and not (each.list_erased and each.list_sha256 in at_hand)
-            and each.row.document.development != self.study.model.development
+            *lists_of_other_registrations(self.deployment, self.references, self._registrations, self.records),
+            *recalibration_cohorts(self.deployment, self.references.model, self.records),
         ]
 
     @cached_property
@@ -89,11 +86,10 @@ class ScoredCohort:
         """The latest log entry that decides the plan's rows: a file of the dataset, or a list that leaves some out."""
         entries = [self.references.dataset.attachments[-1].entry]
         if any("development" in each.plan.design.exclude for each in (self.study, *self.study.further.values())):
-            registered = {each.row.id: each.row.entry for each in self._registrations}
             left_out = self.development.patients if self.development else np.zeros(self.table.height, bool)
             for other in self.other_lists:
                 if other.overlap and (other.overlap.patients & ~left_out).any():
-                    entries.append(registered[other.model])
+                    entries.append(other.entry)
                     left_out = left_out | other.overlap.patients
         return max(entries)
 
@@ -117,7 +113,7 @@ class ScoredCohort:
 
     def described(self, blind_set: BlindAnalysisSet) -> BlindAnalysisSet:
         """With what the table of characteristics needs, which only an unblinding does."""
-        return with_traits(self.study, blind_set, self.table, load_development(self.deployment, self.references.model))
+        return with_traits(self.study, blind_set, self.table, self._listed)
 
     @cached_property
     def _whole(self) -> BlindAnalysisSet:
@@ -139,15 +135,12 @@ class ScoredCohort:
         removed: dict[str, Mask] = {}
         if "development" in study.plan.design.exclude:
             overlaps = filter(None, [self.development, *(other.overlap for other in self.other_lists)])
-            removed["development"] = np.logical_or.reduce([overlap.patients for overlap in overlaps])
+            removed["development"] = np.logical_or.reduce(
+                [np.zeros(self.table.height, bool), *(overlap.patients for overlap in overlaps)]
+            )
         if exposed is not None and "exposed" in study.plan.design.exclude:
             removed["exposed"] = exposed
         return select(study, self.table, scored, self.overlapping.own.outcome_index, removed, self.deployment.limits)
-
-    def _overlap(self, model: ModelRow, table: Table | None) -> Overlap | None:
-        if table is None or (listed := model.document.development) is None:
-            return None
-        return Overlap(self.records, development_records(self.deployment, table, listed, self.study.dataset))
 
 
 class _Recent:
@@ -157,7 +150,7 @@ class _Recent:
         self._kept: TTLCache[Hashable, ScoredCohort] = TTLCache(_KEPT_ROWS, _KEPT_SECONDS, getsizeof=_weight)
 
     def open(self, references: PlanReferences) -> ScoredCohort:
-        registrations = self._deployment.exposure.registrations(references.model.key)
+        registrations = self._deployment.exposure.registrations(references.model.family)
         lists = tuple((each.row.id, each.withdrawn, each.list_erased) for each in registrations)
         dataset = references.dataset
         key = digest(references.plan), dataset.attachments[-1].entry, len(dataset.corrections), lists

@@ -75,12 +75,12 @@ class ExposureQueries:
     def restores(self) -> Sequence[Restore]:
         return self.database.all(sa.select(Restore))
 
-    def registrations(self, key: str) -> list[ModelHistory]:
-        """Every registration of one model, under any name."""
-        return model_histories(self.database, model_index(self.database).having([key]))
+    def registrations(self, family: str) -> list[ModelHistory]:
+        """Every registration of one model and its recalibrations, under any name."""
+        return model_histories(self.database, model_index(self.database).having([family]))
 
-    def evaluations_of(self, keys: Collection[str]) -> list[EvaluationHistory]:
-        models = sa.select(ModelRow.id).where(model_index(self.database).having(keys))
+    def evaluations_of(self, families: Collection[str]) -> list[EvaluationHistory]:
+        models = sa.select(ModelRow.id).where(model_index(self.database).having(families))
         return evaluation_histories(self.database, EvaluationRow.model.in_(models))
 
     def envelopes(self, evaluations: Collection[str]) -> dict[str, str]:
@@ -88,7 +88,7 @@ class ExposureQueries:
         return dict(self.database.rows(query))
 
     def cohorts_attached(self, entries: range) -> list[tuple[Attachment, Dataset]]:
-        query = sa.select(Attachment, DatasetRow.document).join(DatasetRow).where(Attachment.part == "cohort")
+        query = sa.select(Attachment, DatasetRow.document).join(DatasetRow).where(Attachment.table_blob.is_not(None))
         rows = self.database.rows(query.where(Attachment.entry >= entries.start, Attachment.entry < entries.stop))
         return [(cohort, dataset) for cohort, dataset in rows]
 
@@ -104,7 +104,7 @@ class ExposureQueries:
         """Whether any file was attached, or anything erased, from that entry on."""
         return self._any(sa.select(table.entry).where(table.entry >= entry) for table in (Attachment, Erasure))
 
-    def changed_since(self, entry: int, datasets: Collection[str], model_key: str) -> bool:
+    def changed_since(self, entry: int, datasets: Collection[str], family: str) -> bool:
         """Whether anything that the review of a plan reads was logged from that entry on."""
         about_datasets = (Attachment, CorrectionRow, PlanVersion, Withdrawal, EvaluationRow)
         return self._any(
@@ -114,9 +114,7 @@ class ExposureQueries:
                     for each in about_datasets
                 ),
                 *(sa.select(each.entry).where(each.entry >= entry) for each in (Erasure, ModelWithdrawal)),
-                sa.select(ModelRow.entry).where(
-                    ModelRow.entry >= entry, model_index(self.database).having([model_key])
-                ),
+                sa.select(ModelRow.entry).where(ModelRow.entry >= entry, model_index(self.database).having([family])),
             ]
         )
 

@@ -1,4 +1,4 @@
-"""Which identities are one model. Coefficients that are written in two ways have two identities, and one key."""
+"""Which identities are one family: one model, however its coefficients are written, and all its recalibrations."""
 
 import threading
 from collections import defaultdict
@@ -7,7 +7,7 @@ from functools import cache
 
 import sqlalchemy as sa
 
-from foreseal.schema.model_keys import model_key
+from foreseal.schema.model_keys import family_key
 from foreseal.store.database import Database
 from foreseal.store.tables import ModelRow
 
@@ -22,9 +22,9 @@ class _ModelIndex:
         self._seen = -1
 
     def having(self, keys: Collection[str]) -> sa.ColumnElement[bool]:
-        """The condition that a model has one of these keys."""
+        """The condition that a model is of one of these families."""
         query = sa.select(ModelRow.entry, ModelRow.identity, ModelRow.frozen).where(ModelRow.entry > self._seen)
-        arrived = [(entry, identity, model_key(frozen)) for entry, identity, frozen in self._database.rows(query)]
+        arrived = [(entry, identity, family_key(frozen)) for entry, identity, frozen in self._database.rows(query)]
         with self._lock:
             for _, identity, key in arrived:
                 self._identities[key].add(identity)

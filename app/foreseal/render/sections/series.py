@@ -1,0 +1,35 @@
+"""The looks of a staged study, or the attempts at a holdout."""
+
+from foreseal.render.outline import Block, Cell, Column, Paragraph, Table
+from foreseal.render.reading import Reading
+from foreseal.wording import in_words, moment, percent
+
+
+def looks(reading: Reading) -> list[Block]:
+    report = reading.report
+    series = report.stages or report.attempts
+    if not series:
+        return []
+    how = (
+        "Patients were added as they came. Each look spent a part of the error rate, and the earlier ones told only "
+        "that the study would go on."
+        if report.stages
+        else "Each attempt at this holdout had an equal part of the error rate, and the earlier ones were told only "
+        "that they had not passed."
+    )
+    columns = [
+        Column("Evaluation", 32),
+        Column("Patients", 30, numeric=True) if report.stages else Column("Model", 30),
+        Column("Confidence", 20, numeric=True),
+        Column("Verdict", 18),
+    ]
+    rows = [
+        [
+            Cell(each.evaluation, moment(each.unblinded_at)),
+            Cell(each.model if each.patients is None else f"{each.patients:,}"),
+            Cell(percent(each.confidence)),
+            Cell(in_words(each.verdict or "no result")),
+        ]
+        for each in series
+    ]
+    return [Paragraph(how), Table(columns, rows)]

@@ -1,0 +1,58 @@
+"""Whether a stage or an attempt is told in full. A report that is withheld is never stored, logged or signed."""
+
+from foreseal.approval import awaits_evidence
+from foreseal.approval.spending import confidence_used
+from foreseal.schema.base import digest
+from foreseal.schema.model_records import SignedVerdict
+from foreseal.schema.report import Report, SeriesLook, Statement, WithheldLook
+from foreseal.service.deployment import Deployment
+from foreseal.store.histories import EvaluationHistory, PlanHistory
+from foreseal.store.tables import EvaluationRow
+
+
+def to_be_told(report: Report, evaluation: EvaluationRow) -> Report | WithheldLook:
+    look = report.look
+    if evaluation.corrects or not look.may_be_withheld or _ends_its_series(report):
+        return report
+    return WithheldLook(
+        **{name: getattr(report, name) for name in Statement.model_fields},
+        verdict="continue" if look.stage else "not_passed",
+        confidence=confidence_used(report.plan.analysis.confidence, look),
+        dataset=report.data.id,
+        data_digest=digest(report.data),
+    )
+
+
+def _ends_its_series(report: Report) -> bool:
+    if report.look.attempt:
+        return report.verdict == "met" or bool(report.overrides)
+    if report.verdict == "met":
+        return not awaits_evidence(report)  # to stop then would leave a good model with no approval and no way on
+    return report.verdict == "not_independent" or report.criteria_verdict != "inconclusive"
+
+
+def series_of(deployment: Deployment, evaluation: EvaluationHistory, verdict: SignedVerdict) -> list[SeriesLook]:
+    """The looks of a staged study or the attempts at a holdout, up to this one, whose verdict is given."""
+    row, own = evaluation.row, evaluation.plan
+    plans = deployment.exposure.plans_on([row.dataset]) if row.circumstances.look.attempt else [own]
+    earlier = [(plan, look) for plan in plans for look in plan.looks if look.entry < own.looks[-1].entry]
+    return [
+        *(
+            _described(plan, look, "continue" if look.circumstances.look.stage else plan.verdict)
+            for plan, look in sorted(earlier, key=lambda pair: pair[1].entry)
+        ),
+        _described(own, row, verdict),
+    ]
+
+
+def _described(plan: PlanHistory, row: EvaluationRow, verdict: SignedVerdict | None) -> SeriesLook:
+    look = row.circumstances.look
+    return SeriesLook(
+        evaluation=row.id,
+        plan=row.plan,
+        model=row.model,
+        patients=look.stage and look.stage.patients[-1],
+        confidence=confidence_used(plan.current.document.analysis.confidence, look),
+        verdict=verdict,
+        unblinded_at=row.time,
+    )

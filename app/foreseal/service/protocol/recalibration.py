@@ -1,0 +1,80 @@
+"""Making a new model by moving a model's risks along the calibration line that one of its reports fitted."""
+
+from foreseal.schema.access import Caller
+from foreseal.schema.base import digest
+from foreseal.schema.errors import Conflict, Invalid
+from foreseal.schema.models import Lineage, RecalibrationRequest
+from foreseal.schema.predictors import Recalibrated, Recalibration
+from foreseal.schema.registration import RegisteredModel
+from foreseal.schema.report import Report
+from foreseal.service.deployment import Deployment
+from foreseal.service.protocol.evaluations import get_full_report
+from foreseal.service.protocol.models import get_model
+from foreseal.store.ids import new_id
+from foreseal.store.tables import ModelRow
+
+
+def recalibrate(
+    deployment: Deployment, caller: Caller, id: str, request: RecalibrationRequest
+) -> tuple[RegisteredModel, bool]:
+    """The model, and whether it is new."""
+    facts = deployment.facts(caller)
+    evaluation = facts.evaluations.get(id)
+    caller.require_own("analyst", evaluation.plan.current.owner)
+    report = get_full_report(deployment, caller, id)
+    if evaluation.verdict in ("retracted", "superseded"):
+        raise Conflict(f"The report is {evaluation.verdict}, so no model can be fitted to it.")
+    row = _child(facts.models.get(evaluation.row.model).row, report, request)
+    with deployment.log.writing(caller) as writing:
+        facts.files.refuse_erased(evaluation.row.model)
+        if holder := facts.models.named(row.name, row.version):
+            if holder.row.digest != row.digest:
+                raise Conflict(f"Version '{row.version}' of '{row.name}' is {holder.row.id}. Give a new version.")
+            return get_model(deployment, caller, holder.row.id), False
+        writing.record(row, "model_registered", row.id, row.digest, parent=evaluation.row.model, evaluation=id)
+    return get_model(deployment, caller, row.id), True
+
+
+def _child(parent: ModelRow, report: Report, request: RecalibrationRequest) -> ModelRow:
+    """It has no artifact, so that its approval can never pass for that of the original's file."""
+    line, earlier = _fitted_line(report, request), parent.frozen.lineage
+    before = earlier.overall if earlier else Recalibration(intercept=0.0, slope=1.0)
+    lineage = Lineage(
+        evaluation=report.evaluation,
+        datasets=[*(earlier.datasets if earlier else []), report.data.id],
+        original=parent.frozen.original,
+        original_sha256=earlier.original_sha256 if earlier else parent.frozen.artifact_sha256,
+        overall=Recalibration(
+            intercept=line.intercept + line.slope * before.intercept, slope=line.slope * before.slope
+        ),
+    )
+    predictor = Recalibrated(kind="recalibrated", model=parent.id, **dict(line))
+    named = {"name": request.name, "version": request.version}
+    frozen = parent.frozen.model_copy(
+        update=named | {"predictor": predictor, "artifact_sha256": None, "lineage": lineage}
+    )
+    return ModelRow(
+        id=new_id("model"),
+        name=request.name,
+        version=request.version,
+        document=parent.document.model_copy(update=named),
+        frozen=frozen,
+        digest=digest(frozen),
+        identity=digest(predictor),
+        development_file=parent.development_file,
+        development_blob=parent.development_blob,
+    )
+
+
+def _fitted_line(report: Report, request: RecalibrationRequest) -> Recalibration:
+    fitted = {each.metric: each.estimate for each in report.results if each.subgroup is None}
+    logistic = request.method == "logistic"
+    intercept = fitted.get("recalibration_intercept" if logistic else "calibration_intercept")
+    slope = fitted.get("calibration_slope") if logistic else 1.0
+    if "calibration_intercept" not in fitted or report.data.outcome.kind == "continuous":
+        raise Invalid("Only risks can be recalibrated, and this report does not judge the calibration of any.")
+    if intercept is None or slope is None:
+        raise Invalid(f"method: the report has no fitted line for '{request.method}'.")
+    if slope <= 0:
+        raise Invalid("method: the calibration slope is not above 0, so the line would turn the model's ranking round.")
+    return Recalibration(intercept=intercept, slope=slope)

@@ -1,0 +1,54 @@
+"""Loading all the patients who helped to make a model, to compare them with a cohort."""
+
+from collections.abc import Iterator, Sequence
+
+from foreseal.integrity.linkage.development import Overlap
+from foreseal.integrity.linkage.records import Records
+from foreseal.integrity.other_lists import OtherList
+from foreseal.schema.datasets import Dataset
+from foreseal.service.cohorts import cohort_records, development_records, load_cohort, load_development
+from foreseal.service.deployment import Deployment
+from foreseal.service.review.references import PlanReferences
+from foreseal.store.histories import ModelHistory
+from foreseal.store.tables import ModelRow
+from foreseal.tables import Table
+
+
+def overlap_with_list(
+    deployment: Deployment, cohort: Records, dataset: Dataset, model: ModelRow, table: Table | None
+) -> Overlap | None:
+    if table is None or (listed := model.document.development) is None:
+        return None
+    return Overlap(cohort, development_records(deployment, table, listed, dataset))
+
+
+def lists_of_other_registrations(
+    deployment: Deployment, references: PlanReferences, registrations: Sequence[ModelHistory], cohort: Records
+) -> Iterator[OtherList]:
+    """One that was erased is left out if its bytes are here too."""
+    listed = [each for each in registrations if each.row.development_file and not each.row.frozen.lineage]
+    at_hand = {each.list_sha256 for each in listed if not each.list_erased}
+    for each in listed:
+        row, dropped = each.row, each.withdrawn or each.list_erased
+        if row.document.development == references.study.model.development:
+            continue
+        if each.list_erased and each.list_sha256 in at_hand:
+            continue
+        table = None if each.list_erased else load_development(deployment, row)
+        yield OtherList(
+            f"{'dropped ' if dropped else ''}list of {row.id}, which is the same model",
+            row.entry,
+            overlap_with_list(deployment, cohort, references.study.dataset, row, table),
+            "overrides" if dropped else "fails",
+        )
+
+
+def recalibration_cohorts(deployment: Deployment, model: ModelRow, cohort: Records) -> Iterator[OtherList]:
+    """An erased one is only noted, since `prior_exposure` still knows its patients by their ids."""
+    for dataset in deployment.exposure.datasets(model.frozen.lineage.datasets) if model.frozen.lineage else []:
+        described = f"cohort of {dataset.row.id}, on which the model was recalibrated"
+        if dataset.state == "erased" or dataset.cohort is None:
+            yield OtherList(described, model.entry, None, "noted")
+        else:
+            fitted_on = cohort_records(deployment, load_cohort(deployment, dataset.cohort), dataset.row.document)
+            yield OtherList(described, model.entry, Overlap(cohort, fitted_on), "fails")
