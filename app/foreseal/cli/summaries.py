@@ -72,8 +72,15 @@ def _print_assurance(console: Console, preview: Preview) -> None:
         console.print(plain(f"No assurance: {preview.assurance_reason}"))
         return
     rows = [[criterion.id, _chance(criterion.chance, criterion.reason)] for criterion in assurance.criteria]
-    rows.append(["all together", _chance(assurance.all_met, None)])
+    rows.append(["all together", _chance(assurance.all_met)])
     print_table(console, ["Criterion", "Chance of being met, if the model is calibrated"], rows)
+    if assurance.stages:
+        console.print()
+        looks = (
+            [each.look, f"{each.patients:,}", percent(each.confidence), *map(_chance, (each.met, each.not_met))]
+            for each in assurance.stages
+        )
+        print_table(console, ["Look", "Patients", "Confidence", "Stops, met", "Stops, not met"], looks)
     events = assurance.expected_events
     expected = "" if events is None else f"The model expects about {events:,.0f} events. "
     console.print(plain(f"{expected}{assurance.assumptions}"))
@@ -155,7 +162,7 @@ def _sample(verified: VerifiedReport) -> str:
     )
 
 
-def _chance(chance: float | None, reason: str | None) -> str:
+def _chance(chance: float | None, reason: str | None = None) -> str:
     """No simulation shows that something is certain."""
     if chance is None:
         return reason or "unknown"

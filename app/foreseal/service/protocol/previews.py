@@ -67,10 +67,11 @@ def preview_plan(deployment: Deployment, caller: Caller, request: PreviewRequest
     sample, warnings = None, []
     if review:
         rows = blind_rows(study, review.blind_set)
-        assurance, sample = assure(study, rows, request.anticipated), blind_sample(review.blind_set, rows)
+        further = {id: blind_rows(each, review.blind_set.further[id]) for id, each in study.further.items()}
+        assurance, sample = assure(study, rows, request.anticipated, further), blind_sample(review.blind_set, rows)
         warnings = size_warnings(study, rows)
-        for id, further in study.further.items():
-            warnings += size_warnings(further, blind_rows(further, review.blind_set.further[id]))
+        for id, each in study.further.items():
+            warnings += size_warnings(each, further[id])
     return Preview(
         integrity=list(found.dossier.checks),
         shortfalls=judge(found.dossier, request.standard).shortfalls,
