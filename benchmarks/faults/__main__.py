@@ -10,6 +10,7 @@ import signal
 import sys
 import tempfile
 import time
+import traceback
 from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
@@ -74,9 +75,12 @@ def run(options, stack):
     os.environ.update(variables(*services))
     for number in range(options.rounds):
         (folder := logs / f"round-{number + 1}").mkdir(parents=True)
-        happened, found, seconds = play_round(
-            options, len(range(number, options.kills, options.rounds)), folder, services
-        )
+        kills = len(range(number, options.kills, options.rounds))
+        try:
+            happened, found, seconds = play_round(options, kills, folder, services)
+        except Exception:
+            traceback.print_exc()
+            happened, found, seconds = {}, {"rounds that broke off": 1}, []
         tally.update(happened)
         broken.update(found)
         takeovers += seconds

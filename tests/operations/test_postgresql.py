@@ -13,7 +13,7 @@ from tests.operations.site import approved_report
 from tests.support.backends import as_environment, as_superuser, needs_cluster
 from tests.support.driver import refused
 from tests.support.server import ForkedServer
-from tests.support.services import PgBouncer, free_port, frozen, program
+from tests.support.services import PgBouncer, eventually, free_port, frozen, program
 
 pytestmark = [needs_cluster, pytest.mark.parametrize("site", ["cluster"], indirect=True)]
 
@@ -44,6 +44,17 @@ def test_a_database_that_takes_no_writes_is_not_ready(site):
         assert admin.get("/v1/models")["items"] == []
         with refused(503):
             admin.send("GET", "/readyz")
+
+
+def test_a_writer_on_a_new_connection_does_not_deadlock_with_an_erasure(site):
+    waiting = sa.text("SELECT true FROM pg_locks WHERE locktype = 'advisory' AND NOT granted")
+    with site.open() as erasing, site.open() as writing, ThreadPoolExecutor(1) as pool:
+        writing.database.engine.dispose()
+        with erasing.database.locked() as session:
+            write = pool.submit(writing.database.require_writable)
+            eventually(lambda: session.scalar(waiting))
+            session.execute(postgresql.REWRITE_KEYS)
+        write.result()
 
 
 def test_a_frozen_server_holds_no_caller_for_ever(site, monkeypatch):

@@ -125,8 +125,11 @@ class Database:
         return self._session(self._reader)
 
     @contextmanager
-    def _session(self, engine: sa.Engine) -> Iterator[Transaction]:
+    def _session(self, engine: sa.Engine, lock: Sequence[sa.TextClause] = ()) -> Iterator[Transaction]:
         with reported(), Transaction(engine) as session, session.begin():
+            # The lock comes first. Vetting holds on to a table that the lock's holder may be waiting to rewrite.
+            for statement in lock:
+                session.execute(statement)
             if self.vet and "vetted" not in (about := session.connection().info):
                 self.vet(session)
                 about["vetted"] = True
@@ -137,9 +140,7 @@ class Database:
         if not self._turn.acquire(timeout=LOCK_SECONDS):
             raise Unavailable(_UNAVAILABLE)
         try:
-            with self.session() as session:
-                for statement in _SQLITE_LOCK if self.file else postgresql.TAKE_LOCK:
-                    session.execute(statement)
+            with self._session(self.engine, _SQLITE_LOCK if self.file else postgresql.TAKE_LOCK) as session:
                 yield session
         finally:
             self._turn.release()

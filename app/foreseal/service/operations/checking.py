@@ -1,7 +1,6 @@
 """`foreseal check`: everything that is stored, compared with what the signed log says. Servers may keep running."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 from foreseal.schema.access import OPERATOR
 from foreseal.schema.errors import Damaged, Erased, NeedsNewer, NotFound, Unavailable
@@ -24,10 +23,11 @@ def alterations(deployment: Deployment) -> Iterator[str]:
 
 def remnants(deployment: Deployment) -> Iterator[str]:
     """Finishes any erasure that it can, and names where erased data, or a key to it, may still lie."""
-    with suppress(Unavailable):
+    try:
         deployment.blobs.finish_erasures()
-    for blob in deployment.blobs.unfinished_erasures():
-        yield f"The erasure of {blob} is not complete: it could not be deleted, or its key not purged."
+    except Unavailable:  # otherwise, one that is unfinished by now has only just been begun by a server
+        for blob in deployment.blobs.unfinished_erasures():
+            yield f"The erasure of {blob} is not complete: it could not be deleted, or its key not purged."
     for folder in sorted(deployment.settings.data_dir.glob("replaced-*")):
         yield f"{folder} holds a database that an earlier release set aside, with the keys of erased data. Delete it."
 
