@@ -1,6 +1,6 @@
-"""PostgreSQL and SeaweedFS, each on loopback, with its own folder, ports and credentials.
+"""PostgreSQL, PgBouncer and SeaweedFS, each on loopback, with its own folder, ports and credentials.
 
-`python -m tests.support.services` starts both, prints the variables that name them, and runs until its input closes.
+`python -m tests.support.services` starts all, prints the variables that name them, and runs until its input closes.
 """
 
 import json
@@ -120,6 +120,12 @@ class PostgreSQL(Service):
     def url(self):
         return f"postgresql://postgres:{self.secret}@127.0.0.1:{self.port}/postgres"
 
+    def create(self, name):
+        """The URL of a new, empty database."""
+        with psycopg.connect(self.url, autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{self.url.rpartition('/')[0]}/{name}"
+
     def prepare(self):
         password = self.folder / "password"
         password.write_text(self.secret)
@@ -218,6 +224,7 @@ def variables(database, storage):
 
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    with PostgreSQL() as database, SeaweedFS() as storage:
-        print(*(f"{name}={value}" for name, value in variables(database, storage).items()), flush=True)
+    with PostgreSQL() as database, SeaweedFS() as storage, PgBouncer(database.create("pooled")) as pooler:
+        named = variables(database, storage) | {"TEST_POOLER_URL": pooler.url}
+        print(*(f"{name}={value}" for name, value in named.items()), flush=True)
         sys.stdin.read()
