@@ -13,7 +13,7 @@ from foreseal.isolation import memory
 from foreseal.isolation.pool import Pool
 from foreseal.isolation.runner import Budget, CrashedError, OutOfMemoryError, OutOfTimeError
 from foreseal.schema.errors import BadData, Misconfigured, Unavailable
-from foreseal.settings import MIB
+from foreseal.settings import GIB, MIB
 from tests.support.services import eventually
 
 FUNCTIONS = "tests.isolation.functions"
@@ -49,9 +49,10 @@ def test_parts_pass_both_ways_unchanged(pool, parts):
     assert call(pool, "echo", *parts) == parts
 
 
-def test_a_child_is_kept_after_a_small_call_and_replaced_after_a_large_one(pool):
+def test_a_child_is_kept_after_a_small_call_and_replaced_after_a_large_one(pool, monkeypatch):
+    monkeypatch.setattr("foreseal.isolation.pool.memory_limit", lambda: 2 * GIB)
     first = pid(pool)
-    assert pid(pool, bytes(100 * MIB)) == first
+    assert pid(pool, bytes(220 * MIB)) == first
     assert pid(pool) != first and has_ended(first)
 
 

@@ -20,7 +20,7 @@ def stored(deployment, blob):
     return b"".join(deployment.objects.read(object_name(blob)))
 
 
-@pytest.mark.parametrize("size", [0, 1, CHUNK, 3 * CHUNK + 1])
+@pytest.mark.parametrize("size", [0, 1, CHUNK, 40 * CHUNK + 1])
 def test_a_blob_comes_back_whole(deployment, size):
     content = random.Random(size).randbytes(size)
     assert deployment.blobs.read(kept(deployment, content)) == content

@@ -3,6 +3,7 @@
 import gc
 import logging
 import socket
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from math import ceil
@@ -15,6 +16,9 @@ from foreseal.service.deployment import Deployment
 from foreseal.service.reading import readers
 
 logger = logging.getLogger(__name__)
+
+_SWITCH_SECONDS = 0.001
+"""A read gives up the interpreter at each call to the database, and by default waits 5 ms each time to get it back."""
 
 
 class _Server(uvicorn.Server):
@@ -58,4 +62,5 @@ def serve(deployment: Deployment, host: str, port: int) -> None:
         timeout_graceful_shutdown=ceil(deployment.settings.shutdown_seconds),
     )
     gc.freeze()  # or each full collection would walk all that the libraries loaded, and stall every request
+    sys.setswitchinterval(_SWITCH_SECONDS)
     _Server(config, deployment).run()

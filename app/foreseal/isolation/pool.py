@@ -5,14 +5,19 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 
+from foreseal.isolation.memory import memory_limit
 from foreseal.isolation.runner import Budget, Child, CrashedError
 from foreseal.schema.errors import ForesealError, Unavailable
 from foreseal.settings import GIB, MIB
 
 # By default glibc gives each large array back to the kernel, which must then clear its pages for the next one.
 _KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(GIB)}
-_REUSED_UP_TO = 96 * MIB
-"""A child is replaced after a larger input or output, since allocators keep much of what they once took."""
+_IDLE_SHARE, _IDLE_BYTES = 0.05, 200 * MIB
+
+
+def idle_memory() -> int:
+    """A child that holds more after a call is replaced. Allocators keep much of what they once took."""
+    return max(int(memory_limit() * _IDLE_SHARE), _IDLE_BYTES)
 
 
 class Pool:
@@ -30,19 +35,19 @@ class Pool:
 
     def call(self, function: str, parts: list[bytes], budget: Budget) -> list[bytes]:
         """As `Child.call`. A call that is cut off by `close` raises `Unavailable`, since its input was not at fault."""
-        child, reusable, small_input = self._take(), False, _is_small(parts)
+        child, reusable = self._take(), False
         try:
             reply = child.call(function, parts, budget)
-            reusable = small_input and _is_small(reply)
+            reusable = True
             return reply
         except ForesealError:
-            reusable = small_input
+            reusable = True
             raise
         except CrashedError:
             self._require_open()
             raise
         finally:
-            self._give_back(child, reusable and child.alive)
+            self._give_back(child, reusable and child.alive and child.resident_bytes <= idle_memory())
 
     def close(self) -> None:
         """Ends every child, including those in the middle of a call."""
@@ -79,7 +84,3 @@ class Pool:
     def _require_open(self) -> None:
         if self._closed:
             raise Unavailable("This process is stopping.")
-
-
-def _is_small(parts: list[bytes]) -> bool:
-    return sum(map(len, parts)) <= _REUSED_UP_TO

@@ -4,6 +4,7 @@ A child is given none of the server's secrets. It can write no byte to a file an
 is thrown away, and so is the message of any unforeseen error, because libraries quote patients' values in both.
 """
 
+import fcntl
 import json
 import logging
 import os
@@ -36,6 +37,7 @@ _DEFAULT_ENVIRONMENT = {
 }
 _INHERITED = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS")
 _CHECK_SECONDS = 0.05
+_PIPE_BYTES = 1 << 20
 
 
 class OutOfTimeError(Exception):
@@ -94,10 +96,17 @@ class Child:
         assert self._process.stdin and self._process.stdout
         self._requests, self._replies = self._process.stdin, self._process.stdout
         self._started = False
+        with suppress(AttributeError, OSError):  # Only Linux can, and only within a quota. It spares context switches.
+            for pipe in (self._requests, self._replies):
+                fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
     @property
     def alive(self) -> bool:
         return self._process.poll() is None
+
+    @property
+    def resident_bytes(self) -> int:
+        return resident_bytes(self._process.pid)
 
     def call(self, function: str, parts: list[bytes], budget: Budget) -> list[bytes]:
         """Returns what `function`, named as `module:name`, returns for `parts`. The list is emptied as it is sent.

@@ -10,7 +10,7 @@ from functools import cache
 
 from pydantic import BaseModel
 
-from foreseal.isolation.pool import Pool
+from foreseal.isolation.pool import Pool, idle_memory
 from foreseal.isolation.ration import RATION, working_memory
 from foreseal.isolation.runner import Budget, CrashedError, OutOfMemoryError, OutOfTimeError
 from foreseal.schema.datasets import Dataset
@@ -92,14 +92,15 @@ def _read(
         with RATION.reserved(memory + 2 * size):  # this process holds the file, and then the table
             parts = [order, *(each.model_dump_json().encode() for each in documents), *stored]
             parts.append(deployment.blobs.read(file.id))
-            return readers().call(f"{_CHILD}:{role}", parts, Budget(_SECONDS, memory))
+            allowed = min(memory + idle_memory(), everything)  # the child may hold that much from earlier files
+            return readers().call(f"{_CHILD}:{role}", parts, Budget(_SECONDS, allowed))
 
     usual = min(_LIBRARIES + _PER_BYTE * size, everything)
     try:
         try:
             return attempt(usual)
         except OutOfMemoryError:
-            if usual == everything:
+            if usual + idle_memory() >= everything:
                 raise
             return attempt(everything)
     except OutOfTimeError:

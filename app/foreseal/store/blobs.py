@@ -16,7 +16,6 @@ from cryptography.hazmat.primitives.keywrap import InvalidUnwrap
 from sqlalchemy.orm import Session
 
 from foreseal.schema.errors import Damaged, Erased, Unavailable
-from foreseal.settings import MIB
 from foreseal.store.database import Database
 from foreseal.store.ids import new_id
 from foreseal.store.keys import EPOCH, Keyring, Keys
@@ -24,11 +23,15 @@ from foreseal.store.objects import Objects
 from foreseal.store.tables import BlobKey, PendingDeletion
 
 HEADER = b"foreseal-blob/1\n"
-CHUNK = 4 * MIB
+CHUNK = 256 * 1024  # stays in the processor's cache, and the allocator reuses it
 
 
 def object_name(blob: str) -> str:
     return f"blobs/{blob}"
+
+
+def _in_chunks(content: memoryview) -> Iterator[memoryview]:
+    return (content[at : at + CHUNK] for at in range(0, len(content), CHUNK))
 
 
 def _encrypted(blob: str, key: bytes, chunks: Iterable[bytes | memoryview]) -> Iterator[bytes]:
@@ -43,7 +46,8 @@ def _decrypted(blob: str, key: bytes, stored: Iterator[memoryview]) -> Iterator[
     first = next(stored, memoryview(b""))
     if first[: len(HEADER)] != HEADER:
         raise _damaged(blob)
-    yield from map(decryptor.update, chain([first[len(HEADER) :]], stored))
+    for piece in chain([first[len(HEADER) :]], stored):
+        yield from map(decryptor.update, _in_chunks(piece))
     yield decryptor.finalize()
 
 
@@ -67,8 +71,7 @@ class Staging:
         return blob
 
     def put(self, content: bytes, scope: str) -> str:
-        view = memoryview(content)
-        return self.stream(new_id("blob"), (view[at : at + CHUNK] for at in range(0, len(view), CHUNK)), scope)
+        return self.stream(new_id("blob"), _in_chunks(memoryview(content)), scope)
 
     def keep(self, session: Session) -> None:
         """From here on the blobs stay, whatever happens: a commit that reports failure may have been stored."""

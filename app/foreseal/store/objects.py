@@ -116,12 +116,11 @@ class Objects:
     def read(self, name: str) -> Iterator[memoryview]:
         with _reported():
             try:
-                # A plain get() streams a local file in pieces of 8 KiB, which is four times slower.
-                reader = obstore.open_reader(self._store, name, buffer_size=_READ_BYTES)
+                size = self._store.head(name)["size"]
+                for start in range(0, size, _READ_BYTES):  # A plain get() streams a local file in pieces of 8 KiB.
+                    yield memoryview(self._store.get_range(name, start=start, end=min(start + _READ_BYTES, size)))
             except _ABSENT:
                 raise Damaged(f"Storage has no {name}.") from None
-            while chunk := memoryview(reader.read(_READ_BYTES)):
-                yield chunk
 
     def names(self, folder: str, after: str | None = None) -> list[str]:
         with _reported():

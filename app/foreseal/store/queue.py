@@ -27,9 +27,15 @@ class JobQueue:
         )
         self.wake: Callable[[], None] = lambda: None
         """Tells a worker in this process, if there is one, not to wait for its next poll."""
+        self.listeners: set[Callable[[str], None]] = set()
+        """A worker in this process calls each with the id of an evaluation that it has ended."""
+
+    def announce_end(self, evaluation: str) -> None:
+        for listener in self.listeners.copy():
+            listener(evaluation)
 
     def register(self, jobs_at_once: int) -> None:
-        self._client.register_queue(QUEUE, worker_concurrency=jobs_at_once, polling_interval_sec=0.1)
+        self._client.register_queue(QUEUE, worker_concurrency=jobs_at_once, polling_interval_sec=0.25)
 
     def enqueue(self, session: Session, evaluation: str, attempt: int) -> None:
         options = EnqueueOptions(

@@ -113,7 +113,8 @@ class _Worker:
         try:
             while not self._stopped.is_set():
                 try:
-                    return run_evaluation(self._deployment, evaluation, attempt, self._compute)
+                    run_evaluation(self._deployment, evaluation, attempt, self._compute)
+                    return self._deployment.queue.announce_end(evaluation)
                 except (Unavailable, Misconfigured) as error:
                     logger.warning("%s", error, extra={"evaluation": evaluation, "cause": cause_of(error)})
                 self._stopped.wait(_RETRY_SECONDS)
