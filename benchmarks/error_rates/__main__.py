@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 from benchmarks.error_rates.power import study_power
+from benchmarks.error_rates.series import study_attempts, study_stages
 from benchmarks.error_rates.settings import DESIGNS, PLAIN
 from benchmarks.error_rates.simulation import (
     LEAST_COVERAGE,
@@ -24,6 +25,7 @@ from benchmarks.error_rates.tables import TABLES
 
 MOST_PATIENTS, USUAL_HOLDS = 1.25, 0.035
 """At 1,000 patients, against the usual interval, wherever its own rate is within chance of 2.5%."""
+OWN_STUDY = {"power": study_power, "stages": study_stages, "attempts": study_attempts}
 PAGE = Path(__file__).parents[2] / "docs" / "error-rates.md"
 
 
@@ -38,11 +40,10 @@ def run(folder, design, redo):
     for setting in DESIGNS[design]:
         found, started = results[setting.name], time.process_time()
         if names := [name for name in metrics_of(setting) if name not in found or name in redo or "all" in redo]:
-            found |= (
-                study_power(setting, names)
-                if design == "power"
-                else study_setting(setting, names, design in PLAIN, design == "band")
-            )
+            if design in OWN_STUDY:
+                found |= OWN_STUDY[design](setting, names)
+            else:
+                found |= study_setting(setting, names, design in PLAIN, design == "band")
             (folder / f"{design}.json").write_text(json.dumps(results))
             worst = sorted(names, key=lambda name: -false_approvals(found[name]))[:3]
             rates = ", ".join(f"{name} {false_approvals(found[name]):.1%}" for name in worst)

@@ -94,6 +94,8 @@ class Sites(Binary):
     sites: int = 6
     sizes: float = 0.0
     """The log SD of the sites' sizes."""
+    variation: float = 1.0
+    """A factor on the sites' differences."""
     design: tuple = (("sites", "new"),)
     only: tuple[str, ...] = (
         "delta_net_benefit",
@@ -114,7 +116,7 @@ class Sites(Binary):
         columns, predictor, luck = self.people(random)
         share = random.lognormal(0, self.sizes, self.sites)
         site = random.choice(self.sites, self.patients, p=share / share.sum())[columns["patient"]]
-        mix, shift, slope = random.normal(size=(3, self.sites))[:, site] * [[0.3], [0.35], [0.15]]
+        mix, shift, slope = random.normal(size=(3, self.sites))[:, site] * [[0.3], [0.35], [0.15]] * self.variation
         x = self.centre + mix + self.spread * predictor
         return columns | {
             "prediction": expit(x),
@@ -190,3 +192,21 @@ class HiddenMisses(Binary):
         columns = super().draw(random)
         missed = columns["event"] & (random.random(self.patients) < 0.02)[columns["patient"]]
         return columns | {"prediction": np.where(missed, 1e-9, columns["prediction"])}
+
+
+@dataclass(frozen=True)
+class Recurring(Binary):
+    """The rules act alike on all of a patient's rows. Events are isolated, but for a few patients with nothing else."""
+
+    only: tuple[str, ...] = ("delta_net_benefit", "interventions_avoided")
+
+    def population(self):
+        return replace(self, patients=200_000)
+
+    def draw(self, random):
+        columns = {name: np.repeat(values, self.rows) for name, values in super().draw(random).items()}
+        prone = (random.random(self.patients) < 0.02)[columns["patient"]]
+        return columns | {"event": prone | (random.random(len(prone)) < columns["prediction"] / 4)}
+
+    def people(self, random):
+        return Binary.people(replace(self, rows=1), random)

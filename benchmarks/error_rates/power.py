@@ -1,11 +1,9 @@
 """How many patients our intervals need, against the usual influence-function interval, written apart from ours."""
 
-import zlib
-
 import numpy as np
 from scipy.stats import rankdata, t
 
-from benchmarks.error_rates.simulation import measures, truths
+from benchmarks.error_rates.simulation import measures, random_for, truths
 from foreseal.engine.spec import AnalysisSpec
 
 COHORTS = 2000
@@ -18,7 +16,7 @@ def study_power(setting, names):
     The patients that a method needs grow with the square of that bound's distance from the truth.
     """
     spec, truth = AnalysisSpec(setting.study()), truths(setting, names)
-    random = np.random.default_rng(zlib.crc32(setting.name.encode()))
+    random = random_for(setting)
     ours, usual = [], []
     for _ in range(COHORTS):
         columns = setting.draw(random)

@@ -6,6 +6,7 @@ from benchmarks.error_rates.biased_designs import (
     Missing,
     MissingValues,
     Points,
+    Recurring,
     RuleOut,
     Sites,
     Zeros,
@@ -15,8 +16,10 @@ from benchmarks.error_rates.populations import (
     Bump,
     CaseControl,
     Continuous,
+    Holdout,
     Survival,
     Trial,
+    TwoLevels,
     UnevenlyFollowed,
     Verified,
     Watched,
@@ -32,7 +35,9 @@ EQUAL = (("records", "equal"),)
 OLDER = {"older_model": True, "only": ("auroc_comparator", "delta_auroc", "brier_comparator", "delta_brier")}
 TOGETHER = {"older_model": True, "only": ("sensitivity", "delta_sensitivity", "delta_specificity", "delta_net_benefit")}
 SIDES = tuple(f"{name}_{side}" for name in ("sensitivity", "specificity", "ppv", "npv") for side in ("below", "above"))
+SKEWED = ("net_benefit", "delta_net_benefit", "interventions_avoided", "expected_cost", "brier", "ppv", "prevalence")
 FOR_POWER = {"only": ("delta_net_benefit", "auroc")}
+QUARTERS = (0.25, 0.5, 0.75, 1)
 
 PLAIN = ("binary", "repeated", "weighted", "case_control", "time_to_event", "continuous", "trial")
 """The designs that are compared with a bootstrap of the textbook estimates."""
@@ -64,6 +69,7 @@ DESIGNS = {
         Watched("200 patients, 10 rows for each of 20 with the event", 200, **SHARP),
         Watched("400 patients, 10 rows for each of 35 acted on", 400, centre=-3, closely="risk"),
         HiddenMisses("150 patients of 6 rows, 2% of the ill wholly missed", 150, rows=6, correlation=0.9, **SHARP),
+        Recurring("600 patients of 6 rows that change together, 2% with an event in each", 600, rows=6),
     ],
     "weighted": [
         Binary("80 events in 400, lognormal weights, against an older model", 400, weights="lognormal", **OLDER),
@@ -188,6 +194,7 @@ DESIGNS = {
             weights="lognormal",
         ),
         Sites("30 uneven sites, 3,000 patients", 3000, sites=30, sizes=1),
+        Sites("9 sites that differ twice as much, 2,000 patients", 2000, sites=9, sizes=0.5, variation=2, only=SKEWED),
     ],
     "threshold": [
         Points("3,000 patients, points score", 3000),
@@ -198,6 +205,38 @@ DESIGNS = {
         RuleOut("10,000 patients, rule-out, low risks too low", 10_000, bend="step"),
         RuleOut("40,000 patients, rule-out, low risks too low", 40_000, bend="step"),
         Zeros("2,000 patients, 1% of risks exactly 0", 2000),
+    ],
+    "contrasts": [
+        TwoLevels("400 patients, a fifth in one level", 400, share=0.2),
+        TwoLevels("2,000 patients, even levels", 2000),
+        TwoLevels("300 patients of 4 rows, in both levels", 300, rows=4, by_row=True),
+        TwoLevels("600 patients of 2 rows, lognormal weights", 600, rows=2, weights="lognormal", share=0.3),
+    ],
+    "stages": [
+        Binary("2,000 patients, 4 even looks", 2000, looks=QUARTERS, only=(*FOR_POWER["only"], "calibration_slope")),
+        Binary(
+            "1,500 patients, t 0.05, looks at 10%, 55%, 70% and 100%",
+            1500,
+            looks=(0.1, 0.55, 0.7, 1),
+            treat_all=True,
+            **UNCOMMON,
+            **FOR_POWER,
+        ),
+        Binary("500 patients, 10 even looks", 500, looks=tuple(n / 10 for n in range(1, 11)), only=("sensitivity",)),
+        Binary("2,000 patients planned, ended at 60% after 2 looks", 2000, looks=(0.2, 0.5, 0.6), **FOR_POWER),
+        Binary("600 patients, uneven rows, 4 even looks", 600, rows=4, uneven=True, looks=QUARTERS, **FOR_POWER),
+        Leaving(
+            "1,500 patients, time to event, 40% lost, looks at 30%, 75% and 100%",
+            1500,
+            censored=0.4,
+            looks=(0.3, 0.75, 1),
+            **FOR_POWER,
+        ),
+        Continuous("400 values, skewed errors, 4 even looks", 400, errors="skewed", looks=QUARTERS, only=("mae",)),
+    ],
+    "attempts": [
+        Holdout("1,000 patients, 5 attempts", 1000, only=("auroc", "net_benefit", "calibration_slope")),
+        Holdout("600 patients, 20 attempts", 600, attempts=20),
     ],
     "power": [
         Binary("200 patients", 200, **FOR_POWER),

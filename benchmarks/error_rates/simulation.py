@@ -9,7 +9,8 @@ import polars as pl
 from scipy.stats import binom
 
 from benchmarks.error_rates.bootstrap import COMPARED, percentile_limits
-from foreseal.engine.analysis.estimates import estimator_of
+from foreseal.engine.analysis.criteria import judge_all
+from foreseal.engine.analysis.estimates import OPEN_LIMIT, Measure, estimator_of
 from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.analysis_set.final_rows import finish_rows
 from foreseal.engine.analysis_set.outcome_chance import with_chances
@@ -49,10 +50,21 @@ def analysed_rows(spec, columns):
     return finish_rows(spec.study, [], rows.filter(~unobserved), rows.filter(unobserved))
 
 
-def measures(spec, columns, names):
+def random_for(setting):
+    return np.random.default_rng(zlib.crc32(setting.name.encode()))
+
+
+def measures(spec, columns, names, confidence=0.95):
+    """Where the plan's criteria are contrasts, the measures are those of the contrasts."""
+    cohort = AnalysisSet.of(spec, analysed_rows(spec, columns))
+    if contrasts := [each for each in spec.plan.criteria if each.contrast and each.metric in names]:
+        return {
+            each.metric: Measure(each.estimate, each.lower, each.upper, decisive=each.reason in (None, OPEN_LIMIT))
+            for each in judge_all(cohort, contrasts)
+        }
     wanted = [(METRICS[name], spec.threshold) for name in names]
-    estimator = estimator_of(AnalysisSet.of(spec, analysed_rows(spec, columns)), wanted=wanted)
-    return {metric.name: estimator.measure(metric, threshold, 0.95) for metric, threshold in wanted}
+    estimator = estimator_of(cohort, wanted=wanted)
+    return {metric.name: estimator.measure(metric, threshold, confidence) for metric, threshold in wanted}
 
 
 def truths(setting, names):
@@ -66,7 +78,7 @@ def truths(setting, names):
 
 def simulate(setting, truth, batches, bootstrapped=0, band=False):
     """For each metric in `truth`, the shares of cohorts where a criterion at the truth would be met, and more."""
-    spec, random = AnalysisSpec(setting.study()), np.random.default_rng(zlib.crc32(setting.name.encode()))
+    spec, random = AnalysisSpec(setting.study()), random_for(setting)
     ours, theirs, found, unsettled = defaultdict(list), defaultdict(dict), {}, list(truth)
     cohorts = count()
     for batch in batches:
@@ -80,11 +92,11 @@ def simulate(setting, truth, batches, bootstrapped=0, band=False):
         for name in unsettled:
             rows = np.array(ours[name], dtype=float)
             found[name] = _summary(rows, truth[name]) | _compared(rows, theirs[name], truth[name])
-        unsettled = [name for name in unsettled if not _settled(found[name]) or (band and not _covers(found[name]))]
+        unsettled = [name for name in unsettled if not settled(found[name]) or (band and not _covers(found[name]))]
     return found
 
 
-def _settled(summary):
+def settled(summary):
     """Whether a one-sided binomial test puts the rate below the limit, at 5%, or above it, at 0.1%."""
     errors, at_limit = (
         round(false_approvals(summary) * summary["cohorts"]),

@@ -16,6 +16,7 @@ TITLES = {
     "leaving": "Uneven follow-up",
     "new_sites": "New sites",
     "threshold": "Scores and rule-out",
+    "contrasts": "Contrasts",
 }
 HEADLINE = ("delta_net_benefit", "mae", "risk_difference", "mean_difference")
 
@@ -95,6 +96,23 @@ def power(results):
     return _table(header, rows)
 
 
+def _series(found, columns):
+    rows = [
+        [setting, f"`{name}`", _percent(false_approvals(each)), *(_percent(each[part]) for part in columns)]
+        for setting, metrics in found.items()
+        for name, each in metrics.items()
+    ]
+    return _table(["Setting", "Metric", "False approvals", *columns.values()], rows)
+
+
+def stages(results):
+    return _series(results["stages"], {"power": "Power", "saved": "Saved", "saved_if_strong": "Saved, strong model"})
+
+
+def attempts(results):
+    return _series(results["attempts"], {"if_told_more": "If told one bit more"})
+
+
 def progress(results):
     measured = [(each, results[design][each.name]) for design, settings in DESIGNS.items() for each in settings]
     whole = sum(set(metrics_of(setting)) <= set(found) for setting, found in measured)
@@ -103,4 +121,4 @@ def progress(results):
     return _table(["Settings measured in full", "Rates", "Worst rate"], [cells])
 
 
-TABLES = (progress, power, by_metric, against_bootstrap, by_setting, band)
+TABLES = (progress, power, stages, attempts, by_metric, against_bootstrap, by_setting, band)

@@ -3,6 +3,7 @@
 import pytest
 from scipy.stats import binom
 
+from benchmarks.error_rates.series import study_attempts, study_stages
 from benchmarks.error_rates.settings import DESIGNS
 from benchmarks.error_rates.simulation import RESCALED, false_approvals, metrics_of, simulate, truths
 from foreseal.stats.metrics import METRICS
@@ -46,6 +47,7 @@ def test_false_approvals_are_rare_where_the_bootstraps_are_not(design, name, met
         ("leaving", "150 patients", ["oe_ratio", "auroc"]),
         ("new_sites", "4 sites", ["oe_ratio"]),
         ("threshold", "3,000 patients, points", ["risk_at_threshold"]),
+        ("contrasts", "400 patients", ["sensitivity"]),
         ("trial", "40 clusters", ["risk_difference"]),
         ("repeated", "200 patients, 10 rows", ["risk_near_threshold"]),
     ],
@@ -63,6 +65,17 @@ def test_band_holds_a_local_rise_in_risk(name):
     chosen = setting("band", name)
     truth = {"risk_at_threshold": chosen.known()["risk_at_threshold"]}
     assert simulate(chosen, truth, [100])["risk_at_threshold"]["covered"] >= 0.9
+
+
+def test_stages_keep_the_error_rate_and_save_patients():
+    found = study_stages(setting("stages", "2,000 patients, 4 even"), ["delta_net_benefit"], [150])["delta_net_benefit"]
+    assert false_approvals(found) <= binom.ppf(0.995, 150, 0.025) / 150
+    assert found["power"] > 0.75 and found["saved_if_strong"] > found["saved"] > 0.1
+
+
+def test_attempts_keep_the_error_rate_only_while_nothing_else_is_told():
+    found = study_attempts(setting("attempts", "600 patients"), ["net_benefit"], [40])["net_benefit"]
+    assert false_approvals(found) <= binom.ppf(0.995, 40, 0.025) / 40 < found["if_told_more"]
 
 
 def test_the_study_measures_every_metric_that_has_an_interval():

@@ -18,6 +18,8 @@ def rows_for(design, n):
         columns["time"] += random.uniform(0, 0.1, n)
     if design == "weighted":
         columns["weight"] = random.lognormal(0, 1, n)
+    if design == "two weights":
+        columns["weight"] = random.choice([1e-12, 3], n)
     return frame(**columns)
 
 
@@ -27,6 +29,8 @@ def rows_for(design, n):
         ("binary", {}),
         ("binary", {"prevalence": 0.1}),
         ("weighted", {}),
+        ("weighted", {"prevalence": 0.1}),
+        ("two weights", {}),
         ("survival", {"outcome": "time", "horizon": 5}),
         ("survival", {"outcome": "time", "horizon": 5, "analysis": {"censoring": "independent"}}),
     ],

@@ -97,7 +97,9 @@ def test_the_interval_for_new_sites_is_students_over_the_sites():
     columns, site = six_sites([0.4, 0.7, 1, 1, 1.3, 1.6])
     gain = np.bincount(site, (columns["prediction"] >= 0.2) * (columns["event"] - 0.2) / 0.8) / 1000
     found = Found(study(decision=DECISION, criteria=CALIBRATED, sites="new"), frame(site=site, **columns))
-    assert found.limits("net_benefit") == approx(stats.t.interval(0.95, 5, gain.mean(), stats.sem(gain) * 1.2**0.5))
+    lower, upper = stats.t.interval(0.95, 5, gain.mean(), stats.sem(gain) * 1.2**0.5)
+    assert lower < 0 < gain.mean(), "so the log scale stretches the far side by its most"
+    assert found.limits("net_benefit") == approx((lower, gain.mean() + (upper - gain.mean()) * (np.e - 1)))
     assert found.status("oe_ratio") == "inconclusive"
 
 

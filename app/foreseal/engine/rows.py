@@ -21,6 +21,7 @@ Outcomes are `event` (Boolean), or `value` (Float64), or `time` (Float64) with `
 
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from foreseal.schema.results import SampleSummary
@@ -52,4 +53,10 @@ class Analysed:
 def in_value_order(rows: pl.DataFrame, *last: str) -> pl.DataFrame:
     """Sorted by prediction and then by their other values, so that no sum depends on the order of the file."""
     adjusting = [name for name in rows.columns if name.startswith(ADJUST)]
-    return rows.sort([*(name for name in _ORDER if name in rows.columns), *adjusting, *last])
+    keys = [*(name for name in _ORDER if name in rows.columns), *adjusting, *last]
+    if "prediction" in rows.columns:  # numpy sorts one column in half the time, and only ties need the others
+        if not rows["prediction"].is_sorted():
+            rows = rows[np.argsort(rows["prediction"].to_numpy())]
+        if (np.diff(rows["prediction"].to_numpy()) > 0).all():
+            return rows
+    return rows.sort(keys)

@@ -161,7 +161,7 @@ def _beyond_doubt(data: MetricInput, limit: float, side: int, confidence: float)
             lower, upper = local(confidence)
             if _threshold(data) < lower or upper < _threshold(data):
                 return float(calibration.from_axis(np.array(at)))
-    return side * np.inf
+    return float(calibration.from_axis(np.array(side * np.inf)))
 
 
 def _hull_of_nearest(edges: Floats, crossing: float, start: float) -> Limits:

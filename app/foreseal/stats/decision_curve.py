@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from foreseal.stats.decisions import Decisions
+from foreseal.stats.decisions import Decisions, Policy
 from foreseal.stats.estimate import Estimate, Floats, Undefined
 from foreseal.stats.merging import sketched
+from foreseal.stats.sample import Sample
 from foreseal.stats.utility import advantage, net_benefit_of, net_benefit_of_model
 
 THRESHOLDS = tuple(percent / 100 for percent in range(1, 100))
@@ -19,11 +20,9 @@ _SERIES: dict[str, Callable[[Decisions], Estimate]] = {
 }
 
 
-def decision_curve(decisions: Decisions, thresholds: Sequence[float], confidence: float) -> dict[str, Floats]:
+def decision_curve(sample: Sample, policy: Policy, thresholds: Sequence[float], confidence: float) -> dict[str, Floats]:
     """For each series, rows of estimates, lower limits and upper limits. NaN where follow-up is too short."""
-    decisions = Decisions.of(
-        sketched(decisions.sample, decisions.policy, thresholds), decisions.policy, decisions.threshold
-    )
+    decisions = Decisions.of(sketched(sample, policy, thresholds), policy, thresholds[0])
     points = np.array(
         [[_point(at, series, confidence) for series in _SERIES.values()] for at in map(decisions.at, thresholds)]
     )

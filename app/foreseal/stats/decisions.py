@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from foreseal.stats.estimate import Floats, Mask
 from foreseal.stats.sample import PSEUDO_ACTS, PSEUDO_COMPARATOR_ACTS, PSEUDO_EVENT, Sample
@@ -42,7 +43,7 @@ class Group:
 
     @classmethod
     def everyone(cls, sample: Sample) -> "Group":
-        return cls(sample, np.ones(len(sample), dtype=bool), np.ones(8))
+        return cls(sample, sample.ones, np.ones(8))
 
     @cached_property
     def rest(self) -> "Group":
@@ -80,33 +81,45 @@ class Group:
         """For a difference between acting on this group and on another, to which only the changed rows add.
 
         A patient with several rows seldom has them all changed, so the pseudo-patient has the greatest of: one row
-        with a large weight; a typical patient's changed rows; a typical patient's changed events; and a typical
-        patient's events, times the share of a changed patient's rows that change.
+        with a large weight; a typical patient's changed events; a typical patient's events, times the share of a
+        changed patient's rows that change; and a typical patient's changed rows, D. The last stands for an unseen
+        patient whose changed rows are all events. That patient matters less the more the changed events E that were
+        seen vary already, so D is scaled by D / sqrt(D^2 + sum(E^2)).
         """
-        sample, changed = self.sample, self.share != other.share
-        if sample.patient is None or not changed.any():
+        sample = self.sample
+        if sample.patient is None or np.array_equal(self.share, other.share):
             return np.maximum(self.pseudo_weight, other.pseudo_weight)
-        rows = np.flatnonzero(changed)
-        patient, patients, weight = sample.patient[rows], len(sample.patient_count), sample.weight[rows]
-        of_patient = np.bincount(patient, weight, patients)
-        share_changed = of_patient @ (of_patient / sample.size[:patients]) / of_patient.sum()
-        weight = weight / np.broadcast_to(sample.outcome_weight, len(sample))[rows]
-        non_events, events = (np.bincount(patient, weight * seen[rows], patients).astype(float) for seen in sample.seen)
+        # The changed rows are the other's, plus those of this group alone, less those of both.
+        sign = self.share * other._signs
+        rows, known, events = (
+            np.abs(theirs + sample.by_patient(part, sign))
+            for part, theirs in zip(sample.parts_of_rows, other._parts, strict=True)
+        )
+        share_changed = rows @ (rows / sample.size[: len(rows)]) / rows.sum()
+        changed = sample.typical_of(known)
         candidates = (
             sample.large_weight,
-            sample.typical_of(non_events + events),
             sample.typical_of(events),
             sample.typical_by_outcome[1] * float(share_changed),
+            changed and changed**2 / float(np.sqrt(changed**2 + events @ events)),
         )
         return sample.for_each_outcome(max(candidates))
 
     @cached_property
+    def _signs(self) -> NDArray[np.int8]:
+        return np.where(self.share, np.int8(-1), np.int8(1))
+
+    @cached_property
+    def _parts(self) -> list[Floats]:
+        return [self.sample.by_patient(part, self.share) for part in self.sample.parts_of_rows]
+
+    @cached_property
     def size(self) -> Floats:
-        return self.sample.total(self.share, self.pseudo)
+        return self.sample.total(self.sample.ones, self.pseudo, self.share)
 
     @cached_property
     def events(self) -> Floats:
-        return self.sample.total(self.share * self.outcome, self.pseudo * PSEUDO_EVENT)
+        return self.sample.total(self.outcome, self.pseudo * PSEUDO_EVENT, self.share)
 
     @cached_property
     def non_events(self) -> Floats:

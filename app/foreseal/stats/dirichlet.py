@@ -48,9 +48,11 @@ class Ratio:
     @cached_property
     def _sums(self) -> Floats:
         seen = len(self.count)
-        parts = (slice(start, min(start + _CHUNK, seen)) for start in range(0, seen, _CHUNK))
-        sums = [_power_sums(self.numerator[at], self.denominator[at], self.count[at], self.value) for at in parts]
-        return np.asarray(np.sum(sums, axis=0))
+        sums = np.zeros((5, 5))
+        for start in range(0, seen, _CHUNK):
+            at = slice(start, min(start + _CHUNK, seen))
+            sums += _power_sums(self.numerator[at], self.denominator[at], self.count[at], self.value)
+        return sums
 
     def standard_error(self) -> float:
         """By linearisation: the root of the sum of (A - value B)^2 over the patients seen, divided by the sum of B."""

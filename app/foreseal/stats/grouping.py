@@ -59,9 +59,13 @@ class Cuts:
     def _enough(self, start: int, stop: int) -> bool:
         if self._patient is None:
             return stop - start >= self._least
-        rows = self._patient[start:stop]
-        # The first few rows nearly always settle it, which saves counting a million.
-        return any(len(np.unique(part)) >= self._least for part in (rows[: 50 * self._least], rows))
+        return holds_patients(self._patient[start:stop], self._least)
+
+
+def holds_patients(patient: Indices, least: int) -> bool:
+    """Whether rows with these codes are those of at least so many patients."""
+    # The first few rows nearly always settle it, which saves counting a million.
+    return any(len(np.unique(part)) >= least for part in (patient[: 50 * least], patient))
 
 
 def round_edges(low: float, high: float, bins: int) -> Floats:

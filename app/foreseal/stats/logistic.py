@@ -57,8 +57,9 @@ class Bins:
         """A fit has no finite solution unless some events and non-events overlap in their values."""
         if self.values[0] == self.values[-1]:
             raise Undefined("every prediction is the same")
-        others, events = (self.values[rows > 0] for rows in self.sample.seen)
-        if events[0] >= others[-1] or others[0] >= events[-1]:
+        seen = [rows > 0 for rows in self.sample.seen]
+        lowest, highest = ([self.values[::way][rows[::way].argmax()] for rows in seen] for way in (1, -1))
+        if max(lowest) >= min(highest):
             raise Undefined(_NO_FIT)
 
     def centred(self, scores: Floats) -> Floats:

@@ -59,6 +59,11 @@ class Metric:
         return Needs.ACTIONS in self.needs
 
     @property
+    def grows_with_events(self) -> bool:
+        """Whether its size is roughly in proportion to the rate of events, though it is pooled as it is."""
+        return self.scale == "identity" and (self.claim == "modelled_utility" or self.span[0] == 0)
+
+    @property
     def info(self) -> MetricInfo:
         minimum, maximum = (None if abs(end) == inf else end for end in self.span)
         return MetricInfo(

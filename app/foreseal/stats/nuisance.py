@@ -5,6 +5,7 @@ Each has a slight ridge penalty, so that it has a solution even where a group is
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy.special import chdtrc, expit, log_expit
@@ -91,30 +92,37 @@ def fit_hazards(failed: Mask, last_step: Indices, steps: int, design: Floats, we
     survived = last_step + 1 - failed  # how many steps each row got through
     step, mass, terms = last_step[failing], weight[failing], design[:, failing]
 
-    def of_survivors(values: Floats) -> Floats:
-        return np.cumsum(np.bincount(survived, values, steps + 1)[:0:-1], dtype=float)[::-1]
+    # With the rows in order of how far they got, the sum over a step's rows is that of a slice.
+    order = np.argsort(survived.astype(np.min_scalar_type(steps)), kind="stable")
+    starts = np.searchsorted(survived[order], np.arange(steps + 2))
+    ordered, ordered_weight = np.vstack([np.ones(len(order)), design.take(order, axis=1)]), weight[order]
 
-    def baseline_for(relative: Floats) -> Floats:
-        return _baseline(step, mass, relative[failing], of_survivors(weight * relative))
+    def of_survivors(coefficients: Floats) -> Floats:
+        """For each step's survivors, the sum of w r x x', where x is 1 and then the terms."""
+        sums = np.empty((steps + 1, len(ordered), len(ordered)))
+        for through, (start, stop) in enumerate(pairwise(starts.tolist())):
+            part = ordered[:, start:stop]
+            sums[through] = (part * (ordered_weight[start:stop] * np.exp(coefficients @ part[1:]))) @ part.T
+        return np.cumsum(sums[:0:-1], axis=0)[::-1]
 
     def likelihood(coefficients: Floats) -> tuple[float, Floats, Floats]:
-        relative = np.exp(coefficients @ design)
-        baseline, risk = baseline_for(relative), weight * relative
-        exposure, hazard = risk * np.append(0, np.cumsum(baseline))[survived], baseline[step] * relative[failing]
+        relative, survivors = np.exp(coefficients @ terms), of_survivors(coefficients)
+        baseline = _baseline(step, mass, relative, survivors[:, 0, 0])
+        exposures, hazard = baseline[:, None, None] * survivors, baseline[step] * relative
         score = hazard / np.expm1(np.minimum(hazard, _SURE))
         curvature = mass * score * (hazard + score - 1)
         # The information for the coefficients, less what the baseline's own parameters take from it.
-        totals = baseline * of_survivors(risk) + np.bincount(step, curvature, steps)
-        crossed = np.array([baseline * of_survivors(risk * term) for term in design])
-        crossed += [np.bincount(step, curvature * term, steps) for term in terms]
-        information = (design * exposure) @ design.T + (terms * curvature) @ terms.T
+        exposure, totals = exposures.sum(axis=0), exposures[:, 0, 0] + np.bincount(step, curvature, steps)
+        crossed = exposures[:, 0, 1:].T + [np.bincount(step, curvature * term, steps) for term in terms]
+        information = exposure[1:, 1:] + (terms * curvature) @ terms.T
         information -= (crossed / np.where(totals > 0, totals, 1)) @ crossed.T
-        value = mass @ np.log(-np.expm1(-hazard)) - exposure.sum()
-        return float(value), terms @ (mass * score) - design @ exposure, information
+        value = mass @ np.log(-np.expm1(-hazard)) - exposure[0, 0]
+        return float(value), terms @ (mass * score) - exposure[0, 1:], information
 
     coefficients, gain = _maximise(likelihood, len(design)) if len(design) else (np.zeros(0), 0.0)
     relative = np.exp(coefficients @ design)
-    return Hazards(baseline_for(relative), relative, float(chdtrc(max(len(design), 1), 2 * gain)))
+    baseline = _baseline(step, mass, relative[failing], of_survivors(coefficients)[:, 0, 0])
+    return Hazards(baseline, relative, float(chdtrc(max(len(design), 1), 2 * gain)))
 
 
 def _baseline(step: Indices, mass: Floats, relative: Floats, survivors: Floats) -> Floats:

@@ -6,6 +6,8 @@ Hartung and Knapp's, and the prediction interval has Student's quantile on k - 2
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from math import log
+from typing import Protocol
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -13,6 +15,7 @@ from scipy.special import expit, logit, stdtrit
 
 from foreseal.schema.results import PoolingScale
 from foreseal.stats.estimate import Floats, Limits, Undefined
+from foreseal.stats.metric import Metric
 
 FEWEST_POOLED = 4
 
@@ -33,6 +36,32 @@ class Pooled:
     """The standard deviation between sites, on the scale of the pooling."""
     prediction: Limits
     """Where the true value at one more site is expected to lie."""
+
+
+class Stated(Protocol):
+    """A metric's numbers as a report states them."""
+
+    @property
+    def estimate(self) -> float | None: ...
+    @property
+    def lower(self) -> float | None: ...
+    @property
+    def upper(self) -> float | None: ...
+    @property
+    def standard_error(self) -> float | None: ...
+
+
+def for_pooling(metric: Metric, result: Stated) -> tuple[float, float] | None:
+    """A site's or a report's estimate and standard error. To leave out one with no errors would bias the pooling."""
+    estimate, lower, upper = result.estimate, result.lower, result.upper
+    if estimate is None or lower is None or upper is None:
+        return None
+    if metric.scale != "identity" and estimate in metric.span:
+        # The usual correction of half a patient, with the error that keeps the 95% limit 3.7 patients from the end.
+        return estimate + (lower + upper - 2 * estimate) * 0.5 / 3.7, log(3.7 / 0.5) / 1.96
+    if result.standard_error:
+        return estimate, result.standard_error
+    return (estimate, (upper - lower) / 4) if metric.scale == "identity" and upper > lower else None
 
 
 @np.errstate(all="ignore")
@@ -62,14 +91,22 @@ def pool(
 def _reml(values: Floats, variances: Floats) -> float:
     """tau^2. The likelihood can have two peaks, so a grid finds the higher before it is refined."""
 
-    def deviance(tau: float) -> float:
-        weights = 1 / (variances + tau**2)
-        residuals = values - np.average(values, weights=weights)
-        return float(np.log(weights.sum()) - np.log(weights).sum() + weights @ residuals**2)
+    def deviance(tau: Floats) -> Floats:
+        weights = 1 / np.add.outer(tau**2, variances)
+        total = weights.sum(axis=-1)
+        residuals = values - (weights @ values / total)[..., None]
+        return np.asarray(np.log(total) + (weights * residuals**2 - np.log(weights)).sum(axis=-1))
 
     grid = np.ptp(values) * np.linspace(0, 1, 101) ** 2
-    best = int(np.argmin([deviance(tau) for tau in grid]))
+    best = int(deviance(grid).argmin())
     if best == 0:
         return 0.0
     bounds = grid[best - 1], grid[min(best + 1, len(grid) - 1)]
-    return float(minimize_scalar(deviance, bounds=bounds, options={"xatol": 1e-10 * grid[-1]}).x) ** 2
+    return (
+        float(
+            minimize_scalar(
+                lambda tau: float(deviance(np.array(tau))), bounds=bounds, options={"xatol": 1e-10 * grid[-1]}
+            ).x
+        )
+        ** 2
+    )

@@ -55,6 +55,10 @@ class Sample:
         return replace(self, **kept, stratified=False, follow_up=self.follow_up and self.follow_up.select(rows))
 
     @cached_property
+    def ones(self) -> Mask:
+        return np.ones(len(self), dtype=bool)
+
+    @cached_property
     def mass(self) -> Floats:
         return self.weight * self.count
 
@@ -68,22 +72,26 @@ class Sample:
     @property
     def plain(self) -> bool:
         """Whether the rows are independent, evenly weighted and uncensored, as textbook formulas assume."""
-        return self.patient is None and not (self.censored or self.case_control) and self._evenly_weighted
+        return self.patient is None and not (self.censored or self.case_control) and self.evenly_weighted
 
     @property
     def case_control(self) -> bool:
         return self.stratified or self.outcome_weights != (1, 1)
 
     @cached_property
-    def _evenly_weighted(self) -> bool:
+    def evenly_weighted(self) -> bool:
         return not np.ptp(self.weight)
 
     # Patients
 
-    def by_patient(self, values: Floats | Mask) -> Floats:
-        """Each patient's weighted sum of the values."""
-        weighted = self.weight * values
-        return weighted if self.patient is None else np.bincount(self.patient, weighted).astype(float, copy=False)
+    def by_patient(self, values: Floats | Mask, share: Floats | Mask | None = None) -> Floats:
+        """Each patient's weighted sum of the values. A row counts for its `share`, if that is given."""
+        if self.patient is None:
+            return self.weight * (values if share is None else share * values)
+        # A model acts on the last rows, which are often few.
+        rows = slice(0 if share is None or share[0] else int(share.astype(bool, copy=False).argmax()), None)
+        weighted = self.weight[rows] * (values if share is None else share[rows] * values[rows])
+        return np.bincount(self.patient[rows], weighted, len(self.patient_count)).astype(float, copy=False)
 
     @cached_property
     def patient_count(self) -> Floats:
@@ -103,7 +111,7 @@ class Sample:
 
     @cached_property
     def effective_size(self) -> float:
-        return self.effective_patients(np.ones(len(self)))
+        return self.effective_patients(self.ones)
 
     @cached_property
     def effective_rarer(self) -> float:
@@ -112,19 +120,19 @@ class Sample:
 
     # Totals and their ratios
 
-    def total(self, values: Floats | Mask, pseudo: Floats) -> Floats:
+    def total(self, values: Floats | Mask, pseudo: Floats, share: Floats | Mask | None = None) -> Floats:
         """Each patient's total, then that of each pseudo-patient, whose value for each row is `pseudo`."""
         if self.stratified:
             # Only variation within events and within non-events is random, so remove that between them.
-            events = self.outcome
+            events, values, share = self.outcome, values if share is None else share * values, None
             means = [self.mean(values * rows) / self.mean(rows) for rows in (1 - events, events)]
             gap, prevalence = means[1] - means[0], self.mean(events)
             values, pseudo = values - gap * (events - prevalence), pseudo - gap * (PSEUDO_EVENT - prevalence)
-        return np.concatenate([self.by_patient(values), self.pseudo_weight * pseudo])
+        return np.concatenate([self.by_patient(values, share), self.pseudo_weight * pseudo])
 
     @cached_property
     def size(self) -> Floats:
-        return self.total(np.ones(len(self)), np.ones(8))
+        return self.total(self.ones, np.ones(8))
 
     def ratio(
         self, numerator: Floats, denominator: Floats, if_empty: str, pseudo_weight: Floats | None = None
@@ -174,7 +182,7 @@ class Sample:
 
     def typical_weight(self, share: Floats | Mask) -> float:
         """sum(W^2) / sum(W), where W is a patient's total weight in some of the rows. 0 if all patients weigh alike."""
-        if self.patient is None and not self.censored and self._evenly_weighted:
+        if self.patient is None and not self.censored and self.evenly_weighted:
             return 0.0
         return self.typical_of(self.by_patient(share / self.outcome_weight if self.case_control else share))
 
@@ -187,6 +195,12 @@ class Sample:
     def outcome_weight(self) -> Floats | float:
         others, events = self.outcome_weights
         return 1.0 if others == events == 1 else np.where(self.outcome == 1, events, others)
+
+    @cached_property
+    def parts_of_rows(self) -> list[Floats | Mask]:
+        """What each row adds to its patient's rows, known outcomes and events. The last two are as they were drawn."""
+        non_events, events = self.seen
+        return [self.ones, (non_events + events) / self.outcome_weight, events / self.outcome_weight]
 
     def for_each_outcome(self, weight: Floats | float) -> Floats:
         """The eight pseudo-patients' weights, with the factors that bring a case-control sample to its prevalence."""

@@ -13,6 +13,7 @@ from foreseal.stats.sample import Sample
 
 _SIDES = np.array([[-1.0], [1.0]])
 _TAIL = 0.15
+_FEWEST_FINER = 5
 _FEWEST_RARER = 100
 """With fewer, a curve cannot follow a local fault, and its band misses the truth there too often."""
 
@@ -92,7 +93,7 @@ class Calibration:
             partial(place_knots, bins.values[rarer], sample.count[rarer]),
         )
         knots = int(np.clip(round(patients**0.3), 4, 20))
-        more, finer = min(int(patients // 14), max(8, knots + 3)), None
+        more, finer = int(np.clip(patients // 14, _FEWEST_FINER, max(8, knots + 3))), None
         if more > knots:
             with suppress(Undefined):
                 finer = Curve(bins, among_rarer(more))

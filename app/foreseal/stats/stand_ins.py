@@ -67,18 +67,23 @@ class CensoringModel:
             rows = slice(start, start + _CHUNK)
             risk = _risk_ahead(events, competing, rows)
             # No row can stand for more patients than there are.
-            inverse = np.exp(np.minimum(np.outer(before, self.leaving.relative[rows]), np.log(len(step))))
-            integral = np.cumsum(risk[:-1] * np.diff(inverse, axis=0, prepend=1), axis=0)
+            inverse = np.outer(before, self.leaving.relative[rows])
+            np.exp(np.minimum(inverse, np.log(len(step)), out=inverse), out=inverse)
             at = step[rows], np.arange(risk.shape[1])
             weight[rows] = inverse[at]
-            outcome[rows] = (event[rows] + censored[rows] * risk[1:][at]) * inverse[at] - integral[at]
+            # Only the rises of 1 / G within a row's own follow-up count.
+            rises = np.diff(np.minimum(inverse, weight[rows], out=inverse), axis=0)
+            integral = np.einsum("sr,sr->r", risk[1:-1], rises)
+            outcome[rows] = (event[rows] + censored[rows] * risk[1:][at]) * weight[rows] - integral
         return outcome, weight * ~censored
 
 
 def _risk_ahead(events: Hazards, competing: Hazards, rows: slice) -> Floats:
     """m at the start of each step, and then 0 at the horizon, with a column for each row."""
-    no_event, no_other = (np.exp(-np.outer(each.baseline, each.relative[rows])) for each in (events, competing))
-    risk = np.zeros((len(no_event) + 1, no_event.shape[1]))
-    for step in reversed(range(len(no_event))):
-        risk[step] = 1 - no_event[step] * (1 - no_other[step] * risk[step + 1])
+    risk = np.zeros((len(events.baseline) + 1, len(events.relative[rows])))
+    for step in reversed(range(len(events.baseline))):
+        later = risk[step + 1]
+        if competing.baseline[step]:
+            later = later * np.exp(-competing.baseline[step] * competing.relative[rows])
+        risk[step] = 1 - np.exp(-events.baseline[step] * events.relative[rows]) * (1 - later)
     return risk

@@ -6,6 +6,7 @@ gives the risk, its pseudo-values and the censoring weights from one table.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -30,12 +31,13 @@ class FollowUp:
         """Status is 0 for censored, 1 for the event and 2 for a competing event."""
         censored = (status == 0) & (time < horizon)
         ending = np.where(censored, CENSORED, np.where((status == 1) & (time <= horizon), EVENT, NO_EVENT))
-        censorings = np.unique(time[censored])
-        steps = len(censorings) + 1
-        return cls(ending * steps + np.searchsorted(censorings, time), steps)
+        times, rank = np.unique(np.minimum(time, horizon), return_inverse=True)
+        censoring = np.bincount(rank[censored], minlength=len(times)) > 0
+        steps = int(censoring.sum()) + 1
+        return cls(ending * steps + (np.cumsum(censoring) - censoring)[rank], steps)
 
     def ended(self, ending: int) -> Mask:
-        return np.asarray(self.cell // self.steps == ending)
+        return (self.cell >= ending * self.steps) & (self.cell < (ending + 1) * self.steps)
 
     def select(self, rows: Mask | slice | Indices) -> "FollowUp":
         """These rows, less the censoring times that are not theirs."""
@@ -44,7 +46,7 @@ class FollowUp:
         steps = int(kept.sum()) + 1
         return FollowUp(ending * steps + (np.cumsum(kept) - kept)[step], steps)
 
-    @property
+    @cached_property
     def step(self) -> Indices:
         return self.cell % self.steps
 

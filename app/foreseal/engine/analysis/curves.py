@@ -99,7 +99,7 @@ def _band(rows: Floats) -> Band:
 
 
 def _decision(spec: AnalysisSpec, data: MetricInput, thresholds: list[float]) -> DecisionCurve:
-    series = decision_curve(data.decisions, thresholds, spec.plan.analysis.confidence)
+    series = decision_curve(data.sample, spec.policy, thresholds, spec.plan.analysis.confidence)
     return DecisionCurve(thresholds=thresholds, **{name: _band(rows) for name, rows in series.items()})
 
 

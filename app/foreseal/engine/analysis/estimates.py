@@ -20,6 +20,7 @@ from foreseal.stats.pooling import SCALES
 Wanted = Sequence[tuple[Metric, float | None]]
 """Metrics, each with the threshold to measure it at."""
 
+OPEN_LIMIT = "the data leave a limit open"
 _OVERFLOW = "the values are too large or too small to compute with"
 
 
@@ -111,7 +112,7 @@ class NewSitesEstimator(Estimator):
         estimate = super().estimate(metric, threshold)
         if estimate.limits is None:
             return estimate
-        return self._jackknife.widen(estimate, self._replicates[metric.name, threshold], metric.scale)
+        return self._jackknife.widen(estimate, self._replicates[metric.name, threshold], metric)
 
 
 def estimator_of(cohort: AnalysisSet, rows: pl.DataFrame | None = None, wanted: Wanted | None = None) -> Estimator:
@@ -144,7 +145,7 @@ def _measure(metric: Metric, estimate: Estimate, confidence: float) -> Measure:
     # A NaN fails both comparisons, and so leaves its side open.
     lower = round_significant(min(low, value) if low >= least else least)
     upper = round_significant(max(high, value) if high <= most else most)
-    unbounded = "the data leave a limit open" if lower is None or upper is None else None
+    unbounded = OPEN_LIMIT if lower is None or upper is None else None
     _, _, derivative = SCALES[metric.scale]
     error = estimate.standard_error() * float(derivative(np.array(value))) if estimate.standard_error else 0.0
     return Measure(

@@ -9,7 +9,7 @@ from foreseal.engine.analysis.criteria import RANK, bounds, judge_all, parts_of
 from foreseal.engine.analysis.estimates import round_significant
 from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.analysis_set.covariates import actions, sides
-from foreseal.engine.rows import Analysed
+from foreseal.engine.rows import Analysed, in_value_order
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.plans import Criterion
 from foreseal.schema.results import CriterionRange, CriterionStatus, Figure, JudgedCriterion, SensitivityAnalysis
@@ -103,8 +103,9 @@ def _above_cuts(scores: Floats, known: int) -> Iterator[Mask]:
 
 def _ranges(spec: AnalysisSpec, whole: pl.DataFrame, judged: list[JudgedCriterion]) -> list[CriterionRange]:
     criteria = spec.plan.criteria
-    known, unobserved = whole.filter(missing=False), whole.filter(missing=True).drop("event")
-    fills = {each.tobytes(): each for fill in _fills(spec, unobserved, len(known)) for each in (fill, ~fill)}
+    whole = in_value_order(whole)  # once, so that each fill is nearly in order already
+    gap, unobserved = whole["missing"].arg_true(), whole.filter(missing=True).drop("event")
+    fills = {each.tobytes(): each for fill in _fills(spec, unobserved, len(whole) - len(gap)) for each in (fill, ~fill)}
     gaps = AnalysisSet(spec, unobserved, None)
     for level in dict.fromkeys(parts_of(gaps, each)[0] for each in criteria if each.contrast):
         assert level is not None  # a contrast is extreme where one level has its worst fill, and the other its best
@@ -112,8 +113,8 @@ def _ranges(spec: AnalysisSpec, whole: pl.DataFrame, judged: list[JudgedCriterio
         fills |= {each.tobytes(): each for each in (fill == inside for fill in fills.values())}
     trials = [judged]
     for fill in fills.values():
-        filled = unobserved.with_columns(event=fill).select(known.columns)
-        trials.append(judge_all(AnalysisSet.of(spec, pl.concat([known, filled])), criteria))
+        filled = whole.with_columns(whole["event"].clone().scatter(gap, pl.Series(fill)))
+        trials.append(judge_all(AnalysisSet.of(spec, filled), criteria))
     return [_range(criterion, found) for criterion, found in zip(criteria, zip(*trials, strict=True), strict=True)]
 
 

@@ -1,5 +1,7 @@
 """The half of the engine that sees outcomes. It runs after unblinding, so odd data gives nulls and never an error."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 
 from foreseal.engine.analysis.baseline import judge_baseline
@@ -26,20 +28,24 @@ def analyse(study: Study, analysed: Analysed) -> Findings:
     """Every result, criterion, curve and sensitivity analysis that the plan asks for."""
     spec = AnalysisSpec(study)
     cohort = AnalysisSet.of(spec, analysed.rows)
-    overall = estimator_of(cohort)
-    criteria = judge_all(cohort, study.plan.criteria, overall)
-    baseline = judge_baseline(cohort, overall)
-    results = _results(spec, overall, None)
-    for subgroup, rows in cohort.levels():
-        results += _results(spec, estimator_of(cohort, rows), subgroup)
-    sites = analyse_sites(cohort)
-    varied = (
-        missing_outcomes(spec, analysed, criteria),
-        complete_cases(spec, analysed, results),
-        independent_censoring(cohort, overall, results),
-        unweighted(cohort, overall),
-        reference_error(spec, overall),
-    )
+    # The sites are about a third of the work, and numpy frees the interpreter for them.
+    with ThreadPoolExecutor(1) as beside:
+        of_sites = beside.submit(np.errstate(all="ignore")(analyse_sites), cohort)
+        overall = estimator_of(cohort)
+        criteria = judge_all(cohort, study.plan.criteria, overall)
+        of_gaps = beside.submit(np.errstate(all="ignore")(missing_outcomes), spec, analysed, criteria)
+        baseline = judge_baseline(cohort, overall)
+        results = _results(spec, overall, None)
+        for subgroup, rows in cohort.levels():
+            results += _results(spec, estimator_of(cohort, rows), subgroup)
+        varied = (
+            complete_cases(spec, analysed, results),
+            independent_censoring(cohort, overall, results),
+            unweighted(cohort, overall),
+            reference_error(spec, overall),
+        )
+        curves = draw_curves(cohort, overall.data) if overall.data else Curves()
+    sites = of_sites.result()
     by_row = analysed.sample.rows > analysed.sample.patients > 0 and study.plan.design.records != "equal"
     remarks = method_notes(spec, analysed, overall.data.sample) if overall.data else ()
     return Findings(
@@ -50,8 +56,8 @@ def analyse(study: Study, analysed: Analysed) -> Findings:
         site_failures=sites.failures,
         counts=count_actions(cohort),
         metrics=[metric.info_by_row if by_row else metric.info for metric in spec.metrics],
-        curves=draw_curves(cohort, overall.data) if overall.data else Curves(),
-        sensitivity_analyses=[analysis for analysis in varied if analysis],
+        curves=curves,
+        sensitivity_analyses=[analysis for analysis in (of_gaps.result(), *varied) if analysis],
         remarks=[*remarks, *filter(None, [sites.remark])],
     )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -12,7 +13,6 @@ from foreseal.engine.rows import GROUP, in_value_order
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.matching import column_key, level_key
 from foreseal.schema.plans import Subgroup
-from foreseal.stats.decision_curve import THRESHOLDS
 from foreseal.stats.decisions import Decisions
 from foreseal.stats.estimate import Floats, Undefined
 from foreseal.stats.merging import merged
@@ -46,6 +46,11 @@ class AnalysisSet:
         factors = len(rows) * np.array([1 - prevalence, prevalence]) / np.bincount(event, weight)
         return cls(spec, rows.with_columns(weight=weight * factors[event.astype(int)]), tuple(factors.tolist()))
 
+    @cached_property
+    def as_seen(self) -> Sample:
+        """All the rows, before any allowance for censoring or for sampling by outcome."""
+        return sample_of(self.spec, self.rows)
+
     def levels(self) -> Iterator[tuple[Subgroup, pl.DataFrame]]:
         for key, name in self.spec.group_columns.items():
             column = self.column_of(key)
@@ -72,7 +77,12 @@ class AnalysisSet:
         if self.outcome_weights is None:
             raise Undefined("weighting to the stated prevalence needs both events and non-events")
         stratified = self.spec.plan.design.prevalence is not None and len(chosen) == len(self.rows)
-        sample = replace(sample_of(self.spec, chosen), outcome_weights=self.outcome_weights, stratified=stratified)
+        if rows is None:
+            sample = self.as_seen
+        else:  # where no patient has two rows, none has in any part, and that is slow to find out again
+            alone = self.as_seen.patient is None
+            sample = sample_of(self.spec, rows.drop("patient", strict=False) if alone else rows)
+        sample = replace(sample, outcome_weights=self.outcome_weights, stratified=stratified)
         sample, caution = allow_for_censoring(self.spec, chosen, sample)
         return replace(metric_input_of(self.spec, sample), caution=caution)
 
@@ -110,7 +120,7 @@ def metric_input_of(spec: AnalysisSpec, sample: Sample) -> MetricInput:
     """Adds the plan's decisions and options to a sample."""
     analysis, deciding = spec.plan.analysis, as_events(spec, sample)
     if spec.kind != "continuous" or spec.plan.decision:
-        deciding = merged(deciding, spec.policy, [*THRESHOLDS, *filter(None, spec.thresholds)])
+        deciding = merged(deciding, spec.policy, list(filter(None, spec.thresholds)))
     return MetricInput(
         sample,
         Decisions.of(deciding, spec.policy, spec.threshold),

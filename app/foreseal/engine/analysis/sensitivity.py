@@ -6,7 +6,7 @@ import polars as pl
 
 from foreseal.engine.analysis.criteria import judge_all, judged_metrics
 from foreseal.engine.analysis.estimates import Estimator, round_significant
-from foreseal.engine.analysis.samples import AnalysisSet, metric_input_of, sample_of
+from foreseal.engine.analysis.samples import AnalysisSet, metric_input_of
 from foreseal.engine.analysis_set.covariates import describe_covariates
 from foreseal.engine.rows import Analysed
 from foreseal.engine.spec import AnalysisSpec
@@ -46,7 +46,7 @@ def independent_censoring(cohort: AnalysisSet, overall: Estimator, results: list
             "The textbook estimators beside them (Aalen-Johansen risks, and Kaplan-Meier censoring weights) assume "
             "that it depends on nothing, and are biased if sicker patients leave sooner or later than others."
         ),
-        figures=_beside(spec, results, Estimator(spec, partial(metric_input_of, spec, sample_of(spec, cohort.rows)))),
+        figures=_beside(spec, results, Estimator(spec, partial(metric_input_of, spec, cohort.as_seen))),
     )
 
 

@@ -3,7 +3,6 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from math import log
 
 import numpy as np
 import polars as pl
@@ -19,7 +18,7 @@ from foreseal.schema.results import Interval, IntervalEstimate, SiteAnalysis, Si
 from foreseal.stats.estimate import Undefined
 from foreseal.stats.metric import Metric, Needs
 from foreseal.stats.metrics import METRICS
-from foreseal.stats.pooling import pool
+from foreseal.stats.pooling import for_pooling, pool
 
 MOST_SITES = 500
 """Of more sites than this, only the largest are analysed."""
@@ -45,7 +44,8 @@ def analyse_sites(cohort: AnalysisSet) -> SiteFindings:
     wanted = judged_metrics(spec, criteria, _USUAL)
     tested = [each for each in criteria if each.rule == "interval" and each.scope is None]
 
-    parts = cohort.rows.filter(pl.col("site").is_in(list(sizes))).partition_by("site", as_dict=True)
+    named = cohort.rows.filter(pl.col("site").is_in(list(sizes))) if unnamed else cohort.rows
+    parts = named.partition_by("site", as_dict=True)
     measures, strict = [], []
     for site in sizes:
         measure = Estimator(spec, partial(cohort.metric_input, parts[site,])).measure
@@ -65,7 +65,8 @@ def _named_sites(cohort: AnalysisSet) -> tuple[dict[str, int], int]:
     """The number of patients at each site that may be named, in the sites' order, and the rows that are at none."""
     if "site" not in cohort.rows.columns:
         return {}, 0
-    counts = cohort.rows.group_by("site").agg(patients=pl.col("patient").n_unique(), rows=pl.len()).drop_nulls()
+    patients = pl.len() if cohort.as_seen.patient is None else pl.col("patient").n_unique()
+    counts = cohort.rows.group_by("site").agg(patients=patients, rows=pl.len()).drop_nulls()
     large = counts.filter(pl.col("patients") >= cohort.spec.study.dataset.min_group_size)
     largest = large.sort("patients", "site", descending=True).head(MOST_SITES).sort("site")
     named = [row for row in largest.iter_rows() if fits_a_report(row[0])]
@@ -88,7 +89,7 @@ def _analysis(
         for (site, patients), one in zip(sizes.items(), measures, strict=True)
     ]
     analysis = SiteAnalysis(metric=metric.name, threshold=threshold, levels=levels, scale=metric.scale)
-    usable = [found for measure in measures if (found := _for_pooling(metric, measure))]
+    usable = [found for measure in measures if (found := for_pooling(metric, measure))]
     with suppress(Undefined):
         pooled = pool(
             [each[0] for each in usable], [each[1] for each in usable], metric.scale, spec.plan.analysis.confidence
@@ -103,16 +104,3 @@ def _analysis(
             }
         )
     return analysis
-
-
-def _for_pooling(metric: Metric, measure: Measure) -> tuple[float, float] | None:
-    """A site's estimate and standard error. Leaving out a site because it had no errors would bias the pooling."""
-    estimate, lower, upper = measure.estimate, measure.lower, measure.upper
-    if estimate is None or lower is None or upper is None:
-        return None
-    if metric.scale != "identity" and estimate in metric.span:
-        # The usual correction of half a patient, with the error that keeps the 95% limit 3.7 patients from the end.
-        return estimate + (lower + upper - 2 * estimate) * 0.5 / 3.7, log(3.7 / 0.5) / 1.96
-    if measure.standard_error:
-        return estimate, measure.standard_error
-    return (estimate, (upper - lower) / 4) if metric.scale == "identity" and upper > lower else None
