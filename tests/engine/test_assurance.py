@@ -100,6 +100,11 @@ def test_later_look_spreads_those_that_remain_and_a_hopeless_study_stops_early()
     assert [(each.look, each.patients, each.not_met) for each in stages] == [(2, 1000, 1), (3, 1500, 0), (4, 2000, 0)]
 
 
+def test_staged_study_goes_on_until_the_baseline_is_shown():
+    plan = staged([criterion("net_benefit", "interval", at_least=-0.5)], 2000, looks=2)
+    assert [each.met for each in assure(plan, blind(400)).stages] == approx([0, 1], abs=0.05)
+
+
 def test_staged_values_are_assured_and_warned_of_at_the_planned_size():
     criteria, rows = [criterion("mae", "interval", at_most=1.5)], frame(**continuous(30)).drop("value")
     ample, scant = (staged(criteria, n, 2, outcome="value", scale="value", decision=None) for n in (300, 35))

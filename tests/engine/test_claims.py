@@ -109,7 +109,7 @@ def test_benefit_needs_randomisation_and_a_sound_interval_on_the_better_side(tri
     numbers = {"estimate": -0.05, "lower": -0.1, "upper": upper}
     result = Result(metric="risk_difference", method="m", **numbers | plans_interval)
     conclusion = concluded(
-        judged("risk_difference", **numbers), results=[result], **AS_TRIAL, design={"trial": TRIAL | trial}
+        judged("risk_difference", **numbers), results=[result], blind=False, **AS_TRIAL, design={"trial": TRIAL | trial}
     )
     assert conclusion.claims.demonstrated_benefit.status == status
 

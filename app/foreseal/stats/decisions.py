@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from foreseal.stats.estimate import Floats, Mask
 from foreseal.stats.sample import PSEUDO_ACTS, PSEUDO_COMPARATOR_ACTS, PSEUDO_EVENT, Sample
@@ -106,8 +105,8 @@ class Group:
         return sample.for_each_outcome(max(candidates))
 
     @cached_property
-    def _signs(self) -> NDArray[np.int8]:
-        return np.where(self.share, np.int8(-1), np.int8(1))
+    def _signs(self) -> Floats:
+        return np.where(self.share, -1.0, 1.0)
 
     @cached_property
     def _parts(self) -> list[Floats]:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from foreseal.engine.analysis.criteria import judge
+from foreseal.engine.analysis.criteria import judge, judged_metrics
 from foreseal.engine.analysis.estimates import Estimator, estimator_of
 from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.spec import AnalysisSpec
@@ -17,28 +17,29 @@ _CHANCE: dict[Scale | None, tuple[str, float]] = {"value": ("calibration_slope",
 """For each scale, the metric that shows whether predictions follow the outcome, and its value if they do not."""
 
 
-def judge_baseline(cohort: AnalysisSet, overall: Estimator) -> list[JudgedCriterion]:
-    """Judges each baseline criterion that the plan can yield, on the whole cohort and at the plan's threshold."""
-    spec, decision = cohort.spec, cohort.spec.plan.decision
+def baseline_criteria(spec: AnalysisSpec) -> list[Criterion]:
+    """Those that the plan can yield. They are on the whole cohort and at the plan's threshold."""
     asked = [
         (BETTER_THAN_CHANCE, *_CHANCE.get(spec.scale, ("auroc", 0.5)), "Predictions must follow the outcome."),
         (BEATS_TREAT_ALL, "delta_expected_utility_all", 0, "The model must do better than acting on everyone."),
         (BEATS_TREAT_NONE, "expected_utility", 0, "The model must do better than acting on no one."),
     ]
-    alone = overall
-    if decision and decision.combine:
+    if spec.policy.combine:
         asked.append((BEATS_COMPARATOR, "delta_expected_utility", 0, "The model must add to the comparator."))
-        # The comparator's skill must not pass for the model's.
-        plan = spec.plan.model_copy(update={"decision": decision.model_copy(update={"combine": None})})
-        own = AnalysisSpec(spec.study.model_copy(update={"plan": plan}))
-        chance = METRICS[asked[0][1]]
-        alone = estimator_of(
-            replace(cohort, spec=own), wanted=[(chance, spec.threshold if chance.has_threshold else None)]
-        )
     confidence = max(spec.plan.analysis.confidence, _LEAST_CONFIDENCE)
-    criteria = [
+    return [
         Criterion(id=id, metric=metric, at_least=bound, rule="interval", confidence=confidence, rationale=rationale)
         for id, metric, bound, rationale in asked
         if METRICS[metric] in spec.metrics
     ]
+
+
+def judge_baseline(cohort: AnalysisSet, overall: Estimator) -> list[JudgedCriterion]:
+    spec, decision = cohort.spec, cohort.spec.plan.decision
+    criteria, alone = baseline_criteria(spec), overall
+    if decision and decision.combine:
+        # The comparator's skill must not pass for the model's.
+        plan = spec.plan.model_copy(update={"decision": decision.model_copy(update={"combine": None})})
+        own = AnalysisSpec(spec.study.model_copy(update={"plan": plan}))
+        alone = estimator_of(replace(cohort, spec=own), wanted=judged_metrics(spec, criteria[:1]))
     return [judge(spec, each, alone if each.id == BETTER_THAN_CHANCE else overall) for each in criteria]

@@ -5,12 +5,15 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
+from foreseal.approval.metric_kinds import UTILITY
 from foreseal.approval.spending import confidence_used
+from foreseal.engine.analysis.baseline import BETTER_THAN_CHANCE, baseline_criteria
 from foreseal.engine.planning.accrual import LookAhead, looks_ahead
 from foreseal.engine.planning.simulated_outcomes import SimulatedEvents, SimulatedValues
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.errors import Invalid
 from foreseal.schema.planning import Anticipated, Assurance, CriterionChance, StageChance
+from foreseal.schema.plans import Criterion
 from foreseal.schema.results import CriterionStatus
 from foreseal.schema.study import Study
 
@@ -35,7 +38,9 @@ def assure(
     `further` has the blind rows of the plan's further analyses, by their ids.
     """
     looks = looks_ahead(study, rows)
-    primary = _simulated(study, rows, looks, anticipated)
+    awaited = _awaited(AnalysisSpec(study)) if len(looks) > 1 else []
+    plan = study.plan.model_copy(update={"criteria": [*awaited, *study.plan.criteria]})
+    primary = _simulated(study.model_copy(update={"plan": plan}), rows, looks, anticipated)
     if isinstance(primary, str):
         return primary
     analyses, ids = [primary], [criterion.id for criterion in study.plan.criteria]
@@ -51,7 +56,8 @@ def assure(
     # As many draws as fit a fixed amount of work. A clock would make the answer differ from one call to the next.
     work = sum(each.work for each in analyses) * (len(looks) + 1) / 2
     draws, random = int(np.clip(_WORK // work, _FEWEST_SIMULATIONS, _MOST_SIMULATIONS)), np.random.default_rng(_SEED)
-    ended_at, statuses = map(np.array, zip(*(_one_study(analyses, random) for _ in range(draws)), strict=True))
+    endings = (_one_study(analyses, len(awaited), random) for _ in range(draws))
+    ended_at, statuses = map(np.array, zip(*endings, strict=True))
     met, failed = (statuses == "met").all(axis=1), (statuses == "not_met").any(axis=1)
     chances = dict(zip(ids, (statuses == "met").mean(axis=0).tolist(), strict=True))
 
@@ -94,11 +100,23 @@ def check_anticipated(study: Study, anticipated: Anticipated | None) -> None:
         raise Invalid(f"anticipated: this is for a {needed} outcome, and the dataset's is {kind}")
 
 
-def _one_study(analyses: Sequence[Simulated], random: np.random.Generator) -> tuple[int, list[CriterionStatus]]:
-    """The look at which a simulated study ends, counted from the present one, and the criteria's statuses there."""
+def _awaited(spec: AnalysisSpec) -> list[Criterion]:
+    """The baseline criteria that approval needs. A staged study whose own criteria are met goes on until they are."""
+    by_utility = spec.policy.combine or any(each.metric in UTILITY for each in spec.plan.criteria)
+    return [each for each in baseline_criteria(spec) if by_utility or each.id == BETTER_THAN_CHANCE]
+
+
+def _one_study(
+    analyses: Sequence[Simulated], awaited: int, random: np.random.Generator
+) -> tuple[int, list[CriterionStatus]]:
+    """The look at which a simulated study ends, counted from the present one, and its criteria's statuses there.
+
+    The first `awaited` statuses are the baseline's.
+    """
     for at, of_each in enumerate(zip(*(analysis.statuses(random) for analysis in analyses), strict=True)):
-        ending = at, [status for statuses in of_each for status in statuses]
-        if "not_met" in ending[1] or set(ending[1]) == {"met"}:
+        statuses = [status for each in of_each for status in each]
+        ending = at, statuses[awaited:]
+        if "not_met" in ending[1] or set(statuses) == {"met"}:
             break
     return ending
 
