@@ -79,11 +79,28 @@ def test_index_finds_what_comparing_every_pair_finds():
     assert expected and index.sharing_too_many(side.census) == expected
 
 
+def test_frequencies_are_those_that_counting_gives():
+    rng = np.random.default_rng(8)
+    for size in (0, 1, 2, 3, 10, 200):
+        content = rng.integers(0, size // 2 + 2, size).astype(np.uint64)
+        hashes, counts = np.unique(content[content > 0], return_counts=True)
+        found = FrequencyTable.of(content, None)
+        assert (found.hashes.tolist(), found.counts.tolist()) == (hashes.tolist(), counts.clip(max=3).tolist())
+        assert (found.size, found.pairs) == (counts.sum(), (counts == 2).sum())
+
+
+def test_values_that_change_columns_make_another_row():
+    content = records("P", a=[1.5, 2.5, None, None], b=[2.5, 1.5, 1.5, None]).content(frozenset("ab"))
+    assert len(set(content)) == 4 and content[3] == 0
+
+
 def test_index_finds_every_cohort_that_holds_an_id():
     rng, index = np.random.default_rng(5), FrequencyIndex()
-    cohorts = [rng.integers(1, 5000, rng.integers(0, 60)).astype(np.uint64) for _ in range(100)]
+    hashes = rng.integers(1, 2**64, 5000, np.uint64)
+    cohorts, wanted = [rng.choice(hashes, rng.integers(0, 60)) for _ in range(100)], rng.choice(hashes, 80)
     for key, ids in enumerate(cohorts):
         index.add(key, FrequencyTable.of(ids, None))
-    wanted = rng.integers(1, 5000, 80).astype(np.uint64)
+        if rng.random() < 0.3:  # a look-up merges what was added
+            assert index.sharing_any(FrequencyTable.of(ids, None)) >= ({key} if len(ids) else set())
     expected = {key for key, ids in enumerate(cohorts) if set(ids) & set(wanted)}
     assert 10 < len(expected) < 90 and index.sharing_any(FrequencyTable.of(wanted, None)) == expected

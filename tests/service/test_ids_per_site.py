@@ -64,4 +64,32 @@ def test_ids_that_repeat_across_sites_need_the_option(admin):
 def test_an_erased_dataset_is_remembered_by_a_cohort_that_names_no_site(admin, place):
     admin.erase(admin.study(numbered("North", "South"), {"columns": PER_SITE, **place})["data"]["id"])
     assert exposure(admin, numbered("North"), place, {}) == ("failed", 60)
-    assert exposure(admin, numbered("East", "West"), place, PER_SITE)[0] == "passed"
+
+
+def test_renaming_a_site_hides_no_erased_look_and_a_custodian_can_say_that_it_is_another(admin, place):
+    erased = admin.study(numbered("North", "South"), {"columns": PER_SITE, **place})["data"]["id"]
+    admin.erase(erased)
+    assert exposure(admin, numbered("North", "S"), place, PER_SITE) == ("failed", 120)
+    elsewhere = admin.dataset(numbered("East", "West"), columns=PER_SITE, **place)
+    assert check(admin.preview(admin.model(), elsewhere), "prior_exposure")["status"] == "failed"
+    admin.declare(elsewhere, erased)
+    assert check(admin.preview(admin.model(), elsewhere), "prior_exposure")["status"] != "failed"
+
+
+def test_a_new_site_is_not_suspected_once_all_erased_patients_are_found(admin, place):
+    admin.erase(admin.study(numbered("North", "South").head(60), {"columns": PER_SITE, **place})["data"]["id"])
+    assert exposure(admin, numbered("North", "West"), place, PER_SITE) == ("failed", 60)
+
+
+def test_renaming_a_site_hides_no_development_patient(admin):
+    table = numbered("North", "South")
+    dataset = admin.dataset(table, columns=PER_SITE)
+
+    def statuses(listed):
+        preview = admin.preview(admin.model(development=listed, site="site"), dataset)
+        return [check(preview, name)["status"] for name in ("patient_overlap", "duplicate_records")]
+
+    renamed = table.head(60).with_columns(site=pl.lit("N"))
+    assert statuses(renamed["id", "site"]) == ["not_checked", "not_checked"]
+    assert statuses(renamed["id", "site", "risk"]) == ["passed", "failed"]
+    assert statuses(numbered("East")["id", "site", "risk"]) == ["passed", "passed"]

@@ -57,3 +57,8 @@ def table_of(separator=",", form=None, **columns):
     rows = len(next(iter(columns.values())))
     content = csv_of({"patient_id": range(rows), **columns, "outcome": [1] * rows}, separator)
     return cohort_of(content, columns, format=form or {}).table
+
+
+def comparable(table, column):
+    """Each row's cell as a number, and as a word."""
+    return table.comparable(column, lambda numbers, _: numbers), table.comparable(column, lambda _, words: words)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from foreseal.schema.errors import BadData, TooLarge
 from foreseal.tables import Table
 from tests.engine.blind import CONTINUOUS
-from tests.tables.files import cohort_of, csv_of, parquet_of, workbook_of
+from tests.tables.files import cohort_of, comparable, csv_of, parquet_of, workbook_of
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "1"))
 COLUMNS = {
@@ -49,7 +49,7 @@ def fate(content):
         return "refused"
     table = Table.from_bytes(cohort.table.to_bytes(), "the cohort")
     for column in table.columns:
-        assert {len(part) for part in (*table.comparable(column), table.levels(column))} == {table.height}
+        assert {len(part) for part in (*comparable(table, column), table.levels(column))} == {table.height}
         for read in (table.numbers, table.percents, table.dates):
             with suppress(BadData):
                 assert read(column).is_null().equals(table.missing(column))

@@ -9,7 +9,7 @@ import xlsxwriter
 
 from foreseal.schema.errors import BadData
 from foreseal.tables import read_outcomes
-from tests.tables.files import LIMITS, cohort_of, csv_of, dataset, parquet_of, source, table_of
+from tests.tables.files import LIMITS, cohort_of, comparable, csv_of, dataset, parquet_of, source, table_of
 
 HEADER = ["patient_id", "site", "risk", "outcome"]
 
@@ -153,4 +153,4 @@ def test_an_id_with_a_space_is_a_patient_if_its_row_has_a_value():
 
 @pytest.mark.parametrize("cell", ["$81.5", "81,5 €", "81.5 kg/m²", "\uff18\uff11.\uff15"])
 def test_a_unit_or_wide_digits_do_not_hide_a_copied_value(cell):
-    assert table_of(value=[cell, "12A"]).comparable("value")[0].to_list() == [81.5, None]
+    assert comparable(table_of(value=[cell, "12A"]), "value")[0].to_list() == [81.5, None]

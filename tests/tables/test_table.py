@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from foreseal.schema.errors import BadData
 from foreseal.schema.matching import level_key
 from foreseal.tables import Table
-from tests.tables.files import table_of
+from tests.tables.files import comparable, table_of
 
 
 def stored(table):
@@ -157,8 +157,8 @@ def test_content_is_comparable_across_ways_of_saving_it():
     one = table_of(n=["0.50", "7"], mixed=["1.5", "High"], day=["2024-03-31", ""])
     other = table_of(";", n=["0,5", "007"], mixed=["1,5", "HIGH "], day=["31.03.2024", "NA"])
     for column in ("n", "mixed", "day"):
-        assert [part.to_list() for part in one.comparable(column)] == [p.to_list() for p in other.comparable(column)]
-    assert [part.to_list() for part in one.comparable("mixed")] == [[1.5, None], [None, "high"]]
+        assert [part.to_list() for part in comparable(one, column)] == [p.to_list() for p in comparable(other, column)]
+    assert [part.to_list() for part in comparable(one, "mixed")] == [[1.5, None], [None, "high"]]
 
 
 def test_polars_spells_floats_as_it_did_when_cells_were_stored():

@@ -1,7 +1,6 @@
 """Loading the parts of stored tables that may be seen while blind. No outcome value is among them."""
 
 from contextlib import AbstractContextManager
-from dataclasses import replace
 
 from foreseal.integrity.linkage.records import Records, column_set
 from foreseal.isolation.memory import memory_limit
@@ -60,8 +59,3 @@ def development_records(deployment: Deployment, table: Table, listed: Developmen
     content = column_set(table.columns) - column_set([listed.patient_id, listed.date])
     namespace = listed.id_namespace or dataset.id_namespace
     return Records(table, listed.patient_id, listed.date, listed.site, content, namespace, deployment.pseudonym_secret)
-
-
-def records_in_any_namespace(deployment: Deployment, table: Table, dataset: Dataset) -> Records:
-    """Records whose patients' hashes depend on the id alone, so that a mistyped namespace hides nobody."""
-    return replace(cohort_records(deployment, table, dataset), namespace="")

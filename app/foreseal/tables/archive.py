@@ -17,12 +17,15 @@ _PREFIX = len(_MAGIC) + 4
 
 
 def pack(facts: Mapping[str, Any], parts: Mapping[str, pl.Series]) -> bytes:
-    files = {
-        name: part.to_frame("part").write_ipc(None, compat_level=pl.CompatLevel.oldest()).getbuffer()
-        for name, part in parts.items()
-    }
+    files = {name: _as_file(part) for name, part in parts.items()}
     header = json.dumps({"facts": facts, "sizes": {name: len(file) for name, file in files.items()}}).encode()
     return b"".join([_MAGIC, len(header).to_bytes(4), header, *files.values()])
+
+
+def _as_file(part: pl.Series) -> memoryview:
+    """In one record batch, so that the reader has no pieces to join."""
+    oldest, whole = pl.CompatLevel.oldest(), max(len(part), 1)
+    return part.to_frame("part").write_ipc(None, compat_level=oldest, record_batch_size=whole).getbuffer()
 
 
 class Archive(Mapping[str, pl.Series]):

@@ -8,12 +8,10 @@
 | `marks` | beside text `values`, the missing mark that each null was written as, if any was |
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import polars as pl
 
-from foreseal.tables.faults import CellError
 from foreseal.tables.missing import MissingMarks
 from foreseal.tables.numbers import could_be_grouped
 
@@ -82,12 +80,10 @@ class StoredColumn:
         """From one result for each of `values` to one for each row."""
         return per_value if self.index is None else per_value.gather(self.index)
 
-    def read(self, parse: Callable[[pl.Series], pl.Series], *, as_dates: bool = False) -> pl.Series:
-        """Parses each distinct cell once. A parser of dates is given timestamps as they are, and others get text."""
-        try:
-            return self.spread(parse(self.values if as_dates and self.values.dtype == pl.Datetime else self.spellings))
-        except CellError as error:
-            raise CellError(self.spread(error.at), str(error)) from None
+    @property
+    def for_dates(self) -> pl.Series:
+        """Timestamps as they are, and all else as text."""
+        return self.values if self.values.dtype == pl.Datetime else self.spellings
 
 
 def as_text(values: pl.Series) -> pl.Series:

@@ -51,21 +51,21 @@ def parse_dates(cells: pl.Series, form: Format) -> pl.Series:
     return _in_utc(*_read_clock(cells, form), form)
 
 
-def parse_latest(cells: pl.Series, form: Format) -> pl.Series:
-    """The last instant that each cell can mean: the end of its day, month or year, unless it has a time.
+def parse_periods(cells: pl.Series, form: Format) -> tuple[pl.Series, pl.Series]:
+    """The first and the last instant that each cell can mean. A cell without a time is a whole day, month or year.
 
     Midnight on the cell's own clock is how typed formats hold a day without a time.
     """
     clock, offset = _read_clock(cells, form)
-    days = (clock == clock.dt.truncate("1d")).arg_true()
+    first, days = _in_utc(clock, offset, form), (clock == clock.dt.truncate("1d")).arg_true()
     if days.is_empty():
-        return _in_utc(clock, offset, form)
+        return first, first
     cell = pl.col("cell").cast(pl.String)
     month = pl.any_horizontal(cell.str.contains(pattern) for pattern in _WHOLE_MONTHS)
     period = pl.when(cell.str.contains(_WHOLE_YEAR)).then(pl.lit("1y")).when(month).then(pl.lit("1mo"))
     end = pl.col("start").dt.offset_by(period.otherwise(pl.lit("1d"))).dt.offset_by("-1us")
     ends = pl.DataFrame({"cell": cells.gather(days), "start": clock.gather(days)}).select(end).to_series()
-    return _in_utc(clock.clone().scatter(days, ends), offset, form)
+    return first, _in_utc(clock.clone().scatter(days, ends), offset, form)
 
 
 def shows_zone(cells: pl.Series) -> bool:

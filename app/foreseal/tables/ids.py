@@ -21,12 +21,15 @@ def check_ids(table: Table, columns: Sequence[str]) -> None:
     for column in columns:
         table.refuse(column, table.missing(column), "is missing, and every row needs an id")
         text = table.text(column)
-        table.refuse(column, text.str.contains(_SUMMARY), "labels a summary row, not a patient; delete the row")
-        table.refuse(
-            column,
-            ~text.str.contains(r"[\p{L}\p{N}]"),
-            "has no letter or digit, so is no id; give the row its id, or delete it if it is not a patient",
-        )
+        if not text.str.contains("[0-9]").all():
+            table.refuse(column, text.str.contains(_SUMMARY), "labels a summary row, not a patient; delete the row")
+            table.refuse(
+                column,
+                ~text.str.contains(r"[\p{L}\p{N}]"),
+                "has no letter or digit, so is no id; give the row its id, or delete it if it is not a patient",
+            )
+        if table.has_plain_ids(column):
+            continue
         table.refuse(
             column,
             _footnote(table, text),

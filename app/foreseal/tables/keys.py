@@ -27,9 +27,9 @@ def level_keys(text: pl.Series) -> pl.Series:
     return keys.scatter(respelt, whole.fill_null(cells.replace(rest, keyed)))
 
 
-def id_keys(text: pl.Series) -> pl.Series:
+def id_keys(text: pl.Series, *, known_plain: bool = False) -> pl.Series:
     """The key of each id. `12.000` is twelve if every id ends so, and otherwise twelve thousand."""
-    if _all_plain(text):
+    if known_plain or all_plain(text):
         return text.str.to_lowercase()
     if text.str.contains(_ROUND_THOUSAND).any():
         decimals = text.str.contains("[.,]000$").all()
@@ -72,6 +72,7 @@ def lost_digits(text: pl.Series) -> pl.Series:
     return parts.select(pl.col("suspect") & ~(whole & exact).fill_null(False)).to_series()
 
 
-def _all_plain(text: pl.Series) -> bool:
-    """Whether there are only letters, digits and dashes, and no exponent. One scan is quicker than one for each id."""
+def all_plain(text: pl.Series) -> bool:
+    """Whether there are only letters, digits and dashes, and no exponent. Each id's key is then its lower case."""
+    # One scan is quicker than one for each id.
     return not text.str.join("_").str.contains("[^A-Za-z0-9_-]|(?:^|_)[1-9][eE][0-9]{1,2}(?:_|$)").any()

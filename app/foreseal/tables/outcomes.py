@@ -15,7 +15,6 @@ from foreseal.schema.datasets import (
 from foreseal.schema.errors import BadData
 from foreseal.schema.matching import level_key
 from foreseal.tables.archive import Archive, pack
-from foreseal.tables.dates import parse_latest
 from foreseal.tables.ids import match_rows
 from foreseal.tables.levels import encode_levels
 from foreseal.tables.missing import USUAL_MARKS
@@ -102,7 +101,7 @@ def extract_outcomes(table: Table, outcome: Outcome, ids: pl.DataFrame | None) -
     if not isinstance(outcome, TimeToEventOutcome) and outcome.date:
         zoned = table.has_zone(outcome.date)
         # An outcome dated by its day alone is not known to precede a prediction made on that day.
-        values = values.with_columns(outcome_date=table.read_dates(outcome.date, parse_latest))
+        values = values.with_columns(outcome_date=table.latest(outcome.date))
     below_limit = "below_limit" in values.columns and values["below_limit"].any()
     only_events = ids is not None and "event" in values.columns and values["event"].all(ignore_nulls=False) is True
     return Outcomes(OutcomeIndex(ids, missing, below_limit, only_events, zoned), OutcomeValues(values))

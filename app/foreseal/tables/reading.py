@@ -8,7 +8,6 @@ from foreseal.schema.formats import Format
 from foreseal.schema.matching import column_key
 from foreseal.schema.models import Development
 from foreseal.settings import Limits
-from foreseal.tables.dates import parse_latest
 from foreseal.tables.formats import read_raw
 from foreseal.tables.ids import check_ids, check_ids_span_sites, id_frame, repeats
 from foreseal.tables.outcomes import Outcomes, check_same_clock, extract_outcomes
@@ -30,13 +29,14 @@ def read_cohort(source: Source, dataset: Dataset, limits: Limits) -> Cohort:
     required, optional = (columns.declared, sealed) if dataset.outcomes_follow else ([*columns.declared, *sealed], [])
     request = ColumnRequest(required, optional, identifiers=identifiers(columns))
     whole = _read(source, request, dataset.format, limits, _numbered_by_site(columns))
-    table = whole.only(columns.declared)
     check_ids(whole, columns.ids)
+    table = whole.only(columns.declared)
     patients = table.codes(columns.patient_id).n_unique()
     if columns.site and columns.ids_per_site is None and patients < table.height:
         check_ids_span_sites(table, columns.patient_id, columns.site)
     if columns.date:
         table.dates(columns.date)
+        table.has_zone(columns.date)  # stored with the table, so that the server need not decode the text
         for column in columns.recorded_at.values():
             table.dates(column)
             check_same_clock(table, columns.date, table.has_zone(column), f"'{column}'")
@@ -80,7 +80,7 @@ def read_development(source: Source, development: Development, limits: Limits) -
         table.require_known_encoding(development.site)
     if development.date:
         # Validation is known to follow development only if it follows the whole of the last day, month or year.
-        table.read_dates(development.date, parse_latest)
+        table.date_by_period_ends(development.date)
     return table
 
 

@@ -14,9 +14,9 @@ from foreseal.schema.formats import FileReading, Format
 from foreseal.schema.matching import column_key
 from foreseal.tables.archive import Archive, pack
 from foreseal.tables.columns import StoredColumn
-from foreseal.tables.dates import parse_dates, parse_latest, shows_zone
-from foreseal.tables.faults import CellError
-from foreseal.tables.keys import id_keys, level_keys
+from foreseal.tables.dates import parse_dates, parse_periods, shows_zone
+from foreseal.tables.faults import CellError, reject
+from foreseal.tables.keys import all_plain, id_keys, level_keys, without_zeros
 from foreseal.tables.levels import encode_levels, merge_spellings
 from foreseal.tables.missing import SPREADSHEET_ERROR, MissingMarks
 from foreseal.tables.numbers import Mark, hundredths, marks_shown, parse_numbers, parse_typed, read_loosely
@@ -50,6 +50,7 @@ class Table:
         self._facts = facts
         self._parts = parts
         self._derived: dict[str, pl.Series] = {}
+        self._comparable: dict[str, tuple[pl.Series, pl.Series]] = {}
         self._uploaded = uploaded
         self.label = label
 
@@ -128,7 +129,8 @@ class Table:
     def only(self, columns: Iterable[str]) -> "Table":
         keys = {column_key(column) for column in columns}
         names = {key: name for key, name in self._facts.names.items() if key in keys}
-        parts = {name: part for name, part in self._parts.items() if name.partition(":")[2] in {"", *keys}}
+        every = {**self._parts, **self._derived}
+        parts = {name: part for name, part in every.items() if name.partition(":")[2] in {"", *keys}}
         return Table(self._facts.model_copy(update={"names": names}), parts, self.label, uploaded=self._uploaded)
 
     def followed_by(self, later: "Table", identifiers: Collection[str]) -> "Table":
@@ -158,6 +160,8 @@ class Table:
 
     def missing(self, column: str) -> pl.Series:
         stored = self._column(column)
+        if not any(part is not None and part.has_nulls() for part in (stored.values, stored.index)):
+            return pl.repeat(False, self.height, eager=True).alias(column)
         return stored.spread(stored.values.is_null()).fill_null(True).alias(column)
 
     def text(self, column: str) -> pl.Series:
@@ -173,17 +177,8 @@ class Table:
 
     def numbers(self, column: str, *, ignoring: str | None = None) -> pl.Series:
         """Finite Float64. `ignoring` is a pattern for a sign that cells may carry beside the number."""
-        stored = self._column(column)
-
-        def parse(text: pl.Series) -> pl.Series:
-            bare = text.str.replace(ignoring, "") if ignoring else text
-            typed = column_key(column) in self._facts.typed
-            return parse_typed(bare) if typed else parse_numbers(bare, partial(self._mark, text))
-
         with self._naming(column):
-            numbers = stored.values if stored.values.dtype == pl.Float64 else stored.read(parse)
-        self.refuse(column, numbers.is_infinite() | numbers.is_nan(), "is infinite")
-        return numbers.alias(column)
+            return self._column(column).spread(self._numbers(column, ignoring)).alias(column)
 
     def percents(self, column: str) -> pl.Series:
         """Percentages, with or without their sign, as fractions."""
@@ -191,32 +186,38 @@ class Table:
 
     def dates(self, column: str) -> pl.Series:
         """Microseconds in UTC, without a zone."""
-        return self.read_dates(column, parse_dates)
+        return self._once("dates", column, lambda _: self._periods(column)[0])
 
     def latest(self, column: str) -> pl.Series:
         """The last instant that each of `dates` can mean."""
-        return self.read_dates(column, parse_latest, "latest")
+        return self._once("latest", column, lambda _: self._periods(column)[1])
 
-    def read_dates(
-        self, column: str, parse: Callable[[pl.Series, Format], pl.Series], part: str = "dates"
-    ) -> pl.Series:
-        """Settles how the column's dates are read: the method named `part` gives the same from then on."""
-
-        def read(stored: StoredColumn) -> pl.Series:
-            return stored.read(lambda cells: parse(cells, self._facts.format), as_dates=True)
-
-        with self._naming(column):
-            return self._once(part, column, read)
+    def date_by_period_ends(self, column: str) -> None:
+        """From now on, `dates` gives the same as `latest` for this column."""
+        self._derived[f"dates:{column_key(column)}"] = self.latest(column)
 
     def has_zone(self, column: str) -> bool | None:
         """Whether the column's dates are true instants, or else an unknown clock's. None if it has no dates."""
-        stored = self._column(column)
-        cells = stored.values if stored.values.dtype == pl.Datetime else stored.spellings
-        return (self._facts.format.time_zone is not None or shows_zone(cells)) if cells.count() else None
+
+        def zoned(stored: StoredColumn) -> pl.Series:
+            cells, declared = stored.for_dates, self._facts.format.time_zone is not None
+            return pl.Series([(declared or shows_zone(cells)) if cells.count() else None], dtype=pl.Boolean)
+
+        found: bool | None = self._once("zoned", column, zoned).item()
+        return found
+
+    def has_plain_ids(self, column: str) -> bool:
+        """Whether the cells are only letters, digits and dashes, as most ids are. Those need far less work."""
+        return self._once("plain", column, lambda stored: pl.Series([all_plain(stored.spellings)])).any()
 
     def keys(self, column: str) -> pl.Series:
         """The key of each id or site, which is equal for two spellings of it."""
-        return self._column(column).read(id_keys).alias(column)
+        return self._column(column).spread(self._keys(column)).alias(column)
+
+    def site_keys(self, column: str) -> pl.Series:
+        """An Enum of `keys`, without the leading zeros that a spreadsheet drops from a code."""
+        keys = without_zeros(self._keys(column))
+        return self._column(column).spread(keys.cast(pl.Enum(keys.unique().drop_nulls()))).alias(column)
 
     def codes(self, column: str) -> pl.Series:
         """UInt32 from 0, equal exactly where the keys are. The numbers themselves mean nothing.
@@ -225,7 +226,7 @@ class Table:
         """
 
         def number(stored: StoredColumn) -> pl.Series:
-            keys = stored.spellings if self.exact_ids else id_keys(stored.spellings)
+            keys = stored.spellings if self.exact_ids else self._keys(column)
             codes = stored.spread(_number_distinct(keys))
             match self._facts.numbered_by_site:
                 case (patient_id, site) if column_key(patient_id) == column_key(column):
@@ -243,20 +244,15 @@ class Table:
         """The code that a document gives each row's level; null for a level that it does not name."""
         return encode_levels(self.levels(column), codes)
 
-    def comparable(self, column: str) -> tuple[pl.Series, pl.Series]:
-        """For matching across files: the cells that are numbers, and the keys of the others. Dates become ISO."""
-        stored = self._column(column)
-        try:
-            return self.numbers(column), pl.repeat(None, self.height, dtype=pl.String, eager=True).alias(column)
-        except BadData:
-            text = stored.spellings
-        numbers = read_loosely(text)
-        if numbers.null_count() == len(numbers) and text.head(_SAMPLE).str.contains(_DATE_LIKE).all():
-            with suppress(CellError):
-                text = parse_dates(text, self._facts.format).dt.to_string("%Y-%m-%d %H:%M:%S%.f")
-        numbers = numbers.set(numbers.is_infinite().fill_null(False), None)
-        others = level_keys(text).set(numbers.is_not_null(), None)
-        return stored.spread(numbers).alias(column), stored.spread(others).alias(column)
+    def comparable(self, column: str, use: Callable[[pl.Series, pl.Series], pl.Series]) -> pl.Series:
+        """For matching across files: what `use` makes of each row's cell, or null for some that are missing.
+
+        It is given the distinct cells as two series: those that are numbers, and the keys of the others, with dates
+        in ISO form.
+        """
+        if (key := column_key(column)) not in self._comparable:
+            self._comparable[key] = self._numbers_and_words(column)
+        return self._column(column).spread(use(*self._comparable[key])).alias(column)
 
     def guessed(self, column: str) -> pl.Series:
         """Marks the cells whose letters rest on a guess. Text that is not Unicode cannot show its encoding."""
@@ -292,12 +288,47 @@ class Table:
 
     def _check_no_errors(self, column: str) -> None:
         stored = self._column(column)
-        if stored.values.dtype == pl.String:
+        if stored.values.dtype == pl.String and (errors := stored.values.str.contains(SPREADSHEET_ERROR)).any():
             self.refuse(
                 column,
-                stored.spread(stored.values.str.contains(SPREADSHEET_ERROR)),
+                stored.spread(errors),
                 "is a spreadsheet's error; mend the cell or, if the value is unknown, list it in format.missing",
             )
+
+    def _keys(self, column: str) -> pl.Series:
+        """Of each stored value, as are `_numbers` and `_numbers_and_words`."""
+        return id_keys(self._column(column).spellings, known_plain=self.has_plain_ids(column))
+
+    def _numbers(self, column: str, ignoring: str | None = None) -> pl.Series:
+        numbers = (stored := self._column(column)).values
+        if numbers.dtype != pl.Float64:
+            text = stored.spellings
+            bare = text.str.replace(ignoring, "") if ignoring else text
+            typed = column_key(column) in self._facts.typed
+            numbers = parse_typed(bare) if typed else parse_numbers(bare, partial(self._mark, text))
+        reject(~numbers.is_finite(), "is infinite")
+        return numbers
+
+    def _numbers_and_words(self, column: str) -> tuple[pl.Series, pl.Series]:
+        with suppress(CellError):
+            return (numbers := self._numbers(column)), pl.Series(dtype=pl.Null).clear(len(numbers))
+        text = self._column(column).spellings
+        numbers = read_loosely(text)
+        if numbers.null_count() == len(numbers) and text.head(_SAMPLE).str.contains(_DATE_LIKE).all():
+            with suppress(CellError):
+                text = parse_dates(text, self._facts.format).dt.to_string("%Y-%m-%d %H:%M:%S%.f")
+        numbers = numbers.set(numbers.is_infinite().fill_null(False), None)
+        return numbers, level_keys(text).set(numbers.is_not_null(), None)
+
+    def _periods(self, column: str) -> tuple[pl.Series, pl.Series]:
+        """Both ends come from one reading, so both are kept."""
+        stored, key = self._column(column), column_key(column)
+        with self._naming(column):
+            first, last = map(stored.spread, parse_periods(stored.for_dates, self._facts.format))
+        self._derived |= {
+            name: part for name, part in ((f"dates:{key}", first), (f"latest:{key}", last)) if name not in self._parts
+        }
+        return first, last
 
     def _column(self, column: str) -> StoredColumn:
         if not self.has(column):
@@ -315,10 +346,11 @@ class Table:
 
     @contextmanager
     def _naming(self, column: str) -> Iterator[None]:
+        """Turns an error about some of the stored values into one about their rows."""
         try:
             yield
         except CellError as error:
-            self.refuse(column, error.at, str(error))
+            self.refuse(column, self._column(column).spread(error.at), str(error))
             raise
 
     def _mark(self, ambiguous: pl.Series) -> Mark | None:
@@ -339,7 +371,10 @@ class Table:
 
 
 def _number_distinct(keys: pl.Series) -> pl.Series:
-    # Most cohorts have one row a patient, which hashes show faster than a sort does.
+    # Most cohorts have one row a patient, which hashes show quickly.
     if not keys.has_nulls() and keys.hash().n_unique() == len(keys):
         return pl.int_range(len(keys), dtype=pl.UInt32, eager=True)
-    return (keys.rank("dense") - 1).cast(pl.UInt32)
+    row, key = pl.col("row"), pl.col("key")
+    first = keys.to_frame("key").with_row_index("row").select(pl.when(key.is_not_null()).then(row.min().over(key)))
+    begins = (first.to_series() == pl.int_range(len(keys), dtype=pl.UInt32, eager=True)).fill_null(False)
+    return begins.cum_sum().gather(first.to_series()) - 1

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from scipy.special import logit
 
+from foreseal.engine.analysis_set.counting import has_distinct
 from foreseal.engine.rows import ADJUST
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.errors import BadData
@@ -31,7 +32,7 @@ def read_covariates(spec: AnalysisSpec, cohort: Table) -> dict[str, pl.Series]:
     for name in spec.adjust_for:
         if not (site and column_key(name) == column_key(site)):
             with suppress(BadData):
-                if (numbers := cohort.numbers(name)).n_unique() >= NUMBERS_FROM:
+                if has_distinct(numbers := cohort.numbers(name), NUMBERS_FROM):
                     columns[ADJUST + name] = numbers
                     continue
         codes = columns[ADJUST + name] = (cohort.levels(name).to_physical().cast(pl.UInt32) + 1).fill_null(0)

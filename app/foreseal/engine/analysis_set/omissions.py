@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from foreseal.engine.analysis_set.counting import count_by
 from foreseal.engine.analysis_set.predictions import scores_model
 from foreseal.engine.analysis_set.subgroups import fits_a_report
 from foreseal.engine.rows import GROUP
@@ -43,13 +44,12 @@ def emptied_levels(study: Study, before: pl.DataFrame, after: pl.DataFrame) -> l
     return [
         Subgroup(column=name, level=level)
         for name, column in columns.values()
-        for level in large_levels(study, before.join(after.select(column).unique(), on=column, how="anti"), column)
+        for level in large_levels(study, before.filter(~pl.col(column).is_in(after[column].unique().implode())), column)
     ]
 
 
 def large_levels(study: Study, rows: pl.DataFrame, column: str) -> dict[str, int]:
     """The number of rows in each level that has enough patients to be named, in the levels' order."""
-    counts = rows.group_by(column).agg(patients=pl.col("patient").n_unique(), rows=pl.len()).drop_nulls()
-    large = counts.filter(pl.col("patients") >= study.dataset.min_group_size)
-    largest = large.sort("rows", column, descending=True).head(_MOST_NAMED).sort(column)
-    return {level: count for level, _, count in largest.iter_rows() if fits_a_report(level)}
+    large = count_by(rows, column).drop_nulls().filter(pl.col("patients") >= study.dataset.min_group_size)
+    largest = large.sort("rows", "level", descending=True).head(_MOST_NAMED).sort("level")
+    return {level: count for level, count, _ in largest.iter_rows() if fits_a_report(level)}

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from foreseal.engine.analysis_set.counting import has_repeats
 from foreseal.engine.rows import ADJUST, GROUP, TRAIT
 from foreseal.schema.errors import BadData, UnsoundPlan
 from foreseal.schema.plans import ColumnComparator
@@ -16,7 +17,7 @@ _MEAN_DIGITS = 13
 def number_units(study: Study, cohort: Table, rows: pl.DataFrame) -> pl.DataFrame:
     """Adds `unit` if there is anything to reduce. A unit never spans patients: visit 1 is each patient's own."""
     design, patient_id = study.plan.design, study.dataset.columns.patient_id
-    if design.records in ("all", "equal") or rows["patient"].n_unique() == rows.height:
+    if design.records in ("all", "equal") or not has_repeats(rows):
         return rows
     if design.records is None:
         raise UnsoundPlan(

@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
+from foreseal.engine.analysis_set.counting import count_patients
 from foreseal.engine.analysis_set.covariates import read_covariates
 from foreseal.engine.analysis_set.omissions import describe_omissions
 from foreseal.engine.analysis_set.outcome_chance import check_chances, with_chances
@@ -40,7 +41,7 @@ class _Exclusions:
 
     def __init__(self, study: Study, cohort: Table) -> None:
         self._label, self._patient = cohort.label, cohort.codes(study.dataset.columns.patient_id)
-        self.cohort_patients = self._patient.n_unique()
+        self.cohort_patients = count_patients(self._patient)
         smallest = study.dataset.min_group_size
         self._fewest = smallest if self.cohort_patients >= smallest else 1
         self.kept = pl.repeat(True, cohort.height, eager=True)
@@ -52,7 +53,7 @@ class _Exclusions:
             return
         self.counts[reason] = self.counts.get(reason, 0) + count
         self.kept &= ~rows
-        if self._patient.filter(self.kept).n_unique() >= self._fewest:
+        if count_patients(self._patient.filter(self.kept)) >= self._fewest:
             return
         left = f"no row of {self._label} is"
         if self._fewest > 1:
@@ -118,7 +119,7 @@ def _used(study: Study, cohort: Table) -> list[str]:
     """The columns that every analysed row must have, beside those that predictions come from."""
     design, decision, columns = study.plan.design, study.plan.decision, study.dataset.columns
     utilities = (decision.benefit, decision.harm) if decision else ()
-    ordered = design.records in ("first", "last") and cohort.codes(columns.patient_id).n_unique() < cohort.height
+    ordered = design.records in ("first", "last") and count_patients(cohort.codes(columns.patient_id)) < cohort.height
     names = [
         design.target_population.column if design.target_population else None,
         columns.date if design.lead_time else None,

@@ -5,6 +5,7 @@ from itertools import pairwise
 import polars as pl
 from pydantic import ValidationError
 
+from foreseal.engine.analysis_set.counting import count_by
 from foreseal.engine.rows import GROUP
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.errors import BadData, UnsoundPlan
@@ -37,9 +38,7 @@ def read_levels(study: Study, cohort: Table, column: str) -> pl.Series:
 
 def count_levels(rows: pl.DataFrame, column: str) -> pl.DataFrame:
     """`level`, `rows` and `patients` for each level that is present, in sort order."""
-    level = pl.col("level")
-    counts = rows.select("patient", level=rows[GROUP + column]).group_by(level)
-    return counts.agg(rows=pl.len(), patients=pl.col("patient").n_unique()).sort(level).cast({"level": pl.String})
+    return count_by(rows, GROUP + column).sort("level").cast({"level": pl.String})
 
 
 def check_levels(study: Study, rows: pl.DataFrame, limits: Limits) -> dict[str, list[str]]:

@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
+from foreseal.engine.analysis_set.counting import count_patients, has_distinct, has_repeats
 from foreseal.engine.analysis_set.covariates import NUMBERS_FROM
 from foreseal.engine.analysis_set.omissions import large_levels
 from foreseal.engine.rows import TRAIT
@@ -18,6 +19,7 @@ from foreseal.schema.matching import column_key
 from foreseal.schema.study import Study
 from foreseal.stats.disclosure import hidden_cells
 from foreseal.tables import Table
+from foreseal.tables.levels import level_names
 
 _MOST_COLUMNS, _MOST_LEVELS = 40, 20
 _MOST_CELLS = 10_000_000
@@ -33,11 +35,11 @@ def with_traits(
     labels = [*columns.ids, plan.design.unit, plan.design.trial.cluster if plan.design.trial else None]
     skipped = set(map(column_key, filter(None, [*labels, columns.date, *columns.recorded_at.values()])))
     names = {column_key(name): name for name in columns.usable if column_key(name) not in skipped}
-    traits, developed = {}, {}
+    traits, developed, positions = {}, {}, blind_set.rows["position"]
     for name in list(names.values())[: min(_MOST_COLUMNS, _MOST_CELLS // cohort.height)]:
         if (values := _read(cohort, name)) is None:
             continue
-        traits[TRAIT + name] = values.gather(blind_set.rows["position"])
+        traits[TRAIT + name] = values if len(positions) == cohort.height else values.gather(positions)
         if development and listed and development.has(name):
             with suppress(BadData):  # words in place of numbers leave nothing to compare
                 theirs = development.numbers(name) if values.dtype.is_float() else development.levels(name)
@@ -48,34 +50,39 @@ def with_traits(
 
 def _read(cohort: Table, column: str) -> pl.Series | None:
     with suppress(BadData):
-        if (numbers := cohort.numbers(column)).n_unique() >= NUMBERS_FROM:
+        if has_distinct(numbers := cohort.numbers(column), NUMBERS_FROM):
             return numbers
     levels = cohort.levels(column)
-    return levels if levels.n_unique() <= _MOST_LEVELS else None
+    return None if has_distinct(levels, _MOST_LEVELS + 1) else levels
 
 
 def summarise(study: Study, whole: pl.DataFrame, parts: list[pl.DataFrame]) -> list[ColumnSummary]:
     """Of the column `value` in each of the parts into which `whole` is divided."""
-    least, numeric, value = study.dataset.min_group_size, whole["value"].dtype.is_float(), pl.col("value")
+    least, numeric, repeated = study.dataset.min_group_size, whole["value"].dtype.is_float(), has_repeats(whole)
     named = [] if numeric else list(large_levels(study, whole, "value"))
     # A row falls in one cell: a named level, any other value, or none.
-    cells = [
-        *(value == level for level in named),
-        value.is_not_null() & ~value.is_in(named) if named else value.is_not_null(),
-        value.is_null(),
-    ]
+    cell_of_level = np.zeros(0, np.uint8)
+    if not numeric:
+        places = {level: place for place, level in enumerate(named)}
+        cell_of_level = np.array([places.get(level, len(named)) for level in level_names(whole["value"])], np.uint8)
 
-    repeated = whole["patient"].n_unique() < whole.height
+    def count(frame: pl.DataFrame) -> NDArray[np.int64]:
+        """The rows in each cell, and then the patients."""
+        values = frame["value"]
+        cells = np.full(frame.height, len(named) + 1, np.uint8)
+        present = values.is_not_null().to_numpy() if values.has_nulls() else slice(None)
+        cells[present] = 0 if numeric else cell_of_level[values.drop_nulls().to_physical().to_numpy()]
+        rows = np.bincount(cells, minlength=len(named) + 2)
+        if not repeated:
+            return np.array([rows, rows])
+        patients = frame["patient"]
+        return np.array([rows, [some and count_patients(patients.filter(cells == at)) for at, some in enumerate(rows)]])
 
-    def count(frames: list[pl.DataFrame], *, patients: bool) -> NDArray[np.int64]:
-        totals = [pl.col("patient").filter(cell).n_unique() if patients else cell.sum() for cell in cells]
-        named_totals = {str(place): total for place, total in enumerate(totals)}
-        return np.array([frame.select(**named_totals).row(0) for frame in frames], dtype=np.int64)
-
-    rows, patients = count(parts, patients=False), count(parts, patients=repeated)
-    in_whole = hidden_cells(count([whole], patients=repeated), least)
+    counts = np.array([count(part) for part in parts])
+    rows, patients = counts[:, 0], counts[:, 1]
+    in_whole = hidden_cells(count(whole)[1:], least)
     hidden = hidden_cells(patients, least, np.repeat(in_whole, len(parts), axis=0))
-    sizes = np.array([[part["patient"].n_unique() if repeated else part.height] for part in parts])
+    sizes = np.array([[count_patients(part["patient"]) if repeated else part.height] for part in parts])
     small, few_values = (hidden_cells(each, least)[:, 0] for each in (sizes, patients[:, -2:-1]))
     summaries = []
     for at, part in enumerate(parts):

@@ -25,7 +25,7 @@ def check(evidence: Evidence) -> Finding:
     cohort = evidence.cohort
     late, unknown, culprits = np.zeros_like(evidence.analysed), np.zeros_like(evidence.analysed), []
     for column, time in timed.items():
-        used = cohort.cells.text(column).is_not_null().to_numpy() & evidence.analysed
+        used = ~cohort.cells.missing(column).to_numpy() & evidence.analysed
         after = cohort.cells.dates(time) > cohort.dates
         unknown |= used & (after.is_null() | _too_vague(cohort, time)).to_numpy()
         if (rows := used & after.fill_null(False).to_numpy()).any():

@@ -17,10 +17,19 @@ def check(evidence: Evidence) -> Finding:
     found = evidence.count(overlap.by_id)
     compared = (
         f"Compared the ids of {evidence.everyone} with the development list's "
-        f"{counted(len(overlap.listed.ids), 'row')}, regardless of case, spaces, leading zeros and number format."
+        f"{counted(overlap.listed.cells.height, 'row')}, regardless of case, spaces, leading zeros and number format."
     )
     if overlap.cohort.cells.id_site and overlap.listed.site is not None:
         compared += " The dataset says that each site numbers its own patients, so an id counts only at the same site."
+    if not found.rows and (doubtful := evidence.count(overlap.under_another_site)).rows:
+        doubt = f"{compared} The list has the same id under a site that the dataset does not name for {doubtful}"
+        if overlap.columns and not overlap.too_coarse:
+            return Finding("passed", f"{doubt}. If it is one site, duplicate_records finds their rows.", found)
+        return Finding(
+            "not_checked",
+            f"{doubt}, and nothing shows that it is another site. If it is the same one, name it alike in both files. "
+            "Otherwise include the model's inputs in the list, so that the rows can be compared.",
+        )
     if not found.rows:
         return Finding("passed", f"{compared} None is on both sides.", found)
     remedy = "Add 'development' to design.exclude, or validate on other patients."

@@ -1,5 +1,7 @@
 """A plan that claims new sites may analyse none that the model was developed at."""
 
+import polars as pl
+
 from foreseal.integrity.evidence import NO_DEVELOPMENT_LIST, Evidence, Finding
 from foreseal.integrity.linkage.records import Records
 from foreseal.wording import counted
@@ -11,9 +13,12 @@ def check(evidence: Evidence) -> Finding:
     ours, listed = evidence.cohort.sites, evidence.development.listed.sites
     if ours is None or listed is None:
         return Finding("not_checked", "This needs a site column in both the dataset and the development list.")
-    analysed, known = ours.filter(evidence.analysed).unique(), listed.drop_nulls().unique()
+    analysed, known = (
+        sites.unique().cast(pl.String) for sites in (ours.filter(evidence.analysed), listed.drop_nulls())
+    )
     shared = analysed.filter(analysed.is_in(known.implode()))
-    found = evidence.count(ours.is_in(shared.implode()).fill_null(False).to_numpy())
+    at_shared = ours.is_in(shared.cast(ours.dtype).implode()).fill_null(False)
+    found = evidence.count(at_shared.to_numpy())
     compared = f"Compared the sites of {evidence.everyone} with the development list's {counted(len(known), 'site')}."
     if len(shared):
         overlap = f"{compared} On both sides: {counted(len(shared), 'site')}, with {found}."

@@ -36,18 +36,33 @@ class FrequencyTable:
     hashes: Hashes
     counts: NDArray[np.uint8]
     size: int
+    pairs: int
+    """How many of the counts are 2."""
 
     @classmethod
     def of(cls, content: Hashes, patients: Hashes | None) -> Self:
         """Give `patients` where they repeat: a patient's own equal rows say nothing about coarseness."""
         if patients is not None:
             content = pl.DataFrame({"content": content, "patient": patients}).unique()["content"].to_numpy()
-        hashes, counts = np.unique(content[content != EMPTY], return_counts=True)
-        return cls(hashes, np.minimum(counts, MANY).astype(np.uint8), int(counts.sum()))
+        ordered = np.sort(content)
+        ordered = ordered[ordered.searchsorted(np.uint64(EMPTY), "right") :]
+        again = ordered[1:] == ordered[:-1]
+        counts = np.ones(len(ordered), np.uint8)
+        if not again.any():
+            return cls(ordered, counts, len(ordered), 0)
+        counts[:-1] += again
+        counts[:-2] += again[:-1] & again[1:]
+        first = np.concatenate([[True], ~again])
+        counts = counts[first]
+        return cls(ordered[first], counts, len(ordered), int(np.count_nonzero(counts == 2)))
 
-    @property
-    def pairs(self) -> int:
-        return int((self.counts == 2).sum())
+    def shared_with(self, other: "FrequencyTable") -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+        """This file's count and the other's, for each content that both have."""
+        if len(self.hashes) > len(other.hashes):
+            return other.shared_with(self)[::-1]
+        at = other.hashes.searchsorted(self.hashes)
+        shared = other.hashes.take(at, mode="clip") == self.hashes
+        return self.counts[shared], other.counts[at[shared]]
 
 
 @dataclass(frozen=True)
@@ -77,6 +92,15 @@ class MatchCounts:
         spoilt = np.bincount(np.concatenate([file[met == 2], file[theirs == 2]]), minlength=len(sizes))
         pooled = (sizes + mine.size).astype(float)
         return cls(across, mine.pairs + pairs - spoilt, 2.0 * sizes * mine.size / np.maximum(pooled * (pooled - 1), 1))
+
+    @classmethod
+    def between(cls, mine: FrequencyTable, other: FrequencyTable) -> Self:
+        met, theirs = mine.shared_with(other)
+        return cls.of(mine, met, theirs, np.zeros(len(met), np.int64), np.array([other.size]), np.array([other.pairs]))
+
+    def too_many(self) -> Mask:
+        """The files that are worth comparing in full."""
+        return self.certain() | self.suspect() if self.across.any() else self.across > 0
 
     def certain(self) -> Mask:
         return (self.across > 0) & (bdtrc(self.across - 1, self.across + self.within, self.share) < TAIL)
@@ -113,12 +137,7 @@ def beyond_chance(mine: Side, theirs: Side, columns: Columns) -> bool:
     ours, others = mine.census, theirs.census
     if not ours.size or not others.size:
         return False
-    at = np.minimum(np.searchsorted(ours.hashes, others.hashes), len(ours.hashes) - 1)
-    shared = ours.hashes[at] == others.hashes
-    file = np.zeros(shared.sum(), np.int64)
-    tally = MatchCounts.of(
-        ours, ours.counts[at[shared]], others.counts[shared], file, np.array([others.size]), np.array([others.pairs])
-    )
+    tally = MatchCounts.between(ours, others)
     if tally.certain().item() or not tally.suspect().item():
         return bool(tally.certain().item())
     expected = _MARGIN * ours.size * others.size * _chance_of_a_match(mine.records, theirs.records, columns)
@@ -128,7 +147,7 @@ def beyond_chance(mine: Side, theirs: Side, columns: Columns) -> bool:
 def _chance_of_a_match(mine: Records, theirs: Records, columns: Columns) -> float:
     """That two patients agree on every numeric column, counting only those that coarser ones do not predict."""
     pooled = [
-        pl.concat([_thinned(side.cells.comparable(column)[0]) for side in (mine, theirs)]).fill_null(np.inf)
+        pl.concat([_thinned(side.numbers(column)) for side in (mine, theirs)]).fill_null(np.inf)
         for column in sorted(columns)[:_WIDTH]
     ]
     chance, counted = 1.0, [np.ones(len(pooled[0]))]

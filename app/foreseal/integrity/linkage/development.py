@@ -10,6 +10,8 @@ from foreseal.integrity.linkage.matching import column_choices
 from foreseal.integrity.linkage.records import EMPTY, Columns, Mask, Records, among
 from foreseal.schema.matching import name_key
 
+_FIRST_ROWS = 5_000
+
 
 @dataclass(frozen=True)
 class Overlap:
@@ -25,15 +27,24 @@ class Overlap:
     def columns(self) -> Columns:
         """The columns that both files fill, on which rows can be compared."""
         shared = self.cohort.columns & self.listed.columns
-        filled = frozenset(column for column in shared if self.listed.cells.text(column).count())
+        filled = frozenset(column for column in shared if not self.listed.cells.missing(column).all())
         return filled and filled & self.cohort.informative_columns
 
     @cached_property
     def by_id(self) -> Mask:
         """Cohort rows whose patient is in the list."""
         if not self.comparable_ids:
-            return np.zeros(len(self.cohort.ids), bool)
+            return np.zeros(self.cohort.cells.height, bool)
         return self.cohort.shares_id_with(self.listed)
+
+    @cached_property
+    def under_another_site(self) -> Mask:
+        """Where ids are per site: the rows that `by_id` would mark if the list had only another name for their site."""
+        cohort, listed = self.cohort, self.listed
+        if cohort.cells.id_site is None or listed.site is None:
+            return np.zeros(cohort.cells.height, bool)
+        elsewhere = listed.bare_ids[listed.at_sites_unknown_to(cohort)]
+        return cohort.at_sites_unknown_to(listed) & among(cohort.bare_ids, elsewhere)
 
     @cached_property
     def by_content(self) -> Mask:
@@ -52,13 +63,14 @@ class Overlap:
 
     def _choices(self) -> list[Columns]:
         """The most columns first. One that was coded or rounded otherwise must not hide what the rest would show."""
-        alike = frozenset(column for column in self.columns if self._share_a_value(frozenset([column])))
+        alike = frozenset(column for column in self.columns if self._share_a_value(column))
         choices = {alike, *column_choices(self.cohort, self.columns, frozenset())}
         return sorted(filter(None, choices), key=lambda columns: (-len(columns), sorted(columns)))
 
-    def _share_a_value(self, column: Columns) -> bool:
-        listed = self.listed.content(column)
-        return bool(among(self.cohort.content(column), listed[listed != EMPTY]).any())
+    def _share_a_value(self, column: str) -> bool:
+        ours, listed = self.cohort.cell_hashes(column), self.listed.cell_hashes(column)
+        # Two columns that are written alike nearly always show it in their first rows.
+        return any(among(ours[:rows], listed[:rows][listed[:rows] != EMPTY]).any() for rows in (_FIRST_ROWS, None))
 
     def _strangers(self, columns: Columns) -> Side:
         return Side.of(self.cohort, columns, self.by_id)

@@ -1,66 +1,96 @@
 """An index of earlier cohorts, so that finding those related to a new one does not mean reading them all.
 
-It lives in memory, and only ever proposes candidates: `links` then compares each with the new cohort in full.
+It lives in memory, and only ever proposes candidates: `matching` then compares each with the new cohort in full.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from foreseal.integrity.linkage.chance_agreement import MANY, FrequencyTable, MatchCounts
+from foreseal.integrity.linkage.chance_agreement import MANY, Counts, FrequencyTable, MatchCounts
 from foreseal.integrity.linkage.pseudonyms import Hashes
 
-Tags = NDArray[np.uint32]
+_COUNTS = MANY + 1
+
+
+@dataclass(frozen=True)
+class _Run:
+    """The hashes of some consecutive files, in order. Sorting bare words is many times quicker than sorting pairs.
+
+    So the last bits of each hash give way to a tag: the file's place in the run, times `_COUNTS`, plus its count.
+    A run of a thousand files keeps 52 bits of each hash.
+    """
+
+    words: Hashes
+    first: int
+    files: int
+
+    @property
+    def tag_bits(self) -> np.uint64:
+        return np.uint64((_COUNTS << (self.files - 1).bit_length()) - 1)
+
+    def find(self, wanted: Hashes) -> tuple[NDArray[np.intp], Counts]:
+        """For every word whose hash is wanted: its place in `wanted`, and its tag as the whole index numbers files."""
+        starts = self.words.searchsorted(wanted & ~self.tag_bits)
+        hits = np.flatnonzero(self.words.take(starts, mode="clip") ^ wanted <= self.tag_bits)
+        copies = self.words.searchsorted(wanted[hits] | self.tag_bits, "right") - starts[hits]
+        within = np.arange(copies.sum()) - np.repeat(np.cumsum(copies) - copies, copies)
+        tags = self.words[np.repeat(starts[hits], copies) + within] & self.tag_bits
+        return np.repeat(hits, copies), tags.astype(np.int64) + self.first * _COUNTS
+
+
+def _merged(runs: list[_Run]) -> _Run:
+    if len(runs) == 1:
+        return runs[0]
+    whole = _Run(np.empty(sum(len(run.words) for run in runs), np.uint64), runs[0].first, sum(r.files for r in runs))
+    start = 0
+    for run in runs:
+        tags = (run.words & run.tag_bits) + np.uint64((run.first - whole.first) * _COUNTS)
+        whole.words[start : (start := start + len(run.words))] = run.words & ~whole.tag_bits | tags
+    whole.words.sort()
+    return whole
 
 
 class FrequencyIndex:
-    """Sorted runs of hashes, merged as they double, so that a look-up searches O(log n) runs."""
+    """Runs are merged as they double, so that a look-up searches O(log n) of them. That waits for the next look-up."""
 
     def __init__(self) -> None:
-        self._runs: list[tuple[Hashes, Tags]] = []
+        self._runs: list[_Run] = []
+        self._added: list[_Run] = []
         self._keys: list[int] = []
         self._sizes: list[int] = []
         self._pairs: list[int] = []
         self.members: set[int] = set()
 
-    def add(self, key: int, census: FrequencyTable) -> None:
-        hashes, tags = census.hashes, census.counts + np.uint32(len(self._keys) * (MANY + 1))
-        while self._runs and len(self._runs[-1][0]) <= len(hashes):
-            older_hashes, older_tags = self._runs.pop()
-            hashes, tags = np.concatenate([older_hashes, hashes]), np.concatenate([older_tags, tags])
-            order = np.argsort(hashes, kind="stable")
-            hashes, tags = hashes[order], tags[order]
-        self._runs.append((hashes, tags))
+    def add(self, key: int, frequencies: FrequencyTable) -> None:
+        self._added.append(_Run(frequencies.hashes & ~np.uint64(MANY) | frequencies.counts, len(self._keys), 1))
         self._keys.append(key)
-        self._sizes.append(census.size)
-        self._pairs.append(census.pairs)
+        self._sizes.append(frequencies.size)
+        self._pairs.append(frequencies.pairs)
         self.members.add(key)
 
     @property
     def size(self) -> int:
         """About how many bytes it takes."""
-        return 1000 + sum(hashes.nbytes + tags.nbytes for hashes, tags in self._runs)
+        return 1000 + sum(run.words.nbytes for run in (*self._runs, *self._added))
 
-    def sharing_any(self, census: FrequencyTable) -> set[int]:
-        _, tags = self._find(census.hashes)
-        return {self._keys[file] for file in np.unique(tags // (MANY + 1))}
+    def sharing_any(self, frequencies: FrequencyTable) -> set[int]:
+        _, tags = self._find(frequencies.hashes)
+        return {self._keys[file] for file in np.unique(tags // _COUNTS)}
 
-    def sharing_too_many(self, census: FrequencyTable) -> set[int]:
-        found, tags = self._find(census.hashes)
-        file, counts = np.divmod(tags.astype(np.int64), MANY + 1)
+    def sharing_too_many(self, frequencies: FrequencyTable) -> set[int]:
+        found, tags = self._find(frequencies.hashes)
+        file, counts = np.divmod(tags, _COUNTS)
         sizes, pairs = np.array(self._sizes, np.int64), np.array(self._pairs, np.int64)
-        tally = MatchCounts.of(census, census.counts[found], counts.astype(np.uint8), file, sizes, pairs)
-        return {self._keys[file] for file in np.flatnonzero(tally.certain() | tally.suspect())}
+        tally = MatchCounts.of(frequencies, frequencies.counts[found], counts.astype(np.uint8), file, sizes, pairs)
+        return {self._keys[file] for file in np.flatnonzero(tally.too_many())}
 
-    def _find(self, wanted: Hashes) -> tuple[NDArray[np.intp], Tags]:
-        """For every stored hash that is wanted: its place in `wanted`, and its tag."""
-        places, found = [np.empty(0, np.intp)], [np.empty(0, np.uint32)]
-        for hashes, tags in self._runs:
-            if not len(hashes):
-                continue
-            first = np.searchsorted(hashes, wanted)
-            hits = np.flatnonzero(hashes[np.minimum(first, len(hashes) - 1)] == wanted)
-            copies = np.searchsorted(hashes, wanted[hits], side="right") - first[hits]
-            within = np.arange(copies.sum()) - np.repeat(np.cumsum(copies) - copies, copies)
-            places.append(np.repeat(hits, copies))
-            found.append(tags[np.repeat(first[hits], copies) + within])
-        return np.concatenate(places), np.concatenate(found)
+    def _find(self, wanted: Hashes) -> tuple[NDArray[np.intp], Counts]:
+        if newest := self._added:
+            while self._runs and len(self._runs[-1].words) <= sum(len(run.words) for run in newest):
+                newest.insert(0, self._runs.pop())
+            self._runs, self._added = [*self._runs, _merged(newest)], []
+        found = [run.find(wanted) for run in self._runs if len(run.words)]
+        places, tags = zip((np.empty(0, np.intp), np.empty(0, np.int64)), *found, strict=True)
+        return np.concatenate(places), np.concatenate(tags)

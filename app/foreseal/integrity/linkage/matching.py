@@ -89,18 +89,19 @@ class Link:
     def to_stored(cls, mine: Records, namespace: str, patients: Hashes, last_dates: pl.Series) -> Self:
         """To patients of whom only the keyed hash of their id and their last date are left."""
         periods = Periods.between(last_dates.clear(len(last_dates)), last_dates)
-        return cls(mine, patients, periods, [RowKeys(ids, patients) for ids in mine.stored_pseudonyms(namespace)], [])
+        hashes = [*mine.stored_pseudonyms(namespace), _whatever_the_site(mine, namespace, patients)]
+        return cls(mine, patients, periods, [RowKeys(ids, patients) for ids in hashes], [])
 
     def paired(self, keys: Sequence[RowKeys], their_rows: Mask) -> Mask:
         """Every row of each of my patients who is paired with one of those rows."""
-        rows = np.zeros(len(self.mine.ids), bool)
+        rows = np.zeros(self.mine.cells.height, bool)
         for each in keys:
             rows |= each.meeting(their_rows)
         return self.mine.whole_patients(rows)
 
     def order_by_id(self, their_rows: Mask) -> tuple[Mask, Mask]:
         """My rows whose patient's rows are all later than those under the same id, and those that are all earlier."""
-        later, earlier = np.ones((2, len(self.mine.ids)), bool)
+        later, earlier = np.ones((2, self.mine.cells.height), bool)
         if self.mine.date is None:
             return ~later, ~earlier
         mine = Periods.of(self.mine)
@@ -116,6 +117,21 @@ class Link:
         return ~self.mine.whole_patients(~later), ~self.mine.whole_patients(~earlier)
 
 
+def _whatever_the_site(mine: Records, namespace: str, stored: Hashes) -> Hashes:
+    """The hashes that meet those of a dataset whose sites numbered their own patients, and may have been renamed.
+
+    No outcomes are left to show a renaming, so an equal id is presumed to be the same patient. That is not needed for
+    a site that is found under its name, nor once every stored patient has been found so.
+    """
+    hashes = mine.at_any_site(namespace)
+    if mine.cells.id_site is None:
+        return hashes
+    found = among(sited := mine.pseudonyms(namespace), stored)
+    if among(stored, np.concatenate([sited[found], hashes[found]])).all():
+        return np.zeros_like(hashes)
+    return np.where(mine.at_sites_of(found), np.uint64(EMPTY), hashes)
+
+
 def _pair_ids(mine: Records, theirs: Records) -> list[RowKeys]:
     """The site tells two patients apart only if both datasets say that each site numbers its own.
 
@@ -124,7 +140,7 @@ def _pair_ids(mine: Records, theirs: Records) -> list[RowKeys]:
     """
     keys = [RowKeys(*mine.comparable_patients(theirs))]
     if mine.site and theirs.site and bool(mine.cells.id_site) != bool(theirs.cells.id_site):
-        keys.append(RowKeys(mine.bare_ids(mine.namespace), theirs.bare_ids(mine.namespace)))
+        keys.append(RowKeys(mine.bare_ids, theirs.bare_ids))
     return keys
 
 

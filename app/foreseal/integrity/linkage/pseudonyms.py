@@ -21,16 +21,25 @@ Hashes = NDArray[np.uint64]
 
 BLOCK = 16
 LENGTH_BYTES = 4
-BATCH = 1 << 17  # ids at a time, which bounds memory
+BATCH = 1 << 15  # ids at a time, so that the arrays stay in the processor's cache
 _FIRST_BYTES = (np.tri(BLOCK + 1, BLOCK, -1, dtype=np.uint8) * 0xFF).view("V16").ravel()  # [n] keeps n bytes
 
 
 def pseudonyms(ids: pl.Series, namespace: str, secret: bytes) -> Hashes:
+    return keyed_hashes(loosened(ids), namespace, secret)
+
+
+def loosened(ids: pl.Series) -> pl.Series:
+    """The text that is hashed for each id."""
+    loose = pl.first().str.strip_chars().str.to_lowercase().str.strip_suffix(".0").str.strip_chars_start("0")
+    return ids.to_frame().select(loose).to_series()
+
+
+def keyed_hashes(loose_ids: pl.Series, namespace: str, secret: bytes) -> Hashes:
     key = hmac.digest(secret, namespace.casefold().encode(), "sha256")
     aes = Cipher(algorithms.AES(key), modes.ECB()).encryptor()
-    tolerant = pl.first().str.strip_chars().str.to_lowercase().str.strip_suffix(".0").str.strip_chars_start("0")
-    batches = ids.to_frame().lazy().select(tolerant).collect().iter_slices(BATCH)
-    return np.concatenate([np.empty(0, np.uint64), *(_macs(batch.to_series(), aes) for batch in batches)])
+    batches = (loose_ids.slice(start, BATCH) for start in range(0, len(loose_ids), BATCH))
+    return np.concatenate([np.empty(0, np.uint64), *(_macs(batch, aes) for batch in batches)])
 
 
 def _macs(ids: pl.Series, aes: CipherContext) -> Hashes:

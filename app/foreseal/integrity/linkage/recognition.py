@@ -106,7 +106,7 @@ def _row_for_row(link: Link) -> RowKeys:
 
     Where the other side's rows were erased, or read otherwise, nothing says which is which, so all are paired.
     """
-    mine, theirs = len(link.mine.ids), len(link.their_patients)
+    mine, theirs = link.mine.cells.height, len(link.their_patients)
     if mine != theirs:
         return RowKeys(np.ones(mine, np.uint64), np.ones(theirs, np.uint64))
     return RowKeys(*[np.arange(1, mine + 1, dtype=np.uint64)] * 2)

@@ -1,8 +1,9 @@
 """One file's rows, as the checks see them. No outcome is among them."""
 
-from collections.abc import Iterable
+import zlib
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Protocol
 
 import numpy as np
@@ -10,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from foreseal.integrity.linkage.old_spellings import old_spellings
-from foreseal.integrity.linkage.pseudonyms import Hashes, pseudonyms
+from foreseal.integrity.linkage.pseudonyms import Hashes, keyed_hashes, loosened, pseudonyms
 from foreseal.integrity.wording import Count
 from foreseal.schema.matching import column_key
 
@@ -32,14 +33,19 @@ class ReadTable(Protocol):
     def columns(self) -> list[str]: ...
     @property
     def id_site(self) -> str | None: ...
+    @property
+    def height(self) -> int: ...
+    def missing(self, column: str) -> pl.Series: ...
     def text(self, column: str) -> pl.Series: ...
     def keys(self, column: str) -> pl.Series: ...
+    def site_keys(self, column: str) -> pl.Series: ...
+    def has_plain_ids(self, column: str) -> bool: ...
     def codes(self, column: str) -> pl.Series: ...
     def guessed(self, column: str) -> pl.Series: ...
     def has_zone(self, column: str) -> bool | None: ...
     def dates(self, column: str) -> pl.Series: ...
     def latest(self, column: str) -> pl.Series: ...
-    def comparable(self, column: str) -> tuple[pl.Series, pl.Series]: ...
+    def comparable(self, column: str, use: Callable[[pl.Series, pl.Series], pl.Series]) -> pl.Series: ...
 
 
 def column_set(names: Iterable[str | None]) -> Columns:
@@ -68,9 +74,24 @@ def _fineness(values: pl.Series) -> float:
     return sample.n_unique() / len(sample) if (sample % 1 != 0).any() else 0
 
 
+def _hash_cells(numbers: pl.Series, words: pl.Series, seed: int) -> pl.Series:
+    bits = (numbers.to_numpy() + 0.0).view(np.uint64)  # adding 0 turns -0 into 0
+    bits += np.uint64(1 << _SPARE_BITS - 1)
+    bits >>= np.uint64(_SPARE_BITS)
+    hashes = pl.Series(bits).hash(seed)
+    if not numbers.has_nulls():
+        return hashes
+    return pl.select(
+        pl.when(numbers.is_not_null()).then(hashes).when(words.is_not_null()).then(words.cast(pl.String).hash(seed))
+    ).to_series()
+
+
 @dataclass(frozen=True)
 class Records:
-    """A cohort or a development list, with the columns that say who each row is."""
+    """A cohort or a development list, with the columns that say who each row is.
+
+    Only the pseudonyms may be stored. Every other hash is polars' own, which is quicker but changes between versions.
+    """
 
     cells: ReadTable
     patient_id: str
@@ -88,32 +109,35 @@ class Records:
 
     @cached_property
     def sites(self) -> pl.Series | None:
-        """The key of each row's site, without the leading zeros that a spreadsheet drops from a code."""
-        return None if self.site is None else self.cells.keys(self.site).str.strip_chars_start("0")
+        """An Enum of the key of each row's site."""
+        return None if self.site is None else self.cells.site_keys(self.site)
+
+    @property
+    def patients(self) -> Hashes:
+        """A hash of each row's patient. It ignores the namespace, so that a mistyped one hides nobody."""
+        return self._sited_ids if self.cells.id_site else self.bare_ids
 
     @cached_property
-    def patients(self) -> Hashes:
-        """A hash of each row's patient, equal for the same patient in one namespace."""
-        return self.pseudonyms(self.namespace)
+    def bare_ids(self) -> Hashes:
+        """A hash of each row's id without its site."""
+        return self._loose_ids.hash().to_numpy()
 
     def pseudonyms(self, namespace: str) -> Hashes:
         """The keyed hash of each row's patient that is stored when they are exposed."""
-        return self._hashes(namespace, with_site=self.cells.id_site is not None)
+        return self._pseudonyms(namespace, with_site=self.cells.id_site is not None)
 
     def stored_pseudonyms(self, namespace: str) -> list[Hashes]:
-        """Every hash under which this release or an earlier one may have stored each row's patient.
+        """Every hash but `at_any_site` under which this release or an earlier one may have stored each row's patient.
 
         `namespace` is the earlier dataset's, as it wrote it. That dataset may have spelt the id otherwise, and said
         otherwise about `ids_per_site`.
         """
-        current = [self._hashes(namespace, with_site=with_site) for with_site in {False, self.site is not None}]
-        if self.cells.id_site is None:
-            current.append(self.at_any_site(namespace))
+        current = [self._pseudonyms(namespace, with_site=with_site) for with_site in {False, self.site is not None}]
         old = old_spellings(self.ids, self._id_keys)
         return [*current, *(pseudonyms(spelling, namespace, self.secret) for spelling in old)]
 
     def at_any_site(self, namespace: str) -> Hashes:
-        """What is also stored where ids are per site, so that a cohort whose ids are not can still be matched."""
+        """What is also stored where ids are per site, so that a cohort can be matched whatever it calls the sites."""
         return pseudonyms("@\x00" + self._id_keys.str.strip_chars_start("0"), namespace, self.secret)
 
     def comparable_patients(self, other: "Records") -> tuple[Hashes, Hashes]:
@@ -121,36 +145,51 @@ class Records:
 
         The site counts if either file numbers its patients by site, and both say where their patients are from.
         """
-        with_site = bool((self.cells.id_site or other.cells.id_site) and self.site and other.site)
-        return self._hashes(self.namespace, with_site=with_site), other._hashes(self.namespace, with_site=with_site)
-
-    def bare_ids(self, namespace: str) -> Hashes:
-        """A hash of each row's id without its site."""
-        return self._hashes(namespace, with_site=False)
+        if (self.cells.id_site or other.cells.id_site) and self.site and other.site:
+            return self._sited_ids, other._sited_ids
+        return self.bare_ids, other.bare_ids
 
     def shares_id_with(self, other: "Records") -> Mask:
         """The rows whose patient is in `other` too. A row of `other` that has no site may be from any."""
         shared = among(*self.comparable_patients(other))
         if self.cells.id_site and other.sites is not None and other.sites.has_nulls():
-            ours, theirs = (records.bare_ids(self.namespace) for records in (self, other))
-            return shared | among(ours, theirs[other.sites.is_null().to_numpy()])
+            return shared | among(self.bare_ids, other.bare_ids[other.sites.is_null().to_numpy()])
         return shared
+
+    def at_sites_of(self, rows: Mask) -> Mask:
+        """Every row from the site of one of these rows."""
+        assert self.sites is not None
+        return self.sites.is_in(self.sites.filter(rows).unique().implode()).fill_null(False).to_numpy()
+
+    def at_sites_unknown_to(self, other: "Records") -> Mask:
+        """The rows from a site whose name `other` does not have."""
+        assert self.sites is not None and other.sites is not None
+        known = other.sites.unique().drop_nulls().cast(pl.String).cast(self.sites.dtype, strict=False).drop_nulls()
+        return (~self.sites.is_in(known.implode())).fill_null(False).to_numpy()
 
     @cached_property
     def _id_keys(self) -> pl.Series:
         return self.cells.keys(self.patient_id)
 
     @cached_property
-    def _hashed(self) -> dict[tuple[str, bool], Hashes]:
-        return {}
+    def _loose_ids(self) -> pl.Series:
+        plain = self.cells.has_plain_ids(self.patient_id)
+        return self._id_keys.str.strip_chars_start("0") if plain else loosened(self._id_keys)
 
-    def _hashes(self, namespace: str, *, with_site: bool) -> Hashes:
-        if (which := (namespace.casefold(), with_site)) not in self._hashed:
-            keys = self._id_keys
-            if with_site and self.sites is not None:
-                keys = "@" + self.sites.fill_null("") + "\x00" + keys.str.strip_chars_start("0")
-            self._hashed[which] = pseudonyms(keys, namespace, self.secret)
-        return self._hashed[which]
+    @cached_property
+    def _sited_ids(self) -> Hashes:
+        return pl.DataFrame({"site": self._site_names, "id": self.bare_ids}).hash_rows().to_numpy()
+
+    @property
+    def _site_names(self) -> pl.Series:
+        assert self.sites is not None
+        return self.sites.cast(pl.String).fill_null("")
+
+    def _pseudonyms(self, namespace: str, *, with_site: bool) -> Hashes:
+        if not with_site:
+            return keyed_hashes(self._loose_ids, namespace, self.secret)
+        sited = "@" + self._site_names + "\x00" + self._id_keys.str.strip_chars_start("0")
+        return pseudonyms(sited, namespace, self.secret)
 
     @cached_property
     def repeats(self) -> bool:
@@ -161,43 +200,43 @@ class Records:
     @cached_property
     def dates(self) -> pl.Series:
         if self.date is None:
-            return pl.repeat(None, len(self.ids), dtype=pl.Datetime("us"), eager=True)
+            return pl.repeat(None, self.cells.height, dtype=pl.Datetime("us"), eager=True)
         return self.cells.dates(self.date)
 
     @cached_property
     def informative_columns(self) -> Columns:
         """`columns` less any that merely numbers the rows, on which unrelated files would agree."""
-        return frozenset(column for column in self.columns if not _numbers_rows(self.cells.comparable(column)[0]))
+        return frozenset(column for column in self.columns if not _numbers_rows(self.numbers(column)))
 
     @cached_property
     def high_cardinality(self) -> Columns:
         """The few measurements in which patients differ most, if at least half of their values are distinct."""
-        shares = {column: _fineness(self.cells.comparable(column)[0]) for column in sorted(self.informative_columns)}
+        shares = {column: _fineness(self.numbers(column)) for column in sorted(self.informative_columns)}
         finest = sorted(shares, key=shares.__getitem__, reverse=True)[:_FINE_COLUMNS]
         return frozenset(column for column in finest if shares[column] >= 0.5)
 
+    def numbers(self, column: str) -> pl.Series:
+        """Each cell as a number, however it is written, or null."""
+        return self.cells.comparable(column, lambda numbers, _: numbers)
+
     def count(self, rows: Mask) -> Count:
         """Patients are counted as the analysis counts them: in one file, `007` and `7` are two."""
-        patients = self.cells.codes(self.patient_id).filter(rows).n_unique() if self.repeats else int(rows.sum())
-        return Count(patients, int(rows.sum()))
+        count = int(np.count_nonzero(rows))
+        if not count or not self.repeats:
+            return Count(count, count)
+        return Count(int(np.count_nonzero(np.bincount(self.cells.codes(self.patient_id).to_numpy()[rows]))), count)
 
     def whole_patients(self, rows: Mask) -> Mask:
         """Every row of each patient who has one of these."""
         return among(self.patients, self.patients[rows]) if rows.any() else rows
 
     def content(self, columns: Columns) -> Hashes:
-        """A hash of each row's values. It is never stored, since polars' hash changes between versions."""
-        cells = {column: self._cell_hashes(column) for column in sorted(columns)}
-        frame = pl.DataFrame(cells)
-        empty = frame.select(pl.all_horizontal(pl.all().is_null())).to_series()
-        return np.where(empty.to_numpy(), np.uint64(EMPTY), frame.hash_rows().to_numpy())
+        """A hash of each row's values: the sum of its cells' hashes, to which a missing cell adds nothing."""
+        content = np.zeros(self.cells.height, np.uint64)
+        for column in columns:
+            content += self.cell_hashes(column)
+        return content
 
-    def _cell_hashes(self, column: str) -> pl.Series:
-        numbers, words = self.cells.comparable(column)
-        bits = (numbers.fill_null(0).to_numpy() + 0.0).view(np.uint64)  # adding 0 turns -0 into 0
-        rounded = pl.Series((bits + np.uint64(1 << _SPARE_BITS - 1)) >> np.uint64(_SPARE_BITS))
-        if not numbers.has_nulls():
-            return rounded
-        return pl.select(
-            pl.when(numbers.is_not_null()).then(rounded).when(words.is_not_null()).then(words.hash())
-        ).to_series()
+    def cell_hashes(self, column: str) -> Hashes:
+        hashes = self.cells.comparable(column, partial(_hash_cells, seed=zlib.crc32(column.encode())))
+        return (hashes.fill_null(EMPTY) if hashes.has_nulls() else hashes).to_numpy()

@@ -25,12 +25,12 @@ class Sketch:
 
     @classmethod
     def of(cls, records: Records) -> Self:
-        return cls(records.bare_ids(records.namespace), records.patients if records.repeats else None)
+        return cls(records.bare_ids, records.patients if records.repeats else None)
 
     def add(self, records: Records, columns: Columns) -> None:
         for column in columns - self.cells.keys():
-            content = records.content(frozenset([column]))
-            self.cells[column] = np.where(content == EMPTY, 0, content.astype(np.uint32) | 1).astype(np.uint32)
+            hashes = records.cell_hashes(column)
+            self.cells[column] = hashes.astype(np.uint32) | (hashes != EMPTY)
 
     def frequencies(self, columns: Columns) -> FrequencyTable:
         """A row's hash is the sum of its cells', each times an odd number that stands for the column."""
@@ -43,4 +43,4 @@ class Sketch:
     @property
     def size(self) -> int:
         """In bytes."""
-        return len(self.ids) * (16 + 4 * len(self.cells))
+        return len(self.ids) * (8 * (1 + (self.patients is not None)) + 4 * len(self.cells))

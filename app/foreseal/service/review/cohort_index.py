@@ -1,32 +1,39 @@
 """Which earlier cohorts may hold the same patients as a new one. The answer comes from indexes in memory.
 
-Everything here is derived from stored facts, and is rebuilt on demand after a restart. An index only proposes
-candidates, and `overlapping_cohorts` then compares each in full.
+Everything here is derived from stored facts, and a server rebuilds it as it starts. It only proposes candidates, and
+`overlapping_cohorts` then compares each in full.
+
+Two cohorts are compared on the columns that they share. A set of columns that many earlier rows have gets an index.
+Where datasets vary, most sets belong to a few cohorts, whose sketches are then compared one by one.
 """
 
+import logging
 import threading
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import TypeVar
 
 import numpy as np
 from cachetools import LRUCache
 
-from foreseal.integrity.linkage.chance_agreement import FrequencyTable
+from foreseal.integrity.linkage.chance_agreement import FrequencyTable, MatchCounts
 from foreseal.integrity.linkage.index import FrequencyIndex
 from foreseal.integrity.linkage.matching import column_choices
 from foreseal.integrity.linkage.records import Columns, Records, column_set
 from foreseal.integrity.linkage.sketch import Sketch
 from foreseal.isolation.memory import memory_limit
 from foreseal.schema.datasets import Dataset
-from foreseal.schema.errors import Damaged
+from foreseal.schema.errors import Damaged, ForesealError
 from foreseal.schema.matching import name_key
-from foreseal.service.cohorts import load_cohort, records_in_any_namespace
+from foreseal.service.cohorts import cohort_records, load_cohort, memory_for
 from foreseal.service.deployment import Deployment
 from foreseal.service.review.exposed import load_exposed_patients
 from foreseal.store.tables import Attachment, EvaluationRow
+
+logger = logging.getLogger(__name__)
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -35,10 +42,12 @@ Basis = str | Columns
 """What an index is built on: the content of some columns, the stored ids of one namespace, or `_IDS`."""
 
 _IDS = ""
-_FOR_INDEXES, _FOR_SKETCHES = 0.1, 0.03
+_FOR_INDEXES, _FOR_SKETCHES = 0.05, 0.08
 """Shares of the memory. What was used least lately is dropped first, and is rebuilt when it is needed again."""
 _REMEMBERED_PROBES = 256
 _SMALL_ROWS = 20_000
+_WORTH_AN_INDEX, _ROWS_PER_COHORT = 500_000, 2_000
+"""In rows. Turning to another cohort takes as long as comparing so many rows."""
 
 
 @dataclass
@@ -51,6 +60,10 @@ class IndexedCohort:
     @cached_property
     def columns(self) -> Columns:
         return column_set(self.dataset.columns.usable if isinstance(self.source, Attachment) else [])
+
+    @property
+    def rows(self) -> int:
+        return self.source.profile.rows if isinstance(self.source, Attachment) else 0
 
 
 @dataclass(frozen=True)
@@ -80,7 +93,8 @@ class Probe:
 
     def frequencies(self, basis: Basis) -> FrequencyTable:
         if isinstance(basis, str) and basis != _IDS:
-            return FrequencyTable.of(np.concatenate(self.records.stored_pseudonyms(basis)), None)
+            hashes = [*self.records.stored_pseudonyms(basis), self.records.at_any_site(basis)]
+            return FrequencyTable.of(np.concatenate(hashes), None)
         self.sketch.add(self.records, _columns_of([basis]))
         return _frequencies(self.sketch, basis)
 
@@ -122,7 +136,9 @@ class CohortIndex:
             others = {entry: cohort for entry, cohort in self._cohorts.items() if entry != own.entry}
             found = self._findings.setdefault((own.entry, probe.predictions), _Findings())
             new = {entry: others[entry] for entry in others.keys() - found.compared}
-            indexes, damaged = self._indexes_for(probe, new.values())
+            indexes = self._indexes_for(probe, new.values())
+            alike, damaged = self._read_into(indexes, probe, new.values())
+            found.by_content |= alike
             for basis, index in indexes.items():
                 frequencies = probe.frequencies(basis)
                 if isinstance(basis, str):
@@ -133,8 +149,7 @@ class CohortIndex:
                 if own.entry not in index.members and (basis == _IDS or not isinstance(basis, str)):
                     index.add(own.entry, frequencies)
                 _keep(self._indexes, basis, index)
-            if new:
-                _keep(self._sketches, own.entry, probe.sketch)
+            _keep(self._sketches, own.entry, probe.sketch)
             found.compared |= new.keys() - damaged
             return [
                 CandidateCohort(cohort.source, entry in found.by_content or entry in damaged)
@@ -145,42 +160,71 @@ class CohortIndex:
                 or cohort.source.dataset in same_bytes
             ]
 
+    def prepare(self) -> None:
+        """Looks up the latest cohort. That reads all the others, and builds the indexes that the next may need."""
+        with self._lock:
+            self._catch_up()
+            cohorts = [(each.source, each.dataset) for each in self._cohorts.values()]
+        for source, dataset in reversed(cohorts):
+            if isinstance(source, Attachment):
+                with suppress(ForesealError), memory_for(dataset, source):  # a plan that meets the fault reports it
+                    records = cohort_records(self._deployment, load_cohort(self._deployment, source), dataset)
+                    self.candidates(Probe(records, dataset.id_namespace, frozenset()), source, ())
+                break
+        logger.info("earlier cohorts indexed", extra={"cohorts": len(cohorts)})
+
     def _catch_up(self) -> None:
         exposure, news = self._deployment.exposure, range(self._seen, self._deployment.log.size())
         for cohort, dataset in exposure.cohorts_attached(news):
             self._cohorts[cohort.entry] = IndexedCohort(cohort, dataset)
         if erased := exposure.erased_in(news):
-            self._sketches.clear()
-            self._cohorts = {
-                entry: cohort
-                for entry, cohort in self._cohorts.items()
-                if not isinstance(cohort.source, Attachment)
-                or erased.isdisjoint([cohort.source.file, cohort.source.dataset])
-            }
+            for entry, indexed in list(self._cohorts.items()):
+                if isinstance(source := indexed.source, Attachment) and erased & {source.file, source.dataset}:
+                    del self._cohorts[entry]
+                    self._sketches.pop(entry, None)
             for evaluation, dataset in exposure.looks_at(erased):
                 self._cohorts[evaluation.entry] = IndexedCohort(evaluation, dataset)
         self._seen = news.stop
 
-    def _indexes_for(
-        self, probe: Probe, others: Iterable[IndexedCohort]
-    ) -> tuple[dict[Basis, FrequencyIndex], set[int]]:
-        """The indexes that the probe must be looked up in, and the cohorts that could not be read into them."""
-        indexes: dict[Basis, FrequencyIndex] = {}
-        damaged = set()
+    def _indexes_for(self, probe: Probe, others: Iterable[IndexedCohort]) -> dict[Basis, FrequencyIndex]:
+        """Those that the probe must be looked up in. They may still lack some of the others."""
+        rows: Counter[Basis] = Counter()
         for other in others:
-            entry, bases = other.source.entry, probe.bases(other)
-            for basis in bases:
-                if basis not in indexes:
-                    indexes[basis] = self._indexes.get(basis) or FrequencyIndex()
-            if lacking := [basis for basis in bases if entry not in indexes[basis].members]:
+            rows.update(dict.fromkeys(probe.bases(other), other.rows + _ROWS_PER_COHORT))
+        return {
+            basis: self._indexes.get(basis) or FrequencyIndex()
+            for basis in rows
+            if isinstance(basis, str) or basis in self._indexes or rows[basis] >= _WORTH_AN_INDEX
+        }
+
+    def _read_into(
+        self, indexes: dict[Basis, FrequencyIndex], probe: Probe, others: Iterable[IndexedCohort]
+    ) -> tuple[set[int], set[int]]:
+        """Adds each cohort to the indexes that lack it, and compares it at once on the columns that have no index.
+
+        Returns the cohorts that this comparison proposes, and those that could not be read.
+        """
+        by_bases: defaultdict[frozenset[Basis], list[IndexedCohort]] = defaultdict(list)
+        for other in others:
+            by_bases[frozenset(probe.bases(other))].append(other)
+        alike, damaged = set(), set()
+        for bases, cohorts in by_bases.items():
+            mine = {basis: probe.frequencies(basis) for basis in bases if basis not in indexes}
+            for other in cohorts:
+                entry = other.source.entry
+                lacking = [basis for basis in bases if basis in indexes and entry not in indexes[basis].members]
+                if not lacking and not mine:
+                    continue
                 try:
-                    sketch = self._sketch(other, _columns_of(lacking))
+                    theirs = partial(_frequencies, self._sketch(other, _columns_of([*lacking, *mine])))
                 except Damaged:
                     damaged.add(entry)
                     continue
                 for basis in lacking:
-                    indexes[basis].add(entry, _frequencies(sketch, basis))
-        return indexes, damaged
+                    indexes[basis].add(entry, theirs(basis))
+                if any(MatchCounts.between(mine[basis], theirs(basis)).too_many().item() for basis in mine):
+                    alike.add(entry)
+        return alike, damaged
 
     def _sketch(self, cohort: IndexedCohort, columns: Columns) -> Sketch:
         source = cohort.source
@@ -188,7 +232,7 @@ class CohortIndex:
             return Sketch(load_exposed_patients(self._deployment, source.patients_blob)[0], None)
         sketch = self._sketches.get(source.entry)
         if sketch is None or not columns <= sketch.cells.keys():
-            records = records_in_any_namespace(self._deployment, load_cohort(self._deployment, source), cohort.dataset)
+            records = cohort_records(self._deployment, load_cohort(self._deployment, source), cohort.dataset)
             sketch = sketch or Sketch.of(records)
             # Reading a small cohort costs more than hashing all of it, so its other columns are taken too.
             sketch.add(records, columns | records.columns if len(sketch.ids) <= _SMALL_ROWS else columns)
@@ -205,3 +249,8 @@ def _keep(cache: LRUCache[K, V], key: K, value: V) -> None:
 
 cohort_index = cache(CohortIndex)
 """Each process has one for its deployment."""
+
+
+def prepare_index(deployment: Deployment) -> None:
+    """A server calls this as it starts. Meanwhile it answers all that needs no index, and a plan's review waits."""
+    threading.Thread(target=cohort_index(deployment).prepare, name="index", daemon=True).start()

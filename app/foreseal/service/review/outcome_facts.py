@@ -16,7 +16,7 @@ from foreseal.integrity.linkage.matching import RowKeys
 from foreseal.integrity.linkage.outcome_agreement import Agreement, RowOutcomes, agreement
 from foreseal.integrity.linkage.records import Records
 from foreseal.schema.errors import BadData
-from foreseal.service.cohorts import load_cohort, load_outcome_index, records_in_any_namespace
+from foreseal.service.cohorts import cohort_records, load_cohort, load_outcome_index
 from foreseal.service.deployment import Deployment
 from foreseal.service.reading import StoredOutcomes
 from foreseal.store.histories import DatasetHistory
@@ -49,7 +49,7 @@ class StoredCohort:
 
     @cached_property
     def records(self) -> Records:
-        return records_in_any_namespace(self.deployment, self.table, self.dataset.row.document)
+        return cohort_records(self.deployment, self.table, self.dataset.row.document)
 
     @cached_property
     def outcome_index(self) -> OutcomeIndex | None:
