@@ -1,5 +1,6 @@
 """Every route, tried by every kind of principal."""
 
+import re
 import secrets
 from types import SimpleNamespace
 
@@ -13,7 +14,7 @@ from tests.support.studies import cohort, dataset_document, external, plan_docum
 
 OPERATIONS = [(method.upper(), path) for path, item in create_app().openapi()["paths"].items() for method in item]
 PUBLIC = {"/healthz", "/readyz", "/v1/keys", "/v1/log/checkpoint"}
-EVERYONE = {"admin", "auditor", "custodian", "other custodian", "analyst", "other analyst"}
+EVERYONE = {"admin", "auditor", "reviewer", "custodian", "other custodian", "analyst", "other analyst"}
 CUSTODIANS, ANALYSTS = {"admin", "custodian", "other custodian"}, {"admin", "analyst", "other analyst"}
 CUSTODIAN, ANALYST = {"admin", "custodian"}, {"admin", "analyst"}
 REASON = {"reason": "A reason"}
@@ -38,6 +39,13 @@ RULES = {
     ("POST", "/v1/evaluations"): (ANALYST, lambda s, who: {"plan": s.plans}),
     ("POST", "/v1/evaluations/{id}/notes"): (ANALYST | CUSTODIAN, lambda s, who: EXAMPLES["note"]),
     ("POST", "/v1/evaluations/{id}/corrections"): (CUSTODIAN, lambda s, who: {**REASON, "outcome": SWAPPED}),
+    ("POST", "/v1/evaluations/{id}/signoffs"): ({"admin", "reviewer"}, lambda s, who: EXAMPLES["signoff"]),
+    ("POST", "/v1/evaluations/{id}/recalibration"): (ANALYST, lambda s, who: EXAMPLES["recalibration"]),
+    ("POST", "/v1/datasets/{id}/batches"): (CUSTODIAN, lambda s, who: own_file(s, who, cohort(5))),
+    ("POST", "/v1/projects"): ({"admin"}, lambda s, who: EXAMPLES["project"]),
+    ("POST", "/v1/projects/{id}/standard"): ({"admin"}, lambda s, who: EXAMPLES["project_standard"]),
+    ("POST", "/v1/projects/{id}/members"): ({"admin"}, lambda s, who: {"principal": who.id or s.principals}),
+    ("DELETE", "/v1/projects/{id}/members/{principal}"): ({"admin"}, None),
     ("POST", "/v1/files/{id}/erasure"): (CUSTODIAN, lambda s, who: REASON),
     ("POST", "/v1/datasets/{id}/declarations"): (CUSTODIAN, lambda s, who: {**REASON, "other_patients_than": s.other}),
     ("POST", "/v1/datasets/{id}/confirmation"): (CUSTODIAN, lambda s, who: REASON),
@@ -50,8 +58,8 @@ RULES = {
 }
 
 
-def own_file(study, who):
-    reply = who.request("POST", "/v1/files", content=study.table.reverse().write_csv())
+def own_file(study, who, table=None):
+    reply = who.request("POST", "/v1/files", content=(study.table.reverse() if table is None else table).write_csv())
     return {"file": reply.json().get("id", study.files)}
 
 
@@ -78,21 +86,39 @@ def new_study(admin, people):
 
 
 @pytest.fixture(scope="module")
+def project(admin, people):
+    id = admin.post("/v1/projects", {"name": "Everyone's"})["id"]
+    for who in people.values():
+        admin.post(f"/v1/projects/{id}/members", {"principal": who.id})
+    return id
+
+
+@pytest.fixture(scope="module")
 def evaluated(admin, people):
+    return evaluated_study(admin, people)
+
+
+def evaluated_study(admin, people):
     study = new_study(admin, people)
     study.evaluations = people["analyst"].evaluate(study.plans)["evaluation"]
     return study
 
 
 @pytest.mark.parametrize(("method", "template"), OPERATIONS)
-def test_who_may(admin, people, evaluated, method, template):
+def test_who_may(admin, people, evaluated, project, method, template):
     allowed, body = RULES.get((method, template), (EVERYONE, None))
     assert method == "GET" or (method, template) in RULES, "a new write needs its rule here"
-    study = evaluated if method == "GET" or "evaluations/" in template else new_study(admin, people)
-    path = template.format(id=getattr(study, [*template.split("/"), ""][2], None), grant=study.grant)
+    if method == "GET" or not re.search("files|datasets|models|plans|evaluations|principals", template):
+        study = evaluated
+    else:
+        study = (evaluated_study if "evaluations/" in template else new_study)(admin, people)
+    study.projects = project
+    id = getattr(study, [*template.split("/"), ""][2], None)
+    path = template.format(id=id, grant=study.grant, principal=study.principals)
 
     def status(who, content=None):
-        return who.request(method, path, json=content, params={"index": 0, "size": 1, "old": 1, "new": 2}).status_code
+        sizes = {"index": 0, "size": 1, "old": 1, "new": 2} if "proof" in path else None
+        return who.request(method, path, json=content, params=sizes).status_code
 
     for stranger in (Driver(admin.http, secrets.token_hex(32)), Driver(admin.http, "")):
         assert status(stranger, body and body(study, people["admin"])) == (200 if path in PUBLIC else 401)

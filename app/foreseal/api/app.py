@@ -23,6 +23,7 @@ from foreseal.api.routes import (
     planning,
     plans,
     principals,
+    projects,
     public,
 )
 from foreseal.schema.log import Entry
@@ -53,7 +54,19 @@ def create_app() -> FastAPI:
         strict_content_type=False,
     )
     app.state.upload_threads = anyio.CapacityLimiter(_UPLOADS_AT_ONCE)
-    for module in (files, datasets, models, plans, evaluations, log, planning, principals, public, monitoring):
+    for module in (
+        files,
+        datasets,
+        models,
+        plans,
+        evaluations,
+        log,
+        planning,
+        principals,
+        projects,
+        public,
+        monitoring,
+    ):
         app.include_router(module.router)
     app.state.metrics = Metrics()
     app.add_middleware(DocumentLimit)

@@ -16,8 +16,6 @@ from foreseal.store.queries import Cursor
 
 T = TypeVar("T")
 
-LAST_INDEX = 2**53
-
 _bearer = HTTPBearer(auto_error=False, description="A principal's token.")
 
 
@@ -41,13 +39,6 @@ def _caller(
     return caller
 
 
-async def _cursor(
-    start: Annotated[int, Query(ge=0, le=LAST_INDEX, description="`next` from the page before.")] = 0,
-    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
-) -> Cursor:
-    return Cursor(start, limit)
-
-
 async def _wait(
     deployment: DeploymentDep,
     prefer: Annotated[
@@ -62,10 +53,9 @@ async def _wait(
 
 
 CallerDep = Annotated[Caller, Depends(_caller)]
-CursorDep = Annotated[Cursor, Depends(_cursor)]
+CursorDep = Annotated[Cursor, Query()]
 WaitDep = Annotated[float, Depends(_wait)]
 PathId = Annotated[Id, Path()]
-IdFilter = Annotated[Id | None, Query()]
 
 
 def guarded_router(prefix: str, tag: str) -> APIRouter:

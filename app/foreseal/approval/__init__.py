@@ -4,6 +4,7 @@ A verdict says whether a plan's criteria were met. It cannot say whether they we
 that decides that, for the server, the commands, the MLflow gate and the client alike. It does no I/O.
 """
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -30,18 +31,18 @@ class Judgement:
 
 
 def judge(dossier: Dossier, standard: Standard | None = None) -> Judgement:
-    """Judges a report, or a plan by what is certain before its look, against the baseline and up to two standards.
+    """Judges a report, or a plan by what is certain before its look, against the baseline and up to three standards.
 
-    What the dataset's standard requires always applies, and so does what the caller's `standard` requires. Waivers come
-    from the caller's standard if there is one. Otherwise they come from the dataset's, unless an author of the plan
-    held the data: nobody waives their own shortfalls.
+    What the standards of the project, the dataset and the caller require all applies. Waivers come from one alone: the
+    caller's if there is one, or else the project's, or else the dataset's. A dataset's do not apply if an author of the
+    plan held the data: nobody waives their own shortfalls.
     """
-    waiving = standard or (dossier.standard if dossier.separate_custodian else None)
+    waiving = standard or dossier.project_standard or (dossier.standard if dossier.separate_custodian else None)
     accepted = set(waiving.accept or []) if waiving else set()
     found = list(baseline_shortfalls(dossier, accepted))
     waived = [each for each in found if each.code in accepted or each.evaluation in accepted]
     shortfalls = [each for each in found if each not in waived]
-    standards = [each for each in (dossier.standard, standard) if each]
+    standards = [each for each in (dossier.project_standard, dossier.standard, standard) if each]
     for each in standards:
         shortfalls += [unmet for unmet in unmet_requirements(dossier, each) if unmet not in shortfalls]
     return Judgement(dossier.verdict, list(dict.fromkeys(each.name for each in standards)), shortfalls, waived)
@@ -56,17 +57,15 @@ def judge_statement(
     receipt_version: int | None = None,
 ) -> Judgement:
     """Judges what was signed, as it stands in the model's record. A withheld look's only shortfall is its verdict."""
-    retracted = any(note.kind == "retraction" for note in notes)
     if isinstance(statement, Report):
-        dossier = Dossier.of_report(statement, record, retracted=retracted, receipt_version=receipt_version)
-        return judge(dossier, standard)
-    verdict: CurrentVerdict = "retracted" if retracted else statement.verdict
+        return judge(Dossier.of_report(statement, record, notes=notes, receipt_version=receipt_version), standard)
+    verdict: CurrentVerdict = "retracted" if any(note.kind == "retraction" for note in notes) else statement.verdict
     return Judgement(verdict, [], [verdict_shortfall(verdict)], [])
 
 
 def awaits_evidence(report: Report) -> bool:
     """Whether a report lacks something for its approval that more patients could show."""
-    dossier = Dossier.of_report(report, [])
+    dossier = replace(Dossier.of_report(report, []), approvals=sys.maxsize)  # sign-offs come afterwards
     certain = judge(replace(dossier, report=None, verdict=None, rows=None)).shortfalls
     curable = {"weak_criteria", "no_better_than_chance", "standard"} - {each.code for each in certain}
     return any(each.code in curable for each in judge(dossier).shortfalls)

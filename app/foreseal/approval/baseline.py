@@ -40,7 +40,8 @@ _AFTER_VERDICT = {
 
 def baseline_shortfalls(dossier: Dossier, accepted: Collection[str]) -> Shortfalls:
     """`accepted` is what the standard waives. The caller drops those shortfalls; only counting needs them here."""
-    for rule in (_verdict, _weak_criteria, _chance, _missing, _sites, _implausible, _overridden, _restored, _amended):
+    of_results = (_verdict, _weak_criteria, _chance, _missing, _sites, _implausible)
+    for rule in (*of_results, _overridden, _restored, _rejected, _amended):
         yield from rule(dossier)
     yield from _earlier_failures(dossier, accepted)
 
@@ -212,6 +213,15 @@ def _restored(dossier: Dossier) -> Shortfalls:
             code="restored",
             detail="The dataset predates a restore that could not tell what was lost, such as a look or a retraction.",
             remedy="The custodian checks the dataset's history against their own records, and then confirms it.",
+        )
+
+
+def _rejected(dossier: Dossier) -> Shortfalls:
+    if dossier.rejected:
+        yield Shortfall(
+            code="rejected",
+            detail="A reviewer has rejected this report, or another of this model on the same dataset.",
+            remedy="Their sign-off gives the reason. The same reviewer can lift it by approving this report.",
         )
 
 

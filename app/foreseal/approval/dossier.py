@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Self, get_args
 
 from foreseal.approval import metric_kinds
 from foreseal.approval.trials import is_randomised
 from foreseal.schema.datasets import Columns, OutcomeKind
+from foreseal.schema.evaluations import Meaning, NoteView
 from foreseal.schema.model_records import CurrentVerdict, RecordedEvaluation
 from foreseal.schema.plans import Criterion, Plan
 from foreseal.schema.predictors import Predictor
@@ -33,6 +34,7 @@ class Dossier:
     predictor: Predictor
     standard: Standard | None
     """The one that the dataset carries."""
+    project_standard: Standard | None
     separate_custodian: bool
     has_development_list: bool
     assessed_claims: Collection[str]
@@ -48,6 +50,9 @@ class Dossier:
     """Before the look, the reasons why the verdict cannot be `met`."""
     report: Report | None = field(default=None, repr=False)
     verdict: CurrentVerdict | None = None
+    approvals: int = 0
+    """How many reviewers' latest sign-off approves the report."""
+    rejected: bool = False
     receipt_version: int | None = None
     """The version of the plan that the caller's receipt is for."""
 
@@ -57,11 +62,13 @@ class Dossier:
         report: Report,
         record: Sequence[RecordedEvaluation] | None,
         *,
-        retracted: bool = False,
+        notes: Sequence[NoteView] = (),
         receipt_version: int | None = None,
     ) -> Self:
         """`record` is None only for a bundle that was saved before there were records."""
         own = next((each for each in record or [] if each.evaluation == report.evaluation), None)
+        retracted = any(note.kind == "retraction" for note in notes)
+        stances = [*{note.author: note.kind for note in notes if note.kind in get_args(Meaning)}.values()]
         return cls(
             plan=report.plan,
             plan_id=report.plan_id,
@@ -69,6 +76,7 @@ class Dossier:
             columns=report.data.columns,
             predictor=report.model.original,
             standard=report.standard,
+            project_standard=report.project_standard,
             separate_custodian=report.blinding.separate_custodian,
             has_development_list=report.model.development_commitment is not None,
             assessed_claims=[name for name, claim in report.claims if claim.status != "not_assessed"],
@@ -79,6 +87,8 @@ class Dossier:
             overrides=report.overrides or [],
             report=report,
             verdict="retracted" if retracted else (own and own.verdict) or report.verdict,
+            approvals=stances.count("approve"),
+            rejected="reject" in stances or bool(own and own.rejected),
             receipt_version=receipt_version,
         )
 

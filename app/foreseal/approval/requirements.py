@@ -15,7 +15,7 @@ NEED_A_LIST = ("patient_overlap", "duplicate_records", "site_overlap", "temporal
 
 
 def unmet_requirements(dossier: Dossier, standard: Standard) -> Iterator[Shortfall]:
-    for rule in (_criteria, _settings, _events, _claims, _checks, _custody):
+    for rule in (_criteria, _settings, _events, _claims, _checks, _custody, _signoffs):
         for lack, remedy in rule(dossier, standard):
             yield Shortfall(code="standard", detail=f"The standard '{standard.name}' requires {lack}.", remedy=remedy)
 
@@ -103,4 +103,12 @@ def _custody(dossier: Dossier, standard: Standard) -> Unmet:
         yield (
             "that the criteria judge predictions which the service computes",
             "Register the model as a regression, a Cox model or ONNX, with a criterion on its predictions.",
+        )
+
+
+def _signoffs(dossier: Dossier, standard: Standard) -> Unmet:
+    if dossier.report and dossier.approvals < (standard.signoffs or 0):
+        yield (
+            f"the approval of {counted(standard.signoffs or 0, 'reviewer')}, and the report has {dossier.approvals}",
+            "Ask a reviewer to sign the report off. Then fetch it again.",
         )

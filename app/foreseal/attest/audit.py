@@ -112,7 +112,7 @@ class _Protocol:
                 if entry.details.get("withheld"):
                     del self.correctable[entry.subject]
                     self.open_plans.update([goes_on] if goes_on else [])
-            case "note_added":
+            case "note_added" | "signoff_added":
                 self.notes[entry.subject] += 1
                 require_fields(index, entry, number=self.notes[entry.subject])
 
@@ -152,6 +152,6 @@ class _Protocol:
                 return str(entry.details.get("plan")) in self.open_plans
             case "report_issued":
                 return self.reported.get(entry.subject) is False
-            case "note_added":
+            case "note_added" | "signoff_added":
                 return entry.subject in self.reported
         return True

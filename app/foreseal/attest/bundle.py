@@ -25,8 +25,8 @@ from foreseal.attest.statement import ReportStatement, read_statement
 from foreseal.attest.verification import Step, Verification, VerifiedReport
 from foreseal.schema.base import digest
 from foreseal.schema.errors import NeedsNewer, NotAuthentic
-from foreseal.schema.evaluations import Bundle, NoteKind
-from foreseal.schema.log import Receipt
+from foreseal.schema.evaluations import Bundle, Meaning, NoteKind
+from foreseal.schema.log import NOTE_ENTRIES, Receipt
 from foreseal.schema.model_records import ModelRecord
 from foreseal.schema.report import Report, WithheldLook
 
@@ -100,7 +100,7 @@ class _Signed:
     def history(self) -> _History:
         """The entries by their part in the protocol, if they come in the protocol's order."""
         entries, versions = self.entries, self.report.plan_version
-        notes = [proven for proven in entries[versions + 1 :] if proven.entry.type == "note_added"]
+        notes = [proven for proven in entries[versions + 1 :] if proven.entry.type in NOTE_ENTRIES]
         steps = [proven for proven in entries if proven not in notes]
         found = [proven.entry.type for proven in steps]
         expected = ["plan_registered", *["plan_amended"] * (versions - 1), "unblinded", "report_issued"]
@@ -216,8 +216,12 @@ def _notes(signed: _Signed) -> str:
             digest=digest({"kind": note.kind, "text": note.text}),
             principal=note.author,
             time=note.added_at,
+            signed_in_by=note.signed_in_by,
+            report_sha256=note.report_sha256,
         )
-        if note.kind not in get_args(NoteKind):
+        if note.kind in get_args(Meaning):
+            proven.require(type="signoff_added", report_sha256=hashlib.sha256(signed.payload).hexdigest())
+        elif note.kind not in get_args(NoteKind):
             raise NeedsNewer(f"note {number} is of a kind that this release does not know. Upgrade Foreseal")
     return f"The notes are as logged ({len(notes)} up to {signed.entries[-1].entry.time:%Y-%m-%d %H:%M %Z})."
 

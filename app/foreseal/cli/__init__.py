@@ -15,6 +15,7 @@ from foreseal.cli import (
     planning,
     plans,
     principals,
+    projects,
     registry,
     running,
     terminal,
@@ -46,6 +47,7 @@ for _name, _group in {
     "plan": plans.commands,
     "evaluation": evaluations.commands,
     "principal": principals.commands,
+    "project": projects.commands,
     "mlflow": gating.commands,
 }.items():
     app.add_typer(_group, name=_name, rich_help_panel="Step by step")

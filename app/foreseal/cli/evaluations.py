@@ -8,7 +8,18 @@ import typer
 from foreseal.cli import terminal
 from foreseal.cli.outcome import OutFolder, conclude
 from foreseal.cli.running import UNBLIND, Accept, Final, show_preview, take_look
-from foreseal.cli.session import Reason, Session, StandardFile, Yes, confirm, connected
+from foreseal.cli.session import (
+    InProject,
+    InState,
+    OfOwner,
+    Order,
+    Reason,
+    Session,
+    StandardFile,
+    Yes,
+    confirm,
+    connected,
+)
 from foreseal.cli.summaries import print_checks
 from foreseal.client.study_file import read_yaml
 
@@ -95,6 +106,13 @@ def note(session: Session, evaluation: str, kind: Literal["departure", "retracti
 
 @commands.command()
 @connected
+def signoff(session: Session, evaluation: str, meaning: Literal["approve", "reject"], text: str) -> None:
+    """As a reviewer, approve or reject a report. Your latest decision is the one that stands."""
+    session.show(session.client.sign_off(evaluation, meaning, text))
+
+
+@commands.command()
+@connected
 def show(session: Session, evaluation: str) -> None:
     """Show an evaluation's state as the server gives it. Only `report` verifies a verdict."""
     session.show(session.client.evaluation(evaluation))
@@ -102,6 +120,18 @@ def show(session: Session, evaluation: str) -> None:
 
 @commands.command("list")
 @connected
-def list_(session: Session) -> None:
+def list_(
+    session: Session,
+    dataset: str | None = None,
+    model: str | None = None,
+    verdict: str | None = None,
+    state: InState = None,
+    project: InProject = None,
+    owner: OfOwner = None,
+    order: Order = "oldest",
+) -> None:
     """List evaluations."""
-    session.tabulate(session.client.evaluations(), "id", "plan", "state", "verdict", "approved")
+    found = session.client.evaluations(
+        dataset=dataset, model=model, verdict=verdict, state=state, project=project, owner=owner, order=order
+    )
+    session.tabulate(found, "id", "plan", "state", "verdict", "approved")

@@ -4,7 +4,17 @@ import typer
 
 from foreseal.cli import terminal
 from foreseal.cli.running import EDITED, AmendmentReason, NewPlan, open_draft
-from foreseal.cli.session import ExistingFile, Reason, Session, StandardFile, connected
+from foreseal.cli.session import (
+    ExistingFile,
+    InProject,
+    InState,
+    OfOwner,
+    Order,
+    Reason,
+    Session,
+    StandardFile,
+    connected,
+)
 from foreseal.cli.summaries import print_checks, print_preview, print_shortfalls
 from foreseal.client import Study, load_study
 from foreseal.schema.registration import PlanView
@@ -55,9 +65,23 @@ def show(session: Session, plan: str) -> None:
 
 @commands.command("list")
 @connected
-def list_(session: Session, dataset: str | None = None) -> None:
-    """List plans, or those of one dataset."""
-    session.tabulate(session.client.plans(dataset=dataset), "id", "version", "state", "plan.title")
+def list_(
+    session: Session,
+    dataset: str | None = None,
+    model: str | None = None,
+    state: InState = None,
+    project: InProject = None,
+    owner: OfOwner = None,
+    order: Order = "oldest",
+) -> None:
+    """List plans."""
+    session.tabulate(
+        session.client.plans(dataset=dataset, model=model, state=state, project=project, owner=owner, order=order),
+        "id",
+        "version",
+        "state",
+        "plan.title",
+    )
 
 
 def show_draft(session: Session, study: Study, *, new_plan: bool) -> None:

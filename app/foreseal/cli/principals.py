@@ -15,7 +15,9 @@ commands = typer.Typer(help="Add and revoke people and pipelines, and replace th
 def add(
     session: Session,
     name: str,
-    roles: Annotated[list[str], typer.Option("--role", help="custodian, analyst, auditor or admin. May be repeated.")],
+    roles: Annotated[
+        list[str], typer.Option("--role", help="custodian, analyst, reviewer, auditor or admin. Repeatable.")
+    ],
 ) -> None:
     """Add a principal. Its token is shown this once."""
     session.show(session.client.add_principal(name, cast(list[Role], roles)))

@@ -5,7 +5,18 @@ from typing import Annotated
 
 import typer
 
-from foreseal.cli.session import ExistingFile, Reason, Session, Yes, confirm, connected
+from foreseal.cli.session import (
+    ExistingFile,
+    InProject,
+    InState,
+    OfOwner,
+    Order,
+    Reason,
+    Session,
+    Yes,
+    confirm,
+    connected,
+)
 from foreseal.client.study import D, LocalDataset, LocalModel, parse
 from foreseal.client.study_file import read_yaml
 from foreseal.schema.datasets import Part
@@ -34,9 +45,22 @@ def show_model(session: Session, model: str) -> None:
 
 @models.command("list")
 @connected
-def list_models(session: Session) -> None:
+def list_models(
+    session: Session,
+    name: str | None = None,
+    sha256: str | None = None,
+    project: InProject = None,
+    owner: OfOwner = None,
+    order: Order = "oldest",
+) -> None:
     """List models."""
-    session.tabulate(session.client.models(), "id", "name", "version", "predictor.kind")
+    session.tabulate(
+        session.client.models(name=name, sha256=sha256, project=project, owner=owner, order=order),
+        "id",
+        "name",
+        "version",
+        "predictor.kind",
+    )
 
 
 @models.command("withdraw")
@@ -98,9 +122,17 @@ def show_dataset(session: Session, dataset: str) -> None:
 
 @datasets.command("list")
 @connected
-def list_datasets(session: Session) -> None:
+def list_datasets(
+    session: Session, state: InState = None, project: InProject = None, owner: OfOwner = None, order: Order = "oldest"
+) -> None:
     """List datasets."""
-    session.tabulate(session.client.datasets(), "id", "state", "name", "id_namespace")
+    session.tabulate(
+        session.client.datasets(state=state, project=project, owner=owner, order=order),
+        "id",
+        "state",
+        "name",
+        "id_namespace",
+    )
 
 
 @datasets.command()

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Concatenate, ParamSpec
+from typing import Annotated, Any, Concatenate, Literal, ParamSpec
 
 import typer
 import yaml
@@ -22,6 +22,10 @@ Url = Annotated[str, typer.Option(envvar="FORESEAL_URL", help="The server.", ric
 AsJson = Annotated[bool, typer.Option("--json", help="Write the result as JSON.")]
 ExistingFile = Annotated[Path, typer.Argument(exists=True, dir_okay=False)]
 Reason = Annotated[str, typer.Option(help="Why. It is kept on record.")]
+InProject = Annotated[str | None, typer.Option("--project", help="Only this project's, by its id or as 'default'.")]
+OfOwner = Annotated[str | None, typer.Option("--owner", help="Only this principal's.")]
+InState = Annotated[str | None, typer.Option("--state", help="Only those in this state.")]
+Order = Annotated[Literal["oldest", "newest"], typer.Option(help="Which come first.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 StandardFile = Annotated[
     Path | None,

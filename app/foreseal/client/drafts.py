@@ -6,6 +6,7 @@ from foreseal.client.protocol import Client
 from foreseal.client.registry import Fields
 from foreseal.schema.base import digest
 from foreseal.schema.errors import Conflict
+from foreseal.schema.listing import DEFAULT_PROJECT
 from foreseal.schema.models import Model
 from foreseal.schema.plans import Plan
 from foreseal.schema.registration import PlanView, Preview, PreviewRequest, RegisteredModel
@@ -64,7 +65,7 @@ def draft_study(client: Client, study: Plan | Fields, *, new_plan: bool = False)
         return Draft(client, request, None if used else holder, None, None, taken=holder if used else None)
 
     me, wanted = client.me().id, digest(request.plan(model))
-    own = [view for view in client.plans(dataset=request.dataset) if view.owner == me and view.plan.model == model]
+    own = [view for view in client.plans(dataset=request.dataset, model=model) if view.owner == me or view.project]
     own = [view for view in own if view.state != "withdrawn"]
     for view in own:
         if wanted in (view.digest, *(amendment.previous_digest for amendment in view.amendments)):
@@ -77,5 +78,5 @@ def draft_study(client: Client, study: Plan | Fields, *, new_plan: bool = False)
 
 
 def _holder(client: Client, model: Model) -> RegisteredModel | None:
-    named = client.models(name=model.name)
+    named = client.models(name=model.name, project=model.project or DEFAULT_PROJECT)
     return next((each for each in named if each.version == model.version and not each.withdrawn), None)

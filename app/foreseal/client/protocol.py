@@ -20,13 +20,13 @@ from foreseal.attest.verification import VerifiedReport
 from foreseal.client.pinning import Key, check_receipt, load_keys, open_report
 from foreseal.client.registry import Fields, Registry
 from foreseal.client.sources import Table
-from foreseal.client.study import LocalModel, Study, parse
-from foreseal.client.transport import Transport, segment
+from foreseal.client.study import LocalComparator, LocalModel, Study, parse
+from foreseal.client.transport import Filter, Transport, segment
 from foreseal.client.uploads import Progress
 from foreseal.schema.base import digest
 from foreseal.schema.datasets import Outcome, Reason
 from foreseal.schema.errors import Conflict, Erased, ForesealError, Invalid, NotAuthentic, PlanChanged, ReportPending
-from foreseal.schema.evaluations import Bundle, Correction, EvaluationView, Note, NoteView, Unblinding
+from foreseal.schema.evaluations import Bundle, Correction, EvaluationView, Meaning, Note, NoteView, Signoff, Unblinding
 from foreseal.schema.log import Envelope, Leaf, PublicKeys
 from foreseal.schema.model_records import ModelRecord
 from foreseal.schema.models import Model, RecalibrationRequest
@@ -130,13 +130,15 @@ class Client(Registry):
 
     def prepare(self, study: Plan | Fields) -> Plan:
         """Sends a study's files, model and dataset, and returns the plan that names them by id, not yet registered."""
-        return self._with_ids(study, Study, Plan)
+        if isinstance(study, Plan) and not isinstance(study, Study):
+            return study
+        return self._with_ids(self._in_one_project(parse(Study, study)), Study, Plan)
 
     def draft(self, study: Plan | Fields) -> PreviewRequest:
         """Sends a study's files and dataset. A model that is written out stays so, and is not frozen."""
         if isinstance(study, Plan) and not isinstance(study, Study):
             return parse(PreviewRequest, dict(study))
-        parts = dict(parse(Study, study))
+        parts = dict(self._in_one_project(parse(Study, study)))
         model = parts.pop("model")
         model = self._with_ids(model, LocalModel, Model) if isinstance(model, LocalModel) else model
         return parse(PreviewRequest, {name: self._send_part(part) for name, part in parts.items()} | {"model": model})
@@ -173,8 +175,9 @@ class Client(Registry):
             raise NotAuthentic(f"the service answered with plan {view.id}; expected {plan}")
         return view
 
-    def plans(self, *, dataset: str | None = None) -> Iterator[PlanView]:
-        return self._transport.each(PlanView, "/v1/plans", **({"dataset": dataset} if dataset else {}))
+    def plans(self, **filters: Filter) -> Iterator[PlanView]:
+        """The filters are `state`, `model`, `dataset`, `sha256`, `project`, `owner` and `order`."""
+        return self._transport.each(PlanView, "/v1/plans", **filters)
 
     def unblind(self, plan: PlanView, *, accept_not_independent: bool = False, final: bool = False) -> EvaluationView:
         """Spends the one look at these outcomes, on exactly this version of the plan. It does not wait."""
@@ -192,8 +195,9 @@ class Client(Registry):
     def evaluation(self, evaluation: str) -> EvaluationView:
         return self._transport.get(EvaluationView, f"/v1/evaluations/{segment(evaluation)}")
 
-    def evaluations(self, *, model: str | None = None) -> Iterator[EvaluationView]:
-        return self._transport.each(EvaluationView, "/v1/evaluations", **({"model": model} if model else {}))
+    def evaluations(self, **filters: Filter) -> Iterator[EvaluationView]:
+        """The filters are those of `plans`, and `plan`, `verdict` and `approved`."""
+        return self._transport.each(EvaluationView, "/v1/evaluations", **filters)
 
     def wait(self, evaluation: str, *, timeout: float = 7200) -> EvaluationView:
         """Returns once the evaluation is done. Giving up after `timeout` seconds does not stop it."""
@@ -221,6 +225,11 @@ class Client(Registry):
     def add_note(self, evaluation: str, kind: Literal["departure", "retraction"], text: str) -> NoteView:
         body = parse(Note, {"kind": kind, "text": text})
         return self._transport.post(NoteView, f"/v1/evaluations/{segment(evaluation)}/notes", body)
+
+    def sign_off(self, evaluation: str, meaning: Meaning, text: str) -> NoteView:
+        """For a reviewer. Their latest decision on a report is the one that stands."""
+        body = parse(Signoff, {"meaning": meaning, "text": text})
+        return self._transport.post(NoteView, f"/v1/evaluations/{segment(evaluation)}/signoffs", body)
 
     def correct(
         self, evaluation: str, reason: str, *, file: Table | None = None, outcome: Outcome | Fields | None = None
@@ -250,7 +259,8 @@ class Client(Registry):
     def reports_on(self, sha256: str) -> list[VerifiedReport]:
         """Every report on the model with this identity, newest first. The model is approved if any of them is."""
         record = self.record(sha256)
-        own = [each for each in (record.evaluations if record else []) if each.verdict and not each.related]
+        listed = record.evaluations if record else []
+        own = [each for each in listed if each.verdict and each.dataset and not each.related]
         reports = [self.report(each.evaluation) for each in reversed(own)]
         # The record also lists the same coefficients as others wrote them. Those may count against it, never for it.
         reports = [each for each in reports if not each.record or each.record.identity == sha256.lower()]
@@ -280,6 +290,21 @@ class Client(Registry):
 
     def sample_size(self, request: SampleSizeRequest | Fields) -> SampleSize:
         return self._transport.post(SampleSize, "/v1/planning/sample-size", parse(SampleSizeRequest, request))
+
+    def _in_one_project(self, study: Study) -> Study:
+        """A model that is written out joins its dataset's project, so that forgetting to say so does not publish it."""
+        comparator = study.decision and study.decision.comparator
+        if isinstance(study.model, str) and not isinstance(comparator, LocalComparator):
+            return study
+        project = (self.dataset(study.dataset) if isinstance(study.dataset, str) else study.dataset).project
+
+        def placed(model: LocalModel | str) -> LocalModel | str:
+            return model if isinstance(model, str) else model.model_copy(update={"project": model.project or project})
+
+        if study.decision and isinstance(comparator, LocalComparator):
+            comparator = comparator.model_copy(update={"model": placed(comparator.model)})
+            study = study.model_copy(update={"decision": study.decision.model_copy(update={"comparator": comparator})})
+        return study.model_copy(update={"model": placed(study.model)})
 
     def _as_sent(self, view: PlanView, sent: Plan) -> PlanView:
         """The service answers an old version with the current one, whose criteria the caller has not seen."""

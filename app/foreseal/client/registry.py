@@ -5,7 +5,7 @@ from typing import Any
 
 from foreseal.client.sources import Source, Table, as_source
 from foreseal.client.study import D, Local, LocalDataset, LocalExternal, LocalModel, parse
-from foreseal.client.transport import Transport, read_reply, segment
+from foreseal.client.transport import Filter, Transport, read_reply, segment
 from foreseal.client.uploads import Progress, upload
 from foreseal.schema.datasets import (
     Batch,
@@ -22,8 +22,10 @@ from foreseal.schema.datasets import (
 )
 from foreseal.schema.models import Model
 from foreseal.schema.principals import IssuedToken, Principal, PrincipalView, Role
+from foreseal.schema.projects import Member, Project, ProjectStandard, ProjectView
 from foreseal.schema.registration import RegisteredModel
 from foreseal.schema.report import Declared
+from foreseal.schema.standards import Standard
 
 Fields = Mapping[str, Any]
 """A document as a dict. Each `file` in it is a path, a data frame, or what `upload` returned."""
@@ -50,6 +52,24 @@ class Registry:
     def revoke_principal(self, principal: str) -> None:
         self._transport.send("DELETE", f"/v1/principals/{segment(principal)}")
 
+    def create_project(self, name: str, standard: Standard | Fields | None = None) -> ProjectView:
+        return self._transport.post(ProjectView, "/v1/projects", parse(Project, {"name": name, "standard": standard}))
+
+    def projects(self) -> Iterator[ProjectView]:
+        return self._transport.each(ProjectView, "/v1/projects")
+
+    def set_project_standard(self, project: str, standard: Standard | Fields | None) -> ProjectView:
+        """It judges the project's looks from now on."""
+        body = parse(ProjectStandard, {"standard": standard})
+        return self._transport.post(ProjectView, f"/v1/projects/{segment(project)}/standard", body)
+
+    def add_member(self, project: str, principal: str) -> ProjectView:
+        body = parse(Member, {"principal": principal})
+        return self._transport.post(ProjectView, f"/v1/projects/{segment(project)}/members", body)
+
+    def remove_member(self, project: str, principal: str) -> None:
+        self._transport.send("DELETE", f"/v1/projects/{segment(project)}/members/{segment(principal)}")
+
     def upload(self, file: Table | Source) -> FileView:
         return upload(self._transport, as_source(file), self._progress)
 
@@ -66,8 +86,8 @@ class Registry:
     def model(self, model: str) -> RegisteredModel:
         return self._transport.get(RegisteredModel, f"/v1/models/{segment(model)}")
 
-    def models(self, *, name: str | None = None, sha256: str | None = None) -> Iterator[RegisteredModel]:
-        filters = {key: value for key, value in {"name": name, "sha256": sha256}.items() if value}
+    def models(self, **filters: Filter) -> Iterator[RegisteredModel]:
+        """The filters are `name`, `sha256`, `project`, `owner` and `order`."""
         return self._transport.each(RegisteredModel, "/v1/models", **filters)
 
     def withdraw_model(self, model: str, reason: str) -> RegisteredModel:
@@ -96,8 +116,9 @@ class Registry:
     def dataset(self, dataset: str) -> DatasetView:
         return self._transport.get(DatasetView, f"/v1/datasets/{segment(dataset)}")
 
-    def datasets(self) -> Iterator[DatasetView]:
-        return self._transport.each(DatasetView, "/v1/datasets")
+    def datasets(self, **filters: Filter) -> Iterator[DatasetView]:
+        """The filters are `state`, `project`, `owner` and `order`."""
+        return self._transport.each(DatasetView, "/v1/datasets", **filters)
 
     def erase_dataset(self, dataset: str, reason: str) -> DatasetView:
         """Destroys the keys of its files, and so erases any other dataset on them. This cannot be undone."""

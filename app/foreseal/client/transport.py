@@ -14,6 +14,8 @@ from foreseal.schema.errors import ForesealError, Invalid, Unauthenticated, Unav
 from foreseal.schema.pages import Page
 
 R = TypeVar("R", bound=BaseModel)
+Filter = str | int | None
+"""The value of one of a list's filters. None leaves it out."""
 
 _PAUSES = (0.25, 0.5, 1, 2, 4, 8)  # seconds: long enough in all for a server to restart
 _FIRST_CONTACT_RETRIES = 3  # a server that has never answered is more likely misnamed than restarting
@@ -56,12 +58,14 @@ class Transport:
     def post(self, reply: type[R], path: str, document: BaseModel) -> R:
         return read_reply(reply, self.send("POST", path, json=document.model_dump(mode="json")))
 
-    def each(self, item: type[R], path: str, **filters: str) -> Iterator[R]:
-        start: int | None = 0
-        while start is not None:
-            page: Page[R] = self.get(Page[item], path, params={"start": start, "limit": _PAGE_SIZE, **filters})  # type: ignore[valid-type]
+    def each(self, item: type[R], path: str, **filters: Filter) -> Iterator[R]:
+        asked = {name: value for name, value in filters.items() if value is not None} | {"limit": _PAGE_SIZE}
+        while True:
+            page: Page[R] = self.get(Page[item], path, params=asked)  # type: ignore[valid-type]
             yield from page.items
-            start = page.next if page.items else None
+            if page.next is None or not page.items:
+                return
+            asked["start"] = page.next
 
     def send(self, method: str, path: str, **options: Any) -> httpx.Response:
         """For a request that the service answers alike however often it comes. Its `content` must be re-iterable."""

@@ -1,9 +1,19 @@
-"""Who may write what. Every role may read."""
+"""Who may write what. Every role may read all that is in its projects."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 from foreseal.schema.errors import Forbidden
 from foreseal.schema.principals import Role
+
+
+class Owned(Protocol):
+    """A dataset, a model or a plan."""
+
+    @property
+    def owner(self) -> str: ...
+    @property
+    def project(self) -> str | None: ...
 
 
 @dataclass(frozen=True)
@@ -12,6 +22,9 @@ class Caller:
 
     id: str
     roles: frozenset[Role]
+    projects: frozenset[str] = frozenset()
+    """Besides the default project, to which everyone belongs."""
+    signed_in_by: str = "token"
 
     @property
     def is_admin(self) -> bool:
@@ -21,14 +34,17 @@ class Caller:
         if not self.is_admin and self.roles.isdisjoint(any_of):
             raise Forbidden(f"This needs the role {' or '.join(any_of)}.")
 
-    def owns(self, role: Role, owner: str) -> bool:
-        """Whether the caller has an owner's rights over something that `owner` registered in that role."""
-        return self.is_admin or (role in self.roles and owner == self.id)
+    def sees(self, project: str | None) -> bool:
+        return project is None or self.is_admin or project in self.projects
 
-    def require_own(self, role: Role, owner: str) -> None:
+    def owns(self, role: Role, thing: Owned) -> bool:
+        """Whether the caller has an owner's rights. Within a named project they pass to all who have the role."""
+        return self.is_admin or (role in self.roles and (thing.owner == self.id or thing.project in self.projects))
+
+    def require_own(self, role: Role, thing: Owned) -> None:
         self.require(role)
-        if not self.owns(role, owner):
-            raise Forbidden(f"Only its owner, {owner}, or an admin may do this.")
+        if not self.owns(role, thing):
+            raise Forbidden(f"Only its owner, {thing.owner}, or an admin may do this.")
 
 
 SYSTEM = Caller("system", frozenset(["admin"]))

@@ -140,6 +140,8 @@ class Dataset(Document):
     format: Format = Format()
     standard: Omitted[Standard] = None
     """What the custodian requires of every evaluation on this dataset."""
+    project: Omitted[Id] = None
+    """Without it, everyone can see it."""
     attempts: Omitted[Annotated[int, Strict(), Field(ge=2, le=100)]] = None
     """How many plans may try this holdout, one after another. Each is told only whether it passed."""
 
@@ -201,6 +203,7 @@ class DatasetView(Record):
     standard: Omitted[Standard] = None
     attempts: Omitted[int] = None
     files: list[AttachmentView]
+    project: Omitted[str] = None
     awaits_confirmation: Omitted[bool] = None
     """True after a restore that could not tell what was lost, until the custodian confirms the dataset."""
     owner: str

@@ -10,10 +10,11 @@ from foreseal.schema.log import Consistency, Envelope, IncludedLeaf
 from foreseal.schema.looks import Attempt, Stage
 from foreseal.schema.model_records import CurrentVerdict
 from foreseal.schema.report import Blinding, Check, Declared, Look, OtherPlan, Override, SealedData
-from foreseal.schema.standards import Shortfall
+from foreseal.schema.standards import Shortfall, Standard
 
 EvaluationState = Literal["queued", "running", "done", "failed"]
 NoteKind = Literal["departure", "retraction"]
+Meaning = Literal["approve", "reject"]
 
 
 class Unblinding(Document):
@@ -39,6 +40,7 @@ class Snapshot(Record):
     """The model's own plans on the same patients that were registered before this one."""
     overrides: Omitted[list[Override]] = None
     declarations: Omitted[list[Declared]] = None
+    project_standard: Omitted[Standard] = None
 
 
 class Correction(Document):
@@ -54,13 +56,26 @@ class Note(Document):
     text: Prose
 
 
+class Signoff(Document):
+    """A reviewer's decision on a report. Their latest is the one that stands."""
+
+    meaning: Meaning
+    text: Prose
+
+
 class NoteView(Record):
+    """A note or a sign-off."""
+
     kind: str
-    """`departure` or `retraction`."""
+    """`departure` or `retraction`; for a sign-off, `approve` or `reject`."""
     text: str
     author: str
     """The principal's id."""
     added_at: AwareDatetime
+    signed_in_by: Omitted[str] = None
+    """How a reviewer had signed in."""
+    report_sha256: Omitted[str] = None
+    """Of the signed statement that a reviewer decided on."""
 
 
 class EvaluationView(Record):
@@ -69,6 +84,7 @@ class EvaluationView(Record):
     plan_version: int
     model: str
     dataset: str
+    project: Omitted[str] = None
     state: EvaluationState
     verdict: CurrentVerdict | None
     approved: bool
@@ -80,6 +96,7 @@ class EvaluationView(Record):
     attempt: Omitted[Attempt] = None
     error: Omitted[str] = None
     notes: list[NoteView]
+    """With the sign-offs."""
     unblinded_by: str
     unblinded_at: AwareDatetime
 

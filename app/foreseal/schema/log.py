@@ -33,8 +33,14 @@ EntryType = Literal[
     "evaluation_retried",
     "report_issued",
     "note_added",
+    "signoff_added",
     "erased",
+    "project_created",
+    "project_changed",
+    "member_added",
+    "member_removed",
 ]
+NOTE_ENTRIES = ("note_added", "signoff_added")
 
 
 class Entry(Record):
@@ -46,6 +52,7 @@ class Entry(Record):
     | unblinded | evaluation | the report's `data` | plan, plan_version, plan_digest, model_digest, dataset, rivals |
     | report_issued | evaluation | the envelope's payload bytes | notes (how many came before) |
     | note_added | evaluation | the note's `kind` and `text` | kind, number (from 1) |
+    | signoff_added | evaluation | its `kind` and `text` | kind, number (among the notes), signed_in_by, report_sha256 |
 
     The unblinding of a correction also has `corrects`, the evaluation that it replaces. That of a stage or an attempt
     has `stage` or `attempt`, the plan's `confidence` and the `confidence_used`. The entry of a withheld result has

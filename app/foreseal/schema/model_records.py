@@ -20,8 +20,9 @@ class RecordedEvaluation(Record):
     verdict: CurrentVerdict | None
     """Null while there is no report."""
     plan: str
-    model: str
-    dataset: str
+    model: Omitted[str] = None
+    dataset: Omitted[str] = None
+    """Another project's evaluation has neither of these two, and no `finding`."""
     unblinded_at: AwareDatetime
     finding: Literal["met", "failed", "undecided"] | None
     """`failed` if an interval criterion was not met, and `undecided` if the report shows neither that nor `met`."""
@@ -29,6 +30,8 @@ class RecordedEvaluation(Record):
     """True if someone who is no author of its plan retracted or corrected the report."""
     follows: list[str]
     """The model's own plans on the same patients that were registered before this one."""
+    rejected: Omitted[bool] = None
+    """True while a reviewer's rejection of it stands."""
     related: Omitted[bool] = None
     """True if it is of a model that differs from this one only by recalibration. `finding` is then about the criteria
     that recalibration cannot change, and null if those have none to give."""

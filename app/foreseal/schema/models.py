@@ -26,6 +26,8 @@ class Model(Document):
     version: Level
     predictor: Predictor
     development: Omitted[Development] = None
+    project: Omitted[Id] = None
+    """Without it, everyone can see it."""
 
 
 class RecalibrationRequest(Document):
@@ -61,5 +63,6 @@ class ModelView(Record):
     development: Omitted[Development] = None
     development_patients: Omitted[int] = None
     development_erased: bool
+    project: Omitted[str] = None
     owner: str
     registered_at: AwareDatetime

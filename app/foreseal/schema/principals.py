@@ -6,12 +6,12 @@ from pydantic import Field
 
 from foreseal.schema.base import Document, Name, Record
 
-Role = Literal["custodian", "analyst", "auditor", "admin"]
+Role = Literal["custodian", "analyst", "reviewer", "auditor", "admin"]
 
 
 class Principal(Document):
     name: Name
-    roles: list[Role] = Field(min_length=1, max_length=4)
+    roles: list[Role] = Field(min_length=1, max_length=5)
 
 
 class PrincipalView(Record):

@@ -34,6 +34,7 @@ class PlanView(Record):
     receipt: Receipt
     evaluation: Omitted[str] = None
     withdrawal_reason: Omitted[str] = None
+    project: Omitted[str] = None
     owner: str
     registered_at: AwareDatetime
 

@@ -66,8 +66,9 @@ class AmendmentRecord(Record):
 
 class OtherPlan(Record):
     id: str
-    title: str
-    model: str
+    title: Omitted[str] = None
+    model: Omitted[str] = None
+    """Another project's plan has neither of these two."""
     same_model: bool
     state: PlanState
 
@@ -151,6 +152,7 @@ class SealedData(Record):
     min_group_size: int
     columns: Columns
     outcome: Outcome
+    project: Omitted[str] = None
     attempts: Omitted[int] = None
     files: list[SealedFile]
 
@@ -223,6 +225,8 @@ class Report(Statement, Findings):
     """Every earlier evaluation of this model. Reports of release 0.1.0 lack it."""
     standard: Omitted[Standard] = None
     """The one that the dataset carries."""
+    project_standard: Omitted[Standard] = None
+    """The one that its project had at the unblinding."""
     overrides: Omitted[list[Override]] = None
     """If there are any, the verdict is `not_independent` for that reason alone."""
     correction: Omitted[Corrected] = None

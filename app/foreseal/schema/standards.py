@@ -19,7 +19,7 @@ WaivableCode = Literal[
     "restored",
     "plan_amended",
 ]
-ShortfallCode = Literal["verdict", "standard"] | WaivableCode
+ShortfallCode = Literal["verdict", "rejected", "standard"] | WaivableCode
 ClaimName = Literal["clinical_validity", "modelled_utility", "demonstrated_benefit"]
 CheckName = Literal[
     "patient_overlap",
@@ -76,6 +76,8 @@ class Standard(Document):
     """True if the outcomes must have been held by someone other than the plan's authors."""
     scored_by_service: Omitted[Flag] = None
     """True if the service itself must have computed the predictions."""
+    signoffs: Omitted[Annotated[int, Strict(), Field(ge=1, le=100)]] = None
+    """How many reviewers must have approved the report."""
     accept: Omitted[list[Annotated[Id, AfterValidator(_waivable)]]] = None
     """Codes of the baseline to waive, and ids of evaluations whose failure or override is waived."""
 

@@ -2,9 +2,10 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
+from operator import eq
 from typing import Literal
 
 from cachetools import LRUCache
@@ -19,9 +20,12 @@ from foreseal.schema.model_records import ModelRecord, RecordedEvaluation
 from foreseal.schema.report import Report, WithheldLook
 from foreseal.service.deployment import Deployment
 from foreseal.store.histories import EvaluationHistory
-from foreseal.store.tables import ModelRow
+from foreseal.store.tables import EvaluationRow, ModelRow, NoteRow
 
 _KEPT_REPORTS = 2_000
+
+Recorded = list[tuple[str | None, RecordedEvaluation]]
+"""A model's evaluations, each with its project."""
 
 
 def open_stored(envelope: str) -> Report | WithheldLook:
@@ -65,7 +69,7 @@ def abridged_reports(
     return _reports(deployment).of([each.row.id for each in evaluations if each.signed_verdict])
 
 
-def records_of(deployment: Deployment, models: Collection[ModelRow]) -> dict[str, list[RecordedEvaluation]]:
+def records_of(deployment: Deployment, models: Collection[ModelRow]) -> dict[str, Recorded]:
     """By each model's id, the evaluations of that model and of its family, in log order."""
     evaluations = deployment.exposure.evaluations_of({model.family for model in models})
     deployment.journal.require_in_step()  # an older copy of the database could lack a failure or a retraction
@@ -76,21 +80,31 @@ def records_of(deployment: Deployment, models: Collection[ModelRow]) -> dict[str
         families[evaluated[each.row.model].family].append(each)
     return {
         model.id: [
-            _recorded(each, reports, families[model.family], related=evaluated[each.row.model].key != model.key)
+            (
+                each.project,
+                _recorded(each, reports, families[model.family], related=evaluated[each.row.model].key != model.key),
+            )
             for each in families[model.family]
         ]
         for model in models
     }
 
 
-def record_of(deployment: Deployment, model: ModelRow) -> list[RecordedEvaluation]:
-    return records_of(deployment, [model])[model.id]
+def as_seen(record: Recorded, sees: Callable[[str | None], bool]) -> list[RecordedEvaluation]:
+    """Another project's evaluations are shown by id and verdict alone, and so do not count against the model."""
+    hidden: dict[str, object] = {"model": None, "dataset": None, "finding": None, "set_aside": False, "follows": []}
+    hidden |= {"rejected": None, "restored": None}
+    return [each if sees(project) else each.model_copy(update=hidden) for project, each in record]
 
 
-def signed_record(deployment: Deployment, model: ModelRow) -> Envelope:
+def record_of(deployment: Deployment, model: ModelRow, project: str | None) -> list[RecordedEvaluation]:
+    return as_seen(records_of(deployment, [model])[model.id], partial(eq, project))
+
+
+def signed_record(deployment: Deployment, model: ModelRow, sees: Callable[[str | None], bool]) -> Envelope:
     # The time and the size are taken first, so the record holds at least all that was logged by then.
     now, size = datetime.now(UTC), deployment.log.size()
-    evaluations = record_of(deployment, model)
+    evaluations = as_seen(records_of(deployment, [model])[model.id], sees)
     record = ModelRecord(
         origin=deployment.log.origin, identity=model.identity, issued_at=now, log_size=size, evaluations=evaluations
     )
@@ -107,7 +121,10 @@ def _recorded(
     row, report = evaluation.row, reports.get(evaluation.row.id)
     # A correction takes a report's place only once it has a report of its own.
     replacement = evaluation.corrected_by
-    acts = [*evaluation.retractions, *([replacement] if replacement and replacement.id in reports else [])]
+    acts: list[NoteRow | EvaluationRow] = [
+        *evaluation.retractions,
+        *([replacement] if replacement and replacement.id in reports else []),
+    ]
     return RecordedEvaluation(
         evaluation=row.id,
         verdict=evaluation.verdict,
@@ -117,9 +134,28 @@ def _recorded(
         unblinded_at=row.time,
         finding=report and _finding(report, related=related),
         related=related or None,
-        set_aside=any(act.principal not in evaluation.plan.authors for act in acts),
+        set_aside=not all(map(evaluation.is_by_the_analysts, acts)),
+        rejected=_rejected(evaluation, of_model) or None,
         follows=_follows(evaluation, of_model),
         restored=evaluation.dataset.awaits_confirmation or None,
+    )
+
+
+def _rejected(evaluation: EvaluationHistory, of_model: Sequence[EvaluationHistory]) -> bool:
+    """A rejection covers the model's other reports on the dataset too, so no correction or copy of a plan escapes it.
+
+    The same reviewer lifts it from one of those by approving that one.
+    """
+
+    def stances(each: EvaluationHistory) -> dict[str, str]:
+        return {note.principal: note.kind for note in each.signoffs}
+
+    own = stances(evaluation)
+    return any(
+        kind == "reject" and own.get(reviewer) != "approve"
+        for each in of_model
+        if each.row.dataset == evaluation.row.dataset
+        for reviewer, kind in stances(each).items()
     )
 
 

@@ -31,6 +31,10 @@ class ModelHistory:
     list_sha256: str | None
     """The digest of its development list's file."""
 
+    @property
+    def project(self) -> str | None:
+        return self.row.project
+
 
 @dataclass(frozen=True)
 class DatasetHistory:
@@ -45,6 +49,10 @@ class DatasetHistory:
     """The entry of its erasure."""
     awaits_confirmation: bool
     """True if it predates a restore that could not tell what was lost, and its custodian has not confirmed it."""
+
+    @property
+    def project(self) -> str | None:
+        return self.row.project
 
     @property
     def cohort(self) -> Attachment | None:
@@ -99,6 +107,10 @@ class PlanHistory:
     """Its looks, of which only a staged plan has several, and then each correction of the last."""
     verdict: SignedVerdict | None
     """That of its latest report, as it was signed."""
+
+    @property
+    def project(self) -> str | None:
+        return self.current.project
 
     @property
     def id(self) -> str:
@@ -156,6 +168,10 @@ class EvaluationHistory:
     signed_verdict: SignedVerdict | None
 
     @property
+    def project(self) -> str | None:
+        return self.row.project
+
+    @property
     def corrected_by(self) -> EvaluationRow | None:
         return next((each for each in self.plan.evaluations if each.corrects == self.row.id), None)
 
@@ -175,3 +191,11 @@ class EvaluationHistory:
     @property
     def retractions(self) -> list[NoteRow]:
         return [note for note in self.notes if note.kind == "retraction"]
+
+    @property
+    def signoffs(self) -> list[NoteRow]:
+        return [note for note in self.notes if note.report_sha256]
+
+    def is_by_the_analysts(self, act: NoteRow | EvaluationRow) -> bool:
+        """Whether a note or a correction is from the plan's own side: an author, or an analyst of its project."""
+        return act.principal in self.plan.authors or (isinstance(act, NoteRow) and act.capacity == "analyst")

@@ -23,13 +23,14 @@ from sqlalchemy import (
 from sqlalchemy.orm import DeclarativeBase, Mapped, MappedAsDataclass, mapped_column
 
 from foreseal.schema.datasets import AttachedPart, Dataset, Outcome, Profile
-from foreseal.schema.evaluations import NoteKind, Snapshot
+from foreseal.schema.evaluations import Meaning, NoteKind, Snapshot
 from foreseal.schema.formats import FileReading
 from foreseal.schema.model_keys import family_key, model_key
 from foreseal.schema.model_records import SignedVerdict
 from foreseal.schema.models import Model
 from foreseal.schema.plans import Plan
 from foreseal.schema.principals import Role
+from foreseal.schema.projects import Project
 from foreseal.schema.report import Check, FrozenModel
 from foreseal.schema.standards import Shortfall
 from foreseal.store.columns import Json, Time
@@ -118,6 +119,23 @@ class PrincipalRow(Fact):
     token_hash: Mapped[str | None] = mapped_column(unique=True)
 
 
+class ProjectRow(Fact):
+    """A project's latest row is its state."""
+
+    __tablename__ = "projects"
+    id: Mapped[str] = mapped_column(index=True)
+    document: Mapped[Project] = mapped_column(Json(Project))
+
+
+class Membership(Fact):
+    """The latest for a project and a member says whether they belong."""
+
+    __tablename__ = "memberships"
+    project: Mapped[str] = mapped_column(index=True)
+    member: Mapped[str] = mapped_column(index=True)
+    belongs: Mapped[int]
+
+
 class FileRow(Fact):
     __tablename__ = "files"
     id: Mapped[str] = mapped_column(unique=True)
@@ -143,6 +161,11 @@ class ModelRow(Fact):
     """The digest by which a report names it: that of its artifact, or of its predictor as it was written."""
     development_file: Mapped[str | None] = mapped_column(index=True)
     development_blob: Mapped[str | None]
+    project: Mapped[str | None] = mapped_column(default=None, index=True)
+
+    @property
+    def owner(self) -> str:
+        return self.principal
 
     @cached_property
     def key(self) -> str:
@@ -170,6 +193,11 @@ class DatasetRow(Fact):
     id: Mapped[str] = mapped_column(unique=True)
     document: Mapped[Dataset] = mapped_column(Json(Dataset))
     digest: Mapped[str] = mapped_column(index=True)
+    project: Mapped[str | None] = mapped_column(default=None, index=True)
+
+    @property
+    def owner(self) -> str:
+        return self.principal
 
 
 class Attachment(Fact):
@@ -260,6 +288,7 @@ class PlanVersion(Fact):
     reason: Mapped[str | None]
     integrity: Mapped[list[Check]] = mapped_column(Json(list[Check]))
     shortfalls: Mapped[list[Shortfall] | None] = mapped_column(Json(list[Shortfall]))
+    project: Mapped[str | None] = mapped_column(default=None, index=True)
 
 
 class Withdrawal(Fact):
@@ -289,6 +318,7 @@ class EvaluationRow(Fact):
     """The entry of the correction whose outcomes it analyses, if it does not analyse the dataset's first ones."""
     corrects: Mapped[str | None] = mapped_column(default=None)
     """The evaluation of the same plan that it replaces. It is then no new look."""
+    project: Mapped[str | None] = mapped_column(default=None, index=True)
 
 
 class Failure(Fact):
@@ -314,12 +344,18 @@ class ReportRow(Fact):
 
 
 class NoteRow(Fact):
+    """A note or a sign-off. They are numbered together, so that no bundle can leave one out."""
+
     __tablename__ = "notes"
     __table_args__ = (UniqueConstraint("evaluation", "number"),)
     evaluation: Mapped[str] = mapped_column(ForeignKey("evaluations.id"))
     number: Mapped[int]
-    kind: Mapped[NoteKind] = mapped_column(Text)
+    kind: Mapped[NoteKind | Meaning] = mapped_column(Text)
     text: Mapped[str]
+    capacity: Mapped[Role | None] = mapped_column(Text, default=None)
+    """The role in which a note was added. Before there were projects, only a plan's owner did so as an analyst."""
+    signed_in_by: Mapped[str | None] = mapped_column(default=None)
+    report_sha256: Mapped[str | None] = mapped_column(default=None)
 
 
 class Erasure(Fact):

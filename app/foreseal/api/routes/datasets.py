@@ -2,13 +2,14 @@
 
 from typing import Annotated
 
-from fastapi import Response
+from fastapi import Query, Response
 
 from foreseal.api.dependencies import CallerDep, CursorDep, DeploymentDep, PathId, answer, guarded_router, repeatable
 from foreseal.api.examples import example
 from foreseal.api.heavy_work import heavy
 from foreseal.schema.datasets import Batch, Dataset, DatasetView, Declaration, FileReference, Grant, GrantView, Reason
 from foreseal.schema.errors import BadData, Conflict, DataPending, Erased, Invalid, ReportPending
+from foreseal.schema.listing import DatasetFilter
 from foreseal.schema.pages import Page
 from foreseal.schema.report import Declared
 from foreseal.service.protocol import batches, datasets, declarations, erasure, grants
@@ -28,8 +29,10 @@ def register_dataset(
 
 
 @router.get("")
-def list_datasets(deployment: DeploymentDep, caller: CallerDep, cursor: CursorDep) -> Page[DatasetView]:
-    return datasets.list_datasets(deployment, caller, cursor)
+def list_datasets(
+    deployment: DeploymentDep, caller: CallerDep, asked: Annotated[DatasetFilter, Query()]
+) -> Page[DatasetView]:
+    return datasets.list_datasets(deployment, caller, asked)
 
 
 @router.get("/{id}")

@@ -3,15 +3,13 @@
 from typing import Annotated
 
 import anyio
-from fastapi import Response
+from fastapi import Query, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
 
 from foreseal.api.dependencies import (
     CallerDep,
-    CursorDep,
     DeploymentDep,
-    IdFilter,
     PathId,
     WaitDep,
     answer,
@@ -25,20 +23,21 @@ from foreseal.api.problems import documented
 from foreseal.render import render_html, render_pdf, results_csv
 from foreseal.schema import errors
 from foreseal.schema.access import Caller
-from foreseal.schema.evaluations import Bundle, Correction, EvaluationView, Note, NoteView, Unblinding
+from foreseal.schema.evaluations import Bundle, Correction, EvaluationView, Note, NoteView, Signoff, Unblinding
+from foreseal.schema.listing import EvaluationFilter
 from foreseal.schema.log import Envelope
 from foreseal.schema.models import RecalibrationRequest
 from foreseal.schema.pages import Page
 from foreseal.schema.registration import RegisteredModel
 from foreseal.schema.report import Report, WithheldLook
 from foreseal.service.deployment import Deployment
-from foreseal.service.protocol import corrections, evaluations, recalibration, unblinding
+from foreseal.service.protocol import corrections, evaluations, notes, recalibration, unblinding
 from foreseal.service.protocol.progress import progress
 
 router = guarded_router("/v1/evaluations", "Evaluations")
 
 _PENDING = documented(errors.ReportPending)
-_NO_RESULTS = documented(errors.ReportPending, errors.Withheld)
+_NO_REPORT = (errors.ReportPending, errors.Withheld)
 _REFUSALS = (
     errors.ReportPending,
     *(errors.DataPending, errors.PlanChanged, errors.PlanWithdrawn, errors.NotIndependent, errors.Erased),
@@ -75,9 +74,9 @@ async def unblind(
 
 @router.get("")
 def list_evaluations(
-    deployment: DeploymentDep, caller: CallerDep, cursor: CursorDep, model: IdFilter = None, dataset: IdFilter = None
+    deployment: DeploymentDep, caller: CallerDep, asked: Annotated[EvaluationFilter, Query()]
 ) -> Page[EvaluationView]:
-    return evaluations.list_evaluations(deployment, caller, cursor, model, dataset)
+    return evaluations.list_evaluations(deployment, caller, asked)
 
 
 @router.get("/{id}")
@@ -131,7 +130,19 @@ def add_note(
     deployment: DeploymentDep, caller: CallerDep, response: Response, id: PathId, body: Annotated[Note, example("note")]
 ) -> NoteView:
     """A departure or a retraction, by the plan's owner or the custodian. Views and bundles carry it from then on."""
-    return answer(response, evaluations.add_note(deployment, caller, id, body))
+    return answer(response, notes.add_note(deployment, caller, id, body))
+
+
+@router.post("/{id}/signoffs", status_code=201, responses=repeatable(NoteView, errors.Conflict, *_NO_REPORT))
+def sign_off(
+    deployment: DeploymentDep,
+    caller: CallerDep,
+    response: Response,
+    id: PathId,
+    body: Annotated[Signoff, example("signoff")],
+) -> NoteView:
+    """A reviewer's approval or rejection of the report. It is logged, and the bundle carries it among the notes."""
+    return answer(response, notes.sign_off(deployment, caller, id, body))
 
 
 @router.get("/{id}/report", response_model=Envelope, responses=_PENDING)
@@ -153,7 +164,7 @@ def get_report_predicate(deployment: DeploymentDep, caller: CallerDep, id: PathI
     return evaluations.get_result(deployment, caller, id)[0]
 
 
-@router.get("/{id}/results.csv", response_class=CsvResponse, responses=_NO_RESULTS)
+@router.get("/{id}/results.csv", response_class=CsvResponse, responses=documented(*_NO_REPORT))
 @heavy
 def get_results_table(deployment: DeploymentDep, caller: CallerDep, id: PathId) -> CsvResponse:
     """One row for each result of each analysis."""

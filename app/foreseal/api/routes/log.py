@@ -4,11 +4,11 @@ from typing import Annotated
 
 from fastapi import Query
 
-from foreseal.api.dependencies import LAST_INDEX, CallerDep, DeploymentDep, IdFilter, guarded_router
+from foreseal.api.dependencies import CallerDep, DeploymentDep, guarded_router
+from foreseal.schema.listing import LAST_INDEX, LogFilter
 from foreseal.schema.log import Leaf, Proof
 from foreseal.schema.pages import Page
 from foreseal.service.protocol import proofs
-from foreseal.store.queries import Cursor
 
 router = guarded_router("/v1/log", "Log")
 
@@ -17,14 +17,8 @@ Size = Annotated[int, Query(ge=1, le=LAST_INDEX, examples=[2])]
 
 
 @router.get("/entries")
-def list_entries(
-    deployment: DeploymentDep,
-    caller: CallerDep,
-    start: Index = 0,
-    limit: Annotated[int, Query(ge=1, le=1000)] = 1000,
-    subject: IdFilter = None,
-) -> Page[Leaf]:
-    return proofs.list_entries(deployment, caller, Cursor(start, limit), subject)
+def list_entries(deployment: DeploymentDep, caller: CallerDep, asked: Annotated[LogFilter, Query()]) -> Page[Leaf]:
+    return proofs.list_entries(deployment, caller, asked)
 
 
 @router.get("/proof/inclusion")

@@ -4,12 +4,12 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
-from foreseal.api.dependencies import CallerDep, CursorDep, DeploymentDep, PathId, answer, guarded_router, repeatable
+from foreseal.api.dependencies import CallerDep, DeploymentDep, PathId, answer, guarded_router, repeatable
 from foreseal.api.examples import example
 from foreseal.api.heavy_work import heavy
-from foreseal.schema.base import Name, Sha256
 from foreseal.schema.datasets import Reason
 from foreseal.schema.errors import BadData, BadModel, Conflict, Erased, Invalid, MissingExtra
+from foreseal.schema.listing import ModelFilter
 from foreseal.schema.log import Envelope
 from foreseal.schema.models import Model
 from foreseal.schema.pages import Page
@@ -34,13 +34,9 @@ def register_model(
 
 @router.get("")
 def list_models(
-    deployment: DeploymentDep,
-    caller: CallerDep,
-    cursor: CursorDep,
-    name: Annotated[Name | None, Query()] = None,
-    sha256: Annotated[Sha256 | None, Query(description="The model's `identity`.")] = None,
+    deployment: DeploymentDep, caller: CallerDep, asked: Annotated[ModelFilter, Query()]
 ) -> Page[RegisteredModel]:
-    return models.list_models(deployment, caller, cursor, name, sha256)
+    return models.list_models(deployment, caller, asked)
 
 
 @router.get("/{id}")

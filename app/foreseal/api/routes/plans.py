@@ -7,9 +7,7 @@ from fastapi.responses import HTMLResponse
 
 from foreseal.api.dependencies import (
     CallerDep,
-    CursorDep,
     DeploymentDep,
-    IdFilter,
     PathId,
     answer,
     guarded_router,
@@ -32,6 +30,7 @@ from foreseal.schema.errors import (
     PlanWithdrawn,
     UnsoundPlan,
 )
+from foreseal.schema.listing import PlanFilter
 from foreseal.schema.pages import Page
 from foreseal.schema.plans import Amendment, Plan
 from foreseal.schema.registration import PlanView, Preview, PreviewRequest
@@ -61,10 +60,8 @@ def preview_plan(
 
 
 @router.get("")
-def list_plans(
-    deployment: DeploymentDep, caller: CallerDep, cursor: CursorDep, model: IdFilter = None, dataset: IdFilter = None
-) -> Page[PlanView]:
-    return plan_views.list_plans(deployment, caller, cursor, model, dataset)
+def list_plans(deployment: DeploymentDep, caller: CallerDep, asked: Annotated[PlanFilter, Query()]) -> Page[PlanView]:
+    return plan_views.list_plans(deployment, caller, asked)
 
 
 @router.get("/{id}")

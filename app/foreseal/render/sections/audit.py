@@ -8,6 +8,12 @@ from foreseal.schema.base import digest
 from foreseal.schema.formats import FileReading
 from foreseal.wording import in_words, moment
 
+_NOTES = {
+    "retraction": Status("Retraction", "bad"),
+    "reject": Status("Reviewer's rejection", "bad"),
+    "approve": Status("Reviewer's approval", "plain"),
+}
+
 
 def amendments(reading: Reading) -> list[Block]:
     return [
@@ -39,9 +45,9 @@ def timeline(reading: Reading) -> list[Block]:
 def notes(reading: Reading) -> list[Block]:
     added: list[Block] = [
         Finding(
-            Status(in_words(note.kind), "bad" if note.kind == "retraction" else "unsure"),
+            _NOTES.get(note.kind) or Status(in_words(note.kind), "unsure"),
             moment(note.added_at),
-            f"by {note.author}",
+            f"by {note.author}" + (f", signed in by {note.signed_in_by}" if note.signed_in_by else ""),
             [Paragraph(note.text)],
         )
         for note in reading.notes

@@ -65,8 +65,8 @@ def _blinding(report: Report) -> Facts:
 def _other_plans(report: Report) -> list[Block]:
     rows = [
         [
-            Cell(other.title, other.id),
-            Cell("The same" if other.same_model else "Another", other.model),
+            Cell(other.title or "Another project's", other.id),
+            Cell("The same" if other.same_model else "Another", other.model or ""),
             Cell(in_words(other.state)),
         ]
         for other in report.other_plans
@@ -100,7 +100,7 @@ def _custodians_acts(report: Report) -> list[Block]:
 def _model_history(report: Report) -> list[Block]:
     rows = [
         [
-            Cell(each.evaluation, each.dataset),
+            Cell(each.evaluation, each.dataset or "In another project"),
             Cell(moment(each.unblinded_at)),
             Cell(in_words(each.verdict or "no report"), "Before or after a recalibration" if each.related else ""),
         ]

@@ -33,7 +33,7 @@ def opening(reading: Reading) -> list[Block]:
     lines = _retraction(reading) if reading.retractions else _reasons(reading)
     if not reading.void_because:
         lines += _cautions(report)
-    if departures := len(reading.notes) - len(reading.retractions):
+    if departures := sum(note.kind == "departure" for note in reading.notes):
         lines.append(f"{counted(departures, 'departure')} from the plan, noted after signing: see Notes.")
     events = "" if report.sample.events is None else f", {counted(report.sample.events, 'event')}"
     planned = Planned.of(report)
@@ -51,6 +51,7 @@ def opening(reading: Reading) -> list[Block]:
             "the", "The", 1
         ),
         "Issued": moment(report.issued_at),
+        "Sign-offs": _signoffs(reading),
     }
     return [
         Banner(standing(reading), lines),
@@ -59,6 +60,12 @@ def opening(reading: Reading) -> list[Block]:
         Facts.of(facts),
         *per_thousand(reading),
     ]
+
+
+def _signoffs(reading: Reading) -> str | None:
+    stances = Counter({note.author: note.kind for note in reading.notes if note.report_sha256}.values())
+    said = {"approve": "approved", "reject": "rejected"}
+    return "; ".join(f"{counted(stances[kind], 'reviewer')} {said[kind]} it" for kind in said if stances[kind])
 
 
 def _shortfalls(reading: Reading) -> list[Block]:

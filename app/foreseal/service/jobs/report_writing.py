@@ -82,7 +82,7 @@ def write_report(deployment: Deployment, evaluation: EvaluationHistory, compute:
 
     verdict = "not_independent" if overrides else analysis.conclusion.verdict
     series = series_of(deployment, evaluation, verdict)
-    history = takewhile(lambda each: each.evaluation != row.id, record_of(deployment, references.model))
+    history = takewhile(lambda each: each.evaluation != row.id, record_of(deployment, references.model, row.project))
     return Report(
         **dict(analysis.computed.findings),
         evaluation=row.id,
@@ -106,6 +106,7 @@ def write_report(deployment: Deployment, evaluation: EvaluationHistory, compute:
         attempts=series if then.look.attempt else None,
         model_history=list(history),
         standard=references.study.dataset.standard,
+        project_standard=then.project_standard,
         overrides=overrides or None,
         correction=correction and _corrected(facts, evaluation, correction),
         declarations=then.declarations,
@@ -132,7 +133,7 @@ def _retracted_by_author(facts: Facts, evaluation: EvaluationHistory) -> bool:
     """Whether that befell a report which this one replaces. The reason may have had nothing to do with outcomes."""
     since = range(evaluation.plan.looks[-1].entry, evaluation.row.entry)
     replaced = [facts.evaluations.get(each.id) for each in evaluation.plan.evaluations if each.entry in since]
-    return any(note.principal in evaluation.plan.authors for each in replaced for note in each.retractions)
+    return any(each.is_by_the_analysts(note) for each in replaced for note in each.retractions)
 
 
 def _corrected(facts: Facts, evaluation: EvaluationHistory, correction: CorrectionRow) -> Corrected:

@@ -17,7 +17,7 @@ def add_batch(deployment: Deployment, caller: Caller, id: str, batch: Batch) -> 
     """The dataset, and whether the batch is new."""
     facts = deployment.facts(caller)
     dataset = facts.datasets.get(id)
-    caller.require_own("custodian", dataset.row.principal)
+    caller.require_own("custodian", dataset.row)
     file = named_file(deployment, caller, "file", batch.file)
     if any(part.batch and part.file == file.id for part in dataset.parts):
         return get_dataset(deployment, caller, id), False

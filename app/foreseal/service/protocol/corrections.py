@@ -34,7 +34,7 @@ def correct(deployment: Deployment, caller: Caller, id: str, request: Correction
     facts = deployment.facts(caller)
     old = facts.evaluations.get(id)
     dataset, last = old.dataset, old.dataset.last_correction
-    caller.require_own("custodian", dataset.row.principal)
+    caller.require_own("custodian", dataset.row)
     facts.files.refuse_erased(dataset.row.id)
     if old.signed_verdict is None:
         raise ReportPending("The evaluation has no report yet, so there is nothing to correct.")
@@ -145,4 +145,5 @@ def _replacement(old: EvaluationRow, correction: CorrectionRow, file: FileRow, *
         patients_blob=old.patients_blob,
         correction=correction.entry,
         corrects=old.id,
+        project=old.project,
     )

@@ -8,18 +8,20 @@ from foreseal.schema.base import digest
 from foreseal.schema.datasets import AttachedPart, AttachmentView, Dataset, DatasetView, Part, Profile
 from foreseal.schema.errors import BadData, Conflict, DataPending, Unavailable
 from foreseal.schema.formats import FileReading
+from foreseal.schema.listing import DatasetFilter
 from foreseal.schema.log import EntryType
 from foreseal.schema.matching import column_key
 from foreseal.schema.pages import Page
 from foreseal.service.cohorts import load_cohort, load_outcome_index, memory_for
 from foreseal.service.deployment import Deployment
 from foreseal.service.protocol.files import named_file
+from foreseal.service.protocol.projects import require_member
 from foreseal.service.reading import StoredOutcomes, read_cohort, read_outcomes
 from foreseal.store.blobs import Staging
 from foreseal.store.histories import DatasetHistory
 from foreseal.store.ids import new_id
 from foreseal.store.log import Writing
-from foreseal.store.queries import Cursor, Facts
+from foreseal.store.queries import Facts, Slice, sifted
 from foreseal.store.tables import Attachment, Confirmation, DatasetRow, FileRow
 
 _ENTRY_TYPES: dict[AttachedPart, EntryType] = {
@@ -34,14 +36,15 @@ def register_dataset(deployment: Deployment, caller: Caller, dataset: Dataset) -
     caller.require("custodian")
     facts = deployment.facts(caller)
     file = named_file(deployment, caller, "file", dataset.file) if dataset.file else None
-    row = DatasetRow(id=new_id("dataset"), document=dataset, digest=digest(dataset))
-    if same := facts.datasets.own_with_digest(row.digest):
+    require_member(facts, dataset.project)
+    row = DatasetRow(id=new_id("dataset"), document=dataset, digest=digest(dataset), project=dataset.project)
+    if same := _registered(deployment, facts, row, file):
         return get_dataset(deployment, caller, same), False
 
     with deployment.blobs.staging() as staging:
         cohort = _read_cohort(deployment, staging, row, file, None) if file else None
         with deployment.log.writing(caller) as writing:
-            if same := facts.datasets.own_with_digest(row.digest):
+            if same := _registered(deployment, facts, row, file):
                 return get_dataset(deployment, caller, same), False
             writing.record(row, "dataset_registered", row.id, row.digest)
             if cohort and file:
@@ -49,11 +52,21 @@ def register_dataset(deployment: Deployment, caller: Caller, dataset: Dataset) -
     return get_dataset(deployment, caller, row.id), True
 
 
+def _registered(deployment: Deployment, facts: Facts, row: DatasetRow, file: FileRow | None) -> str | None:
+    """The caller's dataset with this document, or their project's that differs only by who uploaded the file."""
+    for other in deployment.exposure.datasets_on_bytes([file.sha256]) if file and row.project else []:
+        first = other.row.document.file
+        same_bytes = file and first and other.files[first].sha256 == file.sha256 and other.state != "erased"
+        if same_bytes and other.row.document == row.document.model_copy(update={"file": first}):
+            return other.row.id
+    return facts.datasets.own_with_digest(row.digest)
+
+
 def supply(deployment: Deployment, caller: Caller, id: str, part: Part, file_id: str) -> tuple[DatasetView, bool]:
     """Attaches a file, or replaces one. Returns the dataset, and whether anything changed."""
     facts = deployment.facts(caller)
     before = facts.datasets.get(id)
-    caller.require_own("custodian", before.row.principal)
+    caller.require_own("custodian", before.row)
     file = named_file(deployment, caller, "file", file_id)
     if not _would_change(facts, before, part, file):
         return _view(before), False
@@ -76,7 +89,7 @@ def supply(deployment: Deployment, caller: Caller, id: str, part: Part, file_id:
 def confirm_dataset(deployment: Deployment, caller: Caller, id: str, reason: str) -> tuple[DatasetView, bool]:
     """Ends the shortfall `restored` for the dataset's reports. Also returns whether there was one to end."""
     facts = deployment.facts(caller)
-    caller.require_own("custodian", facts.datasets.get(id).row.principal)
+    caller.require_own("custodian", facts.datasets.get(id).row)
     with deployment.log.writing(caller) as writing:
         if awaited := facts.datasets.get(id).awaits_confirmation:
             writing.record(Confirmation(dataset=id, reason=reason), "dataset_confirmed", id)
@@ -87,9 +100,12 @@ def get_dataset(deployment: Deployment, caller: Caller, id: str) -> DatasetView:
     return _view(deployment.facts(caller).datasets.get(id))
 
 
-def list_datasets(deployment: Deployment, caller: Caller, cursor: Cursor) -> Page[DatasetView]:
-    found = deployment.facts(caller).datasets.listed(cursor)
-    return found.page(map(_view, found.items))
+def list_datasets(deployment: Deployment, caller: Caller, asked: DatasetFilter) -> Page[DatasetView]:
+    def fetch(step: DatasetFilter) -> Slice[DatasetView]:
+        found = deployment.facts(caller).datasets.listed(step)
+        return found.of(map(_view, found.items))
+
+    return sifted(fetch, asked, "state")
 
 
 def refuse_unsealing(deployment: Deployment, id: str, dataset: Dataset, sha256: str) -> None:

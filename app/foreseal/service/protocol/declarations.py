@@ -17,7 +17,7 @@ def declare(deployment: Deployment, caller: Caller, id: str, declaration: Declar
     """The declaration, and whether it is new. Each review tests it again, since a file can be replaced afterwards."""
     facts = deployment.facts(caller)
     dataset = facts.datasets.get(id)
-    caller.require_own("custodian", dataset.row.principal)
+    caller.require_own("custodian", dataset.row)
     facts.files.refuse_erased(id)
     other = deployment.exposure.dataset_of(declaration.other_patients_than) or declaration.other_patients_than
     if other == id:

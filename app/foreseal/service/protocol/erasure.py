@@ -19,12 +19,13 @@ _UNNAMED_FOR = timedelta(days=1)
 
 def erase_dataset(deployment: Deployment, caller: Caller, id: str, reason: str) -> bool:
     """Whether anything was left to erase."""
-    caller.require_own("custodian", deployment.facts(caller).datasets.get(id).row.principal)
+    caller.require_own("custodian", deployment.facts(caller).datasets.get(id).row)
     facts = deployment.facts(SYSTEM)  # what rests on the same files goes too, whoever may see it
     with deployment.log.writing(caller) as writing:
         dataset = facts.datasets.get(id)
         files = _files_in_force(dataset)
         doomed = {id} | _users(facts, files)
+        _require_within_sight(deployment, caller, doomed)
         # A file attached here by mistake, or an analyst's predictions, may be in proper use elsewhere.
         versions = (version for plan in facts.plans.on_datasets(doomed) for version in plan.versions)
         others = {item.file for item in dataset.attachments} | {each.predictions_file for each in versions}
@@ -37,13 +38,14 @@ def erase_dataset(deployment: Deployment, caller: Caller, id: str, reason: str) 
 def erase_development_list(deployment: Deployment, caller: Caller, id: str, reason: str) -> bool:
     """The model cannot be used afterwards, since nothing could show its overlap with a cohort."""
     model = deployment.facts(caller).models.get(id).row
-    caller.require_own("analyst", model.principal)
+    caller.require_own("analyst", model)
     if model.frozen.lineage:
         raise Conflict("A recalibrated model shares its original's development list. Erase that model's instead.")
     if model.development_file is None:
         raise Conflict("The model has no development list to erase.")
     with deployment.log.writing(caller) as writing:
         subjects = {model.development_file} | _users(deployment.facts(SYSTEM), [model.development_file])
+        _require_within_sight(deployment, caller, subjects)
         erased = _erase(deployment, writing, subjects, reason)
     _clean_up(deployment)
     return erased
@@ -76,6 +78,13 @@ def erase_unnamed_files(deployment: Deployment) -> None:
         with deployment.log.writing(SYSTEM) as writing:
             _erase(deployment, writing, set(files.unnamed_since(before)), "No document named it for a day.")
         _clean_up(deployment)
+
+
+def _require_within_sight(deployment: Deployment, caller: Caller, doomed: Collection[str]) -> None:
+    projects = [each.project for each in deployment.exposure.datasets(doomed)]
+    projects += [each.project for each in deployment.exposure.models(doomed).values()]
+    if not all(map(caller.sees, projects)):
+        raise Conflict("Another project uses the same file, and would lose its data too. Ask an admin to erase it.")
 
 
 def _files_in_force(dataset: DatasetHistory) -> set[str]:

@@ -1,23 +1,26 @@
-"""Evaluations once they have begun: how they stand, their notes, their report and their bundle."""
+"""Evaluations once they have begun: how they stand, their report and their bundle."""
 
 from collections.abc import Sequence
+from functools import partial
+from operator import eq
 
 from foreseal.approval import Judgement, judge_statement
 from foreseal.schema.access import Caller
-from foreseal.schema.base import digest
-from foreseal.schema.errors import Conflict, ReportPending
-from foreseal.schema.evaluations import Bundle, EvaluationView, Note, NoteView
+from foreseal.schema.errors import ReportPending
+from foreseal.schema.evaluations import Bundle, EvaluationView, NoteView
+from foreseal.schema.listing import EvaluationFilter
 from foreseal.schema.log import Envelope
 from foreseal.schema.pages import Page
 from foreseal.schema.report import Report, WithheldLook, require_full
 from foreseal.schema.standards import Shortfall
 from foreseal.service.deployment import Deployment
-from foreseal.service.model_records import abridged_reports, open_stored, record_of, records_of, signed_record
+from foreseal.service.model_records import abridged_reports, as_seen, open_stored, record_of, records_of, signed_record
+from foreseal.service.protocol.notes import note_view
 from foreseal.service.protocol.progress import Progress, progress, progress_of
 from foreseal.service.protocol.proofs import consistency, included
 from foreseal.store.histories import EvaluationHistory
-from foreseal.store.queries import Cursor, Facts
-from foreseal.store.tables import NoteRow, ReportRow
+from foreseal.store.queries import Facts, Slice, sifted
+from foreseal.store.tables import ReportRow
 
 _NO_REPORT = Shortfall(code="verdict", detail="There is no report yet.", remedy="Wait until the evaluation is done.")
 
@@ -27,31 +30,14 @@ def get_evaluation(deployment: Deployment, caller: Caller, id: str) -> Evaluatio
     return _views(deployment, facts, [facts.evaluations.get(id)])[0]
 
 
-def list_evaluations(
-    deployment: Deployment, caller: Caller, cursor: Cursor, model: str | None, dataset: str | None
-) -> Page[EvaluationView]:
+def list_evaluations(deployment: Deployment, caller: Caller, asked: EvaluationFilter) -> Page[EvaluationView]:
     facts = deployment.facts(caller)
-    found = facts.evaluations.listed(cursor, model, dataset)
-    return found.page(_views(deployment, facts, found.items))
 
+    def fetch(step: EvaluationFilter) -> Slice[EvaluationView]:
+        found = facts.evaluations.listed(step)
+        return found.of(_views(deployment, facts, found.items))
 
-def add_note(deployment: Deployment, caller: Caller, id: str, note: Note) -> tuple[NoteView, bool]:
-    """The note, and whether it is new. The plan's owner may add one, and so may the dataset's custodian."""
-    facts = deployment.facts(caller)
-    evaluation = facts.evaluations.get(id)
-    if not caller.owns("custodian", evaluation.dataset.row.principal):
-        caller.require_own("analyst", evaluation.plan.current.owner)
-    with deployment.log.writing(caller) as writing:
-        evaluation = facts.evaluations.get(id)
-        earlier = evaluation.notes
-        for row in earlier:
-            if (row.principal, row.kind, row.text) == (caller.id, note.kind, note.text):
-                return _note_view(row), False
-        if note.kind == "retraction" and evaluation.corrected_by and evaluation.plan.evaluation:
-            raise Conflict(f"A correction has replaced this report. Retract {evaluation.plan.evaluation.id} instead.")
-        row = NoteRow(evaluation=id, number=len(earlier) + 1, kind=note.kind, text=note.text)
-        writing.record(row, "note_added", id, digest(note), kind=row.kind, number=row.number)
-    return _note_view(row), True
+    return sifted(fetch, asked, "state", "verdict", "approved")
 
 
 def get_envelope(deployment: Deployment, caller: Caller, id: str) -> str:
@@ -64,8 +50,8 @@ def get_result(
 ) -> tuple[Report | WithheldLook, list[NoteView], Judgement]:
     """What was signed, and how it stands now, for drawing."""
     evaluation, report = _reported(deployment, caller, id)
-    record = record_of(deployment, deployment.facts(caller).models.get(evaluation.row.model).row)
-    opened, notes = open_stored(report.envelope), [*map(_note_view, evaluation.notes)]
+    record = record_of(deployment, deployment.facts(caller).models.get(evaluation.row.model).row, evaluation.project)
+    opened, notes = open_stored(report.envelope), [*map(note_view, evaluation.notes)]
     return opened, notes, judge_statement(opened, record, notes=notes)
 
 
@@ -82,10 +68,10 @@ def get_bundle(deployment: Deployment, caller: Caller, id: str) -> Bundle:
     return Bundle(
         envelope=Envelope.model_validate_json(report.envelope),
         entries=included(deployment, [(logged[position], size) for position in sorted(logged)]),
-        notes=[*map(_note_view, evaluation.notes)],
+        notes=[*map(note_view, evaluation.notes)],
         checkpoint=logged[size - 1].checkpoint,
         consistency=[consistency(deployment, version.entry + 1, size) for version in versions],
-        record=signed_record(deployment, facts.models.get(evaluation.row.model).row),
+        record=signed_record(deployment, facts.models.get(evaluation.row.model).row, partial(eq, evaluation.project)),
     )
 
 
@@ -98,10 +84,6 @@ def _reported(deployment: Deployment, caller: Caller, id: str) -> tuple[Evaluati
     return evaluation, report
 
 
-def _note_view(row: NoteRow) -> NoteView:
-    return NoteView(kind=row.kind, text=row.text, author=row.principal, added_at=row.time)
-
-
 def _views(deployment: Deployment, facts: Facts, evaluations: Sequence[EvaluationHistory]) -> list[EvaluationView]:
     reports = abridged_reports(deployment, evaluations)
     unreported = [each.row.id for each in evaluations if each.row.id not in reports]
@@ -111,8 +93,8 @@ def _views(deployment: Deployment, facts: Facts, evaluations: Sequence[Evaluatio
 
     def view(evaluation: EvaluationHistory) -> EvaluationView:
         row, report = evaluation.row, reports.get(evaluation.row.id)
-        notes = [*map(_note_view, evaluation.notes)]
-        judged = report and judge_statement(report, records[row.model], notes=notes)
+        notes = [*map(note_view, evaluation.notes)]
+        judged = report and judge_statement(report, as_seen(records[row.model], partial(eq, row.project)), notes=notes)
         shortfalls = judged.shortfalls if judged else [_NO_REPORT]
         job = jobs.get(row.id, Progress("done", 0))
         again = " Its data was erased since." if evaluation.dataset.state == "erased" else " Ask again to run it again."
@@ -122,6 +104,7 @@ def _views(deployment: Deployment, facts: Facts, evaluations: Sequence[Evaluatio
             plan_version=row.plan_version,
             model=row.model,
             dataset=row.dataset,
+            project=row.project,
             # A report that was committed after this evaluation was read shows in the next reply.
             state="running" if job.state == "done" and not judged else job.state,
             verdict=judged and judged.verdict,

@@ -14,7 +14,7 @@ from foreseal.store.tables import DatasetRow, GrantRevocation, GrantRow
 def give_grant(deployment: Deployment, caller: Caller, dataset: str, grant: Grant) -> tuple[GrantView, bool]:
     """The grant, and whether it is new."""
     facts = deployment.facts(caller)
-    caller.require_own("custodian", facts.datasets.get(dataset).row.principal)
+    caller.require_own("custodian", facts.datasets.get(dataset).row)
     with named_by("principal"):
         facts.principals.get(grant.principal)
     row = GrantRow(id=new_id("grant"), dataset=dataset, grantee=grant.principal, plan_digest=grant.plan_digest)
@@ -28,7 +28,7 @@ def give_grant(deployment: Deployment, caller: Caller, dataset: str, grant: Gran
 
 
 def revoke_grant(deployment: Deployment, caller: Caller, dataset: str, id: str) -> None:
-    caller.require_own("custodian", deployment.facts(caller).datasets.get(dataset).row.principal)
+    caller.require_own("custodian", deployment.facts(caller).datasets.get(dataset).row)
     with deployment.log.writing(caller) as writing:
         if not get_grant(deployment, caller, dataset, id).revoked:
             writing.record(GrantRevocation(grant_id=id), "grant_revoked", dataset, grant=id)
@@ -46,7 +46,7 @@ def list_grants(deployment: Deployment, caller: Caller, dataset: str, cursor: Cu
 
 def has_grant(facts: Facts, dataset: DatasetRow, plan_digest: str) -> bool:
     """Whether the caller may use the dataset's rows for the plan version with that digest."""
-    if facts.caller.is_admin or facts.caller.id == dataset.principal:
+    if facts.caller.owns("custodian", dataset) or facts.caller.id == dataset.principal:
         return True
     grants = facts.datasets.standing_grants(dataset.id, facts.caller.id)
     return any(grant.plan_digest in (None, plan_digest) for grant in grants)

@@ -4,6 +4,7 @@ from foreseal.predictors import check_predictor
 from foreseal.schema.access import Caller
 from foreseal.schema.base import digest
 from foreseal.schema.errors import Conflict
+from foreseal.schema.listing import ModelFilter
 from foreseal.schema.log import Envelope
 from foreseal.schema.models import Model
 from foreseal.schema.pages import Page
@@ -13,11 +14,12 @@ from foreseal.schema.report import DevelopmentReading, FrozenModel
 from foreseal.service.deployment import Deployment
 from foreseal.service.model_records import signed_record
 from foreseal.service.protocol.files import named_file
+from foreseal.service.protocol.projects import require_member
 from foreseal.service.reading import read_development
 from foreseal.service.review.references import DraftModel
 from foreseal.store.histories import ModelHistory
 from foreseal.store.ids import new_id
-from foreseal.store.queries import Cursor, Facts
+from foreseal.store.queries import Facts
 from foreseal.store.tables import FileRow, ModelRow, ModelWithdrawal, Withdrawal
 
 
@@ -45,6 +47,7 @@ def register_model(deployment: Deployment, caller: Caller, model: Model) -> tupl
 def read_model(deployment: Deployment, caller: Caller, model: Model) -> DraftModel:
     """Checks the predictor and reads the development list. Nothing is stored."""
     predictor, listed = model.predictor, model.development
+    require_member(deployment.facts(caller), model.project)
     artifact, list_file = _named_files(deployment, caller, model)
     check_predictor(predictor, deployment.blobs.read(artifact.id) if artifact else None, deployment.limits)
     stored = patients = reading = None
@@ -72,6 +75,7 @@ def read_model(deployment: Deployment, caller: Caller, model: Model) -> DraftMod
         identity=frozen.artifact_sha256 or digest(predictor),
         development_file=listed.file if listed else None,
         development_blob=None,
+        project=model.project,
     )
     return DraftModel(row, stored)
 
@@ -79,7 +83,7 @@ def read_model(deployment: Deployment, caller: Caller, model: Model) -> DraftMod
 def withdraw_model(deployment: Deployment, caller: Caller, id: str, reason: str) -> tuple[RegisteredModel, bool]:
     """Frees the name and version, and withdraws the model's waiting plans. Also returns whether anything changed."""
     facts = deployment.facts(caller)
-    caller.require_own("analyst", facts.models.get(id).row.principal)
+    caller.require_own("analyst", facts.models.get(id).row)
     with deployment.log.writing(caller) as writing:
         if standing := not facts.models.get(id).withdrawn:
             plans = [plan for plan in facts.plans.using_model(id) if not plan.withdrawal]
@@ -88,7 +92,7 @@ def withdraw_model(deployment: Deployment, caller: Caller, id: str, reason: str)
                     raise Conflict(
                         f"{plan.id} used this model and was unblinded, so the model stays. Use a new version."
                     )
-                if not caller.owns("analyst", plan.current.owner):
+                if not caller.owns("analyst", plan.current):
                     raise Conflict(f"{plan.id}, which is someone else's, uses this model. It must be withdrawn first.")
             for plan in plans:
                 withdrawal = Withdrawal(plan=plan.id, dataset=plan.current.dataset, reason=reason)
@@ -101,15 +105,13 @@ def get_model(deployment: Deployment, caller: Caller, id: str) -> RegisteredMode
     return _view(deployment.facts(caller).models.get(id))
 
 
-def list_models(
-    deployment: Deployment, caller: Caller, cursor: Cursor, name: str | None, identity: str | None
-) -> Page[RegisteredModel]:
-    found = deployment.facts(caller).models.listed(cursor, name, identity)
+def list_models(deployment: Deployment, caller: Caller, asked: ModelFilter) -> Page[RegisteredModel]:
+    found = deployment.facts(caller).models.listed(asked)
     return found.page(map(_view, found.items))
 
 
 def get_record(deployment: Deployment, caller: Caller, id: str) -> Envelope:
-    return signed_record(deployment, deployment.facts(caller).models.get(id).row)
+    return signed_record(deployment, deployment.facts(caller).models.get(id).row, caller.sees)
 
 
 def _named_files(deployment: Deployment, caller: Caller, model: Model) -> tuple[FileRow | None, FileRow | None]:
@@ -122,7 +124,7 @@ def _named_files(deployment: Deployment, caller: Caller, model: Model) -> tuple[
 
 
 def _registered(facts: Facts, model: Model) -> ModelHistory | None:
-    holder = facts.models.named(model.name, model.version)
+    holder = facts.models.named(model.name, model.version, model.project)
     if holder and not holder.row.is_as_written(model):
         raise Conflict(
             f"Version '{model.version}' of '{model.name}' is frozen as {holder.row.id}, with other content. "

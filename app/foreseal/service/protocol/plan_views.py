@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from foreseal.schema.access import Caller
 from foreseal.schema.errors import NotFound
+from foreseal.schema.listing import PlanFilter
 from foreseal.schema.log import Receipt
 from foreseal.schema.pages import Page
 from foreseal.schema.plans import Plan
@@ -15,7 +16,7 @@ from foreseal.service.deployment import Deployment
 from foreseal.service.protocol.proofs import included
 from foreseal.service.review.references import references_of
 from foreseal.store.histories import PlanHistory
-from foreseal.store.queries import Cursor
+from foreseal.store.queries import Slice, sifted
 from foreseal.store.tables import PlanVersion
 
 
@@ -36,11 +37,12 @@ def get_plan_in_full(
     return view, named.model.frozen, named.comparator.frozen if named.comparator else None, data
 
 
-def list_plans(
-    deployment: Deployment, caller: Caller, cursor: Cursor, model: str | None, dataset: str | None
-) -> Page[PlanView]:
-    found = deployment.facts(caller).plans.listed(cursor, model, dataset)
-    return found.page(_views(deployment, caller, found.items))
+def list_plans(deployment: Deployment, caller: Caller, asked: PlanFilter) -> Page[PlanView]:
+    def fetch(step: PlanFilter) -> Slice[PlanView]:
+        found = deployment.facts(caller).plans.listed(step)
+        return found.of(_views(deployment, caller, found.items))
+
+    return sifted(fetch, asked, "state")
 
 
 def _views(deployment: Deployment, caller: Caller, plans: Sequence[PlanHistory]) -> list[PlanView]:
@@ -59,6 +61,7 @@ def _views(deployment: Deployment, caller: Caller, plans: Sequence[PlanHistory])
             receipt=Receipt(entry=leaf, checkpoint=logged[leaf.index].checkpoint),
             evaluation=plan.evaluation and plan.evaluation.id,
             withdrawal_reason=plan.withdrawal and plan.withdrawal.reason,
+            project=plan.project,
             owner=plan.current.owner,
             registered_at=plan.current.time,
         )

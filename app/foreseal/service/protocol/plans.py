@@ -50,8 +50,8 @@ def withdraw_plan(deployment: Deployment, caller: Caller, id: str, reason: str) 
     with deployment.log.writing(caller) as writing:
         plan = facts.plans.get(id)
         dataset = facts.datasets.get(plan.current.dataset)
-        if dataset.unblinded or not caller.owns("custodian", dataset.row.principal):
-            caller.require_own("analyst", plan.current.owner)
+        if dataset.unblinded or not caller.owns("custodian", dataset.row):
+            caller.require_own("analyst", plan.current)
         if plan.state == "continuing":
             raise PlanLocked("The study has begun, so it cannot be withdrawn. End it with a final look instead.")
         if plan.evaluation:
@@ -65,7 +65,7 @@ def _amend(deployment: Deployment, caller: Caller, id: str, amendment: Amendment
     since, facts = deployment.log.size(), deployment.facts(caller)
     registered, plan = facts.plans.get(id), amendment.plan
     current = registered.current
-    caller.require_own("analyst", current.owner)
+    caller.require_own("analyst", current)
     if registered.evaluation:
         raise PlanLocked(f"The plan was unblinded in {registered.evaluation.id}, so it can no longer be amended.")
     if registered.withdrawal:
@@ -128,6 +128,7 @@ def _version(
         reason=reason,
         integrity=list(dossier.checks),
         shortfalls=judge(dossier).shortfalls,
+        project=references.dataset.project,
     )
 
 

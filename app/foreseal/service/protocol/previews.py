@@ -94,6 +94,11 @@ def valid_references(
     references = references_of(facts, plan, draft)
     if references.predictions_file:
         named_file(deployment, facts.caller, "predictions.file", references.predictions_file)
+    for field, model in (("model", references.model), ("decision.comparator.model", references.comparator)):
+        if model and model.project not in (None, references.dataset.project):
+            raise Invalid(
+                f"{field}: it belongs to another project than the dataset, and the report would show it there."
+            )
     require_usable(facts, references)
     check_plan(references.study, deployment.limits)
     return references
@@ -107,7 +112,7 @@ def require_usable(facts: Facts, references: PlanReferences) -> None:
 
 
 def require_amendable(caller: Caller, registered: PlanHistory, plan: Plan) -> None:
-    caller.require_own("analyst", registered.current.owner)
+    caller.require_own("analyst", registered.current)
     if (plan.model, plan.dataset) != (registered.current.model, registered.current.dataset):
         raise Invalid("plan: an amendment keeps the plan's model and dataset. Register a new plan for others.")
 
@@ -122,7 +127,7 @@ def blind_findings(
     granted = has_grant(facts, dataset.row, digest(references.plan))
     why = "The cohort has not arrived." if granted else "Without the custodian's grant, the cohort is not read."
     checks = checks_without_rows(references.study, why)
-    if dataset.row.document.standard:
+    if dataset.row.document.standard or references.project_standard:
         _refuse_hopeless(blind_dossier(deployment, references, id, authors, checks, None))
 
     with references.memory():
@@ -148,7 +153,7 @@ def _model_of(deployment: Deployment, facts: Facts, request: PreviewRequest) -> 
     """The id of the plan's model. One that is written out has a draft too, unless it is registered just so."""
     if isinstance(request.model, str):
         return request.model, None
-    holder = facts.models.named(request.model.name, request.model.version)
+    holder = facts.models.named(request.model.name, request.model.version, request.model.project)
     if holder and holder.row.is_as_written(request.model):
         return holder.row.id, None
     draft = read_model(deployment, facts.caller, request.model)
@@ -156,10 +161,12 @@ def _model_of(deployment: Deployment, facts: Facts, request: PreviewRequest) -> 
 
 
 def _refuse_hopeless(documents: Dossier) -> None:
-    """A plan that could never satisfy its dataset's standard is refused."""
+    """A plan that could never satisfy the standard of its dataset or its project is refused."""
     for shortfall in judge(documents).shortfalls:
         if shortfall.code in ("standard", "weak_criteria"):
-            raise UnsoundPlan(f"The plan cannot satisfy the dataset's standard. {shortfall.detail} {shortfall.remedy}")
+            raise UnsoundPlan(
+                f"The plan cannot satisfy the standard of its dataset or project. {shortfall.detail} {shortfall.remedy}"
+            )
 
 
 def _earlier_plans(deployment: Deployment, references: PlanReferences, registered: PlanHistory | None) -> list[str]:

@@ -32,10 +32,11 @@ def record_principal(
 
 
 def authenticate(deployment: Deployment, token: str) -> Caller:
-    row = deployment.facts(SYSTEM).principals.with_token(token_hash(token))
+    facts = deployment.facts(SYSTEM)
+    row = facts.principals.with_token(token_hash(token))
     if row is None:
         raise Unauthenticated("That token is unknown, replaced or revoked.")
-    return Caller(row.id, frozenset(row.roles))
+    return Caller(row.id, frozenset(row.roles), facts.projects.of_member(row.id))
 
 
 def get_principal(deployment: Deployment, caller: Caller, id: str) -> PrincipalView:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from foreseal.attest.encoding import to_base64
 from foreseal.schema.access import SYSTEM, Caller
 from foreseal.schema.errors import Invalid
+from foreseal.schema.listing import LogFilter
 from foreseal.schema.log import Consistency, IncludedLeaf, Leaf, Proof, PublicKey, PublicKeys
 from foreseal.schema.pages import Page
 from foreseal.service.deployment import Deployment
-from foreseal.store.queries import Cursor
 from foreseal.store.tables import LogEntry
 
 
@@ -17,8 +17,8 @@ def public_keys(deployment: Deployment) -> PublicKeys:
     return PublicKeys(keys=[PublicKey(keyid=keyid, pem=pem) for keyid, pem in pems.items()])
 
 
-def list_entries(deployment: Deployment, caller: Caller, cursor: Cursor, subject: str | None) -> Page[Leaf]:
-    found = deployment.facts(caller).log.listed(cursor, subject)
+def list_entries(deployment: Deployment, caller: Caller, asked: LogFilter) -> Page[Leaf]:
+    found = deployment.facts(caller).log.listed(asked)
     return found.page(Leaf(index=row.position, leaf=to_base64(row.leaf)) for row in found.items)
 
 

@@ -20,14 +20,14 @@ def recalibrate(
     """The model, and whether it is new."""
     facts = deployment.facts(caller)
     evaluation = facts.evaluations.get(id)
-    caller.require_own("analyst", evaluation.plan.current.owner)
+    caller.require_own("analyst", evaluation.plan.current)
     report = get_full_report(deployment, caller, id)
     if evaluation.verdict in ("retracted", "superseded"):
         raise Conflict(f"The report is {evaluation.verdict}, so no model can be fitted to it.")
     row = _child(facts.models.get(evaluation.row.model).row, report, request)
     with deployment.log.writing(caller) as writing:
         facts.files.refuse_erased(evaluation.row.model)
-        if holder := facts.models.named(row.name, row.version):
+        if holder := facts.models.named(row.name, row.version, row.project):
             if holder.row.digest != row.digest:
                 raise Conflict(f"Version '{row.version}' of '{row.name}' is {holder.row.id}. Give a new version.")
             return get_model(deployment, caller, holder.row.id), False
@@ -57,12 +57,13 @@ def _child(parent: ModelRow, report: Report, request: RecalibrationRequest) -> M
         id=new_id("model"),
         name=request.name,
         version=request.version,
-        document=parent.document.model_copy(update=named),
+        document=parent.document.model_copy(update=named | {"project": report.data.project}),
         frozen=frozen,
         digest=digest(frozen),
         identity=digest(predictor),
         development_file=parent.development_file,
         development_blob=parent.development_blob,
+        project=report.data.project,
     )
 
 

@@ -42,7 +42,7 @@ def unblind(deployment: Deployment, caller: Caller, request: Unblinding) -> tupl
     facts = deployment.facts(caller)
     with named_by("plan"):
         version = facts.plans.get(request.plan).current
-    caller.require_own("analyst", version.owner)
+    caller.require_own("analyst", version)
     with _taking_a_turn:
         turn = _turns.setdefault(version.dataset, threading.Semaphore())
     with turn:
@@ -153,6 +153,7 @@ def _commit(
             rows_blob=staging.put(encode_exposed_rows(review.analysed), scope=version.dataset),
             patients_blob=staging.put(encode_exposed_patients(review.analysed, cohort.records), scope=id),
             correction=dataset.last_correction.entry if dataset.last_correction else None,
+            project=dataset.project,
         )
         with cohort.overlapping.writing(facts.caller, since, model.family) as writing:
             require_grant(facts, dataset.row, version.digest)

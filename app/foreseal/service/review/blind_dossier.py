@@ -36,12 +36,13 @@ def blind_dossier(
         columns=dataset.row.document.columns,
         predictor=model.document.predictor,
         standard=dataset.row.document.standard,
+        project_standard=references.project_standard,
         separate_custodian=blinding_of(deployment, dataset, review, authors, NEVER).separate_custodian,
         has_development_list=model.development_file is not None,
         assessed_claims=[
             claim for each in plan.criteria if not each.contrast and (claim := METRICS[each.metric].claim)
         ],
-        record=record_of(deployment, model),
+        record=record_of(deployment, model, dataset.project),
         restored=dataset.awaits_confirmation,
         rows=RowCounts(review.blind_set.cohort_rows, review.blind_set.excluded) if review else None,
         checks=checks,

@@ -35,11 +35,13 @@ def lists_of_other_registrations(
         if each.list_erased and each.list_sha256 in at_hand:
             continue
         table = None if each.list_erased else load_development(deployment, row)
+        foreign = row.project not in (references.dataset.project, references.model.project)
+        whose = "another project's registration of the model" if foreign else f"{row.id}, which is the same model"
         yield OtherList(
-            f"{'dropped ' if dropped else ''}list of {row.id}, which is the same model",
+            f"{'dropped ' if dropped else ''}list of {whose}",
             row.entry,
             overlap_with_list(deployment, cohort, references.study.dataset, row, table),
-            "overrides" if dropped else "fails",
+            "noted" if foreign else "overrides" if dropped else "fails",
         )
 
 

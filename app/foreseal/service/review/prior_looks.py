@@ -56,7 +56,7 @@ class PriorLooks:
         if cohort.references.draft:
             # Registering the model takes its name and version from another, whose waiting plans are then withdrawn.
             draft = cohort.references.model
-            holder = cohort.deployment.facts(SYSTEM).models.named(draft.name, draft.version)
+            holder = cohort.deployment.facts(SYSTEM).models.named(draft.name, draft.version, draft.project)
             others = [plan for plan in others if plan.evaluations or not holder or plan.current.model != holder.row.id]
         self._placed = [placed for each in self.overlapping for plan in others for placed in _place(plan, each)]
         self._holdouts = {each.dataset.row.id for each in self.overlapping if each.dataset.row.document.attempts}
@@ -147,15 +147,15 @@ class PriorLooks:
 
     def other_plans(self, analysed: Mask) -> list[OtherPlan]:
         """Those on any of the analysed patients and the same outcome, in the order of registration."""
-        declared = self.declared()
+        declared, open_to_readers = self.declared(), (None, self._cohort.references.dataset.project)
         plans = {
             each.plan.id: each.plan for each in self._placed if (self._rows(each, declared).exposed & analysed).any()
         }
         return [
             OtherPlan(
                 id=plan.id,
-                title=plan.current.document.title,
-                model=plan.current.model,
+                title=plan.current.document.title if plan.project in open_to_readers else None,
+                model=plan.current.model if plan.project in open_to_readers else None,
                 same_model=self._models[plan.current.model] == self._model,
                 state=plan.state,
             )

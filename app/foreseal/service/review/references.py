@@ -6,6 +6,7 @@ from functools import cached_property
 
 from foreseal.schema.faults import named_by
 from foreseal.schema.plans import ModelComparator, Plan
+from foreseal.schema.standards import Standard
 from foreseal.schema.study import Study
 from foreseal.service.cohorts import memory_for
 from foreseal.service.reading import StoredTable
@@ -28,6 +29,7 @@ class PlanReferences:
     model: ModelRow
     dataset: DatasetHistory
     comparator: ModelRow | None
+    project_standard: Standard | None
     draft: DraftModel | None = None
     """Only in the preview of a whole model."""
 
@@ -73,4 +75,5 @@ def references_of(facts: Facts, plan: Plan, draft: DraftModel | None = None) -> 
     named = plan.decision and plan.decision.comparator
     with named_by("decision.comparator.model"):
         comparator = facts.models.get(named.model).row if isinstance(named, ModelComparator) else None
-    return PlanReferences(plan, model, dataset, comparator, draft)
+    standard = facts.projects.get(dataset.project).document.standard if dataset.project else None
+    return PlanReferences(plan, model, dataset, comparator, standard, draft)

@@ -34,6 +34,8 @@ def first_run(
     """The evaluation that stands for the same study. Give plans on other datasets only under a grant for this one."""
     text = ours.plan.model_dump(exclude=_IDS)
     for plan in evaluated:
+        if plan.project != ours.dataset.project:
+            continue
         if plan.evaluation and plan.current.document.model_dump(exclude=_IDS) == text:
             theirs = references_of(facts, plan.current.document)
             same_documents = _documents(ours) == _documents(theirs) and not facts.files.erased(theirs.erasable)

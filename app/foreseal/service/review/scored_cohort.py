@@ -81,13 +81,18 @@ class ScoredCohort:
             *recalibration_cohorts(self.deployment, self.references.model, self.records),
         ]
 
+    @property
+    def _binding_lists(self) -> list[OtherList]:
+        """Another project's list is only noted, so it leaves nobody out."""
+        return [each for each in self.other_lists if each.effect != "noted"]
+
     @cached_property
     def settled(self) -> int:
         """The latest log entry that decides the plan's rows: a file of the dataset, or a list that leaves some out."""
         entries = [self.references.dataset.attachments[-1].entry]
         if any("development" in each.plan.design.exclude for each in (self.study, *self.study.further.values())):
             left_out = self.development.patients if self.development else np.zeros(self.table.height, bool)
-            for other in self.other_lists:
+            for other in self._binding_lists:
                 if other.overlap and (other.overlap.patients & ~left_out).any():
                     entries.append(other.entry)
                     left_out = left_out | other.overlap.patients
@@ -134,7 +139,7 @@ class ScoredCohort:
     def _select(self, study: Study, scored: Scored, exposed: Mask | None) -> BlindAnalysisSet:
         removed: dict[str, Mask] = {}
         if "development" in study.plan.design.exclude:
-            overlaps = filter(None, [self.development, *(other.overlap for other in self.other_lists)])
+            overlaps = filter(None, [self.development, *(other.overlap for other in self._binding_lists)])
             removed["development"] = np.logical_or.reduce(
                 [np.zeros(self.table.height, bool), *(overlap.patients for overlap in overlaps)]
             )

@@ -32,8 +32,16 @@ def snapshot_of(facts: Facts, plan: PlanHistory, review: PlanUnderReview) -> Sna
         rival_counts=review.rival_counts,
         follows=review.prior.earlier_own_plans(review.analysed),
         overrides=review.overrides or None,
-        declarations=[*map(declaration_view, review.prior.declarations)] or None,
+        declarations=[_as_seen(cohort.deployment, each, dataset) for each in review.prior.declarations] or None,
+        # A cohort is kept for some minutes, and its project's standard may have changed since.
+        project_standard=facts.projects.get(dataset.project).document.standard if dataset.project else None,
     )
+
+
+def _as_seen(deployment: Deployment, row: DeclarationRow, dataset: DatasetHistory) -> Declared:
+    if all(each.project in (None, dataset.project) for each in deployment.exposure.datasets([row.dataset])):
+        return declaration_view(row)
+    return declaration_view(row).model_copy(update={"reason": "The reason is another project's."})
 
 
 def declaration_view(row: DeclarationRow) -> Declared:

@@ -6,7 +6,7 @@ A list takes a fixed number of statements, however long it is. The one set of qu
 
 from foreseal.schema.access import Caller
 from foreseal.store.database import Database
-from foreseal.store.queries.base import Cursor
+from foreseal.store.queries.base import Cursor, Slice, sifted
 from foreseal.store.queries.datasets import DatasetQueries
 from foreseal.store.queries.evaluations import EvaluationQueries
 from foreseal.store.queries.exposure import ExposureQueries
@@ -15,8 +15,9 @@ from foreseal.store.queries.log import LogQueries
 from foreseal.store.queries.models import ModelQueries
 from foreseal.store.queries.plans import PlanQueries
 from foreseal.store.queries.principals import PrincipalQueries
+from foreseal.store.queries.projects import ProjectQueries
 
-__all__ = ["Cursor", "ExposureQueries", "Facts"]
+__all__ = ["Cursor", "ExposureQueries", "Facts", "Slice", "sifted"]
 
 
 class Facts:
@@ -25,6 +26,7 @@ class Facts:
     def __init__(self, database: Database, caller: Caller) -> None:
         self.caller = caller
         self.principals = PrincipalQueries(database, caller)
+        self.projects = ProjectQueries(database, caller)
         self.files = FileQueries(database, caller)
         self.models = ModelQueries(database, caller)
         self.datasets = DatasetQueries(database, caller)

@@ -5,9 +5,10 @@ from collections.abc import Collection, Sequence
 import sqlalchemy as sa
 
 from foreseal.schema.errors import NotFound
+from foreseal.schema.listing import OwnedFilter
 from foreseal.store.database import Database
 from foreseal.store.histories import DatasetHistory
-from foreseal.store.queries.base import Cursor, Queries, Slice, found, grouped
+from foreseal.store.queries.base import Cursor, Queries, Slice, given, grouped
 from foreseal.store.tables import (
     Attachment,
     Confirmation,
@@ -47,11 +48,13 @@ def dataset_histories(database: Database, ids: Collection[str]) -> list[DatasetH
 
 class DatasetQueries(Queries):
     def get(self, id: str) -> DatasetHistory:
-        return found(dataset_histories(self.database, [id]), "dataset", id)
+        return self._seen(dataset_histories(self.database, [id]), "dataset", id)
 
-    def listed(self, cursor: Cursor) -> Slice[DatasetHistory]:
-        rows = self._slice(sa.select(DatasetRow), cursor)
-        return Slice(dataset_histories(self.database, [row.id for row in rows.items]), rows.next)
+    def listed(self, asked: OwnedFilter) -> Slice[DatasetHistory]:
+        query = sa.select(DatasetRow).filter_by(**given(principal=asked.owner))
+        rows = self._slice(query.where(self._in_sight(DatasetRow.project, asked)), asked)
+        by_id = {each.row.id: each for each in dataset_histories(self.database, [row.id for row in rows.items])}
+        return rows.of(by_id[row.id] for row in rows.items)
 
     def own_with_digest(self, digest: str) -> str | None:
         """The id of the caller's dataset that has this document, unless it was erased."""
@@ -77,4 +80,4 @@ class DatasetQueries(Queries):
     def grants(self, dataset: str, cursor: Cursor) -> Slice[tuple[GrantRow, bool]]:
         rows = self._slice(sa.select(GrantRow).filter_by(dataset=dataset), cursor)
         revoked = set(self.database.all(sa.select(GrantRow.id).where(GrantRow.dataset == dataset, _REVOKED)))
-        return Slice([(row, row.id in revoked) for row in rows.items], rows.next)
+        return rows.of((row, row.id in revoked) for row in rows.items)

@@ -4,12 +4,14 @@ from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
 
+from foreseal.schema.listing import EvaluationFilter
 from foreseal.store.database import Database
 from foreseal.store.histories import EvaluationHistory, JobHistory
-from foreseal.store.queries.base import Cursor, Queries, Slice, found, given, grouped
+from foreseal.store.queries.base import Queries, Slice, given, grouped
 from foreseal.store.queries.datasets import dataset_histories
+from foreseal.store.queries.models import of_identity
 from foreseal.store.queries.plans import plan_histories
-from foreseal.store.tables import EvaluationRow, Failure, NoteRow, ReportRow, Retry
+from foreseal.store.tables import EvaluationRow, Failure, NoteRow, PlanVersion, ReportRow, Retry
 
 _ATTEMPT = sa.func.coalesce(
     sa.select(sa.func.max(Retry.attempt))
@@ -44,12 +46,19 @@ def evaluation_histories(database: Database, *conditions: sa.ColumnElement[bool]
 
 class EvaluationQueries(Queries):
     def get(self, id: str) -> EvaluationHistory:
-        return found(evaluation_histories(self.database, EvaluationRow.id == id), "evaluation", id)
+        return self._seen(evaluation_histories(self.database, EvaluationRow.id == id), "evaluation", id)
 
-    def listed(self, cursor: Cursor, model: str | None, dataset: str | None) -> Slice[EvaluationHistory]:
-        rows = self._slice(sa.select(EvaluationRow).filter_by(**given(model=model, dataset=dataset)), cursor)
+    def listed(self, asked: EvaluationFilter) -> Slice[EvaluationHistory]:
+        query = sa.select(EvaluationRow).filter_by(**given(model=asked.model, dataset=asked.dataset, plan=asked.plan))
+        if asked.owner:
+            query = query.where(EvaluationRow.plan.in_(sa.select(PlanVersion.plan).filter_by(owner=asked.owner)))
+        query = query.where(
+            self._in_sight(EvaluationRow.project, asked), of_identity(EvaluationRow.model, asked.sha256)
+        )
+        rows = self._slice(query, asked)
         ids = [row.id for row in rows.items]
-        return Slice(evaluation_histories(self.database, EvaluationRow.id.in_(ids)), rows.next)
+        by_id = {each.row.id: each for each in evaluation_histories(self.database, EvaluationRow.id.in_(ids))}
+        return rows.of(by_id[id] for id in ids)
 
     def on_datasets(self, datasets: Collection[str]) -> Sequence[str]:
         return self.database.all(sa.select(EvaluationRow.id).where(EvaluationRow.dataset.in_(datasets)))

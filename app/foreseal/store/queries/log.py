@@ -4,15 +4,14 @@ from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
 
-from foreseal.store.queries.base import Cursor, Queries, Slice, given
+from foreseal.schema.listing import LogFilter
+from foreseal.store.queries.base import Queries, Slice, given
 from foreseal.store.tables import KeyEpoch, LogEntry, Restore
 
 
 class LogQueries(Queries):
-    def listed(self, cursor: Cursor, subject: str | None) -> Slice[LogEntry]:
-        query = sa.select(LogEntry).filter_by(**given(subject=subject)).where(LogEntry.position >= cursor.start)
-        rows = self.database.all(query.order_by(LogEntry.position).limit(cursor.limit + 1))
-        return Slice(rows[: cursor.limit], rows[-1].position if len(rows) > cursor.limit else None)
+    def listed(self, asked: LogFilter) -> Slice[LogEntry]:
+        return self._slice(sa.select(LogEntry).filter_by(**given(subject=asked.subject)), asked, "position")
 
     def at(self, positions: Collection[int]) -> dict[int, LogEntry]:
         return {

@@ -4,9 +4,11 @@ from collections.abc import Collection
 
 import sqlalchemy as sa
 
+from foreseal.schema.listing import StudyFilter
 from foreseal.store.database import Database
 from foreseal.store.histories import PlanHistory
-from foreseal.store.queries.base import Cursor, Queries, Slice, found, given, grouped
+from foreseal.store.queries.base import Queries, Slice, given, grouped
+from foreseal.store.queries.models import of_identity
 from foreseal.store.tables import EvaluationRow, PlanVersion, ReportRow, Withdrawal
 
 
@@ -31,16 +33,22 @@ def plans_where(database: Database, *conditions: sa.ColumnElement[bool]) -> list
 
 class PlanQueries(Queries):
     def get(self, id: str) -> PlanHistory:
-        return found(plan_histories(self.database, [id]), "plan", id)
+        return self._seen(plan_histories(self.database, [id]), "plan", id)
 
-    def listed(self, cursor: Cursor, model: str | None, dataset: str | None) -> Slice[PlanHistory]:
-        rows = self._slice(sa.select(PlanVersion).filter_by(version=1, **given(model=model, dataset=dataset)), cursor)
-        return Slice(plan_histories(self.database, [row.plan for row in rows.items]), rows.next)
+    def listed(self, asked: StudyFilter) -> Slice[PlanHistory]:
+        named = given(model=asked.model, dataset=asked.dataset, owner=asked.owner)
+        query = sa.select(PlanVersion).filter_by(version=1, **named).where(of_identity(PlanVersion.model, asked.sha256))
+        rows = self._slice(query.where(self._in_sight(PlanVersion.project, asked)), asked)
+        by_id = {plan.id: plan for plan in plan_histories(self.database, [row.plan for row in rows.items])}
+        return rows.of(by_id[row.plan] for row in rows.items)
 
     def own_with_digest(self, digest: str) -> PlanHistory | None:
-        """The caller's plan that has this document as any of its versions, unless it was withdrawn."""
-        same = plans_where(self.database, PlanVersion.digest == digest, PlanVersion.owner == self.caller.id)
-        return next((plan for plan in same if not plan.withdrawal), None)
+        """The plan of the caller, or of their project, that has this document as a version and was not withdrawn."""
+        own = (PlanVersion.owner == self.caller.id) | PlanVersion.project.in_(self.caller.projects)
+        return next(
+            (plan for plan in plans_where(self.database, PlanVersion.digest == digest, own) if not plan.withdrawal),
+            None,
+        )
 
     def using_model(self, model: str) -> list[PlanHistory]:
         """The plans that name this model, as the one to validate or as the comparator."""

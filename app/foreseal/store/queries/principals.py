@@ -24,7 +24,7 @@ class PrincipalQueries(Queries):
     def listed(self, cursor: Cursor) -> Slice[PrincipalRow]:
         first = self._slice(_FIRST, cursor)
         latest = {row.id: row for row in self.among([row.id for row in first.items])}
-        return Slice([latest[row.id] for row in first.items], first.next)
+        return first.of(latest[row.id] for row in first.items)
 
     def with_token(self, token_hash: str) -> PrincipalRow | None:
         return self.database.first(_LATEST.where(PrincipalRow.token_hash == token_hash))

@@ -1,0 +1,93 @@
+"""What people add to an evaluation afterwards: departures, retractions and reviewers' sign-offs."""
+
+import hashlib
+
+from foreseal.attest.encoding import from_base64
+from foreseal.schema.access import Caller
+from foreseal.schema.base import digest
+from foreseal.schema.errors import Conflict, Forbidden, ReportPending, Withheld
+from foreseal.schema.evaluations import Note, NoteView, Signoff
+from foreseal.schema.log import EntryType, Envelope
+from foreseal.schema.model_records import WITHHELD
+from foreseal.service.deployment import Deployment
+from foreseal.store.histories import EvaluationHistory
+from foreseal.store.log import Writing
+from foreseal.store.tables import NoteRow
+
+
+def add_note(deployment: Deployment, caller: Caller, id: str, note: Note) -> tuple[NoteView, bool]:
+    """The note, and whether it is new. The plan's owner may add one, and so may the dataset's custodian."""
+    evaluations = deployment.facts(caller).evaluations
+    evaluation = evaluations.get(id)
+    if not (as_custodian := caller.owns("custodian", evaluation.dataset.row)):
+        caller.require_own("analyst", evaluation.plan.current)
+    with deployment.log.writing(caller) as writing:
+        evaluation = evaluations.get(id)
+        for row in evaluation.notes:
+            if (row.principal, row.kind, row.text) == (caller.id, note.kind, note.text):
+                return note_view(row), False
+        if note.kind == "retraction":
+            _refuse_replaced(evaluation, "Retract")
+        row = NoteRow(
+            evaluation=id,
+            number=len(evaluation.notes) + 1,
+            kind=note.kind,
+            text=note.text,
+            capacity="custodian" if as_custodian else "analyst",
+        )
+        _record(writing, row)
+    return note_view(row), True
+
+
+def sign_off(deployment: Deployment, caller: Caller, id: str, signoff: Signoff) -> tuple[NoteView, bool]:
+    """The sign-off, and whether it is new."""
+    evaluations = deployment.facts(caller).evaluations
+    evaluation, report = evaluations.get(id), evaluations.report(id)
+    caller.require("reviewer")
+    if caller.id in evaluation.plan.authors:
+        raise Forbidden("An author of the plan cannot sign off its report.")
+    if report is None:
+        raise ReportPending("The evaluation has no report yet, so there is nothing to sign off.")
+    if report.verdict in WITHHELD:
+        raise Withheld("A withheld look has no results to sign off.")
+    payload = from_base64(Envelope.model_validate_json(report.envelope).payload, "the payload")
+    with deployment.log.writing(caller) as writing:
+        evaluation = evaluations.get(id)
+        own = [row for row in evaluation.signoffs if row.principal == caller.id]
+        if own and (own[-1].kind, own[-1].text) == (signoff.meaning, signoff.text):
+            return note_view(own[-1]), False
+        _refuse_replaced(evaluation, "Sign off")
+        row = NoteRow(
+            evaluation=id,
+            number=len(evaluation.notes) + 1,
+            kind=signoff.meaning,
+            text=signoff.text,
+            capacity="reviewer",
+            signed_in_by=caller.signed_in_by,
+            report_sha256=hashlib.sha256(payload).hexdigest(),
+        )
+        _record(writing, row)
+    return note_view(row), True
+
+
+def note_view(row: NoteRow) -> NoteView:
+    return NoteView(
+        kind=row.kind,
+        text=row.text,
+        author=row.principal,
+        added_at=row.time,
+        signed_in_by=row.signed_in_by,
+        report_sha256=row.report_sha256,
+    )
+
+
+def _refuse_replaced(evaluation: EvaluationHistory, verb: str) -> None:
+    if evaluation.corrected_by and (standing := evaluation.plan.evaluation):
+        raise Conflict(f"A correction has replaced this report. {verb} {standing.id} instead.")
+
+
+def _record(writing: Writing, row: NoteRow) -> None:
+    signed = {"signed_in_by": row.signed_in_by, "report_sha256": row.report_sha256} if row.report_sha256 else {}
+    content = digest({"kind": row.kind, "text": row.text})
+    type: EntryType = "signoff_added" if signed else "note_added"
+    writing.record(row, type, row.evaluation, content, kind=row.kind, number=row.number, **signed)
