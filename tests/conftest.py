@@ -5,7 +5,7 @@ from hypothesis import settings
 
 from tests.support.backends import BACKENDS, backend_settings
 from tests.support.inprocess import deployed, driving
-from tests.support.server import Server
+from tests.support.server import ForkedServer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -28,7 +28,7 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
     """A real server, with its worker, shared by every test that asks for it."""
-    with Server(tmp_path_factory.mktemp("server")) as running:
+    with ForkedServer(tmp_path_factory.mktemp("server")) as running:
         yield running
 
 

@@ -18,10 +18,15 @@ STORY = [
     "/v1/plans/{id}/withdrawal",
     "/v1/plans",
     "/v1/evaluations",
+    "/v1/evaluations/{id}/signoffs",
+    "/v1/evaluations/{id}/recalibration",
     "/v1/evaluations/{id}/notes",
     "/v1/evaluations/{id}/corrections",
     "/v1/datasets/{id}/confirmation",
     "/v1/datasets/{id}/declarations",
+    "/v1/projects",
+    "/v1/projects/{id}/standard",
+    "/v1/projects/{id}/members",
     "/v1/planning/sample-size",
     "/v1/planning/sample-size/continuous",
     "/v1/datasets/{id}/erasure",
@@ -43,6 +48,7 @@ def test_every_request_has_an_example_that_works(admin):
     }
     ids = {"models": admin.model(development=examples.TABLE.replace("P", "D").encode(), patient_id="patient_id")}
     spare = ["/v1/models/{id}/withdrawal", "/v1/models/{id}/erasure"]
+    sender = {"/v1/evaluations/{id}/signoffs": admin.principal("reviewer")}
     for template in [*spare, *STORY]:
         content, resource = bodies[template], template.split("/")[2]
         text = (
@@ -54,9 +60,9 @@ def test_every_request_has_an_example_that_works(admin):
             text = text.replace(examples.DATASET, admin.dataset())
         for kind, id in ids.items():
             text = text.replace(f"{kind.removesuffix('s')}_{'0' * 24}", id)
-        reply = admin.send("POST", template.format(id=ids.get(resource)), content=text).json()
+        reply = sender.get(template, admin).send("POST", template.format(id=ids.get(resource)), content=text).json()
         if template == f"/v1/{resource}":
             ids[resource] = reply["id"]
         if template.endswith(("evaluations", "corrections")):
             admin.report(reply["id"])
-    assert set(bodies) == {*spare, *STORY}
+    assert set(bodies) == {*spare, *STORY, "/v1/datasets/{id}/batches"}  # its example is that of any other file

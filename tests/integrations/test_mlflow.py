@@ -204,3 +204,19 @@ def test_a_refused_study_leaves_the_alias_only_while_an_approval_stands(foreseal
     foreseal("evaluation", "note", evaluation, "retraction", "Wrong extract")
     assert gate(foreseal, "refused", 1).code == 1 and not mlflow.get_registered_model("refused").aliases
     assert mlflow.get_model_version("refused", "1").tags["foreseal.approved"] == "false"
+
+
+def test_the_champion_is_the_comparator_and_stays_so_once_it_is_replaced(foreseal, mlflow, tmp_path):
+    register(mlflow, "champion", *(save_onnx(tmp_path / f"champion {slope}", slope) for slope in (0.3, 1.01)))
+
+    def challenge(version):
+        options = ["--model", "champion", "--version", version, "--alias", "live", "--against", "live"]
+        return foreseal("mlflow", "gate", "study.yaml", *options, "--yes", "--json").json
+
+    write_study(tmp_path, "gate: first champion", **ONNX)
+    first = foreseal("evaluation", "show", challenge(1)["evaluation"], "--json").json
+    write_study(tmp_path, "gate: challenger", **ONNX)
+    second = challenge(2)
+    plan = foreseal("plan", "show", second["plan"], "--json").json["plan"]
+    assert (second["alias"], plan["decision"]["comparator"]) == ("moved", {"model": first["model"]})
+    assert challenge(2)["evaluation"] == second["evaluation"]

@@ -33,6 +33,8 @@ def owner(deployment, admin):
     admin.correct(evaluation, outcome=dataset_document(outcome={"event": "0"})["outcome"])
     admin.declare(dataset, admin.dataset())
     admin.post(f"/v1/models/{admin.model()}/withdrawal", {"reason": "Unused"})
+    project = admin.post("/v1/projects", {"name": "Guarded"})["id"]
+    admin.post(f"/v1/projects/{project}/members", {"principal": grant["principal"]})
     admin.erase(dataset)
     recover(deployment, losses_unknown=True)
     admin.post(f"/v1/datasets/{dataset}/confirmation", {"reason": "Checked"})

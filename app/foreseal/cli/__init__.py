@@ -14,6 +14,7 @@ from foreseal.cli import (
     outcome,
     planning,
     plans,
+    pooling,
     principals,
     projects,
     registry,
@@ -31,7 +32,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 
 for _panel, _modules in {
     "Run a study": (demo, planning, running),
-    "Check the evidence": (verifying, auditing),
+    "Check the evidence": (verifying, auditing, pooling),
     "Operate a deployment": (operations,),
 }.items():
     for _module in _modules:

@@ -8,7 +8,7 @@ import typer
 from foreseal.attest.keys import key_id, public_pem
 from foreseal.cli import terminal
 from foreseal.cli.outcome import APPROVED, NOT_APPROVED
-from foreseal.cli.session import AsJson, Session, StandardFile, Url, connected
+from foreseal.cli.session import AsJson, InProject, Session, StandardFile, Url, connected
 from foreseal.cli.summaries import print_shortfalls, print_verdict, verdict_json
 from foreseal.cli.verifying import unwrapped
 from foreseal.client import Client
@@ -47,6 +47,7 @@ def pin(
 def approved(
     session: Session,
     model_sha256: Annotated[str, typer.Option(metavar="HEX", help="The model's file, or its identity.")],
+    project: InProject = None,
     standard: StandardFile = None,
 ) -> None:
     """Ask whether a model is approved now, and verify the answer. This is the check to run at deployment.
@@ -55,7 +56,7 @@ def approved(
     """
     session.hold(standard)
     with session.bars.working("Checking the model's record"):
-        reports = session.client.reports_on(model_sha256)
+        reports = session.client.reports_on(model_sha256, project)
     approving = next((each for each in reports if each.approved), None)
     if session.as_json:
         evaluation = None if approving is None else approving.statement.evaluation

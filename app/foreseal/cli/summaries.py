@@ -42,10 +42,8 @@ def print_preview(console: Console, preview: Preview) -> None:
         _print_share(console, preview.look)
     for other in preview.other_plans:
         whose = "this" if other.same_model else "another"
-        line(
-            console,
-            f"Also on these patients: {other.id}, {other.state}, of {whose} model: {other.title or 'not yours'}",
-        )
+        title = other.title or "in another project"
+        line(console, f"Also on these patients: {other.id}, {other.state}, of {whose} model: {title}")
     if sample := preview.sample:
         for each in sample.excluded:
             line(console, f"Left out ({each.reason}): {counted(each.rows, 'row')}")

@@ -27,6 +27,7 @@ from foreseal.schema.base import digest
 from foreseal.schema.datasets import Outcome, Reason
 from foreseal.schema.errors import Conflict, Erased, ForesealError, Invalid, NotAuthentic, PlanChanged, ReportPending
 from foreseal.schema.evaluations import Bundle, Correction, EvaluationView, Meaning, Note, NoteView, Signoff, Unblinding
+from foreseal.schema.listing import DEFAULT_PROJECT
 from foreseal.schema.log import Envelope, Leaf, PublicKeys
 from foreseal.schema.model_records import ModelRecord
 from foreseal.schema.models import Model, RecalibrationRequest
@@ -256,8 +257,11 @@ class Client(Registry):
         envelope = self._transport.get(Envelope, f"/v1/models/{segment(model.id)}/record")
         return open_record(envelope, keys, sha256.lower(), _RECORD_AGE)
 
-    def reports_on(self, sha256: str) -> list[VerifiedReport]:
-        """Every report on the model with this identity, newest first. The model is approved if any of them is."""
+    def reports_on(self, sha256: str, project: str | None = None) -> list[VerifiedReport]:
+        """Every report on the model with this identity, newest first. The model is approved if any of them is.
+
+        `project` is a project's id or `default`. Without it, the reports are those of all the caller's projects.
+        """
         record = self.record(sha256)
         listed = record.evaluations if record else []
         own = [each for each in listed if each.verdict and each.dataset and not each.related]
@@ -269,7 +273,10 @@ class Client(Registry):
                 raise NotAuthentic(
                     f"the bundle of {verified.statement.evaluation} is not the current one for this model"
                 )
-        return reports
+        if project is None:
+            return reports
+        whole = (each for each in reports if not each.withheld)
+        return [each for each in whole if (each.report.data.project or DEFAULT_PROJECT) == project]
 
     def checkpoint(self) -> str:
         """The log's signed head, verified."""

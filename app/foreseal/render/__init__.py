@@ -7,5 +7,6 @@ from foreseal.render.csv_files import results_csv
 from foreseal.render.html import render_html
 from foreseal.render.pdf import render_pdf
 from foreseal.render.plan_page import render_plan
+from foreseal.render.pool_page import render_pool
 
-__all__ = ["render_html", "render_pdf", "render_plan", "results_csv"]
+__all__ = ["render_html", "render_pdf", "render_plan", "render_pool", "results_csv"]

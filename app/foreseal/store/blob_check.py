@@ -14,14 +14,19 @@ from foreseal.store.database import Database
 from foreseal.store.tables import Attachment, BlobKey, CorrectionRow, Erasure, EvaluationRow, FileRow, ModelRow
 
 
-def _named(scope: Mapped[Any], *blobs: Mapped[Any]) -> list[sa.Select[str, str]]:
+def _named(scope: Mapped[Any] | sa.ColumnElement[Any], *blobs: Mapped[Any]) -> list[sa.Select[str, str]]:
     return [sa.select(blob, scope).where(blob.is_not(None)) for blob in blobs]
 
 
 _BLOBS = [
     *_named(FileRow.id, FileRow.id),
     *_named(ModelRow.development_file, ModelRow.development_blob),
-    *_named(Attachment.file, Attachment.table_blob, Attachment.index_blob, Attachment.sealed_blob),
+    *_named(
+        sa.func.coalesce(Attachment.batch, Attachment.file),
+        Attachment.table_blob,
+        Attachment.index_blob,
+        Attachment.sealed_blob,
+    ),
     *_named(CorrectionRow.dataset, CorrectionRow.sealed_blob),
     *_named(EvaluationRow.dataset, EvaluationRow.input_blob, EvaluationRow.rows_blob),
     sa.select(EvaluationRow.patients_blob, EvaluationRow.id).where(EvaluationRow.corrects.is_(None)),

@@ -2,7 +2,6 @@
 
 from typing import Annotated
 
-import anyio
 from fastapi import Query, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
@@ -20,6 +19,7 @@ from foreseal.api.examples import example
 from foreseal.api.heavy_work import heavy
 from foreseal.api.pages import page_response
 from foreseal.api.problems import documented
+from foreseal.api.waiting import until_ended
 from foreseal.render import render_html, render_pdf, results_csv
 from foreseal.schema import errors
 from foreseal.schema.access import Caller
@@ -32,7 +32,6 @@ from foreseal.schema.registration import RegisteredModel
 from foreseal.schema.report import Report, WithheldLook
 from foreseal.service.deployment import Deployment
 from foreseal.service.protocol import corrections, evaluations, notes, recalibration, unblinding
-from foreseal.service.protocol.progress import progress
 
 router = guarded_router("/v1/evaluations", "Evaluations")
 
@@ -87,14 +86,9 @@ async def get_evaluation(deployment: DeploymentDep, caller: CallerDep, id: PathI
 
 
 async def _ended(deployment: Deployment, caller: Caller, view: EvaluationView, wait: float) -> EvaluationView:
-    """Polls, holding no thread meanwhile, at pauses that grow with the time already waited."""
     if not wait or view.state not in ("queued", "running"):
         return view
-    start = anyio.current_time()
-    while (waited := anyio.current_time() - start) < wait and not deployment.stopping.is_set():
-        await anyio.sleep(min(0.02 + waited / 10, 2))
-        if not (await run_in_threadpool(progress, deployment, view.id)).under_way:
-            break
+    await until_ended(deployment, view.id, wait)
     return await run_in_threadpool(evaluations.get_evaluation, deployment, caller, view.id)
 
 

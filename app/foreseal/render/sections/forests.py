@@ -22,7 +22,7 @@ from foreseal.render.reading import Reading, is_difference, quoted
 from foreseal.render.strips import axis_around, strip
 from foreseal.schema.curves import Arm
 from foreseal.schema.plans import Bands, Subgroup
-from foreseal.schema.results import IntervalEstimate, Result, SiteAnalysis
+from foreseal.schema.results import Interval, IntervalEstimate, PoolingScale, Result, SiteAnalysis
 from foreseal.wording import Estimate, counted, known, listed, percent, rounded, with_interval
 
 _HEADLINE = ("risk_difference", "mean_difference", "delta_net_benefit", "auroc", "oe_ratio", "mae", "mean_error")
@@ -107,7 +107,7 @@ def _by_level(reading: Reading, overall: Result, levels: Sequence[Subgroup]) -> 
 
     def row(label: str, patients: int | None, result: Result) -> ForestRow:
         drawn = strip(axis, result, rules, guides=known([overall.estimate]))
-        return ForestRow(_sized(label, patients), reading.cell(result), drawn, summary=result is overall)
+        return ForestRow(sized(label, patients), reading.cell(result), drawn, summary=result is overall)
 
     sizes = {level.subgroup: level.patients for level in reading.report.sample.levels}
     groups: dict[str, list[ForestRow]] = {"": [row("Overall", reading.report.sample.patients, overall)]}
@@ -151,20 +151,27 @@ def _by_site(reading: Reading, analysis: SiteAnalysis) -> Forest:
         return ForestRow(label, value, strip(axis, found, rules, guides), summary)
 
     each = [
-        row(_sized(one.level, one.patients), Cell(with_interval(one, bounds), one.reason or ""), one, summary=False)
+        row(sized(one.level, one.patients), Cell(with_interval(one, bounds), one.reason or ""), one, summary=False)
         for one in sorted(analysis.levels, key=lambda one: _natural_key(one.level))
     ]
     together = [row(Cell("All patients"), reading.cell(overall), overall, summary=True)] if overall else []
     if (pooled := analysis.pooled) and (new := analysis.prediction):
-        scale = "" if analysis.scale == "identity" else f" on the {analysis.scale} scale"
-        tau = f"tau {rounded([analysis.tau])[0]}{scale}"
-        span = IntervalEstimate(estimate=None, lower=new.lower, upper=new.upper)
-        together += [
-            row(Cell("Pooled", tau), Cell(with_interval(pooled, bounds)), pooled, summary=True),
-            row(Cell("Prediction interval"), Cell(" to ".join(rounded([new.lower, new.upper]))), span, summary=True),
-        ]
+        rows = pooled_rows(pooled, new, analysis.tau, analysis.scale, bounds)
+        together += [row(*each, summary=True) for each in rows]
     groups = [ForestGroup("", each), ForestGroup("Over all sites", together)]
     return _against_overall(reading, analysis.metric, analysis.threshold, "site", groups, axis)
+
+
+def pooled_rows(
+    pooled: IntervalEstimate, new: Interval, tau: float | None, scale: PoolingScale, bounds: Sequence[float] = ()
+) -> list[tuple[Cell, Cell, Estimate]]:
+    """The label, the value and the interval of each of the two rows that end a meta-analysis."""
+    spread = f"tau {rounded([tau])[0]}" + ("" if scale == "identity" else f" on the {scale} scale")
+    span = IntervalEstimate(estimate=None, lower=new.lower, upper=new.upper)
+    return [
+        (Cell("Pooled", spread), Cell(with_interval(pooled, bounds)), pooled),
+        (Cell("Prediction interval"), Cell(" to ".join(rounded([new.lower, new.upper]))), span),
+    ]
 
 
 def _landmarks(reading: Reading, metric: str) -> list[float]:
@@ -183,15 +190,15 @@ def _against_overall(
         f"Look for a {what} whose {reading.interval} misses the dashed line, the overall estimate"
         + (f"; the solid line is {solid}." if _landmarks(reading, metric) else "."),
         groups,
-        _ticks(axis),
+        ticks(axis),
     )
 
 
-def _ticks(axis: Axis) -> list[Tick]:
+def ticks(axis: Axis) -> list[Tick]:
     return axis.ticks(most=4, characters=22)  # what a phone has room for
 
 
-def _sized(label: str, patients: int | None) -> Cell:
+def sized(label: str, patients: int | None) -> Cell:
     return Cell(label, "" if patients is None else f"n\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}{patients:,}")
 
 
@@ -216,7 +223,7 @@ def _arms(reading: Reading, arms: Sequence[Arm], better: str) -> Forest:
     axis = axis_around(arms)
     rows = [
         ForestRow(
-            _sized(f"{arm.role.capitalize()} arm: {arm.level}", arm.patients),
+            sized(f"{arm.role.capitalize()} arm: {arm.level}", arm.patients),
             Cell(with_interval(arm)),
             strip(axis, arm),
             summary=False,
@@ -227,7 +234,7 @@ def _arms(reading: Reading, arms: Sequence[Arm], better: str) -> Forest:
         f"Mean outcome in each arm ({reading.outcome_unit})" if reading.outcome_unit else "Risk in each arm",
         f"Lines are {reading.interval}s, and {better} is better; judge by the difference, not by their overlap.",
         [ForestGroup("", rows)],
-        _ticks(axis),
+        ticks(axis),
     )
 
 
@@ -239,5 +246,5 @@ def _difference(reading: Reading, result: Result, better: str) -> Forest:
         reading.titled(result.metric),
         f"The model's arm did better if the whole {reading.interval} is {side} of zero.",
         [ForestGroup("", [row])],
-        _ticks(axis),
+        ticks(axis),
     )

@@ -35,7 +35,8 @@ def revoke_grant(deployment: Deployment, caller: Caller, dataset: str, id: str) 
 
 
 def get_grant(deployment: Deployment, caller: Caller, dataset: str, id: str) -> GrantView:
-    return _view(*deployment.facts(caller).datasets.grant(dataset, id))
+    datasets = deployment.facts(caller).datasets
+    return _view(*datasets.grant(datasets.get(dataset).row.id, id))
 
 
 def list_grants(deployment: Deployment, caller: Caller, dataset: str, cursor: Cursor) -> Page[GrantView]:
