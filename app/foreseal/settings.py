@@ -55,6 +55,10 @@ class Settings(BaseSettings):
     keys_dir: Path | None = None
     admin_token: SecretStr | None = Field(default=None, min_length=16)
     shutdown_seconds: PositiveFloat = 10
+    root_path: str = Field(default="", pattern=r"^(/[A-Za-z0-9._~-]+)*$")
+    """The sub-path under which a proxy serves the API and the console, such as /foreseal."""
+    webhook_hosts: str = ""
+    """The hosts to which webhooks may go, separated by commas."""
     limits: Limits = Field(default_factory=Limits)
 
     @field_validator("database_url")

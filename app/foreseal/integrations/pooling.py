@@ -17,7 +17,7 @@ _STANDING = ("met", "not_met", "inconclusive")
 
 
 def pool_reports(reports: Sequence[VerifiedReport], metric: str, threshold: float | None = None) -> PooledReports:
-    """A random-effects meta-analysis, by the method that pools a report's sites. By default, at the plans' threshold."""
+    """By the meta-analysis that pools a report's sites. Without `threshold`, it is at the plans' own."""
     if metric not in METRICS:
         raise Invalid(f"there is no metric '{metric}'")
     _require_poolable(reports)
