@@ -42,6 +42,10 @@ class MemoryRation:
             self._held[thread] = wanted
         try:
             yield
+        except MemoryError:
+            raise Busy(
+                "This server ran short of memory. Send the request again, or ask the operator for more."
+            ) from None
         finally:
             with self._changed:
                 del self._held[thread]
