@@ -68,7 +68,7 @@ def trial(server, rows, at_once):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.faults.capped", description=__doc__)
-    parser.add_argument("--millions", type=float, nargs="+", default=[1, 2, 3, 4], help="of rows, tried in turn")
+    parser.add_argument("--millions", type=float, nargs="+", default=[1, 2.15, 4], help="of rows, tried in turn")
     parser.add_argument("--at-once", type=int, default=1)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, Server(Path(folder)) as server:

@@ -25,3 +25,8 @@ def test_work_is_admitted_while_it_fits(monkeypatch, held, wanted, admitted):
         other.join()
     ask()
     assert outcomes == [admitted, True]
+
+
+def test_work_that_runs_out_of_memory_is_told_to_come_back():
+    with pytest.raises(Busy), MemoryRation().reserved(1):
+        bytearray(2**60)

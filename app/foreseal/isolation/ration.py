@@ -7,14 +7,18 @@ from contextlib import contextmanager
 
 from foreseal.isolation.memory import memory_limit
 from foreseal.schema.errors import Busy
+from foreseal.settings import MIB
 
-_FOR_WORK = 0.6
-"""The rest is for the libraries, the caches and the idle children."""
+_SET_ASIDE = 850 * MIB
+"""For the libraries, the threads' stacks and the idle children."""
+_FOR_WORK = 0.7
+"""Of what remains. The rest is for the caches."""
+_AT_LEAST = 400 * MIB
 _WAIT_SECONDS = 120
 
 
 def working_memory() -> int:
-    return int(memory_limit() * _FOR_WORK)
+    return max(int((memory_limit() - _SET_ASIDE) * _FOR_WORK), _AT_LEAST)
 
 
 class MemoryRation:
