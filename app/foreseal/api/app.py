@@ -26,6 +26,7 @@ from foreseal.api.routes import (
     projects,
     public,
 )
+from foreseal.console.app import WithConsole
 from foreseal.schema.log import Entry
 from foreseal.schema.model_records import ModelRecord
 from foreseal.schema.report import Report
@@ -70,6 +71,7 @@ def create_app() -> FastAPI:
         app.include_router(module.router)
     app.state.metrics = Metrics()
     app.add_middleware(DocumentLimit)
+    app.add_middleware(WithConsole)
     app.add_middleware(RequestLog, metrics=app.state.metrics)
     answer_errors(app)
     _describe_inner_documents(app)
