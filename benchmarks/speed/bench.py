@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import psutil
@@ -20,6 +21,19 @@ def timed(action: Callable[[], object]) -> float:
     start = time.perf_counter()
     action()
     return time.perf_counter() - start
+
+
+def spread(seconds: list[float]) -> str:
+    """The median, with the least and the most."""
+    return f"{median(seconds):.2f}" + (f" ({min(seconds):.2f} to {max(seconds):.2f})" if len(seconds) > 1 else "")
+
+
+def row(*cells: object) -> str:
+    return f"| {' | '.join(map(str, cells))} |"
+
+
+def header(*cells: str) -> str:
+    return f"\n{row(*cells)}\n|{'---|' * len(cells)}"
 
 
 @dataclass
@@ -41,23 +55,36 @@ class Bench:
 
     def memory(self) -> int:
         """Resident bytes of the server and all its children."""
-        server, total = psutil.Process(self.server.process.pid), 0
+        return int(self._total(lambda process: process.memory_info().rss))
+
+    def processor_seconds(self) -> float:
+        """Of this client, the server and all its children, living or ended."""
+        return time.process_time() + self._total(lambda process: sum(process.cpu_times()[:4]))
+
+    def _total(self, measure: Callable[[psutil.Process], float]) -> float:
+        server, total = psutil.Process(self.server.process.pid), 0.0
         for process in [server, *server.children(recursive=True)]:
             with suppress(psutil.NoSuchProcess):
-                total += process.memory_info().rss
+                total += measure(process)
         return total
 
 
 @contextmanager
-def bench() -> Iterator[Bench]:
-    """The server has done one small validation, so that nothing is timed while it loads."""
-    with tempfile.TemporaryDirectory() as name, Server(Path(name)) as server:
+def serving(folder: Path) -> Iterator[Bench]:
+    """A server that has just said that it is serving, on whatever deployment the folder holds."""
+    with Server(folder) as server:
         with Client(server.url, server.token) as unpinned:
             keys = unpinned.offered_keys()
         with Client(server.url, server.token, keys=keys) as client:
-            running = Bench(Path(name), server, client)
-            running.seconds(1_000)
-            yield running
+            yield Bench(folder, server, client)
+
+
+@contextmanager
+def bench() -> Iterator[Bench]:
+    """A new server that has done one small validation, so that nothing is timed while it loads."""
+    with tempfile.TemporaryDirectory() as name, serving(Path(name)) as running:
+        running.seconds(1_000)
+        yield running
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from foreseal.api.app import create_app
 from foreseal.schema.errors import Misconfigured
 from foreseal.service.deployment import Deployment
 from foreseal.service.reading import readers
+from foreseal.service.review.cohort_index import prepare_index
 
 logger = logging.getLogger(__name__)
 
@@ -48,6 +49,7 @@ class _Server(uvicorn.Server):
 
 def serve(deployment: Deployment, host: str, port: int) -> None:
     readers()
+    prepare_index(deployment)
     app = create_app()
     app.state.deployment = deployment
     config = uvicorn.Config(

@@ -1,13 +1,17 @@
 """ONNX models. The graph is someone else's program, so only a limited child process ever parses or runs it."""
 
+import hashlib
 import io
 import json
+import threading
+from collections.abc import Hashable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
+from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
 from foreseal.isolation.confinement import CrashedError, OutOfTimeError, run_confined
@@ -16,9 +20,10 @@ from foreseal.predictors.onnx_levels import GraphLevels
 from foreseal.schema.errors import BadModel, MissingExtra
 from foreseal.schema.matching import column_key
 from foreseal.schema.predictors import Onnx
-from foreseal.settings import Limits
+from foreseal.settings import MIB, Limits
 
 _CHILD = Path(__file__).with_name("onnx_child.py")
+_KEPT_BYTES = 16 * MIB
 
 
 def describe_onnx(model: Onnx, artifact: bytes, limits: Limits) -> list[tuple[str, GraphLevels]]:
@@ -29,7 +34,7 @@ def describe_onnx(model: Onnx, artifact: bytes, limits: Limits) -> list[tuple[st
     for column in model.other_levels or {}:
         if column_key(column) not in inputs:
             raise BadModel(f"predictor.other_levels: '{column}' is not an input of the model")
-    graph = json.loads(_ask_child(model, artifact, {}, limits))
+    graph = json.loads(_description(model, artifact, limits))
     kinds = {place: feed["type"] for feed in graph["feeds"] for place in feed["columns"]}
     return [(kinds[place], GraphLevels(**graph["levels"].get(str(place), {}))) for place in range(len(model.inputs))]
 
@@ -50,6 +55,16 @@ def predict_onnx(model: Onnx, artifact: bytes, table: Inputs, rows: pl.Series, l
         answer = _ask_child(model, artifact, columns, limits)
         output[rows.to_numpy()] = np.frombuffer(answer)
     return output
+
+
+def _question(model: Onnx, artifact: bytes, limits: Limits) -> Hashable:
+    return hashlib.sha256(artifact).digest(), tuple(model.inputs), model.event_class, limits.model_dump_json()
+
+
+@cached(LRUCache(_KEPT_BYTES, getsizeof=len), key=_question, lock=threading.Lock())
+def _description(model: Onnx, artifact: bytes, limits: Limits) -> bytes:
+    """It is asked for at registration and again for each plan, and starting a child takes about a second."""
+    return _ask_child(model, artifact, {}, limits)
 
 
 def _pack_words(text: pl.Series, place: int) -> dict[str, NDArray[Any]]:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cached_property
 
 import polars as pl
 
@@ -62,7 +63,11 @@ class ColumnRequest:
         """How many of the required columns a row names or, if none is known yet, how many words it has."""
         if not self.required:
             return len({cell for cell in row if any(map(str.isalpha, cell))})
-        return len({column_key(name) for name in self.required} & {column_key(cell) for cell in row})
+        return len(self._required_keys.intersection(map(column_key, row)))
+
+    @cached_property
+    def _required_keys(self) -> frozenset[str]:
+        return frozenset(map(column_key, self.required))
 
     def locate(self, header: Sequence[str], limits: Limits) -> dict[str, int]:
         """The position of each column to read, under its name in the header."""
@@ -113,7 +118,9 @@ def blank_rows(columns: Iterable[pl.Series], height: int) -> pl.Series:
     for column in columns:
         cells = column if len(blank) == height else column.gather(blank)
         if cells.dtype == pl.String:
-            doubtful = ((cells < "!") | (cells > "~")).fill_null(True)  # Far quicker than trimming every cell.
+            doubtful = ~cells.is_between(pl.lit("!"), pl.lit("~")).fill_null(False)  # Far quicker than trimming all.
+            if not doubtful.any():
+                return blank.clear()
             blank = blank.filter(doubtful).filter(cells.filter(doubtful).str.strip_chars().fill_null("") == "")
         else:
             blank = blank.filter(cells.is_null())

@@ -162,16 +162,17 @@ class CohortIndex:
 
     def prepare(self) -> None:
         """Looks up the latest cohort. That reads all the others, and builds the indexes that the next may need."""
-        with self._lock:
-            self._catch_up()
-            cohorts = [(each.source, each.dataset) for each in self._cohorts.values()]
-        for source, dataset in reversed(cohorts):
-            if isinstance(source, Attachment):
-                with suppress(ForesealError), memory_for(dataset, source):  # a plan that meets the fault reports it
-                    records = cohort_records(self._deployment, load_cohort(self._deployment, source), dataset)
-                    self.candidates(Probe(records, dataset.id_namespace, frozenset()), source, ())
-                break
-        logger.info("earlier cohorts indexed", extra={"cohorts": len(cohorts)})
+        with suppress(ForesealError):  # the first plan that meets the same fault reports it
+            with self._lock:
+                self._catch_up()
+                cohorts = [(each.source, each.dataset) for each in self._cohorts.values()]
+            for source, dataset in reversed(cohorts):
+                if isinstance(source, Attachment):
+                    with memory_for(dataset, source):
+                        records = cohort_records(self._deployment, load_cohort(self._deployment, source), dataset)
+                        self.candidates(Probe(records, dataset.id_namespace, frozenset()), source, ())
+                    break
+            logger.info("earlier cohorts indexed", extra={"cohorts": len(cohorts)})
 
     def _catch_up(self) -> None:
         exposure, news = self._deployment.exposure, range(self._seen, self._deployment.log.size())
