@@ -28,13 +28,18 @@ def level_keys(text: pl.Series) -> pl.Series:
 
 
 def id_keys(text: pl.Series, *, known_plain: bool = False) -> pl.Series:
-    """The key of each id. `12.000` is twelve if every id ends so, and otherwise twelve thousand."""
+    """The key of each id."""
     if known_plain or all_plain(text):
         return text.str.to_lowercase()
-    if text.str.contains(_ROUND_THOUSAND).any():
-        decimals = text.str.contains("[.,]000$").all()
-        text = text.str.replace(_ROUND_THOUSAND, "${1}" if decimals else "${1}000")
-    return level_keys(text)
+    return level_keys(settle_thousands(text))
+
+
+def settle_thousands(ids: pl.Series) -> pl.Series:
+    """`12.000` is twelve if every id of its file ends so, and otherwise twelve thousand."""
+    if not ids.str.contains(_ROUND_THOUSAND).any():
+        return ids
+    decimals = ids.str.contains("[.,]000$").all()
+    return ids.str.replace(_ROUND_THOUSAND, "${1}" if decimals else "${1}000")
 
 
 def without_zeros(keys: pl.Series) -> pl.Series:

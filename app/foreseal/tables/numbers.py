@@ -84,6 +84,12 @@ def marks_shown(columns: Iterable[pl.Series]) -> set[Mark]:
     return shown
 
 
+def with_points(text: pl.Series, numbers: pl.Series) -> pl.Series:
+    """Text that `parse_typed` reads as these numbers. A cell keeps its zeros, since `1.10` may be a code."""
+    pointed = text.str.replace(",", ".", literal=True)
+    return pointed.zip_with(pointed.cast(pl.Float64, strict=False).eq_missing(numbers), numbers.cast(pl.String))
+
+
 def hundredths(numbers: pl.Series) -> pl.Series:
     """Divides by 100 in decimals: 2.9 / 100 in floats is below 0.029."""
     shifted = (numbers.cast(pl.String) + "e-2").cast(pl.Float64, strict=False)

@@ -16,10 +16,10 @@ from foreseal.tables.archive import Archive, pack
 from foreseal.tables.columns import StoredColumn
 from foreseal.tables.dates import parse_dates, parse_periods, shows_zone
 from foreseal.tables.faults import CellError, reject
-from foreseal.tables.keys import all_plain, id_keys, level_keys, without_zeros
+from foreseal.tables.keys import all_plain, id_keys, level_keys, settle_thousands, without_zeros
 from foreseal.tables.levels import encode_levels, merge_spellings
 from foreseal.tables.missing import SPREADSHEET_ERROR, MissingMarks
-from foreseal.tables.numbers import Mark, hundredths, marks_shown, parse_numbers, parse_typed, read_loosely
+from foreseal.tables.numbers import Mark, hundredths, marks_shown, parse_numbers, parse_typed, read_loosely, with_points
 from foreseal.tables.raw import ColumnRequest, RawTable, quote
 
 _SAMPLE = 1000
@@ -138,11 +138,11 @@ class Table:
         parts: dict[str, pl.Series] = {}
         typed = []
         for key, name in self._facts.names.items():
-            cells = pl.concat([self.text(name), later.text(name)])
-            identifier = key in map(column_key, identifiers)
+            identifier, texts = key in map(column_key, identifiers), [self.text(name), later.text(name)]
+            cells = pl.concat(map(settle_thousands, texts) if identifier else texts)
             if not identifier and cells.str.contains("[.,]").any():
                 with suppress(BadData):  # each file has settled its own decimal mark
-                    cells = pl.concat([self.numbers(name), later.numbers(name)])
+                    cells = with_points(cells, pl.concat([self.numbers(name), later.numbers(name)]))
                     typed.append(key)
             stored = vars(StoredColumn.compact(cells, MissingMarks(()), identifier=identifier))
             parts |= {f"{part}:{key}": series for part, series in stored.items() if series is not None}

@@ -19,13 +19,17 @@ def encode_exposed_rows(analysed: Mask) -> bytes:
 
 
 def encode_exposed_patients(analysed: Mask, cohort: Records) -> bytes:
-    last_dates = cohort.cells.latest(cohort.date) if cohort.date else cohort.dates
+    # A column of the type Null takes no room.
+    last_dates = cohort.cells.latest(cohort.date) if cohort.date else None
     per_site = cohort.cells.id_site is not None
     hashes = [cohort.pseudonyms(cohort.namespace), *([cohort.at_any_site(cohort.namespace)] if per_site else [])]
-    frame = pl.concat(pl.DataFrame({"patient": each, "last_date": last_dates}).filter(analysed) for each in hashes)
+    frame = pl.concat(
+        pl.DataFrame({"patient": each}).with_columns(last_date=last_dates).filter(analysed) for each in hashes
+    )
     if cohort.repeats or per_site:
         dates = pl.col("last_date")
-        frame = frame.group_by("patient").agg(last_date=pl.when(~dates.has_nulls()).then(dates.max()))
+        last = pl.when(~dates.has_nulls()).then(dates.max()) if cohort.date else dates.first()
+        frame = frame.group_by("patient").agg(last_date=last)
     return pack({}, frame.to_dict())
 
 
@@ -36,7 +40,7 @@ def load_exposed_rows(deployment: Deployment, evaluation: EvaluationRow) -> Mask
 def load_exposed_patients(deployment: Deployment, blob: str, key: bytes | None = None) -> tuple[Hashes, pl.Series]:
     """Each patient's hash, and the last instant at which any of their rows can have been."""
     stored = Archive(deployment.blobs.read(blob, key))
-    dates = stored["last_date"]
+    dates = stored["last_date"].cast(pl.Datetime("us"))
     # Release 0.1.0 stored a date's first instant. One at midnight stands for its day, or its month or year if all do.
     period = next((each for each in ("1y", "1mo") if (dates == dates.dt.truncate(each)).all()), "1d")
     ends = dates.dt.offset_by(period).dt.offset_by("-1us")

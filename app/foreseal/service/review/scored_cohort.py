@@ -24,7 +24,7 @@ from foreseal.schema.base import digest
 from foreseal.schema.faults import in_analysis
 from foreseal.schema.predictors import Onnx
 from foreseal.schema.study import Study
-from foreseal.service.cohorts import cohort_records, load_development
+from foreseal.service.cohorts import load_development
 from foreseal.service.deployment import Deployment
 from foreseal.service.reading import read_predictions
 from foreseal.service.review.development_data import (
@@ -62,7 +62,7 @@ class ScoredCohort:
         predictions = column_set([supplied.column] if supplied and not supplied.file else [])
         self.overlapping = OverlappingCohorts(deployment, references.dataset, predictions)
         self.table = self.overlapping.own.table
-        self.records = cohort_records(deployment, self.table, self.study.dataset)
+        self.records = self.overlapping.own.records
 
     @cached_property
     def development(self) -> Overlap | None:
