@@ -67,6 +67,7 @@ EXAMPLES: dict[str, Any] = {
     "signoff": {"meaning": "approve", "text": "Fit for the pilot ward"},
     "project": {"name": "Urology"},
     "project_standard": {"standard": {"name": "Urology board", "signoffs": 1}},
+    "webhook": {"url": "https://deploy.example.org/foreseal", "events": ["approval_changed"]},
     "declaration": {"other_patients_than": DATASET, "reason": "Each extract numbers its rows from 1"},
     "confirmation": {"reason": "Our own records show no look or retraction since the backup"},
     "erasure": {"reason": "The retention period is over"},

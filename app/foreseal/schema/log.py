@@ -39,6 +39,8 @@ EntryType = Literal[
     "project_changed",
     "member_added",
     "member_removed",
+    "webhook_created",
+    "webhook_deleted",
 ]
 NOTE_ENTRIES = ("note_added", "signoff_added")
 

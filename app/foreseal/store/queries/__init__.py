@@ -16,6 +16,7 @@ from foreseal.store.queries.models import ModelQueries
 from foreseal.store.queries.plans import PlanQueries
 from foreseal.store.queries.principals import PrincipalQueries
 from foreseal.store.queries.projects import ProjectQueries
+from foreseal.store.queries.webhooks import WebhookQueries
 
 __all__ = ["Cursor", "ExposureQueries", "Facts", "Slice", "sifted"]
 
@@ -32,4 +33,5 @@ class Facts:
         self.datasets = DatasetQueries(database, caller)
         self.plans = PlanQueries(database, caller)
         self.evaluations = EvaluationQueries(database, caller)
+        self.webhooks = WebhookQueries(database, caller)
         self.log = LogQueries(database, caller)
