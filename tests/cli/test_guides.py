@@ -57,6 +57,10 @@ def test_tutorial_on_the_current_care_example(foreseal, monkeypatch):
         ("drug_concentration", ["bias: "]),
         ("therapeutic_window", ["unbiased: "]),
         ("gallbladder", ["patients_found: ", "Approved: True"]),
+        (
+            "four_quarters",
+            ["Verdict: not_met", "Verdict: continue", "4,000 of", "not_passed", "3. Verdict: met. Approved: T"],
+        ),
         ("leak", ["Refused: ", "still sealed", "Left out 150 rows"]),
     ],
 )

@@ -17,6 +17,7 @@ def run(foreseal, *options):
 
 def test_a_staged_study_exits_5_until_it_is_decided(foreseal):
     write_study(HERE, "accruing", 0.8, analysis={"stages": {"patients": 5000, "looks": 3}})
+    assert "time_to_event" in foreseal("plan", "preview", "study.yaml", "--censored", 0.2).err
     first = foreseal("run", "study.yaml", "--yes", "--out", "first")
     assert first.code == 5 and "Stops, met" in first.err and "withheld" in first.out, first.err
     assert foreseal("verify", "first/bundle.json").code == 3 and "goes on" in Path("first/report.html").read_text()

@@ -1,4 +1,4 @@
-"""The README's walk-through, run as it is written, and every link between the pages."""
+"""The walk-through with curl, run as it is written, and every link between the pages."""
 
 import os
 import re
@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.server import Server
+from foreseal.stats.metrics import describe_metrics
+from tests.support.server import ForkedServer
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "examples" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -17,9 +18,9 @@ PAGES = [ROOT / "README.md", ROOT / "examples" / "README.md", *sorted((ROOT / "d
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 def test_the_walk_through_ends_in_a_verified_report(tmp_path):
-    (script,) = re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), re.DOTALL)
+    (script,) = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / "curl.md").read_text(encoding="utf-8"), re.DOTALL)
     (tmp_path / "examples").symlink_to(ROOT / "examples")
-    server = Server(tmp_path, FORESEAL_ADMIN_TOKEN="")
+    server = ForkedServer(tmp_path, FORESEAL_ADMIN_TOKEN="")
     (tmp_path / "foreseal-data").symlink_to(server.data_dir)
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     with server:
@@ -38,3 +39,10 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_every_metric_is_named_with_its_definition():
+    listed = re.findall(
+        r"^\| `(\w+)` \| (.*) \| .* \|$", (ROOT / "docs" / "metrics.md").read_text(encoding="utf-8"), re.M
+    )
+    assert dict(listed) == {metric.name: metric.definition for metric in describe_metrics()}

@@ -1,5 +1,7 @@
 """`foreseal plan`: the steps of a plan while it is blind."""
 
+from typing import Annotated, Any
+
 import typer
 
 from foreseal.cli import terminal
@@ -17,17 +19,32 @@ from foreseal.cli.session import (
 )
 from foreseal.cli.summaries import print_checks, print_preview, print_shortfalls
 from foreseal.client import Study, load_study
+from foreseal.client.registry import Fields
 from foreseal.schema.registration import PlanView
 
 commands = typer.Typer(help="Preview, register, amend and withdraw plans.", no_args_is_help=True)
 
 
+def _assumption(help: str) -> Any:
+    return typer.Option(help=help, rich_help_panel="What the assurance assumes")
+
+
 @commands.command()
 @connected
-def preview(session: Session, study: ExistingFile, new_plan: NewPlan = False, standard: StandardFile = None) -> None:
+def preview(
+    session: Session,
+    study: ExistingFile,
+    new_plan: NewPlan = False,
+    standard: StandardFile = None,
+    error_sd: Annotated[float | None, _assumption("The SD of a continuous outcome's errors.")] = None,
+    log_error_sd: Annotated[float | None, _assumption("The SD of its errors on the log scale.")] = None,
+    censored: Annotated[float | None, _assumption("The share of patients censored before the horizon.")] = None,
+) -> None:
     """Show the blind checks, the shortfalls and the assurance. The dataset is registered, but not the plan or model."""
     session.hold(standard)
-    show_draft(session, load_study(study), new_plan=new_plan)
+    assumed = {"error_sd": error_sd, "log_error_sd": log_error_sd, "censored": censored}
+    given = {name: value for name, value in assumed.items() if value is not None}
+    show_draft(session, load_study(study), new_plan=new_plan, anticipated=given or None)
 
 
 @commands.command()
@@ -84,10 +101,10 @@ def list_(
     )
 
 
-def show_draft(session: Session, study: Study, *, new_plan: bool) -> None:
+def show_draft(session: Session, study: Study, *, new_plan: bool, anticipated: Fields | None = None) -> None:
     draft = open_draft(session, study, new_plan=new_plan)
     with session.bars.working("Checking the plan while blind"):
-        found = draft.preview()
+        found = draft.preview(anticipated)
     if session.as_json:
         terminal.print_json(found)
     else:

@@ -30,8 +30,9 @@ class Draft:
     taken: RegisteredModel | None = None
     """The model that holds this name and version, if a look has used it. Only a rerun can then go on."""
 
-    def preview(self) -> Preview:
-        preview = self.client.preview(self.request, amends=self.amends.id if self.amends else None)
+    def preview(self, anticipated: Fields | None = None) -> Preview:
+        amends = self.amends.id if self.amends else None
+        preview = self.client.preview(self.request, amends=amends, anticipated=anticipated)
         if not preview.same_as:
             self._require_free_version()
         return preview
