@@ -73,6 +73,13 @@ def records_of(deployment: Deployment, models: Collection[ModelRow]) -> dict[str
     """By each model's id, the evaluations of that model and of its family, in log order."""
     evaluations = deployment.exposure.evaluations_of({model.family for model in models})
     deployment.journal.require_in_step()  # an older copy of the database could lack a failure or a retraction
+    return records_among(deployment, models, evaluations)
+
+
+def records_among(
+    deployment: Deployment, models: Collection[ModelRow], evaluations: Sequence[EvaluationHistory]
+) -> dict[str, Recorded]:
+    """`evaluations` holds all those of the models' families."""
     reports = abridged_reports(deployment, evaluations)
     evaluated = deployment.exposure.models({each.row.model for each in evaluations})
     families = defaultdict(list)
