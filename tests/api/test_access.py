@@ -54,6 +54,8 @@ RULES = {
     ("POST", "/v1/planning/sample-size/continuous"): (EVERYONE, lambda s, who: EXAMPLES["value_sample_size"]),
     ("POST", "/v1/principals"): ({"admin"}, lambda s, who: EXAMPLES["principal"]),
     ("POST", "/v1/principals/{id}/token"): ({"admin"}, None),
+    ("POST", "/v1/principals/{id}/roles"): ({"admin"}, lambda s, who: EXAMPLES["roles"]),
+    ("POST", "/v1/principals/{id}/expiry"): ({"admin"}, lambda s, who: EXAMPLES["expiry"]),
     ("DELETE", "/v1/principals/{id}"): ({"admin"}, None),
 }
 

@@ -24,6 +24,8 @@ STORY = [
     "/v1/evaluations/{id}/corrections",
     "/v1/datasets/{id}/confirmation",
     "/v1/datasets/{id}/declarations",
+    "/v1/principals/{id}/roles",
+    "/v1/principals/{id}/expiry",
     "/v1/projects",
     "/v1/projects/{id}/standard",
     "/v1/projects/{id}/members",

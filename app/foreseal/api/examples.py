@@ -44,6 +44,8 @@ _PLAN = {
 
 EXAMPLES: dict[str, Any] = {
     "principal": {"name": "model-pipeline", "roles": ["analyst"]},
+    "roles": {"roles": ["analyst", "auditor"]},
+    "expiry": {"expires_at": "2099-01-01T00:00:00Z"},
     "model": {"name": "biopsy-risk", "version": "3", "predictor": {"kind": "external", "sha256": "5e" * 32}},
     "dataset": {
         "name": "Clinic cohort",

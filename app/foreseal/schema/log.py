@@ -11,6 +11,7 @@ EntryType = Literal[
     "keys_rotated",
     "database_restored",
     "principal_created",
+    "principal_changed",
     "token_replaced",
     "principal_revoked",
     "file_uploaded",
