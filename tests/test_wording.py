@@ -45,7 +45,9 @@ def test_a_printed_number_stands_to_a_printed_bound_as_the_judged_one_does(bound
         )
 
 
-@pytest.mark.parametrize(("share", "text"), [(0.029, "2.9%"), (0.999, "99.9%"), (0.1, "10%"), (1 / 3, "33.33%")])
+@pytest.mark.parametrize(
+    ("share", "text"), [(0.029, "2.9%"), (0.999, "99.9%"), (0.1, "10%"), (1 / 3, "33.33%"), (0.9999989221, "99.99989%")]
+)
 def test_percent(share, text):
     assert percent(share) == text
 

@@ -33,9 +33,13 @@ def exact(value: float) -> str:
 
 
 def percent(share: float) -> str:
-    """A threshold or confidence level. One that does not end soon, such as a third, is cut to four digits."""
+    """A threshold or confidence level. One that does not end soon, such as a third, is cut to four digits.
+
+    Just below 100% it keeps two digits of the distance, so that a stage's confidence never reads as certainty.
+    """
     typed = _decimal(share) == _decimal(round(share, 9))
-    return exact(100 * share if typed else float(f"{100 * share:.4g}")) + "%"
+    digits = max(4, 1 - _decimal(1 - share).adjusted())
+    return exact(100 * share if typed else float(f"{100 * share:.{digits}g}")) + "%"
 
 
 def counted(number: int, noun: str) -> str:

@@ -42,7 +42,7 @@ def pool_reports(reports: Sequence[VerifiedReport], metric: str, threshold: floa
     )
     first = reports[0].report
     return PooledReports(
-        model=f"{first.model.name} {first.model.version}",
+        model=f"{first.model.name}, version {first.model.version}",
         identity=_identity(reports[0]),
         metric=info.info,
         threshold=results[0].threshold,

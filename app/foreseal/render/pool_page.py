@@ -36,7 +36,7 @@ def render_pool(found: PooledReports) -> str:
     sources = Facts([(each.dataset, f"{each.evaluation} in {each.origin}: {each.verdict}") for each in found.studies])
     outline = Outline(
         kicker="Foreseal pooled reports",
-        title=f"{found.model} in {counted(len(found.studies), 'report')}",
+        title=f"{counted(len(found.studies), 'report')} on {found.model}",
         standing=standing,
         void=False,
         opening=[Banner(standing, found.cautions), forest],

@@ -55,10 +55,8 @@ def standing_limits(blinding: Blinding, look: Look, *, restored: bool) -> Iterat
         )
     if attempt and attempt.number > 1:
         yield "The criteria's intervals allow for the earlier attempts, but the estimates tend to flatter the model."
-    yield (
-        f"This is look {look.number} of {counted(look.plans, 'plan')} written for these patients and this outcome. "
-        + shared
-    )
+    plans = f"{counted(look.plans, 'plan')} written for these patients and this outcome"
+    yield f"This is look {look.number} of {'a staged study, with ' if look.stage else ''}{plans}. {shared}"
     if restored:
         yield Grave("The service's database was once restored from an older copy, so earlier looks may be unrecorded.")
 

@@ -1,5 +1,7 @@
 """Why the validation can, or cannot, be called independent."""
 
+import re
+
 from foreseal.approval.requirements import NEED_A_LIST
 from foreseal.render.outline import Block, Cell, Column, Facts, Finding, Heading, Paragraph, Status, Table
 from foreseal.render.reading import Reading
@@ -14,7 +16,7 @@ def integrity(reading: Reading) -> list[Block]:
     checks = sorted(report.integrity, key=lambda check: _WORST_FIRST.index(check.status))
     lacking = unlisted(report)
     names = listed([in_words(check.check).lower() for check in lacking]) if lacking else ""
-    details = " ".join(dict.fromkeys(check.detail for check in lacking))
+    details = " ".join(dict.fromkeys(each for check in lacking for each in re.split(r"(?<=\.) ", check.detail)))
     said = Paragraph(f"{details} That applies to {names}.", quiet=True)
     return [
         *(_check(reading, check) for check in checks if check not in lacking),
@@ -55,7 +57,7 @@ def _blinding(report: Report) -> Facts:
         {
             "Order": f"The outcomes were first uploaded {order} the plan's last version.",
             "Custody": f"They were uploaded by {uploader}.",
-            "Looks": f"Look {look.number}, of {counted(look.plans, 'plan')} on these patients and this outcome.",
+            "Looks": f"This is look {look.number} at these patients' outcome, which has {counted(look.plans, 'plan')}.",
             "Rivals": f"{look.rivals} models shared the error rate." if (look.rivals or 1) > 1 else None,
             "Restores": f"The database was restored from a backup on {listed(restores)}." if restores else None,
         }

@@ -195,8 +195,10 @@ def _trial(trial: Trial) -> str:
 
 
 def _analysis(plan: Plan) -> dict[str, str | None]:
+    stages = plan.analysis.stages
     return {
         "Confidence": percent(plan.analysis.confidence),
+        "Stages": f"Up to {stages.looks} looks, as up to {stages.patients:,} patients come" if stages else None,
         "Calibration knots": _amount(plan.analysis.calibration_knots),
         "Censoring": plan.analysis.censoring and in_words(plan.analysis.censoring),
         "Errors capped at": _amount(plan.analysis.error_cap),
@@ -214,6 +216,8 @@ def _data(planned: Planned) -> Facts:
             "Whose patient ids": data.id_namespace,
             "Outcome": f"{data.outcome.name}: {_outcome(data.outcome)}",
             "Usable columns": ", ".join(data.columns.available),
+            "Randomised arms": data.columns.randomised_arm and f"The column {quoted(data.columns.randomised_arm)}",
+            "Attempts": f"Up to {data.attempts}, which share the error rate" if data.attempts else None,
             "Replaced while blind": counted(replaced, "file") if replaced else None,
         }
     )

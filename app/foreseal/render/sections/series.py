@@ -18,17 +18,17 @@ def looks(reading: Reading) -> list[Block]:
         "that they had not passed."
     )
     columns = [
-        Column("Evaluation", 32),
-        Column("Patients", 30, numeric=True) if report.stages else Column("Model", 30),
-        Column("Confidence", 20, numeric=True),
+        Column("Evaluation", 42),
         Column("Verdict", 18),
+        Column("Patients", 20, numeric=True) if report.stages else Column("Model", 20),
+        Column("Confidence", 20, numeric=True),
     ]
     rows = [
         [
             Cell(each.evaluation, moment(each.unblinded_at)),
+            Cell(in_words(each.verdict or "no result")),
             Cell(each.model if each.patients is None else f"{each.patients:,}"),
             Cell(percent(each.confidence)),
-            Cell(in_words(each.verdict or "no result")),
         ]
         for each in series
     ]
