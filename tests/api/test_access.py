@@ -52,6 +52,10 @@ RULES = {
     ("POST", "/v1/models/{id}/withdrawal"): (ANALYST, lambda s, who: REASON),
     ("POST", "/v1/planning/sample-size"): (EVERYONE, lambda s, who: EXAMPLES["sample_size"]),
     ("POST", "/v1/planning/sample-size/continuous"): (EVERYONE, lambda s, who: EXAMPLES["value_sample_size"]),
+    ("POST", "/v1/webhooks"): ({"admin"}, lambda s, who: EXAMPLES["webhook"]),
+    ("GET", "/v1/webhooks"): ({"admin"}, None),
+    ("GET", "/v1/webhooks/{id}"): ({"admin"}, None),
+    ("DELETE", "/v1/webhooks/{id}"): ({"admin"}, None),
     ("POST", "/v1/principals"): ({"admin"}, lambda s, who: EXAMPLES["principal"]),
     ("POST", "/v1/principals/{id}/token"): ({"admin"}, None),
     ("POST", "/v1/principals/{id}/roles"): ({"admin"}, lambda s, who: EXAMPLES["roles"]),
@@ -115,6 +119,7 @@ def test_who_may(admin, people, evaluated, project, method, template):
     else:
         study = (evaluated_study if "evaluations/" in template else new_study)(admin, people)
     study.projects = project
+    study.webhooks = "webhooks" in template and admin.post("/v1/webhooks", EXAMPLES["webhook"])["id"]
     id = getattr(study, [*template.split("/"), ""][2], None)
     path = template.format(id=id, grant=study.grant, principal=study.principals)
 

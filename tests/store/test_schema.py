@@ -1,15 +1,19 @@
 """The migrated database is the one that the code describes, and it refuses to change a fact."""
 
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from foreseal.schema.access import SYSTEM
 from foreseal.schema.errors import Misconfigured
+from foreseal.schema.webhooks import Webhook
 from foreseal.service.jobs.reporting import run_evaluation
 from foreseal.service.operations.recovery import recover
+from foreseal.service.protocol.webhooks import create_webhook
 from foreseal.store.database import Database, database_url
 from foreseal.store.migrations import migrate
 from foreseal.store.tables import Base, Fact
@@ -33,8 +37,10 @@ def owner(deployment, admin):
     admin.correct(evaluation, outcome=dataset_document(outcome={"event": "0"})["outcome"])
     admin.declare(dataset, admin.dataset())
     admin.post(f"/v1/models/{admin.model()}/withdrawal", {"reason": "Unused"})
+    allowing = replace(deployment, settings=deployment.settings.model_copy(update={"webhook_hosts": "localhost"}))
     project = admin.post("/v1/projects", {"name": "Guarded"})["id"]
     admin.post(f"/v1/projects/{project}/members", {"principal": grant["principal"]})
+    create_webhook(allowing, SYSTEM, Webhook(url="http://localhost", events=["erased"]))
     admin.erase(dataset)
     recover(deployment, losses_unknown=True)
     admin.post(f"/v1/datasets/{dataset}/confirmation", {"reason": "Checked"})

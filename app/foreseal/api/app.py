@@ -25,11 +25,14 @@ from foreseal.api.routes import (
     principals,
     projects,
     public,
+    webhooks,
 )
+from foreseal.api.sub_path import SubPath
 from foreseal.console.app import WithConsole
 from foreseal.schema.log import Entry
 from foreseal.schema.model_records import ModelRecord
 from foreseal.schema.report import Report
+from foreseal.schema.webhooks import WebhookMessage
 
 _DESCRIPTION = """\
 Did this frozen model meet criteria that were fixed before anyone saw the results, on patients it had never seen?
@@ -65,6 +68,7 @@ def create_app() -> FastAPI:
         planning,
         principals,
         projects,
+        webhooks,
         public,
         monitoring,
     ):
@@ -73,18 +77,19 @@ def create_app() -> FastAPI:
     app.add_middleware(DocumentLimit)
     app.add_middleware(WithConsole)
     app.add_middleware(RequestLog, metrics=app.state.metrics)
+    app.add_middleware(SubPath)
     answer_errors(app)
     _describe_inner_documents(app)
     return app
 
 
 def _describe_inner_documents(app: FastAPI) -> None:
-    """Adds the schemas that no route returns as such: problems, and what envelopes and leaves hold."""
+    """Adds the schemas that no route returns as such: problems, and what envelopes, leaves and webhooks hold."""
     generate = app.openapi
 
     @cache
     def openapi() -> dict[str, Any]:
-        inner = [(model, "validation") for model in (Problem, Report, ModelRecord, Entry)]
+        inner = [(model, "validation") for model in (Problem, Report, ModelRecord, Entry, WebhookMessage)]
         _, schemas = models_json_schema(inner, ref_template="#/components/schemas/{model}")  # type: ignore[arg-type]
         document = generate()
         document["components"]["schemas"] = dict(sorted((schemas["$defs"] | document["components"]["schemas"]).items()))

@@ -21,6 +21,7 @@ from foreseal.cli import (
     running,
     terminal,
     verifying,
+    webhooks,
 )
 from foreseal.cli.demo import command as demo
 from foreseal.cli.operator import commands as operations
@@ -49,6 +50,7 @@ for _name, _group in {
     "evaluation": evaluations.commands,
     "principal": principals.commands,
     "project": projects.commands,
+    "webhook": webhooks.commands,
     "mlflow": gating.commands,
 }.items():
     app.add_typer(_group, name=_name, rich_help_panel="Step by step")

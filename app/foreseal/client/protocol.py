@@ -23,6 +23,7 @@ from foreseal.client.sources import Table
 from foreseal.client.study import LocalComparator, LocalModel, Study, parse
 from foreseal.client.transport import Filter, Transport, segment
 from foreseal.client.uploads import Progress
+from foreseal.client.webhooks import WebhookCalls
 from foreseal.schema.base import digest
 from foreseal.schema.datasets import Outcome, Reason
 from foreseal.schema.errors import Conflict, Erased, ForesealError, Invalid, NotAuthentic, PlanChanged, ReportPending
@@ -50,7 +51,7 @@ class Audit:
     replay: Replay
 
 
-class Client(Registry):
+class Client(Registry, WebhookCalls):
     """A connection to one deployment, as one principal.
 
     `url`, `token` and `keys` default to FORESEAL_URL, FORESEAL_TOKEN (or the file FORESEAL_TOKEN_FILE) and

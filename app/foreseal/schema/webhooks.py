@@ -65,7 +65,7 @@ class NewWebhook(WebhookView):
     """It signs every message, and is shown only this once."""
 
 
-class EventData(Record):
+class MessageData(Record):
     entry: int
     """The place in the log of the entry that caused the message."""
     subject: str
@@ -80,9 +80,9 @@ class EventData(Record):
     """Like `verdict`, as it stood just after that entry."""
 
 
-class Event(Record):
+class WebhookMessage(Record):
     """The body of a message, as Standard Webhooks lays it out."""
 
     type: EventType
     timestamp: AwareDatetime
-    data: EventData
+    data: MessageData

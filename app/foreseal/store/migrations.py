@@ -19,7 +19,7 @@ from foreseal.store.webhook_tables import WebhookCursor
 
 _MAY_CHANGE = {
     table.__tablename__ for table in (BlobKey, Heartbeat, JournalRecord, JournalSeed, PendingDeletion, WebhookCursor)
-}
+} | {"sessions"}
 _SQLITE_GUARDS = sa.text(
     "(SELECT tbl_name AS name FROM sqlite_master WHERE type = 'trigger' GROUP BY 1 HAVING count(*) >= 3) AS t"
 )

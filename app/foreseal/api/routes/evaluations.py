@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import Query, Response
+from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
 
@@ -58,6 +58,7 @@ class PdfResponse(Response):
 async def unblind(
     deployment: DeploymentDep,
     caller: CallerDep,
+    request: Request,
     response: Response,
     wait: WaitDep,
     body: Annotated[Unblinding, example("unblinding")],
@@ -67,7 +68,7 @@ async def unblind(
     A staged plan takes its next look if patients have come since the last, or if `final` is given.
     """
     view = answer(response, await heavy(unblinding.unblind)(deployment, caller, body))
-    response.headers["Location"] = f"{router.prefix}/{view.id}"
+    response.headers["Location"] = _location(request, view)
     return await _ended(deployment, caller, view, wait)
 
 
@@ -85,6 +86,10 @@ async def get_evaluation(deployment: DeploymentDep, caller: CallerDep, id: PathI
     )
 
 
+def _location(request: Request, view: EvaluationView) -> str:
+    return f"{request.scope.get('root_path', '')}{router.prefix}/{view.id}"
+
+
 async def _ended(deployment: Deployment, caller: Caller, view: EvaluationView, wait: float) -> EvaluationView:
     if not wait or view.state not in ("queued", "running"):
         return view
@@ -96,6 +101,7 @@ async def _ended(deployment: Deployment, caller: Caller, view: EvaluationView, w
 async def correct_outcomes(
     deployment: DeploymentDep,
     caller: CallerDep,
+    request: Request,
     response: Response,
     wait: WaitDep,
     id: PathId,
@@ -103,7 +109,7 @@ async def correct_outcomes(
 ) -> EvaluationView:
     """For the custodian: a new evaluation of the same plan, patients and predictions, with corrected outcomes."""
     view = answer(response, await heavy(corrections.correct)(deployment, caller, id, body))
-    response.headers["Location"] = f"{router.prefix}/{view.id}"
+    response.headers["Location"] = _location(request, view)
     return await _ended(deployment, caller, view, wait)
 
 

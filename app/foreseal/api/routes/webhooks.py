@@ -15,7 +15,7 @@ router = guarded_router("/v1/webhooks", "Webhooks")
 def create_webhook(
     deployment: DeploymentDep, caller: CallerDep, body: Annotated[Webhook, example("webhook")]
 ) -> NewWebhook:
-    """Admins only. The secret is shown once. Each message is an `Event`, signed as Standard Webhooks describes."""
+    """Admins only. The secret is shown once. Each message is a `WebhookMessage`, signed as in Standard Webhooks."""
     return webhooks.create_webhook(deployment, caller, body)
 
 
