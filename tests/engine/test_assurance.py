@@ -90,7 +90,7 @@ def test_chance_of_stopping_at_each_look_is_that_of_real_staged_analyses():
     assert [(each.look, each.patients) for each in assurance.stages] == list(enumerate(sizes, 1))
     assert [each.met for each in assurance.stages] == approx(shares[:3], abs=0.1)
     assert assurance.all_met == approx(sum(each.met for each in assurance.stages))
-    # The O'Brien-Fleming type's published one-sided tails for three even looks
+    # The O'Brien-Fleming type's one-sided tails for three even looks
     assert [(1 - each.confidence) / 2 for each in assurance.stages] == approx([0.0001, 0.006, 0.0231], abs=5e-5)
 
 

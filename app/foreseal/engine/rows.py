@@ -57,6 +57,7 @@ def in_value_order(rows: pl.DataFrame, *last: str) -> pl.DataFrame:
     if "prediction" in rows.columns:  # numpy sorts one column in half the time, and only ties need the others
         if not rows["prediction"].is_sorted():
             rows = rows[np.argsort(rows["prediction"].to_numpy())]
-        if (np.diff(rows["prediction"].to_numpy()) > 0).all():
+        values = rows["prediction"].to_numpy()
+        if (values[1:] > values[:-1]).all():
             return rows
     return rows.sort(keys)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf
+from typing import Literal
 
 from foreseal.schema.datasets import OutcomeKind
 from foreseal.schema.matching import column_key
@@ -23,6 +24,11 @@ class AnalysisSpec:
     @property
     def plan(self) -> Plan:
         return self.study.plan
+
+    def overridden(self, part: Literal["decision", "analysis"], **fields: object) -> "AnalysisSpec":
+        """Of the plan with some fields of one part overridden, as they are in a further analysis."""
+        plan = self.plan.model_copy(update={part: getattr(self.plan, part).model_copy(update=fields)})
+        return AnalysisSpec(self.study.model_copy(update={"plan": plan}))
 
     @property
     def kind(self) -> OutcomeKind:

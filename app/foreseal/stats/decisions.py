@@ -89,13 +89,11 @@ class Group:
         if sample.patient is None or np.array_equal(self.share, other.share):
             return np.maximum(self.pseudo_weight, other.pseudo_weight)
         # The changed rows are the other's, plus those of this group alone, less those of both.
-        sign = self.share * other._signs
-        rows, known, events = (
-            np.abs(theirs + sample.by_patient(part, sign))
-            for part, theirs in zip(sample.parts_of_rows, other._parts, strict=True)
+        rows, events, *known = (
+            np.abs(theirs + sample.by_patient(signed, self.share)) for theirs, signed in other._parts
         )
         share_changed = rows @ (rows / sample.size[: len(rows)]) / rows.sum()
-        changed = sample.typical_of(known)
+        changed = sample.typical_of(known[0] if known else rows)
         candidates = (
             sample.large_weight,
             sample.typical_of(events),
@@ -105,12 +103,10 @@ class Group:
         return sample.for_each_outcome(max(candidates))
 
     @cached_property
-    def _signs(self) -> Floats:
-        return np.where(self.share, -1.0, 1.0)
-
-    @cached_property
-    def _parts(self) -> list[Floats]:
-        return [self.sample.by_patient(part, self.share) for part in self.sample.parts_of_rows]
+    def _parts(self) -> list[tuple[Floats, Floats]]:
+        """For each of the sample's parts of rows: its totals in this group, and itself with this group's negated."""
+        sample, signs = self.sample, np.where(self.share, -1.0, 1.0)
+        return [(sample.by_patient(part, self.share), part * signs) for part in sample.parts_of_rows]
 
     @cached_property
     def size(self) -> Floats:

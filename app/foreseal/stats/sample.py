@@ -198,9 +198,13 @@ class Sample:
 
     @cached_property
     def parts_of_rows(self) -> list[Floats | Mask]:
-        """What each row adds to its patient's rows, known outcomes and events. The last two are as they were drawn."""
+        """What each row adds to its patient's rows, to their events and, if that differs, to their known outcomes.
+
+        The last two are as they were drawn, before any weighting to a prevalence.
+        """
         non_events, events = self.seen
-        return [self.ones, (non_events + events) / self.outcome_weight, events / self.outcome_weight]
+        known = [(non_events + events) / self.outcome_weight] if self.censored or self.case_control else []
+        return [self.ones, events / self.outcome_weight, *known]
 
     def for_each_outcome(self, weight: Floats | float) -> Floats:
         """The eight pseudo-patients' weights, with the factors that bring a case-control sample to its prevalence."""

@@ -35,11 +35,9 @@ def baseline_criteria(spec: AnalysisSpec) -> list[Criterion]:
 
 
 def judge_baseline(cohort: AnalysisSet, overall: Estimator) -> list[JudgedCriterion]:
-    spec, decision = cohort.spec, cohort.spec.plan.decision
+    spec = cohort.spec
     criteria, alone = baseline_criteria(spec), overall
-    if decision and decision.combine:
-        # The comparator's skill must not pass for the model's.
-        plan = spec.plan.model_copy(update={"decision": decision.model_copy(update={"combine": None})})
-        own = AnalysisSpec(spec.study.model_copy(update={"plan": plan}))
-        alone = estimator_of(replace(cohort, spec=own), wanted=judged_metrics(spec, criteria[:1]))
+    if spec.policy.combine:  # the comparator's skill must not pass for the model's
+        own = replace(cohort, spec=spec.overridden("decision", combine=None))
+        alone = estimator_of(own, wanted=judged_metrics(spec, criteria[:1]))
     return [judge(spec, each, alone if each.id == BETTER_THAN_CHANCE else overall) for each in criteria]

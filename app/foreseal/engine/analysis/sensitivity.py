@@ -1,12 +1,12 @@
 """The same metrics under other assumptions than the plan's. None of these changes a result or a criterion."""
 
-from functools import partial
+from dataclasses import replace
 
 import polars as pl
 
 from foreseal.engine.analysis.criteria import judge_all, judged_metrics
-from foreseal.engine.analysis.estimates import Estimator, round_significant
-from foreseal.engine.analysis.samples import AnalysisSet, metric_input_of
+from foreseal.engine.analysis.estimates import Estimator, estimator_of, round_significant
+from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.analysis_set.covariates import describe_covariates
 from foreseal.engine.rows import Analysed
 from foreseal.engine.spec import AnalysisSpec
@@ -29,7 +29,7 @@ def complete_cases(spec: AnalysisSpec, analysed: Analysed, results: list[Result]
             f"{describe_covariates(spec)}. The textbook analysis beside them takes the "
             "rows with an outcome as they are, which is biased if they differ from the others."
         ),
-        figures=_beside(spec, results, Estimator(spec, AnalysisSet.of(spec, analysed.complete_cases).metric_input)),
+        figures=_beside(results, AnalysisSet.of(spec, analysed.complete_cases)),
     )
 
 
@@ -46,15 +46,16 @@ def independent_censoring(cohort: AnalysisSet, overall: Estimator, results: list
             "The textbook estimators beside them (Aalen-Johansen risks, and Kaplan-Meier censoring weights) assume "
             "that it depends on nothing, and are biased if sicker patients leave sooner or later than others."
         ),
-        figures=_beside(spec, results, Estimator(spec, partial(metric_input_of, spec, cohort.as_seen))),
+        figures=_beside(results, replace(cohort, spec=spec.overridden("analysis", censoring="independent"))),
     )
 
 
-def _beside(spec: AnalysisSpec, results: list[Result], other: Estimator) -> list[Figure]:
-    """Another estimator's values of the judged metrics and the usual ones, each with the overall result."""
-    overall = {(each.metric, each.threshold): each for each in results if each.subgroup is None}
-    figures = []
-    for metric, threshold in judged_metrics(spec, spec.plan.criteria, _USUAL):
+def _beside(results: list[Result], varied: AnalysisSet) -> list[Figure]:
+    """The judged metrics and the usual ones under another plan or on other rows, each with the overall result."""
+    spec, overall = varied.spec, {(each.metric, each.threshold): each for each in results if each.subgroup is None}
+    wanted = judged_metrics(spec, spec.plan.criteria, _USUAL)
+    other, figures = estimator_of(varied, wanted=wanted), []
+    for metric, threshold in wanted:
         found, result = other.measure(metric, threshold, spec.plan.analysis.confidence), overall[metric.name, threshold]
         at = f" at {percent(threshold)}" if threshold and threshold != spec.threshold else ""
         reported = IntervalEstimate(estimate=result.estimate, lower=result.lower, upper=result.upper)
