@@ -324,7 +324,7 @@ class TwoLevels(Binary):
 
 @dataclass(frozen=True)
 class Holdout(Binary):
-    """Models that are mostly noise. All are equally good, and their luck on one cohort is nearly independent."""
+    """Models that are mostly noise. All are equally good, and their luck in ranking a cohort is nearly independent."""
 
     attempts: int = 5
     treat_all: bool = True

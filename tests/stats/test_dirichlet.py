@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from foreseal.stats.decisions import Decisions, Policy
 from foreseal.stats.dirichlet import Ratio
+from foreseal.stats.sample import Sample, renumber
 from tests.stats.cohorts import Found, frame, study
 
 RANDOM = np.random.default_rng(0)
@@ -47,3 +49,25 @@ def test_more_rows_for_a_few_patients_narrow_nothing(metric, flagged_in_vain):
         return Found(plan, frame(**columns)).limits(metric)[0]
 
     assert lower(30) == pytest.approx(lower(1)) == pytest.approx(0.025 ** (1 / 8))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_pseudo_patient_of_a_difference_weighs_what_the_manual_says(seed):
+    random = np.random.default_rng(seed)
+    patient = random.integers(0, 30, 300)
+    prediction, weight = np.sort(random.random(300)), random.uniform(1, 1.5, 300)
+    event = random.random(300) < prediction / 4**seed
+    care = prediction + random.normal(0, 0.3, 300) > 0.5
+    sample = Sample(prediction, event * 1.0, weight, np.ones(300), renumber(patient), comparator=care * 1.0)
+    decisions, changed = Decisions.of(sample, Policy(comparator_cutoff=1), 0.6), (prediction >= 0.6) != care
+
+    def totals(rows):
+        return np.array([weight[rows & (patient == each)].sum() for each in set(patient)])
+
+    def typical(rows):
+        return (totals(rows) ** 2).sum() / totals(rows).sum() if rows.any() else 0
+
+    share = np.average(totals(changed) / totals(weight > 0), weights=totals(changed))
+    unseen = typical(changed) ** 2 / np.hypot(typical(changed), np.linalg.norm(totals(changed & event)))
+    expected = max((weight**3).sum() / (weight**2).sum(), typical(changed & event), typical(event) * share, unseen)
+    assert decisions.model.pseudo_weight_against(decisions.comparator) == pytest.approx(np.full(8, expected))

@@ -106,7 +106,7 @@ class Group:
     def _parts(self) -> list[tuple[Floats, Floats]]:
         """For each of the sample's parts of rows: its totals in this group, and itself with this group's negated."""
         sample, signs = self.sample, np.where(self.share, -1.0, 1.0)
-        return [(sample.by_patient(part, self.share), part * signs) for part in sample.parts_of_rows]
+        return [(sample.by_patient(part, self.share), np.multiply(part, signs)) for part in sample.parts_of_rows]
 
     @cached_property
     def size(self) -> Floats:

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from foreseal.engine.analysis_set.counting import count_patients
 from foreseal.engine.analysis_set.omissions import large_levels
 from foreseal.engine.analysis_set.traits import summarise
 from foreseal.engine.rows import TRAIT
@@ -15,29 +16,31 @@ from foreseal.schema.study import Study
 
 _MOST_SITES = 20
 
+Parts = dict[str | None, pl.DataFrame]
+
 
 def characteristics(
     study: Study, traits: pl.DataFrame | None, development: Mapping[str, Any]
 ) -> list[Characteristic] | None:
     """None where no column was kept, or too few patients to describe."""
-    if traits is None or traits["patient"].n_unique() < study.dataset.min_group_size:
+    if traits is None or count_patients(traits["patient"]) < study.dataset.min_group_size:
         return None
     sizes = large_levels(study, traits, "site") if "site" in traits.columns else {}
     sites = sorted(sorted(sizes, key=lambda site: -sizes[site])[:_MOST_SITES])
     outcomes = {"event": pl.col("event"), "no_event": ~pl.col("event")} if "event" in traits.columns else {}
     by_site = {site: pl.col("site").eq_missing(site) for site in sites} if len(sites) > 1 else {}
-    found = []
+    of_outcomes, of_sites, found = _parts(traits, outcomes), _parts(traits, by_site), []
     for column in traits.select(pl.selectors.starts_with(TRAIT)):
         name = column.name.removeprefix(TRAIT)
-        rows = traits.select(~pl.selectors.starts_with(TRAIT)).with_columns(value=column)
+        rows = _with_value(traits, column.name)
         (overall,) = summarise(study, rows, [rows])
         theirs = ColumnSummary.model_validate(development[name]) if name in development else None
         found.append(
             Characteristic(
                 **dict(overall),
                 column=name,
-                by_outcome=_divided(study, rows, outcomes),
-                by_site=_divided(study, rows, by_site),
+                by_outcome=_divided(study, rows, column.name, of_outcomes),
+                by_site=_divided(study, rows, column.name, of_sites),
                 development=theirs,
                 standardised_difference=_standardised_difference(overall, theirs) if theirs else None,
             )
@@ -45,12 +48,23 @@ def characteristics(
     return found or None
 
 
-def _divided(study: Study, rows: pl.DataFrame, groups: dict[str, pl.Expr]) -> dict[str, ColumnSummary] | None:
-    """The rows that are in no group are summarised too, though not shown, lest subtraction describe them."""
+def _with_value(traits: pl.DataFrame, column: str) -> pl.DataFrame:
+    return pl.DataFrame({"patient": traits["patient"], "value": traits[column]})
+
+
+def _parts(traits: pl.DataFrame, groups: dict[str, pl.Expr]) -> Parts:
+    """The rows that are in no group are a part too, though not shown, lest subtraction describe them."""
     if not groups:
+        return {}
+    parts: Parts = {name: traits.filter(among) for name, among in groups.items()}
+    return parts | {None: traits.filter(~pl.any_horizontal(groups.values()))}
+
+
+def _divided(study: Study, rows: pl.DataFrame, column: str, parts: Parts) -> dict[str, ColumnSummary] | None:
+    if not parts:
         return None
-    parts = [*map(rows.filter, groups.values()), rows.filter(~pl.any_horizontal(groups.values()))]
-    return dict(zip(groups, summarise(study, rows, parts), strict=False))
+    summaries = summarise(study, rows, [_with_value(part, column) for part in parts.values()])
+    return {name: summary for name, summary in zip(parts, summaries, strict=True) if name is not None}
 
 
 def _standardised_difference(ours: ColumnSummary, theirs: ColumnSummary) -> float | None:

@@ -7,6 +7,7 @@ import polars as pl
 
 from foreseal.engine.analysis import timing
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
+from foreseal.engine.analysis_set.counting import count_patients
 from foreseal.engine.analysis_set.final_rows import finish_rows
 from foreseal.engine.analysis_set.omissions import emptied_levels
 from foreseal.engine.analysis_set.outcome_chance import with_chances
@@ -47,7 +48,7 @@ def join_outcomes(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeVa
         lead_hours=timing.lead_hours(spec, joined),
         too_late=joined.filter(timing.too_late(spec, joined)).height if study.plan.design.lead_time else None,
         rows=rows.height,
-        patients=rows["patient"].n_unique(),
+        patients=count_patients(rows["patient"]),
         excluded=[Exclusion(reason=reason, rows=count) for reason, count in excluded.items() if count],
         cohort_rows=blind_set.cohort_rows,
         cohort_patients=blind_set.cohort_patients,
@@ -64,7 +65,7 @@ def join_outcomes(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeVa
 
 def _too_few(study: Study, blind_set: BlindAnalysisSet, rows: pl.DataFrame) -> bool:
     """Whether exclusions that needed the outcomes have left fewer patients than a report may describe."""
-    return rows["patient"].n_unique() < study.dataset.min_group_size <= blind_set.cohort_patients
+    return count_patients(rows["patient"]) < study.dataset.min_group_size <= blind_set.cohort_patients
 
 
 def dated_after_outcome(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeValues) -> tuple[int, int] | None:

@@ -10,6 +10,7 @@ import polars as pl
 from foreseal.engine.analysis.criteria import judged_metrics, status_of
 from foreseal.engine.analysis.estimates import Estimator, Measure, round_significant
 from foreseal.engine.analysis.samples import AnalysisSet
+from foreseal.engine.analysis_set.counting import count_by
 from foreseal.engine.analysis_set.subgroups import fits_a_report
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.findings import SiteFailure
@@ -65,8 +66,7 @@ def _named_sites(cohort: AnalysisSet) -> tuple[dict[str, int], int]:
     """The number of patients at each site that may be named, in the sites' order, and the rows that are at none."""
     if "site" not in cohort.rows.columns:
         return {}, 0
-    patients = pl.len() if cohort.as_seen.patient is None else pl.col("patient").n_unique()
-    counts = cohort.rows.group_by("site").agg(patients=patients, rows=pl.len()).drop_nulls()
+    counts = count_by(cohort.rows, "site").select(site="level", patients="patients", rows="rows").drop_nulls()
     large = counts.filter(pl.col("patients") >= cohort.spec.study.dataset.min_group_size)
     largest = large.sort("patients", "site", descending=True).head(MOST_SITES).sort("site")
     named = [row for row in largest.iter_rows() if fits_a_report(row[0])]
