@@ -12,7 +12,7 @@ from benchmarks.speed.cohorts import write_study
 from benchmarks.speed.options import Options
 
 _RESAMPLES = 5
-"""Its default is 1,000, which would take over half an hour."""
+"""Its default is 1,000, which would take many minutes."""
 
 
 @contextmanager

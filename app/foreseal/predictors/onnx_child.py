@@ -2,14 +2,13 @@
 
 import io
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from foreseal.predictors.onnx_graph import class_labels, load_frozen, trace_levels
 from foreseal.schema.errors import BadModel
 from foreseal.schema.matching import column_key, level_key
 
@@ -26,20 +25,32 @@ _FIRST_TRACER = 101
 
 
 def answer(task: dict[str, Any], payload: bytes) -> bytes:
-    """With columns, the predictions as Float64. Without, the graph's feeds and levels as JSON, after a trial run."""
+    """With columns, the predictions as Float64. Without, the graph's description as JSON, after a trial run.
+
+    A graph is always described, and so checked, before it predicts.
+    """
     given = dict(np.load(io.BytesIO(payload), allow_pickle=False))
-    model = _Model(given.pop("model").tobytes(), task["inputs"], task["event_class"])
+    artifact = given.pop("model").tobytes()
     if not given:
-        model.try_out()
-        return json.dumps({"feeds": model.feeds, "levels": model.levels()}).encode()
-    columns = [_decode(given, place) for place in range(len(task["inputs"]))]
-    return model.predict(columns).tobytes()
+        return json.dumps(_describe(artifact, task)).encode()
+    model = _Model(artifact, task["inputs"], task["event_class"], task["classes"])
+    return model.predict([_decode(given, place) for place in range(len(task["inputs"]))]).tobytes()
+
+
+def _describe(artifact: bytes, task: dict[str, Any]) -> dict[str, Any]:
+    # The package onnx takes over half a second to load, and only this needs it.
+    from foreseal.predictors.onnx_graph import class_labels, load_frozen, trace_levels
+
+    graph = load_frozen(artifact)
+    model = _Model(artifact, task["inputs"], task["event_class"], class_labels(graph))
+    model.try_out()
+    levels = trace_levels(graph, *model.tracing())
+    return {"feeds": model.feeds, "classes": model.classes, "levels": levels}
 
 
 class _Model:
-    def __init__(self, artifact: bytes, inputs: list[str], event_class: str | None) -> None:
-        self.graph = load_frozen(artifact)
-        self.classes = class_labels(self.graph)
+    def __init__(self, artifact: bytes, inputs: list[str], event_class: str | None, classes: list[str]) -> None:
+        self.classes = classes
         self.event_class = event_class
         self.session = _open(artifact)
         self.feeds = _assign(self.session.get_inputs(), inputs)
@@ -56,15 +67,13 @@ class _Model:
         if (outputs := self._run(self.session, columns, slice(self.batch))) is not None:
             self._choose(outputs, min(2, self.batch))
 
-    def levels(self) -> dict[int, dict[str, list[str]]]:
-        """By the place of each input column, the levels that the graph knows for it."""
+    def tracing(self) -> tuple[dict[str, int], Callable[[Any], list[Any] | None]]:
+        """A marked value for each input column, with that column's place, and a way to run part of a graph on them."""
         kinds = self._kinds()
         values = [f"tracer {place}" if kind == "str" else _FIRST_TRACER + place for place, kind in enumerate(kinds)]
         columns = [np.array([value]) for value in values]
         tracers = {str(value): place for place, value in enumerate(values)}
-        return trace_levels(
-            self.graph, tracers, lambda part: self._run(_open(part.SerializeToString()), columns, slice(1))
-        )
+        return tracers, lambda part: self._run(_open(part.SerializeToString()), columns, slice(1))
 
     def _kinds(self) -> list[str]:
         kinds = {place: feed["type"] for feed in self.feeds for place in feed["columns"]}

@@ -52,7 +52,9 @@ def predict_onnx(model: Onnx, artifact: bytes, table: Inputs, rows: pl.Series, l
             columns[str(place)] = numbers.filter(rows).to_numpy()
     output = np.full(table.height, np.nan)
     if rows.any():
-        answer = _ask_child(model, artifact, columns, limits)
+        answer = _ask_child(
+            model, artifact, columns, limits, json.loads(_description(model, artifact, limits))["classes"]
+        )
         output[rows.to_numpy()] = np.frombuffer(answer)
     return output
 
@@ -82,12 +84,14 @@ def _numbers(table: Inputs, column: str, kind: str, rows: pl.Series) -> pl.Serie
     return numbers
 
 
-def _ask_child(model: Onnx, artifact: bytes, columns: dict[str, NDArray[Any]], limits: Limits) -> bytes:
+def _ask_child(
+    model: Onnx, artifact: bytes, columns: dict[str, NDArray[Any]], limits: Limits, classes: list[str] | None = None
+) -> bytes:
     if not (find_spec("onnx") and find_spec("onnxruntime")):
         raise MissingExtra("this server cannot score ONNX models without the extra `onnx`: pip install '.[onnx]'")
     request = io.BytesIO()
     np.savez(request, allow_pickle=False, model=np.frombuffer(artifact, dtype=np.uint8), **columns)
-    task = {"inputs": model.inputs, "event_class": model.event_class}
+    task = {"inputs": model.inputs, "event_class": model.event_class, "classes": classes}
     try:
         return run_confined(_CHILD, task, request.getvalue(), seconds=limits.onnx_seconds, memory=limits.onnx_bytes)
     except OutOfTimeError:

@@ -3,8 +3,7 @@
 from contextlib import AbstractContextManager
 
 from foreseal.integrity.linkage.records import Records, column_set
-from foreseal.isolation.memory import memory_limit
-from foreseal.isolation.ration import RATION
+from foreseal.isolation.ration import RATION, working_memory
 from foreseal.schema.datasets import Dataset
 from foreseal.schema.errors import TooLarge
 from foreseal.schema.models import Development
@@ -13,15 +12,18 @@ from foreseal.settings import MIB
 from foreseal.store.tables import Attachment, ModelRow
 from foreseal.tables import OutcomeIndex, Table
 
-_BYTES_PER_ROW, _BYTES_PER_CELL = 150, 30
-"""About what scoring, selecting and matching a cohort take."""
+_BYTES_PER_ROW, _BYTES_PER_CELL = 250, 50
+"""About what scoring, selecting and matching a cohort take, with what the allocators hold in reserve."""
 
 
 def memory_for(dataset: Dataset, cohort: Attachment | None) -> AbstractContextManager[None]:
     """Waits until there is memory to work on the cohort in this process, and holds that share for the block."""
     wanted = (cohort.profile.rows if cohort else 0) * (_BYTES_PER_ROW + _BYTES_PER_CELL * len(dataset.columns.declared))
-    if wanted > (limit := memory_limit()):
-        raise TooLarge(f"The cohort needs about {wanted // MIB:,} MiB of memory, and this server has {limit // MIB:,}.")
+    if wanted > (limit := working_memory()):
+        raise TooLarge(
+            f"The cohort needs about {wanted // MIB:,} MiB of memory, and this server has {limit // MIB:,} for it. "
+            "Declare fewer columns, or ask the operator for more memory."
+        )
     return RATION.reserved(wanted)
 
 

@@ -44,6 +44,8 @@ def _nodes_query(count: int) -> sa.Select[int, int, bytes]:
 
 
 def _read_nodes(session: Session, addresses: Sequence[tuple[int, int]]) -> list[bytes]:
+    if not addresses:
+        return []
     values: dict[str, int] = {}
     for at, (level, position) in enumerate(addresses):
         values |= {f"level{at}": level, f"position{at}": position}

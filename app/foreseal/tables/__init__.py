@@ -1,13 +1,16 @@
 """Users' files, as they save them, read strictly by the role that a document gives each column."""
 
 import os
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 import polars as pl
 
-from foreseal.tables.outcomes import OutcomeIndex, Outcomes
-from foreseal.tables.raw import Source
-from foreseal.tables.reading import Cohort, read_cohort, read_development, read_outcomes, read_predictions
-from foreseal.tables.table import Table
+if TYPE_CHECKING:
+    from foreseal.tables.outcomes import OutcomeIndex, Outcomes
+    from foreseal.tables.raw import Source
+    from foreseal.tables.reading import Cohort, read_cohort, read_development, read_outcomes, read_predictions
+    from foreseal.tables.table import Table
 
 __all__ = [
     "Cohort",
@@ -20,6 +23,14 @@ __all__ = [
     "read_outcomes",
     "read_predictions",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """Loads the documents on first use. A child is started for each workbook or Parquet file, and needs none."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{'outcomes' if name.startswith('Outcome') else 'reading'}"), name)
+
 
 os.environ.update(
     # Near its memory budget polars spills rows to disk, unencrypted. It cannot reach this budget, and gets no disk.

@@ -31,7 +31,7 @@ class StoredColumn:
     def compact(cls, raw: pl.Series, missing: MissingMarks, *, identifier: bool) -> "StoredColumn":
         """Chooses the smallest form from a sample of the rows."""
         sample = raw.gather_every(max(1, len(raw) // _SAMPLE))
-        if sample.n_unique() <= len(sample) // 2:
+        if _few_distinct(sample, len(raw)):
             distinct = raw.unique().drop_nulls().sort()
             return cls._of_text(distinct, missing, _places(raw, distinct))
         if len(raw) > _SAMPLE and not identifier:
@@ -98,6 +98,15 @@ def as_text(values: pl.Series) -> pl.Series:
         bare = text.str.strip_suffix(".0")
         return (bare + "e+00").zip_with(rounded, bare) if rounded.any() else bare
     return text.str.replace(r"\.0+$", "") if kind.is_decimal() else text
+
+
+def _few_distinct(sample: pl.Series, rows: int) -> bool:
+    """Whether half of the sample repeats, or else the whole column seems to have twenty rows for each distinct cell."""
+    counts = sample.unique_counts().to_list()
+    if len(counts) <= len(sample) // 2:
+        return True
+    unseen = counts.count(1) ** 2 / (2 * counts.count(2) + 1)  # from the cells that were seen once, and twice
+    return 20 * (len(counts) + unseen) <= rows
 
 
 def _places(raw: pl.Series, distinct: pl.Series) -> pl.Series:

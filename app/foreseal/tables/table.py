@@ -244,15 +244,18 @@ class Table:
         """The code that a document gives each row's level; null for a level that it does not name."""
         return encode_levels(self.levels(column), codes)
 
-    def comparable(self, column: str, use: Callable[[pl.Series, pl.Series], pl.Series]) -> pl.Series:
-        """For matching across files: what `use` makes of each row's cell, or null for some that are missing.
+    def comparable(
+        self, column: str, use: Callable[[pl.Series, pl.Series], pl.Series], rows: slice = slice(None)
+    ) -> pl.Series:
+        """For matching across files: what `use` makes of the cell of each of the rows. A missing cell may give null.
 
         It is given the distinct cells as two series: those that are numbers, and the keys of the others, with dates
         in ISO form.
         """
         if (key := column_key(column)) not in self._comparable:
             self._comparable[key] = self._numbers_and_words(column)
-        return self._column(column).spread(use(*self._comparable[key])).alias(column)
+        made, index = use(*self._comparable[key]), self._column(column).index
+        return (made[rows] if index is None else made.gather(index[rows])).alias(column)
 
     def guessed(self, column: str) -> pl.Series:
         """Marks the cells whose letters rest on a guess. Text that is not Unicode cannot show its encoding."""

@@ -23,8 +23,7 @@ TAIL = 1e-6
 MANY = 3
 _PREDICTED = 0.5  # rank R-squared above which a column, such as a risk or a BMI, adds nothing to the others
 _MARGIN = 10  # on the expected matches, for the dependence that remains
-_SAMPLE = 2_000  # rows a side, and
-_WIDTH = 50  # columns, that the estimate of fineness looks at
+_WIDTH = 50  # columns that the estimate of fineness looks at
 
 Counts = NDArray[np.int64]
 
@@ -43,7 +42,7 @@ class FrequencyTable:
     def of(cls, content: Hashes, patients: Hashes | None) -> Self:
         """Give `patients` where they repeat: a patient's own equal rows say nothing about coarseness."""
         if patients is not None:
-            content = pl.DataFrame({"content": content, "patient": patients}).unique()["content"].to_numpy()
+            content = content[pl.Series(content + patients).is_first_distinct().to_numpy()]
         ordered = np.sort(content)
         ordered = ordered[ordered.searchsorted(np.uint64(EMPTY), "right") :]
         again = ordered[1:] == ordered[:-1]
@@ -147,7 +146,7 @@ def beyond_chance(mine: Side, theirs: Side, columns: Columns) -> bool:
 def _chance_of_a_match(mine: Records, theirs: Records, columns: Columns) -> float:
     """That two patients agree on every numeric column, counting only those that coarser ones do not predict."""
     pooled = [
-        pl.concat([_thinned(side.numbers(column)) for side in (mine, theirs)]).fill_null(np.inf)
+        pl.concat([side.sampled_numbers(column) for side in (mine, theirs)]).fill_null(np.inf)
         for column in sorted(columns)[:_WIDTH]
     ]
     chance, counted = 1.0, [np.ones(len(pooled[0]))]
@@ -159,10 +158,6 @@ def _chance_of_a_match(mine: Records, theirs: Records, columns: Columns) -> floa
             chance *= agreement
             counted.append(ranks)
     return chance
-
-
-def _thinned(values: pl.Series) -> pl.Series:
-    return values.gather_every(-(-len(values) // _SAMPLE))
 
 
 def _agreement(values: pl.Series) -> float:

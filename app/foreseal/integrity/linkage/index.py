@@ -32,12 +32,18 @@ class _Run:
 
     def find(self, wanted: Hashes) -> tuple[NDArray[np.intp], Counts]:
         """For every word whose hash is wanted: its place in `wanted`, and its tag as the whole index numbers files."""
+        if len(self.words) <= len(wanted):  # the shorter is looked up in the longer
+            places = wanted.searchsorted(self.words & ~self.tag_bits)
+            found = wanted.take(places, mode="clip") ^ self.words <= self.tag_bits
+            return places[found], self._tags(self.words[found])
         starts = self.words.searchsorted(wanted & ~self.tag_bits)
         hits = np.flatnonzero(self.words.take(starts, mode="clip") ^ wanted <= self.tag_bits)
         copies = self.words.searchsorted(wanted[hits] | self.tag_bits, "right") - starts[hits]
         within = np.arange(copies.sum()) - np.repeat(np.cumsum(copies) - copies, copies)
-        tags = self.words[np.repeat(starts[hits], copies) + within] & self.tag_bits
-        return np.repeat(hits, copies), tags.astype(np.int64) + self.first * _COUNTS
+        return np.repeat(hits, copies), self._tags(self.words[np.repeat(starts[hits], copies) + within])
+
+    def _tags(self, words: Hashes) -> Counts:
+        return (words & self.tag_bits).astype(np.int64) + self.first * _COUNTS
 
 
 def _merged(runs: list[_Run]) -> _Run:

@@ -45,7 +45,9 @@ class ReadTable(Protocol):
     def has_zone(self, column: str) -> bool | None: ...
     def dates(self, column: str) -> pl.Series: ...
     def latest(self, column: str) -> pl.Series: ...
-    def comparable(self, column: str, use: Callable[[pl.Series, pl.Series], pl.Series]) -> pl.Series: ...
+    def comparable(
+        self, column: str, use: Callable[[pl.Series, pl.Series], pl.Series], rows: slice = ...
+    ) -> pl.Series: ...
 
 
 def column_set(names: Iterable[str | None]) -> Columns:
@@ -57,20 +59,21 @@ def among(hashes: Hashes, others: Hashes) -> Mask:
     return pl.Series(hashes).is_in(pl.Series(others).implode()).to_numpy()
 
 
-def _numbers_rows(values: pl.Series) -> bool:
-    """Whether the values rise in equal steps, or are distinct whole numbers with few gaps."""
-    if values.has_nulls() or len(values) < 3:
+def _numbers_rows(numbers: Callable[[slice], pl.Series]) -> bool:
+    """Whether a column's values rise in equal steps, or are distinct whole numbers with few gaps."""
+    start = numbers(slice(_SAMPLE)).to_numpy()
+    if len(start) < 3:
         return False
-    start = values.head(_SAMPLE).to_numpy()
-    if start[0] != start[1] and np.allclose(np.diff(start), start[1] - start[0], atol=0):
-        return True
-    dense = (start % 1 == 0).all() and np.ptp(values.to_numpy()) < 2 * len(values)
-    return bool(dense) and values.n_unique() == len(values)
+    steady = start[0] != start[1] and np.allclose(np.diff(start), start[1] - start[0], atol=0)
+    if not (steady or ((start % 1 == 0).all() and len(np.unique(start)) == len(start))):
+        return False
+    if (values := numbers(slice(None))).has_nulls():
+        return False
+    return bool(steady or (np.ptp(values.to_numpy()) < 2 * len(values) and values.n_unique() == len(values)))
 
 
-def _fineness(values: pl.Series) -> float:
+def _fineness(sample: pl.Series) -> float:
     """The share of distinct values. Whole numbers score 0, since they are so often codes."""
-    sample = values.gather_every(-(-len(values) // _SAMPLE))
     return sample.n_unique() / len(sample) if (sample % 1 != 0).any() else 0
 
 
@@ -206,18 +209,22 @@ class Records:
     @cached_property
     def informative_columns(self) -> Columns:
         """`columns` less any that merely numbers the rows, on which unrelated files would agree."""
-        return frozenset(column for column in self.columns if not _numbers_rows(self.numbers(column)))
+        return frozenset(column for column in self.columns if not _numbers_rows(partial(self.numbers, column)))
 
     @cached_property
     def high_cardinality(self) -> Columns:
         """The few measurements in which patients differ most, if at least half of their values are distinct."""
-        shares = {column: _fineness(self.numbers(column)) for column in sorted(self.informative_columns)}
+        shares = {column: _fineness(self.sampled_numbers(column)) for column in sorted(self.informative_columns)}
         finest = sorted(shares, key=shares.__getitem__, reverse=True)[:_FINE_COLUMNS]
         return frozenset(column for column in finest if shares[column] >= 0.5)
 
-    def numbers(self, column: str) -> pl.Series:
-        """Each cell as a number, however it is written, or null."""
-        return self.cells.comparable(column, lambda numbers, _: numbers)
+    def numbers(self, column: str, rows: slice) -> pl.Series:
+        """The cell of each of those rows as a number, however it is written, or null."""
+        return self.cells.comparable(column, lambda numbers, _: numbers, rows)
+
+    def sampled_numbers(self, column: str) -> pl.Series:
+        """Of some rows, at equal distances."""
+        return self.numbers(column, slice(None, None, -(-self.cells.height // _SAMPLE)))
 
     def count(self, rows: Mask) -> Count:
         """Patients are counted as the analysis counts them: in one file, `007` and `7` are two."""

@@ -11,6 +11,7 @@ import logging
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
@@ -45,6 +46,7 @@ _IDS = ""
 _FOR_INDEXES, _FOR_SKETCHES = 0.05, 0.08
 """Shares of the memory. What was used least lately is dropped first, and is rebuilt when it is needed again."""
 _REMEMBERED_PROBES = 256
+_THREADS = 2
 _SMALL_ROWS = 20_000
 _WORTH_AN_INDEX, _ROWS_PER_COHORT = 500_000, 2_000
 """In rows. Turning to another cohort takes as long as comparing so many rows."""
@@ -139,15 +141,11 @@ class CohortIndex:
             indexes = self._indexes_for(probe, new.values())
             alike, damaged = self._read_into(indexes, probe, new.values())
             found.by_content |= alike
-            for basis, index in indexes.items():
-                frequencies = probe.frequencies(basis)
-                if isinstance(basis, str):
-                    found.by_id |= index.sharing_any(frequencies)
-                else:
-                    found.by_content |= index.sharing_too_many(frequencies)
-                # The probe is added while it is at hand, so that the next cohort need not read it again.
-                if own.entry not in index.members and (basis == _IDS or not isinstance(basis, str)):
-                    index.add(own.entry, frequencies)
+            probe.sketch.add(probe.records, _columns_of(indexes))
+            with ThreadPoolExecutor(_THREADS) as threads:  # numpy sorts and searches without Python's lock
+                proposed = list(threads.map(partial(_look_up, probe, own.entry), indexes, indexes.values()))
+            for (basis, index), entries in zip(indexes.items(), proposed, strict=True):
+                (found.by_id if isinstance(basis, str) else found.by_content).update(entries)
                 _keep(self._indexes, basis, index)
             _keep(self._sketches, own.entry, probe.sketch)
             found.compared |= new.keys() - damaged
@@ -239,6 +237,15 @@ class CohortIndex:
             sketch.add(records, columns | records.columns if len(sketch.ids) <= _SMALL_ROWS else columns)
             _keep(self._sketches, source.entry, sketch)
         return sketch
+
+
+def _look_up(probe: Probe, entry: int, basis: Basis, index: FrequencyIndex) -> set[int]:
+    frequencies = probe.frequencies(basis)
+    found = index.sharing_any(frequencies) if isinstance(basis, str) else index.sharing_too_many(frequencies)
+    # The probe is added while it is at hand, so that the next cohort need not read it again.
+    if entry not in index.members and (basis == _IDS or not isinstance(basis, str)):
+        index.add(entry, frequencies)
+    return found
 
 
 def _keep(cache: LRUCache[K, V], key: K, value: V) -> None:

@@ -21,6 +21,9 @@ T = TypeVar("T")
 View = TypeVar("View")
 Filter = TypeVar("Filter", bound=Cursor)
 
+IDS: sa.BindParameter[list[str]] = sa.bindparam("ids", expanding=True)
+"""For a statement that is built once, since building one takes twice as long as running it."""
+
 _SIFTED_AT_ONCE = 500
 
 

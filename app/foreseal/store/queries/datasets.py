@@ -8,7 +8,7 @@ from foreseal.schema.errors import NotFound
 from foreseal.schema.listing import OwnedFilter
 from foreseal.store.database import Database
 from foreseal.store.histories import DatasetHistory
-from foreseal.store.queries.base import Cursor, Queries, Slice, given, grouped
+from foreseal.store.queries.base import IDS, Cursor, Queries, Slice, given, grouped
 from foreseal.store.tables import (
     Attachment,
     Confirmation,
@@ -31,15 +31,20 @@ _WITH_STATE = sa.select(
         Restore.losses_unknown == 1, Restore.entry > DatasetRow.entry, ~_CONFIRMED.correlate(DatasetRow, Restore)
     ),
 ).order_by(DatasetRow.entry)
+_DATASETS = _WITH_STATE.where(DatasetRow.id.in_(IDS))
+_ATTACHED = sa.select(Attachment, FileRow).join(FileRow).where(Attachment.dataset.in_(IDS))
+_CORRECTED = sa.select(CorrectionRow, FileRow).join(FileRow).where(CorrectionRow.dataset.in_(IDS))
 _REVOKED = sa.exists().where(GrantRevocation.grant_id == GrantRow.id)
 
 
 def dataset_histories(database: Database, ids: Collection[str]) -> list[DatasetHistory]:
     """Of those ids that name a dataset, in log order."""
-    if not (datasets := database.rows(_WITH_STATE.where(DatasetRow.id.in_(ids)))):
+    if not ids:
         return []
-    attached = database.rows(sa.select(Attachment, FileRow).join(FileRow).where(Attachment.dataset.in_(ids)))
-    corrected = database.rows(sa.select(CorrectionRow, FileRow).join(FileRow).where(CorrectionRow.dataset.in_(ids)))
+    with database.reading() as session:
+        named = {"ids": list(ids)}
+        datasets = session.execute(_DATASETS, named).all()
+        attached, corrected = session.execute(_ATTACHED, named).all(), session.execute(_CORRECTED, named).all()
     files = {file.id: file for _, file in attached} | {file.id: file for _, file in corrected}
     attachments = grouped((row for row, _ in attached), lambda row: row.dataset)
     corrections = grouped((row for row, _ in corrected), lambda row: row.dataset)

@@ -7,10 +7,10 @@ import sqlalchemy as sa
 from foreseal.schema.listing import EvaluationFilter
 from foreseal.store.database import Database
 from foreseal.store.histories import EvaluationHistory, JobHistory
-from foreseal.store.queries.base import Queries, Slice, given, grouped
+from foreseal.store.queries.base import IDS, Queries, Slice, given, grouped
 from foreseal.store.queries.datasets import dataset_histories
 from foreseal.store.queries.models import of_identity
-from foreseal.store.queries.plans import plan_histories
+from foreseal.store.queries.plans import WITH_VERDICTS, plan_histories
 from foreseal.store.tables import EvaluationRow, Failure, NoteRow, PlanVersion, ReportRow, Retry
 
 _ATTEMPT = sa.func.coalesce(
@@ -28,16 +28,16 @@ _JOBS = sa.select(
     .scalar_subquery(),
     sa.exists().where(ReportRow.evaluation == EvaluationRow.id),
 )
+_NOTES = sa.select(NoteRow).where(NoteRow.evaluation.in_(IDS))
 
 
 def evaluation_histories(database: Database, *conditions: sa.ColumnElement[bool]) -> list[EvaluationHistory]:
     """In log order."""
-    query = sa.select(EvaluationRow, ReportRow.verdict).outerjoin(ReportRow).where(*conditions)
-    if not (rows := database.rows(query.order_by(EvaluationRow.entry))):
+    if not (rows := database.rows(WITH_VERDICTS.where(*conditions))):
         return []
     plans = {plan.id: plan for plan in plan_histories(database, {row.plan for row, _ in rows})}
     datasets = {each.row.id: each for each in dataset_histories(database, {row.dataset for row, _ in rows})}
-    added = database.all(sa.select(NoteRow).where(NoteRow.evaluation.in_([row.id for row, _ in rows])))
+    added = database.all(_NOTES, ids=[row.id for row, _ in rows])
     notes = grouped(added, lambda note: note.evaluation)
     return [
         EvaluationHistory(row, plans[row.plan], datasets[row.dataset], notes[row.id], verdict) for row, verdict in rows

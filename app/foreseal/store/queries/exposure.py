@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from foreseal.schema.datasets import Dataset
 from foreseal.store.database import Database
 from foreseal.store.histories import DatasetHistory, EvaluationHistory, ModelHistory, PlanHistory
+from foreseal.store.queries.base import IDS
 from foreseal.store.queries.datasets import dataset_histories
 from foreseal.store.queries.evaluations import evaluation_histories
 from foreseal.store.queries.model_index import model_index
@@ -29,6 +30,12 @@ from foreseal.store.tables import (
     Withdrawal,
 )
 
+_USES = (sa.select(each.dataset).join(FileRow).where(FileRow.sha256.in_(IDS)) for each in (Attachment, CorrectionRow))
+_ON_BYTES = sa.select(*sa.union(*_USES).subquery().c)
+_MODELS = sa.select(ModelRow).where(ModelRow.id.in_(IDS))
+_ENTRY: sa.BindParameter[int] = sa.bindparam("entry")
+_COHORTS_CHANGED = sa.select(sa.or_(*(sa.exists().where(each.entry >= _ENTRY) for each in (Attachment, Erasure))))
+
 
 @dataclass(frozen=True)
 class ExposureQueries:
@@ -39,11 +46,7 @@ class ExposureQueries:
 
     def datasets_on_bytes(self, digests: Collection[str]) -> list[DatasetHistory]:
         """The datasets to which a file with one of these digests was ever attached, or given as a correction."""
-        uses = (
-            sa.select(each.dataset).join(FileRow).where(FileRow.sha256.in_(digests))
-            for each in (Attachment, CorrectionRow)
-        )
-        return self.datasets(self.database.all(sa.select(*sa.union(*uses).subquery().c)))
+        return self.datasets(self.database.all(_ON_BYTES, ids=list(digests)))
 
     def dataset_of(self, evaluation: str) -> str | None:
         return self.database.first(sa.select(EvaluationRow.dataset).filter_by(id=evaluation))
@@ -58,7 +61,7 @@ class ExposureQueries:
         return plans_where(self.database, PlanVersion.dataset.in_(datasets))
 
     def models(self, ids: Collection[str]) -> dict[str, ModelRow]:
-        return {row.id: row for row in self.database.all(sa.select(ModelRow).where(ModelRow.id.in_(ids)))}
+        return {row.id: row for row in self.database.all(_MODELS, ids=list(ids))}
 
     def file_digests(self, ids: Collection[str]) -> dict[str, str]:
         return dict(self.database.rows(sa.select(FileRow.id, FileRow.sha256).where(FileRow.id.in_(ids))))
@@ -102,7 +105,7 @@ class ExposureQueries:
 
     def cohorts_changed_since(self, entry: int) -> bool:
         """Whether any file was attached, or anything erased, from that entry on."""
-        return self._any(sa.select(table.entry).where(table.entry >= entry) for table in (Attachment, Erasure))
+        return any(self.database.all(_COHORTS_CHANGED, entry=entry))
 
     def changed_since(self, entry: int, datasets: Collection[str], family: str) -> bool:
         """Whether anything that the review of a plan reads was logged from that entry on."""

@@ -6,7 +6,7 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from foreseal.schema.errors import Erased, Forbidden
-from foreseal.store.queries.base import Cursor, Queries, Slice, found
+from foreseal.store.queries.base import IDS, Cursor, Queries, Slice, found
 from foreseal.store.tables import Attachment, CorrectionRow, Erasure, FileRow, ModelRow, PlanVersion
 
 _KEPT = sa.select(FileRow).where(~sa.exists().where(Erasure.subject == FileRow.id))
@@ -17,6 +17,8 @@ _NAMED = sa.or_(
     sa.exists().where(ModelRow.identity == FileRow.sha256),
     sa.exists().where(PlanVersion.predictions_file == FileRow.id),
 )
+
+_ERASED = sa.select(Erasure.subject).where(Erasure.subject.in_(IDS))
 
 
 class FileQueries(Queries):
@@ -47,7 +49,7 @@ class FileQueries(Queries):
 
     def erased(self, subjects: Collection[str]) -> set[str]:
         """Those of these files, datasets and models whose data was erased."""
-        return set(self.database.all(sa.select(Erasure.subject).where(Erasure.subject.in_(subjects))))
+        return set(self.database.all(_ERASED, ids=list(subjects)))
 
     def refuse_erased(self, *subjects: str | None) -> None:
         if erased := self.erased([subject for subject in subjects if subject]):

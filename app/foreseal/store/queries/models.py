@@ -13,12 +13,15 @@ from foreseal.store.tables import Erasure, FileRow, ModelRow, ModelWithdrawal
 
 _WITHDRAWN = sa.exists().where(ModelWithdrawal.model == ModelRow.id)
 _ERASED = sa.exists().where(Erasure.subject == ModelRow.id)
+_HISTORIES = (
+    sa.select(ModelRow, _WITHDRAWN, _ERASED, FileRow.sha256)
+    .outerjoin(FileRow, FileRow.id == ModelRow.development_file)
+    .order_by(ModelRow.entry)
+)
 
 
 def model_histories(database: Database, *conditions: sa.ColumnElement[bool]) -> list[ModelHistory]:
-    query = sa.select(ModelRow, _WITHDRAWN, _ERASED, FileRow.sha256)
-    query = query.outerjoin(FileRow, FileRow.id == ModelRow.development_file)
-    return [ModelHistory(*row) for row in database.rows(query.where(*conditions).order_by(ModelRow.entry))]
+    return [ModelHistory(*row) for row in database.rows(_HISTORIES.where(*conditions))]
 
 
 def of_identity(model: Mapped[str], sha256: str | None) -> sa.ColumnElement[bool]:

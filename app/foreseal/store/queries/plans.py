@@ -7,9 +7,14 @@ import sqlalchemy as sa
 from foreseal.schema.listing import StudyFilter
 from foreseal.store.database import Database
 from foreseal.store.histories import PlanHistory
-from foreseal.store.queries.base import Queries, Slice, given, grouped
+from foreseal.store.queries.base import IDS, Queries, Slice, given, grouped
 from foreseal.store.queries.models import of_identity
 from foreseal.store.tables import EvaluationRow, PlanVersion, ReportRow, Withdrawal
+
+_WITHDRAWALS = sa.select(Withdrawal).where(Withdrawal.plan.in_(IDS))
+WITH_VERDICTS = sa.select(EvaluationRow, ReportRow.verdict).outerjoin(ReportRow).order_by(EvaluationRow.entry)
+_LOOKS = WITH_VERDICTS.where(EvaluationRow.plan.in_(IDS))
+_VERSIONS = sa.select(PlanVersion).where(PlanVersion.plan.in_(IDS))
 
 
 def plan_histories(database: Database, ids: Collection[str]) -> list[PlanHistory]:
@@ -17,12 +22,13 @@ def plan_histories(database: Database, ids: Collection[str]) -> list[PlanHistory
     if not ids:
         return []
     # The ends of a plan are read first. Its versions cannot change after either, so the three statements agree.
-    withdrawals = {row.plan: row for row in database.all(sa.select(Withdrawal).where(Withdrawal.plan.in_(ids)))}
-    looks = sa.select(EvaluationRow, ReportRow.verdict).outerjoin(ReportRow).where(EvaluationRow.plan.in_(ids))
-    evaluated = database.rows(looks.order_by(EvaluationRow.entry))
+    with database.reading() as session:
+        named = {"ids": list(ids)}
+        withdrawals = {row.plan: row for row in session.scalars(_WITHDRAWALS, named)}
+        evaluated = session.execute(_LOOKS, named).all()
+        versions = grouped(session.scalars(_VERSIONS, named), lambda row: row.plan)
     evaluations = grouped((row for row, _ in evaluated), lambda row: row.plan)
     verdicts = {row.plan: verdict for row, verdict in evaluated}
-    versions = grouped(database.all(sa.select(PlanVersion).where(PlanVersion.plan.in_(ids))), lambda row: row.plan)
     return [PlanHistory(rows, withdrawals.get(id), evaluations[id], verdicts.get(id)) for id, rows in versions.items()]
 
 
