@@ -259,14 +259,25 @@ def test_a_plan_that_goes_out_of_turn_does_not_cost_the_first_its_look(admin):
 
 
 @pytest.mark.parametrize(
-    ("declared", "expected"), [(None, {"weak_criteria"}), ("risk", {"weak_criteria"}), ("arm", set())]
+    "declared",
+    [
+        None,
+        {},
+        {"column": "risk"},
+        {"model_arm": "0", "comparator_arm": "1"},
+        {"better": "higher"},
+        {"cluster": "risk"},
+    ],
 )
-def test_only_the_custodian_can_say_that_arms_were_randomised(team, declared, expected):
+def test_only_the_custodian_can_say_what_a_trials_arms_are(team, declared):
     table = cohort(600).with_columns(arm=(pl.col("risk") < 0.25).cast(int))
     trial = {"column": "arm", "model_arm": "1", "comparator_arm": "0", "randomised": True, "better": "lower"}
+    expected = set() if declared == {} else {"weak_criteria"}
     parts = {"design": {"trial": trial}, "criteria": [criterion("risk_difference", "interval", at_most=0)]}
     model = team.analyst.model()
-    dataset = team.dataset(table, usable=["risk", "arm"], columns={"randomised_arm": declared})
+    dataset = team.dataset(
+        table, usable=["risk", "arm"], columns={} if declared is None else {"trial": trial | declared}
+    )
     assert codes(team.analyst.preview(model, dataset, **parts)) == expected
     report = team.analyst.evaluate(team.analyst.plan(model, dataset, **parts))
     assert (report["claims"]["demonstrated_benefit"]["status"] == "supported") == (not expected)
@@ -286,3 +297,43 @@ def test_a_retraction_cannot_miss_the_correction_that_stands(team):
     second = team.custodian.correct(first["evaluation"], table.reverse())
     with refused(409, naming=second["evaluation"]):
         team.analyst.retract(first)
+
+
+def test_a_lax_plan_does_not_buy_unlimited_tries_at_the_baseline(team):
+    model = team.analyst.model()
+    for _ in range(3):
+        assert "no_better_than_chance" in team.analyst.standing(run(team, noise(300), model, criteria=firm(0.2)))[1]
+    assert team.analyst.standing(run(team, cohort(400), model, criteria=firm(0.2)))[1] == {"earlier_failure"}
+
+
+def test_each_slice_of_one_dataset_is_a_study_of_its_own(team):
+    analyst, table, model = team.analyst, cohort(600), team.analyst.model()
+    dataset, design = team.dataset(table), {"exclude": ["exposed"], "missing": "exclude"}
+    for start in (0, 100, 200, 300):
+        predictions = {"file": analyst.upload(table.select("id", "risk").slice(start, 100)), "column": "risk"}
+        parts = {"predictions": predictions | {"scale": "probability"}, "criteria": [criterion(at_least=0.99)]}
+        report = analyst.evaluate(analyst.plan(model, dataset, design=design, **parts))
+    assert report["verdict"] == "not_met" and "earlier_failure" in analyst.standing(report)[1]
+
+
+def test_a_copy_of_the_outcome_is_implausible_beside_a_comparator_too(team):
+    table = cohort(600).with_columns(copy="outcome", reader=(pl.col("risk") > 0.5).cast(int))
+    decision = {"threshold": 0.25, "comparator": {"column": "reader"}, "combine": "or", "rationale": "A second reader"}
+    parts = {"predictions": {"column": "copy", "scale": "decision"}, "decision": decision}
+    criteria = [criterion("sensitivity", "interval", at_least=0.9)]
+    report = run(team, table, dataset={"usable": ["copy", "reader"]}, criteria=criteria, **parts)
+    assert team.analyst.standing(report) == ("met", {"implausible"})
+
+
+def test_a_standard_can_fix_the_comparator(admin):
+    def found(comparator):
+        standard = {"name": "Ours", "settings": {"comparator": comparator}}
+        return codes(admin.preview(admin.model(), admin.dataset(), standard=standard, criteria=firm()))
+
+    assert (found("treat_all"), found({"column": "news", "cutoff": 5})) == (set(), {"standard"})
+
+
+def test_a_mean_over_rows_that_the_outcome_chose_is_refused(admin):
+    dataset = admin.dataset(columns={"date": "seen"}, outcome={"date": "onset"})
+    with refused(422, naming="design.records"):
+        admin.plan(admin.model(), dataset, design={"records": "mean", "lead_time": "PT4H"})

@@ -131,7 +131,10 @@ def test_rights_pass_to_members_with_the_same_role_and_end_with_membership(admin
     custodian.post(f"/v1/datasets/{dataset}/grants", {"principal": analyst.id})
     failed = analyst.evaluate(plan)
     passed = project.run(cohort(400), failed["plan"]["model"])
-    project.member("analyst").retract(failed)
+    both = project.member("analyst", "custodian")
+    both.evaluate(both.plan(failed["plan"]["model"], project.dataset(cohort(400)), criteria=firm()))
+    for interested in (project.member("analyst"), both):
+        interested.retract(failed)
     assert analyst.standing(passed)[1] == {"earlier_failure"}
     custodian.retract(failed)
     assert analyst.standing(passed)[1] == set()
@@ -181,8 +184,10 @@ def test_a_rejection_outlives_a_correction_and_covers_a_copy_of_the_plan(admin):
     project, table = new_project(admin), cohort(400)
     reviewer, model, dataset = project.member("reviewer"), project.model(), project.dataset(table)
     plans = [project.analyst.plan(model, dataset, title=title, criteria=firm()) for title in "AB"]
-    sign(reviewer, first := project.analyst.evaluate(plans[0]), "reject")
-    assert admin.standing(project.analyst.evaluate(plans[1])) == ("met", {"rejected"})
+    first, copy = map(project.analyst.evaluate, plans)
+    sign(reviewer, copy, "approve")
+    sign(reviewer, first, "reject")
+    assert admin.standing(copy) == ("met", {"rejected"})
     corrected = project.custodian.correct(first["evaluation"], table.reverse())
     assert admin.standing(corrected) == ("met", {"rejected"})
     sign(reviewer, corrected, "approve")

@@ -99,3 +99,10 @@ def test_no_line_is_taken_from_a_report_that_has_none_or_no_longer_stands(admin)
     admin.retract(report := admin.study(cohort()))
     with refused(409, naming="retracted"):
         recalibrated(admin, report)
+
+
+@pytest.mark.parametrize(("method", "expected"), [("intercept", {"earlier_failure"}), ("logistic", set())])
+def test_a_failure_of_the_slope_is_cleared_only_by_a_new_slope(admin, method, expected):
+    failed = admin.study(overconfident(), criteria=[criterion("calibration_slope", "interval", at_least=0.85)])
+    report = admin.study(overconfident(400), model=recalibrated(admin, failed, method=method)["id"], criteria=firm())
+    assert admin.standing(report) == ("met", expected)

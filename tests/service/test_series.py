@@ -174,9 +174,20 @@ def test_a_batch_of_patients_who_were_seen_elsewhere_is_not_independent(team):
     add(team, dataset, seen.reverse())
     with refused(409, naming="before this plan was frozen"):
         look(team, plan)
-    add(team, dataset, cohort(900), replace_last=True)
+    add(team, dataset, cohort(900), replace_unseen=True)
     assert look(team, plan)["sample"]["patients"] == 1200
     assert [each["replaced"] for each in team.analyst.get(f"/v1/datasets/{dataset}")["files"]] == [False, True, False]
+
+
+def test_a_bad_batch_behind_a_good_one_can_still_be_mended(team):
+    dataset, plan, _ = begun(team)
+    second, third = cohort(100), cohort(100)
+    add(team, dataset, second.with_columns(outcome=pl.when(pl.int_range(pl.len()) > 0).then("outcome")))
+    add(team, dataset, third)
+    with refused(422, naming="replace_unseen"):
+        look(team, plan, final=True)
+    add(team, dataset, pl.concat([second, third]), replace_unseen=True)
+    assert look(team, plan, final=True)["sample"]["patients"] == 500
 
 
 def test_a_batch_that_a_look_has_seen_stays(team):
@@ -184,7 +195,7 @@ def test_a_batch_that_a_look_has_seen_stays(team):
     add(team, dataset, cohort(50, seed=10))
     look(team, plan)
     with refused(409, naming="unseen"):
-        add(team, dataset, cohort(), replace_last=True)
+        add(team, dataset, cohort(), replace_unseen=True)
 
 
 def test_erasing_a_staged_dataset_leaves_no_batch_and_no_obstacle(team, deployment):
@@ -192,7 +203,7 @@ def test_erasing_a_staged_dataset_leaves_no_batch_and_no_obstacle(team, deployme
     dataset, _, _ = begun(team, table, id_namespace="erased stages")
     add(team, dataset, wrong)
     team.custodian.dataset(wrong)  # its file is in proper use there
-    add(team, dataset, cohort(40), replace_last=True)
+    add(team, dataset, cohort(40), replace_unseen=True)
     team.custodian.erase(dataset)
     for part in deployment.exposure.datasets([dataset])[0].attachments:
         with pytest.raises(Exception, match="erased"):
@@ -233,6 +244,16 @@ def test_the_first_attempt_that_is_met_uses_the_holdout_up(team):
 def test_the_last_attempt_is_told_in_full(team):
     dataset = team.dataset(cohort(500), attempts=2)
     assert [attempt(team, dataset, 0.99)["verdict"] for _ in range(2)] == ["not_passed", "not_met"]
+
+
+def test_leaving_the_exposed_out_buys_no_further_attempt(team):
+    analyst, table = team.analyst, cohort(600)
+    dataset = team.dataset(table, attempts=2)
+    attempt(team, dataset, 0.99)
+    few = {"file": analyst.upload(table.select("id", "risk").head(30)), "column": "risk", "scale": "probability"}
+    look(team, analyst.plan(analyst.model(), dataset, predictions=few, design={"missing": "exclude"}, criteria=firm()))
+    with refused(409, naming="used up"):
+        analyst.unblind(analyst.plan(analyst.model(), dataset, design={"exclude": ["exposed"]}, criteria=firm()))
 
 
 def test_an_attempt_waits_for_the_one_before_and_is_never_spent_twice(team):

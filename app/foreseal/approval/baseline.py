@@ -3,11 +3,12 @@
 Before the look there is no report, and a rule then yields only what is certain already.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from foreseal.approval import metric_kinds
 from foreseal.approval.dossier import Dossier
 from foreseal.approval.margins import Margin, shows
+from foreseal.schema.model_records import WITHHELD, RecordedEvaluation
 from foreseal.schema.plans import Criterion
 from foreseal.schema.standards import Shortfall
 from foreseal.wording import counted, listed
@@ -100,9 +101,9 @@ def _weak_criteria(dossier: Dossier) -> Shortfalls:
     if metrics & metric_kinds.TRIAL and trial and trial.randomised and not dossier.randomised:
         yield Shortfall(
             code="weak_criteria",
-            detail=f"The criteria compare a trial's arms, and the dataset does not say that '{trial.column}' was "
-            "assigned at random.",
-            remedy="The custodian registers the dataset with that column as columns.randomised_arm, before unblinding.",
+            detail="The criteria compare a trial's arms, and the dataset does not describe the trial as the plan does.",
+            remedy="Copy design.trial from the dataset's columns.trial. If it has none, the custodian registers the "
+            "dataset again with one, before unblinding.",
         )
         return
     if metrics & metric_kinds.UTILITY:
@@ -187,6 +188,10 @@ def _implausible(dossier: Dossier) -> Shortfalls:
         # The AUROC of a yes-or-no decision is the mean of its sensitivity and specificity.
         fewest = min(with_event, without)
         fit = max(estimate("auroc"), (estimate("sensitivity") + estimate("specificity")) / 2)
+        # These two are of the model's own predictions, without the comparator's help and without a lead time.
+        for own in dossier.report.baseline or []:
+            if own.id in ("better_than_chance", "as_predicted") and own.estimate is not None:
+                fit = max(fit, (1 + own.estimate) / 2 if own.metric == "youden_index" else own.estimate)
     if fit >= _COPY and fewest >= _FEWEST_FOR_A_COPY:
         yield Shortfall(
             code="implausible",
@@ -250,18 +255,28 @@ def _earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Shortfalls
                 "another use, a standard can accept its id.",
                 evaluation=each.evaluation,
             )
-    # All looks at one dataset are one study, since the one-look rules keep their error rate.
-    ended = {each.plan for each in dossier.record if each.verdict not in ("continue", None)}
-    undecided = {
-        each.dataset: each.evaluation
-        for each in others
-        if each.finding == "undecided"
-        and each.dataset != dossier.plan.dataset
-        and not (each.verdict == "continue" and each.plan in ended)
-    }
-    if len(counting := [id for id in undecided.values() if id not in accepted]) > _MOST_UNDECIDED:
+    undecided = _undecided_studies(dossier, others)
+    if len(counting := [id for id in undecided if id not in accepted]) > _MOST_UNDECIDED:
         yield Shortfall(
             code="earlier_failure",
             detail=f"This model has {len(counting)} other studies that decided nothing: {listed(counting)}.",
             remedy="With so many tries, one may pass by chance. A standard can accept their ids.",
         )
+
+
+def _undecided_studies(dossier: Dossier, others: Sequence[RecordedEvaluation]) -> list[str]:
+    """An evaluation of each. Looks that already share one error rate are one study.
+
+    Those are a plan and its corrections, a model's plans on the same patients, and the withheld looks at one dataset.
+    """
+    ended = {each.plan for each in dossier.record if each.verdict not in ("continue", None)}
+    undecided = [
+        each
+        for each in others
+        if each.finding == "undecided"
+        and not (each.verdict in WITHHELD and each.dataset == dossier.plan.dataset)
+        and not (each.verdict == "continue" and each.plan in ended)
+    ]
+    plans = {each.plan for each in undecided}
+    first = (each for each in undecided if plans.isdisjoint(each.follows))
+    return list({each.dataset if each.verdict in WITHHELD else each.plan: each.evaluation for each in first}.values())

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from foreseal.approval import metric_kinds
 from foreseal.approval.dossier import Dossier
+from foreseal.schema.base import canonical
 from foreseal.schema.matching import column_key
 from foreseal.schema.standards import RequiredCriterion, RequiredSettings, Shortfall, Standard
 from foreseal.wording import counted, listed, percent, required
@@ -15,7 +16,7 @@ NEED_A_LIST = ("patient_overlap", "duplicate_records", "site_overlap", "temporal
 
 
 def unmet_requirements(dossier: Dossier, standard: Standard) -> Iterator[Shortfall]:
-    for rule in (_criteria, _settings, _events, _claims, _checks, _custody, _signoffs):
+    for rule in (_criteria, _settings, _question, _events, _claims, _checks, _custody, _signoffs):
         for lack, remedy in rule(dossier, standard):
             yield Shortfall(code="standard", detail=f"The standard '{standard.name}' requires {lack}.", remedy=remedy)
 
@@ -62,6 +63,18 @@ def _settings(dossier: Dossier, standard: Standard) -> Unmet:
                 "Use the value in the standard's settings, or the default where it has none. If the plan's value is "
                 "right, the standard's holder can put it there.",
             )
+
+
+def _question(dossier: Dossier, standard: Standard) -> Unmet:
+    """Any model has a fine sensitivity for a window of no width, and may beat a comparator of the plan's choosing."""
+    wanted, plan = standard.settings or RequiredSettings(), dossier.plan
+    for part, names in (
+        ("design", ("horizon", "lead_time")),
+        ("decision", ("comparator", "flag_below", "flag_at_or_above")),
+    ):
+        for name in names:
+            if (value := getattr(wanted, name)) is not None and getattr(getattr(plan, part), name, None) != value:
+                yield f"{part}.{name} to be {canonical(value).decode()}", "Give the plan that value before unblinding."
 
 
 def _events(dossier: Dossier, standard: Standard) -> Unmet:

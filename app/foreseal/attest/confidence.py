@@ -28,5 +28,7 @@ def check_confidence(result: Report | WithheldLook) -> None:
         return
     if (look.attempt and look.attempt.of) != result.data.attempts:
         raise NotAuthentic("the look does not allow for the attempts that the dataset has")
+    if look.attempt and look.attempt.number > look.attempt.of and result.verdict == "met":
+        raise NotAuthentic(f"attempt {look.attempt.number} is met, and the dataset allows {look.attempt.of}")
     for judged, criterion in zip(result.all_criteria, plan.all_criteria, strict=False):
         require_implied(judged.confidence, criterion.confidence or plan.analysis.confidence, look)

@@ -103,13 +103,13 @@ def add_batch(
     session: Session,
     dataset: str,
     file: ExistingFile,
-    replace_last: Annotated[
-        bool, typer.Option("--replace-last", help="Put it in place of the last batch, which no look has seen.")
+    replace_unseen: Annotated[
+        bool, typer.Option("--replace-unseen", help="Put it in place of the batches that no look has seen.")
     ] = False,
 ) -> None:
     """Add new patients with their outcomes, for a staged study."""
     with session.bars.working("Adding the batch"):
-        view = session.client.add_batch(dataset, file, replace_last=replace_last)
+        view = session.client.add_batch(dataset, file, replace_unseen=replace_unseen)
     session.show(view, "id", "state", "profile")
 
 

@@ -108,9 +108,9 @@ class Registry:
         path = f"/v1/datasets/{segment(dataset)}/{segment(part)}"
         return self._transport.post(DatasetView, path, FileReference(file=self.upload(file).id))
 
-    def add_batch(self, dataset: str, file: Table, *, replace_last: bool = False) -> DatasetView:
-        """Adds new patients with their outcomes. `replace_last` puts them in place of a batch that no look has seen."""
-        body = Batch(file=self.upload(file).id, replace_last=replace_last)
+    def add_batch(self, dataset: str, file: Table, *, replace_unseen: bool = False) -> DatasetView:
+        """Adds new patients with their outcomes, or puts them in place of the batches that no look has seen."""
+        body = Batch(file=self.upload(file).id, replace_unseen=replace_unseen)
         return self._transport.post(DatasetView, f"/v1/datasets/{segment(dataset)}/batches", body)
 
     def dataset(self, dataset: str) -> DatasetView:

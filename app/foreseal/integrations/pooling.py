@@ -5,11 +5,13 @@ from collections.abc import Hashable, Sequence
 from foreseal.attest.verification import VerifiedReport
 from foreseal.schema.base import digest
 from foreseal.schema.errors import Invalid
-from foreseal.schema.plans import Plan
+from foreseal.schema.model_keys import model_key
+from foreseal.schema.plans import ColumnComparator
 from foreseal.schema.pooling import PooledReports, PooledStudy
 from foreseal.schema.report import Report
 from foreseal.schema.results import Interval, IntervalEstimate
 from foreseal.stats.estimate import Undefined
+from foreseal.stats.metric import Metric, Needs
 from foreseal.stats.metrics import METRICS
 from foreseal.stats.pooling import for_pooling, pool
 
@@ -20,7 +22,7 @@ def pool_reports(reports: Sequence[VerifiedReport], metric: str, threshold: floa
     """By the meta-analysis that pools a report's sites. Without `threshold`, it is at the plans' own."""
     if metric not in METRICS:
         raise Invalid(f"there is no metric '{metric}'")
-    _require_poolable(reports)
+    _require_poolable(reports, METRICS[metric])
     info, results = METRICS[metric], [each.result(metric, threshold=threshold) for each in reports]
     _require_one("threshold", [each.threshold for each in results])
     usable = []
@@ -66,7 +68,7 @@ def pool_reports(reports: Sequence[VerifiedReport], metric: str, threshold: floa
     )
 
 
-def _require_poolable(reports: Sequence[VerifiedReport]) -> None:
+def _require_poolable(reports: Sequence[VerifiedReport], metric: Metric) -> None:
     seen: dict[Hashable, str] = {}
     for each in reports:
         report = each.report
@@ -83,7 +85,9 @@ def _require_poolable(reports: Sequence[VerifiedReport]) -> None:
                 raise Invalid(f"{shared} and {report.evaluation} share patients, who would be counted twice")
     _require_one("model", [_identity(each) for each in reports])
     _require_one("kind of outcome", [_outcome(each.report) for each in reports])
-    _require_one("setting that changes what the metric means", [_settings(each.report.plan) for each in reports])
+    settings = [_settings(each.report, metric) for each in reports]
+    for name in settings[0]:
+        _require_one(name, [each[name] for each in settings])
 
 
 def _require_one(what: str, values: Sequence[Hashable]) -> None:
@@ -101,13 +105,25 @@ def _outcome(report: Report) -> str:
     return " ".join(str(part) for part in (outcome.kind, horizon, unit) if part)
 
 
-def _settings(plan: Plan) -> str:
-    decision = (
-        plan.decision.model_dump(include={"cutoff", "combine", "flag_below", "flag_at_or_above"})
-        if plan.decision
-        else {}
-    )
-    return str(decision | plan.analysis.model_dump(include={"fold", "error_cap"}))
+def _settings(report: Report, metric: Metric) -> dict[str, Hashable]:
+    """Those that change what the metric means. Each hospital may have its own name for a column."""
+    plan, decision = report.plan, report.plan.decision
+    settings: dict[str, Hashable] = {
+        "analysis.fold": plan.analysis.fold or 2,
+        "analysis.error_cap": plan.analysis.error_cap,
+        "design.lead_time": plan.design.least_warning,
+        "design.prevalence": plan.design.prevalence,
+        "unit": "row" if plan.design.records == "all" and report.sample.rows > report.sample.patients else "patient",
+    }
+    if metric.has_threshold:
+        names = ("cutoff", "combine", "flag_below", "flag_at_or_above")
+        settings |= {f"decision.{name}": getattr(decision, name, None) for name in names}
+    of_comparator = Needs.COMPARATOR | Needs.COMPARATOR_RANKING | Needs.COMPARATOR_RISKS
+    if decision and (metric.over_comparator or metric.needs & of_comparator or decision.combine):
+        comparator, rival = decision.comparator, report.comparator_model
+        column = f"a column with the cutoff {comparator.cutoff}" if isinstance(comparator, ColumnComparator) else None
+        settings["decision.comparator"] = model_key(rival) if rival else column or str(comparator)
+    return settings
 
 
 def _left_out(reports: Sequence[VerifiedReport]) -> list[str]:

@@ -45,7 +45,7 @@ PlanResult = Literal["met", "unmet", "not_independent"]
 FailingCause = Literal["before_plan", "uncounted", "earlier_plan", "lost", "used_up", "staged"]
 Cause = FailingCause | Literal["after_plan", "attempt", "rerun", "other_outcome", "returning", "declared"]
 FAILING: tuple[Cause, ...] = get_args(FailingCause)
-EXPOSED: tuple[Cause, ...] = ("before_plan", "uncounted", "lost", "used_up", "staged")
+EXPOSED: tuple[Cause, ...] = ("before_plan", "uncounted", "lost", "staged")
 """What `exposed` in `design.exclude` leaves out. A plan that only has to wait for its turn keeps its patients."""
 _ATTEMPTS: dict[str | None, Cause] = {"withheld": "attempt", "told": "used_up"}
 
@@ -151,7 +151,8 @@ def apply_rules(
     for look in sorted(looks, key=lambda look: look.entry):
         in_time = plan.frozen < look.entry  # rule 1
         cause: Cause = "after_plan" if in_time else "before_plan"
-        exposures.append(Exposure(look.evaluation, _ATTEMPTS.get(look.attempt, cause), look.rows))
+        touched = np.ones(plan.rows, bool) if look.attempt == "told" else look.rows
+        exposures.append(Exposure(look.evaluation, _ATTEMPTS.get(look.attempt, cause), touched))
         opened = look.same_episodes & unexposed
         if not opened.any():
             continue

@@ -7,6 +7,7 @@ from pydantic import AwareDatetime, Discriminator, Field, Strict, Tag, model_val
 from foreseal.schema.base import Column, Document, Flag, Id, Level, Name, Omitted, Prose, Record, Sha256
 from foreseal.schema.formats import Format
 from foreseal.schema.matching import column_key, level_key
+from foreseal.schema.plans import Trial
 from foreseal.schema.standards import Standard
 
 
@@ -106,8 +107,8 @@ class Columns(Document):
     """For a usable column, the column that says when it was recorded."""
     ids_per_site: Omitted[Flag] = None
     """True if each site numbers its own patients, so that one id at two sites is two people."""
-    randomised_arm: Omitted[Column] = None
-    """In a trial, the usable column that holds the arm to which chance assigned each patient."""
+    trial: Omitted[Trial] = None
+    """For a randomised trial, its arms, as a plan's `design.trial` must then give them."""
     labels: Omitted[dict[Column, Name]] = None
     """What a report calls a column."""
     units: Omitted[dict[Column, Name]] = None
@@ -157,8 +158,10 @@ class Dataset(Document):
         for name in self.columns.recorded_at:
             if column_key(name) not in usable:
                 raise ValueError(f"columns.recorded_at: '{name}' is not in columns.usable")
-        if (arm := self.columns.randomised_arm) and column_key(arm) not in map(column_key, self.columns.available):
-            raise ValueError(f"columns.randomised_arm: '{arm}' is not in columns.usable")
+        trial = self.columns.trial
+        for name in filter(None, (trial.column, trial.cluster) if trial else ()):
+            if column_key(name) not in map(column_key, self.columns.available):
+                raise ValueError(f"columns.trial: '{name}' is not among the usable, site and date columns")
         for field in ("labels", "units"):
             for name in getattr(self.columns, field) or {}:
                 if column_key(name) not in map(column_key, self.columns.available):
@@ -218,8 +221,8 @@ class Batch(Document):
     """New patients, with their outcomes, in the dataset's columns."""
 
     file: Id
-    replace_last: Flag = False
-    """Takes the place of the last batch, if that was a mistake and no look has seen it."""
+    replace_unseen: Flag = False
+    """Takes the place of all the batches that no look has seen, if one of them was a mistake."""
 
 
 class FileView(Record):

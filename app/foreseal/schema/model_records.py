@@ -27,7 +27,7 @@ class RecordedEvaluation(Record):
     finding: Literal["met", "failed", "undecided"] | None
     """`failed` if an interval criterion was not met, and `undecided` if the report shows neither that nor `met`."""
     set_aside: bool
-    """True if someone who is no author of its plan retracted or corrected the report."""
+    """True if a custodian who has no plan of their own for the model retracted or corrected the report."""
     follows: list[str]
     """The model's own plans on the same patients that were registered before this one."""
     rejected: Omitted[bool] = None

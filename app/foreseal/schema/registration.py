@@ -71,7 +71,7 @@ class Preview(Record):
     sample: Omitted[BlindSample] = None
     """Before the exclusions that need outcome values."""
     warnings: list[str] = []
-    """One for each criterion that would be inconclusive by the size of the study alone."""
+    """One for each criterion that would be inconclusive by the size of the study alone, and for other traps."""
     missing_outcomes: Omitted[MissingOutcomeFit] = None
     assurance: Assurance | None
     assurance_reason: Omitted[str] = None

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, get_args
 from pydantic import AfterValidator, Field, Strict
 
 from foreseal.schema.base import Column, Document, Flag, Id, Name, Number, Omitted, Positive, Probability, Record
-from foreseal.schema.plans import TargetPopulation
+from foreseal.schema.plans import Comparator, TargetPopulation
 
 WaivableCode = Literal[
     "weak_criteria",
@@ -49,7 +49,10 @@ class RequiredCriterion(Document):
 
 
 class RequiredSettings(Document):
-    """The settings of a plan that change what a bound means. Where one is left out, the plan must keep its default."""
+    """The settings of a plan that change what a bound means. Where one is left out, the plan must keep its default.
+
+    The last five have no default, so a plan is free in any that is left out.
+    """
 
     fold: Omitted[Positive] = None
     error_cap: Omitted[Positive] = None
@@ -57,6 +60,11 @@ class RequiredSettings(Document):
     weights: Omitted[Column] = None
     target_population: Omitted[TargetPopulation] = None
     combine: Omitted[Literal["or", "and"]] = None
+    horizon: Omitted[Positive] = None
+    lead_time: Omitted[Name] = None
+    comparator: Omitted[Comparator] = None
+    flag_below: Omitted[Number] = None
+    flag_at_or_above: Omitted[Number] = None
 
 
 class Standard(Document):

@@ -10,6 +10,7 @@ from typing import Literal
 
 from cachetools import LRUCache
 
+from foreseal.approval import awaits_evidence
 from foreseal.approval.metric_kinds import OF_RANKING
 from foreseal.attest.dsse import sign_envelope
 from foreseal.attest.encoding import from_base64
@@ -89,7 +90,7 @@ def records_among(
         model.id: [
             (
                 each.project,
-                _recorded(each, reports, families[model.family], related=evaluated[each.row.model].key != model.key),
+                _recorded(each, reports, families[model.family], _unchanged(evaluated[each.row.model], model)),
             )
             for each in families[model.family]
         ]
@@ -122,8 +123,7 @@ def _recorded(
     evaluation: EvaluationHistory,
     reports: Mapping[str, Report | WithheldLook],
     of_model: Sequence[EvaluationHistory],
-    *,
-    related: bool,
+    unchanged: Collection[str] | None,
 ) -> RecordedEvaluation:
     row, report = evaluation.row, reports.get(evaluation.row.id)
     # A correction takes a report's place only once it has a report of its own.
@@ -132,6 +132,7 @@ def _recorded(
         *evaluation.retractions,
         *([replacement] if replacement and replacement.id in reports else []),
     ]
+    interested = {author for each in of_model for author in each.plan.authors}  # in this model's approval
     return RecordedEvaluation(
         evaluation=row.id,
         verdict=evaluation.verdict,
@@ -139,9 +140,9 @@ def _recorded(
         model=row.model,
         dataset=row.dataset,
         unblinded_at=row.time,
-        finding=report and _finding(report, related=related),
-        related=related or None,
-        set_aside=not all(map(evaluation.is_by_the_analysts, acts)),
+        finding=report and _finding(report, unchanged),
+        related=unchanged is not None or None,
+        set_aside=any(not evaluation.is_by_the_analysts(act) and act.principal not in interested for act in acts),
         rejected=_rejected(evaluation, of_model) or None,
         follows=_follows(evaluation, of_model),
         restored=evaluation.dataset.awaits_confirmation or None,
@@ -151,39 +152,54 @@ def _recorded(
 def _rejected(evaluation: EvaluationHistory, of_model: Sequence[EvaluationHistory]) -> bool:
     """A rejection covers the model's other reports on the dataset too, so no correction or copy of a plan escapes it.
 
-    The same reviewer lifts it from one of those by approving that one.
+    The same reviewer lifts it from one of those by approving that one afterwards.
     """
 
-    def stances(each: EvaluationHistory) -> dict[str, str]:
-        return {note.principal: note.kind for note in each.signoffs}
+    def stances(each: EvaluationHistory) -> dict[str, NoteRow]:
+        return {note.principal: note for note in each.signoffs}
 
-    own = stances(evaluation)
+    approved = {reviewer: note.entry for reviewer, note in stances(evaluation).items() if note.kind == "approve"}
     return any(
-        kind == "reject" and own.get(reviewer) != "approve"
+        note.kind == "reject" and note.entry > approved.get(reviewer, -1)
         for each in of_model
         if each.row.dataset == evaluation.row.dataset
-        for reviewer, kind in stances(each).items()
+        for reviewer, note in stances(each).items()
     )
 
 
 def _follows(evaluation: EvaluationHistory, of_model: Sequence[EvaluationHistory]) -> list[str]:
     """The model's earlier plans on the same patients. One whose cohort was replaced afterwards has other patients."""
     row, registered = evaluation.row, evaluation.plan.versions[0].entry
-    on_dataset = [each.plan for each in of_model if each.row.dataset == row.dataset]
-    earlier = {plan.id for plan in on_dataset if plan.versions[0].entry < registered}
+    earlier = row.circumstances.follows
+    if earlier is None:  # release 0.1.0 did not record it
+        on_dataset = [each.plan for each in of_model if each.row.dataset == row.dataset]
+        earlier = [plan.id for plan in on_dataset if plan.versions[0].entry < registered]
     look = evaluation.plan.evaluations[0].entry
     moved = {each.plan.id for each in of_model if each.dataset.cohort and each.dataset.cohort.entry > look}
-    return sorted(earlier.union(row.circumstances.follows or []) - moved)
+    return sorted(set(earlier) - moved)
 
 
-def _finding(report: Report | WithheldLook, *, related: bool) -> Literal["met", "failed", "undecided"] | None:
-    """A related model's evaluation speaks of this one only in the criteria that recalibration cannot change."""
-    if isinstance(report, WithheldLook):
-        bearing = not related or any(each.metric in OF_RANKING for each in report.plan.all_criteria)
+def _finding(
+    result: Report | WithheldLook, unchanged: Collection[str] | None
+) -> Literal["met", "failed", "undecided"] | None:
+    """A related model's evaluation speaks of this one only in the metrics that are `unchanged` between the two."""
+    if isinstance(result, WithheldLook):
+        bearing = unchanged is None or any(each.metric in unchanged for each in result.plan.all_criteria)
         return "undecided" if bearing else None
-    criteria = [each for each in report.all_criteria if not related or each.metric in OF_RANKING]
+    criteria = [each for each in result.all_criteria if unchanged is None or each.metric in unchanged]
     if any(each.rule == "interval" and each.status == "not_met" for each in criteria):
         return "failed"
-    if related:
+    # Under a lax plan, the real test is the baseline's, and each miss of that is a try too.
+    if result.verdict == "met" and awaits_evidence(result):
+        return "undecided"
+    if unchanged is not None:
         return "undecided" if any(each.status != "met" for each in criteria) else None
-    return "met" if report.verdict == "met" else "undecided"
+    return "met" if result.verdict == "met" else "undecided"
+
+
+def _unchanged(first: ModelRow, second: ModelRow) -> frozenset[str] | None:
+    """The metrics that two models of one family share. None stands for all, where they are the same model."""
+    if first.key == second.key:
+        return None
+    slopes = {each.frozen.lineage.overall.slope if each.frozen.lineage else 1 for each in (first, second)}
+    return OF_RANKING | ({"calibration_slope"} if len(slopes) == 1 else set())

@@ -127,7 +127,7 @@ def _assignment(study: Study, blinding: Blinding) -> Obstacles:
     if not (trial and trial.randomised):
         yield "The arms were not randomised, so a difference between them may have other causes."
     elif not is_randomised(trial, study.dataset.columns, separate_custodian=blinding.separate_custodian):
-        yield "The dataset's custodian has not declared that the arms were randomised."
+        yield "The dataset's custodian has not declared a randomised trial with these arms."
 
 
 def _benefit(study: Study, findings: Findings, criteria: list[JudgedCriterion]) -> Obstacles:

@@ -210,6 +210,8 @@ def _design(study: Study) -> Faults:
             yield "design.lead_time", "it needs a binary outcome, with the dataset's columns.date and outcome.date"
         elif study.plan.decision is None:
             yield "design.lead_time", "it needs a decision, since it says when acting is too late"
+        if design.records == "mean":
+            yield "design.records", "with a lead time, only patients with the event lose rows from a mean; use 'max'"
     if design.unit and design.records in (None, "all", "equal"):
         yield "design.unit", "it has no effect unless design.records is first, last, max or mean"
     if design.sites and not study.dataset.columns.site:

@@ -48,6 +48,7 @@ def check(evidence: Evidence) -> Finding:
     if failing.any():
         only = causes.intersection(FAILING)
         remedy = _IN_ORDER if only == {"earlier_plan"} else _ALONE if only == {"staged"} else _ELSEWHERE
+        remedy = "Validate on a dataset of other patients." if "used_up" in only else remedy
         return Finding("failed", " ".join([*sentences, remedy]), evidence.count(failing))
     if not noted.any():
         sentences.append("No patient was found in one.")

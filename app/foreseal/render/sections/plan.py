@@ -216,7 +216,7 @@ def _data(planned: Planned) -> Facts:
             "Whose patient ids": data.id_namespace,
             "Outcome": f"{data.outcome.name}: {_outcome(data.outcome)}",
             "Usable columns": ", ".join(data.columns.available),
-            "Randomised arms": data.columns.randomised_arm and f"The column {quoted(data.columns.randomised_arm)}",
+            "Trial": f"Declared, with its arms in {quoted(trial.column)}" if (trial := data.columns.trial) else None,
             "Attempts": f"Up to {data.attempts}, which share the error rate" if data.attempts else None,
             "Replaced while blind": counted(replaced, "file") if replaced else None,
         }

@@ -19,9 +19,9 @@ def add_batch(deployment: Deployment, caller: Caller, id: str, batch: Batch) -> 
     dataset = facts.datasets.get(id)
     caller.require_own("custodian", dataset.row)
     file = named_file(deployment, caller, "file", batch.file)
-    if any(part.batch and part.file == file.id for part in dataset.parts):
+    if any(part.batch and part.file == file.id for part in dataset.parts[-1 if batch.replace_unseen else 0 :]):
         return get_dataset(deployment, caller, id), False
-    cohort, outcomes = _to_extend(facts, dataset, replace_last=batch.replace_last)
+    cohort, outcomes = _to_extend(facts, dataset, replace_unseen=batch.replace_unseen)
     blobs = [blob for blob in (cohort.table_blob, outcomes.index_blob, outcomes.sealed_blob) if blob]
     stored, reading = read_batch(deployment, file, dataset.row.document, blobs)
     assert stored.outcomes is not None
@@ -45,12 +45,12 @@ def add_batch(deployment: Deployment, caller: Caller, id: str, batch: Batch) -> 
             now = facts.datasets.get(id)
             if len(now.attachments) != len(dataset.attachments):
                 raise Unavailable("Another file was attached while this one was read. Send the request again.")
-            _to_extend(facts, now, replace_last=batch.replace_last)
+            _to_extend(facts, now, replace_unseen=batch.replace_unseen)
             attach(deployment, facts, writing, staging, dataset.row, attachment, file)
     return get_dataset(deployment, caller, id), True
 
 
-def _to_extend(facts: Facts, dataset: DatasetHistory, *, replace_last: bool) -> tuple[Attachment, Attachment]:
+def _to_extend(facts: Facts, dataset: DatasetHistory, *, replace_unseen: bool) -> tuple[Attachment, Attachment]:
     """The attachments with the cohort and the outcomes to which a batch would be added. It raises if none may be."""
     facts.files.refuse_erased(dataset.row.id)
     if dataset.cohort is None or dataset.outcomes is None:
@@ -62,8 +62,9 @@ def _to_extend(facts: Facts, dataset: DatasetHistory, *, replace_last: bool) -> 
         if plan.verdict is None:
             raise ReportPending(f"{plan.looks[-1].id} has no result yet, and may end the study. Wait for it.")
     parts = dataset.parts
-    if replace_last:
-        if not parts[-1].batch or any(plan.looks[-1].entry > parts[-1].entry for plan in plans):
-            raise Conflict("replace_last: the dataset has no batch that is still unseen.")
-        parts = parts[:-1]
+    if replace_unseen:
+        seen = max((plan.looks[-1].entry for plan in plans), default=-1)
+        parts = [part for part in parts if not part.batch or part.entry < seen]
+        if parts == dataset.parts:
+            raise Conflict("replace_unseen: the dataset has no batch that is still unseen.")
     return [each for each in parts if each.table_blob][-1], [each for each in parts if each.sealed_blob][-1]

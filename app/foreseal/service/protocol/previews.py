@@ -72,6 +72,8 @@ def preview_plan(deployment: Deployment, caller: Caller, request: PreviewRequest
         warnings = size_warnings(study, rows)
         for id, each in study.further.items():
             warnings += size_warnings(each, further[id])
+    if plan.analysis.stages and plan.design.missing == "refuse":
+        warnings.append("The first look locks the plan. Set design.missing to 'exclude' if a batch may have gaps.")
     return Preview(
         integrity=list(found.dossier.checks),
         shortfalls=judge(found.dossier, request.standard).shortfalls,

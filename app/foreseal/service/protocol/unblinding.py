@@ -5,12 +5,14 @@ exposure and the job then commit together, so there is no state in which the dat
 """
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from weakref import WeakValueDictionary
 
 from foreseal.approval.spending import confidence_used
 from foreseal.schema.access import Caller
 from foreseal.schema.base import digest
-from foreseal.schema.errors import DataPending, NotIndependent, PlanChanged, PlanWithdrawn, ReportPending
+from foreseal.schema.errors import DataPending, Invalid, NotIndependent, PlanChanged, PlanWithdrawn, ReportPending
 from foreseal.schema.evaluations import EvaluationView, Unblinding
 from foreseal.schema.faults import named_by
 from foreseal.service.deployment import Deployment
@@ -94,8 +96,22 @@ def _unblind(deployment: Deployment, facts: Facts, request: Unblinding) -> tuple
     facts.files.refuse_erased(*references.erasable)
     if references.study.dataset.attempts:
         _require_earlier_attempts_ended(deployment, facts, references)
-    with references.memory():
+    with references.memory(), _advising(plan):
         return _review_and_commit(deployment, facts, plan, references, request, since), True
+
+
+@contextmanager
+def _advising(plan: PlanHistory) -> Iterator[None]:
+    """A refusal advises changing the plan, which a study that has begun cannot do."""
+    try:
+        yield
+    except (Invalid, NotIndependent) as refusal:
+        if plan.state != "continuing":
+            raise
+        raise type(refusal)(
+            f"{str(refusal).rstrip('.')}. This plan is locked. If the new patients are the cause, the custodian can "
+            "mend their file and add it again with replace_unseen."
+        ) from None
 
 
 def _another_look_is_due(facts: Facts, plan: PlanHistory, *, final: bool) -> bool:
