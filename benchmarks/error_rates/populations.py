@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit, logit, ndtr
 
-from tests.stats.cohorts import CARE, TRIAL, criterion, study
+from tests.stats.cohorts import CARE, TRIAL, study
 
 HORIZON = 5
 
@@ -293,33 +293,6 @@ class Trial(Setting):
             | {"arm": arm}
             | (followed(random, event, self.censored, 0.1) if self.outcome == "time" else {"event": event})
         )
-
-
-@dataclass(frozen=True)
-class TwoLevels(Binary):
-    """The criteria contrast two levels of a subgroup. In the first, the model is miscalibrated and ranks worse."""
-
-    share: float = 0.5
-    """Of the first level."""
-    by_row: bool = False
-    """Whether a patient has rows in both levels."""
-    only: tuple[str, ...] = ("sensitivity", "net_benefit", "auroc", "oe_ratio", "calibration_slope")
-
-    def study(self):
-        contrast = {"column": "group", "level": "a", "versus": "b"}
-        criteria = [criterion(name, "interval", at_least=0, contrast=contrast) for name in self.only]
-        return study(decision=self.decision(), criteria=criteria, subgroups=["group"])
-
-    def draw(self, random):
-        columns, predictor, luck = self.people(random)
-        x = self.centre + self.spread * predictor
-        first = random.random(len(x))[slice(None) if self.by_row else columns["patient"]] < self.share
-        return columns | {
-            "prediction": expit(x),
-            "event": ndtr(luck) < expit(np.where(first, 0.7 * x - 0.2, x)),
-            "comparator": x + random.normal(0.3, 0.8, len(x)) > logit(self.threshold),
-            "groups": {"group": np.where(first, "a", "b").tolist()},
-        }
 
 
 @dataclass(frozen=True)

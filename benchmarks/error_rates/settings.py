@@ -11,6 +11,7 @@ from benchmarks.error_rates.biased_designs import (
     Sites,
     Zeros,
 )
+from benchmarks.error_rates.contrasts import TwoLevels, TwoLevelsFollowed, TwoLevelsOfValues
 from benchmarks.error_rates.populations import (
     Binary,
     Bump,
@@ -19,7 +20,6 @@ from benchmarks.error_rates.populations import (
     Holdout,
     Survival,
     Trial,
-    TwoLevels,
     UnevenlyFollowed,
     Verified,
     Watched,
@@ -211,6 +211,8 @@ DESIGNS = {
         TwoLevels("2,000 patients, even levels", 2000),
         TwoLevels("300 patients of 4 rows, in both levels", 300, rows=4, by_row=True),
         TwoLevels("600 patients of 2 rows, lognormal weights", 600, rows=2, weights="lognormal", share=0.3),
+        TwoLevelsFollowed("800 patients, time to event, 40% lost", 800),
+        TwoLevelsOfValues("400 values, skewed errors, twice as large in one level", 400, errors="skewed"),
     ],
     "stages": [
         Binary("2,000 patients, 4 even looks", 2000, looks=QUARTERS, only=(*FOR_POWER["only"], "calibration_slope")),

@@ -16,6 +16,7 @@ from foreseal.stats.spline import restricted_cubic
 _RIDGE = 0.1
 """The penalty is this times half the sum of squared coefficients: a normal prior with an SD of about 3."""
 _FEWEST_IN_LEVEL = 5
+_CHUNK = 4096  # rows at a time, so that their terms stay in the processor's cache
 _SURE = 200.0
 """A hazard in one step at which failure is certain, and beyond which its exponential could overflow."""
 
@@ -37,8 +38,12 @@ def smooth_terms(values: Floats) -> list[Floats]:
 
 def local_terms(values: Floats, knots: int) -> list[Floats]:
     """A linear spline in the rank of rising values: one term for each knot, which falls to 0 at the knots beside it."""
-    ranks = (np.searchsorted(values, values) + np.searchsorted(values, values, "right")) / (2 * len(values))
-    terms = (np.maximum(1 - np.abs(ranks * (knots - 1) - knot), 0) for knot in range(knots))
+    edges = np.flatnonzero(np.concatenate([[True], values[1:] != values[:-1], [True]]))
+    places = np.repeat((edges[:-1] + edges[1:]) / (2 * len(values)), np.diff(edges)) * (knots - 1)
+    terms = np.zeros((knots, len(values)))
+    for knot, term in enumerate(terms):
+        near = slice(*np.searchsorted(places, [knot - 1, knot + 1]))
+        term[near] = 1 - np.abs(places[near] - knot)
     return [term for term in terms if np.ptp(term)]
 
 
@@ -50,7 +55,9 @@ def level_terms(codes: Indices) -> list[Floats]:
 
 def design_of(terms: Iterable[Floats], rows: int) -> Floats:
     """The terms, centred, with one row of the matrix for each term."""
-    return np.array([term - term.mean() for term in terms]).reshape(-1, rows)
+    design = np.array(list(terms)).reshape(-1, rows)
+    design -= design.mean(axis=1, keepdims=True)
+    return design
 
 
 def chance_of(happened: Mask, design: Floats, weight: Floats) -> Floats:
@@ -58,16 +65,24 @@ def chance_of(happened: Mask, design: Floats, weight: Floats) -> Floats:
     share = float(np.average(happened, weights=weight))
     if not len(design) or happened.all() or not happened.any():
         return np.full(len(happened), share)
-    design, offset = np.vstack([np.ones(len(happened)), design]), np.log(share / (1 - share))
+    offset, size = np.log(share / (1 - share)), len(design) + 1
 
     def likelihood(coefficients: Floats) -> tuple[float, Floats, Floats]:
-        log_odds = coefficients @ design + offset
-        chance = expit(log_odds)
-        value = weight @ (log_expit(log_odds) - ~happened * log_odds)
-        information = (design * (weight * chance * (1 - chance))) @ design.T
-        return float(value), design @ (weight * (happened - chance)), information
+        value, gradient, information = 0.0, np.zeros(size), np.zeros((size, size))
+        for start in range(0, len(happened), _CHUNK):
+            rows = slice(start, start + _CHUNK)
+            seen, mass = happened[rows], weight[rows]
+            terms = np.vstack([np.ones(len(seen)), design[:, rows]])
+            log_odds = coefficients @ terms + offset
+            chance = expit(log_odds)
+            value += float(mass @ (log_expit(log_odds) - ~seen * log_odds))
+            gradient += terms @ (mass * (seen - chance))
+            terms *= np.sqrt(mass * chance * (1 - chance))
+            information += terms @ terms.T
+        return value, gradient, information
 
-    chances: Floats = expit(_maximise(likelihood, len(design))[0] @ design + offset)
+    coefficients, _ = _maximise(likelihood, size)
+    chances: Floats = expit(coefficients[0] + coefficients[1:] @ design + offset)
     return chances
 
 
