@@ -74,7 +74,7 @@ def test_stages_keep_the_error_rate_and_save_patients():
 
 
 def test_attempts_keep_the_error_rate_only_while_nothing_else_is_told():
-    found = study_attempts(setting("attempts", "600 patients"), ["net_benefit"], [40])["net_benefit"]
+    found = study_attempts(setting("attempts", "600 patients"), ["auroc"], [40])["auroc"]
     assert false_approvals(found) <= binom.ppf(0.995, 40, 0.025) / 40 < found["if_told_more"]
 
 
