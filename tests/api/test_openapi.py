@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 from foreseal.api import examples
@@ -53,7 +54,7 @@ def test_every_request_has_an_example_that_works(admin):
     for template in [*spare, *STORY]:
         content, resource = bodies[template], template.split("/")[2]
         text = (
-            content["text/csv"]["example"]
+            content["application/octet-stream"]["example"]
             if template == "/v1/files"
             else json.dumps(next(iter(content["application/json"]["examples"].values()))["value"])
         )
@@ -67,3 +68,15 @@ def test_every_request_has_an_example_that_works(admin):
         if template.endswith(("evaluations", "corrections")):
             admin.report(reply["id"])
     assert set(bodies) == {*spare, *STORY, "/v1/datasets/{id}/batches"}  # its example is that of any other file
+
+
+def test_the_document_holds_nothing_that_generators_stumble_on():
+    """openapi-python-client drops two schemas of one title, and a body of a type that it does not know."""
+    whole = json.loads(document())
+    titles = [schema.get("title", name) for name, schema in whole["components"]["schemas"].items()]
+    assert len(set(titles)) == len(titles)
+    for operation in (operation for item in whole["paths"].values() for operation in item.values()):
+        taken = operation.get("requestBody", {}).get("content", {})
+        assert set(taken) <= {"application/json", "application/octet-stream"}, operation["operationId"]
+        for given in (reply["content"] for reply in operation["responses"].values() if "content" in reply):
+            assert any(re.search("^text/|json$|octet-stream$", kind) for kind in given), operation["operationId"]

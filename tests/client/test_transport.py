@@ -102,3 +102,28 @@ def test_id_cannot_lead_to_another_route(relay):
     with pytest.raises(Invalid, match="not an id"):
         relay.client.revoke_grant("..", "x")
     assert not relay.seen
+
+
+def test_any_httpx_auth_signs_in_and_may_send_an_upload_twice(server, name, monkeypatch):
+    class Refreshing(httpx.Auth):
+        def auth_flow(self, request):
+            assert "Authorization" not in request.headers
+            for token in ("expired", server.token):
+                request.headers["Authorization"] = f"Bearer {token}"
+                if (yield request).status_code != 401:
+                    return
+
+    monkeypatch.setenv("FORESEAL_TOKEN", "not-the-one-to-use")
+    with pinned_client(server, token=None, auth=Refreshing()) as client:
+        assert client.run(study(name)).approved
+
+
+def test_a_token_file_is_followed_when_it_is_replaced(client, server, tmp_path, monkeypatch):
+    issued = client.add_principal("workload", ["auditor"])
+    (file := tmp_path / "token").write_text(issued.token + "\n")
+    monkeypatch.delenv("FORESEAL_TOKEN", raising=False)
+    monkeypatch.setenv("FORESEAL_TOKEN_FILE", str(file))
+    with Client(server.url) as workload:
+        assert workload.me().id == issued.id
+        file.write_text(client.replace_token(issued.id).token)
+        assert workload.me().id == issued.id

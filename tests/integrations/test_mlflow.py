@@ -15,11 +15,12 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
+from sklearn.metrics import roc_auc_score
 
-from foreseal.integrations.mlflow import Gate, MlflowClient
+from foreseal.integrations.mlflow import Gate, MlflowClient, download_artifacts
 from foreseal.integrations.onnx_file import served_onnx
 from foreseal.schema.errors import BadModel, NotAuthentic
-from tests.client.studies import pinned_client, write_study
+from tests.client.studies import cohort, pinned_client, write_study
 
 ONNX = {"model": {"predictor": {"kind": "onnx", "inputs": ["marker"]}}, "predictions": None}
 EXTERNAL = {"model": {"predictor": {"kind": "external"}}}
@@ -220,3 +221,57 @@ def test_the_champion_is_the_comparator_and_stays_so_once_it_is_replaced(foresea
     plan = foreseal("plan", "show", second["plan"], "--json").json["plan"]
     assert (second["alias"], plan["decision"]["comparator"]) == ("moved", {"model": first["model"]})
     assert challenge(2)["evaluation"] == second["evaluation"]
+
+
+class UnityCatalog:
+    """A stand-in for Databricks, which holds a real MLflow server to Databricks' documented rules."""
+
+    tracking_uri, _registry_uri = "databricks", "databricks-uc"
+
+    def __init__(self, real):
+        self.real = real
+
+    def __getattr__(self, name):
+        return getattr(self.real, name)
+
+    def create_experiment(self, name):
+        assert name.startswith("/")
+        return self.real.create_experiment(name)
+
+    def set_model_version_tag(self, name, version, key, value):
+        assert not set(key) & set(".,-=/:")
+        self.real.set_model_version_tag(name, version, key, value)
+
+    def set_registered_model_alias(self, name, alias, version):
+        self.real.set_registered_model_alias(name, alias.lower(), version)
+
+    def download_artifacts(self, uri, dst_path, tracking_uri, registry_uri):
+        assert uri.startswith("models:/") and registry_uri == "databricks-uc"
+        return download_artifacts(uri, dst_path=dst_path)
+
+
+def test_unity_catalogs_rules_are_kept(foreseal, mlflow, tmp_path, monkeypatch):
+    name, catalog = "main.risk.readmission", UnityCatalog(mlflow)
+    register(mlflow, name, save_onnx(tmp_path / "catalogued", 1.1))
+    monkeypatch.setattr("foreseal.integrations.mlflow.MlflowClient", lambda _: catalog)
+    monkeypatch.setattr("foreseal.integrations.mlflow.download_artifacts", catalog.download_artifacts)
+    write_study(tmp_path, "gate: catalogued", **ONNX)
+    command = ["mlflow", "gate", "study.yaml", "--model", name, "--version", 1, "--alias", "Live", "--yes", "--json"]
+    before = foreseal("plan", "list", "--json").json
+    assert "--experiment" in foreseal(*command).err and foreseal("plan", "list", "--json").json == before
+    passed = foreseal(*command, "--experiment", "/Users/board/foreseal").json
+    version = mlflow.get_model_version(name, "1")
+    assert (version.aliases, version.tags["foreseal_approved"]) == (["live"], "true")
+    foreseal("evaluation", "note", passed["evaluation"], "retraction", "Wrong extract")
+    assert foreseal(*command, "--experiment", "/Users/board/foreseal").json["alias"] == "removed"
+
+
+def test_a_run_has_the_reports_numbers_unless_the_look_is_withheld(foreseal, mlflow, tmp_path):
+    register(mlflow, "measured", *(save_onnx(tmp_path / f"measured {slope}", slope) for slope in (1.2, 1.3)))
+    write_study(tmp_path, "gate: measured", **ONNX)
+    metrics, table = mlflow.get_run(gate(foreseal, "measured", 1).json["run"]).data.metrics, cohort("gate: measured")
+    assert metrics["auroc"] == pytest.approx(roc_auc_score(table["outcome"], table["marker"]), abs=1e-4)
+    assert metrics["net_benefit_lower"] < metrics["net_benefit"] < metrics["net_benefit_upper"]
+    write_study(tmp_path, "gate: withheld", 0.8, **ONNX, analysis={"stages": {"patients": 5000, "looks": 3}})
+    withheld = gate(foreseal, "measured", 2)
+    assert (withheld.code, mlflow.get_run(withheld.json["run"]).data.metrics) == (5, {})

@@ -24,8 +24,9 @@ from foreseal.cli import (
     webhooks,
 )
 from foreseal.cli.demo import command as demo
+from foreseal.cli.installation import DISTRIBUTION, HAS_SERVICE, NEEDS_SERVICE
 from foreseal.cli.operator import commands as operations
-from foreseal.schema.errors import ForesealError, NeedsNewer, NotApprovable
+from foreseal.schema.errors import ForesealError, MissingExtra, NeedsNewer, NotApprovable
 
 _EXIT_CODES = {NotApprovable: outcome.NOT_APPROVED, NeedsNewer: outcome.NEEDS_NEWER}
 
@@ -58,7 +59,7 @@ for _name, _group in {
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        terminal.line(terminal.out, f"foreseal {version('foreseal')}")
+        terminal.line(terminal.out, f"foreseal {version(DISTRIBUTION)}")
         raise typer.Exit
 
 
@@ -77,9 +78,13 @@ def main() -> None:
 
         forbid_core_dumps()
     try:
-        app(prog_name="foreseal")
+        app(prog_name=DISTRIBUTION)
     except ForesealError as error:
         _fail(error.code, str(error), _EXIT_CODES.get(type(error), outcome.NOT_AUTHENTIC))
+    except ImportError:
+        if HAS_SERVICE:
+            raise
+        _fail(MissingExtra.code, NEEDS_SERVICE, outcome.NOT_AUTHENTIC)
     except OSError as error:
         _fail("system_error", str(error), outcome.NOT_AUTHENTIC)
 

@@ -35,6 +35,9 @@ def gate(
     version: Version,
     alias: Annotated[str, typer.Option(help="The alias to move to this version, only if it is approved.")],
     tracking_uri: TrackingUri,
+    experiment: Annotated[
+        str, typer.Option(help="The MLflow experiment for the report. On Databricks, an absolute path.")
+    ] = "foreseal",
     against: Against = None,
     final: Final = False,
     yes: Yes = False,
@@ -49,7 +52,7 @@ def gate(
     session.hold(standard)
     options = RunOptions(yes, accept, accept_shortfalls, new_plan, reason, final)
     validation = partial(validate, session, options)
-    gated = _comparing(session, _open_gate(name, version, tracking_uri), against).run(
+    gated = _comparing(session, _open_gate(name, version, tracking_uri, experiment=experiment), against).run(
         study, alias, validation, session.client.reports_on
     )
     moved = "moved" if gated.alias_moved else "removed" if gated.alias_removed else "unchanged"
@@ -104,11 +107,11 @@ def digest(
     terminal.answer(sha256, {"sha256": sha256}, as_json=as_json)
 
 
-def _open_gate(name: str, version: int, tracking_uri: str) -> "Gate":
+def _open_gate(name: str, version: int, tracking_uri: str, **options: str) -> "Gate":
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")  # MLflow's own default retries for minutes
     from foreseal.integrations.mlflow import Gate  # an optional extra
 
-    return Gate(name, str(version), tracking_uri)
+    return Gate(name, str(version), tracking_uri, **options)
 
 
 def _comparing(session: Session, gate: "Gate", alias: str | None) -> "Gate":

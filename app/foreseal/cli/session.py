@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from foreseal.cli import terminal
 from foreseal.client import Client, load_standard
 from foreseal.client.protocol import DEFAULT_URL
+from foreseal.client.transport import TokenFile
 
 P = ParamSpec("P")
 
@@ -88,8 +89,8 @@ def _open_session(
     as_json: AsJson = False,
 ) -> Session:
     bars = terminal.Bars()
-    token = token_file.read_text(encoding="utf-8", errors="replace") if token_file else None
-    return Session(Client(url, token, keys=keys or [], progress=bars.advance), bars, as_json)
+    auth = TokenFile(token_file) if token_file else None
+    return Session(Client(url, auth=auth, keys=keys or [], progress=bars.advance), bars, as_json)
 
 
 def connected(command: Callable[Concatenate[Session, P], None]) -> Callable[..., None]:

@@ -21,7 +21,7 @@ from foreseal.client.pinning import Key, check_receipt, load_keys, open_report
 from foreseal.client.registry import Fields, Registry
 from foreseal.client.sources import Table
 from foreseal.client.study import LocalComparator, LocalModel, Study, parse
-from foreseal.client.transport import Filter, Transport, segment
+from foreseal.client.transport import Auth, Filter, TokenFile, Transport, segment
 from foreseal.client.uploads import Progress
 from foreseal.client.webhooks import WebhookCalls
 from foreseal.schema.base import digest
@@ -57,6 +57,7 @@ class Client(Registry, WebhookCalls):
     `url`, `token` and `keys` default to FORESEAL_URL, FORESEAL_TOKEN (or the file FORESEAL_TOKEN_FILE) and
     FORESEAL_KEY. No report is returned unless one of `keys` signed it. `timeout` is in seconds, for each reply.
     `standard` is the caller's own, by which every report and preview is judged besides the baseline.
+    `auth` is any httpx auth, such as one that fetches OIDC tokens. With it, no token is taken from the environment.
     """
 
     def __init__(
@@ -64,6 +65,7 @@ class Client(Registry, WebhookCalls):
         url: str | None = None,
         token: str | None = None,
         *,
+        auth: Auth | None = None,
         keys: Key | Iterable[Key] | None = None,
         standard: Standard | Fields | None = None,
         timeout: float = 900,
@@ -72,9 +74,13 @@ class Client(Registry, WebhookCalls):
     ) -> None:
         self._keys = load_keys(filter(None, os.getenv("FORESEAL_KEY", "").split(os.pathsep)) if keys is None else keys)
         self.standard = None if standard is None else parse(Standard, standard)
+        if not token and auth is None:
+            token, file = os.getenv("FORESEAL_TOKEN"), os.getenv("FORESEAL_TOKEN_FILE")
+            auth = TokenFile(Path(file)) if file and not token else None
         transport = Transport(
             url or os.getenv("FORESEAL_URL") or DEFAULT_URL,
-            (token or _token_from_environment()).strip(),
+            token,
+            auth,
             timeout=timeout,
             retries=retries,
             allow_http=os.getenv("FORESEAL_ALLOW_HTTP") == "1",
@@ -336,8 +342,3 @@ class Client(Registry, WebhookCalls):
         for done, leaf in enumerate(islice(self._transport.each(Leaf, "/v1/log/entries"), size), start=1):
             self._progress("Replaying the log", done, size)
             yield from_base64(leaf.leaf, f"entry {leaf.index}")
-
-
-def _token_from_environment() -> str:
-    path = os.getenv("FORESEAL_TOKEN_FILE")
-    return os.getenv("FORESEAL_TOKEN") or (Path(path).read_text(encoding="utf-8") if path else "")

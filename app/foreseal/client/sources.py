@@ -1,4 +1,4 @@
-"""Files on the caller's side: paths and data frames, ready to upload or to hash."""
+"""Files on the caller's side: paths, folders of parts, S3 addresses and data frames, ready to upload or to hash."""
 
 import hashlib
 import io
@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol, runtime_checkable
 
+from foreseal.client.parts import Parts, joined_parquet
 from foreseal.schema.errors import Invalid
 
 
@@ -39,8 +40,16 @@ def as_source(table: object, folder: Path = Path()) -> Source:
     match table:
         case Source():
             return table
+        case str() if table.startswith("s3://"):
+            from foreseal.client.buckets import read_address  # an optional extra
+
+            name, found = table.rstrip("/").rpartition("/")[2], read_address(table)
+            return _held(name, found) if isinstance(found, bytes) else _joined(table, name, found)
         case str() | os.PathLike():
             path = (folder / Path(table).expanduser()).absolute()
+            if path.is_dir():
+                parts = {file.relative_to(path).as_posix(): file.read_bytes for file in _files_under(path)}
+                return _joined(str(path), path.name, parts)
             if not path.is_file():
                 raise Invalid(f"there is no file {path}")
             return Source(path.name, lambda: path.open("rb"))
@@ -51,8 +60,26 @@ def as_source(table: object, folder: Path = Path()) -> Source:
             text = table.to_csv(index=named_index, lineterminator="\n")
         case _:
             raise Invalid(f"expected a path or a pandas or polars DataFrame, not {type(table).__name__}")
-    content = text.encode()
-    return Source("frame.csv", lambda: io.BytesIO(content))
+    return _held("frame.csv", text.encode())
+
+
+def _held(name: str, content: bytes) -> Source:
+    """In memory, so that no copy of patients' data is left on this machine's disk."""
+    return Source(name, lambda: io.BytesIO(content))
+
+
+def _joined(folder: str, name: str, parts: Parts) -> Source:
+    return _held(f"{name.removesuffix('.parquet')}.parquet", joined_parquet(folder, parts))
+
+
+def _files_under(folder: Path) -> list[Path]:
+    """Sorted by path. A folder that cannot be listed or followed is an error, since its files would be left out."""
+    found = []
+    for member in folder.iterdir():
+        if member.is_symlink() and not member.is_file():
+            raise Invalid(f"{member} links to a folder or to nothing, so what it holds would be left out")
+        found += _files_under(member) if member.is_dir() else [member] if member.is_file() else []
+    return sorted(found, key=lambda member: os.fsencode(member.as_posix()))
 
 
 def artifact_sha256(path: Path) -> str:
@@ -60,10 +87,8 @@ def artifact_sha256(path: Path) -> str:
     if path.is_file():
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
-    found = sorted(path.rglob("*"), key=lambda member: os.fsencode(member.as_posix()))
-    if linked := [member for member in found if member.is_symlink() and not member.is_file()]:
-        raise Invalid(f"{linked[0]} links to a folder or to nothing, so a digest would not cover it")
-    lines = [f"{artifact_sha256(file)}  {file.relative_to(path).as_posix()}\n" for file in found if file.is_file()]
+    found = _files_under(path) if path.is_dir() else []
+    lines = [f"{artifact_sha256(file)}  {file.relative_to(path).as_posix()}\n" for file in found]
     if not lines:
         raise Invalid(f"there is no file at or under {path}")
     return hashlib.sha256(os.fsencode("".join(lines))).hexdigest()

@@ -62,7 +62,12 @@ def _comparator_form(value: object) -> str:
 File = Annotated[
     Any,
     PlainValidator(_file),
-    WithJsonSchema({"type": "string", "description": "A path, relative to this file."}),
+    WithJsonSchema(
+        {
+            "type": "string",
+            "description": "A file or a folder of Parquet parts: a path relative to this file, or s3://BUCKET/KEY.",
+        }
+    ),
 ]
 _ById = Annotated[Id, Tag("[text]")]
 

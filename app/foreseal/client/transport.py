@@ -4,7 +4,8 @@ import ipaddress
 import random
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from pathlib import Path
 from typing import Any, TypeVar
 
 import httpx
@@ -16,6 +17,9 @@ from foreseal.schema.pages import Page
 R = TypeVar("R", bound=BaseModel)
 Filter = str | int | None
 """The value of one of a list's filters. None leaves it out."""
+
+Auth = httpx.Auth | tuple[str, str] | Callable[[httpx.Request], httpx.Request]
+"""Whatever httpx takes as `auth`."""
 
 _PAUSES = (0.25, 0.5, 1, 2, 4, 8)  # seconds: long enough in all for a server to restart
 _FIRST_CONTACT_RETRIES = 3  # a server that has never answered is more likely misnamed than restarting
@@ -29,8 +33,33 @@ class _Problem(BaseModel):
     detail: str
 
 
+class TokenFile(httpx.Auth):
+    """Reads the token for each request, since a platform replaces a workload's token long before a study may end."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._headers = self._read()
+
+    def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
+        if self._path.is_file():  # a pipe can be read only once
+            self._headers = self._read() or self._headers
+        request.headers.update(self._headers)
+        yield request
+
+    def _read(self) -> dict[str, str]:
+        return _bearer(self._path.read_text(encoding="utf-8", errors="replace"))
+
+
+def _bearer(token: str) -> dict[str, str]:
+    if not re.fullmatch(r"[!-~]*", token := token.strip()):
+        raise Invalid("the token holds a space or a character that no token has")
+    return {"Authorization": f"Bearer {token}"} if token else {}
+
+
 class Transport:
-    def __init__(self, url: str, token: str | None, *, timeout: float, retries: int, allow_http: bool) -> None:
+    def __init__(
+        self, url: str, token: str | None, auth: Auth | None, *, timeout: float, retries: int, allow_http: bool
+    ) -> None:
         address = _address(url)
         local = _is_loopback(address.host)
         if address.scheme == "http" and not (local or allow_http):
@@ -38,13 +67,12 @@ class Transport:
                 f"{address} would carry your token and patient data unencrypted. Use https, or, on a network "
                 "that you trust, set FORESEAL_ALLOW_HTTP=1"
             )
-        if token and not re.fullmatch(r"[!-~]+", token):
-            raise Invalid("the token holds a space or a character that no token has")
         self._pauses = [_PAUSES[min(attempt, len(_PAUSES) - 1)] for attempt in range(retries)]
         self._answered = False
         self._http = httpx.Client(
             base_url=address,
-            headers={"Authorization": f"Bearer {token}"} if token else {},
+            headers=_bearer(token or ""),
+            auth=auth,
             timeout=httpx.Timeout(timeout, connect=10),
             trust_env=not local,  # a proxy has no business with a server on this machine
         )

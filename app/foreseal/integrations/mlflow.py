@@ -1,11 +1,16 @@
 """The MLflow gate: a registered model version has its alias only while a verified report approves it.
 
 The model is never loaded or run here. An ONNX model is sent to the service, which scores it; any other is hashed.
+
+Databricks has rules of its own. An experiment's name is an absolute path, and a version's files are fetched through
+`models:/`, which brings the credentials for them. Unity Catalog allows no point in the name of a version's tag, and
+keeps aliases in lower case.
 """
 
 import os
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
@@ -17,6 +22,7 @@ from foreseal.client.sources import artifact_sha256
 from foreseal.client.study import Study, parse
 from foreseal.client.study_file import read_yaml
 from foreseal.integrations.evidence import save_evidence
+from foreseal.integrations.mlflow_metrics import run_metrics
 from foreseal.integrations.onnx_file import self_contained_onnx, served_onnx
 from foreseal.schema.errors import ForesealError, Invalid, MissingExtra, NotAuthentic
 from foreseal.schema.plans import ModelComparator
@@ -27,12 +33,13 @@ os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 try:
     from mlflow import MlflowClient
     from mlflow.artifacts import download_artifacts
+    from mlflow.entities import Metric
     from mlflow.exceptions import MlflowException
 except ImportError:
-    raise MissingExtra("the MLflow gate needs the extra `mlflow`: pip install '.[mlflow]'") from None
+    raise MissingExtra("the MLflow gate needs the extra `mlflow`: pip install mlflow-skinny") from None
 
 EXPERIMENT = "foreseal"
-_COMPARATOR_TAG, _NO_MODEL = "foreseal.comparator", "none"
+_NO_MODEL = "none"
 
 ReportsOn = Callable[[str], list[VerifiedReport]]
 
@@ -50,11 +57,14 @@ class Gated:
 class Gate:
     """One version of a registered model. MLflow's own settings, such as MLFLOW_TRACKING_URI, say where it is."""
 
-    def __init__(self, name: str, version: str, tracking_uri: str | None = None) -> None:
+    def __init__(self, name: str, version: str, tracking_uri: str | None = None, experiment: str = EXPERIMENT) -> None:
         self._comparator: str | None = None
+        self._experiment = experiment
         self._name, self._version, self._tracking_uri = name, version, tracking_uri
         with _calling_mlflow():
             self._mlflow = MlflowClient(tracking_uri)
+        self._registry_uri = str(self._mlflow._registry_uri)  # MLflow has no public way to ask a client for it
+        self._in_unity_catalog = _scheme(self._registry_uri) == "databricks-uc"
 
     def compare_with(self, alias: str, models: Callable[..., Iterable[RegisteredModel]]) -> None:
         """Makes the version that has this alias the study's comparator. Give `Client.models`.
@@ -63,8 +73,8 @@ class Gate:
         While no other version has the alias, the study's own comparator stands.
         """
         with _calling_mlflow():
-            chosen = self._mlflow.get_model_version(self._name, self._version).tags.get(_COMPARATOR_TAG)
-            champion = self._mlflow.get_registered_model(self._name).aliases.get(alias)
+            chosen = self._mlflow.get_model_version(self._name, self._version).tags.get(self._tag("comparator"))
+            champion = self._mlflow.get_registered_model(self._name).aliases.get(self._alias(alias))
         if chosen or champion is None or str(champion) == self._version:
             self._comparator = None if chosen == _NO_MODEL else chosen
             return
@@ -85,6 +95,8 @@ class Gate:
 
         If that gives no report, `Client.reports_on` tells whether the version may keep an alias that it has already.
         """
+        self._require_usable()
+        alias = self._alias(alias)
         with self.study(study) as document:
             try:
                 verified = validate(document)
@@ -106,17 +118,34 @@ class Gate:
                 self._mlflow.set_registered_model_alias(self._name, alias, self._version)
         return Gated(verified, run_id, alias_moved=verified.approved, alias_removed=removed)
 
+    def _require_usable(self) -> None:
+        """Refuses, before anything is unblinded, where the outcome could not be recorded."""
+        if _scheme(self._registry_uri) == "uc":
+            raise Invalid("MLflow cannot set aliases or tags in open-source Unity Catalog, so the gate cannot use it")
+        if _scheme(self._mlflow.tracking_uri) == "databricks" and not self._experiment.startswith("/"):
+            raise Invalid(
+                "on Databricks an experiment is an absolute path. Give one with --experiment, such as "
+                "/Users/NAME/foreseal. Whoever may read it can read the reports"
+            )
+
+    def _alias(self, alias: str) -> str:
+        return alias.lower() if self._in_unity_catalog else alias
+
+    def _tag(self, name: str) -> str:
+        return f"foreseal{'_' if self._in_unity_catalog else '.'}{name}"
+
     def _withdraw_unless_approved(self, alias: str, reports_on: ReportsOn, kind: str) -> None:
         with _calling_mlflow():
             version = self._mlflow.get_model_version(self._name, self._version)
-        claimed = alias in version.aliases or version.tags.get("foreseal.approved") == "true"
+        claimed = alias in version.aliases or version.tags.get(self._tag("approved")) == "true"
         if claimed and not any(each.approved for each in reports_on(self.digest(kind))):
             self.remove_alias(alias)
             with _calling_mlflow():
-                self._mlflow.set_model_version_tag(self._name, self._version, "foreseal.approved", "false")
+                self._mlflow.set_model_version_tag(self._name, self._version, self._tag("approved"), "false")
 
     def remove_alias(self, alias: str) -> bool:
         """Takes the alias from this version, and never from another. Returns whether this version had it."""
+        alias = self._alias(alias)
         with _calling_mlflow():
             if held := alias in self._mlflow.get_model_version(self._name, self._version).aliases:
                 self._mlflow.delete_registered_model_alias(self._name, alias)
@@ -138,8 +167,12 @@ class Gate:
     def _downloaded(self, kind: str) -> Iterator[Path]:
         with tempfile.TemporaryDirectory() as scratch:
             with _calling_mlflow():
-                uri = self._mlflow.get_model_version_download_uri(self._name, self._version)
-                folder = Path(download_artifacts(uri, dst_path=f"{scratch}/model", tracking_uri=self._tracking_uri))
+                if _scheme(self._registry_uri) in ("databricks", "databricks-uc"):
+                    uri = f"models:/{self._name}/{self._version}"
+                else:  # for these, MLflow would look `models:/` up in the process's registry, not in this client's
+                    uri = self._mlflow.get_model_version_download_uri(self._name, self._version)
+                places = {"tracking_uri": self._tracking_uri, "registry_uri": self._registry_uri}
+                folder = Path(download_artifacts(uri, dst_path=f"{scratch}/model", **places))
             yield self_contained_onnx(served_onnx(folder), Path(scratch, "model.onnx")) if kind == "onnx" else folder
 
     def _about(self, document: dict[str, Any], artifact: Path, folder: Path) -> dict[str, Any]:
@@ -165,25 +198,33 @@ class Gate:
         decision = verified.statement.plan.decision
         comparator = decision and decision.comparator
         tags = {
-            _COMPARATOR_TAG: comparator.model if isinstance(comparator, ModelComparator) else _NO_MODEL,
-            "foreseal.evaluation": verified.statement.evaluation,
-            "foreseal.verdict": verified.verdict,
-            "foreseal.approved": str(approved).lower(),
-            "foreseal.model_sha256": verified.digests["artifact"],
+            "comparator": comparator.model if isinstance(comparator, ModelComparator) else _NO_MODEL,
+            "evaluation": verified.statement.evaluation,
+            "verdict": verified.verdict,
+            "approved": str(approved).lower(),
+            "model_sha256": verified.digests["artifact"],
         }
-        found = self._mlflow.get_experiment_by_name(EXPERIMENT)
+        found = self._mlflow.get_experiment_by_name(self._experiment)
         if found and found.lifecycle_stage == "deleted":  # MLflow keeps its name taken, and refuses new runs in it
             self._mlflow.restore_experiment(found.experiment_id)
-        experiment = found.experiment_id if found else self._mlflow.create_experiment(EXPERIMENT)
-        run = self._mlflow.create_run(experiment, tags=tags, run_name=f"{self._name} {self._version}")
+        experiment = found.experiment_id if found else self._mlflow.create_experiment(self._experiment)
+        run_tags = {self._tag(name): value for name, value in tags.items()}
+        run = self._mlflow.create_run(experiment, tags=run_tags, run_name=f"{self._name} {self._version}")
         run_id = str(run.info.run_id)
         with tempfile.TemporaryDirectory() as folder:
             save_evidence(verified, Path(folder))
             self._mlflow.log_artifacts(run_id, folder)
+        if not verified.withheld:
+            now = round(time.time() * 1000)
+            self._mlflow.log_batch(run_id, [Metric(*pair, now, 0) for pair in run_metrics(verified.report).items()])
         self._mlflow.set_terminated(run_id)
-        for name, value in (tags | {"foreseal.run_id": run_id}).items():
-            self._mlflow.set_model_version_tag(self._name, self._version, name, value)
+        for name, value in (tags | {"run_id": run_id}).items():
+            self._mlflow.set_model_version_tag(self._name, self._version, self._tag(name), value)
         return run_id
+
+
+def _scheme(uri: str) -> str:
+    return uri.partition(":")[0]
 
 
 def _predictor_kind(document: dict[str, Any]) -> str:

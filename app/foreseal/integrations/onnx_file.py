@@ -45,7 +45,7 @@ def self_contained_onnx(source: Path, scratch: Path) -> Path:
         import onnx
         from google.protobuf.message import DecodeError
     except ImportError:
-        raise MissingExtra("gating an ONNX model needs the extra `onnx`: pip install '.[onnx]'") from None
+        raise MissingExtra("gating an ONNX model needs the extra `onnx`: pip install onnx") from None
 
     try:
         bare = onnx.load(source, format="protobuf", load_external_data=False)

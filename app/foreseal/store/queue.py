@@ -56,15 +56,16 @@ class JobQueue:
             jobs = self._client.list_workflows(workflow_ids=list(evaluations), load_input=False, load_output=False)
         return {evaluations[job.workflow_id]: job.status for job in jobs}
 
-    def running(self) -> list[str]:
-        """The executor of each job that has been taken up."""
+    def running(self, queue: str | None = QUEUE) -> list[str]:
+        """The executor of each job that has been taken up. With no queue, webhooks' deliveries count too."""
         with reported():
-            jobs = self._client.list_workflows(status="PENDING", load_input=False, load_output=False)
+            jobs = self._client.list_workflows(status="PENDING", queue_name=queue, load_input=False, load_output=False)
         return [job.executor_id for job in jobs if job.executor_id]
 
     def waiting(self) -> int:
         with reported():
-            return len(self._client.list_workflows(status="ENQUEUED", load_input=False, load_output=False))
+            jobs = self._client.list_workflows(status="ENQUEUED", queue_name=QUEUE, load_input=False, load_output=False)
+        return len(jobs)
 
     def close(self) -> None:
         self._client.destroy()

@@ -1,6 +1,6 @@
 """/v1/evaluations"""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -44,6 +44,10 @@ _REFUSALS = (
 )
 _FOLLOW_UP_REFUSALS = (errors.Conflict, errors.ReportPending, errors.Withheld, errors.Erased, errors.Invalid)
 _CORRECTION_REFUSALS = (*_FOLLOW_UP_REFUSALS, errors.BadData)
+_PDF: dict[int | str, dict[str, Any]] = {
+    200: {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
+}
+"""Listed beside application/pdf, which some generators of clients do not know to be bytes."""
 
 
 class CsvResponse(Response):
@@ -171,7 +175,7 @@ def get_results_table(deployment: DeploymentDep, caller: CallerDep, id: PathId) 
     return CsvResponse(results_csv(evaluations.get_full_report(deployment, caller, id)))
 
 
-@router.get("/{id}/report.pdf", response_class=PdfResponse, responses=_PENDING | documented(errors.MissingExtra))
+@router.get("/{id}/report.pdf", response_class=PdfResponse, responses=_PDF | _PENDING | documented(errors.MissingExtra))
 @heavy
 def get_report_pdf(deployment: DeploymentDep, caller: CallerDep, id: PathId) -> PdfResponse:
     return PdfResponse(render_pdf(*evaluations.get_result(deployment, caller, id)))

@@ -25,8 +25,10 @@ _RAW_BODY = {
     "requestBody": {
         "required": True,
         "content": {
-            "text/csv": {"schema": {"type": "string", "minLength": 1}, "example": TABLE},
-            "application/octet-stream": {"schema": {"type": "string", "format": "binary", "minLength": 1}},
+            "application/octet-stream": {
+                "schema": {"type": "string", "format": "binary", "minLength": 1},
+                "example": TABLE,
+            }
         },
     }
 }

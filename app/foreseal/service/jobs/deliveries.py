@@ -55,7 +55,7 @@ class Deliveries:
         self._workflow = workflow
 
     def start_due(self) -> None:
-        if not allowed_hosts(self._deployment.settings):
+        if not allowed_hosts(self._deployment.settings) or self._deployment.stopping.is_set():
             return
         if not (due := self._deployment.facts(SYSTEM).webhooks.due()):
             return

@@ -1,4 +1,4 @@
-"""Runs evaluation jobs, and takes over those of workers that have died."""
+"""Runs evaluation jobs and webhooks' deliveries, and takes over those of workers that have died."""
 
 import logging
 import threading
@@ -13,6 +13,7 @@ from foreseal.schema.errors import Misconfigured, Unavailable
 from foreseal.service.deployment import Deployment
 from foreseal.service.jobs.children import Children
 from foreseal.service.jobs.computation import Apart
+from foreseal.service.jobs.deliveries import Deliveries
 from foreseal.service.jobs.reporting import run_evaluation
 from foreseal.service.logs import cause_of
 from foreseal.store.database import reported
@@ -86,6 +87,7 @@ class _Worker:
         def evaluate(evaluation: str, attempt: int) -> None:
             run(evaluation, attempt)
 
+        self._deliveries = Deliveries(self._deployment)
         with reported():
             beat(self._deployment.database, self._executor)
             self._deployment.queue.register(_JOBS_AT_ONCE)
@@ -129,12 +131,13 @@ class _Worker:
                 beat(self._deployment.database, self._executor)
                 if time.monotonic() >= judge_from and not self._deployment.stopping.is_set():
                     self._take_over()
+                self._deliveries.start_due()
             except Exception as error:  # whatever it was, a worker that stopped beating would lose all its jobs
                 logger.warning("heartbeat missed", extra={"cause": cause_of(error) or type(error).__name__})
                 judge_from = time.monotonic() + DEAD_SECONDS / 2  # the others have missed theirs too
             self._stopped.wait(BEAT_SECONDS)
 
     def _take_over(self) -> None:
-        dead = set(self._deployment.queue.running()) - live_workers(self._deployment.database)
+        dead = set(self._deployment.queue.running(queue=None)) - live_workers(self._deployment.database)
         if dead and (jobs := DBOS.recover_workflows(sorted(dead))):
             logger.warning("jobs taken over", extra={"jobs": len(jobs), "from": sorted(dead)})
