@@ -4,6 +4,7 @@ import pytest
 from foreseal.integrity.linkage.chance_agreement import FrequencyTable, Side, beyond_chance
 from foreseal.integrity.linkage.development import Overlap
 from foreseal.integrity.linkage.index import FrequencyIndex
+from foreseal.integrity.linkage.sketch import Comparison, Sketch
 from tests.integrity.tables import records
 
 
@@ -76,7 +77,7 @@ def test_index_finds_what_comparing_every_pair_finds():
         other = Side.of(records(f"T{key}-", risk=theirs), columns)
         index.add(key, other.census)
         expected |= {key} if beyond_chance(side, other, columns) else set()
-    assert expected and index.sharing_too_many(side.census) == expected
+    assert expected and index.look_up(side.census).too_many == expected
 
 
 def test_frequencies_are_those_that_counting_gives():
@@ -101,6 +102,32 @@ def test_index_finds_every_cohort_that_holds_an_id():
     for key, ids in enumerate(cohorts):
         index.add(key, FrequencyTable.of(ids, None))
         if rng.random() < 0.3:  # a look-up merges what was added
-            assert index.sharing_any(FrequencyTable.of(ids, None)) >= ({key} if len(ids) else set())
+            assert index.look_up(FrequencyTable.of(ids, None)).some >= ({key} if len(ids) else set())
     expected = {key for key, ids in enumerate(cohorts) if set(ids) & set(wanted)}
-    assert 10 < len(expected) < 90 and index.sharing_any(FrequencyTable.of(wanted, None)) == expected
+    assert 10 < len(expected) < 90 and index.look_up(FrequencyTable.of(wanted, None)).some == expected
+
+
+@pytest.mark.parametrize("gaps", [0, 0.3, 1])
+def test_comparing_sketches_misses_nothing_that_comparing_in_full_finds(gaps):
+    """Where `a` is missing, rows can match on more columns although none matches on `a` alone."""
+    rng, choices, found = np.random.default_rng(9), [frozenset(each) for each in ("a", "ab", "abc", "c")], []
+
+    def values():
+        fine = np.where(rng.random(300) < gaps, None, rng.random(300))
+        return {"a": fine.tolist(), "b": rng.random(300).round(3), "c": rng.integers(0, 900, 300)}
+
+    ours = records("M", **(mine := values()))
+    (sketch := Sketch.of(ours)).add(ours, ours.columns)
+    for copied in (0, 10, 100):
+        theirs = values()
+        for row in range(copied):
+            if mine["a"][row] is None or not gaps:
+                theirs["a"][row] = mine["a"][row]
+            theirs["b"][row], theirs["c"][row] = mine["b"][row], mine["c"][row] + (row % 2)
+        other = records("T", **theirs)
+        (their_sketch := Sketch.of(other)).add(other, other.columns)
+        for some in (choices, choices[:3]):
+            expected = any(beyond_chance(Side.of(ours, each), Side.of(other, each), each) for each in some)
+            assert Comparison(sketch, some).shares_too_many(their_sketch, []) >= expected
+            found.append(expected)
+    assert any(found) and not all(found)

@@ -47,6 +47,9 @@ class Archive(Mapping[str, pl.Series]):
             self._decoded[name] = pl.read_ipc(self._data[self._spans[name]]).to_series().rechunk()
         return self._decoded[name]
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._spans
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._spans)
 

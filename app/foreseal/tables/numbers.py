@@ -1,5 +1,6 @@
 """Numbers as people write them. One column has one decimal mark."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import Literal
 
@@ -13,6 +14,7 @@ _TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _SPACERS = "[ \u00a0\u2009\u202f'\u2019]"
 _IF_MISSING = "if it stands for a missing value, list it in format.missing"
 _SIGN_OR_UNIT = r"^\p{Sc}\s*|\s*[\p{Sc}%]$|\s+[\p{L}°][\p{L}/]*[23]?$"
+_GROUPED = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"
 _MINUS = "\u2212"
 _SIGNS: dict[Mark, tuple[str, str]] = {"point": (".", ","), "comma": (",", ".")}
 
@@ -65,11 +67,10 @@ def read_loosely(text: pl.Series) -> pl.Series:
 
 def could_be_grouped(text: pl.Series) -> bool:
     """Whether there are points, and each could separate thousands, as in 1.234."""
-    for part in (text.head(256), text):
-        pointed = part.filter(part.str.contains(".", literal=True))
-        if not pointed.str.contains(r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$").all():
-            return False
-    return len(pointed) > 0
+    if not (pointed := text.str.contains(".", literal=True)).any():
+        return False
+    first = text[pointed.arg_max() or 0]  # It nearly always settles the matter.
+    return re.match(_GROUPED, first) is not None and text.filter(pointed).str.contains(_GROUPED).all()
 
 
 def marks_shown(columns: Iterable[pl.Series]) -> set[Mark]:

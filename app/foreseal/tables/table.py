@@ -15,7 +15,7 @@ from foreseal.schema.matching import column_key
 from foreseal.tables.archive import Archive, pack
 from foreseal.tables.columns import StoredColumn
 from foreseal.tables.dates import parse_dates, parse_periods, shows_zone
-from foreseal.tables.faults import CellError, reject
+from foreseal.tables.faults import CellError
 from foreseal.tables.keys import all_plain, id_keys, level_keys, settle_thousands, without_zeros
 from foreseal.tables.levels import encode_levels, merge_spellings
 from foreseal.tables.missing import SPREADSHEET_ERROR, MissingMarks
@@ -254,7 +254,7 @@ class Table:
         """
         if (key := column_key(column)) not in self._comparable:
             self._comparable[key] = self._numbers_and_words(column)
-        made, index = use(*self._comparable[key]), self._column(column).index
+        made, index = use(*self._comparable[key]), self._parts.get(f"index:{key}")
         return (made[rows] if index is None else made.gather(index[rows])).alias(column)
 
     def guessed(self, column: str) -> pl.Series:
@@ -303,13 +303,14 @@ class Table:
         return id_keys(self._column(column).spellings, known_plain=self.has_plain_ids(column))
 
     def _numbers(self, column: str, ignoring: str | None = None) -> pl.Series:
-        numbers = (stored := self._column(column)).values
+        numbers = self._parts[f"values:{self._key(column)}"]
         if numbers.dtype != pl.Float64:
-            text = stored.spellings
+            text = self._column(column).spellings
             bare = text.str.replace(ignoring, "") if ignoring else text
             typed = column_key(column) in self._facts.typed
             numbers = parse_typed(bare) if typed else parse_numbers(bare, partial(self._mark, text))
-        reject(~numbers.is_finite(), "is infinite")
+        if not (finite := numbers.is_finite()).all():
+            raise CellError(~finite, "is infinite")
         return numbers
 
     def _numbers_and_words(self, column: str) -> tuple[pl.Series, pl.Series]:
@@ -333,10 +334,13 @@ class Table:
         }
         return first, last
 
-    def _column(self, column: str) -> StoredColumn:
-        if not self.has(column):
+    def _key(self, column: str) -> str:
+        if (key := column_key(column)) not in self._facts.names:
             raise BadData(f"{self.label} has no column '{column}'")
-        key = column_key(column)
+        return key
+
+    def _column(self, column: str) -> StoredColumn:
+        key = self._key(column)
         optional = (self._parts.get(f"{part.name}:{key}") for part in fields(StoredColumn)[1:])
         return StoredColumn(self._parts[f"values:{key}"], *optional)
 

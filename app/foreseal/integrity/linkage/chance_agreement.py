@@ -93,8 +93,10 @@ class MatchCounts:
         return cls(across, mine.pairs + pairs - spoilt, 2.0 * sizes * mine.size / np.maximum(pooled * (pooled - 1), 1))
 
     @classmethod
-    def between(cls, mine: FrequencyTable, other: FrequencyTable) -> Self:
-        met, theirs = mine.shared_with(other)
+    def between(
+        cls, mine: FrequencyTable, other: FrequencyTable, met: NDArray[np.uint8], theirs: NDArray[np.uint8]
+    ) -> Self:
+        """For one other file. `met` and `theirs` are what `shared_with` gives."""
         return cls.of(mine, met, theirs, np.zeros(len(met), np.int64), np.array([other.size]), np.array([other.pairs]))
 
     def too_many(self) -> Mask:
@@ -136,7 +138,7 @@ def beyond_chance(mine: Side, theirs: Side, columns: Columns) -> bool:
     ours, others = mine.census, theirs.census
     if not ours.size or not others.size:
         return False
-    tally = MatchCounts.between(ours, others)
+    tally = MatchCounts.between(ours, others, *ours.shared_with(others))
     if tally.certain().item() or not tally.suspect().item():
         return bool(tally.certain().item())
     expected = _MARGIN * ours.size * others.size * _chance_of_a_match(mine.records, theirs.records, columns)

@@ -58,6 +58,14 @@ def _merged(runs: list[_Run]) -> _Run:
     return whole
 
 
+@dataclass(frozen=True)
+class Matches:
+    """The keys of the files that share some hash with the one that was looked up, and of those that share too many."""
+
+    some: set[int]
+    too_many: set[int]
+
+
 class FrequencyIndex:
     """Runs are merged as they double, so that a look-up searches O(log n) of them. That waits for the next look-up."""
 
@@ -81,16 +89,13 @@ class FrequencyIndex:
         """About how many bytes it takes."""
         return 1000 + sum(run.words.nbytes for run in (*self._runs, *self._added))
 
-    def sharing_any(self, frequencies: FrequencyTable) -> set[int]:
-        _, tags = self._find(frequencies.hashes)
-        return {self._keys[file] for file in np.unique(tags // _COUNTS)}
-
-    def sharing_too_many(self, frequencies: FrequencyTable) -> set[int]:
+    def look_up(self, frequencies: FrequencyTable) -> Matches:
         found, tags = self._find(frequencies.hashes)
         file, counts = np.divmod(tags, _COUNTS)
-        sizes, pairs = np.array(self._sizes, np.int64), np.array(self._pairs, np.int64)
+        sizes, pairs, keys = (np.array(each, np.int64) for each in (self._sizes, self._pairs, self._keys))
         tally = MatchCounts.of(frequencies, frequencies.counts[found], counts.astype(np.uint8), file, sizes, pairs)
-        return {self._keys[file] for file in np.flatnonzero(tally.too_many())}
+        some = np.bincount(file, minlength=len(keys)) > 0
+        return Matches(set(keys[some].tolist()), set(keys[tally.too_many()].tolist()))
 
     def _find(self, wanted: Hashes) -> tuple[NDArray[np.intp], Counts]:
         if newest := self._added:

@@ -176,8 +176,10 @@ class Records:
 
     @cached_property
     def _loose_ids(self) -> pl.Series:
-        plain = self.cells.has_plain_ids(self.patient_id)
-        return self._id_keys.str.strip_chars_start("0") if plain else loosened(self._id_keys)
+        keys = self._id_keys
+        if not self.cells.has_plain_ids(self.patient_id):
+            return loosened(keys)
+        return keys.str.strip_chars_start("0") if keys.str.starts_with("0").any() else keys
 
     @cached_property
     def _sited_ids(self) -> Hashes:

@@ -4,13 +4,14 @@ Sketches only propose which cohorts to compare in full. They live in memory, and
 """
 
 import zlib
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from foreseal.integrity.linkage.chance_agreement import FrequencyTable
+from foreseal.integrity.linkage.chance_agreement import FrequencyTable, MatchCounts
 from foreseal.integrity.linkage.pseudonyms import Hashes
 from foreseal.integrity.linkage.records import EMPTY, Columns, Records
 
@@ -44,3 +45,35 @@ class Sketch:
     def size(self) -> int:
         """In bytes."""
         return len(self.ids) * (8 * (1 + (self.patients is not None)) + 4 * len(self.cells))
+
+
+class Comparison:
+    """Compares one cohort with each of some others, on the same sets of columns and without an index."""
+
+    def __init__(self, mine: Sketch, choices: Iterable[Columns]) -> None:
+        tables = {columns: mine.frequencies(columns) for columns in sorted(choices, key=len)}
+        # Only a content that one patient has can count as a copy.
+        self._tables = {columns: table for columns, table in tables.items() if (table.counts == 1).any()}
+        self._never_missing = {column for column in frozenset().union(*self._tables) if mine.cells[column].all()}
+
+    def columns_needed(self, unmatched: Iterable[Columns]) -> Columns:
+        """The columns that `shares_too_many` may read. It is empty if no row can match."""
+        return frozenset().union(*self._open(list(unmatched)))
+
+    def shares_too_many(self, theirs: Sketch, unmatched: Iterable[Columns]) -> bool:
+        """`unmatched` are sets of columns on which the two are known to have no row in common."""
+        known = list(unmatched)
+        for columns in self._open(known):
+            mine, other = self._tables[columns], theirs.frequencies(columns)
+            met, their_counts = mine.shared_with(other)
+            if not len(met):
+                known.append(columns)
+            elif MatchCounts.between(mine, other, met, their_counts).too_many().item():
+                return True
+        return False
+
+    def _open(self, unmatched: list[Columns]) -> Iterator[Columns]:
+        """Rows that differ on some columns differ on more too. Rows that lack all of those were never compared."""
+        for columns in self._tables:
+            if not any(fewer <= columns and fewer & self._never_missing for fewer in unmatched):
+                yield columns

@@ -20,11 +20,11 @@ from typing import TypeVar
 import numpy as np
 from cachetools import LRUCache
 
-from foreseal.integrity.linkage.chance_agreement import FrequencyTable, MatchCounts
-from foreseal.integrity.linkage.index import FrequencyIndex
+from foreseal.integrity.linkage.chance_agreement import FrequencyTable
+from foreseal.integrity.linkage.index import FrequencyIndex, Matches
 from foreseal.integrity.linkage.matching import column_choices
 from foreseal.integrity.linkage.records import Columns, Records, column_set
-from foreseal.integrity.linkage.sketch import Sketch
+from foreseal.integrity.linkage.sketch import Comparison, Sketch
 from foreseal.isolation.memory import memory_limit
 from foreseal.schema.datasets import Dataset
 from foreseal.schema.errors import Damaged, ForesealError
@@ -94,10 +94,10 @@ class Probe:
         return self._choices[other.columns]
 
     def frequencies(self, basis: Basis) -> FrequencyTable:
+        """The sketch must have the columns by now."""
         if isinstance(basis, str) and basis != _IDS:
             hashes = [*self.records.stored_pseudonyms(basis), self.records.at_any_site(basis)]
             return FrequencyTable.of(np.concatenate(hashes), None)
-        self.sketch.add(self.records, _columns_of([basis]))
         return _frequencies(self.sketch, basis)
 
 
@@ -139,14 +139,19 @@ class CohortIndex:
             found = self._findings.setdefault((own.entry, probe.predictions), _Findings())
             new = {entry: others[entry] for entry in others.keys() - found.compared}
             indexes = self._indexes_for(probe, new.values())
-            alike, damaged = self._read_into(indexes, probe, new.values())
-            found.by_content |= alike
-            probe.sketch.add(probe.records, _columns_of(indexes))
+            damaged = self._fill(indexes, probe, new.values())
+            probe.sketch.add(probe.records, _columns_of(basis for each in new.values() for basis in probe.bases(each)))
             with ThreadPoolExecutor(_THREADS) as threads:  # numpy sorts and searches without Python's lock
-                proposed = list(threads.map(partial(_look_up, probe, own.entry), indexes, indexes.values()))
-            for (basis, index), entries in zip(indexes.items(), proposed, strict=True):
-                (found.by_id if isinstance(basis, str) else found.by_content).update(entries)
-                _keep(self._indexes, basis, index)
+                looked_up = threads.map(partial(_look_up, probe, own.entry), indexes, indexes.values())
+                matches = dict(zip(indexes, looked_up, strict=True))
+            for basis, each in matches.items():
+                if isinstance(basis, str):
+                    found.by_id |= each.some
+                else:
+                    found.by_content |= each.too_many
+                _keep(self._indexes, basis, indexes[basis])
+            readable = [cohort for entry, cohort in new.items() if entry not in damaged]
+            found.by_content |= self._compare_unindexed(probe, readable, matches, damaged)
             _keep(self._sketches, own.entry, probe.sketch)
             found.compared |= new.keys() - damaged
             return [
@@ -196,34 +201,43 @@ class CohortIndex:
             if isinstance(basis, str) or basis in self._indexes or rows[basis] >= _WORTH_AN_INDEX
         }
 
-    def _read_into(
-        self, indexes: dict[Basis, FrequencyIndex], probe: Probe, others: Iterable[IndexedCohort]
-    ) -> tuple[set[int], set[int]]:
-        """Adds each cohort to the indexes that lack it, and compares it at once on the columns that have no index.
-
-        Returns the cohorts that this comparison proposes, and those that could not be read.
-        """
-        by_bases: defaultdict[frozenset[Basis], list[IndexedCohort]] = defaultdict(list)
+    def _fill(self, indexes: dict[Basis, FrequencyIndex], probe: Probe, others: Iterable[IndexedCohort]) -> set[int]:
+        """Adds each cohort to the indexes that lack it. Returns those that could not be read."""
+        damaged = set()
         for other in others:
-            by_bases[frozenset(probe.bases(other))].append(other)
-        alike, damaged = set(), set()
-        for bases, cohorts in by_bases.items():
-            mine = {basis: probe.frequencies(basis) for basis in bases if basis not in indexes}
-            for other in cohorts:
-                entry = other.source.entry
-                lacking = [basis for basis in bases if basis in indexes and entry not in indexes[basis].members]
-                if not lacking and not mine:
-                    continue
+            entry = other.source.entry
+            if lacking := [
+                each for each in probe.bases(other) if each in indexes and entry not in indexes[each].members
+            ]:
                 try:
-                    theirs = partial(_frequencies, self._sketch(other, _columns_of([*lacking, *mine])))
+                    sketch = self._sketch(other, _columns_of(lacking))
                 except Damaged:
                     damaged.add(entry)
                     continue
                 for basis in lacking:
-                    indexes[basis].add(entry, theirs(basis))
-                if any(MatchCounts.between(mine[basis], theirs(basis)).too_many().item() for basis in mine):
-                    alike.add(entry)
-        return alike, damaged
+                    indexes[basis].add(entry, _frequencies(sketch, basis))
+        return damaged
+
+    def _compare_unindexed(
+        self, probe: Probe, others: Iterable[IndexedCohort], matches: dict[Basis, Matches], damaged: set[int]
+    ) -> set[int]:
+        """The cohorts that share too much on columns that have no index. It adds the unreadable to `damaged`."""
+        by_choices: defaultdict[frozenset[Columns], list[IndexedCohort]] = defaultdict(list)
+        for other in others:
+            by_choices[frozenset(each for each in probe.bases(other) if not isinstance(each, str))].append(other)
+        alike = set()
+        for choices, cohorts in by_choices.items():
+            comparison = Comparison(probe.sketch, (each for each in choices if each not in matches))
+            for other in cohorts:
+                entry = other.source.entry
+                unmatched = [each for each in choices if each in matches and entry not in matches[each].some]
+                try:
+                    needed = comparison.columns_needed(unmatched)
+                    if needed and comparison.shares_too_many(self._sketch(other, needed), unmatched):
+                        alike.add(entry)
+                except Damaged:
+                    damaged.add(entry)
+        return alike
 
     def _sketch(self, cohort: IndexedCohort, columns: Columns) -> Sketch:
         source = cohort.source
@@ -239,9 +253,9 @@ class CohortIndex:
         return sketch
 
 
-def _look_up(probe: Probe, entry: int, basis: Basis, index: FrequencyIndex) -> set[int]:
+def _look_up(probe: Probe, entry: int, basis: Basis, index: FrequencyIndex) -> Matches:
     frequencies = probe.frequencies(basis)
-    found = index.sharing_any(frequencies) if isinstance(basis, str) else index.sharing_too_many(frequencies)
+    found = index.look_up(frequencies)
     # The probe is added while it is at hand, so that the next cohort need not read it again.
     if entry not in index.members and (basis == _IDS or not isinstance(basis, str)):
         index.add(entry, frequencies)
