@@ -7,6 +7,8 @@ from foreseal.api.openapi import document
 
 STORY = [
     "/v1/principals",
+    "/v1/principals/{id}/roles",
+    "/v1/principals/{id}/expiry",
     "/v1/files",
     "/v1/datasets",
     "/v1/datasets/{id}/cohort",

@@ -11,12 +11,12 @@ from foreseal.schema.access import Caller
 from foreseal.schema.base import Id
 from foreseal.schema.errors import Busy, Forbidden, Invalid, NotFound, TooLarge, Unauthenticated, Unavailable
 from foreseal.service.deployment import Deployment
-from foreseal.service.protocol.principals import authenticate
+from foreseal.service.protocol.sign_in import authenticate
 from foreseal.store.queries import Cursor
 
 T = TypeVar("T")
 
-_bearer = HTTPBearer(auto_error=False, description="A principal's token.")
+_bearer = HTTPBearer(auto_error=False, description="A principal's token, or a JWT of the deployment's OIDC provider.")
 
 
 async def _deployment(request: Request) -> Deployment:

@@ -7,7 +7,12 @@ import typer
 from foreseal.cli.session import Session, connected
 from foreseal.schema.principals import Role
 
-commands = typer.Typer(help="Add and revoke people and pipelines, and replace their tokens.", no_args_is_help=True)
+commands = typer.Typer(
+    help="Add and revoke people and pipelines, and change their roles and tokens.", no_args_is_help=True
+)
+
+Roles = Annotated[list[str], typer.Option("--role", help="custodian, analyst, reviewer, auditor or admin. Repeatable.")]
+_A_TIME = "such as 2030-01-31T17:00:00Z"
 
 
 @commands.command()
@@ -15,12 +20,27 @@ commands = typer.Typer(help="Add and revoke people and pipelines, and replace th
 def add(
     session: Session,
     name: str,
-    roles: Annotated[
-        list[str], typer.Option("--role", help="custodian, analyst, reviewer, auditor or admin. Repeatable.")
-    ],
+    roles: Roles,
+    expires_at: Annotated[str | None, typer.Option(help=f"When its token stops working, {_A_TIME}.")] = None,
 ) -> None:
     """Add a principal. Its token is shown this once."""
-    session.show(session.client.add_principal(name, cast(list[Role], roles)))
+    session.show(session.client.add_principal(name, cast(list[Role], roles), expires_at=expires_at))
+
+
+@commands.command("roles")
+@connected
+def set_roles(session: Session, principal: str, roles: Roles) -> None:
+    """Replace a principal's roles. Its token stays the same."""
+    session.show(session.client.set_roles(principal, cast(list[Role], roles)))
+
+
+@commands.command("expiry")
+@connected
+def set_expiry(
+    session: Session, principal: str, time: Annotated[str, typer.Argument(help=f"A time, {_A_TIME}, or 'never'.")]
+) -> None:
+    """Set when a principal's token stops working."""
+    session.show(session.client.set_expiry(principal, None if time == "never" else time))
 
 
 @commands.command()
@@ -49,4 +69,4 @@ def me(session: Session) -> None:
 @connected
 def list_(session: Session) -> None:
     """List principals."""
-    session.tabulate(session.client.principals(), "id", "name", "roles", "revoked")
+    session.tabulate(session.client.principals(), "id", "name", "roles", "expires_at", "revoked")

@@ -1,6 +1,7 @@
 """The client's calls for people, files, models and datasets: everything that comes before a plan."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 from foreseal.client.sources import Source, Table, as_source
@@ -21,7 +22,7 @@ from foreseal.schema.datasets import (
     Reason,
 )
 from foreseal.schema.models import Model
-from foreseal.schema.principals import IssuedToken, Principal, PrincipalView, Role
+from foreseal.schema.principals import Expiry, IssuedToken, Principal, PrincipalView, Role, Roles
 from foreseal.schema.projects import Member, Project, ProjectStandard, ProjectView
 from foreseal.schema.registration import RegisteredModel
 from foreseal.schema.report import Declared
@@ -42,9 +43,20 @@ class Registry:
     def principals(self) -> Iterator[PrincipalView]:
         return self._transport.each(PrincipalView, "/v1/principals")
 
-    def add_principal(self, name: str, roles: Sequence[Role]) -> IssuedToken:
-        body = parse(Principal, {"name": name, "roles": roles}).model_dump()
+    def add_principal(
+        self, name: str, roles: Sequence[Role], *, expires_at: datetime | str | None = None
+    ) -> IssuedToken:
+        body = parse(Principal, {"name": name, "roles": roles, "expires_at": expires_at}).model_dump(mode="json")
         return read_reply(IssuedToken, self._transport.send_once("POST", "/v1/principals", json=body))
+
+    def set_roles(self, principal: str, roles: Sequence[Role]) -> PrincipalView:
+        body = parse(Roles, {"roles": roles})
+        return self._transport.post(PrincipalView, f"/v1/principals/{segment(principal)}/roles", body)
+
+    def set_expiry(self, principal: str, expires_at: datetime | str | None) -> PrincipalView:
+        """The time needs a zone. With None, the principal never expires."""
+        body = parse(Expiry, {"expires_at": expires_at})
+        return self._transport.post(PrincipalView, f"/v1/principals/{segment(principal)}/expiry", body)
 
     def replace_token(self, principal: str) -> IssuedToken:
         return read_reply(IssuedToken, self._transport.send_once("POST", f"/v1/principals/{segment(principal)}/token"))

@@ -1,7 +1,7 @@
 """Who may write what. Every role may read all that is in its projects."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
 
 from foreseal.schema.errors import Forbidden
 from foreseal.schema.principals import Role
@@ -24,7 +24,8 @@ class Caller:
     roles: frozenset[Role]
     projects: frozenset[str] = frozenset()
     """Besides the default project, to which everyone belongs."""
-    signed_in_by: str = "token"
+    signed_in_by: Literal["token", "oidc"] = "token"
+    """With a token that an admin issued, or at the organisation's OpenID Connect provider."""
 
     @property
     def is_admin(self) -> bool:

@@ -3,7 +3,7 @@
 State such as "unblinded" or "withdrawn" is never stored. It is derived from which facts exist.
 """
 
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property
 
 from sqlalchemy import (
@@ -110,13 +110,36 @@ class Restore(Fact):
 
 
 class PrincipalRow(Fact):
-    """A principal's latest row is its state. Without a token, it is revoked."""
+    """A principal's latest row is its state. With neither a token nor a subject, it is revoked."""
 
     __tablename__ = "principals"
     id: Mapped[str] = mapped_column(index=True)
     name: Mapped[str]
     roles: Mapped[list[Role]] = mapped_column(Json(list[Role]))
     token_hash: Mapped[str | None] = mapped_column(unique=True)
+    """Of a token that this row issues."""
+    kept_token_hash: Mapped[str | None] = mapped_column(default=None)
+    """Of the token of an earlier row, which this one leaves in force."""
+    expires_at: Mapped[datetime | None] = mapped_column(default=None)
+    issuer: Mapped[str | None] = mapped_column(default=None)
+    """The OpenID Connect provider at which it signs in, as `subject`."""
+    subject: Mapped[str | None] = mapped_column(default=None, index=True)
+    projects: Mapped[list[str] | None] = mapped_column(Json(list[str]), default=None)
+    """Those that the provider gives it, besides its memberships."""
+    claimed_at: Mapped[int | None] = mapped_column(default=None)
+    """When the provider issued the token that gave these roles and projects, in seconds by its own clock."""
+
+    @property
+    def token_in_force(self) -> str | None:
+        return self.token_hash or self.kept_token_hash
+
+    @property
+    def revoked(self) -> bool:
+        return not (self.token_in_force or self.subject)
+
+    @property
+    def expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= datetime.now(UTC)
 
 
 class ProjectRow(Fact):
@@ -411,4 +434,16 @@ class Heartbeat(Base):
 
     __tablename__ = "heartbeats"
     executor: Mapped[str] = mapped_column(primary_key=True)
+    seen: Mapped[int]
+
+
+class SessionRow(Base):
+    """Not a fact: a browser that is signed in to the console. Its times are seconds by the database's clock."""
+
+    __tablename__ = "sessions"
+    secret_hash: Mapped[str] = mapped_column(primary_key=True)
+    principal: Mapped[str]
+    token_hash: Mapped[str | None]
+    """Of the token that it was begun with, if it was not begun at the provider."""
+    begun: Mapped[int]
     seen: Mapped[int]

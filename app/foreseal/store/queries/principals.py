@@ -14,6 +14,11 @@ _LATEST = sa.select(PrincipalRow).where(~sa.exists().where(_SAME, _other.entry >
 _FIRST = sa.select(PrincipalRow).where(~sa.exists().where(_SAME, _other.entry < PrincipalRow.entry))
 
 
+def _ever(*conditions: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
+    """The condition that some row of the principal meets these."""
+    return PrincipalRow.id.in_(sa.select(_other.id).where(*conditions))
+
+
 class PrincipalQueries(Queries):
     def get(self, id: str) -> PrincipalRow:
         return found(self.among([id]), "principal", id)
@@ -27,11 +32,17 @@ class PrincipalQueries(Queries):
         return first.of(latest[row.id] for row in first.items)
 
     def with_token(self, token_hash: str) -> PrincipalRow | None:
-        return self.database.first(_LATEST.where(PrincipalRow.token_hash == token_hash))
+        in_force = sa.func.coalesce(PrincipalRow.token_hash, PrincipalRow.kept_token_hash) == token_hash
+        return self.database.first(_LATEST.where(_ever(_other.token_hash == token_hash), in_force))
+
+    def with_subject(self, issuer: str, subject: str) -> PrincipalRow | None:
+        """Revoked or not."""
+        return self.database.first(_LATEST.where(_ever(_other.issuer == issuer, _other.subject == subject)))
 
     def ever_issued(self, token_hash: str) -> bool:
         """True too of a token that has since been replaced or revoked."""
         return self.database.first(sa.select(PrincipalRow.entry).filter_by(token_hash=token_hash)) is not None
 
     def active(self) -> Sequence[PrincipalRow]:
-        return self.database.all(_LATEST.where(PrincipalRow.token_hash.is_not(None)))
+        """Those that are not revoked, whether or not they have expired."""
+        return [row for row in self.database.all(_LATEST) if not row.revoked]
