@@ -15,17 +15,24 @@ _SEED = 2024
 def write_cohorts(folder: Path, model: Regression) -> None:
     """The model's development patients, and a later cohort elsewhere in which its risks are a little too extreme."""
     random = np.random.default_rng(_SEED)
-    _patients(random, range(3000), ["Central"], date(2023, 1, 1)).write_csv(folder / "development.csv")
-    cohort = _patients(random, range(3000, 9000), ["North", "Riverside"], date(2025, 1, 1))
+    simulate_patients(random, range(3000), ["Central"], date(2023, 1, 1)).write_csv(folder / "development.csv")
+    simulate_cohort(random, model, range(3000, 9000), date(2025, 1, 1)).write_csv(folder / "cohort.csv")
+
+
+def simulate_cohort(random: np.random.Generator, model: Regression, numbers: range, start: date) -> pl.DataFrame:
+    """A year's patients at two hospitals, with their outcomes."""
+    cohort = simulate_patients(random, numbers, ["North", "Riverside"], start)
     logit = model.intercept + sum(weight * cohort[name].to_numpy() for name, weight in model.coefficients.items())
     sepsis = random.logistic(size=cohort.height) < 0.92 * logit - 0.1
-    cohort.with_columns(
+    return cohort.with_columns(
         nurse_alert=((pl.col("respiratory_rate") >= 25) | (pl.col("heart_rate") >= 120)).cast(pl.Int8),
         sepsis=pl.Series(np.where(sepsis, "Yes", "No")),
-    ).write_csv(folder / "cohort.csv")
+    )
 
 
-def _patients(random: np.random.Generator, numbers: range, hospitals: Sequence[str], start: date) -> pl.DataFrame:
+def simulate_patients(
+    random: np.random.Generator, numbers: range, hospitals: Sequence[str], start: date
+) -> pl.DataFrame:
     count = len(numbers)
     severity = random.normal(size=count)
     return pl.DataFrame(

@@ -1,7 +1,9 @@
 """`foreseal demo`: the whole protocol on simulated patients, over HTTP, against a server of its own."""
 
 import shlex
-from contextlib import ExitStack
+import signal
+import time
+from contextlib import ExitStack, suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
@@ -29,9 +31,17 @@ _MARKER = ".foreseal-demo"
 @commands.command()
 def demo(
     out: Annotated[Path, typer.Option(file_okay=False, help="Where to leave the files.")] = Path("foreseal-demo"),
-    open_report: Annotated[bool, typer.Option("--open", help="Open the report in a browser.")] = False,
+    serve: Annotated[
+        bool, typer.Option("--serve", help="Open the console instead, with simulated studies in every state.")
+    ] = False,
+    open_browser: Annotated[
+        bool | None, typer.Option("--open/--no-open", help="Open a browser. With --serve, that is the default.")
+    ] = None,
 ) -> None:
     """Take a simulated cohort through the whole protocol, on a temporary local server."""
+    if serve:
+        _serve_console(open_browser=open_browser is not False)
+        return
     _heading("1. Simulate a cohort, and start a temporary server on this machine")
     _write_study(out)
     with scratch_server() as (url, token):
@@ -46,8 +56,26 @@ def demo(
     _say(f"\nThe study file, the simulated data and the evidence are in {out.absolute()}")
     _say(f"Verify it yourself: {command}")
     _say(f"Read the report: {saved['page'].absolute().as_uri()}")
-    if open_report:
+    if open_browser:
         typer.launch(saved["page"].absolute().as_uri())
+
+
+def _serve_console(*, open_browser: bool) -> None:
+    from foreseal.cli.demo.showcase import fill  # numpy and polars are slow to load
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # or the server and its folder would be left behind
+    _say("Starting a temporary server on this machine, and taking simulated studies through it...")
+    with suppress(KeyboardInterrupt), scratch_server() as (url, token):
+        tokens = fill(url, token)
+        _heading(f"The console is at {url}/console")
+        _say("Sign in with one of these tokens. Each shows the console to one role.\n")
+        for role, each in tokens.items():
+            _say(f"{role:<10}{each}")
+        _say("\nPress Ctrl+C to stop. Everything is then deleted.")
+        if open_browser:
+            typer.launch(f"{url}/console")
+        while True:
+            time.sleep(3600)
 
 
 def _write_study(folder: Path) -> None:

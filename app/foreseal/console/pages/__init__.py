@@ -1,0 +1,1 @@
+"""One file for each part of the console. Its templates are in `templates`."""

@@ -1,0 +1,164 @@
+"""Overviews for people: a plan with its model, dataset and latest look, and a model with all its versions' looks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any, Literal
+
+from foreseal.schema.access import Caller
+from foreseal.schema.base import Name
+from foreseal.schema.evaluations import EvaluationView
+from foreseal.schema.listing import DEFAULT_PROJECT, ModelFilter, StudyFilter
+from foreseal.schema.model_records import CurrentVerdict
+from foreseal.schema.pages import Page
+from foreseal.schema.report import Report
+from foreseal.service.deployment import Deployment
+from foreseal.service.model_records import abridged_reports
+from foreseal.service.protocol.evaluations import _views as evaluation_views
+from foreseal.service.protocol.grants import has_grant
+from foreseal.service.protocol.sign_in import caller_of
+from foreseal.store.histories import DatasetHistory, ModelHistory, PlanHistory
+from foreseal.store.queries import Facts, Slice, sifted
+from foreseal.store.tables import ModelRow
+
+Standing = Literal[
+    "awaiting_grant",
+    "awaiting_data",
+    "ready",
+    "running",
+    "failed",
+    "continuing",
+    "approved",
+    "not_approved",
+    "withdrawn",
+    "erased",
+]
+
+
+class StudySearch(StudyFilter):
+    text: Name | None = None
+    """Each word must be in the plan's title, its model's or dataset's name, or one of their ids."""
+    standing: Standing | None = None
+
+
+@dataclass(frozen=True)
+class StudyOverview:
+    plan: PlanHistory
+    model: ModelRow
+    dataset: DatasetHistory
+    evaluation: EvaluationView | None
+    """The latest."""
+    lacks_grant: bool
+    """True if the plan has a look still to take, and its owner may not take it."""
+
+    @property
+    def standing(self) -> Standing:
+        if self.evaluation:
+            return standing_of(self.evaluation)
+        if self.plan.withdrawal:
+            return "withdrawn"
+        if self.dataset.state == "erased":
+            return "erased"
+        return "awaiting_grant" if self.lacks_grant else "ready" if self.dataset.outcomes else "awaiting_data"
+
+    @property
+    def has_new_patients(self) -> bool:
+        return self.standing == "continuing" and self.dataset.attachments[-1].entry > self.plan.looks[-1].entry
+
+
+@dataclass(frozen=True)
+class ModelLook:
+    evaluation: EvaluationView
+    model: ModelRow
+    dataset_name: str
+    report: Report | None
+    """Without its curves and subgroups. A withheld look has none."""
+
+
+@dataclass(frozen=True)
+class ModelOverview:
+    versions: Sequence[ModelHistory]
+    """The project's models of the same name."""
+    looks: Sequence[ModelLook]
+    """At any of those, under any name, and at their recalibrations. The oldest come first."""
+    elsewhere: dict[str, CurrentVerdict | None]
+    """Those of other projects, by id and verdict alone."""
+
+
+def standing_of(evaluation: EvaluationView) -> Standing:
+    if evaluation.state != "done":
+        return "failed" if evaluation.state == "failed" else "running"
+    return "continuing" if evaluation.verdict == "continue" else "approved" if evaluation.approved else "not_approved"
+
+
+def get_study(deployment: Deployment, caller: Caller, plan: str) -> StudyOverview:
+    facts = deployment.facts(caller)
+    return _overviews(deployment, facts, [facts.plans.get(plan)])[0]
+
+
+def list_studies(deployment: Deployment, caller: Caller, asked: StudySearch) -> Page[Any]:
+    """A page of `StudyOverview`, which holds stored rows and so is no type that pydantic can describe."""
+    facts, words = deployment.facts(caller), (asked.text or "").casefold().split()
+
+    def fetch(step: StudySearch) -> Slice[StudyOverview]:
+        found = facts.plans.listed(step)
+        places = {plan.id: place for plan, place in zip(found.items, found.places, strict=True)}
+        studies = _overviews(deployment, facts, found.items, words)
+        return Slice(studies, [places[study.plan.id] for study in studies], found.next)
+
+    return sifted(fetch, asked, "standing")
+
+
+def get_model_overview(deployment: Deployment, caller: Caller, id: str) -> ModelOverview:
+    facts = deployment.facts(caller)
+    row = facts.models.get(id).row
+    named = ModelFilter(name=row.name, project=row.project or DEFAULT_PROJECT, limit=1000, order="newest")
+    versions = facts.models.listed(named).items
+    everywhere = deployment.exposure.evaluations_of({row.family, *(each.row.family for each in versions)})
+    seen = [each for each in everywhere if caller.sees(each.project)]
+    models, reports = deployment.exposure.models({each.row.model for each in seen}), abridged_reports(deployment, seen)
+    full = {id: report for id, report in reports.items() if isinstance(report, Report)}
+    return ModelOverview(
+        versions,
+        [
+            ModelLook(view, models[view.model], each.dataset.row.document.name, full.get(view.id))
+            for each, view in zip(seen, evaluation_views(deployment, facts, seen), strict=True)
+        ],
+        {each.row.id: each.verdict for each in everywhere if not caller.sees(each.project)},
+    )
+
+
+def _overviews(
+    deployment: Deployment, facts: Facts, plans: Sequence[PlanHistory], words: Sequence[str] = ()
+) -> list[StudyOverview]:
+    """Whoever may see a plan may see its model, its dataset and its looks, so those are read in bulk."""
+    everything = deployment.exposure
+    models = everything.models({plan.current.model for plan in plans})
+    datasets = {each.row.id: each for each in everything.datasets({plan.current.dataset for plan in plans})}
+
+    def matches(plan: PlanHistory) -> bool:
+        model, dataset = models[plan.current.model], datasets[plan.current.dataset].row
+        names = [plan.current.document.title, model.name, model.version, dataset.document.name]
+        ids = {plan.id, model.id, model.identity, dataset.id, *(each.id for each in plan.evaluations)}
+        return all(word in ids or word in " ".join(names).casefold() for word in words)
+
+    plans = list(filter(matches, plans))
+    latest = {plan.evaluation.id: models[plan.current.model].family for plan in plans if plan.evaluation}
+    looks = [each for each in everything.evaluations_of({*latest.values()}) if each.row.id in latest] if latest else []
+    views = {view.plan: view for view in evaluation_views(deployment, facts, looks)}
+    facts_of = cache(partial(_facts_of, deployment, facts))
+    return [
+        StudyOverview(
+            plan,
+            models[plan.current.model],
+            datasets[plan.current.dataset],
+            views.get(plan.id),
+            lacks_grant=plan.state in ("registered", "continuing")
+            and not has_grant(facts_of(plan.current.owner), datasets[plan.current.dataset].row, plan.current.digest),
+        )
+        for plan in plans
+    ]
+
+
+def _facts_of(deployment: Deployment, facts: Facts, principal: str) -> Facts:
+    return deployment.facts(caller_of(facts, facts.principals.get(principal)))

@@ -1,0 +1,3 @@
+from tests.cli.shell import foreseal, offline
+
+__all__ = ["foreseal", "offline"]
