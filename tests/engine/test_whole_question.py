@@ -157,3 +157,12 @@ def test_odd_columns_are_described_or_left_out_and_never_stop_an_unblinding():
     }
     assert list(found) == ["risk", "site", "blank", "huge", "long"]
     assert (found["blank"].missing, found["blank"].levels, found["huge"].sd) == (20, [], None)
+
+
+def test_a_copy_of_the_outcome_shows_through_a_lead_time():
+    event = np.arange(40) < 10
+    onset = ["2024-01-01T00:30:01"] * 5 + ["2024-01-01T05:00:01"] * 5 + [None] * 30
+    data = {"risk": 0.1 + 0.8 * event, "outcome": event * 1, "at": ["2024-01-01T00:00:01"] * 40, "on": onset}
+    found = run(data, outcome=BINARY | {"date": "on"}, columns={"date": "at"}, design={"lead_time": "PT1H"})
+    baseline = {each.id: each.estimate for each in analyse(found.study, found.analysed).baseline}
+    assert (baseline["better_than_chance"], baseline["as_predicted"]) == (0.5, 1)

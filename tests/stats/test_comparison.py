@@ -93,9 +93,23 @@ def test_every_level_must_be_met_and_the_worst_is_named():
     assert (judged.status, judged.every, judged.subgroup.level) == ("not_met", True, "B")
 
 
-def test_no_small_cell_can_be_found_by_subtraction():
+def test_no_hidden_cell_can_be_found_by_subtraction():
     patients = np.array([[3, 40, 50], [30, 60, 70], [0, 80, 90]])
     hidden = hidden_cells(patients, 10)
     assert hidden[0, 0] and not hidden.all()
     for axis in (0, 1):
         assert all(total == 0 or total >= 10 for total in (patients * hidden).sum(axis=axis))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_no_small_cell_can_be_solved_from_the_totals(seed):
+    random = np.random.default_rng(seed)
+    rows, columns = random.integers(2, 6, 2)
+    patients = random.choice([0, 3, 7, 40, 100], (rows, columns), p=[0.15, 0.1, 0.05, 0.4, 0.3])
+    patients[0], patients[:, 0] = patients[0] | 1, patients[:, 0] | 1  # so that no row or column is empty
+    hidden = hidden_cells(patients, 10).ravel()
+    assert hidden[((patients > 0) & (patients < 10)).ravel()].all()
+    totals = np.vstack([np.kron(np.eye(rows), np.ones(columns)), np.kron(np.ones(rows), np.eye(columns))])
+    known = np.vstack([totals, np.eye(rows * columns)[~hidden]])
+    for cell in np.eye(rows * columns)[hidden]:
+        assert np.linalg.matrix_rank(np.vstack([known, cell])) > np.linalg.matrix_rank(known)

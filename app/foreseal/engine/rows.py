@@ -48,6 +48,8 @@ class Analysed:
     """Where `rows` are weighted for missing outcomes: the same rows without those weights."""
     traits: pl.DataFrame | None = None
     """The same units with their `trait:` columns, `patient`, `site` and, for an outcome that has events, `event`."""
+    as_predicted: pl.DataFrame | None = None
+    """Under a lead time: the same units, with the scores that the late rows really had."""
 
 
 def in_value_order(rows: pl.DataFrame, *last: str) -> pl.DataFrame:

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import polars as pl
+
 from foreseal.engine.analysis.criteria import judge, judged_metrics
 from foreseal.engine.analysis.estimates import Estimator, estimator_of
 from foreseal.engine.analysis.samples import AnalysisSet
@@ -11,7 +13,7 @@ from foreseal.schema.results import JudgedCriterion
 from foreseal.stats.metrics import METRICS
 
 BETTER_THAN_CHANCE, BEATS_TREAT_ALL, BEATS_TREAT_NONE = "better_than_chance", "beats_treat_all", "beats_treat_none"
-BEATS_COMPARATOR = "beats_comparator"
+BEATS_COMPARATOR, AS_PREDICTED = "beats_comparator", "as_predicted"
 _LEAST_CONFIDENCE = 0.95
 _CHANCE: dict[Scale | None, tuple[str, float]] = {"value": ("calibration_slope", 0), "decision": ("youden_index", 0)}
 """For each scale, the metric that shows whether predictions follow the outcome, and its value if they do not."""
@@ -34,10 +36,18 @@ def baseline_criteria(spec: AnalysisSpec) -> list[Criterion]:
     ]
 
 
-def judge_baseline(cohort: AnalysisSet, overall: Estimator) -> list[JudgedCriterion]:
+def judge_baseline(cohort: AnalysisSet, overall: Estimator, as_predicted: pl.DataFrame | None) -> list[JudgedCriterion]:
+    """`as_predicted` are the rows before a lead time silenced any, in which a copy of the outcome still shows."""
     spec = cohort.spec
-    criteria, alone = baseline_criteria(spec), overall
-    if spec.policy.combine:  # the comparator's skill must not pass for the model's
-        own = replace(cohort, spec=spec.overridden("decision", combine=None))
-        alone = estimator_of(own, wanted=judged_metrics(spec, criteria[:1]))
-    return [judge(spec, each, alone if each.id == BETTER_THAN_CHANCE else overall) for each in criteria]
+    # The comparator's skill must not pass for the model's.
+    own = spec.overridden("decision", combine=None) if spec.policy.combine else spec
+    judged, unsilenced = [], []
+    for criterion in baseline_criteria(spec):
+        estimator, wanted = overall, judged_metrics(spec, [criterion])
+        if criterion.id == BETTER_THAN_CHANCE and spec.policy.combine:
+            estimator = estimator_of(replace(cohort, spec=own), wanted=wanted)
+        judged.append(judge(spec, criterion, estimator))
+        if criterion.id == BETTER_THAN_CHANCE and as_predicted is not None:
+            again = criterion.model_copy(update={"id": AS_PREDICTED, "rationale": "The same, without the lead time."})
+            unsilenced.append(judge(spec, again, estimator_of(AnalysisSet.of(own, as_predicted), wanted=wanted)))
+    return judged + unsilenced

@@ -60,7 +60,9 @@ def join_outcomes(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeVa
     )
     complete_cases = finish_rows(study, sizes, units) if "chance" in units.columns else None
     sample = sample.model_copy(update=_count_outcomes(study, rows))
-    return Analysed(rows, whole, sample, complete_cases, _traits(study, units))
+    lead_time = study.plan.design.lead_time
+    as_predicted = finish_rows(study, sizes, reduce_units(study, joined), unobserved) if lead_time else None
+    return Analysed(rows, whole, sample, complete_cases, _traits(study, units), as_predicted)
 
 
 def _too_few(study: Study, blind_set: BlindAnalysisSet, rows: pl.DataFrame) -> bool:

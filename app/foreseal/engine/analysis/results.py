@@ -34,7 +34,7 @@ def analyse(study: Study, analysed: Analysed) -> Findings:
         overall = estimator_of(cohort)
         criteria = judge_all(cohort, study.plan.criteria, overall)
         of_gaps = beside.submit(np.errstate(all="ignore")(missing_outcomes), spec, analysed, criteria)
-        baseline = judge_baseline(cohort, overall)
+        baseline = judge_baseline(cohort, overall, analysed.as_predicted)
         results = _results(spec, overall, None)
         for subgroup, rows in cohort.levels():
             results += _results(spec, estimator_of(cohort, rows), subgroup)

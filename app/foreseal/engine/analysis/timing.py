@@ -21,13 +21,13 @@ _ONSET = (
 def too_late(spec: AnalysisSpec, rows: pl.DataFrame) -> pl.Expr:
     """The rows that are not known to precede their event by the lead time. A false alarm is never excused."""
     event, onset = pl.col("event"), _ONSET
-    if "unit" in rows.columns and spec.plan.design.records in ("max", "mean"):  # its rows share the unit's first event
+    if "unit" in rows.columns and spec.plan.design.records == "max":  # its rows share the unit's first event
         event, onset = event.any().over("unit"), onset.filter(event).min().over("unit")
     return event & (onset - pl.col("acts_by") < spec.plan.design.least_warning).fill_null(True)
 
 
 def without_late_scores(spec: AnalysisSpec, rows: pl.DataFrame) -> pl.DataFrame:
-    """Blanks the scores of the late rows, so that they are no part of their unit's highest or mean."""
+    """Blanks the scores of the late rows, so that they are no part of their unit's highest."""
     if spec.plan.design.lead_time is None:
         return rows
     return rows.with_columns(
