@@ -64,9 +64,10 @@ def is_allowed(settings: Settings, address: str) -> bool:
     """The address is read by the library that will call it, so the two cannot disagree about its host."""
     try:
         url = httpx.URL(address)
-        host = f"[{url.host}]" if ":" in url.host else url.host
     except (httpx.InvalidURL, ValueError):
         raise Invalid("url: it is not a valid address.") from None
+    name = url.raw_host.decode()
+    host = f"[{name}]" if ":" in name else name
     port = _DEFAULT_PORTS[url.scheme] if url.port is None else url.port
     if not 0 < port < 2**16:
         raise Invalid("url: its port must be from 1 to 65535.")
