@@ -31,6 +31,7 @@ def test_all_looks_together_spend_the_whole_tail(patients):
 
 def test_ending_without_new_patients_spends_what_is_left():
     assert tails([500, 500], 1000)[-1] == 0.025
+    assert tails([300, 300, 600], 1000)[-1] == tails([300, 600], 1000)[-1]
     assert tails([300, 600, 600], 1000)[-1] == tails([300, 600], 1000)[-1]
 
 

@@ -26,7 +26,7 @@ def stage_tail(tail: float, stage: Stage) -> float:
     """The one-sided tail of this look's intervals, to four digits, if the whole study may spend `tail`."""
     *earlier, now = stage.patients
     # An earlier look at just as many patients saw the same numbers, and held them to a stricter limit.
-    patients = (*(each for each in earlier if each < now), now)
+    patients = (*sorted({each for each in earlier if each < now}), now)
     return float(f"{_nominal_tail(tail, patients, stage.planned, stage.last):.4g}")
 
 

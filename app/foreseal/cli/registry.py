@@ -21,6 +21,8 @@ from foreseal.client.study import D, LocalDataset, LocalModel, parse
 from foreseal.client.study_file import read_yaml
 from foreseal.schema.datasets import Part
 
+DataFile = Annotated[str, typer.Argument(help="A file, a folder of Parquet parts, or an s3:// address.")]
+
 models = typer.Typer(help="Register and inspect frozen models.", no_args_is_help=True)
 datasets = typer.Typer(help="Register datasets, supply their files, and erase them.", no_args_is_help=True)
 grants = typer.Typer(help="Let an analyst unblind a dataset.", no_args_is_help=True)
@@ -90,7 +92,7 @@ def register_dataset(session: Session, file: ExistingFile) -> None:
 
 @datasets.command()
 @connected
-def attach(session: Session, dataset: str, part: Part, file: ExistingFile) -> None:
+def attach(session: Session, dataset: str, part: Part, file: DataFile) -> None:
     """Supply the cohort or the outcomes, or replace a wrong file while the dataset is blind."""
     with session.bars.working(f"Attaching the {part}"):
         view = session.client.attach(dataset, part, file)
@@ -102,7 +104,7 @@ def attach(session: Session, dataset: str, part: Part, file: ExistingFile) -> No
 def add_batch(
     session: Session,
     dataset: str,
-    file: ExistingFile,
+    file: DataFile,
     replace_unseen: Annotated[
         bool, typer.Option("--replace-unseen", help="Put it in place of the batches that no look has seen.")
     ] = False,
