@@ -30,6 +30,7 @@ EventType = Literal[
     "database_restored",
 ]
 """All but the first are types of log entry."""
+DeliveryState = Literal["up_to_date", "sending", "failing", "host_not_allowed"]
 
 
 class Webhook(Document):
@@ -40,7 +41,7 @@ class Webhook(Document):
 
 
 class Delivery(Record):
-    state: Literal["up_to_date", "sending", "failing", "host_not_allowed"]
+    state: DeliveryState
     next_entry: int
     """Every message about an earlier entry of the log has been delivered."""
     delivered_at: AwareDatetime | None

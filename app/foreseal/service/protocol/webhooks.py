@@ -10,7 +10,7 @@ import httpx
 from foreseal.schema.access import Caller
 from foreseal.schema.errors import Invalid
 from foreseal.schema.pages import Page
-from foreseal.schema.webhooks import Delivery, NewWebhook, Webhook, WebhookView
+from foreseal.schema.webhooks import Delivery, DeliveryState, NewWebhook, Webhook, WebhookView
 from foreseal.service.deployment import Deployment
 from foreseal.settings import Settings
 from foreseal.store.ids import new_id
@@ -91,11 +91,9 @@ def _views(deployment: Deployment, caller: Caller, rows: Sequence[WebhookRow]) -
 
 
 def _delivery(cursor: WebhookCursor, log_size: int, *, allowed: bool) -> Delivery:
-    behind = cursor.position < log_size
+    state: DeliveryState = "failing" if cursor.failures else "sending" if cursor.position < log_size else "up_to_date"
     return Delivery(
-        state=("failing" if cursor.failures else "sending" if behind else "up_to_date")
-        if allowed
-        else "host_not_allowed",
+        state=state if allowed else "host_not_allowed",
         next_entry=cursor.position,
         delivered_at=_time(cursor.delivered_at),
         failures=cursor.failures,
