@@ -2,7 +2,6 @@
 
 import json
 import time
-from contextlib import suppress
 from datetime import datetime
 
 from tests.support.forks import Fork
@@ -59,10 +58,14 @@ class Fleet:
         return Fork(arguments, like.environment, like.output.with_name("operator.log")).wait()
 
     def takeover_seconds(self):
-        """From the kill of a worker that held jobs to their return to the queue, by the workers' logs."""
-        for line in (line for worker in self.workers for line in worker.output.read_text().splitlines()):
-            if '"jobs taken over"' in line:
-                takeover = json.loads(line)
-                for worker in takeover["from"]:
-                    with suppress(KeyError):  # it was frozen, or ended by itself
-                        yield datetime.fromisoformat(takeover["time"]).timestamp() - self._deaths[worker]
+        """From the kill of a worker that held jobs to their return to the queue, by the workers' logs.
+
+        Only the first takeover counts, since a restored copy can show the same dead worker again.
+        """
+        lines = (line for worker in self.workers for line in worker.output.read_text().splitlines())
+        seconds = {}
+        for takeover in map(json.loads, sorted(line for line in lines if '"jobs taken over"' in line)):
+            for worker in self._deaths.keys() & takeover["from"]:
+                if (since := datetime.fromisoformat(takeover["time"]).timestamp() - self._deaths[worker]) > 0:
+                    seconds.setdefault(worker, since)
+        return seconds.values()
