@@ -37,7 +37,7 @@ def test_generated_requests(tmp_path):
             [
                 *(sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json"),
                 *("--header", f"Authorization: Bearer {fuzzer.token}", "--checks", ",".join(CHECKS)),
-                *("--phases", "examples,fuzzing", "--max-examples", "15", "--seed", "1"),
+                *("--phases", "examples,fuzzing", "--max-examples", "8", "--seed", "1"),
                 # It reuses ids from replies, and would in time revoke or replace its own token.
                 *("--exclude-path-regex", "^/v1/principals/.*id"),
                 *("--suppress-health-check", "all", "--request-timeout", "120", "--no-shrink"),

@@ -163,9 +163,9 @@ class Database:
         with self.reading() as session:
             return session.scalars(query.limit(1)).one()
 
-    def rows(self, query: sa.Select[*Ts]) -> Sequence[sa.Row[*Ts]]:
+    def rows(self, query: sa.Select[*Ts], **parameters: object) -> Sequence[sa.Row[*Ts]]:
         with self.reading() as session:
-            return session.execute(query).all()
+            return session.execute(query, parameters).all()
 
     def require_writable(self) -> None:
         """Takes the lock and commits a write that leaves nothing behind."""
