@@ -1,5 +1,7 @@
 """Each write of the protocol fails in turn. The caller is told to try again, and the promises hold throughout."""
 
+import json
+
 import pytest
 import sqlalchemy as sa
 
@@ -21,17 +23,21 @@ class Trial:
     def step(self, entries, action):
         """Its result, once it has been tried with each of its writes failing. It logs all its entries or none."""
         self.deployment.journal.require_in_step()  # a record that the last step left would shift the count of writes
-        before, earlier = logged(self.admin), len(self.faults.struck)
+        before, earlier = self.deployment.log.size(), len(self.faults.struck)
         for _ in self.faults.in_turn():
             try:
                 result = action()
             except (Refused, Unavailable) as error:
                 assert getattr(error, "status", 503) == 503, error
-                assert logged(self.admin) in (before, before + entries)
+                assert self.logged_since(before) in ([], entries)
                 self.require_every_unblinding_has_its_job()
-        assert logged(self.admin) == before + entries
+        assert self.logged_since(before) == entries
         assert "commit" in self.faults.struck[earlier:], (entries, self.faults.struck[earlier:])
         return result
+
+    def logged_since(self, start):
+        log = self.deployment.log
+        return [json.loads(log.entry(index).leaf)["type"] for index in range(start, log.size())]
 
     def post(self, entries, path, body):
         return self.step(entries, lambda: self.admin.post(path, body))
