@@ -13,7 +13,7 @@ class Fleet:
         self.servers = [ForkedServer(folder, "--no-worker", name=f"server-{n}", **environment) for n in (1, 2)]
         self.workers = [ForkedWorker(folder, name=f"worker-{n}", **environment) for n in (1, 2)]
         self._all, self._ready = [*self.servers, *self.workers], set()
-        self._deadline, self._deaths = deadline, {}
+        self._deadline, self._deaths, self._restores = deadline, {}, []
 
     def __enter__(self):
         for process in self._all:
@@ -57,15 +57,15 @@ class Fleet:
         arguments = [command, "--data-dir", str(like.data_dir)]
         return Fork(arguments, like.environment, like.output.with_name("operator.log")).wait()
 
-    def takeover_seconds(self):
-        """From the kill of a worker that held jobs to their return to the queue, by the workers' logs.
+    def note_restore(self):
+        """The old copy can show jobs in the hands of a worker that died long ago. That is no slow takeover."""
+        self._restores.append(time.time())
 
-        Only the first takeover counts, since a restored copy can show the same dead worker again.
-        """
+    def takeover_seconds(self):
+        """From the kill of a worker that held jobs to their return to the queue, by the workers' logs."""
         lines = (line for worker in self.workers for line in worker.output.read_text().splitlines())
-        seconds = {}
-        for takeover in map(json.loads, sorted(line for line in lines if '"jobs taken over"' in line)):
+        for takeover in map(json.loads, (line for line in lines if '"jobs taken over"' in line)):
             for worker in self._deaths.keys() & takeover["from"]:
-                if (since := datetime.fromisoformat(takeover["time"]).timestamp() - self._deaths[worker]) > 0:
-                    seconds.setdefault(worker, since)
-        return seconds.values()
+                died, taken = self._deaths[worker], datetime.fromisoformat(takeover["time"]).timestamp()
+                if died < taken and not any(died < restored < taken for restored in self._restores):
+                    yield taken - died

@@ -88,6 +88,7 @@ class Havoc:
         """Nothing is stopped first, so the servers meet the old copy before the operator has logged it."""
         self._fleet.supervise(lambda: all(retraction.done() for retraction in self._retractions))
         self._put_back()
+        self._fleet.note_restore()
         time.sleep(1)
         if self._fleet.operate("log-restore"):
             raise RuntimeError("foreseal log-restore failed.")
