@@ -132,10 +132,11 @@ def test_no_search_or_address_shows_an_outsider_anything_of_a_project(ids, insid
     "template", [each for each in FORMS if each not in {*PUBLIC, "/sign-out", "/datasets/new/file"}]
 )
 def test_no_form_lets_an_outsider_into_a_project(admin, ids, outsider, template):
-    size, fields = admin.log_size(), filled(ids, template)
+    fields = filled(ids, template)
     if template == "/datasets/new":
         template += f"?file={ids.outsider.upload(cohort(5))}&column=outcome&kind=binary"
         fields |= {"project": ids.project, "patient_id": "id", "id_namespace": "a", "outcome_name": "b"}
+    size = admin.log_size()
     reply = outsider.post(at(template, ids.theirs), **fields)
     expected = (
         [422]

@@ -116,6 +116,21 @@ def test_progress_is_followed_and_a_failed_job_is_run_again(admin, deployment, v
     assert visitor.get(f"{path}/results.csv").text == admin.send("GET", f"/v1{path}/results.csv").text
 
 
+def test_a_corrected_file_replaces_one_report_and_puts_its_rival_in_the_inbox(admin, visitor):
+    table = cohort()
+    dataset = admin.dataset(table)
+    first, rival = (admin.evaluate(plan)["evaluation"] for plan in [admin.plan(admin.model(), dataset) for _ in "ab"])
+    mended = table.select(
+        "id", died=pl.when(pl.int_range(pl.len()) < 3).then(1 - pl.col("outcome")).otherwise("outcome")
+    )
+    page = visitor.follow(visitor.post(f"/evaluations/{first}/correction/file", file=mended.write_csv()))
+    path = parsed(page).select("main form")[-1]["action"].removeprefix("/console")
+    reply = visitor.post(path, column="died", event="1", reason="Three were miscoded", understood="on")
+    assert admin.report(reply.headers["location"].rpartition("/")[2])["correction"]["outcomes_changed"] == 3
+    waiting = [link["href"] for link in parsed(visitor.get("")).select("[aria-label^=Correct]")]
+    assert waiting == [f"/console/evaluations/{rival}/correction"]
+
+
 def test_saving_a_standard_as_it_is_shown_changes_nothing(admin, visitor):
     standard = {"name": "Board", "signoffs": 2, "scored_by_service": True, "settings": {"fold": 3.0}}
     standard |= {

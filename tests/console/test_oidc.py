@@ -62,9 +62,8 @@ def test_a_workload_becomes_one_logged_principal_with_the_roles_and_projects_of_
         me(admin, provider.workload_token())
 
 
-def unsigned(token):
-    header = base64.urlsafe_b64encode(json.dumps({"alg": "none"}).encode()).rstrip(b"=").decode()
-    return f"{header}.{token.split('.')[1]}."
+def with_header(token, **header):
+    return f"{base64.urlsafe_b64encode(json.dumps(header).encode()).rstrip(b'=').decode()}.{token.partition('.')[2]}"
 
 
 def by_a_stranger(provider):
@@ -85,11 +84,14 @@ BAD_TOKENS = {
     "issued in the future": (lambda p: p.signed(iat=int(time.time()) + 600), "'iat'"),
     "no subject": (lambda p: p.signed(sub=""), "'sub'"),
     "a notice of a sign-out": (lambda p: p.signed(header={"typ": "logout+jwt"}), "neither"),
-    "no signature": (lambda p: unsigned(p.signed()), "signature"),
+    "no signature": (lambda p: with_header(p.signed(), alg="none").rpartition(".")[0] + ".", "signature"),
     "a shared secret": (lambda p: p.signed(OctKey.import_key(p.key.as_dict()["n"]), {"alg": "HS256"}), "signature"),
     "a key of its own": (by_a_stranger, "signature"),
     "an unknown key": (lambda p: p.signed(header={"kid": "other"}), "signature"),
     "other claims": (lambda p: ".".join([*p.signed(sub="x").split(".")[:2], p.signed().split(".")[2]]), "signature"),
+    "the wrong kind of key": (lambda p: with_header(p.signed(), alg="ES256", kid=p.key.kid), "signature"),
+    "no algorithm": (lambda p: with_header(p.signed(), kid=p.key.kid), "signature"),
+    "a header of other types": (lambda p: with_header(p.signed(), alg=["RS256"], kid={}, crit=1), "signature"),
     "no JWT": (lambda p: "ey.a.b", "signature"),
 }
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from foreseal.render.outline import Block, Facts, Heading
+from foreseal.render.reading import quoted
 from foreseal.render.sections.plan import Planned, changes, describe_plan
 from foreseal.schema.plans import Criterion, Plan
 from foreseal.stats.metrics import METRICS
@@ -51,8 +52,8 @@ def _statements(planned: Planned) -> dict[tuple[str, str], str]:
     plan, heading = planned.plan, ""
     found = {("", "Title"): plan.title}
     for criterion in plan.all_criteria:
-        found["", f"Criterion {criterion.id}"] = requirement(plan, criterion)
-        found["", f"Rationale of {criterion.id}"] = criterion.rationale
+        found["", f"The criterion {quoted(criterion.id)}"] = requirement(plan, criterion)
+        found["", f"The rationale of {quoted(criterion.id)}"] = criterion.rationale
     for block in describe(planned):
         if isinstance(block, Heading):
             heading = block.text

@@ -113,16 +113,17 @@ class Visit:
         return RedirectResponse(self.url(path, **query), 303)
 
     def set_cookie(self, response: Response, name: str, value: str, seconds: int | None = None) -> None:
-        """Behind a proxy, only the browser can say that it came by https, which it does with each form that it posts.
-
-        The path keeps the cookie from the API. `Lax` lets a link in an email lead to a page without a new sign-in.
-        """
+        """The path keeps it from the API. `Lax` lets a link in an email lead to a page without a new sign-in."""
         secure = self.origin.startswith("https:")
         response.set_cookie(name, value, seconds, path=self.base, secure=secure, httponly=True, samesite="lax")
 
     @cached_property
     def origin(self) -> str:
-        return self.request.headers.get("origin") or f"{self.request.url.scheme}://{self.request.url.netloc}"
+        """The scheme and host that the browser sees. Only its own cookie and its own sign-in depend on it."""
+        headers, url = self.request.headers, self.request.url
+        if (stated := headers.get("origin", "")).startswith(("http://", "https://")):
+            return stated
+        return f"{'https' if headers.get('x-forwarded-proto') == 'https' else url.scheme}://{url.netloc}"
 
     def as_visitor(self) -> None:
         """For the forms that begin a session."""

@@ -14,7 +14,7 @@ from foreseal.schema.listing import OwnedFilter
 from foreseal.schema.principals import Role
 from foreseal.service.protocol import webhooks
 from foreseal.service.protocol.grants import has_grant
-from foreseal.service.protocol.studies import StudyOverview, StudySearch, list_studies
+from foreseal.service.protocol.studies import StudyOverview, StudySearch, list_studies, list_unsettled
 from foreseal.store.queries import Cursor
 
 routes = Routes()
@@ -34,11 +34,11 @@ class Task:
 
 @routes.page("", heavy=True)
 def inbox(visit: Visit) -> Response:
-    found = list_studies(visit.deployment, visit.caller, StudySearch(order="newest", limit=_NEWEST))
-    studies = found.items[::-1]
+    studies, has_older = list_unsettled(visit.deployment, visit.caller, _NEWEST)
+    latest = list_studies(visit.deployment, visit.caller, StudySearch(order="newest", limit=_SHOWN)).items
     tasks = [task for study in studies for task in _study_tasks(visit, study)]
     tasks += [*_dataset_tasks(visit), *_admin_tasks(visit)]
-    return visit.render("inbox.html", tasks=tasks, latest=found.items[:_SHOWN], cut_at=found.next and _NEWEST)
+    return visit.render("inbox.html", tasks=tasks, latest=latest, cut_at=has_older and _NEWEST)
 
 
 def _looks_after(visit: Visit, role: Role, thing: Owned) -> bool:
@@ -68,11 +68,9 @@ def _study_tasks(visit: Visit, study: StudyOverview) -> Iterator[Task]:
             yield Task(action, title, f"{name} {why}.", f"{path}/unblinding")
         if look and study.standing == "failed":
             yield Task("Run again", title, "The report could not be computed.", f"/evaluations/{look.id}")
-    if look and look.verdict == "met" and "reviewer" in visit.caller.roles:
-        decided = {note.author for note in look.notes if note.report_sha256}
-        if visit.caller.id not in decided | study.plan.authors:
-            why = f"{study.model.name} {study.model.version} met its criteria on {name}."
-            yield Task("Review", title, why, f"/evaluations/{look.id}")
+    if look and look.verdict == "met":  # which is unsettled only for a reviewer who has yet to sign it off
+        why = f"{study.model.name} {study.model.version} met its criteria on {name}."
+        yield Task("Review", title, why, f"/evaluations/{look.id}")
 
 
 def _dataset_tasks(visit: Visit) -> Iterator[Task]:

@@ -61,16 +61,18 @@ def _record_plot(looks: Sequence[ModelLook], metric: str) -> Forest | None:
     versions: defaultdict[str, list[ForestRow]] = defaultdict(list)
     for look, result in sorted(found, key=lambda pair: pair[0].model.entry):
         assert look.report is not None
-        period = " to ".join(dict.fromkeys(look.report.sample.period or ()))
-        when = f"patients of {period}" if period else f"unblinded {day(look.evaluation.unblinded_at)}"
+        months = dict.fromkeys(
+            month.replace("-", "\N{NON-BREAKING HYPHEN}") for month in look.report.sample.period or ()
+        )
+        when = " to ".join(months) or f"unblinded {day(look.evaluation.unblinded_at)}"
         threshold = f", at {percent(result.threshold)}" if result.threshold else ""
         value = Cell(with_interval(result), statuses.of_evaluation(look.evaluation).label + threshold)
         row = ForestRow(Cell(look.dataset_name, when), value, strip(axis, result, rules), summary=False)
         versions[f"{look.model.name}, version {look.model.version}"].append(row)
     return Forest(
         METRICS[metric].label,
-        "Each version's reports, in the order of their unblinding. The dot is the estimate and the line its interval. "
-        "Retracted, superseded and withheld results are left out.",
+        "Each version's reports, in the order of their unblinding, with their patients' dates. The dot is the estimate "
+        "and the line its interval. Retracted, superseded and withheld results are left out.",
         [ForestGroup(title, rows) for title, rows in versions.items()],
         ticks(axis),
     )

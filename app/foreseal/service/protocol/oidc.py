@@ -34,6 +34,8 @@ _TYPES = ("jwt", "at+jwt")
 """A provider signs other things too, such as notices of a sign-out."""
 _LEEWAY_SECONDS = 30
 _REQUEST_SECONDS = 10
+_WAIT_SECONDS = 3
+"""For another request's fetch. A provider that hangs must not hold every thread of the server."""
 _FRESH_SECONDS, _STALE_SECONDS = 300, 3600
 """Keys are fetched again after the first. While the provider is down, they serve until the second."""
 _PAUSE_SECONDS = 10
@@ -100,7 +102,8 @@ class Provider:
 
     def discovery(self, max_age: float = _FRESH_SECONDS) -> Discovery:
         # One request asks the provider. The others wait for it only if they have nothing to go on with.
-        if self._age() >= max_age and self._asking.acquire(blocking=not max_age or self._age() > _STALE_SECONDS):
+        patience = _WAIT_SECONDS if not max_age or self._age() > _STALE_SECONDS else 0
+        if self._age() >= max_age and self._asking.acquire(timeout=patience):
             try:
                 self._refresh()
             finally:

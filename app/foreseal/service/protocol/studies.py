@@ -1,6 +1,6 @@
 """Overviews for people: a plan with its model, dataset and latest look, and a model with all its versions' looks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, Literal
@@ -17,7 +17,7 @@ from foreseal.service.model_records import abridged_reports
 from foreseal.service.protocol.evaluations import _views as evaluation_views
 from foreseal.service.protocol.grants import has_grant
 from foreseal.service.protocol.sign_in import caller_of
-from foreseal.store.histories import DatasetHistory, ModelHistory, PlanHistory
+from foreseal.store.histories import DatasetHistory, EvaluationHistory, ModelHistory, PlanHistory
 from foreseal.store.queries import Facts, Slice, sifted
 from foreseal.store.tables import ModelRow
 
@@ -103,10 +103,27 @@ def list_studies(deployment: Deployment, caller: Caller, asked: StudySearch) -> 
     def fetch(step: StudySearch) -> Slice[StudyOverview]:
         found = facts.plans.listed(step)
         places = {plan.id: place for plan, place in zip(found.items, found.places, strict=True)}
-        studies = _overviews(deployment, facts, found.items, words)
+        studies = _overviews(deployment, facts, found.items, words=words)
         return Slice(studies, [places[study.plan.id] for study in studies], found.next)
 
     return sifted(fetch, asked, "standing")
+
+
+def list_unsettled(deployment: Deployment, caller: Caller, newest: int) -> tuple[list[StudyOverview], bool]:
+    """Of so many of the newest plans, those that may wait for someone, oldest first. And whether there are older plans.
+
+    Most plans are settled, and their reports need not be opened.
+    """
+    facts = deployment.facts(caller)
+    found = facts.plans.listed(StudyFilter(order="newest", limit=newest))
+
+    def unsettled(look: EvaluationHistory) -> bool:
+        if look.verdict == "met" and "reviewer" in caller.roles:
+            return caller.id not in {*look.plan.authors, *(note.principal for note in look.signoffs)}
+        return look.verdict in (None, "continue", "superseded")
+
+    standing = [plan for plan in reversed(found.items) if not plan.withdrawal]
+    return _overviews(deployment, facts, standing, only=unsettled), found.next is not None
 
 
 def get_model_overview(deployment: Deployment, caller: Caller, id: str) -> ModelOverview:
@@ -129,9 +146,17 @@ def get_model_overview(deployment: Deployment, caller: Caller, id: str) -> Model
 
 
 def _overviews(
-    deployment: Deployment, facts: Facts, plans: Sequence[PlanHistory], words: Sequence[str] = ()
+    deployment: Deployment,
+    facts: Facts,
+    plans: Sequence[PlanHistory],
+    *,
+    words: Sequence[str] = (),
+    only: Callable[[EvaluationHistory], bool] = lambda _: True,
 ) -> list[StudyOverview]:
-    """Whoever may see a plan may see its model, its dataset and its looks, so those are read in bulk."""
+    """Whoever may see a plan may see its model, its dataset and its looks, so those are read in bulk.
+
+    A plan is left out if it lacks one of `words`, or if `only` is false of its latest look.
+    """
     everything = deployment.exposure
     models = everything.models({plan.current.model for plan in plans})
     datasets = {each.row.id: each for each in everything.datasets({plan.current.dataset for plan in plans})}
@@ -145,7 +170,7 @@ def _overviews(
     plans = list(filter(matches, plans))
     latest = {plan.evaluation.id: models[plan.current.model].family for plan in plans if plan.evaluation}
     looks = [each for each in everything.evaluations_of({*latest.values()}) if each.row.id in latest] if latest else []
-    views = {view.plan: view for view in evaluation_views(deployment, facts, looks)}
+    views = {view.plan: view for view in evaluation_views(deployment, facts, list(filter(only, looks)))}
     facts_of = cache(partial(_facts_of, deployment, facts))
     return [
         StudyOverview(
@@ -157,6 +182,7 @@ def _overviews(
             and not has_grant(facts_of(plan.current.owner), datasets[plan.current.dataset].row, plan.current.digest),
         )
         for plan in plans
+        if plan.id in views or not plan.evaluation
     ]
 
 
