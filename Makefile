@@ -8,7 +8,7 @@ demo: .venv/installed  ## Take a simulated cohort through the whole protocol
 	$(BIN)/foreseal demo
 
 test: .venv/installed-test  ## Run the tests
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	PATH=$(CURDIR)/$(BIN):$$PATH pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/installed-test  ## Check style, types and layers
 	$(BIN)/ruff check

@@ -26,7 +26,7 @@ def npm_file(path):
     """Skips the test unless that file of an npm package is installed."""
     found = Path(__file__).parents[2] / ".tools" / "node_modules" / path
     if not found.exists():
-        pytest.skip("needs: npm install --prefix .tools --no-package-lock --ignore-scripts oidc-provider@9 axe-core@4")
+        pytest.skip("run .ci/install for the npm packages")
     return found
 
 

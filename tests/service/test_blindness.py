@@ -76,7 +76,7 @@ def everything_an_analyst_sees(admin, table, kind):
     bodies["/v1/plans/{id}/amendments"] = [{"reason": "Probing", "plan": probe} for probe in probes]
     replies = []
     for template, operations in create_app().openapi()["paths"].items():
-        path = template.format(id=ids.get([*template.split("/"), ""][2], "none"), grant=grant)
+        path = template.format(id=ids.get([*template.split("/"), ""][2], "none"), grant=grant, principal=analyst.id)
         for method in operations:
             for body in bodies.get(template, [{"file": file}]) if method == "post" else [None]:
                 query = {"index": 1, "size": 4, "old": 2, "new": 4}
