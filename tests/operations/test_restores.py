@@ -29,7 +29,7 @@ def lose_for_good(site, put_back, start):
 
 
 def test_every_kind_of_fact_comes_back_as_it_was(site):
-    with site.serving() as (deployment, admin):
+    with site.serving(webhook_hosts="127.0.0.1") as (deployment, admin):
         failing, leaver = admin.model(), admin.principal("analyst")
         retracted, corrected, undone = approved_report(admin), approved_report(admin), approved_report(admin, failing)
         erased, put_back = admin.dataset(cohort(20)), site.copy_database()
@@ -41,6 +41,9 @@ def test_every_kind_of_fact_comes_back_as_it_was(site):
         dataset = admin.dataset(cohort(60))
         grant = admin.post(f"/v1/datasets/{dataset}/grants", {"principal": leaver.id})
         admin.send("DELETE", f"/v1/datasets/{dataset}/grants/{grant['id']}")
+        project = admin.post("/v1/projects", {"name": "Cardiology"})["id"]
+        admin.post(f"/v1/projects/{project}/members", {"principal": leaver.id})
+        admin.post("/v1/webhooks", {"url": "http://127.0.0.1/events", "events": ["erased"]})
         admin.send("DELETE", f"/v1/principals/{leaver.id}")
         admin.withdraw(admin.plan(admin.model(), dataset))
         admin.post(f"/v1/models/{admin.model(development=cohort(20))}/withdrawal", {"reason": "Unused"})
