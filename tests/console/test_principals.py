@@ -38,7 +38,7 @@ def test_a_token_and_its_sessions_end_when_it_expires_and_return_when_it_is_exte
     assert "expires_at" not in admin.post(f"{path}/expiry", {"expires_at": None})
 
 
-@pytest.mark.parametrize("time", [in_days(-1), "2099-01-01T00:00:00", "9999-12-31T23:59:59-12:00", "soon"])
+@pytest.mark.parametrize("time", ["2020-01-01T00:00:00Z", "2099-01-01T00:00:00", "9999-12-31T23:59:59-12:00", "soon"])
 def test_an_expiry_is_a_future_time_with_a_zone(admin, time):
     with refused(422, naming="expires_at"):
         admin.post("/v1/principals", {"name": "Locum", "roles": ["auditor"], "expires_at": time})
