@@ -3,7 +3,7 @@
 import pytest
 import sqlalchemy as sa
 
-from foreseal.store.tables import SessionRow
+from foreseal.store.mutable_tables import SessionRow
 from tests.console.visitor import Visitor, alert, parsed
 from tests.support.inprocess import deployed, driving
 

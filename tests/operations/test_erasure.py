@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from obstore.exceptions import PermissionDeniedError
 
 from foreseal.store import postgresql
-from foreseal.store.tables import BlobKey, JournalSeed
+from foreseal.store.mutable_tables import BlobKey, JournalSeed
 from tests.support.backends import needs_cluster
 from tests.support.driver import refused
 from tests.support.studies import cohort

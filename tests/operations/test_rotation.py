@@ -11,7 +11,7 @@ from foreseal.schema.access import OPERATOR
 from foreseal.schema.errors import Misconfigured, Unavailable
 from foreseal.service.operations.rotation import rotate_keys
 from foreseal.store.keys import SIGNING, WRAPPING
-from foreseal.store.tables import BlobKey
+from foreseal.store.mutable_tables import BlobKey
 from tests.operations.site import logged, public_keys, sealed_plan, verifies
 from tests.operations.write_faults import Faults
 from tests.support.driver import refused

@@ -9,7 +9,8 @@ from foreseal.schema.errors import Unavailable
 from foreseal.service.jobs.computation import compute
 from foreseal.service.jobs.reporting import run_evaluation
 from foreseal.service.operations.checking import alterations
-from foreseal.store.tables import Attachment, BlobKey, EvaluationRow
+from foreseal.store.mutable_tables import BlobKey
+from foreseal.store.tables import Attachment, EvaluationRow
 from tests.operations.site import logged, sealed_plan, verifies
 from tests.operations.write_faults import MODES, Faults
 from tests.support.driver import Refused, refused

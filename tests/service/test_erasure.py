@@ -15,7 +15,7 @@ from foreseal.schema.errors import Erased
 from foreseal.service.protocol import erasure
 from foreseal.service.review.references import references_of
 from foreseal.service.review.scored_cohort import close_stale_cohorts, open_cohort
-from foreseal.store.tables import BlobKey
+from foreseal.store.mutable_tables import BlobKey
 from tests.support.driver import check, refused
 from tests.support.inprocess import deployed, driving
 from tests.support.studies import cohort, dataset_document

@@ -11,7 +11,8 @@ from sqlalchemy.orm import Mapped
 from foreseal.schema.errors import Damaged, Erased
 from foreseal.store.blobs import Blobs
 from foreseal.store.database import Database
-from foreseal.store.tables import Attachment, BlobKey, CorrectionRow, Erasure, EvaluationRow, FileRow, ModelRow
+from foreseal.store.mutable_tables import BlobKey
+from foreseal.store.tables import Attachment, CorrectionRow, Erasure, EvaluationRow, FileRow, ModelRow
 
 
 def _named(scope: Mapped[Any] | sa.ColumnElement[Any], *blobs: Mapped[Any]) -> list[sa.Select[str, str]]:
@@ -35,7 +36,7 @@ _BLOBS = [
 
 
 def blob_alterations(database: Database, blobs: Blobs) -> Iterator[str]:
-    """A blob is authenticated as it is decrypted. A file's digest is in the log as well."""
+    """Names each blob that is missing, fails to decrypt, or lacks the digest that was logged for its file."""
     digests = dict(database.rows(sa.select(FileRow.id, FileRow.sha256)))
     for query in _BLOBS:
         for blob, scope in database.rows(query):
@@ -54,7 +55,7 @@ def blob_alterations(database: Database, blobs: Blobs) -> Iterator[str]:
 
 
 def is_sound(blobs: Blobs, blob: str) -> bool:
-    """False too if the database has no key with which to tell."""
+    """Whether the blob decrypts to its end. It does not if it is damaged, or if its key is gone."""
     try:
         deque(blobs.chunks(blob), maxlen=0)
     except (Damaged, Erased):

@@ -19,8 +19,8 @@ from foreseal.schema.errors import Damaged, Erased, Unavailable
 from foreseal.store.database import Database
 from foreseal.store.ids import new_id
 from foreseal.store.keys import EPOCH, Keyring, Keys
+from foreseal.store.mutable_tables import BlobKey, PendingDeletion
 from foreseal.store.objects import Objects
-from foreseal.store.tables import BlobKey, PendingDeletion
 
 HEADER = b"foreseal-blob/1\n"
 CHUNK = 256 * 1024  # stays in the processor's cache, and the allocator reuses it
@@ -74,7 +74,10 @@ class Staging:
         return self.stream(new_id("blob"), _in_chunks(memoryview(content)), scope)
 
     def keep(self, session: Session) -> None:
-        """From here on the blobs stay, whatever happens: a commit that reports failure may have been stored."""
+        """Adds the blobs' keys to the transaction.
+
+        The blobs are no longer discarded on an error, since a commit that reports failure may have been stored.
+        """
         wrap = self._keyring.current().wrap  # under the log's lock, so no rotation can come in between
         session.add_all(
             BlobKey(blob=blob, scope=scope, wrapped=wrap(key)) for blob, (scope, key) in self.pending.items()
@@ -108,7 +111,7 @@ class Blobs:
             raise _damaged(f"key of {blob}") from None
 
     def chunks(self, blob: str, key: bytes | None = None) -> Iterator[bytes]:
-        """`key` is for a blob that the database does not know."""
+        """The blob's content, decrypted in pieces. Give `key` for a blob whose key is not in the database."""
         try:
             yield from _decrypted(blob, key or self.key(blob), self._objects.read(object_name(blob)))
         except (Damaged, InvalidTag) as error:
@@ -122,7 +125,10 @@ class Blobs:
         return content.getvalue()
 
     def destroy_keys(self, session: Session, scopes: Collection[str]) -> list[str]:
-        """Returns their blobs. `finish_erasures` must follow the commit, and any process can make up for it."""
+        """Deletes the keys of these scopes, and returns the ids of their blobs.
+
+        Call `finish_erasures` after the commit. If this process dies first, any other can call it instead.
+        """
         blobs = list(session.scalars(sa.delete(BlobKey).where(BlobKey.scope.in_(scopes)).returning(BlobKey.blob)))
         if blobs:
             session.execute(sa.insert(PendingDeletion), [{"blob": blob} for blob in blobs])

@@ -17,9 +17,9 @@ from foreseal.settings import Settings
 from foreseal.store import postgresql
 from foreseal.store.ids import new_id
 from foreseal.store.locks import lock_shared
+from foreseal.store.mutable_tables import Heartbeat
 from foreseal.store.postgresql import LOCK_SECONDS
 from foreseal.store.scratch import remove_abandoned
-from foreseal.store.tables import Heartbeat
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
@@ -91,7 +91,7 @@ class Database:
 
     def __init__(self, url: sa.URL) -> None:
         self.file = Path(url.database) if url.get_backend_name() == "sqlite" and url.database else None
-        """SQLite's. With PostgreSQL there is none."""
+        """The path of the SQLite file, or None with PostgreSQL."""
         self._resources = ExitStack()
         self.engine = _sqlite_engine(url) if self.file else postgresql.create_engine(url)
         if self.file:

@@ -3,14 +3,14 @@
 import sqlalchemy as sa
 
 from foreseal.store.database import Database
-from foreseal.store.tables import Heartbeat
+from foreseal.store.mutable_tables import Heartbeat
 
 BEAT_SECONDS = 2
 DEAD_SECONDS = 10
 
 
 def beat(database: Database, executor: str) -> None:
-    """Also forgets the dead."""
+    """Records that the worker is alive, and deletes the rows of dead workers."""
     with database.session() as session:
         gone = (Heartbeat.executor == executor) | (Heartbeat.seen < database.now - DEAD_SECONDS)
         # Skipping what another worker is deleting keeps the two from deadlock.

@@ -106,7 +106,7 @@ class PlanHistory:
     evaluations: Sequence[EvaluationRow]
     """Its looks, of which only a staged plan has several, and then each correction of the last."""
     verdict: SignedVerdict | None
-    """That of its latest report, as it was signed."""
+    """The verdict of its latest evaluation, as it was signed. None until that is computed."""
 
     @property
     def project(self) -> str | None:
@@ -122,7 +122,7 @@ class PlanHistory:
 
     @property
     def evaluation(self) -> EvaluationRow | None:
-        """The latest, which is the one that stands."""
+        """Its latest evaluation, which is the one that stands."""
         return self.evaluations[-1] if self.evaluations else None
 
     @property
@@ -177,7 +177,7 @@ class EvaluationHistory:
 
     @property
     def verdict(self) -> CurrentVerdict | None:
-        """As it stands now. A correction supersedes every report on other outcomes of the same dataset."""
+        """The verdict now. A correction supersedes every report on other outcomes of the same dataset."""
         if self.signed_verdict is None:
             return None
         if self.retractions:

@@ -29,8 +29,9 @@ from sqlalchemy.orm import Session
 from foreseal.schema.errors import Damaged, Misconfigured, Unavailable
 from foreseal.store.database import Database, Transaction
 from foreseal.store.keys import Keys
+from foreseal.store.mutable_tables import JournalRecord, JournalSeed
 from foreseal.store.objects import STORAGE_UNAVAILABLE, Objects
-from foreseal.store.tables import LOG_SIZE, Base, JournalRecord, JournalSeed, LogEntry, Restore, stored_values
+from foreseal.store.tables import LOG_SIZE, Base, LogEntry, Restore, stored_values
 
 FOLDER = "journal"
 

@@ -24,18 +24,18 @@ from foreseal.store.keys import Keyring, Keys
 from foreseal.store.tables import LOG_SIZE, Fact, LogEntry, LogNode, stored_values
 
 _LAST = sa.select(sa.func.max(LogEntry.position)).correlate(None).scalar_subquery()
-_HEAD_AND = sa.select(LogEntry).where(LogEntry.position.in_([sa.bindparam("position"), _LAST])).order_by("position")
+_HEAD_AND_ONE = sa.select(LogEntry).where(LogEntry.position.in_([sa.bindparam("position"), _LAST])).order_by("position")
 
 
 def row_digest(table: str, stored: Mapping[str, object]) -> str:
-    """Of the values as the database holds them. Nulls are left out, so a column can be added later."""
+    """The digest of a row's values as the database holds them. Nulls are left out, so a column can be added later."""
     values = {name: value for name, value in stored.items() if value is not None}
     return hashlib.sha256(canonical([table, values])).hexdigest()
 
 
 @cache
 def _nodes_query(count: int) -> sa.Select[int, int, bytes]:
-    """Kept, since building it takes longer than running it."""
+    """The query for that many nodes. It is cached, since building it takes longer than running it."""
     wanted = (
         (LogNode.level == sa.bindparam(f"level{at}")) & (LogNode.position == sa.bindparam(f"position{at}"))
         for at in range(count)
@@ -97,7 +97,7 @@ class Writing:
 
 
 class Log:
-    """It remembers the furthest entry that it has seen, and stops working if the database ever lacks that one."""
+    """One deployment's log. If the database ever lacks an entry that this process has seen, every use is refused."""
 
     def __init__(self, database: Database, origin: str, keyring: Keyring, journal: Journal) -> None:
         self._database = database
@@ -138,7 +138,7 @@ class Log:
 
     def head(self) -> LogEntry:
         furthest = self._furthest
-        found = self._database.all(_HEAD_AND, position=furthest.position if furthest else -1)
+        found = self._database.all(_HEAD_AND_ONE, position=furthest.position if furthest else -1)
         if not found or (furthest and found[0].checkpoint != furthest.checkpoint):
             raise Misconfigured(
                 "The database was put back to an older copy while this process ran. "
@@ -153,12 +153,11 @@ class Log:
                 self._furthest = entry
 
     def prove_inclusion(self, index: int, size: int) -> list[bytes]:
-        with self._database.session() as session:
-            return list(merkle.prove_inclusion(index, size, partial(_read_nodes, session)))
+        return self.prove_inclusions([(index, size)])[0]
 
     def prove_consistency(self, old: int, new: int) -> list[bytes]:
         with self._database.session() as session:
-            return list(merkle.prove_consistency(old, new, partial(_read_nodes, session)))
+            return merkle.prove_consistency(old, new, partial(_read_nodes, session))
 
     def prove_inclusions(self, claims: Sequence[tuple[int, int]]) -> list[list[bytes]]:
         """A proof for each pair of an index and a size, all from one statement."""

@@ -13,14 +13,13 @@ from sqlalchemy.exc import ProgrammingError
 
 from foreseal.schema.errors import Misconfigured
 from foreseal.store.database import Database, reported
+from foreseal.store.mutable_tables import (
+    MutableRow,
+)
 from foreseal.store.postgresql import wait_without_limit
-from foreseal.store.tables import Base, BlobKey, Heartbeat, JournalRecord, JournalSeed, PendingDeletion, SessionRow
-from foreseal.store.webhook_tables import WebhookCursor
+from foreseal.store.tables import Base
 
-_MAY_CHANGE = {
-    table.__tablename__
-    for table in (BlobKey, Heartbeat, JournalRecord, JournalSeed, PendingDeletion, SessionRow, WebhookCursor)
-}
+_MAY_CHANGE = {table.__tablename__ for table in MutableRow.__subclasses__()}
 _SQLITE_GUARDS = sa.text(
     "(SELECT tbl_name AS name FROM sqlite_master WHERE type = 'trigger' GROUP BY 1 HAVING count(*) >= 3) AS t"
 )

@@ -33,6 +33,16 @@ def _reported() -> Iterator[None]:
         raise Unavailable(STORAGE_UNAVAILABLE) from error
 
 
+@contextmanager
+def _expecting(name: str) -> Iterator[None]:
+    """Reports a missing object as damage, and any other fault as an outage."""
+    with _reported():
+        try:
+            yield
+        except _ABSENT:
+            raise Damaged(f"Storage has no {name}.") from None
+
+
 def _follow_aws_settings() -> None:
     """obstore reads neither of the two variables that AWS's own tools take for a profile and a private authority."""
     if (profile := os.environ.get("AWS_PROFILE")) and not os.environ.get("AWS_ACCESS_KEY_ID"):
@@ -107,20 +117,14 @@ class Objects:
 
     def read_whole(self, name: str) -> bytes:
         """For a small object, in one request."""
-        with _reported():
-            try:
-                return bytes(self._store.get(name).bytes())
-            except _ABSENT:
-                raise Damaged(f"Storage has no {name}.") from None
+        with _expecting(name):
+            return bytes(self._store.get(name).bytes())
 
     def read(self, name: str) -> Iterator[memoryview]:
-        with _reported():
-            try:
-                size = self._store.head(name)["size"]
-                for start in range(0, size, _READ_BYTES):  # A plain get() streams a local file in pieces of 8 KiB.
-                    yield memoryview(self._store.get_range(name, start=start, end=min(start + _READ_BYTES, size)))
-            except _ABSENT:
-                raise Damaged(f"Storage has no {name}.") from None
+        with _expecting(name):
+            size = self._store.head(name)["size"]
+            for start in range(0, size, _READ_BYTES):  # A plain get() streams a local file in pieces of 8 KiB.
+                yield memoryview(self._store.get_range(name, start=start, end=min(start + _READ_BYTES, size)))
 
     def names(self, folder: str, after: str | None = None) -> list[str]:
         with _reported():

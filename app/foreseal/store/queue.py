@@ -1,8 +1,9 @@
 """The queue of evaluation jobs, which DBOS keeps in the deployment's own database."""
 
 from collections.abc import Callable, Mapping
+from typing import Any
 
-from dbos import DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowSerializationFormat
+from dbos import DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowSerializationFormat, WorkflowStatus
 from sqlalchemy.orm import Session
 
 from foreseal.store.database import Database, reported
@@ -52,20 +53,18 @@ class JobQueue:
         evaluations = {_job_id(evaluation, attempt): evaluation for evaluation, attempt in attempts.items()}
         if not evaluations:
             return {}
-        with reported():
-            jobs = self._client.list_workflows(workflow_ids=list(evaluations), load_input=False, load_output=False)
-        return {evaluations[job.workflow_id]: job.status for job in jobs}
+        return {evaluations[job.workflow_id]: job.status for job in self._jobs(workflow_ids=list(evaluations))}
 
     def running(self, queue: str | None = QUEUE) -> list[str]:
         """The executor of each job that has been taken up. With no queue, webhooks' deliveries count too."""
-        with reported():
-            jobs = self._client.list_workflows(status="PENDING", queue_name=queue, load_input=False, load_output=False)
-        return [job.executor_id for job in jobs if job.executor_id]
+        return [job.executor_id for job in self._jobs(status="PENDING", queue_name=queue) if job.executor_id]
 
     def waiting(self) -> int:
+        return len(self._jobs(status="ENQUEUED", queue_name=QUEUE))
+
+    def _jobs(self, **filters: Any) -> list[WorkflowStatus]:
         with reported():
-            jobs = self._client.list_workflows(status="ENQUEUED", queue_name=QUEUE, load_input=False, load_output=False)
-        return len(jobs)
+            return self._client.list_workflows(**filters, load_input=False, load_output=False)
 
     def close(self) -> None:
         self._client.destroy()

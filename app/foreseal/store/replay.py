@@ -9,11 +9,12 @@ from foreseal.store.blobs import Blobs
 from foreseal.store.database import Database
 from foreseal.store.journal import Journal
 from foreseal.store.keys import EPOCH, Keyring
-from foreseal.store.tables import LOG_SIZE, BlobKey, Erasure
+from foreseal.store.mutable_tables import BlobKey
+from foreseal.store.tables import LOG_SIZE, Erasure
 
 
 def replay(database: Database, journal: Journal, keyring: Keyring, blobs: Blobs) -> int:
-    """Returns how many entries of the log it brought back. It is one transaction, so nobody sees a part of them."""
+    """Adds every record that the database lacks, in one transaction, and returns how many log entries came back."""
     with database.locked() as session:
         start, keys = session.scalars(LOG_SIZE).one(), keyring.current()
         while rows := journal.take_next(session, keys):

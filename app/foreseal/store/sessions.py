@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from foreseal.settings import Settings
 from foreseal.store.database import Database
-from foreseal.store.tables import SessionRow
+from foreseal.store.mutable_tables import SessionRow
 
 _NOTED_EVERY = 1 / 60
 """Of the idle limit. Noting every visit would make each page a write."""

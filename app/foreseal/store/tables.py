@@ -1,5 +1,6 @@
-"""The tables. A `Fact` is one log entry's row: the entry holds the row's digest, and triggers refuse any change.
+"""The append-only tables: the log, and a table for each kind of fact. The others are in `mutable_tables`.
 
+A `Fact` is one log entry's row: the entry holds the row's digest, and triggers refuse any change.
 State such as "unblinded" or "withdrawn" is never stored. It is derived from which facts exist.
 """
 
@@ -18,7 +19,6 @@ from sqlalchemy import (
     UniqueConstraint,
     func,
     select,
-    text,
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, MappedAsDataclass, mapped_column
 
@@ -33,6 +33,7 @@ from foreseal.schema.principals import Role
 from foreseal.schema.projects import Project
 from foreseal.schema.report import Check, FrozenModel
 from foreseal.schema.standards import Shortfall
+from foreseal.schema.webhooks import Webhook
 from foreseal.store.columns import Json, Time
 
 
@@ -117,15 +118,15 @@ class PrincipalRow(Fact):
     name: Mapped[str]
     roles: Mapped[list[Role]] = mapped_column(Json(list[Role]))
     token_hash: Mapped[str | None] = mapped_column(unique=True)
-    """Of a token that this row issues."""
+    """The hash of the token that this row issues."""
     kept_token_hash: Mapped[str | None] = mapped_column(default=None)
-    """Of the token of an earlier row, which this one leaves in force."""
+    """The hash of an earlier row's token, which this row leaves in force."""
     expires_at: Mapped[datetime | None] = mapped_column(default=None)
     issuer: Mapped[str | None] = mapped_column(default=None)
     """The OpenID Connect provider at which it signs in, as `subject`."""
     subject: Mapped[str | None] = mapped_column(default=None, index=True)
     projects: Mapped[list[str] | None] = mapped_column(Json(list[str]), default=None)
-    """Those that the provider gives it, besides its memberships."""
+    """The projects that the provider's claims give the principal, besides its memberships."""
     claimed_at: Mapped[int | None] = mapped_column(default=None)
     """When the provider issued the token that gave these roles and projects, in seconds by its own clock."""
 
@@ -151,7 +152,7 @@ class ProjectRow(Fact):
 
 
 class Membership(Fact):
-    """The latest for a project and a member says whether they belong."""
+    """The latest row for a project and a principal says whether the principal is a member."""
 
     __tablename__ = "memberships"
     project: Mapped[str] = mapped_column(index=True)
@@ -177,7 +178,7 @@ class ModelRow(Fact):
     name: Mapped[str]
     version: Mapped[str]
     document: Mapped[Model] = mapped_column(Json(Model))
-    """That of a recalibrated model has the original's predictor, which is the one to run."""
+    """For a recalibrated model, this holds the original's predictor, which is the one to run."""
     frozen: Mapped[FrozenModel] = mapped_column(Json(FrozenModel))
     digest: Mapped[str]
     identity: Mapped[str] = mapped_column(index=True)
@@ -381,69 +382,16 @@ class NoteRow(Fact):
     report_sha256: Mapped[str | None] = mapped_column(default=None)
 
 
+class WebhookRow(Fact):
+    """Its secret is the `BlobKey` under its id. Deleting the webhook is an `Erasure` of that id."""
+
+    __tablename__ = "webhooks"
+    id: Mapped[str] = mapped_column(unique=True)
+    document: Mapped[Webhook] = mapped_column(Json(Webhook))
+
+
 class Erasure(Fact):
     __tablename__ = "erasures"
     subject: Mapped[str] = mapped_column(unique=True)
-    """A file, a dataset, or a model (for its development list)."""
+    """The id of a file, a dataset, a batch, a webhook, or a model (for its development list)."""
     reason: Mapped[str]
-
-
-class BlobKey(Base):
-    """Not a fact: erasure deletes these rows, and rotation wraps them anew."""
-
-    __tablename__ = "blob_keys"
-    __table_args__ = (Index(None, "scope"),)
-    blob: Mapped[str] = mapped_column(primary_key=True)
-    scope: Mapped[str]
-    """The file or dataset whose erasure destroys this key."""
-    wrapped: Mapped[bytes]
-
-
-class PendingDeletion(Base):
-    """Not a fact: a blob whose key was destroyed, until no trace of either is left."""
-
-    __tablename__ = "pending_deletions"
-    blob: Mapped[str] = mapped_column(primary_key=True)
-
-
-_HELD = text("content IS NOT NULL")
-
-
-class JournalRecord(Base):
-    """Not a fact: the record of one transaction in the journal."""
-
-    __tablename__ = "journal_records"
-    __table_args__ = (Index(None, "position", sqlite_where=_HELD, postgresql_where=_HELD),)
-    position: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
-    """Of the transaction's first entry."""
-    name: Mapped[str]
-    content: Mapped[bytes | None]
-    """It is dropped once storage is known to hold it."""
-
-
-class JournalSeed(Base):
-    """Not a fact: its one row holds the secret from which the journal's next record gets its name and key."""
-
-    __tablename__ = "journal_seed"
-    id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
-    seed: Mapped[bytes]
-
-
-class Heartbeat(Base):
-    """Not a fact: when each worker was last alive, in seconds by the database's clock."""
-
-    __tablename__ = "heartbeats"
-    executor: Mapped[str] = mapped_column(primary_key=True)
-    seen: Mapped[int]
-
-
-class SessionRow(Base):
-    """Not a fact: a browser that is signed in to the console. Its times are seconds by the database's clock."""
-
-    __tablename__ = "sessions"
-    secret_hash: Mapped[str] = mapped_column(primary_key=True)
-    principal: Mapped[str]
-    token_hash: Mapped[str | None]
-    """Of the token that it was begun with, if it was not begun at the provider."""
-    begun: Mapped[int]
-    seen: Mapped[int]

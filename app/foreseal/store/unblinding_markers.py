@@ -42,7 +42,7 @@ class UnblindingMarkers:
         self._cleared = 0
 
     def write(self, unblinding: LogEntry, trace: bytes) -> None:
-        """Outcomes may be opened once this returns."""
+        """Stores the unblinding's marker. Outcomes may be opened once this returns."""
         self._journal.require_in_step()
         self._objects.create(_name(unblinding.position, unblinding.checkpoint), _content(unblinding, trace))
         self.require_none_lost()
@@ -56,7 +56,7 @@ class UnblindingMarkers:
         return self._objects.read_whole(name).partition(b"\n")[0]
 
     def names(self, start: int = 0) -> list[str]:
-        """From entry `start` on. Whatever else is in the folder, such as a file manager's own file, is no marker."""
+        """The names of the markers from entry `start` on. Any other file in their folder is ignored."""
         return sorted(filter(_NAME.fullmatch, self._objects.names(FOLDER, after=_prefix(start))))
 
     def lost(self, start: int = 0) -> list[str]:
@@ -67,7 +67,10 @@ class UnblindingMarkers:
         return sorted(markers and markers.difference(*self._database.all(sa.select(Restore.lost_checkpoints))))
 
     def require_none_lost(self) -> None:
-        """Looks only past what it has already cleared: the log itself refuses to go back behind that."""
+        """Raises if storage holds a marker that the database lacks.
+
+        Entries that were checked before are skipped, since `Log.head` refuses a database that has lost those.
+        """
         size = self._log.size()
         if self.lost(self._cleared):
             raise Misconfigured(OLDER_COPY)

@@ -24,7 +24,8 @@ from foreseal.schema.webhooks import WebhookMessage
 from foreseal.service.deployment import Deployment
 from foreseal.service.jobs.events import events_at
 from foreseal.service.protocol.webhooks import allowed_hosts, is_allowed
-from foreseal.store.webhook_tables import WebhookCursor, WebhookRow
+from foreseal.store.mutable_tables import WebhookCursor
+from foreseal.store.tables import WebhookRow
 
 logger = logging.getLogger(__name__)
 

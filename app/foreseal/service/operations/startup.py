@@ -19,12 +19,12 @@ from foreseal.store.journal import OLDER_COPY, Journal
 from foreseal.store.keys import SIGNING, WRAPPING, Keyring, Keys
 from foreseal.store.log import Log, Writing
 from foreseal.store.migrations import migrate
+from foreseal.store.mutable_tables import BlobKey
 from foreseal.store.objects import Objects
 from foreseal.store.queries import Facts
 from foreseal.store.queue import JobQueue
 from foreseal.store.scratch import remove_abandoned
 from foreseal.store.storage_owner import mark_storage, storage_owner
-from foreseal.store.tables import BlobKey
 from foreseal.store.unblinding_markers import UnblindingMarkers
 
 logger = logging.getLogger(__name__)

@@ -14,9 +14,9 @@ from foreseal.schema.webhooks import Delivery, DeliveryState, NewWebhook, Webhoo
 from foreseal.service.deployment import Deployment
 from foreseal.settings import Settings
 from foreseal.store.ids import new_id
+from foreseal.store.mutable_tables import BlobKey, WebhookCursor
 from foreseal.store.queries import Cursor
-from foreseal.store.tables import BlobKey, Erasure
-from foreseal.store.webhook_tables import WebhookCursor, WebhookRow
+from foreseal.store.tables import Erasure, WebhookRow
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 

@@ -41,7 +41,7 @@ class Slice(Generic[T]):
 
     items: Sequence[T]
     places: Sequence[int]
-    """Of each item, in the log."""
+    """The position of each item in the log."""
     next: int | None
 
     def page(self, views: Iterable[View]) -> Page[View]:
@@ -73,7 +73,7 @@ class Queries:
         return sa.and_(seen, project.is_(None) if asked.project == DEFAULT_PROJECT else project == asked.project)
 
     def _seen(self, items: Sequence[Placed], kind: str, id: str) -> Placed:
-        """Outside its project, a thing does not exist."""
+        """The item that the id names. A caller outside its project is told that there is none."""
         return found([item for item in items if self.caller.sees(item.project)], kind, id)
 
 

@@ -38,7 +38,7 @@ _REVOKED = sa.exists().where(GrantRevocation.grant_id == GrantRow.id)
 
 
 def dataset_histories(database: Database, ids: Collection[str]) -> list[DatasetHistory]:
-    """Of those ids that name a dataset, in log order."""
+    """The histories of these datasets, in log order. An id that names no dataset is left out."""
     if not ids:
         return []
     with database.reading() as session:

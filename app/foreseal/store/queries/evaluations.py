@@ -32,7 +32,7 @@ _NOTES = sa.select(NoteRow).where(NoteRow.evaluation.in_(IDS))
 
 
 def evaluation_histories(database: Database, *conditions: sa.ColumnElement[bool]) -> list[EvaluationHistory]:
-    """In log order."""
+    """The histories of the evaluations that meet the conditions, in log order."""
     if not (rows := database.rows(WITH_VERDICTS.where(*conditions))):
         return []
     plans = {plan.id: plan for plan in plan_histories(database, {row.plan for row, _ in rows})}

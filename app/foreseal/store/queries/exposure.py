@@ -1,6 +1,6 @@
 """The queries that take no caller. A look at a patient, and a model's failure, count whoever may see them."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import sqlalchemy as sa
@@ -67,11 +67,11 @@ class ExposureQueries:
         return dict(self.database.rows(sa.select(FileRow.id, FileRow.sha256).where(FileRow.id.in_(ids))))
 
     def erasures(self, subjects: Collection[str]) -> dict[str, int]:
-        """The entry at which each of those that are erased was erased."""
+        """For each of these subjects that was erased, the entry of its erasure."""
         return dict(self.database.rows(sa.select(Erasure.subject, Erasure.entry).where(Erasure.subject.in_(subjects))))
 
     def declarations(self, dataset: str) -> Sequence[DeclarationRow]:
-        """Those made on this dataset, and those that name it."""
+        """The declarations that were made on this dataset, or that name it."""
         about = (DeclarationRow.dataset == dataset) | (DeclarationRow.other == dataset)
         return self.database.all(sa.select(DeclarationRow).where(about).order_by(DeclarationRow.entry))
 
@@ -110,16 +110,9 @@ class ExposureQueries:
     def changed_since(self, entry: int, datasets: Collection[str], family: str) -> bool:
         """Whether anything that the review of a plan reads was logged from that entry on."""
         about_datasets = (Attachment, CorrectionRow, PlanVersion, Withdrawal, EvaluationRow)
-        return self._any(
-            [
-                *(
-                    sa.select(each.entry).where(each.entry >= entry, each.dataset.in_(datasets))
-                    for each in about_datasets
-                ),
-                *(sa.select(each.entry).where(each.entry >= entry) for each in (Erasure, ModelWithdrawal)),
-                sa.select(ModelRow.entry).where(ModelRow.entry >= entry, model_index(self.database).having([family])),
-            ]
-        )
-
-    def _any(self, queries: Iterable[sa.Select[int]]) -> bool:
-        return self.database.one(sa.select(sa.or_(*(query.exists() for query in queries))))
+        changes = [
+            *(sa.exists().where(each.entry >= entry, each.dataset.in_(datasets)) for each in about_datasets),
+            *(sa.exists().where(each.entry >= entry) for each in (Erasure, ModelWithdrawal)),
+            sa.exists().where(ModelRow.entry >= entry, model_index(self.database).having([family])),
+        ]
+        return self.database.one(sa.select(sa.or_(*changes)))

@@ -25,9 +25,9 @@ class LogQueries(Queries):
         return self.database.all(query.order_by(LogEntry.position))
 
     def deployment_id(self) -> str | None:
-        """None in a database that holds no deployment yet."""
+        """The deployment's id, or None if the database holds no deployment yet."""
         return self.database.first(sa.select(KeyEpoch.deployment).order_by(KeyEpoch.entry))
 
     def key_epochs(self) -> Sequence[KeyEpoch]:
-        """The newest first."""
+        """Each pair of keys that has been in force, newest first."""
         return self.database.all(sa.select(KeyEpoch).order_by(KeyEpoch.entry.desc()))

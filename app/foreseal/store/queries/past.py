@@ -1,5 +1,7 @@
-"""Evaluations as they stood just after some entry of the log. Facts are only added, so that is a matter of leaving
-the later ones out."""
+"""Evaluations as they stood just after some entry of the log.
+
+Facts are only ever added, so the past is found by leaving the later facts out.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -16,7 +18,7 @@ Row = TypeVar("Row", bound=Fact)
 
 
 def models_evaluated(database: Database, subject: str | None) -> Sequence[ModelRow]:
-    """The models that were evaluated in an evaluation, under a plan or on a dataset. None stands for anywhere."""
+    """The models that were evaluated in an evaluation, under a plan or on a dataset. With None, all of them."""
     evaluated = sa.select(EvaluationRow.model)
     if subject is not None:
         evaluated = evaluated.where(
@@ -34,12 +36,12 @@ class PastEvaluations:
         self._verdicts = {each.row.id: each.signed_verdict for each in self._now}
         reports = sa.select(ReportRow.evaluation, ReportRow.entry).where(ReportRow.evaluation.in_(self._verdicts))
         self._reported = dict(database.rows(reports))
-        self._doubts = [each for each in exposure.restores() if each.losses_unknown]
+        self._lossy_restores = [each for each in exposure.restores() if each.losses_unknown]
         datasets = {each.row.dataset for each in self._now}
         self._confirmations = database.all(sa.select(Confirmation).where(Confirmation.dataset.in_(datasets)))
 
     def at(self, entry: int) -> list[EvaluationHistory]:
-        """In log order."""
+        """The evaluations as they stood just after that entry, in log order."""
         return [
             replace(
                 each,
@@ -73,7 +75,7 @@ class PastEvaluations:
             corrections=_until(dataset.corrections, entry),
             erased_at=dataset.erased_at if dataset.erased_at and dataset.erased_at <= entry else None,
             awaits_confirmation=any(
-                each.entry > max(confirmed, default=dataset.row.entry) for each in _until(self._doubts, entry)
+                each.entry > max(confirmed, default=dataset.row.entry) for each in _until(self._lossy_restores, entry)
             ),
         )
 

@@ -18,10 +18,10 @@ _VERSIONS = sa.select(PlanVersion).where(PlanVersion.plan.in_(IDS))
 
 
 def plan_histories(database: Database, ids: Collection[str]) -> list[PlanHistory]:
-    """Of those ids that name a plan, in the order of registration."""
+    """The histories of these plans, in the order of registration. An id that names no plan is left out."""
     if not ids:
         return []
-    # The ends of a plan are read first. Its versions cannot change after either, so the three statements agree.
+    # Withdrawals and looks are read first. No version can be added after either, so the three statements agree.
     with database.reading() as session:
         named = {"ids": list(ids)}
         withdrawals = {row.plan: row for row in session.scalars(_WITHDRAWALS, named)}

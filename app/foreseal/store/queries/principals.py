@@ -36,13 +36,13 @@ class PrincipalQueries(Queries):
         return self.database.first(_LATEST.where(_ever(_other.token_hash == token_hash), in_force))
 
     def with_subject(self, issuer: str, subject: str) -> PrincipalRow | None:
-        """Revoked or not."""
+        """The principal that signs in at that provider as that subject, even if it was revoked."""
         return self.database.first(_LATEST.where(_ever(_other.issuer == issuer, _other.subject == subject)))
 
     def ever_issued(self, token_hash: str) -> bool:
-        """True too of a token that has since been replaced or revoked."""
+        """Whether the token was ever issued, even if it has since been replaced or revoked."""
         return self.database.first(sa.select(PrincipalRow.entry).filter_by(token_hash=token_hash)) is not None
 
     def active(self) -> Sequence[PrincipalRow]:
-        """Those that are not revoked, whether or not they have expired."""
+        """The principals that are not revoked, whether or not they have expired."""
         return [row for row in self.database.all(_LATEST) if not row.revoked]

@@ -30,7 +30,7 @@ class ProjectQueries(Queries):
         )
 
     def all(self) -> list[ProjectRow]:
-        """Those that the caller can see."""
+        """The projects that the caller can see."""
         return [row for row in self.database.all(_LATEST) if self.caller.sees(row.id)]
 
     def listed(self, cursor: Cursor) -> Slice[ProjectRow]:

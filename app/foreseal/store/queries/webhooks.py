@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
 
+from foreseal.store.mutable_tables import WebhookCursor
 from foreseal.store.queries.base import Cursor, Queries, Slice, found
-from foreseal.store.tables import LOG_SIZE, Erasure
-from foreseal.store.webhook_tables import WebhookCursor, WebhookRow
+from foreseal.store.tables import LOG_SIZE, Erasure, WebhookRow
 
 _STANDING = sa.select(WebhookRow).where(~sa.exists().where(Erasure.subject == WebhookRow.id))
 _BEHIND = sa.select(WebhookCursor.webhook).where(
@@ -26,7 +26,7 @@ class WebhookQueries(Queries):
         return {row.webhook: row for row in rows}
 
     def due(self) -> Sequence[str]:
-        """Those that are behind the log, and are not waiting to try again."""
+        """The webhooks that are behind the log, and are not waiting to try again."""
         return self.database.all(_BEHIND.where(sa.func.coalesce(WebhookCursor.retry_at, 0) <= self.database.now))
 
     def advance(self, id: str, position: int, sent: int, *, delivered: bool) -> None:
