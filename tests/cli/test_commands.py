@@ -4,7 +4,7 @@ import pytest
 
 from foreseal.attest.keys import public_pem
 from tests.attest.evidence import OTHER_KEY
-from tests.client.studies import study, write_study
+from tests.client.studies import cohort, study, write_study
 
 HERE = Path()
 
@@ -146,3 +146,13 @@ def test_approved_follows_the_models_record(foreseal):
     assert foreseal("evaluation", "correct", evaluation, "--outcome", "outcome.yaml", "--reason", "Swapped").code == 3
     refused = foreseal("approved", "--model-sha256", sha256)
     assert refused.code == 3 and "corrected" in refused.out and foreseal("audit").code == 0
+
+
+def test_run_never_unblinds_a_waiting_copy_of_an_evaluated_study_unasked(foreseal):
+    original = write_study(HERE, "copied").rename("original.yaml")
+    cohort("copied").reverse().write_csv("reversed.csv")
+    copy = write_study(HERE, "copied", dataset=study("copied", file="reversed.csv")["dataset"])
+    first = foreseal("run", original, "--yes", "--json").json["evaluation"]
+    waiting = foreseal("plan", "register", copy, "--json").json["id"]
+    assert foreseal("run", copy, "--accept-not-independent", "--json").json["evaluation"] == first
+    assert foreseal("plan", "show", waiting, "--json").json["state"] == "registered"

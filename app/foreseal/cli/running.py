@@ -66,7 +66,7 @@ def run(
     Exit 0: approved. Exit 3: a shortfall, found before the look or after it. Exit 5: a staged study goes on.
     Exit 1: any other fault.
     """
-    session.hold(standard)
+    session.use_standard(standard)
     options = RunOptions(yes, accept, accept_shortfalls, new_plan, reason, final)
     conclude(session, validate(session, options, load_study(study)), out)
 
@@ -74,21 +74,23 @@ def run(
 def validate(session: Session, options: RunOptions, study: Study) -> VerifiedReport:
     """No plan or model is registered until the answer is yes, so a stopped study can be edited and run again."""
     session.client.checkpoint()  # a wrong or missing key shows now, before any patient data is sent
-    draft = open_draft(session, study, new_plan=options.new_plan)
-    if not (first := draft.same and draft.same.evaluation):
+    plan = _agreed_plan(session, options, open_draft(session, study, new_plan=options.new_plan))
+    return take_look(session, plan, yes=options.yes, accept=options.accept_not_independent, final=options.final)
+
+
+def _agreed_plan(session: Session, options: RunOptions, draft: Draft) -> PlanView:
+    """The plan under which this study was unblinded before, or else one that the user agrees to unblind now."""
+    if not (draft.same and draft.same.evaluation):
         with session.bars.working("Checking the plan while blind"):
             preview = draft.preview()
-        if not (first := preview.same_as):
-            show_preview(preview)
-            _require_approvable(preview, options)
-            if not options.yes:
-                confirm(UNBLIND)
-    if first and not draft.same:
-        plan = session.client.plan(session.client.evaluation(first).plan)
-    else:
-        with session.bars.working("Registering the plan"):
-            plan = draft.register(options.reason)
-    return take_look(session, plan, yes=options.yes, accept=options.accept_not_independent, final=options.final)
+        if preview.same_as:
+            return session.client.plan(session.client.evaluation(preview.same_as).plan)
+        show_preview(preview)
+        _require_approvable(preview, options)
+        if not options.yes:
+            confirm(UNBLIND)
+    with session.bars.working("Registering the plan"):
+        return draft.register(options.reason)
 
 
 def take_look(session: Session, plan: PlanView, *, yes: bool, accept: bool, final: bool) -> VerifiedReport:
