@@ -59,7 +59,7 @@ PathId = Annotated[Id, Path()]
 
 
 def guarded_router(prefix: str, tag: str) -> APIRouter:
-    """Every route of it needs a token."""
+    """A router whose routes all need a token."""
     responses = documented(Unauthenticated, Forbidden, NotFound, TooLarge, Invalid, Busy, Unavailable)
     return APIRouter(prefix=prefix, tags=[tag], dependencies=[Depends(_caller)], responses=responses)
 

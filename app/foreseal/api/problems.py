@@ -101,7 +101,7 @@ def answer_errors(app: FastAPI) -> None:
 
 
 def _allowed_methods(request: Request) -> str:
-    """Of every route at this path. Starlette names only those of the first."""
+    """The methods of every route at this path. Starlette names only those of the first route."""
     scopes = {method: {**request.scope, "method": method} for method in ("GET", "POST", "DELETE")}
     routes = request.app.routes
     return ", ".join(

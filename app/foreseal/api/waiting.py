@@ -33,7 +33,7 @@ _waiters: RunVar[_Waiters] = RunVar("waiters")
 
 
 async def until_ended(deployment: Deployment, id: str, seconds: float) -> None:
-    """Or until the time is up or the server stops.
+    """Returns once the evaluation has ended, the time is up, or the server stops.
 
     A worker in this process tells at once. For any other the database is asked, at pauses that grow with the wait.
     """

@@ -20,7 +20,7 @@ _KEPT_BY_A_CORRECTION = ("plan", "plan_version", "plan_digest", "model_digest", 
 @dataclass(frozen=True)
 class Replay:
     entries: dict[str, int]
-    """How many of each type."""
+    """How many entries the log has of each type."""
     unreported: list[str]
     """Evaluations that were unblinded and have no report: running, or failed."""
 
@@ -67,8 +67,17 @@ class _Frontier:
         return [self.newest[level] for level, _ in addresses]
 
 
+def _is_next(attempt: Attempt | None, before: Attempt | None) -> bool:
+    """Once a dataset has had an attempt, each look at it must be the next attempt, out of the same total."""
+    if before is None:
+        return attempt is None or attempt.number == 1
+    return attempt is not None and (attempt.number, attempt.of) == (before.number + 1, before.of)
+
+
 @dataclass
 class _Protocol:
+    """What the entries so far allow to come next."""
+
     counts: Counter[str] = field(default_factory=Counter)
     versions: Counter[str] = field(default_factory=Counter)
     open_plans: dict[str, str] = field(default_factory=dict)
@@ -82,7 +91,7 @@ class _Protocol:
     continuable: dict[str, tuple[str, str]] = field(default_factory=dict)
     """For a stage without a result yet, the id and the digest of its plan."""
     attempts: dict[str, Attempt] = field(default_factory=dict)
-    """The latest at each dataset."""
+    """The latest attempt at each dataset."""
 
     def follow(self, index: int, entry: Entry) -> None:
         self.counts[entry.type] += 1
@@ -124,9 +133,7 @@ class _Protocol:
         stage, attempt, before = share.stage, share.attempt, self.attempts.get(dataset)
         if (stage.patients[:-1] if stage else []) != self.stages.get(plan, []):
             raise NotAuthentic(f"entry {index} does not allow for the earlier looks of {plan}")
-        if (attempt and attempt.number) != (before.number + 1 if before else attempt and 1) or (
-            attempt and before and attempt.of != before.of
-        ):
+        if not _is_next(attempt, before):
             raise NotAuthentic(f"entry {index} does not allow for the earlier attempts at {dataset}")
         if stage:
             self.stages[plan] = stage.patients

@@ -41,6 +41,8 @@ class _History:
 
 @dataclass
 class _Signed:
+    """A bundle and what the verifier brought. Each property checks a signature or a proof before it gives a value."""
+
     bundle: Bundle
     keys: Sequence[Ed25519PublicKey]
     model_sha256: str | None
@@ -50,6 +52,10 @@ class _Signed:
     @cached_property
     def payload(self) -> bytes:
         return open_envelope(self.bundle.envelope, self.keys)
+
+    @property
+    def payload_sha256(self) -> str:
+        return hashlib.sha256(self.payload).hexdigest()
 
     @cached_property
     def statement(self) -> ReportStatement:
@@ -76,7 +82,10 @@ class _Signed:
 
     @cached_property
     def receipt_version(self) -> int | None:
-        """The consistency step proves that the log extends each version's root, so a receipt must hold one of those."""
+        """The version of the plan that the receipt is for.
+
+        The consistency step proves that the log extends each version's root, so a receipt must hold one of those.
+        """
         if self.receipt is None:
             return None
         held, checkpoint = open_receipt(self.receipt, self.keys)
@@ -197,13 +206,17 @@ def _binding(signed: _Signed) -> str:
     if isinstance(report, Report):
         history.unblinding.require(dataset=report.data.id, corrects=report.correction and report.correction.of)
     history.issue.require(withheld=isinstance(report, WithheldLook) or None)
-    history.issue.require(subject=report.evaluation, digest=hashlib.sha256(signed.payload).hexdigest())
+    history.issue.require(subject=report.evaluation, digest=signed.payload_sha256)
     history.issue.require(notes=sum(note.index < history.issue.index for note in history.notes))
     return "Those entries bind this model, plan, data and report."
 
 
 def _notes(signed: _Signed) -> str:
-    """No note can be stripped: they are numbered, the report's entry counts the earlier ones, and the log ends last."""
+    """Checks that the bundle shows every note that was logged up to its checkpoint.
+
+    Notes are numbered, so none can be cut from the middle. The report's entry counts those that came before it. The
+    checkpoint ends at the bundle's last entry, so none can be cut from the end.
+    """
     notes, logged = signed.bundle.notes, signed.history.notes
     if signed.entries[-1].index != signed.checkpoint.size - 1:
         raise NotAuthentic("the checkpoint goes on past the bundle's last entry, so a note may have been removed")
@@ -220,7 +233,7 @@ def _notes(signed: _Signed) -> str:
             report_sha256=note.report_sha256,
         )
         if note.kind in get_args(Meaning):
-            proven.require(type="signoff_added", report_sha256=hashlib.sha256(signed.payload).hexdigest())
+            proven.require(type="signoff_added", report_sha256=signed.payload_sha256)
         elif note.kind not in get_args(NoteKind):
             raise NeedsNewer(f"note {number} is of a kind that this release does not know. Upgrade Foreseal")
     return f"The notes are as logged ({len(notes)} up to {signed.entries[-1].entry.time:%Y-%m-%d %H:%M %Z})."
@@ -288,6 +301,7 @@ def verify_bundle(
     receipt: Receipt | None = None,
     max_age: timedelta | None = None,
 ) -> Verification:
+    """Runs every step. The result holds the report only if no step found a fault."""
     signed = _Signed(bundle, public_keys, model_sha256, receipt, max_age)
     steps: list[Step] = []
     first_to_fail: dict[str, int] = {}

@@ -25,7 +25,7 @@ class ProvenEntry:
 
 
 def read_entry(index: int, leaf: bytes) -> Entry:
-    """Give it only a leaf that is known to be in a signed log: what cannot be read is then from a later release."""
+    """Parses a leaf that is known to be in a signed log. One that cannot be read is from a later release."""
     return read_recorded(Entry, leaf, f"entry {index}")
 
 

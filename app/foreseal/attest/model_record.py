@@ -32,7 +32,7 @@ def age_of(record: ModelRecord) -> timedelta:
 
 
 def duration(span: timedelta) -> str:
-    """In the largest unit of which it holds at least two."""
+    """A span in words, in the largest unit of which it holds at least two: "36 hours", "2 days"."""
     units = {"day": 86_400, "hour": 3600, "minute": 60, "second": 1}
     unit = next((unit for unit, seconds in units.items() if span.total_seconds() >= 2 * seconds), "second")
     return counted(int(span.total_seconds() // units[unit]), unit)

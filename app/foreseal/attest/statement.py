@@ -13,7 +13,7 @@ from foreseal.schema.base import canonical, digest
 from foreseal.schema.errors import NeedsNewer, NotAuthentic
 from foreseal.schema.model_records import ModelRecord
 from foreseal.schema.recorded import read_recorded
-from foreseal.schema.report import Report, WithheldLook, require_full
+from foreseal.schema.report import Report, WithheldLook
 
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 PREDICATE_TYPE = "urn:foreseal:validation-report:v1"
@@ -25,7 +25,7 @@ RECORD_TYPE = "urn:foreseal:model-record:v1"
 class ReportStatement:
     predicate: dict[str, Any]
     digests: dict[str, str]
-    """Of its subjects, by name."""
+    """The digests of its subjects, by name."""
     withheld: bool
 
     def result(self) -> Report | WithheldLook:
@@ -47,11 +47,6 @@ def write_statement(report: Report | WithheldLook) -> bytes:
 
 def write_record(record: ModelRecord) -> bytes:
     return _write(RECORD_TYPE, {"model": record.identity}, record.model_dump(mode="json"))
-
-
-def read_report(payload: bytes) -> Report:
-    """The report in a payload. This checks no signature: give it what `open_envelope` returned."""
-    return require_full(read_statement(payload).result())
 
 
 def read_statement(payload: bytes) -> ReportStatement:

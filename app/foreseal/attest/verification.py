@@ -31,7 +31,7 @@ class VerifiedReport:
     statement: Report | WithheldLook
     """What was signed. Both kinds have the evaluation's id, its plan, its model and its look."""
     digests: dict[str, str]
-    """Of `model`, `plan` and `data`, and of `artifact` where the model is a file."""
+    """The digests of `model`, `plan` and `data`, and of `artifact` where the model is a file."""
     bundle: Bundle
     record: ModelRecord | None = None
     """None only for a bundle that was saved before there were records."""
@@ -54,7 +54,7 @@ class VerifiedReport:
 
     @property
     def report(self) -> Report:
-        """It raises `Withheld` for a look that has only a verdict."""
+        """The full report. A look that has only a verdict raises `Withheld`."""
         return require_full(self.statement)
 
     @cached_property
