@@ -10,10 +10,10 @@ from foreseal.cli import terminal
 from foreseal.cli.outcome import APPROVED, NOT_APPROVED
 from foreseal.cli.session import AsJson, InProject, Session, StandardFile, Url, connected
 from foreseal.cli.summaries import print_shortfalls, print_verdict, verdict_json
-from foreseal.cli.verifying import unwrapped
+from foreseal.cli.verifying import read_receipt_json
 from foreseal.client import Client
+from foreseal.client.connection import DEFAULT_URL
 from foreseal.client.pinning import load_keys
-from foreseal.client.protocol import DEFAULT_URL
 from foreseal.integrations.evidence import replace_file
 from foreseal.schema.errors import Conflict
 
@@ -54,7 +54,7 @@ def approved(
 
     Exit 0: some report approves it. Exit 3: none does.
     """
-    session.hold(standard)
+    session.use_standard(standard)
     with session.bars.working("Checking the model's record"):
         reports = session.client.reports_on(model_sha256, project)
     approving = next((each for each in reports if each.approved), None)
@@ -103,7 +103,7 @@ def audit(
 
 
 def _read_checkpoint(path: Path) -> str:
-    holder = unwrapped(path)
+    holder = read_receipt_json(path)
     if isinstance(holder, dict):
         return str(holder.get("checkpoint"))
     return path.read_text(encoding="utf-8", errors="replace")

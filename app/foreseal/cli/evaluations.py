@@ -38,7 +38,7 @@ def start(
     out: OutFolder = None,
 ) -> None:
     """Unblind a registered plan, or take a staged one's next look, and wait for the result. Exits as `run` does."""
-    session.hold(standard)
+    session.use_standard(standard)
     view = session.client.plan(plan)
     if not (yes or view.evaluation):
         terminal.line(terminal.aside, f"{view.plan.title}, version {view.version}\n")
@@ -54,7 +54,7 @@ def start(
 @connected
 def report(session: Session, evaluation: str, standard: StandardFile = None, out: OutFolder = None) -> None:
     """Fetch, verify and save a report with its notes as of now. Exits as `run` does."""
-    session.hold(standard)
+    session.use_standard(standard)
     with session.bars.working("Waiting for the report"):
         verified = session.client.report(evaluation)
     conclude(session, verified, out)
@@ -75,7 +75,7 @@ def correct(
     out: OutFolder = None,
 ) -> None:
     """As the custodian, evaluate the same plan and patients again with corrected outcomes. Exits as `verify` does."""
-    session.hold(standard)
+    session.use_standard(standard)
     declared = read_yaml(outcome) if outcome else None
     with session.bars.working("Evaluating"):
         verified = session.client.correct(evaluation, reason, file=file, outcome=declared)

@@ -49,7 +49,7 @@ def gate(
     out: OutFolder = None,
 ) -> None:
     """Download, hash, register, evaluate, verify, attach the report, and move an alias. Exits as `run` does."""
-    session.hold(standard)
+    session.use_standard(standard)
     options = RunOptions(yes, accept, accept_shortfalls, new_plan, reason, final)
     validation = partial(validate, session, options)
     gated = _comparing(session, _open_gate(name, version, tracking_uri, experiment=experiment), against).run(
@@ -72,7 +72,7 @@ def preview(
     standard: StandardFile = None,
 ) -> None:
     """Show a version's blind checks, shortfalls and assurance. Neither the model nor the plan is registered."""
-    session.hold(standard)
+    session.use_standard(standard)
     with _comparing(session, _open_gate(name, version, tracking_uri), against).study(study) as document:
         show_draft(session, document, new_plan=new_plan)
 

@@ -9,7 +9,7 @@ import typer
 
 from foreseal.cli import terminal
 from foreseal.cli.session import AsJson, ExistingFile, Session, connected
-from foreseal.cli.study_template import draft_study
+from foreseal.cli.study_template import study_template
 from foreseal.client.study import study_schema
 from foreseal.client.study_file import read_yaml
 from foreseal.schema.datasets import OutcomeKind
@@ -34,7 +34,7 @@ def init(
         raise Conflict(f"{out} exists. Name another file with --out")
     cohort = Path(os.path.relpath(table, out.parent)).as_posix() if table else None
     schema_file = out.with_name(SCHEMA_FILE)
-    text = draft_study(outcome, cohort, _header(table) if table else [], SCHEMA_FILE)
+    text = study_template(outcome, cohort, _header(table) if table else [], SCHEMA_FILE)
     schema_file.write_text(json.dumps(study_schema(), indent=2) + "\n", encoding="utf-8")
     out.write_text(text, encoding="utf-8")
     message = f"Wrote {out}. Fill in each empty field, then: foreseal run {out}"

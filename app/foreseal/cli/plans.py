@@ -19,7 +19,7 @@ from foreseal.cli.session import (
 )
 from foreseal.cli.summaries import print_checks, print_preview, print_shortfalls
 from foreseal.client import Study, load_study
-from foreseal.client.registry import Fields
+from foreseal.client.study import Fields
 from foreseal.schema.registration import PlanView
 
 commands = typer.Typer(help="Preview, register, amend and withdraw plans.", no_args_is_help=True)
@@ -41,7 +41,7 @@ def preview(
     censored: Annotated[float | None, _assumption("The share of patients censored before the horizon.")] = None,
 ) -> None:
     """Show the blind checks, the shortfalls and the assurance. The dataset is registered, but not the plan or model."""
-    session.hold(standard)
+    session.use_standard(standard)
     assumed = {"error_sd": error_sd, "log_error_sd": log_error_sd, "censored": censored}
     given = {name: value for name, value in assumed.items() if value is not None}
     show_draft(session, load_study(study), new_plan=new_plan, anticipated=given or None)

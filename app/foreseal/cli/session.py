@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from foreseal.cli import terminal
 from foreseal.client import Client, load_standard
-from foreseal.client.protocol import DEFAULT_URL
+from foreseal.client.connection import DEFAULT_URL
 from foreseal.client.transport import TokenFile
 
 P = ParamSpec("P")
@@ -45,7 +45,7 @@ class Session:
     bars: terminal.Bars
     as_json: bool
 
-    def hold(self, standard: Path | None) -> None:
+    def use_standard(self, standard: Path | None) -> None:
         """From here on, reports and previews are judged by the standard in that file."""
         self.client.standard = load_standard(standard) if standard else None
 

@@ -20,7 +20,7 @@ _USUAL_NAMES = {
 }
 
 
-def draft_study(kind: OutcomeKind, cohort: str | None, header: Sequence[str], schema_file: str) -> str:
+def study_template(kind: OutcomeKind, cohort: str | None, header: Sequence[str], schema_file: str) -> str:
     import jinja2  # only this command needs it
 
     columns = {role: _only(header, names) for role, names in _USUAL_NAMES.items()}

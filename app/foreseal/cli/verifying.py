@@ -134,7 +134,7 @@ def _print_verification(verification: Verification) -> None:
         print_verdict(terminal.out, verification.verified)
 
 
-def unwrapped(path: Path) -> object:
+def read_receipt_json(path: Path) -> object:
     """A file's JSON, or the receipt inside it if it is a whole plan reply."""
     try:
         content = json.loads(path.read_bytes())
@@ -145,6 +145,6 @@ def unwrapped(path: Path) -> object:
 
 def _read_receipt(path: Path) -> Receipt:
     try:
-        return Receipt.model_validate(unwrapped(path))
+        return Receipt.model_validate(read_receipt_json(path))
     except ValidationError:
         raise Invalid(f"{path} is neither a receipt nor the reply to a plan's registration") from None

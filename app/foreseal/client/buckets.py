@@ -50,7 +50,7 @@ def read_address(address: str) -> bytes | Parts:
 
 
 def _whole(store: S3Store, key: str) -> bytes:
-    """Empty if there is no such object. Every piece is from one version of it."""
+    """The object's bytes, or no bytes if there is no such object. Every piece is from one version of it."""
     try:
         head = obstore.head(store, key)
     except (FileNotFoundError, NotFoundError):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from foreseal.client.protocol import Client
-from foreseal.client.registry import Fields
+from foreseal.client.study import Fields
 from foreseal.schema.base import digest
 from foreseal.schema.errors import Conflict
 from foreseal.schema.listing import DEFAULT_PROJECT
@@ -21,11 +21,11 @@ class Draft:
 
     client: Client
     request: PreviewRequest
-    replaces: RegisteredModel | None
+    replaces: RegisteredModel | None = None
     """The model that holds this name and version with other content. It is withdrawn, if no look has used it."""
-    same: PlanView | None
+    same: PlanView | None = None
     """The caller's plan that has this very text as one of its versions."""
-    amends: PlanView | None
+    amends: PlanView | None = None
     """The caller's waiting plan for this model and dataset, of which this becomes the next version."""
     taken: RegisteredModel | None = None
     """The model that holds this name and version, if a look has used it. Only a rerun can then go on."""
@@ -54,28 +54,38 @@ class Draft:
 
 
 def draft_study(client: Client, study: Plan | Fields, *, new_plan: bool = False) -> Draft:
-    """With `new_plan`, a waiting plan is left as it is, and this one takes its place in line behind it."""
+    """Sends a study's files and dataset, and finds the caller's earlier tries at it.
+
+    With `new_plan`, a waiting plan is left as it is, and this study becomes a further plan.
+    """
     request = client.draft(study)
     holder = None if isinstance(request.model, str) else _holder(client, request.model)
     if isinstance(request.model, str):
         model = request.model
     elif holder and all(getattr(holder, name) == value for name, value in request.model):
         model = holder.id
+    elif holder and any(client.evaluations(model=holder.id)):
+        return Draft(client, request, taken=holder)
     else:
-        used = holder is not None and any(client.evaluations(model=holder.id))
-        return Draft(client, request, None if used else holder, None, None, taken=holder if used else None)
+        return Draft(client, request, replaces=holder)
 
     me, wanted = client.me().id, digest(request.plan(model))
-    own = [view for view in client.plans(dataset=request.dataset, model=model) if view.owner == me or view.project]
-    own = [view for view in own if view.state != "withdrawn"]
+    plans = client.plans(dataset=request.dataset, model=model)
+    own = [view for view in plans if (view.owner == me or view.project) and view.state != "withdrawn"]
     for view in own:
         if wanted in (view.digest, *(amendment.previous_digest for amendment in view.amendments)):
-            return Draft(client, request, None, view, None)
+            return Draft(client, request, same=view)
     waiting = [] if new_plan else [view for view in own if view.state == "registered"]
-    if len(waiting) > 1 and len(waiting := [view for view in waiting if view.plan.title == request.title]) != 1:
-        ids = listed([view.id for view in own if view.state == "registered"])
+    return Draft(client, request, amends=_to_amend(waiting, request.title))
+
+
+def _to_amend(waiting: list[PlanView], title: str) -> PlanView | None:
+    """The only waiting plan or, of several, the only one with this title."""
+    candidates = [view for view in waiting if len(waiting) == 1 or view.plan.title == title]
+    if waiting and len(candidates) != 1:
+        ids = listed([view.id for view in waiting])
         raise Conflict(f"this model has several waiting plans here: {ids}. Amend one by its id, or give --new-plan")
-    return Draft(client, request, None, None, waiting[0] if waiting else None)
+    return candidates[0] if candidates else None
 
 
 def _holder(client: Client, model: Model) -> RegisteredModel | None:

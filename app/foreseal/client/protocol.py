@@ -1,44 +1,33 @@
-"""The client: from a plan to a verified report."""
+"""The client, with its calls from the unblinding on: evaluations, verified reports and audits."""
 
-import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import islice
-from pathlib import Path
-from typing import Literal, Self
-
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+from typing import Literal
 
 from foreseal.attest.audit import Replay, replay_log
 from foreseal.attest.checkpoint import Checkpoint, open_checkpoint
 from foreseal.attest.encoding import from_base64
-from foreseal.attest.keys import load_public_key
 from foreseal.attest.model_record import open_record
 from foreseal.attest.verification import VerifiedReport
-from foreseal.client.pinning import Key, check_receipt, load_keys, open_report
-from foreseal.client.registry import Fields, Registry
+from foreseal.client.administration import AdministrationCalls
+from foreseal.client.pinning import check_receipt, open_report
+from foreseal.client.plans import PlanCalls
 from foreseal.client.sources import Table
-from foreseal.client.study import LocalComparator, LocalModel, Study, parse
-from foreseal.client.transport import Auth, Filter, TokenFile, Transport, segment
-from foreseal.client.uploads import Progress
-from foreseal.client.webhooks import WebhookCalls
-from foreseal.schema.base import digest
-from foreseal.schema.datasets import Outcome, Reason
-from foreseal.schema.errors import Conflict, Erased, ForesealError, Invalid, NotAuthentic, PlanChanged, ReportPending
+from foreseal.client.study import Fields, parse
+from foreseal.client.transport import Filter, segment
+from foreseal.schema.datasets import Outcome
+from foreseal.schema.errors import Conflict, Erased, ForesealError, NotAuthentic, PlanChanged, ReportPending
 from foreseal.schema.evaluations import Bundle, Correction, EvaluationView, Meaning, Note, NoteView, Signoff, Unblinding
 from foreseal.schema.listing import DEFAULT_PROJECT
-from foreseal.schema.log import Envelope, Leaf, PublicKeys
+from foreseal.schema.log import Envelope, Leaf
 from foreseal.schema.model_records import ModelRecord
-from foreseal.schema.models import Model, RecalibrationRequest
-from foreseal.schema.planning import Anticipated, SampleSize, SampleSizeRequest
-from foreseal.schema.plans import Amendment, Plan
-from foreseal.schema.registration import PlanView, Preview, PreviewRequest, RegisteredModel
-from foreseal.schema.results import MetricInfo
-from foreseal.schema.standards import Standard
+from foreseal.schema.models import RecalibrationRequest
+from foreseal.schema.plans import Plan
+from foreseal.schema.registration import PlanView, RegisteredModel
 
-DEFAULT_URL = "http://127.0.0.1:8000"
 _RECORD_AGE = timedelta(hours=1)  # of one that was just asked for, with room for two clocks that differ
 _LONG_POLL_SECONDS = 20  # below the idle limit of common proxies
 
@@ -51,7 +40,7 @@ class Audit:
     replay: Replay
 
 
-class Client(Registry, WebhookCalls):
+class Client(PlanCalls, AdministrationCalls):
     """A connection to one deployment, as one principal.
 
     `url`, `token` and `keys` default to FORESEAL_URL, FORESEAL_TOKEN (or the file FORESEAL_TOKEN_FILE) and
@@ -60,68 +49,20 @@ class Client(Registry, WebhookCalls):
     `auth` is any httpx auth, such as one that fetches OIDC tokens. With it, no token is taken from the environment.
     """
 
-    def __init__(
-        self,
-        url: str | None = None,
-        token: str | None = None,
-        *,
-        auth: Auth | None = None,
-        keys: Key | Iterable[Key] | None = None,
-        standard: Standard | Fields | None = None,
-        timeout: float = 900,
-        retries: int = 6,
-        progress: Progress = lambda _what, _done, _total: None,
-    ) -> None:
-        self._keys = load_keys(filter(None, os.getenv("FORESEAL_KEY", "").split(os.pathsep)) if keys is None else keys)
-        self.standard = None if standard is None else parse(Standard, standard)
-        if not token and auth is None:
-            token, file = os.getenv("FORESEAL_TOKEN"), os.getenv("FORESEAL_TOKEN_FILE")
-            auth = TokenFile(Path(file)) if file and not token else None
-        transport = Transport(
-            url or os.getenv("FORESEAL_URL") or DEFAULT_URL,
-            token,
-            auth,
-            timeout=timeout,
-            retries=retries,
-            allow_http=os.getenv("FORESEAL_ALLOW_HTTP") == "1",
-        )
-        super().__init__(transport, progress)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._transport.close()
-
-    @property
-    def pinned_keys(self) -> list[Ed25519PublicKey]:
-        if not self._keys:
-            raise Invalid(
-                "no public key is pinned, so nothing can be verified. Save the deployment's with `foreseal pin FILE`, "
-                "then name that file in FORESEAL_KEY, --key or Client(keys=...)"
-            )
-        return list(self._keys)
-
-    def offered_keys(self) -> list[Ed25519PublicKey]:
-        """The keys that the server says are its own, newest first. Confirm their ids with its operator."""
-        return [load_public_key(key.pem.encode()) for key in self._transport.get(PublicKeys, "/v1/keys").keys]
-
     def run(self, study: Plan | Fields, *, accept_not_independent: bool = False, final: bool = False) -> VerifiedReport:
         """The whole protocol, which unblinds without asking. Run twice, it returns the first report.
 
         A staged study takes its next look if patients have come since the last. `final` ends it.
         """
-        self.checkpoint()
-        options = {"accept_not_independent": accept_not_independent, "final": final}
+        self.checkpoint()  # a wrong or missing key shows now, before any patient data is sent
         try:
             plan = self.register_plan(study)
-            # Otherwise a study that was run before is refused, and is looked for then.
-            at_risk = accept_not_independent and any(check.status == "failed" for check in plan.integrity)
-            if not (first := at_risk and not plan.evaluation and self.first_run(study)):
-                return self.evaluate(plan, **options)
+            # The service refuses a study that ran before under other ids, and its first run is looked up below.
+            # It does not refuse if failed checks are accepted, so in that case the first run is looked up now.
+            overriding = accept_not_independent and any(check.status == "failed" for check in plan.integrity)
+            first = self.first_run(study) if overriding and not plan.evaluation else None
+            if first is None:
+                return self.evaluate(plan, accept_not_independent=accept_not_independent, final=final)
         except Conflict as refusal:
             if isinstance(refusal, PlanChanged | Erased) or not (first := self.first_run(study)):
                 raise
@@ -135,57 +76,6 @@ class Client(Registry, WebhookCalls):
         """An evaluation's report or, if its study goes on, that of the look which is due."""
         plan = self.plan(self.evaluation(evaluation).plan)
         return self.evaluate(plan, final=final) if plan.state == "continuing" else self.report(evaluation)
-
-    def prepare(self, study: Plan | Fields) -> Plan:
-        """Sends a study's files, model and dataset, and returns the plan that names them by id, not yet registered."""
-        if isinstance(study, Plan) and not isinstance(study, Study):
-            return study
-        return self._with_ids(self._in_one_project(parse(Study, study)), Study, Plan)
-
-    def draft(self, study: Plan | Fields) -> PreviewRequest:
-        """Sends a study's files and dataset. A model that is written out stays so, and is not frozen."""
-        if isinstance(study, Plan) and not isinstance(study, Study):
-            return parse(PreviewRequest, dict(study))
-        parts = dict(self._in_one_project(parse(Study, study)))
-        model = parts.pop("model")
-        model = self._with_ids(model, LocalModel, Model) if isinstance(model, LocalModel) else model
-        return parse(PreviewRequest, {name: self._send_part(part) for name, part in parts.items()} | {"model": model})
-
-    def preview(
-        self, study: Plan | Fields, *, amends: str | None = None, anticipated: Anticipated | Fields | None = None
-    ) -> Preview:
-        """The blind checks, the certain shortfalls and the chance of meeting each criterion. No plan or model is
-        recorded. With `amends`, the study is taken as the next version of that plan. `anticipated` gives the
-        errors or the censoring that the chances should assume.
-        """
-        assumed = None if anticipated is None else parse(Anticipated, anticipated)
-        request = self.draft(study).model_copy(
-            update={"standard": self.standard, "amends": amends, "anticipated": assumed}
-        )
-        return self._transport.post(Preview, "/v1/plans/preview", request)
-
-    def register_plan(self, study: Plan | Fields) -> PlanView:
-        plan = self.prepare(study)
-        return self._as_sent(self._transport.post(PlanView, "/v1/plans", plan), plan)
-
-    def amend(self, plan: str, study: Plan | Fields, reason: str) -> PlanView:
-        path, why = f"/v1/plans/{segment(plan)}/amendments", parse(Reason, {"reason": reason})
-        amendment = Amendment(reason=why.reason, plan=self.prepare(study))
-        return self._as_sent(self._transport.post(PlanView, path, amendment), amendment.plan)
-
-    def withdraw(self, plan: str, reason: str) -> PlanView:
-        body = parse(Reason, {"reason": reason})
-        return self._transport.post(PlanView, f"/v1/plans/{segment(plan)}/withdrawal", body)
-
-    def plan(self, plan: str) -> PlanView:
-        view = self._transport.get(PlanView, f"/v1/plans/{segment(plan)}")
-        if view.id != plan:
-            raise NotAuthentic(f"the service answered with plan {view.id}; expected {plan}")
-        return view
-
-    def plans(self, **filters: Filter) -> Iterator[PlanView]:
-        """The filters are `state`, `model`, `dataset`, `sha256`, `project`, `owner` and `order`."""
-        return self._transport.each(PlanView, "/v1/plans", **filters)
 
     def unblind(self, plan: PlanView, *, accept_not_independent: bool = False, final: bool = False) -> EvaluationView:
         """Spends the one look at these outcomes, on exactly this version of the plan. It does not wait."""
@@ -285,51 +175,12 @@ class Client(Registry, WebhookCalls):
         whole = (each for each in reports if not each.withheld)
         return [each for each in whole if (each.report.data.project or DEFAULT_PROJECT) == project]
 
-    def checkpoint(self) -> str:
-        """The log's signed head, verified."""
-        keys = self.pinned_keys
-        note = self._transport.send("GET", "/v1/log/checkpoint").text
-        open_checkpoint(note, keys)
-        return note
-
     def audit(self, since: str | None = None) -> Audit:
         """Replays the whole log, which must extend the checkpoint `since`."""
         earlier = None if since is None else open_checkpoint(since, self.pinned_keys)
         note = self.checkpoint()
         head = open_checkpoint(note, self.pinned_keys)
         return Audit(note, head, replay_log(self._leaves(head.size), head, earlier))
-
-    def metrics(self) -> Iterator[MetricInfo]:
-        return self._transport.each(MetricInfo, "/v1/metrics")
-
-    def sample_size(self, request: SampleSizeRequest | Fields) -> SampleSize:
-        return self._transport.post(SampleSize, "/v1/planning/sample-size", parse(SampleSizeRequest, request))
-
-    def _in_one_project(self, study: Study) -> Study:
-        """A model that is written out joins its dataset's project, so that forgetting to say so does not publish it."""
-        comparator = study.decision and study.decision.comparator
-        if isinstance(study.model, str) and not isinstance(comparator, LocalComparator):
-            return study
-        project = (self.dataset(study.dataset) if isinstance(study.dataset, str) else study.dataset).project
-
-        def placed(model: LocalModel | str) -> LocalModel | str:
-            return model if isinstance(model, str) else model.model_copy(update={"project": model.project or project})
-
-        if study.decision and isinstance(comparator, LocalComparator):
-            comparator = comparator.model_copy(update={"model": placed(comparator.model)})
-            study = study.model_copy(update={"decision": study.decision.model_copy(update={"comparator": comparator})})
-        return study.model_copy(update={"model": placed(study.model)})
-
-    def _as_sent(self, view: PlanView, sent: Plan) -> PlanView:
-        """The service answers an old version with the current one, whose criteria the caller has not seen."""
-        if view.digest != digest(sent):
-            raise PlanChanged(
-                f"this is an earlier version of plan {view.id}, which has been amended to version {view.version}. "
-                "Use the current text, or evaluate that plan by its id"
-            )
-        if self._keys:
-            check_receipt(view, self._keys)
-        return view
 
     def _verified(self, evaluation: EvaluationView, plan: PlanView) -> VerifiedReport:
         bundle = self._transport.get(Bundle, f"/v1/evaluations/{segment(evaluation.id)}/bundle")

@@ -1,13 +1,12 @@
-"""The client's calls for people, files, models and datasets: everything that comes before a plan."""
+"""The client's calls for files, models, datasets and grants: everything that comes before a plan."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime
-from typing import Any
+from collections.abc import Iterator
 
+from foreseal.client.connection import Connection
 from foreseal.client.sources import Source, Table, as_source
-from foreseal.client.study import D, Local, LocalDataset, LocalExternal, LocalModel, parse
-from foreseal.client.transport import Filter, Transport, read_reply, segment
-from foreseal.client.uploads import Progress, upload
+from foreseal.client.study import D, Fields, Local, LocalDataset, LocalExternal, LocalModel, parse
+from foreseal.client.transport import Filter, segment
+from foreseal.client.uploads import upload
 from foreseal.schema.datasets import (
     Batch,
     Dataset,
@@ -22,66 +21,11 @@ from foreseal.schema.datasets import (
     Reason,
 )
 from foreseal.schema.models import Model
-from foreseal.schema.principals import Expiry, IssuedToken, Principal, PrincipalView, Role, Roles
-from foreseal.schema.projects import Member, Project, ProjectStandard, ProjectView
 from foreseal.schema.registration import RegisteredModel
 from foreseal.schema.report import Declared
-from foreseal.schema.standards import Standard
-
-Fields = Mapping[str, Any]
-"""A document as a dict. Each `file` in it is a path, a data frame, or what `upload` returned."""
 
 
-class Registry:
-    def __init__(self, transport: Transport, progress: Progress) -> None:
-        self._transport = transport
-        self._progress = progress
-
-    def me(self) -> PrincipalView:
-        return self._transport.get(PrincipalView, "/v1/principals/me")
-
-    def principals(self) -> Iterator[PrincipalView]:
-        return self._transport.each(PrincipalView, "/v1/principals")
-
-    def add_principal(
-        self, name: str, roles: Sequence[Role], *, expires_at: datetime | str | None = None
-    ) -> IssuedToken:
-        body = parse(Principal, {"name": name, "roles": roles, "expires_at": expires_at}).model_dump(mode="json")
-        return read_reply(IssuedToken, self._transport.send_once("POST", "/v1/principals", json=body))
-
-    def set_roles(self, principal: str, roles: Sequence[Role]) -> PrincipalView:
-        body = parse(Roles, {"roles": roles})
-        return self._transport.post(PrincipalView, f"/v1/principals/{segment(principal)}/roles", body)
-
-    def set_expiry(self, principal: str, expires_at: datetime | str | None) -> PrincipalView:
-        """The time needs a zone. With None, the principal never expires."""
-        body = parse(Expiry, {"expires_at": expires_at})
-        return self._transport.post(PrincipalView, f"/v1/principals/{segment(principal)}/expiry", body)
-
-    def replace_token(self, principal: str) -> IssuedToken:
-        return read_reply(IssuedToken, self._transport.send_once("POST", f"/v1/principals/{segment(principal)}/token"))
-
-    def revoke_principal(self, principal: str) -> None:
-        self._transport.send("DELETE", f"/v1/principals/{segment(principal)}")
-
-    def create_project(self, name: str, standard: Standard | Fields | None = None) -> ProjectView:
-        return self._transport.post(ProjectView, "/v1/projects", parse(Project, {"name": name, "standard": standard}))
-
-    def projects(self) -> Iterator[ProjectView]:
-        return self._transport.each(ProjectView, "/v1/projects")
-
-    def set_project_standard(self, project: str, standard: Standard | Fields | None) -> ProjectView:
-        """It judges the project's looks from now on."""
-        body = parse(ProjectStandard, {"standard": standard})
-        return self._transport.post(ProjectView, f"/v1/projects/{segment(project)}/standard", body)
-
-    def add_member(self, project: str, principal: str) -> ProjectView:
-        body = parse(Member, {"principal": principal})
-        return self._transport.post(ProjectView, f"/v1/projects/{segment(project)}/members", body)
-
-    def remove_member(self, project: str, principal: str) -> None:
-        self._transport.send("DELETE", f"/v1/projects/{segment(project)}/members/{segment(principal)}")
-
+class RegistryCalls(Connection):
     def upload(self, file: Table | Source) -> FileView:
         return upload(self._transport, as_source(file), self._progress)
 

@@ -33,6 +33,8 @@ from foreseal.schema.plans import ColumnComparator, Decision, FurtherAnalysis, P
 from foreseal.schema.predictors import Cox, External, Onnx, Regression
 
 D = TypeVar("D", bound=BaseModel)
+Fields = Mapping[str, Any]
+"""A document as a dict. Each `file` in it is a path, a data frame, or what `upload` returned."""
 
 
 def _file(value: object, info: ValidationInfo) -> Source | str:

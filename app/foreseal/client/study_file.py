@@ -1,4 +1,4 @@
-"""Reading YAML as its author meant it.
+"""Reading studies and standards from YAML, as their authors meant them.
 
 YAML 1.1 reads `Yes` as true, `007` as 7, `1.10` as 1.1 and `1e-3` as text, and lets a repeated key replace the
 first. Each would change a plan without a word. Here only JSON's spellings are special, and a repeat is refused.
@@ -13,9 +13,10 @@ import yaml
 
 from foreseal.client.study import Study, parse
 from foreseal.schema.errors import Invalid
+from foreseal.schema.standards import Standard
 
 
-class _Spelt(float):
+class _NumberAsWritten(float):
     """A number that keeps its spelling for a field that wants text, such as a version."""
 
     spelling: str
@@ -49,7 +50,7 @@ for _tag, _pattern in {
     "merge": r"<<",
 }.items():
     _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(rf"({_pattern})\Z"), None)
-_Loader.add_constructor("tag:yaml.org,2002:float", lambda _, node: _Spelt(node.value))
+_Loader.add_constructor("tag:yaml.org,2002:float", lambda _, node: _NumberAsWritten(node.value))
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
@@ -66,3 +67,8 @@ def read_yaml(path: Path) -> dict[str, Any]:
 def load_study(path: str | os.PathLike[str]) -> Study:
     """Reads and checks a study file. The paths in it are relative to its folder."""
     return parse(Study, read_yaml(Path(path)), Path(path).parent)
+
+
+def load_standard(path: str | os.PathLike[str]) -> Standard:
+    """Reads and checks a standard in YAML or JSON."""
+    return parse(Standard, read_yaml(Path(path)))

@@ -23,7 +23,7 @@ Auth = httpx.Auth | tuple[str, str] | Callable[[httpx.Request], httpx.Request]
 
 _PAUSES = (0.25, 0.5, 1, 2, 4, 8)  # seconds: long enough in all for a server to restart
 _FIRST_CONTACT_RETRIES = 3  # a server that has never answered is more likely misnamed than restarting
-_PASSING = {429, 502, 503, 504}
+_TRANSIENT = {429, 502, 503, 504}
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout)
 _PAGE_SIZE = 1000
 
@@ -97,7 +97,7 @@ class Transport:
 
     def send(self, method: str, path: str, **options: Any) -> httpx.Response:
         """For a request that the service answers alike however often it comes. Its `content` must be re-iterable."""
-        return self._attempt(lambda: self._http.request(method, path, **options), httpx.TransportError, _PASSING)
+        return self._attempt(lambda: self._http.request(method, path, **options), httpx.TransportError, _TRANSIENT)
 
     def send_once(self, method: str, path: str, **options: Any) -> httpx.Response:
         """For a request that must not arrive twice: it is tried again only if it never left."""
@@ -170,7 +170,7 @@ def _refusal(response: httpx.Response) -> ForesealError:
     try:
         problem = _Problem.model_validate_json(response.content)
     except ValidationError:
-        fallback = Unavailable if response.status_code in _PASSING else ForesealError
+        fallback = Unavailable if response.status_code in _TRANSIENT else ForesealError
         return fallback(f"{response.url} answered {response.status_code} {response.reason_phrase}")
     if response.status_code == httpx.codes.UNAUTHORIZED and "Authorization" not in response.request.headers:
         return Unauthenticated("no token was given. Set FORESEAL_TOKEN, or FORESEAL_TOKEN_FILE to a file that holds it")
