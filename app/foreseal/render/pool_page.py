@@ -1,11 +1,12 @@
 """Reports pooled over hospitals, as a page with a forest plot."""
 
+from foreseal.render.forests import pooled_rows, sized, ticks
 from foreseal.render.outline import Banner, Cell, Facts, Forest, ForestGroup, ForestRow, Outline, Section, Status
-from foreseal.render.sections.forests import pooled_rows, sized, ticks
+from foreseal.render.reading import at_threshold
 from foreseal.render.strips import axis_around, strip
 from foreseal.render.templating import template
 from foreseal.schema.pooling import PooledReports
-from foreseal.wording import counted, known, percent, with_interval
+from foreseal.wording import counted, known, with_interval
 
 
 def render_pool(found: PooledReports) -> str:
@@ -26,7 +27,7 @@ def render_pool(found: PooledReports) -> str:
         for label, value, span in pooled_rows(found.pooled, found.prediction, found.tau, found.scale)
     ]
     forest = Forest(
-        found.metric.label + ("" if found.threshold is None else f", at a threshold of {percent(found.threshold)}"),
+        found.metric.label + at_threshold(found.threshold),
         "The dashed line is the pooled estimate. The prediction interval is where the true value at one more hospital "
         "is expected to lie.",
         [ForestGroup("", studies), ForestGroup("Over all studies", together)],

@@ -35,6 +35,11 @@ def quoted(name: str) -> str:
     return f"\N{LEFT DOUBLE QUOTATION MARK}{name}\N{RIGHT DOUBLE QUOTATION MARK}"
 
 
+def at_threshold(threshold: float | None) -> str:
+    """The words to put after a metric's label. A metric without a threshold gets none."""
+    return "" if threshold is None else f", at a threshold of {percent(threshold)}"
+
+
 @dataclass(frozen=True)
 class Reading:
     report: Report
@@ -92,12 +97,12 @@ class Reading:
         return {(result.metric, result.threshold, result.subgroup): result for result in self.report.results}
 
     def result(self, metric: str, subgroup: Subgroup | None = None, threshold: float | None = None) -> Result | None:
-        """At the plan's own threshold unless another is given."""
-        at_threshold = self._results.get((metric, threshold or self.threshold, subgroup))
-        return at_threshold or self._results.get((metric, None, subgroup))
+        """One result, at the plan's own threshold unless another is given. None if the report lacks it."""
+        found = self._results.get((metric, threshold or self.threshold, subgroup))
+        return found or self._results.get((metric, None, subgroup))
 
     def overall(self, *metrics: str) -> list[Result]:
-        """Those of the metrics that this report has."""
+        """The results for all patients, of those metrics that this report has."""
         return [result for metric in metrics if (result := self.result(metric))]
 
     def of_analysis(self, found: FurtherFindings) -> "Reading":
@@ -128,12 +133,12 @@ class Reading:
         return "" if unit in _PURE_NUMBERS else unit
 
     def titled(self, metric: str) -> str:
-        """Other units than the outcome's follow from the label, and are in the appendix."""
+        """A metric's label, with the outcome's unit if it is in that unit. The appendix gives other units."""
         in_units = self.metrics[metric].unit == _OUTCOME_UNITS
         return f"{self.label(metric)} ({self.unit(metric)})" if in_units else self.label(metric)
 
     def bounds(self, metric: str) -> list[float]:
-        """What a reader will hold this metric against, wherever it is printed."""
+        """The criteria's bounds on this metric, and zero for a difference. Rounding must not cross them."""
         judged = [criterion for criterion in self.report.criteria if criterion.metric == metric]
         bounds = [bound for one in judged for bound in (one.at_least, one.at_most) if bound is not None]
         return [*bounds, 0] if is_difference(metric) else bounds

@@ -8,7 +8,7 @@ from foreseal.render.outline import IntervalBar
 from foreseal.wording import Estimate, known
 
 _FURTHEST_LIMIT = 2
-"""In typical interval widths beyond the estimates. One tiny subgroup must not squash the rest."""
+"""How far the axis may go past the estimates, in median interval widths. One tiny subgroup must not squash the rest."""
 
 
 def axis_around(found: Sequence[Estimate], landmarks: Iterable[float] = ()) -> Axis:
@@ -20,7 +20,7 @@ def axis_around(found: Sequence[Estimate], landmarks: Iterable[float] = ()) -> A
 
 
 def strip(axis: Axis, found: Estimate, rules: Iterable[float] = (), guides: Iterable[float] = ()) -> IntervalBar:
-    """An interval that lacks one limit runs off that end."""
+    """Places an estimate and its interval on the axis. An interval that lacks one limit runs off that end."""
     lower = -math.inf if found.lower is None else found.lower
     upper = math.inf if found.upper is None else found.upper
     has_interval = found.lower is not None or found.upper is not None

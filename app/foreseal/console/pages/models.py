@@ -10,9 +10,9 @@ from foreseal.console.forms import checked
 from foreseal.console.routing import Routes
 from foreseal.console.templating import day
 from foreseal.console.visit import Visit
+from foreseal.render.forests import ticks
 from foreseal.render.outline import Cell, Forest, ForestGroup, ForestRow
 from foreseal.render.reading import Reading
-from foreseal.render.sections.forests import ticks
 from foreseal.render.sections.model import describe_model
 from foreseal.render.strips import axis_around, strip
 from foreseal.schema.listing import ModelFilter

@@ -11,12 +11,12 @@ from foreseal.wording import known, percent
 
 
 def decision_plots(reading: Reading, curve: DecisionCurve) -> list[Plot]:
-    curve = _reaching_down(reading, curve)
+    curve = _with_low_thresholds(reading, curve)
     x = _thresholds(reading, curve)
     return [_net_benefit(reading, curve, x), _difference(reading, curve, x)]
 
 
-def _reaching_down(reading: Reading, curve: DecisionCurve) -> DecisionCurve:
+def _with_low_thresholds(reading: Reading, curve: DecisionCurve) -> DecisionCurve:
     """For a rare outcome the plan's thresholds lie below the curve's first, and the results fill that in."""
     lower = [t for t in reading.thresholds if t < curve.thresholds[0]]
 

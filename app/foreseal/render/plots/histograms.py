@@ -12,7 +12,7 @@ from foreseal.render.reading import Reading
 from foreseal.schema.curves import Histogram
 from foreseal.wording import exact, known, percent
 
-_PENS = (MAIN, RIVAL, DOTTED)
+_STYLES = (MAIN, RIVAL, DOTTED)
 
 
 def distribution_plot(reading: Reading, histogram: Histogram) -> Plot:
@@ -27,7 +27,7 @@ def distribution_plot(reading: Reading, histogram: Histogram) -> Plot:
         f"{'Risk' if is_risk else 'Score'} distributions by outcome",
         "The less the outlines overlap, the better the model tells the outcomes apart; each encloses the same area.",
         _chart(histogram, x, rules),
-        {series.label: style.swatch for series, style in zip(histogram.series, cycle(_PENS))},
+        {series.label: style.swatch for series, style in zip(histogram.series, cycle(_STYLES))},
     )
 
 
@@ -64,7 +64,7 @@ def _chart(histogram: Histogram, x: Scale, rules: list[Mark]) -> str:
         [share * min(widths) / width for share, width in zip(series.shares, widths, strict=True)]
         for series in histogram.series
     ]
-    outlines = [canvas.steps(histogram.edges, each, style) for each, style in zip(heights, cycle(_PENS))]
+    outlines = [canvas.steps(histogram.edges, each, style) for each, style in zip(heights, cycle(_STYLES))]
     y = Scale(
         0,
         1.05 * max(known(*heights), default=1),

@@ -4,11 +4,11 @@ from foreseal.render.outline import Block, Cell, Column, Heading, Paragraph, Tab
 from foreseal.render.reading import Reading
 from foreseal.schema.plans import ColumnComparator
 
-_FATES = ("Events found", "Events missed", "Acted on needlessly", "Rightly left alone")
+_CELLS = ("Events found", "Events missed", "Acted on needlessly", "Rightly left alone")
 
 
 def per_thousand(reading: Reading) -> list[Block]:
-    """It is worked out from the estimates, so it allows for weights and censoring as they do."""
+    """The table is worked out from the estimates, so it allows for weights and censoring as they do."""
     plan, sample = reading.report.plan, reading.report.sample
 
     def estimate(metric: str) -> float | None:
@@ -30,17 +30,17 @@ def per_thousand(reading: Reading) -> list[Block]:
     else:
         name = "Current care" if isinstance(comparator, ColumnComparator) else "The other model"
         rules[name] = estimate("sensitivity_comparator"), estimate("specificity_comparator")
-    events, fates = round(1000 * prevalence), {}
+    events, counts = round(1000 * prevalence), {}
     for name, (sensitivity, specificity) in rules.items():
         if sensitivity is not None and specificity is not None:
             found, spared = round(events * sensitivity), round((1000 - events) * specificity)
-            fates[name] = found, events - found, 1000 - events - spared, spared
-    if len(fates) < len(rules):
+            counts[name] = found, events - found, 1000 - events - spared, spared
+    if len(counts) < len(rules):
         return []
     whom = "patients" if sample.rows == sample.patients or plan.design.records == "equal" else "rows"
-    columns = [Column("", 20), *(Column(fate, 20, numeric=True) for fate in _FATES)]
+    columns = [Column("", 20), *(Column(title, 20, numeric=True) for title in _CELLS)]
     return [
         Heading(f"Per 1,000 {whom}, of whom about {events:,} have the event"),
-        Table(columns, [[Cell(name), *(Cell(f"{each:,}") for each in numbers)] for name, numbers in fates.items()]),
+        Table(columns, [[Cell(name), *(Cell(f"{each:,}") for each in numbers)] for name, numbers in counts.items()]),
         Paragraph("These are rounded estimates, if people act as each rule says. Intervals follow below.", quiet=True),
     ]

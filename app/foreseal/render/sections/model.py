@@ -16,13 +16,15 @@ def describe_model(model: FrozenModel, predictions: Predictions | None) -> list[
             "Name": f"{model.name}, version {model.version}",
             "Scoring": _scoring(predictor),
             **(_recalibration(lineage) if lineage else {}),
-            "Predictions": f"The column {quoted(predictions.column)}, on the {predictions.scale} scale"
-            if predictions
-            else None,
+            "Predictions": describe_predictions(predictions),
             "Development list": "None given" if patients is None else counted(patients, "patient"),
         }
     )
     return [facts, Folded("Coefficients", _coefficients(predictor))] if isinstance(predictor, Linear) else [facts]
+
+
+def describe_predictions(predictions: Predictions | None) -> str | None:
+    return f"The column {quoted(predictions.column)}, on the {predictions.scale} scale" if predictions else None
 
 
 def _recalibration(lineage: Lineage) -> dict[str, str | None]:

@@ -5,7 +5,7 @@ from typing import Self
 
 from foreseal.render.outline import Block, Facts, Heading
 from foreseal.render.reading import Reading, quoted
-from foreseal.render.sections.model import describe_model
+from foreseal.render.sections.model import describe_model, describe_predictions
 from foreseal.schema.datasets import BinaryOutcome, ContinuousOutcome, Outcome, TimeToEventOutcome, event_levels
 from foreseal.schema.plans import (
     Bands,
@@ -65,11 +65,8 @@ def changes(planned: Planned, analysis: FurtherAnalysis) -> Facts:
     """What a further analysis does differently."""
 
     def facts(of: Planned) -> dict[str, str | None]:
-        decision, supplied = of.plan.decision, of.plan.predictions
-        predictions = {
-            "Predictions": f"The column {quoted(supplied.column)}, on the {supplied.scale} scale" if supplied else None
-        }
-        return {**predictions, **dict(_decision(of, decision).pairs if decision else []), **_design(of)}
+        decided = dict(_decision(of, of.plan.decision).pairs) if of.plan.decision else {}
+        return {"Predictions": describe_predictions(of.plan.predictions), **decided, **_design(of)}
 
     before, after = facts(planned), facts(replace(planned, plan=planned.plan.varied(analysis)))
     differing = [name for name in before | after if (before.get(name) or None) != (after.get(name) or None)]

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from foreseal.render.outline import Banner, Block, Bullets, Facts, Finding, Gauge, Heading, Paragraph, Status
-from foreseal.render.reading import Reading, quoted
+from foreseal.render.reading import Reading, at_threshold, quoted
 from foreseal.render.sections.checks import unlisted
 from foreseal.render.sections.impact import per_thousand
 from foreseal.render.sections.plan import Planned, comparator, horizon
@@ -36,7 +36,7 @@ def opening(reading: Reading) -> list[Block]:
     if departures := sum(note.kind == "departure" for note in reading.notes):
         lines.append(f"{counted(departures, 'departure')} from the plan, noted after signing: see Notes.")
     events = "" if report.sample.events is None else f", {counted(report.sample.events, 'event')}"
-    planned = Planned.of(report)
+    planned, grave = Planned.of(report), _grave_limits(report)
     facts = {
         "Model": f"{report.model.name}, version {report.model.version}",
         "Target": report.plan.context.target,
@@ -47,16 +47,18 @@ def opening(reading: Reading) -> list[Block]:
         "Data": f"{report.data.name}: {counted(report.sample.patients, 'patient')}{events}",
         "Dates": " to ".join(dict.fromkeys(report.sample.period or ())),
         "Comparator": comparator(planned),
-        "Judged by": listed(["the baseline standard", *map(quoted, reading.judgement.standards)]).replace(
-            "the", "The", 1
-        ),
+        "Judged by": listed(["The baseline standard", *map(quoted, reading.judgement.standards)]),
         "Issued": moment(report.issued_at),
         "Sign-offs": _signoffs(reading),
     }
     return [
         Banner(standing(reading), lines),
         *_shortfalls(reading),
-        *_grave_limits(report),
+        *(
+            [Finding(Status("Grave limits", "unsure"), "What could overturn this report", "", [Bullets(grave)])]
+            if grave
+            else []
+        ),
         Facts.of(facts),
         *per_thousand(reading),
     ]
@@ -83,13 +85,8 @@ def _shortfalls(reading: Reading) -> list[Block]:
     return blocks + [Finding(accepted, in_words(each.code), "", [Paragraph(each.detail)]) for each in judgement.waived]
 
 
-def _grave_limits(report: Report) -> list[Block]:
-    grave = list(dict.fromkeys(limit for _, claim in report.claims for limit in claim.grave_limits or []))
-    return (
-        [Finding(Status("Grave limits", "unsure"), "What could overturn this report", "", [Bullets(grave)])]
-        if grave
-        else []
-    )
+def _grave_limits(report: Report) -> list[str]:
+    return list(dict.fromkeys(limit for _, claim in report.claims for limit in claim.grave_limits or []))
 
 
 def _retraction(reading: Reading) -> list[str]:
@@ -150,7 +147,7 @@ def claims(reading: Reading) -> list[Block]:
     """Limits that bound every claim that was assessed are given once, after the claims. Grave ones open the report."""
     made: dict[str, Claim] = dict(reading.report.claims)
     assessed = [claim for claim in made.values() if claim.status != "not_assessed"] or list(made.values())
-    grave = {limit for claim in made.values() for limit in claim.grave_limits or []}
+    grave = _grave_limits(reading.report)
     shared = [limit for limit in assessed[0].limits if all(limit in claim.limits for claim in assessed)]
     shared = [limit for limit in shared if limit not in grave]
     blocks: list[Block] = []
@@ -174,9 +171,7 @@ def criteria(reading: Reading) -> list[Block]:
 
 
 def _criterion(reading: Reading, criterion: JudgedCriterion) -> Finding:
-    title = reading.label(criterion.metric)
-    if criterion.threshold is not None:
-        title += f", at a threshold of {percent(criterion.threshold)}"
+    title = reading.label(criterion.metric) + at_threshold(criterion.threshold)
     if levels := levels_in_words(criterion, quote=""):
         title += f", {levels}"
     blocks: list[Block] = [_gauge(reading, criterion)]
