@@ -18,6 +18,7 @@ CLIENT_SECRET = "a secret: with + and %"
 ACCOUNTS = {
     "pipeline": {"roles": ["foreseal:analyst", "foreseal:project:Cardiology", "admin"]},
     "ward-reviewer": {"name": "Ward reviewer", "roles": ["foreseal:reviewer"]},
+    "shared-desk": {"name": "Shared desk", "roles": ["foreseal:auditor"]},
     "visitor": {"name": "Visitor", "roles": ["admin"]},
 }
 

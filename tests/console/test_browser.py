@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from foreseal.cli.demo.cohorts import simulate_cohort
-from foreseal.cli.demo.showcase import fill
+from foreseal.cli.demo.showcase import SPARE_COHORT, fill
 from foreseal.schema.predictors import Regression
 from tests.console.provider import Provider
 from tests.console.tab import Tab
@@ -31,9 +31,10 @@ def demo(browser, tmp_path_factory):
     settings = provider.settings | {"webhook_hosts": "127.0.0.1"}
     environment = {f"FORESEAL_{name.upper()}": value for name, value in settings.items()}
     server = ForkedServer(tmp_path_factory.mktemp("demo"), **environment)
+    server.spare = tmp_path_factory.mktemp("spare")
     provider.callbacks = [f"{server.url}/console/sign-in/callback"]
     with provider, server:
-        server.tokens = fill(server.url, server.token)
+        server.tokens = fill(server.url, server.token, server.spare)
         yield server
 
 
@@ -69,7 +70,7 @@ def test_an_auditor_finds_studies_in_every_state_a_models_record_and_the_log(tab
     } == {
         *("Awaiting a grant", "Awaiting data", "Ready to unblind", "The study goes on", "Withdrawn", "Approved"),
         *("Met, not approved", "Criteria not met", "Inconclusive", "Not independent", "Rejected", "Retracted"),
-        "Did not pass",
+        *("Did not pass", "Data erased"),
     }
     find(tab, "Sepsis warning with lactate")
     assert tab.page.locator("main form").count() == 0
@@ -98,11 +99,13 @@ def test_a_custodian_registers_a_file_after_a_refusal(tab, demo):
     tab.inspect()
     tab.go("Register a dataset")
     tab.inspect()
-    tab.attach("File of patients", patients(100_000, 200).with_columns(assessed_on=pl.lit("03/04/2025")))
+    spare = pl.read_csv(demo.spare / SPARE_COHORT, n_rows=200)
+    tab.attach("File of patients", spare.with_columns(assessed_on=pl.lit("03/04/2025")))
     tab.press("Upload and go on")
     tab.inspect()
-    tab.pick("Column with the outcome", "sepsis")
     tab.tick("Yes or no")
+    assert tab.page.locator("select:invalid").count() == 1  # to seal no column must be a choice
+    tab.pick("Column with the outcome", "sepsis")
     tab.press("Go on")
     for label, text in [("Name of the dataset", "Spring"), ("Name of the outcome", "sepsis"), ("Whose ids", "ward")]:
         tab.fill(label, text)
@@ -111,7 +114,7 @@ def test_a_custodian_registers_a_file_after_a_refusal(tab, demo):
     for box in ("Yes", "lactate"):
         tab.tick(box)
     tab.press("Register and seal")
-    assert "format.date_order" in tab.page.get_by_role("alert").inner_text()
+    assert "give “Order in dates”" in tab.page.get_by_role("alert").inner_text()
     tab.inspect()
     tab.pick("Order in dates", "day_first")
     tab.press("Register and seal")
@@ -171,6 +174,8 @@ def test_a_custodian_corrects_and_retracts(tab, demo):
     tab.go("See the result")
     tab.unfold("Correct the outcomes")
     tab.go("Begin a correction")
+    assert tab.page.locator("main form").count() == 1  # so no file can be picked and then left behind
+    tab.go("keep the present file")
     tab.inspect()
     tab.fill("Value that means the event", "No")
     tab.fill("Value that means no event", "Yes")

@@ -122,6 +122,12 @@ def test_no_search_or_address_shows_an_outsider_anything_of_a_project(ids, insid
     for query in [*searches, {"dataset": ids.dataset}]:
         assert SECRET in insider.get("/studies", **query).text
         assert "No study matches" in outsider.get("/studies", **query).text
+    for subject in (ids.project, ids.model, ids.dataset, ids.plan, ids.evaluation):
+        assert SECRET in insider.get("/log", subject=subject).text
+        assert SECRET not in outsider.get("/log", subject=subject).text
+    for path in ("/datasets", "/models"):
+        assert SECRET in insider.get(path, text="WITHIN kep").text
+        assert "No name has those words" in outsider.get(path, text="WITHIN kep").text
     for visitor, evaluation in ((outsider, ids.ours.evaluations), (insider, ids.evaluation)):  # not even an admin
         for path in ("/datasets/new", f"/evaluations/{evaluation}/correction"):
             reply = visitor.get(path, file=ids.file, column="outcome", kind="binary")
@@ -177,3 +183,9 @@ def test_text_in_an_address_a_file_or_a_refused_form_stays_text(admin, ids, insi
     assert TEXT in [box["value"] for box in page.select("[name=usable]")]
     for path, status in [("/plans/<script>", 404), ("/plans/%00", 404), ("/nothing", 404), ("/log?start=x", 422)]:
         assert insider.get(path).status_code == status and require_inert(insider.get(path))
+
+
+@pytest.mark.parametrize("template", FORMS)
+def test_the_address_of_a_refused_form_leads_to_a_page(ids, insider, template):
+    reply = insider.get(at(template, ids.theirs))
+    assert (reply if reply.is_success else insider.follow(reply)).is_success

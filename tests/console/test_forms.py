@@ -1,6 +1,8 @@
 """Uploads, and the forms whose details the browser tests do not reach."""
 
 import io
+import itertools
+import secrets
 
 import httpx
 import polars as pl
@@ -11,7 +13,7 @@ from foreseal.service.operations.recovery import recover
 from foreseal.settings import MIB, Limits
 from tests.console.visitor import Visitor, alert, parsed
 from tests.support.inprocess import deployed, driving
-from tests.support.studies import cohort
+from tests.support.studies import cohort, firm
 
 PATIENTS = {"name": "Cohort", "id_namespace": "ward", "patient_id": "id", "outcome_name": "relapse"}
 
@@ -96,9 +98,9 @@ def test_a_grant_and_an_unblinding_are_for_the_version_that_was_read(admin, visi
     path, theirs = f"/plans/{plan}", Visitor(admin, analyst)
     read = parsed(visitor.get(path)).select_one("[name=plan_digest]")["value"]
     amended = analyst.amend(plan, title="Changed meanwhile")["digest"]
-    assert "amended since" in visitor.follow(visitor.post(f"{path}/grant", plan_digest=read)).text
+    assert "amended since" in visitor.follow(visitor.post(f"{path}/grant", principal=analyst.id, plan_digest=read)).text
     assert "needs a grant" in alert(theirs.post(f"{path}/unblinding", plan_digest=amended, understood="on"))
-    visitor.post(f"{path}/grant", plan_digest=amended)
+    visitor.post(f"{path}/grant", principal=analyst.id, plan_digest=amended)
     assert "at version 2" in alert(theirs.post(f"{path}/unblinding", plan_digest=read, understood="on"))
     assert "Tick the box" in alert(theirs.post(f"{path}/unblinding", plan_digest=amended))
     assert analyst.get(f"/v1{path}")["state"] == "registered"
@@ -176,3 +178,66 @@ def test_a_search_is_paged_without_gaps(admin, visitor):
     second = parsed(visitor.http.get(first.select_one("[rel=next]")["href"]))
     titles = [link.text for page in (first, second) for link in page.select(".rows a")]
     assert titles == [f"Paged {number}" for number in reversed(range(28)) if number != 9]
+
+
+def test_a_refusal_names_fields_as_the_form_does(admin, visitor):
+    file = uploaded(visitor, b"id,died\n1,yes\n2,no\n3,format.sheet\n4,no\n")
+    path, fields = f"/datasets/new?file={file}&column=died&kind=binary", PATIENTS | {"column": "died"}
+    assert alert(visitor.post(path, **fields)) == "“Value that means the event”: it is required."
+    said = alert(visitor.post(path, **fields, event="yes"))
+    assert "'format.sheet' is neither" in said and said.endswith("in “Marks for a missing value”.")
+    path = f"/projects/{admin.post('/v1/projects', {'name': 'Refusals'})['id']}/standard"
+    assert alert(visitor.post(path, name="Board", metric="auroc", at_least="x")).startswith("Criterion 1, at least: ")
+    assert "No entry is about that id" in visitor.get("/log", subject="two words").text
+
+
+def test_an_event_that_has_yet_to_occur_can_be_typed(visitor):
+    file = uploaded(visitor, b"id,died\n1,no\n2,no\n")
+    page = parsed(visitor.get("/datasets/new", file=file, column="died", kind="binary"))
+    assert page.select_one("[name=event]")["type"] == "text"
+
+
+def in_projects(admin, count, *people):
+    projects = [admin.post("/v1/projects", {"name": secrets.token_hex(4)})["id"] for _ in range(count)]
+    for project, person in itertools.product(projects, people):
+        admin.post(f"/v1/projects/{project}/members", {"principal": person.id})
+    return projects
+
+
+def test_a_dataset_is_open_to_everyone_only_by_choice(admin):
+    custodian = admin.principal("custodian")
+    in_projects(admin, 2, custodian)
+    theirs, table = Visitor(admin, custodian), cohort(20)
+    page = parsed(theirs.get("/datasets/new", file=uploaded(theirs, table.write_csv()), column=" ", kind="binary"))
+    assert page.select("[name=project][required]") and not page.select("[name=project] [selected]")
+    assert "Its outcomes come later" in page.text
+    fields = {"column": "outcome", "event": "1", "project": page.select("[name=project] option")[-1]["value"]}
+    assert "project" not in registered(admin, theirs, table, "column=outcome&kind=binary", **fields)
+
+
+def test_a_plan_whose_owner_has_left_is_granted_to_another_analyst_of_its_project(admin):
+    custodian, owner, heir, outsider = map(admin.principal, ("custodian", "analyst", "analyst", "analyst"))
+    (project,) = in_projects(admin, 1, custodian, owner, heir)
+    dataset = custodian.dataset(cohort(), project=project)
+    path, theirs = f"/plans/{owner.plan(owner.model(), dataset, title='Left behind')}", Visitor(admin, custodian)
+    admin.send("DELETE", f"/v1/principals/{owner.id}")
+    page = parsed(theirs.get(path))
+    assert [each["value"] for each in page.select("#grant option")] == ["", heir.id]
+    theirs.post(f"{path}/grant", principal=heir.id, plan_digest=page.select_one("[name=plan_digest]")["value"])
+    assert "Unblind: Left behind" in Visitor(admin, heir).get("").text and "grant: Left" not in theirs.get("").text
+    page = theirs.get(f"/datasets/{dataset}")
+    assert "For version 1 of Left behind" in parsed(page).text and outsider.id not in page.text
+
+
+def test_a_staged_study_goes_on_after_a_retraction_but_not_after_an_erasure(admin, visitor):
+    dataset = admin.dataset(cohort(40))
+    plan = admin.plan(admin.model(), dataset, criteria=firm(), analysis={"stages": {"patients": 2000, "looks": 3}})
+    look = admin.evaluate(plan)
+    admin.retract(look)
+    assert "End the study now" in visitor.get(f"/plans/{plan}/unblinding").text
+    dataset = admin.dataset(cohort(40))
+    plan = admin.plan(admin.model(), dataset, criteria=firm(), analysis={"stages": {"patients": 2000, "looks": 3}})
+    admin.evaluate(plan)
+    admin.erase(dataset)
+    page = visitor.get(f"/plans/{plan}").text
+    assert "Data erased" in page and "/unblinding" not in page

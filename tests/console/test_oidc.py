@@ -219,3 +219,14 @@ def test_a_code_flow_that_is_not_this_browsers_own_begins_none(admin, provider, 
     visitor = Visitor(admin)
     back = provider.sign_in(to_provider(visitor).copy_merge_params(changed), account)
     assert said in alert(come_back(visitor, back)) and not visitor.is_signed_in
+
+
+def test_after_a_sign_out_the_provider_is_told_to_ask_who_is_there(admin, provider):
+    visitor = Visitor(admin)
+    for prompt in (None, "login"):
+        address = to_provider(visitor)
+        assert address.params.get("prompt") == prompt
+        come_back(visitor, provider.sign_in(address, "shared-desk"))
+        visitor.read_form_token("/projects")
+        visitor.post("/sign-out")
+        visitor.read_form_token("/sign-in")

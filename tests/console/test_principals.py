@@ -15,7 +15,9 @@ def in_days(days):
     return (datetime.now(UTC) + timedelta(days=days)).isoformat()
 
 
-def test_a_token_and_its_sessions_end_when_it_expires_and_return_when_it_is_extended(admin, monkeypatch):
+def test_a_token_and_its_sessions_end_when_it_expires_and_only_the_token_returns_when_it_is_extended(
+    admin, monkeypatch
+):
     made = admin.post("/v1/principals", {"name": "Locum", "roles": ["auditor"], "expires_at": in_days(1)})
     path = f"/v1/principals/{made['id']}"
     locum = Driver(admin.http, admin.post(f"{path}/token")["token"])
@@ -34,7 +36,7 @@ def test_a_token_and_its_sessions_end_when_it_expires_and_return_when_it_is_exte
     with refused(409, naming="later expiry"):
         admin.post(f"{path}/token")
     admin.post(f"{path}/expiry", {"expires_at": in_days(3)})
-    assert locum.get("/v1/principals/me")["id"] == made["id"]
+    assert locum.get("/v1/principals/me")["id"] == made["id"] and not visitor.is_signed_in
     assert "expires_at" not in admin.post(f"{path}/expiry", {"expires_at": None})
 
 

@@ -69,3 +69,20 @@ def test_signing_in_leads_nowhere_but_into_the_console(admin, next):
 def test_only_a_browser_is_sent_from_the_root(admin):
     assert admin.http.get("/", headers={"Accept": "text/html"}).url.path == "/console/sign-in"
     assert admin.http.get("/").status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("address", "page"),
+    [
+        ("/evaluations/evaluation_1/report.html", "/evaluations/evaluation_1"),
+        ("/evaluations/evaluation_1/report.pdf", "/evaluations/evaluation_1/report.pdf"),
+        ("/plans/plan_1/plan.html", "/plans/plan_1"),
+        ("/models/model_1", "/models/model_1"),
+    ],
+)
+def test_a_link_to_the_api_takes_a_browser_to_the_same_thing_in_the_console(admin, address, page):
+    browser = {"Accept": "text/html"}
+    reply = admin.http.get(f"/v1{address}", headers=browser | {"X-Forwarded-Prefix": "/a"}, follow_redirects=False)
+    assert reply.headers["location"] == f"/a/console{page}"
+    assert admin.http.get(f"/v1{address}").status_code == 401
+    assert admin.request("GET", f"/v1{address}", browser, follow_redirects=False).status_code == 404

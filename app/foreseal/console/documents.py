@@ -5,6 +5,7 @@ from typing import Any
 
 from foreseal.console.forms import Fields, checked
 from foreseal.schema.datasets import Dataset
+from foreseal.schema.listing import DEFAULT_PROJECT
 from foreseal.schema.standards import Standard
 
 _BOUNDS = ("at_least", "at_most", "threshold")
@@ -38,7 +39,8 @@ def dataset_from(form: Fields, file: str, kind: str, *, outcomes_follow: bool) -
     if per_site := form.text("ids_per_site"):
         columns["ids_per_site"] = per_site == "true"
     document = {
-        **form.given("name", "id_namespace", "project"),
+        **form.given("name", "id_namespace"),
+        "project": None if form.text("project") in ("", DEFAULT_PROJECT) else form.text("project"),
         **form.numbers("min_group_size", "attempts"),
         "file": file,
         "outcomes_follow": outcomes_follow,

@@ -49,4 +49,5 @@ def of_evaluation(evaluation: EvaluationView) -> Status:
 
 
 def of_study(study: StudyOverview) -> Status:
-    return of_evaluation(study.evaluation) if study.evaluation else STANDINGS[study.standing]
+    standing = study.standing
+    return of_evaluation(study.evaluation) if study.evaluation and standing != "erased" else STANDINGS[standing]

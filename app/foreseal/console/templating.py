@@ -8,6 +8,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from foreseal import wording
 from foreseal.console import statuses
+from foreseal.console.labels import LABELS, in_the_forms_words
 from foreseal.render.templating import template
 
 TEMPLATES = Environment(
@@ -47,6 +48,7 @@ TEMPLATES.filters = template("blocks.html").environment.filters | {
         day,
         chance,
         sentence,
+        in_the_forms_words,
         wording.moment,
         wording.in_words,
         wording.counted,
@@ -54,4 +56,10 @@ TEMPLATES.filters = template("blocks.html").environment.filters | {
         wording.percent,
     )
 }
-TEMPLATES.globals |= {"style_sheet": style_sheet, "statuses": statuses, "place_in_series": wording.place_in_series}
+TEMPLATES.globals |= {
+    "labels": LABELS,
+    "zip": zip,
+    "style_sheet": style_sheet,
+    "statuses": statuses,
+    "place_in_series": wording.place_in_series,
+}

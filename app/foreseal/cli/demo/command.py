@@ -6,6 +6,7 @@ import time
 from contextlib import ExitStack, suppress
 from importlib.resources import files
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
@@ -61,17 +62,22 @@ def demo(
 
 
 def _serve_console(*, open_browser: bool) -> None:
-    from foreseal.cli.demo.showcase import fill  # numpy and polars are slow to load
+    from foreseal.cli.demo.showcase import SPARE_COHORT, fill  # numpy and polars are slow to load
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # or the server and its folder would be left behind
     _say("Starting a temporary server on this machine, and taking simulated studies through it...")
-    with suppress(KeyboardInterrupt), scratch_server() as (url, token):
-        tokens = fill(url, token)
+    with (
+        suppress(KeyboardInterrupt),
+        TemporaryDirectory(prefix="foreseal-demo-") as folder,
+        scratch_server() as (url, token),
+    ):
+        tokens = fill(url, token, Path(folder))
         _heading(f"The console is at {url}/console")
         _say("Sign in with one of these tokens. Each shows the console to one role.\n")
         for role, each in tokens.items():
             _say(f"{role:<10}{each}")
-        _say("\nPress Ctrl+C to stop. Everything is then deleted.")
+        _say(f"\nTo try a custodian's upload, use {Path(folder, SPARE_COHORT)}")
+        _say("Press Ctrl+C to stop. Everything is then deleted.")
         if open_browser:
             typer.launch(f"{url}/console")
         while True:

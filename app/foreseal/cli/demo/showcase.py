@@ -3,9 +3,11 @@
 from contextlib import ExitStack
 from datetime import UTC, date, datetime, timedelta
 from importlib.resources import as_file, files
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from foreseal.cli.demo.cohorts import simulate_cohort, simulate_patients
 from foreseal.client import Client
@@ -15,13 +17,14 @@ from foreseal.schema.principals import Role
 from foreseal.schema.registration import PlanView
 
 ROLES: tuple[Role, ...] = ("custodian", "analyst", "reviewer", "auditor")
+SPARE_COHORT = "simulated-patients.csv"
 
 _SEED = 2025
 _OUTCOME = "sepsis"
 
 
-def fill(url: str, admin_token: str) -> dict[Role, str]:
-    """Returns a token for each role."""
+def fill(url: str, admin_token: str, folder: Path) -> dict[Role, str]:
+    """Returns a token for each role, and leaves a file in the folder for a custodian to upload."""
     with ExitStack() as clients:
         admin = clients.enter_context(Client(url, admin_token, keys=[]))
         keys = admin.offered_keys()
@@ -35,6 +38,7 @@ def fill(url: str, admin_token: str) -> dict[Role, str]:
         showcase.finished_studies()
         showcase.troubled_studies()
         showcase.waiting_studies()
+        showcase.cohort(2026, 1000).write_csv(folder / SPARE_COHORT)
     return {**{role: person.token for role, person in people.items()}, "admin": admin_token}
 
 
@@ -77,6 +81,10 @@ class _Showcase:
         plan = self.plan("Renal wards", self.model("renal-sepsis", "1", age=0.0245), self.dataset("Renal", 2024, 400))
         self.custodian.add_note(self.analyst.evaluate(plan).statement.evaluation, "retraction", "The wrong extract.")
 
+        dataset = self.dataset("Pilot", 2024, 60)
+        self.plan("A pilot that lost its consent", self.model("pilot-sepsis", "1", age=0.0235), dataset)
+        self.custodian.erase_dataset(dataset, "The patients' consent did not cover this use.")
+
         holdout = self.dataset("Holdout", 2024, 400, attempts=3)
         self.analyst.evaluate(self.plan("First try at the holdout", self.model("triage", "1", lactate=-0.75), holdout))
 
@@ -107,7 +115,7 @@ class _Showcase:
         }
         return self.analyst.register_model(document).id
 
-    def cohort(self, year: int, size: int) -> Any:
+    def cohort(self, year: int, size: int) -> pl.DataFrame:
         numbers, self.patients = range(self.patients, self.patients + size), self.patients + size
         return simulate_cohort(self.random, self.truth, numbers, date(year, 1, 1))
 

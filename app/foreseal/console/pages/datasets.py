@@ -3,12 +3,14 @@
 from starlette.responses import Response
 
 from foreseal.console.forms import checked
+from foreseal.console.lists import searched
 from foreseal.console.routing import Routes
 from foreseal.console.visit import PAGE_SIZE, Visit, as_id
 from foreseal.schema.datasets import Batch, Declaration, Grant, Reason
 from foreseal.schema.errors import Invalid
-from foreseal.schema.listing import DatasetFilter
+from foreseal.schema.listing import OwnedFilter
 from foreseal.service.protocol import batches, datasets, declarations, erasure, grants
+from foreseal.service.protocol.projects import people_in
 from foreseal.service.protocol.studies import StudySearch, list_studies
 from foreseal.store.queries import Cursor
 
@@ -17,7 +19,7 @@ routes = Routes()
 
 @routes.page("/datasets")
 def all_datasets(visit: Visit) -> Response:
-    found = datasets.list_datasets(visit.deployment, visit.caller, checked(DatasetFilter, visit.paging))
+    found = searched(visit, OwnedFilter, visit.facts.datasets.listed, lambda each: each.row.document.name)
     return visit.render("datasets.html", found=found)
 
 
@@ -30,7 +32,8 @@ def dataset(visit: Visit) -> Response:
     custodian = caller.owns("custodian", history.row) and view.state != "erased"
     has_batches = any(item.batch for item in history.attachments)
     may_change = not history.unblinded and not has_batches
-    may_add = history.outcomes and all(each.plan.is_withheld for each in studies.items if each.evaluation)
+    plans = visit.facts.plans.on_datasets([view.id])
+    may_add = history.outcomes and all(plan.is_withheld for plan in plans if plan.evaluations)
     parts = {
         "batch": may_add,
         "replacement": may_add and has_batches,
@@ -44,9 +47,10 @@ def dataset(visit: Visit) -> Response:
         corrections=history.corrections,
         studies=studies,
         grants=[grant for grant in given if not grant.revoked],
+        versions={version.digest: version for plan in plans for version in plan.versions},
         custodian=custodian,
         uploads=[part for part, possible in parts.items() if possible],
-        analysts={row.id: row.name for row in visit.facts.principals.active() if "analyst" in row.roles},
+        analysts={row.id: row.name for row in people_in(visit.facts, view.project) if "analyst" in row.roles},
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from starlette.responses import Response
 
 from foreseal.console import statuses
-from foreseal.console.forms import checked
+from foreseal.console.lists import searched
 from foreseal.console.routing import Routes
 from foreseal.console.templating import day
 from foreseal.console.visit import Visit
@@ -16,7 +16,6 @@ from foreseal.render.reading import Reading
 from foreseal.render.sections.model import describe_model
 from foreseal.render.strips import axis_around, strip
 from foreseal.schema.listing import ModelFilter
-from foreseal.service.protocol import models
 from foreseal.service.protocol.studies import ModelLook, get_model_overview
 from foreseal.stats.metrics import METRICS
 from foreseal.wording import percent, with_interval
@@ -26,7 +25,7 @@ routes = Routes()
 
 @routes.page("/models")
 def all_models(visit: Visit) -> Response:
-    found = models.list_models(visit.deployment, visit.caller, checked(ModelFilter, visit.paging))
+    found = searched(visit, ModelFilter, visit.facts.models.listed, lambda each: f"{each.row.name} {each.row.version}")
     return visit.render("models.html", found=found)
 
 

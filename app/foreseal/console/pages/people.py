@@ -3,6 +3,7 @@
 from starlette.responses import Response
 
 from foreseal.console.forms import checked
+from foreseal.console.lists import searched
 from foreseal.console.routing import Routes
 from foreseal.console.visit import Visit
 from foreseal.schema.principals import Expiry, IssuedToken, Principal, Roles
@@ -16,7 +17,9 @@ routes = Routes()
 @routes.page("/people")
 def people(visit: Visit) -> Response:
     visit.caller.require("admin")
-    return visit.render("people.html", found=visit.facts.principals.listed(checked(Cursor, visit.paging)))
+    return visit.render(
+        "people.html", found=searched(visit, Cursor, visit.facts.principals.listed, lambda row: row.name)
+    )
 
 
 @routes.form("/people", on=people)

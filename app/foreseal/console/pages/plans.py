@@ -16,7 +16,9 @@ from foreseal.schema.listing import EvaluationFilter
 from foreseal.schema.plans import ModelComparator, Plan
 from foreseal.schema.registration import PreviewRequest
 from foreseal.service.protocol import evaluations, grants, plan_views, plans, previews, unblinding
-from foreseal.service.protocol.studies import StudySearch, get_study, list_studies
+from foreseal.service.protocol.projects import people_in
+from foreseal.service.protocol.sign_in import caller_of
+from foreseal.service.protocol.studies import StudyOverview, StudySearch, get_study, list_studies
 
 routes = Routes()
 
@@ -43,10 +45,23 @@ def plan(visit: Visit) -> Response:
         described=plan_words.describe(planned),
         amendments=list(zip(view.amendments, plan_words.amendments(versions), strict=True)),
         looks=evaluations.list_evaluations(deployment, caller, EvaluationFilter(plan=view.id, order="newest")).items,
-        may_grant=custodian and study.lacks_grant and study.dataset.state != "erased",
-        may_look=analyst and study.standing in ("awaiting_grant", "awaiting_data", "ready", "continuing"),
+        grantees=_without_a_grant(visit, study) if custodian and study.has_a_look_left else {},
+        may_look=analyst and study.has_a_look_left,
         may_withdraw=view.state == "registered" and (analyst or (custodian and not study.dataset.unblinded)),
     )
+
+
+def _without_a_grant(visit: Visit, study: StudyOverview) -> dict[str, str]:
+    """The names of those who could unblind with one. In a project, any analyst can carry on the owner's plan."""
+    version, facts = study.plan.current, visit.facts
+    team = [row for row in people_in(facts, version.project) if version.project or row.id == version.owner]
+    return {
+        row.id: row.name
+        for row in team
+        if "analyst" in row.roles
+        and not row.expired
+        and not grants.has_grant(visit.deployment.facts(caller_of(facts, row)), study.dataset.row, version.digest)
+    }
 
 
 def _as_of(visit: Visit, latest: Planned, plan: Plan) -> Planned:
@@ -60,7 +75,7 @@ def _as_of(visit: Visit, latest: Planned, plan: Plan) -> Planned:
 def grant(visit: Visit) -> Response:
     """The form holds the digest of the version that was read, so an amendment made since then is not granted."""
     current = visit.facts.plans.get(visit.id).current
-    asked = checked(Grant, {"principal": current.owner, "plan_digest": visit.form.text("plan_digest")})
+    asked = checked(Grant, {name: visit.form.text(name) for name in ("principal", "plan_digest")})
     grants.give_grant(visit.deployment, visit.caller, current.dataset, asked)
     return visit.redirect(f"/plans/{visit.id}", done="granted" if asked.plan_digest == current.digest else "outdated")
 
@@ -77,7 +92,7 @@ def before_unblinding(visit: Visit) -> Response:
     study = get_study(visit.deployment, visit.caller, visit.id)
     version, preview, no_preview = study.plan.current, None, None
     visit.caller.require_own("analyst", version)
-    if study.standing not in ("awaiting_grant", "awaiting_data", "ready", "continuing"):
+    if not study.has_a_look_left:
         return plan(visit) if visit.refusal else visit.redirect(f"/plans/{visit.id}")
     # Without new patients only a final look is possible, and it has the rows and the checks of the last one.
     last = None if study.has_new_patients else study.plan.evaluation

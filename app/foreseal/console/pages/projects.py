@@ -18,6 +18,18 @@ from foreseal.wording import in_words, required
 routes = Routes()
 
 _LABELS = {name: metric.label for name, metric in METRICS.items()}
+_WAIVERS: dict[WaivableCode, str] = {
+    "weak_criteria": "No criterion of the plan is a real test of the model.",
+    "no_better_than_chance": "Nothing shows that the predictions follow the outcome.",
+    "missing_outcomes": "Too many patients have no outcome.",
+    "missing_predictions": "Too many patients were left out for want of a prediction.",
+    "site_failure": "The model fails at half of the sites or more.",
+    "implausible": "The predictions are so good that they may be a copy of the outcome.",
+    "earlier_failure": "The model has failed before, or has been tried too often.",
+    "overridden": "The criteria are met only after a correction or a declaration.",
+    "restored": "A restore may have lost some of the dataset's history.",
+    "plan_amended": "A receipt is for another version of the plan than the one that was evaluated.",
+}
 
 
 @routes.page("/projects")
@@ -34,11 +46,11 @@ def create_project(visit: Visit) -> Response:
 
 @routes.page("/projects/{id}")
 def project(visit: Visit) -> Response:
-    view, people = projects.get_project(visit.deployment, visit.caller, visit.id), visit.facts.principals.active()
+    view, people = projects.get_project(visit.deployment, visit.caller, visit.id), projects.people_in(visit.facts, None)
     return visit.render(
         "project.html",
         view=view,
-        members=[row for row in people if row.id in view.members or view.id in (row.projects or [])],
+        members=projects.people_in(visit.facts, view.id),
         others={row.id: f"{row.name} ({', '.join(row.roles)})" for row in people if row.id not in view.members},
         metrics=_LABELS,
         required=required,
@@ -73,7 +85,7 @@ def standard(visit: Visit) -> Response:
         metrics=_LABELS,
         claims={name: in_words(name) for name in get_args(ClaimName)},
         checks={name: in_words(name) for name in get_args(CheckName)},
-        waivers={name: name for name in accepted} | {name: in_words(name) for name in get_args(WaivableCode)},
+        waivers={name: name for name in accepted} | {name: (in_words(name), why) for name, why in _WAIVERS.items()},
     )
 
 

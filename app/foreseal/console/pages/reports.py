@@ -55,7 +55,7 @@ def evaluation(visit: Visit) -> Response:
         model_name=result.model.name,
         opening=opening,
         sections=sections,
-        may_sign=full and current and bool(caller.roles & {"reviewer", "admin"}),
+        may_sign=stands and bool(caller.roles & {"reviewer", "admin"}),
         is_author=caller.id in history.plan.authors,
         may_note=custodian or analyst,
         may_retract=(custodian or analyst) and current and view.verdict != "retracted",

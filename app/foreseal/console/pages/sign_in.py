@@ -15,6 +15,8 @@ from foreseal.service.protocol import sessions
 routes = Routes()
 
 _FLOW_COOKIE, _FLOW_SECONDS = "foreseal_sign_in", 600
+_LEFT_COOKIE, _LEFT_SECONDS = "foreseal_signed_out", 24 * 3600
+"""On a shared computer, the provider would otherwise let the next person in as the one who signed out."""
 _CALLBACK = "/sign-in/callback"
 _OWN_PAGE = re.compile(r"(/[\w-][\w.-]*)*(\?[\w%&=+.~*-]*)?", re.ASCII)
 
@@ -42,7 +44,8 @@ def with_token(visit: Visit) -> Response:
 def to_provider(visit: Visit) -> Response:
     """It answers with a page that moves on, since the policy lets a form lead nowhere but to this site."""
     flow = {"secret": sessions.new_secret(), "origin": visit.origin, "next": visit.form.text("next")[:1000]}
-    address = sessions.authorization_url(visit.deployment, flow["secret"], visit.origin + visit.url(_CALLBACK))
+    callback, anew = visit.origin + visit.url(_CALLBACK), _LEFT_COOKIE in visit.request.cookies
+    address = sessions.authorization_url(visit.deployment, flow["secret"], callback, anew=anew)
     response = visit.render("to_provider.html", address=address)
     response.headers["Refresh"] = f"0; url={address}"
     visit.set_cookie(response, _FLOW_COOKIE, urlencode(flow), _FLOW_SECONDS)
@@ -59,6 +62,7 @@ def from_provider(visit: Visit) -> Response:
             visit.deployment, flow.text("secret"), visit.origin + visit.url(_CALLBACK), *answer
         )
         response = _enter(visit, secret, flow.text("next"))
+        visit.set_cookie(response, _LEFT_COOKIE, "", 0)
     except ForesealError as error:
         status, visit.refusal = explain(error)
         response = sign_in(visit)
@@ -72,6 +76,7 @@ def sign_out(visit: Visit) -> Response:
     sessions.end(visit.deployment, visit.secret)
     response = visit.redirect("/sign-in", done="signed_out")
     visit.set_cookie(response, SESSION_COOKIE, "", 0)
+    visit.set_cookie(response, _LEFT_COOKIE, "1", _LEFT_SECONDS)
     return response
 
 

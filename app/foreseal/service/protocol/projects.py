@@ -11,7 +11,7 @@ from foreseal.schema.standards import Standard
 from foreseal.service.deployment import Deployment
 from foreseal.store.ids import new_id
 from foreseal.store.queries import Cursor, Facts
-from foreseal.store.tables import Membership, ProjectRow
+from foreseal.store.tables import Membership, PrincipalRow, ProjectRow
 
 
 def create_project(deployment: Deployment, caller: Caller, project: Project) -> tuple[ProjectView, bool]:
@@ -67,6 +67,15 @@ def list_projects(deployment: Deployment, caller: Caller, cursor: Cursor) -> Pag
     facts = deployment.facts(caller)
     found = facts.projects.listed(cursor)
     return found.page(_views(facts, found.items))
+
+
+def people_in(facts: Facts, project: str | None) -> list[PrincipalRow]:
+    """Whether an admin added them or their provider did, by name. Everyone is in the default project."""
+    added = facts.projects.members([project])[project] if project else []
+    people = [
+        row for row in facts.principals.active() if not project or row.id in added or project in (row.projects or [])
+    ]
+    return sorted(people, key=lambda row: row.name.casefold())
 
 
 def require_member(facts: Facts, project: str | None) -> None:

@@ -47,8 +47,11 @@ def begin_with_token(deployment: Deployment, token: str) -> str:
     return _begin(deployment, holder.id, holder.token_in_force)
 
 
-def authorization_url(deployment: Deployment, flow: str, redirect_uri: str) -> str:
-    """Where to send a browser. `flow` is a new secret that it keeps, and the state, nonce and PKCE verifier follow."""
+def authorization_url(deployment: Deployment, flow: str, redirect_uri: str, *, anew: bool) -> str:
+    """Where to send a browser. `flow` is a new secret that it keeps, and the state, nonce and PKCE verifier follow.
+
+    With `anew`, the provider is to ask who is there, even if it has a session with that browser.
+    """
     provider, client_id = _provider(deployment)
     if not (endpoint := provider.discovery().authorization_endpoint):
         raise Unavailable("The sign-in provider offers no sign-in for people. Use a token.")
@@ -62,6 +65,7 @@ def authorization_url(deployment: Deployment, flow: str, redirect_uri: str) -> s
         "nonce": derived(flow, "nonce"),
         "code_challenge": base64.urlsafe_b64encode(challenge).rstrip(b"=").decode(),
         "code_challenge_method": "S256",
+        **({"prompt": "login"} if anew else {}),
     }
     return str(httpx.URL(endpoint).copy_merge_params(request))
 
@@ -90,6 +94,7 @@ def resume(deployment: Deployment, secret: str) -> SignedIn | None:
     row = facts.principals.get(session.principal)
     trusted = row.token_in_force == session.token_hash and row.issuer in (None, deployment.settings.oidc_issuer)
     if row.revoked or row.expired or not row.roles or not trusted:
+        end(deployment, secret)  # or its visits would keep it live until the principal's rights came back
         return None
     return SignedIn(caller_of(facts, row), row.name)
 

@@ -1,6 +1,6 @@
 """Overviews for people: a plan with its model, dataset and latest look, and a model with all its versions' looks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, Literal
@@ -16,6 +16,7 @@ from foreseal.service.deployment import Deployment
 from foreseal.service.model_records import abridged_reports
 from foreseal.service.protocol.evaluations import _views as evaluation_views
 from foreseal.service.protocol.grants import has_grant
+from foreseal.service.protocol.projects import people_in
 from foreseal.service.protocol.sign_in import caller_of
 from foreseal.store.histories import DatasetHistory, EvaluationHistory, ModelHistory, PlanHistory
 from foreseal.store.queries import Facts, Slice, sifted
@@ -49,12 +50,13 @@ class StudyOverview:
     evaluation: EvaluationView | None
     """The latest."""
     lacks_grant: bool
-    """True if the plan has a look still to take, and its owner may not take it."""
+    """True if the plan has a look still to take, and its owner, or whoever is left to act for them, may not take it."""
 
     @property
     def standing(self) -> Standing:
         if self.evaluation:
-            return standing_of(self.evaluation)
+            standing = standing_of(self.evaluation)
+            return "erased" if standing == "continuing" and self.dataset.state == "erased" else standing
         if self.plan.withdrawal:
             return "withdrawn"
         if self.dataset.state == "erased":
@@ -62,8 +64,13 @@ class StudyOverview:
         return "awaiting_grant" if self.lacks_grant else "ready" if self.dataset.outcomes else "awaiting_data"
 
     @property
+    def has_a_look_left(self) -> bool:
+        """The retraction of a withheld look does not end its study."""
+        return (self.plan.state == "registered" or self.plan.verdict == "continue") and self.dataset.state != "erased"
+
+    @property
     def has_new_patients(self) -> bool:
-        return self.standing == "continuing" and self.dataset.attachments[-1].entry > self.plan.looks[-1].entry
+        return self.plan.verdict == "continue" and self.dataset.attachments[-1].entry > self.plan.looks[-1].entry
 
 
 @dataclass(frozen=True)
@@ -145,6 +152,23 @@ def get_model_overview(deployment: Deployment, caller: Caller, id: str) -> Model
     )
 
 
+def names_of(deployment: Deployment, caller: Caller, ids: Collection[str]) -> dict[str, str]:
+    """Of the plans, evaluations, datasets and models among these ids that the caller may see."""
+    everything, sees = deployment.exposure, caller.sees
+    datasets = {dataset for id in ids if id.startswith("evaluation_") and (dataset := everything.dataset_of(id))}
+    plans = [*everything.plans(ids), *everything.plans_on(datasets)]
+    return {
+        **{id: f"{row.name}, version {row.version}" for id, row in everything.models(ids).items() if sees(row.project)},
+        **{each.row.id: each.row.document.name for each in everything.datasets(ids) if sees(each.project)},
+        **{
+            each.id: plan.current.document.title
+            for plan in plans
+            if sees(plan.project)
+            for each in (plan, *plan.evaluations)
+        },
+    }
+
+
 def _overviews(
     deployment: Deployment,
     facts: Facts,
@@ -171,7 +195,7 @@ def _overviews(
     latest = {plan.evaluation.id: models[plan.current.model].family for plan in plans if plan.evaluation}
     looks = [each for each in everything.evaluations_of({*latest.values()}) if each.row.id in latest] if latest else []
     views = {view.plan: view for view in evaluation_views(deployment, facts, list(filter(only, looks)))}
-    facts_of = cache(partial(_facts_of, deployment, facts))
+    acting_for = cache(partial(_acting_for, deployment, facts))
     return [
         StudyOverview(
             plan,
@@ -179,12 +203,24 @@ def _overviews(
             datasets[plan.current.dataset],
             views.get(plan.id),
             lacks_grant=plan.state in ("registered", "continuing")
-            and not has_grant(facts_of(plan.current.owner), datasets[plan.current.dataset].row, plan.current.digest),
+            and not any(
+                has_grant(theirs, datasets[plan.current.dataset].row, plan.current.digest)
+                for theirs in acting_for(plan.current.owner, plan.project)
+            ),
         )
         for plan in plans
         if plan.id in views or not plan.evaluation
     ]
 
 
-def _facts_of(deployment: Deployment, facts: Facts, principal: str) -> Facts:
-    return deployment.facts(caller_of(facts, facts.principals.get(principal)))
+def _acting_for(deployment: Deployment, facts: Facts, owner: str, project: str | None) -> list[Facts]:
+    """A plan's owner or, once they can no longer unblind it, the analysts of its project."""
+    row = facts.principals.get(owner)
+    own = caller_of(facts, row)
+    if project is None or (own.sees(project) and own.roles & {"analyst", "admin"} and not (row.revoked or row.expired)):
+        return [deployment.facts(own)]
+    return [
+        deployment.facts(caller_of(facts, each))
+        for each in people_in(facts, project)
+        if "analyst" in each.roles and not each.expired
+    ]
