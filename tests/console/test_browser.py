@@ -203,6 +203,8 @@ def test_a_reviewer_signs_in_at_the_provider_reads_and_signs_off(tab, demo):
     reviewer, project = (admin.get(f"/v1/{kind}", order="newest")["items"] for kind in ("principals", "projects"))
     admin.post(f"/v1/projects/{project[-1]['id']}/members", {"principal": reviewer[0]["id"]})
     tab.page.reload()
+    waiting = tab.page.get_by_role("link", name="Review: ").evaluate_all("all => all.map(each => each.ariaLabel)")
+    assert not {"Review: Sepsis warning with lactate", "Review: Surgical wards"} & set(waiting)  # others decided those
     tab.go("Review: Sepsis warning, a year on")
     tab.go("Read the whole report")
     assert "Calibration and discrimination" in tab.text

@@ -3,6 +3,7 @@
 import io
 import itertools
 import secrets
+from datetime import date
 
 import httpx
 import polars as pl
@@ -10,6 +11,7 @@ import pytest
 
 from foreseal.service.jobs.reporting import run_evaluation
 from foreseal.service.operations.recovery import recover
+from foreseal.service.protocol import file_columns
 from foreseal.settings import MIB, Limits
 from tests.console.visitor import Visitor, alert, parsed
 from tests.support.inprocess import deployed, driving
@@ -55,10 +57,13 @@ def test_a_file_is_stored_as_sent_within_the_apis_limit_and_never_in_part(tmp_pa
 
 def test_a_workbooks_columns_and_only_the_outcomes_levels_are_offered(visitor):
     workbook = io.BytesIO()
-    pl.DataFrame({"id": ["P1", "P2", "P3"], "ward": "East", "died": ["yes", "no", "NA"]}).write_excel(workbook)
+    pl.DataFrame(
+        {"id": ["P1", "P2", "P3"], "ward": "East", "blank": None, "on": date(2025, 1, 1), "died": ["yes", "no", "NA"]}
+    ).write_excel(workbook)
     file = uploaded(visitor, workbook.getvalue())
     reply = visitor.get("/datasets/new", file=file, column="died", kind="binary")
-    assert [box["value"] for box in parsed(reply).select("[name=event], [name=usable]")] == ["no", "yes", "id", "ward"]
+    offered = [box["value"] for box in parsed(reply).select("[name=event], [name=usable]")]
+    assert offered == ["no", "yes", "id", "ward", "blank", "on"]
     assert "East" not in reply.text and "P1" not in reply.text
     assert "no sheet" in alert(visitor.get("/datasets/new", file=file, sheet="Other"))
     assert "header" in alert(visitor.get("/datasets/new", file=uploaded(visitor, b"id,died\n")))
@@ -241,3 +246,13 @@ def test_a_staged_study_goes_on_after_a_retraction_but_not_after_an_erasure(admi
     admin.erase(dataset)
     page = visitor.get(f"/plans/{plan}").text
     assert "Data erased" in page and "/unblinding" not in page
+
+
+def test_a_file_is_read_once_for_all_the_steps_and_not_shown_once_it_is_erased(admin, visitor, monkeypatch):
+    file = uploaded(visitor, b"id,died\n1,Yes\n2,no\n3,yes \n")
+    assert visitor.get("/datasets/new", file=file).is_success
+    monkeypatch.delattr(file_columns, "readers")
+    page = parsed(visitor.get("/datasets/new", file=file, column="died", kind="binary"))
+    assert [box["value"] for box in page.select("[name=event]")] == ["Yes", "no"]
+    admin.post(f"/v1/files/{file}/erasure", {"reason": "The wrong extract"})
+    assert "was erased" in visitor.get("/datasets/new", file=file, column="died", kind="binary").text

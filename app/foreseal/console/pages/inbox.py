@@ -10,6 +10,7 @@ from foreseal.console.routing import Routes
 from foreseal.console.templating import day
 from foreseal.console.visit import Visit
 from foreseal.schema.access import Owned
+from foreseal.schema.evaluations import EvaluationView
 from foreseal.schema.listing import OwnedFilter
 from foreseal.schema.principals import Role
 from foreseal.service.protocol import webhooks
@@ -68,9 +69,15 @@ def _study_tasks(visit: Visit, study: StudyOverview) -> Iterator[Task]:
             yield Task(action, title, f"{name} {why}.", f"{path}/unblinding")
         if look and study.standing == "failed":
             yield Task("Run again", title, "The report could not be computed.", f"/evaluations/{look.id}")
-    if look and look.verdict == "met":  # which is unsettled only for a reviewer who has yet to sign it off
+    # A report that is met is unsettled only for a reviewer who has yet to sign it off.
+    if look and look.verdict == "met" and not _decided_by_others(look):
         why = f"{study.model.name} {study.model.version} met its criteria on {name}."
         yield Task("Review", title, why, f"/evaluations/{look.id}")
+
+
+def _decided_by_others(look: EvaluationView) -> bool:
+    rejected = any(each.code == "rejected" for each in look.shortfalls)
+    return rejected or (look.approved and any(note.report_sha256 for note in look.notes))
 
 
 def _dataset_tasks(visit: Visit) -> Iterator[Task]:

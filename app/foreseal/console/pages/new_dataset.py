@@ -29,15 +29,16 @@ def new_dataset(visit: Visit) -> Response:
     file = files.get_file(visit.deployment, visit.caller, as_id(query.text("file")))
     form = checked(Format, query.given("sheet", "encoding"))
     column, kind = query.text("column"), query.text("kind")
-    levels_of = None if kind == "continuous" else column
     try:
-        found = read_columns(visit.deployment, visit.caller, file.id, form, levels_of)
+        found = read_columns(visit.deployment, visit.caller, file.id, form)
     except (BadData, TooLarge, MissingExtra) as error:
         visit.refusal = str(error)
         return visit.render("new_dataset_outcome.html", file=file, found=None)
     if kind not in get_args(OutcomeKind) or (column and column not in found.names):
         return visit.render("new_dataset_outcome.html", file=file, found=found)
-    return visit.render("new_dataset_columns.html", file=file, found=found, column=column, kind=kind)
+    levels = found.levels.get(column, [])
+    known = levels if len(levels) > 1 else None  # a file with one level may lack the event, which must then be typed
+    return visit.render("new_dataset_columns.html", file=file, found=found, column=column, kind=kind, levels=known)
 
 
 @routes.form("/datasets/new/file", on=new_dataset, with_file=True)

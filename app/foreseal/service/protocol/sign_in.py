@@ -1,8 +1,8 @@
 """Who is calling: the holder of a token that an admin issued, or a subject of the OpenID Connect provider.
 
-A subject becomes a principal the first time that it comes with a role. Its roles and projects are those of the newest
-token seen, and each change is logged. An older token gives only what the newest gives too, so a right that the provider
-has taken away is gone as soon as the service hears of it.
+A subject becomes a principal the first time that it comes with a role. A token with other roles or projects changes the
+principal's, and the change is logged. A token from before that one gives only what both give, so a right that the
+provider has taken away is gone as soon as the service hears of it.
 """
 
 from dataclasses import replace
