@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from foreseal.cli.demo.cohorts import simulate_cohort, simulate_patients
 from foreseal.client import Client
@@ -115,7 +114,7 @@ class _Showcase:
         }
         return self.analyst.register_model(document).id
 
-    def cohort(self, year: int, size: int) -> pl.DataFrame:
+    def cohort(self, year: int, size: int) -> Any:
         numbers, self.patients = range(self.patients, self.patients + size), self.patients + size
         return simulate_cohort(self.random, self.truth, numbers, date(year, 1, 1))
 

@@ -161,10 +161,10 @@ def names_of(deployment: Deployment, caller: Caller, ids: Collection[str]) -> di
         **{id: f"{row.name}, version {row.version}" for id, row in everything.models(ids).items() if sees(row.project)},
         **{each.row.id: each.row.document.name for each in everything.datasets(ids) if sees(each.project)},
         **{
-            each.id: plan.current.document.title
+            id: plan.current.document.title
             for plan in plans
             if sees(plan.project)
-            for each in (plan, *plan.evaluations)
+            for id in (plan.id, *(each.id for each in plan.evaluations))
         },
     }
 
