@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from types import SimpleNamespace
+from functools import cached_property
 
 import pytest
 
@@ -66,7 +66,7 @@ RULES = {
 
 def own_file(study, who, table=None):
     reply = who.request("POST", "/v1/files", content=(study.table.reverse() if table is None else table).write_csv())
-    return {"file": reply.json().get("id", study.files)}
+    return {"file": reply.json().get("id") or study.files}
 
 
 @pytest.fixture(scope="module")
@@ -74,21 +74,59 @@ def people(admin):
     return {name: admin.principal(name.split()[-1]) for name in sorted(EVERYONE)}
 
 
-def new_study(admin, people):
-    custodian, analyst, table = people["custodian"], people["analyst"], cohort(60)
-    dataset, model = custodian.dataset(table), analyst.model(development=cohort(5).select("id"))
-    grants = [custodian.post(f"/v1/datasets/{dataset}/grants", {"principal": who.id}) for who in people.values()]
-    return SimpleNamespace(
-        table=table,
-        document=plan_document(model, dataset),
-        files=custodian.upload(secrets.token_bytes(9)),
-        other=custodian.dataset(),
-        datasets=dataset,
-        grant=grants[0]["id"],
-        models=model,
-        plans=analyst.plan(model, dataset),
-        principals=admin.principal("auditor").id,
-    )
+class Study:
+    """The id of one thing of each kind, under the name of its routes. Each is registered when it is first asked for."""
+
+    def __init__(self, admin, people, project):
+        self.admin, self.people, self.projects, self.table = admin, people, project, cohort(60)
+        self.custodian, self.analyst = people["custodian"], people["analyst"]
+
+    @cached_property
+    def files(self):
+        return self.custodian.upload(secrets.token_bytes(9))
+
+    @cached_property
+    def datasets(self):
+        dataset = self.custodian.dataset(self.table)
+        for who in self.people.values():
+            self.custodian.post(f"/v1/datasets/{dataset}/grants", {"principal": who.id})
+        return dataset
+
+    @cached_property
+    def grants(self):
+        return self.custodian.get(f"/v1/datasets/{self.datasets}/grants")["items"][0]["id"]
+
+    @cached_property
+    def other(self):
+        return self.custodian.dataset()
+
+    @cached_property
+    def models(self):
+        return self.analyst.model(development=cohort(5).select("id"))
+
+    @cached_property
+    def document(self):
+        return plan_document(self.models, self.datasets)
+
+    @cached_property
+    def plans(self):
+        return self.analyst.plan(self.models, self.datasets)
+
+    @cached_property
+    def evaluations(self):
+        return self.analyst.evaluate(self.plans)["evaluation"]
+
+    @cached_property
+    def principals(self):
+        return self.admin.principal("auditor").id
+
+    @property
+    def members(self):
+        return self.principals
+
+    @cached_property
+    def webhooks(self):
+        return self.admin.post("/v1/webhooks", EXAMPLES["webhook"])["id"]
 
 
 @pytest.fixture(scope="module")
@@ -100,40 +138,32 @@ def project(admin, people):
 
 
 @pytest.fixture(scope="module")
-def evaluated(admin, people):
-    return evaluated_study(admin, people)
-
-
-def evaluated_study(admin, people):
-    study = new_study(admin, people)
-    study.evaluations = people["analyst"].evaluate(study.plans)["evaluation"]
-    return study
+def read_only(admin, people, project):
+    return Study(admin, people, project)
 
 
 @pytest.mark.parametrize(("method", "template"), OPERATIONS)
-def test_who_may(admin, people, evaluated, project, method, template):
+def test_who_may(deployment, admin, people, read_only, project, method, template):
     allowed, body = RULES.get((method, template), (EVERYONE, None))
     assert method == "GET" or (method, template) in RULES, "a new write needs its rule here"
-    if method == "GET" or not re.search("files|datasets|models|plans|evaluations|principals", template):
-        study = evaluated
-    else:
-        study = (evaluated_study if "evaluations/" in template else new_study)(admin, people)
-    study.projects = project
-    study.webhooks = "webhooks" in template and admin.post("/v1/webhooks", EXAMPLES["webhook"])["id"]
-    id = getattr(study, [*template.split("/"), ""][2], None)
-    path = template.format(id=id, grant=study.grant, principal=study.principals)
+    study = read_only if method == "GET" else Study(admin, people, project)
+    path = re.sub(r"(\w+)/{\w+}", lambda found: f"{found[1]}/{getattr(study, found[1])}", template)
 
     def status(who, content=None):
         sizes = {"index": 0, "size": 1, "old": 1, "new": 2} if "proof" in path else None
         return who.request(method, path, json=content, params=sizes).status_code
 
+    content = body and body(study, people["admin"])
     for stranger in (Driver(admin.http, secrets.token_hex(32)), Driver(admin.http, "")):
-        assert status(stranger, body and body(study, people["admin"])) == (200 if path in PUBLIC else 401)
-    for name in sorted(EVERYONE, key=lambda name: (name in allowed, name)):
-        content, size = body and body(study, people[name]), admin.log_size()
+        assert status(stranger, content) == (200 if path in PUBLIC else 401)
+    # No back end changes a rule. A cluster runs each route's queries, which differ only between admins and others.
+    names = EVERYONE if deployment.database.file else {"admin", max(allowed)}
+    for name in sorted(names, key=lambda name: (name in allowed, name)):
+        content = body and body(study, people[name])
         if name in allowed:
             assert status(people[name], content) < 300, name
         else:
+            size = admin.log_size()
             assert (status(people[name], content), admin.log_size()) == (403, size), name
 
 

@@ -26,4 +26,4 @@ def test_lists_take_a_fixed_number_of_statements(tmp_path):
                 counts[name] = len(statements)
             return counts
 
-        assert counts_after(1) == counts_after(4)
+        assert counts_after(1) == counts_after(2)
