@@ -267,6 +267,7 @@ def test_a_plan_that_goes_out_of_turn_does_not_cost_the_first_its_look(admin):
         {"model_arm": "0", "comparator_arm": "1"},
         {"better": "higher"},
         {"cluster": "risk"},
+        {"model_sha256": "0" * 64},
     ],
 )
 def test_only_the_custodian_can_say_what_a_trials_arms_are(team, declared):
@@ -274,10 +275,9 @@ def test_only_the_custodian_can_say_what_a_trials_arms_are(team, declared):
     trial = {"column": "arm", "model_arm": "1", "comparator_arm": "0", "randomised": True, "better": "lower"}
     expected = set() if declared == {} else {"weak_criteria"}
     parts = {"design": {"trial": trial}, "criteria": [criterion("risk_difference", "interval", at_most=0)]}
-    model = team.analyst.model()
-    dataset = team.dataset(
-        table, usable=["risk", "arm"], columns={} if declared is None else {"trial": trial | declared}
-    )
+    model = team.analyst.model(tried := external())
+    columns = {} if declared is None else {"trial": trial | {"model_sha256": tried["sha256"]} | declared}
+    dataset = team.dataset(table, usable=["risk", "arm"], columns=columns)
     assert codes(team.analyst.preview(model, dataset, **parts)) == expected
     report = team.analyst.evaluate(team.analyst.plan(model, dataset, **parts))
     assert (report["claims"]["demonstrated_benefit"]["status"] == "supported") == (not expected)

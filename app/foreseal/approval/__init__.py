@@ -16,7 +16,7 @@ from foreseal.schema.model_records import CurrentVerdict, RecordedEvaluation
 from foreseal.schema.report import Report, WithheldLook
 from foreseal.schema.standards import Shortfall, Standard
 
-__all__ = ["Dossier", "Judgement", "awaits_evidence", "judge", "judge_statement"]
+__all__ = ["Dossier", "Judgement", "awaits_evidence", "judge", "judge_statement", "lacking"]
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,9 @@ def judge(dossier: Dossier, standard: Standard | None = None) -> Judgement:
     caller's if there is one, or else the project's, or else the dataset's. A dataset's do not apply if an author of the
     plan held the data: nobody waives their own shortfalls.
     """
-    waiving = standard or dossier.project_standard or (dossier.standard if dossier.separate_custodian else None)
+    waiving = (
+        standard or dossier.project_standard or (dossier.standard if dossier.blinding.separate_custodian else None)
+    )
     accepted = set(waiving.accept or []) if waiving else set()
     found = list(baseline_shortfalls(dossier, accepted))
     waived = [each for each in found if each.code in accepted or each.evaluation in accepted]
@@ -69,3 +71,10 @@ def awaits_evidence(report: Report) -> bool:
     certain = judge(replace(dossier, report=None, verdict=None, rows=None)).shortfalls
     curable = {"weak_criteria", "no_better_than_chance", "standard"} - {each.code for each in certain}
     return any(each.code in curable for each in judge(dossier).shortfalls)
+
+
+def lacking(report: Report) -> set[str]:
+    """The codes of a report's own shortfalls, waived or not, and the claims that it does not support."""
+    judged = judge(replace(Dossier.of_report(report, []), approvals=sys.maxsize))
+    unsupported = {name for name, claim in report.claims if claim.status != "supported"}
+    return unsupported | {each.code for each in (*judged.shortfalls, *judged.waived)}

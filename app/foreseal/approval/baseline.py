@@ -15,7 +15,6 @@ from foreseal.wording import counted, listed
 
 Shortfalls = Iterator[Shortfall]
 
-_MOST_MISSING = 0.1
 _COPY, _FEWEST_FOR_A_COPY = 0.999, 30
 _MOST_UNDECIDED = 2
 _NEW_PATIENTS = "Validate on patients who have not been unblinded."
@@ -101,9 +100,9 @@ def _weak_criteria(dossier: Dossier) -> Shortfalls:
     if metrics & metric_kinds.TRIAL and trial and trial.randomised and not dossier.randomised:
         yield Shortfall(
             code="weak_criteria",
-            detail="The criteria compare a trial's arms, and the dataset does not describe the trial as the plan does.",
-            remedy="Copy design.trial from the dataset's columns.trial. If it has none, the custodian registers the "
-            "dataset again with one, before unblinding.",
+            detail="The criteria compare a trial's arms, and the dataset does not declare that trial of this model.",
+            remedy="Take the arms and the model from the dataset's columns.trial. If it has none, the custodian "
+            "registers the dataset again with one, before unblinding.",
         )
         return
     if metrics & metric_kinds.UTILITY:
@@ -138,17 +137,25 @@ def _chance(dossier: Dossier) -> Shortfalls:
 def _missing(dossier: Dossier) -> Shortfalls:
     if dossier.rows is None:
         return
-    excluded = dossier.rows.excluded
-    eligible = dossier.rows.cohort - excluded.get("development", 0) - excluded.get("exposed", 0)
-    outcomes, values = excluded.get("missing_outcome", 0), excluded.get("missing_value", 0)
-    if outcomes > _MOST_MISSING * eligible and _filling_could_matter(dossier):
+    rows, eligible = dossier.rows, dossier.rows.eligible
+    outcomes, values = rows.excluded.get("missing_outcome", 0), rows.excluded.get("missing_value", 0)
+    if rows.lacks_too_many("missing_outcome") and _filling_could_matter(dossier):
         yield Shortfall(
             code="missing_outcomes",
-            detail=f"{outcomes:,} of {counted(eligible, 'row')} have no outcome, and theirs could change the verdict.",
+            detail=f"{outcomes:,} of {counted(eligible, 'row')} have no outcome, and theirs could change the result.",
             remedy="Whoever relies on the report can accept missing_outcomes in their standard, if the report's "
             "allowance for them convinces. Outcomes can be added only before the look.",
         )
-    if values > _MOST_MISSING * eligible:
+    dropped = rows.cohort - eligible + values
+    if dropped and any(each.metric in metric_kinds.TRIAL for each in dossier.firm_criteria()):
+        yield Shortfall(
+            code="missing_predictions",
+            detail=f"{dropped:,} of a trial's {counted(rows.cohort, 'row')} are left out for want of a prediction or "
+            "another value, or by design.exclude, so its arms are no longer as they were assigned.",
+            remedy="Compare the arms on every row. The plan needs no predictions for that, and a further analysis can "
+            "judge them on the rows that have one.",
+        )
+    elif rows.lacks_too_many("missing_value"):
         yield Shortfall(
             code="missing_predictions",
             detail=f"{values:,} of {counted(eligible, 'row')} are left out for want of a prediction or another value.",
@@ -160,7 +167,8 @@ def _filling_could_matter(dossier: Dossier) -> bool:
     """Only binary outcomes have a worst case to fill in, and only a report can show that it changes nothing."""
     if dossier.outcome != "binary" or dossier.report is None:
         return dossier.outcome != "binary"
-    return all(each.verdict_could_change is not False for each in dossier.report.sensitivity_analyses)
+    analyses = dossier.report.sensitivity_analyses
+    return all(each.verdict_could_change is not False or each.baseline_could_fail for each in analyses)
 
 
 def _sites(dossier: Dossier) -> Shortfalls:
@@ -225,7 +233,7 @@ def _rejected(dossier: Dossier) -> Shortfalls:
     if dossier.rejected:
         yield Shortfall(
             code="rejected",
-            detail="A reviewer has rejected this report, or another of this model on the same dataset.",
+            detail="A reviewer has rejected this report, or another of this model on the same patients.",
             remedy="Their sign-off gives the reason. The same reviewer can lift it by approving this report.",
         )
 
@@ -267,7 +275,7 @@ def _earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Shortfalls
 def _undecided_studies(dossier: Dossier, others: Sequence[RecordedEvaluation]) -> list[str]:
     """An evaluation of each. Looks that already share one error rate are one study.
 
-    Those are a plan and its corrections, a model's plans on the same patients, and the withheld looks at one dataset.
+    Those are a plan and its corrections, a model's plans on one dataset, and the withheld looks at one dataset.
     """
     ended = {each.plan for each in dossier.record if each.verdict not in ("continue", None)}
     undecided = [
@@ -277,6 +285,6 @@ def _undecided_studies(dossier: Dossier, others: Sequence[RecordedEvaluation]) -
         and not (each.verdict in WITHHELD and each.dataset == dossier.plan.dataset)
         and not (each.verdict == "continue" and each.plan in ended)
     ]
-    plans = {each.plan for each in undecided}
-    first = (each for each in undecided if plans.isdisjoint(each.follows))
+    datasets = {each.plan: each.dataset for each in undecided}
+    first = (each for each in undecided if each.dataset not in map(datasets.get, each.follows))
     return list({each.dataset if each.verdict in WITHHELD else each.plan: each.evaluation for each in first}.values())

@@ -6,16 +6,18 @@ from typing import Self, get_args
 
 from foreseal.approval import metric_kinds
 from foreseal.approval.trials import is_randomised
-from foreseal.schema.datasets import Columns, OutcomeKind
+from foreseal.schema.datasets import OutcomeKind
 from foreseal.schema.evaluations import Meaning, NoteView
 from foreseal.schema.model_records import CurrentVerdict, RecordedEvaluation
 from foreseal.schema.plans import Criterion, Plan
 from foreseal.schema.predictors import Predictor
-from foreseal.schema.report import Check, Override, Report
-from foreseal.schema.results import Result
+from foreseal.schema.report import Blinding, Check, Override, Report
+from foreseal.schema.results import Result, SampleSummary
 from foreseal.schema.standards import Standard
 
 LEAST_CONFIDENCE = 0.95
+MOST_MISSING = 0.1
+"""The share of the rows that may be absent from an analysis without further ado."""
 
 
 @dataclass(frozen=True)
@@ -24,18 +26,28 @@ class RowCounts:
     excluded: Mapping[str, int]
     """How many rows were left out for each reason."""
 
+    @classmethod
+    def of(cls, sample: SampleSummary) -> Self:
+        return cls(sample.cohort_rows, {each.reason: each.rows for each in sample.excluded})
+
+    @property
+    def eligible(self) -> int:
+        return self.cohort - self.excluded.get("development", 0) - self.excluded.get("exposed", 0)
+
+    def lacks_too_many(self, reason: str) -> bool:
+        return self.excluded.get(reason, 0) > MOST_MISSING * self.eligible
+
 
 @dataclass(frozen=True, kw_only=True)
 class Dossier:
     plan: Plan
     plan_id: str | None
     outcome: OutcomeKind
-    columns: Columns
     predictor: Predictor
     standard: Standard | None
     """The one that the dataset carries."""
     project_standard: Standard | None
-    separate_custodian: bool
+    blinding: Blinding
     has_development_list: bool
     assessed_claims: Collection[str]
     """The claims for which the plan has a criterion."""
@@ -73,16 +85,15 @@ class Dossier:
             plan=report.plan,
             plan_id=report.plan_id,
             outcome=report.data.outcome.kind,
-            columns=report.data.columns,
             predictor=report.model.original,
             standard=report.standard,
             project_standard=report.project_standard,
-            separate_custodian=report.blinding.separate_custodian,
+            blinding=report.blinding,
             has_development_list=report.model.development_commitment is not None,
             assessed_claims=[name for name, claim in report.claims if claim.status != "not_assessed"],
             record=record or [],
             restored=bool(own and own.restored),
-            rows=RowCounts(report.sample.cohort_rows, {each.reason: each.rows for each in report.sample.excluded}),
+            rows=RowCounts.of(report.sample),
             checks=report.integrity,
             overrides=report.overrides or [],
             report=report,
@@ -104,7 +115,7 @@ class Dossier:
 
     @property
     def randomised(self) -> bool:
-        return is_randomised(self.plan.design.trial, self.columns, separate_custodian=self.separate_custodian)
+        return is_randomised(self.plan.design.trial, self.blinding)
 
     def firm_criteria(self, threshold: float | None = None) -> list[Criterion]:
         """Those judged by an interval of 95% or more, on the whole cohort, at that threshold or else the plan's."""

@@ -16,10 +16,11 @@ def shows(dossier: Dossier, margin: Margin) -> bool:
     assert dossier.report is not None
     if dossier.report.baseline is None:
         return dossier.plan.analysis.confidence >= LEAST_CONFIDENCE and _shown_by_results(dossier, margin)
-    return any(
-        each.id == margin and each.status == "met" and each.lower is not None and each.lower > (each.at_least or 0)
+    shown = {
+        each.id: each.status == "met" and each.lower is not None and each.lower > (each.at_least or 0)
         for each in dossier.report.baseline
-    )
+    }
+    return shown.get(margin, False) and (margin != "better_than_chance" or shown.get("by_row", True))
 
 
 def _shown_by_results(dossier: Dossier, margin: Margin) -> bool:

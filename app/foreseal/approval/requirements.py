@@ -49,11 +49,14 @@ def _settings(dossier: Dossier, standard: Standard) -> Unmet:
     bounded = {each.metric for each in standard.criteria or [] if (each.at_least, each.at_most) != (None, None)}
     wanted, analysis, design = standard.settings or RequiredSettings(), dossier.plan.analysis, dossier.plan.design
     decision = dossier.plan.decision
+    # A cutoff moves the model's actions away from the threshold. Only utility pays for that.
+    at_thresholds = {each.metric for each in standard.criteria or [] if each.threshold} & bounded - metric_kinds.UTILITY
     for name, metrics, same in [
         ("analysis.fold", bounded & {"within_fold"}, (analysis.fold or 2) == (wanted.fold or 2)),
         ("analysis.error_cap", bounded & metric_kinds.SQUARED_ERROR, analysis.error_cap == wanted.error_cap),
         ("design.prevalence", bounded - metric_kinds.AT_ANY_PREVALENCE, design.prevalence == wanted.prevalence),
         ("decision.combine", bounded - {"auroc"}, (decision.combine if decision else None) == wanted.combine),
+        ("decision.cutoff", at_thresholds, (decision.cutoff if decision else None) == wanted.cutoff),
         ("design.weights", bounded, column_key(design.weights or "") == column_key(wanted.weights or "")),
         ("design.target_population", bounded, design.target_population == wanted.target_population),
     ]:
@@ -69,7 +72,7 @@ def _question(dossier: Dossier, standard: Standard) -> Unmet:
     """Any model has a fine sensitivity for a window of no width, and may beat a comparator of the plan's choosing."""
     wanted, plan = standard.settings or RequiredSettings(), dossier.plan
     for part, names in (
-        ("design", ("horizon", "lead_time")),
+        ("design", ("horizon", "lead_time", "records")),
         ("decision", ("comparator", "flag_below", "flag_at_or_above")),
     ):
         for name in names:
@@ -85,8 +88,10 @@ def _events(dossier: Dossier, standard: Standard) -> Unmet:
         yield f"{wanted}, and a continuous outcome has no events", "Use a standard that was written for this outcome."
     elif dossier.report and (events := dossier.report.sample.patients_with_event or 0) < standard.least_events:
         yield f"{wanted}, and this study has {events:,}", "Validate on a larger cohort."
-    elif not dossier.report and dossier.rows and dossier.rows.cohort < standard.least_events:
-        yield f"{wanted}, and the cohort has only {counted(dossier.rows.cohort, 'row')}", "Use a larger cohort."
+    elif not dossier.report and dossier.rows:
+        stages = dossier.plan.analysis.stages
+        if (most := max(dossier.rows.cohort, stages.patients if stages else 0)) < standard.least_events:
+            yield f"{wanted}, and the study can have only {counted(most, 'row')}", "Use a larger cohort."
 
 
 def _claims(dossier: Dossier, standard: Standard) -> Unmet:
@@ -107,7 +112,7 @@ def _checks(dossier: Dossier, standard: Standard) -> Unmet:
 
 
 def _custody(dossier: Dossier, standard: Standard) -> Unmet:
-    if standard.separate_custodian and not dossier.separate_custodian:
+    if standard.separate_custodian and not dossier.blinding.separate_custodian:
         yield (
             "that no author of the plan held the outcomes",
             "Have a custodian register a cohort that you have not seen.",

@@ -1,18 +1,24 @@
 """Whether a trial's arms can be taken as the plan gives them.
 
-Any prognostic column would otherwise show a benefit, and so would a harmful model with its arms changed round.
+Any prognostic column would otherwise show a benefit, and so would a harmful model with its arms changed round. And any
+model could claim the benefit of the one that was tried.
 """
 
-from foreseal.schema.datasets import Columns
+from foreseal.schema.datasets import DeclaredTrial
 from foreseal.schema.matching import column_key, level_key
 from foreseal.schema.plans import Trial
+from foreseal.schema.report import Blinding
 
 
-def is_randomised(trial: Trial | None, columns: Columns, *, separate_custodian: bool) -> bool:
-    """Only whoever holds the data can know. Where that is not the plan's author, the dataset has to say the same."""
-    if trial is None or not trial.randomised:
-        return False
-    return _meaning(columns.trial) == _meaning(trial) if columns.trial else not separate_custodian
+def is_declared(trial: Trial, declared: DeclaredTrial | None, identity: str, *, by_author: bool) -> bool:
+    """Only whoever registered the dataset can know. Unless that is an author of the plan, the dataset has to say it."""
+    return (_meaning(declared), declared.model_sha256) == (_meaning(trial), identity) if declared else by_author
+
+
+def is_randomised(trial: Trial | None, blinding: Blinding) -> bool:
+    """A report of release 0.1.0 does not say whether its trial was declared, and no dataset could then declare one."""
+    declared = not blinding.separate_custodian if blinding.trial_declared is None else blinding.trial_declared
+    return trial is not None and trial.randomised and declared
 
 
 def _meaning(trial: Trial) -> tuple[object, ...]:

@@ -30,7 +30,9 @@ NewPlan = Annotated[
     bool,
     typer.Option("--new-plan", help="Register a further plan for this model, instead of amending its waiting one."),
 ]
-Final = Annotated[bool, typer.Option("--final", help="End a staged study at this look, whatever it finds.")]
+Final = Annotated[
+    bool, typer.Option("--final", help="End a staged study or a holdout at this look, whatever it finds.")
+]
 AmendmentReason = Annotated[str, typer.Option(help="Why the plan changed, if this amends a waiting one.")]
 
 EDITED = "The study file was edited before unblinding"

@@ -95,6 +95,13 @@ Outcome = Annotated[BinaryOutcome | ContinuousOutcome | TimeToEventOutcome, Fiel
 OutcomeKind = Literal["binary", "continuous", "time_to_event"]
 
 
+class DeclaredTrial(Trial):
+    """A randomised trial's arms, as a plan's `design.trial` must then give them, and the model that was tried."""
+
+    model_sha256: Sha256
+    """That model's identity."""
+
+
 class Columns(Document):
     patient_id: Column
     usable: list[Column]
@@ -107,8 +114,7 @@ class Columns(Document):
     """For a usable column, the column that says when it was recorded."""
     ids_per_site: Omitted[Flag] = None
     """True if each site numbers its own patients, so that one id at two sites is two people."""
-    trial: Omitted[Trial] = None
-    """For a randomised trial, its arms, as a plan's `design.trial` must then give them."""
+    trial: Omitted[DeclaredTrial] = None
     labels: Omitted[dict[Column, Name]] = None
     """What a report calls a column."""
     units: Omitted[dict[Column, Name]] = None

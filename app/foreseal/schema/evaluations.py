@@ -23,7 +23,7 @@ class Unblinding(Document):
     """The version that the caller means. If the plan has changed since, nothing is unblinded."""
     accept_not_independent: Flag = False
     final: Flag = False
-    """Ends a staged study at this look, with all of the error rate that is left."""
+    """Ends a staged study at this look, with all of the error rate that is left. On a holdout, it uses that up."""
 
 
 class Snapshot(Record):
@@ -38,6 +38,11 @@ class Snapshot(Record):
     """For each other plan that was waiting on these patients, the number of rivals that this look fixed for it."""
     follows: Omitted[list[str]] = None
     """The model's own plans on the same patients that were registered before this one."""
+    precedes: Omitted[list[str]] = None
+    """Those that were registered after it and evaluated before it, where it analyses most of their patients."""
+    analysed_rows: Omitted[int] = None
+    passed_over: Omitted[int] = None
+    """How many rows of the cohort the plan left out, other than for want of an outcome."""
     overrides: Omitted[list[Override]] = None
     declarations: Omitted[list[Declared]] = None
     project_standard: Omitted[Standard] = None

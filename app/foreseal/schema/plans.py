@@ -28,6 +28,7 @@ from foreseal.schema.recorded import read_recorded
 Confidence = Annotated[Number, Field(ge=0.5, le=0.999)]
 _DURATION = r"^P(?:([0-9]{1,4})D)?(?:T(?:([0-9]{1,5})H)?(?:([0-9]{1,6})M)?(?:([0-9]{1,8})S)?)?$"
 ReferenceKind = Literal["tissue", "adjudication", "follow_up", "measurement", "registry_code", "management_decision"]
+Records = Literal["all", "equal", "first", "last", "max", "mean"]
 Scale = Literal["probability", "percent", "decision", "score", "value"]
 
 
@@ -188,7 +189,7 @@ class Design(Document):
     """Why the data is independent, where `separation` is empty."""
     exclude: list[Literal["development", "exposed", "after_outcome"]] = []
     missing: Literal["refuse", "exclude"] = "refuse"
-    records: Omitted[Literal["all", "equal", "first", "last", "max", "mean"]] = None
+    records: Omitted[Records] = None
     """Needed where patients repeat: count every row, do so with each patient weighing the same, or keep one row."""
     unit: Omitted[Column] = None
     horizon: Omitted[Positive] = None

@@ -53,6 +53,8 @@ class Blinding(Record):
     """The outcomes were first uploaded after the plan's last version."""
     separate_custodian: bool
     """No author of the plan uploaded them, or registered the dataset."""
+    trial_declared: Omitted[bool] = None
+    """For a trial, whether whoever registered the dataset vouches for its arms and for the model that was tried."""
 
 
 class AmendmentRecord(Record):

@@ -122,6 +122,8 @@ class SensitivityAnalysis(Record):
     figures: list[Figure]
     criteria: list[CriterionRange] = []
     verdict_could_change: Omitted[bool] = None
+    baseline_could_fail: Omitted[bool] = None
+    """Where over 10% of outcomes are missing: whether, with some filling, a `baseline` test that counts is not met."""
 
 
 class Exclusion(Record):

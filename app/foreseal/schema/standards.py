@@ -5,7 +5,7 @@ from typing import Annotated, Literal, get_args
 from pydantic import AfterValidator, Field, Strict
 
 from foreseal.schema.base import Column, Document, Flag, Id, Name, Number, Omitted, Positive, Probability, Record
-from foreseal.schema.plans import Comparator, TargetPopulation
+from foreseal.schema.plans import Comparator, Records, TargetPopulation
 
 WaivableCode = Literal[
     "weak_criteria",
@@ -51,7 +51,7 @@ class RequiredCriterion(Document):
 class RequiredSettings(Document):
     """The settings of a plan that change what a bound means. Where one is left out, the plan must keep its default.
 
-    The last five have no default, so a plan is free in any that is left out.
+    The last six have no default, so a plan is free in any that is left out.
     """
 
     fold: Omitted[Positive] = None
@@ -60,6 +60,8 @@ class RequiredSettings(Document):
     weights: Omitted[Column] = None
     target_population: Omitted[TargetPopulation] = None
     combine: Omitted[Literal["or", "and"]] = None
+    cutoff: Omitted[Number] = None
+    records: Omitted[Records] = None
     horizon: Omitted[Positive] = None
     lead_time: Omitted[Name] = None
     comparator: Omitted[Comparator] = None

@@ -20,7 +20,7 @@ from foreseal.schema.log import Envelope
 from foreseal.schema.model_records import ModelRecord, RecordedEvaluation
 from foreseal.schema.report import Report, WithheldLook
 from foreseal.service.deployment import Deployment
-from foreseal.store.histories import EvaluationHistory
+from foreseal.store.histories import EvaluationHistory, PlanHistory
 from foreseal.store.tables import EvaluationRow, ModelRow, NoteRow
 
 _KEPT_REPORTS = 2_000
@@ -70,9 +70,17 @@ def abridged_reports(
     return _reports(deployment).of([each.row.id for each in evaluations if each.signed_verdict])
 
 
+def has_passed(deployment: Deployment, plan: PlanHistory) -> bool:
+    """Whether the plan was met, with results that show what an approval needs. A lax plan can be met without."""
+    if plan.evaluation is None or plan.verdict != "met":
+        return False
+    (report,) = _reports(deployment).of([plan.evaluation.id]).values()
+    return _finding(report, None) == "met"
+
+
 def records_of(deployment: Deployment, models: Collection[ModelRow]) -> dict[str, Recorded]:
     """By each model's id, the evaluations of that model and of its family, in log order."""
-    evaluations = deployment.exposure.evaluations_of({model.family for model in models})
+    evaluations = deployment.exposure.evaluations_of({key for model in models for key in _keys(model)})
     deployment.journal.require_in_step()  # an older copy of the database could lack a failure or a retraction
     return records_among(deployment, models, evaluations)
 
@@ -83,19 +91,32 @@ def records_among(
     """`evaluations` holds all those of the models' families."""
     reports = abridged_reports(deployment, evaluations)
     evaluated = deployment.exposure.models({each.row.model for each in evaluations})
-    families = defaultdict(list)
-    for each in evaluations:
-        families[evaluated[each.row.model].family].append(each)
-    return {
-        model.id: [
-            (
-                each.project,
-                _recorded(each, reports, families[model.family], _unchanged(evaluated[each.row.model], model)),
-            )
-            for each in families[model.family]
+    places = defaultdict(set)
+    for place, each in enumerate(evaluations):
+        for key in _keys(evaluated[each.row.model]):
+            places[key].add(place)
+
+    def record(model: ModelRow) -> Recorded:
+        own = [evaluations[place] for place in sorted({place for key in _keys(model) for place in places[key]})]
+        interested = _interested(own, evaluated)
+        return [
+            (each.project, _recorded(each, reports, own, interested, _unchanged(evaluated[each.row.model], model)))
+            for each in own
         ]
-        for model in models
-    }
+
+    return {model.id: record(model) for model in models}
+
+
+def _keys(model: ModelRow) -> set[str]:
+    """An external model can be registered under a regression's identity, and is then that model."""
+    return {model.family, model.identity}
+
+
+def _interested(of_model: Sequence[EvaluationHistory], models: Mapping[str, ModelRow]) -> set[str]:
+    """Those who gain by the model's approval: whoever registered it, wrote a plan for it or unblinded one."""
+    registrants = {models[each.row.model].principal for each in of_model}
+    unblinders = {look.principal for each in of_model for look in each.plan.looks}
+    return registrants.union(unblinders, *(each.plan.authors for each in of_model))
 
 
 def as_seen(record: Recorded, sees: Callable[[str | None], bool]) -> list[RecordedEvaluation]:
@@ -123,6 +144,7 @@ def _recorded(
     evaluation: EvaluationHistory,
     reports: Mapping[str, Report | WithheldLook],
     of_model: Sequence[EvaluationHistory],
+    interested: Collection[str],
     unchanged: Collection[str] | None,
 ) -> RecordedEvaluation:
     row, report = evaluation.row, reports.get(evaluation.row.id)
@@ -132,7 +154,6 @@ def _recorded(
         *evaluation.retractions,
         *([replacement] if replacement and replacement.id in reports else []),
     ]
-    interested = {author for each in of_model for author in each.plan.authors}  # in this model's approval
     return RecordedEvaluation(
         evaluation=row.id,
         verdict=evaluation.verdict,
@@ -150,7 +171,7 @@ def _recorded(
 
 
 def _rejected(evaluation: EvaluationHistory, of_model: Sequence[EvaluationHistory]) -> bool:
-    """A rejection covers the model's other reports on the dataset too, so no correction or copy of a plan escapes it.
+    """A rejection covers the model's other reports on the same patients too, so no correction or copy escapes it.
 
     The same reviewer lifts it from one of those by approving that one afterwards.
     """
@@ -158,25 +179,32 @@ def _rejected(evaluation: EvaluationHistory, of_model: Sequence[EvaluationHistor
     def stances(each: EvaluationHistory) -> dict[str, NoteRow]:
         return {note.principal: note for note in each.signoffs}
 
+    def same_patients(each: EvaluationHistory) -> bool:
+        in_order = each.plan.id in _follows(evaluation, of_model) or evaluation.plan.id in _follows(each, of_model)
+        return in_order or each.row.dataset == evaluation.row.dataset
+
     approved = {reviewer: note.entry for reviewer, note in stances(evaluation).items() if note.kind == "approve"}
     return any(
         note.kind == "reject" and note.entry > approved.get(reviewer, -1)
         for each in of_model
-        if each.row.dataset == evaluation.row.dataset
+        if each.signoffs and same_patients(each)
         for reviewer, note in stances(each).items()
     )
 
 
 def _follows(evaluation: EvaluationHistory, of_model: Sequence[EvaluationHistory]) -> list[str]:
-    """The model's earlier plans on the same patients. One whose cohort was replaced afterwards has other patients."""
+    """The model's earlier plans on the same patients. One that was still waiting must go on to analyse them."""
     row, registered = evaluation.row, evaluation.plan.versions[0].entry
-    earlier = row.circumstances.follows
-    if earlier is None:  # release 0.1.0 did not record it
-        on_dataset = [each.plan for each in of_model if each.row.dataset == row.dataset]
-        earlier = [plan.id for plan in on_dataset if plan.versions[0].entry < registered]
-    look = evaluation.plan.evaluations[0].entry
-    moved = {each.plan.id for each in of_model if each.dataset.cohort and each.dataset.cohort.entry > look}
-    return sorted(set(earlier) - moved)
+    if row.circumstances.follows is None:  # release 0.1.0 did not record it
+        on_dataset = {each.plan.id: each.plan for each in of_model if each.row.dataset == row.dataset}
+        return sorted(id for id, plan in on_dataset.items() if plan.versions[0].entry < registered)
+    elsewhere = {
+        each.plan.id
+        for each in of_model
+        if each.plan.looks[0].entry > evaluation.plan.looks[0].entry
+        and row.plan not in (each.plan.looks[-1].circumstances.precedes or [])
+    }
+    return sorted(set(row.circumstances.follows) - elsewhere)
 
 
 def _finding(
@@ -199,7 +227,7 @@ def _finding(
 
 def _unchanged(first: ModelRow, second: ModelRow) -> frozenset[str] | None:
     """The metrics that two models of one family share. None stands for all, where they are the same model."""
-    if first.key == second.key:
+    if first.key == second.key or first.identity == second.identity:
         return None
     slopes = {each.frozen.lineage.overall.slope if each.frozen.lineage else 1 for each in (first, second)}
     return OF_RANKING | ({"calibration_slope"} if len(slopes) == 1 else set())

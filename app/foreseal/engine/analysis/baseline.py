@@ -1,20 +1,20 @@
 """The criteria that every standard asks of a model, whatever its plan asks. They do not count towards the verdict."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
-import polars as pl
-
+from foreseal.approval.dossier import LEAST_CONFIDENCE
 from foreseal.engine.analysis.criteria import judge, judged_metrics
 from foreseal.engine.analysis.estimates import Estimator, estimator_of
 from foreseal.engine.analysis.samples import AnalysisSet
+from foreseal.engine.rows import Analysed
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.plans import Criterion, Scale
 from foreseal.schema.results import JudgedCriterion
 from foreseal.stats.metrics import METRICS
 
 BETTER_THAN_CHANCE, BEATS_TREAT_ALL, BEATS_TREAT_NONE = "better_than_chance", "beats_treat_all", "beats_treat_none"
-BEATS_COMPARATOR, AS_PREDICTED = "beats_comparator", "as_predicted"
-_LEAST_CONFIDENCE = 0.95
+BEATS_COMPARATOR = "beats_comparator"
 _CHANCE: dict[Scale | None, tuple[str, float]] = {"value": ("calibration_slope", 0), "decision": ("youden_index", 0)}
 """For each scale, the metric that shows whether predictions follow the outcome, and its value if they do not."""
 
@@ -28,7 +28,7 @@ def baseline_criteria(spec: AnalysisSpec) -> list[Criterion]:
     ]
     if spec.policy.combine:
         asked.append((BEATS_COMPARATOR, "delta_expected_utility", 0, "The model must add to the comparator."))
-    confidence = max(spec.plan.analysis.confidence, _LEAST_CONFIDENCE)
+    confidence = max(spec.plan.analysis.confidence, LEAST_CONFIDENCE)
     return [
         Criterion(id=id, metric=metric, at_least=bound, rule="interval", confidence=confidence, rationale=rationale)
         for id, metric, bound, rationale in asked
@@ -36,18 +36,28 @@ def baseline_criteria(spec: AnalysisSpec) -> list[Criterion]:
     ]
 
 
-def judge_baseline(cohort: AnalysisSet, overall: Estimator, as_predicted: pl.DataFrame | None) -> list[JudgedCriterion]:
-    """`as_predicted` are the rows before a lead time silenced any, in which a copy of the outcome still shows."""
+def judge_baseline(cohort: AnalysisSet, overall: Estimator) -> Iterator[JudgedCriterion]:
     spec = cohort.spec
-    # The comparator's skill must not pass for the model's.
-    own = spec.overridden("decision", combine=None) if spec.policy.combine else spec
-    judged, unsilenced = [], []
     for criterion in baseline_criteria(spec):
-        estimator, wanted = overall, judged_metrics(spec, [criterion])
-        if criterion.id == BETTER_THAN_CHANCE and spec.policy.combine:
-            estimator = estimator_of(replace(cohort, spec=own), wanted=wanted)
-        judged.append(judge(spec, criterion, estimator))
-        if criterion.id == BETTER_THAN_CHANCE and as_predicted is not None:
-            again = criterion.model_copy(update={"id": AS_PREDICTED, "rationale": "The same, without the lead time."})
-            unsilenced.append(judge(spec, again, estimator_of(AnalysisSet.of(own, as_predicted), wanted=wanted)))
-    return judged + unsilenced
+        alone = criterion.id == BETTER_THAN_CHANCE and spec.policy.combine
+        yield _of_model_alone(cohort, criterion) if alone else judge(spec, criterion, overall)
+
+
+def judge_chance_again(spec: AnalysisSpec, analysed: Analysed) -> Iterator[JudgedCriterion]:
+    """A lead time can hide a copy of the outcome. And the highest of many random numbers follows the number of rows,
+    as an event in any of those rows does.
+    """
+    for criterion in (each for each in baseline_criteria(spec) if each.id == BETTER_THAN_CHANCE):
+        for id, rows, rationale in (
+            ("as_predicted", analysed.as_predicted, "The same, without the lead time."),
+            ("by_row", analysed.by_row, "The same, before any rows are combined."),
+        ):
+            if rows is not None:
+                again = criterion.model_copy(update={"id": id, "rationale": rationale})
+                yield _of_model_alone(AnalysisSet.of(spec, rows), again)
+
+
+def _of_model_alone(cohort: AnalysisSet, criterion: Criterion) -> JudgedCriterion:
+    """The comparator's skill must not pass for the model's."""
+    spec = cohort.spec.overridden("decision", combine=None) if cohort.spec.policy.combine else cohort.spec
+    return judge(spec, criterion, estimator_of(replace(cohort, spec=spec), wanted=judged_metrics(spec, [criterion])))

@@ -62,7 +62,9 @@ def join_outcomes(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeVa
     sample = sample.model_copy(update=_count_outcomes(study, rows))
     lead_time = study.plan.design.lead_time
     as_predicted = finish_rows(study, sizes, reduce_units(study, joined), unobserved) if lead_time else None
-    return Analysed(rows, whole, sample, complete_cases, _traits(study, units), as_predicted)
+    combined = "unit" in joined.columns and study.plan.design.records in ("max", "mean")
+    by_row = finish_rows(study, sizes, joined, unobserved) if combined else None
+    return Analysed(rows, whole, sample, complete_cases, _traits(study, units), as_predicted, by_row)
 
 
 def _too_few(study: Study, blind_set: BlindAnalysisSet, rows: pl.DataFrame) -> bool:

@@ -5,8 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from foreseal.engine.analysis.criteria import RANK, bounds, judge_all, parts_of
-from foreseal.engine.analysis.estimates import round_significant
+from foreseal.approval.dossier import RowCounts
+from foreseal.approval.metric_kinds import TRIAL, VALIDITY
+from foreseal.engine.analysis.baseline import BETTER_THAN_CHANCE, baseline_criteria, judge_baseline
+from foreseal.engine.analysis.criteria import RANK, bounds, judge_all, judged_metrics, parts_of
+from foreseal.engine.analysis.estimates import estimator_of, round_significant
 from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.analysis_set.covariates import actions, sides
 from foreseal.engine.rows import Analysed, in_value_order
@@ -46,8 +49,22 @@ def missing_outcomes(
         return analysis
     ranges = _ranges(spec, whole, judged)
     verdicts = {_verdict([each.worst for each in ranges]), _verdict([each.best for each in ranges])}
-    return analysis.model_copy(
-        update={"description": _FILLED, "criteria": ranges, "verdict_could_change": len(verdicts) > 1}
+    found = {"description": _FILLED, "criteria": ranges, "verdict_could_change": len(verdicts) > 1}
+    if verdicts == {"met"} and RowCounts.of(analysed.sample).lacks_too_many("missing_outcome"):
+        found["baseline_could_fail"] = _baseline_could_fail(spec, whole)
+    return analysis.model_copy(update=found)
+
+
+def _baseline_could_fail(spec: AnalysisSpec, whole: pl.DataFrame) -> bool:
+    """No filling changes the verdict of a plan that is lax enough. Its real test is then the baseline's."""
+    metrics = {each.metric for each in spec.plan.criteria}
+    of_utility = bool(spec.policy.combine) or metrics.isdisjoint(VALIDITY)
+    tests = [each for each in baseline_criteria(spec) if each.id == BETTER_THAN_CHANCE or of_utility]
+    ids, wanted = {each.id for each in tests}, judged_metrics(spec, baseline_criteria(spec))
+    return metrics.isdisjoint(TRIAL) and any(
+        judged.id in ids and judged.status != "met"
+        for cohort in _filled(spec, whole, tests)
+        for judged in judge_baseline(cohort, estimator_of(cohort, wanted=wanted))
     )
 
 
@@ -66,8 +83,7 @@ def _shares(spec: AnalysisSpec, whole: pl.DataFrame) -> list[Figure]:
     ]
 
 
-def _fills(spec: AnalysisSpec, unobserved: pl.DataFrame, known: int) -> Iterator[Mask]:
-    criteria = spec.plan.criteria
+def _fills(spec: AnalysisSpec, criteria: Sequence[Criterion], unobserved: pl.DataFrame, known: int) -> Iterator[Mask]:
     yield np.ones(len(unobserved), dtype=bool)
     if unobserved.is_empty():
         return
@@ -101,20 +117,24 @@ def _above_cuts(scores: Floats, known: int) -> Iterator[Mask]:
         yield scores >= cut
 
 
-def _ranges(spec: AnalysisSpec, whole: pl.DataFrame, judged: list[JudgedCriterion]) -> list[CriterionRange]:
-    criteria = spec.plan.criteria
+def _filled(spec: AnalysisSpec, whole: pl.DataFrame, criteria: Sequence[Criterion]) -> Iterator[AnalysisSet]:
+    """The rows with each of the fills that could be the worst or the best for one of the criteria."""
     whole = in_value_order(whole)  # once, so that each fill is nearly in order already
     gap, unobserved = whole["missing"].arg_true(), whole.filter(missing=True).drop("event")
-    fills = {each.tobytes(): each for fill in _fills(spec, unobserved, len(whole) - len(gap)) for each in (fill, ~fill)}
+    tried = _fills(spec, criteria, unobserved, len(whole) - len(gap))
+    fills = {each.tobytes(): each for fill in tried for each in (fill, ~fill)}
     gaps = AnalysisSet(spec, unobserved, None)
     for level in dict.fromkeys(parts_of(gaps, each)[0] for each in criteria if each.contrast):
         assert level is not None  # a contrast is extreme where one level has its worst fill, and the other its best
         inside = unobserved.select(gaps.membership(level)).to_series().to_numpy()
         fills |= {each.tobytes(): each for each in (fill == inside for fill in fills.values())}
-    trials = [judged]
     for fill in fills.values():
-        filled = whole.with_columns(whole["event"].clone().scatter(gap, pl.Series(fill)))
-        trials.append(judge_all(AnalysisSet.of(spec, filled), criteria))
+        yield AnalysisSet.of(spec, whole.with_columns(whole["event"].clone().scatter(gap, pl.Series(fill))))
+
+
+def _ranges(spec: AnalysisSpec, whole: pl.DataFrame, judged: list[JudgedCriterion]) -> list[CriterionRange]:
+    criteria = spec.plan.criteria
+    trials = [judged, *(judge_all(cohort, criteria) for cohort in _filled(spec, whole, criteria))]
     return [_range(criterion, found) for criterion, found in zip(criteria, zip(*trials, strict=True), strict=True)]
 
 

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from foreseal.engine.analysis.baseline import judge_baseline
+from foreseal.engine.analysis.baseline import judge_baseline, judge_chance_again
 from foreseal.engine.analysis.counts import count_actions
 from foreseal.engine.analysis.criteria import judge_all
 from foreseal.engine.analysis.curves import draw_curves
@@ -34,7 +34,7 @@ def analyse(study: Study, analysed: Analysed) -> Findings:
         overall = estimator_of(cohort)
         criteria = judge_all(cohort, study.plan.criteria, overall)
         of_gaps = beside.submit(np.errstate(all="ignore")(missing_outcomes), spec, analysed, criteria)
-        baseline = judge_baseline(cohort, overall, analysed.as_predicted)
+        baseline = [*judge_baseline(cohort, overall), *judge_chance_again(spec, analysed)]
         results = _results(spec, overall, None)
         for subgroup, rows in cohort.levels():
             results += _results(spec, estimator_of(cohort, rows), subgroup)

@@ -126,8 +126,8 @@ def _assignment(study: Study, blinding: Blinding) -> Obstacles:
     trial = study.plan.design.trial
     if not (trial and trial.randomised):
         yield "The arms were not randomised, so a difference between them may have other causes."
-    elif not is_randomised(trial, study.dataset.columns, separate_custodian=blinding.separate_custodian):
-        yield "The dataset's custodian has not declared a randomised trial with these arms."
+    elif not is_randomised(trial, blinding):
+        yield "The dataset's custodian has not declared a randomised trial of this model with these arms."
 
 
 def _benefit(study: Study, findings: Findings, criteria: list[JudgedCriterion]) -> Obstacles:

@@ -1,19 +1,19 @@
 """Putting a report together: the computed findings, and what the stored facts say around them."""
 
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version as installed_version
 from itertools import takewhile
 
+from foreseal.approval import lacking
 from foreseal.attest.entries import read_entry
-from foreseal.engine.claims.conclusion import Conclusion, conclude
+from foreseal.engine.claims.conclusion import conclude
 from foreseal.integrity.checks import after_unblinding
 from foreseal.schema.access import SYSTEM
 from foreseal.schema.log import Entry
-from foreseal.schema.report import Check, Corrected, Event, Override, Report
+from foreseal.schema.report import Corrected, Event, Override, Report
 from foreseal.service.deployment import Deployment
-from foreseal.service.jobs.computation import Compute, Computed
+from foreseal.service.jobs.computation import Compute
 from foreseal.service.jobs.withholding import series_of
 from foreseal.service.model_records import record_of
 from foreseal.service.protocol.plan_views import amendments
@@ -22,13 +22,6 @@ from foreseal.service.review.references import PlanReferences, references_of
 from foreseal.store.histories import EvaluationHistory
 from foreseal.store.queries import Facts
 from foreseal.store.tables import CorrectionRow
-
-
-@dataclass(frozen=True)
-class _Analysis:
-    computed: Computed
-    integrity: list[Check]
-    conclusion: Conclusion
 
 
 def open_outcomes(deployment: Deployment, evaluation: EvaluationHistory, correction: CorrectionRow | None) -> bytes:
@@ -40,6 +33,32 @@ def open_outcomes(deployment: Deployment, evaluation: EvaluationHistory, correct
 
 
 def write_report(deployment: Deployment, evaluation: EvaluationHistory, compute: Compute) -> Report:
+    look, correction = evaluation.row.circumstances.look, evaluation.dataset.correction_for(evaluation.row)
+    report, overrides = _report_on(deployment, evaluation, correction, compute), []
+    if report.verdict == "met":
+        overrides, exempt = [*(evaluation.row.circumstances.overrides or [])], _last_exempt(evaluation)
+        if exempt is not correction and lacking(_report_on(deployment, evaluation, exempt, compute)) - lacking(report):
+            detail = "Before the outcomes were corrected, the plan was not met, or its results showed less."
+            overrides.append(Override(kind="correction", detail=detail))
+        elif _retracted_by_author(deployment.facts(SYSTEM), evaluation):
+            overrides.append(Override(kind="correction", detail="It corrects a report that its author retracted."))
+
+    verdict = "not_independent" if overrides else report.verdict
+    series = series_of(deployment, evaluation, verdict)
+    return report.model_copy(
+        update={
+            "verdict": verdict,
+            "overrides": overrides or None,
+            "stages": series if look.stage else None,
+            "attempts": series if look.attempt else None,
+        }
+    )
+
+
+def _report_on(
+    deployment: Deployment, evaluation: EvaluationHistory, correction: CorrectionRow | None, compute: Compute
+) -> Report:
+    """On the outcomes of that correction, or else the first ones. It knows nothing of overrides or earlier looks."""
     facts, row, then = deployment.facts(SYSTEM), evaluation.row, evaluation.row.circumstances
     references = references_of(facts, evaluation.plan.current.document)
     entries = _entries(facts, evaluation, references)
@@ -47,54 +66,34 @@ def write_report(deployment: Deployment, evaluation: EvaluationHistory, compute:
     restored = any(
         each.type == "database_restored" and each.details.get("losses_unknown", True) for each in entries.values()
     )
-
-    def analyse(correction: CorrectionRow | None) -> _Analysis:
-        dataset = references.study.dataset
-        dataset = dataset.model_copy(update={"outcome": correction.outcome}) if correction else dataset
-        study = references.study.model_copy(update={"dataset": dataset, "share": then.look})
-        computed = compute(
-            study, deployment.blobs.read(row.input_blob), open_outcomes(deployment, evaluation, correction)
-        )
-        integrity = after_unblinding(then.integrity, computed.dated_after_outcome)
-        conclusion = conclude(
-            study,
-            computed.findings,
-            computed.sample,
-            integrity=integrity,
-            blinding=then.blinding,
-            look=then.look,
-            restored=restored,
-            further=computed.further,
-        )
-        return _Analysis(computed, integrity, conclusion)
-
-    correction = evaluation.dataset.correction_for(row)
-    analysis, overrides = analyse(correction), []
-    if analysis.conclusion.verdict == "met":
-        overrides = [*(then.overrides or [])]
-        exempt = _last_exempt(evaluation)
-        if exempt is not correction and analyse(exempt).conclusion.verdict != "met":
-            overrides.append(
-                Override(kind="correction", detail="The plan was not met before the outcomes were corrected.")
-            )
-        elif _retracted_by_author(facts, evaluation):
-            overrides.append(Override(kind="correction", detail="It corrects a report that its author retracted."))
-
-    verdict = "not_independent" if overrides else analysis.conclusion.verdict
-    series = series_of(deployment, evaluation, verdict)
+    dataset = references.study.dataset
+    dataset = dataset.model_copy(update={"outcome": correction.outcome}) if correction else dataset
+    study = references.study.model_copy(update={"dataset": dataset, "share": then.look})
+    computed = compute(study, deployment.blobs.read(row.input_blob), open_outcomes(deployment, evaluation, correction))
+    integrity = after_unblinding(then.integrity, computed.dated_after_outcome)
+    conclusion = conclude(
+        study,
+        computed.findings,
+        computed.sample,
+        integrity=integrity,
+        blinding=then.blinding,
+        look=then.look,
+        restored=restored,
+        further=computed.further,
+    )
     history = takewhile(lambda each: each.evaluation != row.id, record_of(deployment, references.model, row.project))
     return Report(
-        **dict(analysis.computed.findings),
+        **dict(computed.findings),
         evaluation=row.id,
         origin=deployment.log.origin,
         issued_at=datetime.now(UTC),
-        verdict=verdict,
-        criteria_verdict=analysis.conclusion.criteria_verdict,
-        claims=analysis.conclusion.claims,
-        integrity=analysis.integrity,
-        sample=analysis.computed.sample,
-        characteristics=analysis.computed.characteristics,
-        analyses=analysis.computed.further or None,
+        verdict=conclusion.verdict,
+        criteria_verdict=conclusion.criteria_verdict,
+        claims=conclusion.claims,
+        integrity=integrity,
+        sample=computed.sample,
+        characteristics=computed.characteristics,
+        analyses=computed.further or None,
         blinding=then.blinding,
         plan=references.plan,
         plan_id=row.plan,
@@ -102,12 +101,9 @@ def write_report(deployment: Deployment, evaluation: EvaluationHistory, compute:
         amendments=amendments(evaluation.plan.versions),
         other_plans=then.other_plans,
         look=then.look,
-        stages=series if then.look.stage else None,
-        attempts=series if then.look.attempt else None,
         model_history=list(history),
         standard=references.study.dataset.standard,
         project_standard=then.project_standard,
-        overrides=overrides or None,
         correction=correction and _corrected(facts, evaluation, correction),
         declarations=then.declarations,
         model=references.model.frozen,

@@ -39,7 +39,10 @@ def correct(deployment: Deployment, caller: Caller, id: str, request: Correction
     if old.signed_verdict is None:
         raise ReportPending("The evaluation has no report yet, so there is nothing to correct.")
     if old.signed_verdict in WITHHELD:
-        raise Withheld("A withheld look cannot be corrected. Correct the full report that ends its study.")
+        raise Withheld(
+            "A withheld look cannot be corrected. Correct the full report that ends its study. An analyst can get that "
+            "now by evaluating with 'final': the same plan if it is staged, or a further plan on a holdout."
+        )
     assert dataset.cohort and dataset.outcomes and dataset.outcomes.sealed_blob
 
     first_file = dataset.files[dataset.outcomes.file]
@@ -65,7 +68,7 @@ def correct(deployment: Deployment, caller: Caller, id: str, request: Correction
             sealed_blob=staging.put(aligned.sealed, scope=dataset.row.id),
             version=version,
             outcomes_changed=aligned.changed,
-            swapped=int(aligned.swapped and file.sha256 == first_file.sha256),
+            swapped=int(aligned.swapped and (file.sha256 == first_file.sha256 or bool(dataset.outcomes.batch))),
             reason=request.reason,
         )
         with deployment.log.writing(caller) as writing:

@@ -51,11 +51,14 @@ def sign_off(deployment: Deployment, caller: Caller, id: str, signoff: Signoff) 
     if report.verdict in WITHHELD:
         raise Withheld("A withheld look has no results to sign off.")
     payload = from_base64(Envelope.model_validate_json(report.envelope).payload, "the payload")
+    model = deployment.facts(caller).models.get(evaluation.row.model).row
     with deployment.log.writing(caller) as writing:
         evaluation = evaluations.get(id)
-        own = [row for row in evaluation.signoffs if row.principal == caller.id]
-        if own and (own[-1].kind, own[-1].text) == (signoff.meaning, signoff.text):
-            return note_view(own[-1]), False
+        # A sign-off bears on the model's other reports too, so only the reviewer's latest on any can be repeated.
+        signed = (row for each in deployment.exposure.evaluations_of([model.family]) for row in each.signoffs)
+        last = max((row for row in signed if row.principal == caller.id), key=lambda row: row.entry, default=None)
+        if last and (last.evaluation, last.kind, last.text) == (id, signoff.meaning, signoff.text):
+            return note_view(last), False
         _refuse_replaced(evaluation, "Sign off")
         row = NoteRow(
             evaluation=id,

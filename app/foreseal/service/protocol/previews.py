@@ -20,6 +20,7 @@ from foreseal.schema.planning import Assurance
 from foreseal.schema.plans import Plan
 from foreseal.schema.registration import Preview, PreviewRequest
 from foreseal.service.deployment import Deployment
+from foreseal.service.model_records import has_passed
 from foreseal.service.protocol.files import named_file
 from foreseal.service.protocol.grants import has_grant
 from foreseal.service.protocol.models import read_model
@@ -74,6 +75,11 @@ def preview_plan(deployment: Deployment, caller: Caller, request: PreviewRequest
             warnings += size_warnings(each, further[id])
     if plan.analysis.stages and plan.design.missing == "refuse":
         warnings.append("The first look locks the plan. Set design.missing to 'exclude' if a batch may have gaps.")
+    if plan.analysis.stages and request.standard and request.standard.least_events:
+        warnings.append(
+            "The study may end before it has the events that your standard asks for. It waits for them only if the "
+            "standard of its dataset or project asks for them too."
+        )
     return Preview(
         integrity=list(found.dossier.checks),
         shortfalls=judge(found.dossier, request.standard).shortfalls,
@@ -182,7 +188,7 @@ def _earlier_plans(deployment: Deployment, references: PlanReferences, registere
         plan.id
         for plan in plans
         if contents.model_keys[plan.current.model] == references.model.key
-        and plan.verdict != "met"
+        and not has_passed(deployment, plan)
         and not plan.withdrawal
         and contents.digest(plan.current.document) != contents.digest(references.plan)
     ]

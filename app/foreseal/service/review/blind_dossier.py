@@ -29,20 +29,27 @@ def blind_dossier(
     obstacles = [f"The check {check.check} fails. {check.detail}" for check in checks if check.status == "failed"]
     if review and (unchecked := unchecked_separation(references.study, review.checks)):
         obstacles.append(f"The plan claims separation by {listed(unchecked)}, which cannot be checked.")
+    record = record_of(deployment, model, dataset.project)
+    if review and plan_id not in {each.plan for each in record}:
+        # The look will settle which of the model's later plans are on this one's patients.
+        later = review.prior.later_own_plans(review.analysed)
+        record = [
+            each if each.plan in later else each.model_copy(update={"follows": sorted(set(each.follows) - {plan_id})})
+            for each in record
+        ]
     return Dossier(
         plan=plan,
         plan_id=plan_id,
         outcome=dataset.row.document.outcome.kind,
-        columns=dataset.row.document.columns,
         predictor=model.document.predictor,
         standard=dataset.row.document.standard,
         project_standard=references.project_standard,
-        separate_custodian=blinding_of(deployment, dataset, review, authors, NEVER).separate_custodian,
+        blinding=blinding_of(deployment, references, review, authors, NEVER),
         has_development_list=model.development_file is not None,
         assessed_claims=[
             claim for each in plan.criteria if not each.contrast and (claim := METRICS[each.metric].claim)
         ],
-        record=record_of(deployment, model, dataset.project),
+        record=record,
         restored=dataset.awaits_confirmation,
         rows=RowCounts(review.blind_set.cohort_rows, review.blind_set.excluded) if review else None,
         checks=checks,

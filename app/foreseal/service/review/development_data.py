@@ -35,7 +35,7 @@ def lists_of_other_registrations(
         if each.list_erased and each.list_sha256 in at_hand:
             continue
         table = None if each.list_erased else load_development(deployment, row)
-        foreign = row.project not in (references.dataset.project, references.model.project)
+        foreign = row.project not in (None, references.dataset.project, references.model.project)
         whose = "another project's registration of the model" if foreign else f"{row.id}, which is the same model"
         yield OtherList(
             f"{'dropped ' if dropped else ''}list of {whose}",

@@ -19,9 +19,9 @@ from foreseal.integrity.exposure_rules import (
 from foreseal.integrity.linkage.recognition import SharedRows
 from foreseal.integrity.linkage.records import Mask
 from foreseal.schema.access import SYSTEM
-from foreseal.schema.model_records import SignedVerdict
 from foreseal.schema.plans import Plan
 from foreseal.schema.report import OtherPlan
+from foreseal.service.model_records import has_passed
 from foreseal.service.review.exposed import load_exposed_rows
 from foreseal.service.review.lost_unblindings import lost_looks
 from foreseal.service.review.overlapping_cohorts import OverlappingCohort
@@ -29,8 +29,6 @@ from foreseal.service.review.plan_content import PlanContents
 from foreseal.service.review.scored_cohort import ScoredCohort
 from foreseal.store.histories import PlanHistory
 from foreseal.store.tables import Attachment, EvaluationRow
-
-_RESULTS: dict[SignedVerdict | None, PlanResult] = {"met": "met", "not_independent": "not_independent"}
 
 
 @dataclass(frozen=True)
@@ -164,15 +162,37 @@ class PriorLooks:
 
     def earlier_own_plans(self, analysed: Mask) -> list[str]:
         """The model's plans, for any outcome, that were registered before this one and have most of its patients."""
-        registered, declared = self._own.versions[0].entry if self._own else NEVER, self.declared()
         return [
             each.plan.id
-            for each in self._placed
-            if self._models[each.plan.current.model] == self._model
-            and each.plan.versions[0].entry < registered
-            and (rows := self._rows(each, declared))
-            and 2 * ((rows.same_episodes | rows.other_outcome) & analysed).sum() > analysed.sum()
+            for each, later, shared in self._own_plans(analysed)
+            if not later and 2 * shared > analysed.sum()
         ]
+
+    def later_own_plans(self, analysed: Mask) -> list[str]:
+        """The model's plans that were registered after this one and have looked, mostly at patients of this one."""
+        return [
+            each.plan.id
+            for each, later, shared in self._own_plans(analysed)
+            if later and each.look and 2 * shared > (each.look.circumstances.analysed_rows or NEVER)
+        ]
+
+    def _own_plans(self, analysed: Mask) -> Iterator[tuple[_Placed, bool, int]]:
+        """Each with whether it was registered after this plan, and how many of the analysed rows it shares."""
+        registered, declared = self._own.versions[0].entry if self._own else NEVER, self.declared()
+        for each in self._placed:
+            if self._models[each.plan.current.model] == self._model:
+                rows = self._rows(each, declared)
+                shared = int(((rows.same_episodes | rows.other_outcome) & analysed).sum())
+                yield each, each.plan.versions[0].entry > registered, shared
+
+    def passed_over(self, analysed: Mask, looks: Collection[str]) -> int:
+        """How many of the analysed rows were in the cohort of one of those looks, whose plan left them out."""
+        declared, rows, most = self.declared(), np.zeros_like(analysed), 0
+        for each in self._placed:
+            if each.look and each.look.id in looks and (count := each.look.circumstances.passed_over) != 0:
+                rows |= self._rows(replace(each, look=None), declared).exposed & analysed
+                most += count or len(analysed)
+        return min(int(rows.sum()), most)
 
     def _rows(self, placed: _Placed, declared: Collection[str]) -> SharedRows:
         """The patients whom a plan analysed or, if it has not been evaluated, all of its cohort."""
@@ -216,9 +236,17 @@ class PriorLooks:
             registered=registered,
             since=max(registered, attached),
             until=min(lost, *ends),
-            result=_result(plan) if evaluated else None,
+            result=self._result(plan) if evaluated else None,
             rows=rows,
         )
+
+    def _result(self, plan: PlanHistory) -> PlanResult:
+        """A check that failed at the unblinding settles it, even while the report is still being computed."""
+        failed = any(check.status == "failed" for check in plan.looks[-1].circumstances.integrity)
+        if failed or plan.verdict == "not_independent":
+            return "not_independent"
+        own = self._models[plan.current.model] == self._model  # the rules ask nothing of another model's result
+        return "met" if (has_passed(self._cohort.deployment, plan) if own else plan.verdict == "met") else "unmet"
 
     def _harmless(self, declared: Collection[str]) -> Iterator[Exposure]:
         """Earlier looks at these patients that fail no rule, and that a reader should know of."""
@@ -229,13 +257,6 @@ class PriorLooks:
                 yield Exposure(each.look.id, "other_outcome", rows.other_outcome)
                 if each.cohort.dataset.row.id in declared:
                     yield Exposure(each.look.id, "declared", self._rows(each, ()).exposed & ~rows.exposed)
-
-
-def _result(plan: PlanHistory) -> PlanResult:
-    """A check that failed at the unblinding settles it, even while the report is still being computed."""
-    if any(check.status == "failed" for check in plan.looks[-1].circumstances.integrity):
-        return "not_independent"
-    return _RESULTS.get(plan.verdict, "unmet")
 
 
 def _place(plan: PlanHistory, cohort: OverlappingCohort) -> list[_Placed]:

@@ -20,13 +20,13 @@ def next_stage(study: Study, plan: PlanHistory | None, rows: BlindAnalysisSet, *
     return Stage(patients=patients, planned=planned.patients, last=last)
 
 
-def next_attempt(study: Study, evaluated: Sequence[PlanHistory]) -> Attempt | None:
+def next_attempt(study: Study, evaluated: Sequence[PlanHistory], *, final: bool) -> Attempt | None:
     """`evaluated` has at least the other plans that have looked at the study's dataset."""
     if (allowed := study.dataset.attempts) is None:
         return None
     earlier = [plan for plan in evaluated if plan.current.dataset == study.plan.dataset]
     used_up = not all(plan.is_withheld for plan in earlier)
-    return Attempt(number=len(earlier) + 1, of=allowed, last=used_up or len(earlier) + 1 >= allowed)
+    return Attempt(number=len(earlier) + 1, of=allowed, last=final or used_up or len(earlier) + 1 >= allowed)
 
 
 def refuse_beside_stages(plan: Plan, others: Sequence[PlanHistory]) -> None:

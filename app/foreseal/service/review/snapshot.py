@@ -2,11 +2,13 @@
 
 from collections.abc import Collection, Iterator
 
+from foreseal.approval.trials import is_declared
 from foreseal.schema.evaluations import Snapshot
 from foreseal.schema.formats import FileReading
 from foreseal.schema.report import Blinding, Declared, SealedData, SealedFile
 from foreseal.service.deployment import Deployment
 from foreseal.service.review.plan_review import PlanUnderReview
+from foreseal.service.review.references import PlanReferences
 from foreseal.store.histories import DatasetHistory, PlanHistory
 from foreseal.store.queries import Facts
 from foreseal.store.tables import CorrectionRow, DeclarationRow, FileRow
@@ -26,11 +28,14 @@ def snapshot_of(facts: Facts, plan: PlanHistory, review: PlanUnderReview) -> Sna
     return Snapshot(
         data=data,
         integrity=review.checks,
-        blinding=blinding_of(cohort.deployment, dataset, review, plan.authors, plan.current.entry),
+        blinding=blinding_of(cohort.deployment, cohort.references, review, plan.authors, plan.current.entry),
         other_plans=review.other_plans,
         look=review.look,
         rival_counts=review.rival_counts,
         follows=review.prior.earlier_own_plans(review.analysed),
+        precedes=review.prior.later_own_plans(review.analysed) or None,
+        analysed_rows=int(review.analysed.sum()),
+        passed_over=sum(rows for reason, rows in review.blind_set.excluded.items() if reason != "missing_outcome"),
         overrides=review.overrides or None,
         declarations=[_as_seen(cohort.deployment, each, dataset) for each in review.prior.declarations] or None,
         # A cohort is kept for some minutes, and its project's standard may have changed since.
@@ -61,7 +66,7 @@ def corrected_data(data: SealedData, correction: CorrectionRow, file: FileRow) -
 
 def blinding_of(
     deployment: Deployment,
-    dataset: DatasetHistory,
+    references: PlanReferences,
     review: PlanUnderReview | None,
     authors: Collection[str],
     entry: int,
@@ -69,14 +74,17 @@ def blinding_of(
     """Every upload that held these outcomes counts: a replaced file, the same bytes from anyone else, and the files of
     other datasets that have the same patients and outcome. `entry` is that of the plan's last version.
     """
+    dataset, trial = references.dataset, references.plan.design.trial
     holders = [dataset, *(_with_same_outcomes(review) if review else [])]
     digests = {each.files[item.file].sha256 for each in holders for item in each.attachments if item.sealed_blob}
     digests |= {each.files[correction.file].sha256 for each in holders for correction in each.corrections}
     uploads = deployment.exposure.uploads(digests)
     custodians = {dataset.row.principal, *(upload.principal for upload in uploads)}
+    declared, by_author = dataset.row.document.columns.trial, dataset.row.principal in authors
     return Blinding(
         outcomes_after_plan=all(upload.entry > entry for upload in uploads),
         separate_custodian=custodians.isdisjoint(authors),
+        trial_declared=trial and is_declared(trial, declared, references.model.identity, by_author=by_author),
     )
 
 

@@ -22,12 +22,13 @@ class _ModelIndex:
         self._seen = -1
 
     def having(self, keys: Collection[str]) -> sa.ColumnElement[bool]:
-        """The condition that a model is of one of these families."""
+        """The condition that a model is of one of these families, or has one of these identities."""
         query = sa.select(ModelRow.entry, ModelRow.identity, ModelRow.frozen).where(ModelRow.entry > self._seen)
         arrived = [(entry, identity, family_key(frozen)) for entry, identity, frozen in self._database.rows(query)]
         with self._lock:
             for _, identity, key in arrived:
                 self._identities[key].add(identity)
+                self._identities[identity].add(identity)
             self._seen = max([self._seen, *(entry for entry, _, _ in arrived)])
             return ModelRow.identity.in_([identity for key in keys for identity in self._identities.get(key, ())])
 
