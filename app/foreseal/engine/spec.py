@@ -1,9 +1,10 @@
 """What a plan asks of the statistics, read once from its documents."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from math import inf
 from typing import Literal
+
+from propcache import cached_property
 
 from foreseal.schema.datasets import OutcomeKind
 from foreseal.schema.matching import column_key

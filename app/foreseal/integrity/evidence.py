@@ -1,7 +1,8 @@
 """All that a check may look at, and what it returns."""
 
 from dataclasses import dataclass
-from functools import cached_property
+
+from propcache import cached_property
 
 from foreseal.integrity.exposure_rules import Exposure
 from foreseal.integrity.linkage.development import Overlap

@@ -2,7 +2,8 @@
 
 import threading
 from dataclasses import dataclass, field
-from functools import cached_property
+
+from propcache import cached_property
 
 from foreseal.schema.access import Caller
 from foreseal.schema.errors import Misconfigured

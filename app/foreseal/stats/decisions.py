@@ -1,10 +1,10 @@
 """Whom the model and its comparator act on at a threshold, and the patient totals of those groups."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
+from propcache import cached_property
 
 from foreseal.stats.estimate import Floats, Mask
 from foreseal.stats.sample import PSEUDO_ACTS, PSEUDO_COMPARATOR_ACTS, PSEUDO_EVENT, Sample

@@ -9,10 +9,10 @@ in closed form, so a limit is the root of a smooth function. For a plain proport
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from math import inf, sqrt
 
 import numpy as np
+from propcache import cached_property
 from scipy.special import betaincinv, ndtri
 
 from foreseal.stats.estimate import Estimate, Floats, Limits

@@ -1,10 +1,10 @@
 """An interval for the average of sites like those in a sample, by leaving out one site at a time."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from math import copysign
 
 import numpy as np
+from propcache import cached_property
 from scipy.special import exprel, stdtrit
 
 from foreseal.stats.estimate import Estimate, Floats, Indices, Limits

@@ -1,9 +1,9 @@
 """Unpenalised logistic regression on functions of one variable, with Wald limits that respect the design."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
+from propcache import cached_property
 from scipy.sparse import csr_array
 from scipy.special import expit, log_expit, stdtrit
 

@@ -1,7 +1,8 @@
 """The one argument of every metric."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+
+from propcache import cached_property
 
 from foreseal.stats.decisions import Decisions
 from foreseal.stats.sample import Sample

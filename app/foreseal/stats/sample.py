@@ -1,10 +1,10 @@
 """A sample with its design. Metrics see it through patient totals, so that none has to know the design."""
 
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
+from propcache import cached_property
 
 from foreseal.stats.dirichlet import Ratio
 from foreseal.stats.estimate import Estimate, Floats, Indices, Mask, Undefined

@@ -2,9 +2,10 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
+from propcache import cached_property
 from scipy.special import expit, logit, stdtrit
 
 from foreseal.stats.estimate import Estimate, Floats, Limits, Mask, Undefined

@@ -10,9 +10,9 @@ linear in a binary outcome applies to it unchanged. G and m come from Cox models
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
+from propcache import cached_property
 
 from foreseal.stats.estimate import Floats
 from foreseal.stats.nuisance import Hazards, fit_hazards

@@ -6,11 +6,11 @@ gives the risk, its pseudo-values and the censoring weights from one table.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from propcache import cached_property
 
 from foreseal.stats.estimate import Floats, Indices, Mask, Undefined
 

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import cached_property
 
 import polars as pl
+from propcache import cached_property
 
 from foreseal.schema.errors import BadData, TooLarge
 from foreseal.schema.formats import FileReading

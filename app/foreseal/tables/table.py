@@ -4,9 +4,10 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import fields
-from functools import cached_property, partial
+from functools import partial
 
 import polars as pl
+from propcache import cached_property
 
 from foreseal.schema.base import Record
 from foreseal.schema.errors import BadData

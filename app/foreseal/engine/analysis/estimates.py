@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from math import inf, isfinite
 
 import numpy as np
 import polars as pl
+from propcache import cached_property
 
 from foreseal.engine.analysis.samples import AnalysisSet, metric_input_of
 from foreseal.engine.spec import AnalysisSpec

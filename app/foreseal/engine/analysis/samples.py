@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 import polars as pl
+from propcache import cached_property
 
 from foreseal.engine.analysis.censoring import allow_for_censoring
 from foreseal.engine.rows import GROUP, in_value_order

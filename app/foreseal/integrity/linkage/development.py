@@ -1,9 +1,9 @@
 """What a cohort shares with a model's development list."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
+from propcache import cached_property
 
 from foreseal.integrity.linkage.chance_agreement import Side, beyond_chance
 from foreseal.integrity.linkage.matching import column_choices

@@ -11,9 +11,9 @@ Agreeing outcomes and equal bytes are proof. The rest is presumed, and a custodi
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
+from propcache import cached_property
 
 from foreseal.integrity.linkage.matching import Link, RowKeys
 from foreseal.integrity.linkage.outcome_agreement import Agreement

@@ -3,12 +3,13 @@
 import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from typing import Protocol
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from propcache import cached_property
 
 from foreseal.integrity.linkage.old_spellings import old_spellings
 from foreseal.integrity.linkage.pseudonyms import Hashes, keyed_hashes, loosened, pseudonyms

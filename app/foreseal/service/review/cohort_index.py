@@ -14,11 +14,12 @@ from collections.abc import Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from typing import TypeVar
 
 import numpy as np
 from cachetools import LRUCache
+from propcache import cached_property
 
 from foreseal.integrity.linkage.chance_agreement import FrequencyTable
 from foreseal.integrity.linkage.index import FrequencyIndex, Matches

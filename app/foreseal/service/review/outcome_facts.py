@@ -8,9 +8,9 @@ Each is about a whole dataset, and never about rows that an analyst picked.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import polars as pl
+from propcache import cached_property
 
 from foreseal.integrity.linkage.matching import RowKeys
 from foreseal.integrity.linkage.outcome_agreement import Agreement, RowOutcomes, agreement

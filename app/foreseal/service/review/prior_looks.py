@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
+from propcache import cached_property
 
 from foreseal.integrity.exposure_rules import (
     NEVER,

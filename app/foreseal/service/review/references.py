@@ -2,7 +2,8 @@
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cached_property
+
+from propcache import cached_property
 
 from foreseal.schema.faults import named_by
 from foreseal.schema.plans import ModelComparator, Plan

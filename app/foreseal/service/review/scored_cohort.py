@@ -7,10 +7,11 @@ A cohort is then read and scored once, and its predictions are stored once, in t
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 from cachetools import TTLCache
+from propcache import cached_property
 
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.analysis_set.predictions import Scored, score
