@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from foreseal.stats.decisions import Policy
-from foreseal.stats.estimate import Floats, Indices
+from foreseal.stats.estimate import Floats, Indices, Mask
 from foreseal.stats.sample import Sample
 
 _MERGE_FROM = 400
@@ -45,8 +45,7 @@ def _merge(sample: Sample, policy: Policy, thresholds: Sequence[float], classes:
     for scores, cutoff in ((sample.comparator, policy.comparator_cutoff), (sample.prediction, policy.cutoff)):
         if scores is not None:
             cuts = sorted(thresholds) if cutoff is None else [cutoff]
-            reached = scores >= cuts[0] if len(cuts) == 1 else np.searchsorted(cuts, scores, "right")
-            key = key * (len(cuts) + 1) + reached
+            key = key * (len(cuts) + 1) + _cuts_reached(scores, cuts)
     cell = _dense(key)
     cells, even = int(cell.max()) + 1, sample.evenly_weighted
     if not even and cells * _ROWS_A_CELL > len(sample):
@@ -70,6 +69,14 @@ def _merge(sample: Sample, policy: Policy, thresholds: Sequence[float], classes:
     np.maximum.at(last_seen, cell, sample.last_seen)
     outcome = np.bincount(cell, sample.mass * sample.outcome) / np.bincount(cell, sample.mass)
     return replace(kept, outcome=outcome[of_row], last_seen=last_seen[of_row])
+
+
+def _cuts_reached(scores: Floats, cuts: Sequence[float]) -> Indices | Mask:
+    if len(cuts) == 1:
+        return scores >= cuts[0]
+    if (scores[1:] >= scores[:-1]).all():  # it is then far quicker to look the cuts up among the scores
+        return np.repeat(np.arange(len(cuts) + 1), np.diff([0, *np.searchsorted(scores, cuts), len(scores)]))
+    return np.searchsorted(cuts, scores, "right")
 
 
 def _quadrature(sample: Sample, cell: Indices, first: Indices, count: Floats) -> tuple[Floats, Floats]:

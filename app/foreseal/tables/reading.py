@@ -31,7 +31,7 @@ def read_cohort(source: Source, dataset: Dataset, limits: Limits) -> Cohort:
     whole = _read(source, request, dataset.format, limits, _numbered_by_site(columns))
     check_ids(whole, columns.ids)
     table = whole.only(columns.declared)
-    patients = table.codes(columns.patient_id).n_unique()
+    patients = table.count_ids(columns.patient_id)
     if columns.site and columns.ids_per_site is None and patients < table.height:
         check_ids_span_sites(table, columns.patient_id, columns.site)
     if columns.date:

@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import fields
 from functools import partial
 
+import numpy as np
 import polars as pl
 from propcache import cached_property
 
@@ -236,6 +237,10 @@ class Table:
 
         return self._once("codes", column, number)
 
+    def count_ids(self, column: str) -> int:
+        """How many distinct `codes` the column has."""
+        return int(self.codes(column).to_numpy().max()) + 1
+
     def levels(self, column: str) -> pl.Series:
         """An Enum of the levels, in sort order, each under the first of its spellings."""
         stored = self._column(column)
@@ -380,7 +385,7 @@ class Table:
 
 def _number_distinct(keys: pl.Series) -> pl.Series:
     # Most cohorts have one row a patient, which hashes show quickly.
-    if not keys.has_nulls() and keys.hash().n_unique() == len(keys):
+    if not keys.has_nulls() and np.diff(np.sort(keys.hash().to_numpy())).all():
         return pl.int_range(len(keys), dtype=pl.UInt32, eager=True)
     row, key = pl.col("row"), pl.col("key")
     first = keys.to_frame("key").with_row_index("row").select(pl.when(key.is_not_null()).then(row.min().over(key)))

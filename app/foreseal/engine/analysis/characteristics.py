@@ -1,22 +1,34 @@
 """The table of characteristics: overall, by outcome, by site, and against the model's development list."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from math import hypot, isfinite, sqrt
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from foreseal.engine.analysis_set.column_summaries import Codes, ColumnSummaries
 from foreseal.engine.analysis_set.counting import count_patients
 from foreseal.engine.analysis_set.omissions import large_levels
-from foreseal.engine.analysis_set.traits import summarise
 from foreseal.engine.rows import TRAIT
 from foreseal.schema.characteristics import Characteristic, ColumnSummary
 from foreseal.schema.matching import level_key
 from foreseal.schema.study import Study
+from foreseal.tables.levels import level_names
 
 _MOST_SITES = 20
 
-Parts = dict[str | None, pl.DataFrame]
+
+@dataclass(frozen=True)
+class _Groups:
+    """The rows that are in no group are one more part, which is not shown, lest subtraction describe them."""
+
+    names: list[str]
+    place: Codes
+
+    def summaries(self, column: ColumnSummaries) -> dict[str, ColumnSummary]:
+        return dict(zip(self.names, column.divided(self.place, len(self.names) + 1), strict=False))
 
 
 def characteristics(
@@ -25,22 +37,18 @@ def characteristics(
     """None where no column was kept, or too few patients to describe."""
     if traits is None or count_patients(traits["patient"]) < study.dataset.min_group_size:
         return None
-    sizes = large_levels(study, traits, "site") if "site" in traits.columns else {}
-    sites = sorted(sorted(sizes, key=lambda site: -sizes[site])[:_MOST_SITES])
-    outcomes = {"event": pl.col("event"), "no_event": ~pl.col("event")} if "event" in traits.columns else {}
-    by_site = {site: pl.col("site").eq_missing(site) for site in sites} if len(sites) > 1 else {}
-    of_outcomes, of_sites, found = _parts(traits, outcomes), _parts(traits, by_site), []
+    outcomes, sites, found = _outcomes(traits), _sites(study, traits), []
     for column in traits.select(pl.selectors.starts_with(TRAIT)):
         name = column.name.removeprefix(TRAIT)
-        rows = _with_value(traits, column.name)
-        (overall,) = summarise(study, rows, [rows])
+        summaries = ColumnSummaries(study, traits["patient"], column)
+        overall = summaries.overall
         theirs = ColumnSummary.model_validate(development[name]) if name in development else None
         found.append(
             Characteristic(
                 **dict(overall),
                 column=name,
-                by_outcome=_divided(study, rows, column.name, of_outcomes),
-                by_site=_divided(study, rows, column.name, of_sites),
+                by_outcome=outcomes and outcomes.summaries(summaries),
+                by_site=sites and sites.summaries(summaries),
                 development=theirs,
                 standardised_difference=_standardised_difference(overall, theirs) if theirs else None,
             )
@@ -48,23 +56,20 @@ def characteristics(
     return found or None
 
 
-def _with_value(traits: pl.DataFrame, column: str) -> pl.DataFrame:
-    return pl.DataFrame({"patient": traits["patient"], "value": traits[column]})
-
-
-def _parts(traits: pl.DataFrame, groups: dict[str, pl.Expr]) -> Parts:
-    """The rows that are in no group are a part too, though not shown, lest subtraction describe them."""
-    if not groups:
-        return {}
-    parts: Parts = {name: traits.filter(among) for name, among in groups.items()}
-    return parts | {None: traits.filter(~pl.any_horizontal(groups.values()))}
-
-
-def _divided(study: Study, rows: pl.DataFrame, column: str, parts: Parts) -> dict[str, ColumnSummary] | None:
-    if not parts:
+def _outcomes(traits: pl.DataFrame) -> _Groups | None:
+    if "event" not in traits.columns:
         return None
-    summaries = summarise(study, rows, [_with_value(part, column) for part in parts.values()])
-    return {name: summary for name, summary in zip(parts, summaries, strict=True) if name is not None}
+    return _Groups(["event", "no_event"], (~traits["event"]).to_numpy().astype(np.uint16))
+
+
+def _sites(study: Study, traits: pl.DataFrame) -> _Groups | None:
+    sizes = large_levels(study, traits, "site") if "site" in traits.columns else {}
+    if len(names := sorted(sorted(sizes, key=lambda site: -sizes[site])[:_MOST_SITES])) < 2:
+        return None
+    of_level = level_names(traits["site"]).replace_strict(
+        names, range(len(names)), default=None, return_dtype=pl.UInt16
+    )
+    return _Groups(names, of_level.gather(traits["site"].to_physical()).fill_null(len(names)).to_numpy())
 
 
 def _standardised_difference(ours: ColumnSummary, theirs: ColumnSummary) -> float | None:

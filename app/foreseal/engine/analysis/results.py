@@ -1,6 +1,7 @@
 """The half of the engine that sees outcomes. It runs after unblinding, so odd data gives nulls and never an error."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.curves import Curves
 from foreseal.schema.findings import Findings
 from foreseal.schema.plans import Subgroup
-from foreseal.schema.results import Result
+from foreseal.schema.results import JudgedCriterion, Result, SensitivityAnalysis
 from foreseal.schema.study import Study
 
 
@@ -28,24 +29,16 @@ def analyse(study: Study, analysed: Analysed) -> Findings:
     """Every result, criterion, curve and sensitivity analysis that the plan asks for."""
     spec = AnalysisSpec(study)
     cohort = AnalysisSet.of(spec, analysed.rows)
-    # The sites are about a third of the work, and numpy frees the interpreter for them.
-    with ThreadPoolExecutor(1) as beside:
-        of_sites = beside.submit(np.errstate(all="ignore")(analyse_sites), cohort)
+    # numpy frees the interpreter, so the parts that do not depend on each other share two cores.
+    with ThreadPoolExecutor(2, initializer=partial(np.seterr, all="ignore")) as threads:
+        of_sites = threads.submit(analyse_sites, cohort)
         overall = estimator_of(cohort)
         criteria = judge_all(cohort, study.plan.criteria, overall)
-        of_gaps = beside.submit(np.errstate(all="ignore")(missing_outcomes), spec, analysed, criteria)
-        baseline = [*judge_baseline(cohort, overall), *judge_chance_again(spec, analysed)]
-        results = _results(spec, overall, None)
-        for subgroup, rows in cohort.levels():
-            results += _results(spec, estimator_of(cohort, rows), subgroup)
-        varied = (
-            complete_cases(spec, analysed, results),
-            independent_censoring(cohort, overall, results),
-            unweighted(cohort, overall),
-            reference_error(spec, overall),
-        )
-        curves = draw_curves(cohort, overall.data) if overall.data else Curves()
-    sites = of_sites.result()
+        of_cohort = threads.submit(_estimates, cohort, analysed, overall)
+        of_gaps = threads.submit(missing_outcomes, spec, analysed, criteria)
+        curves = threads.submit(lambda: draw_curves(cohort, overall.data) if overall.data else Curves())
+        counts = threads.submit(count_actions, cohort)
+    sites, (baseline, results, varied) = of_sites.result(), of_cohort.result()
     by_row = analysed.sample.rows > analysed.sample.patients > 0 and study.plan.design.records != "equal"
     remarks = method_notes(spec, analysed, overall.data.sample) if overall.data else ()
     return Findings(
@@ -54,12 +47,30 @@ def analyse(study: Study, analysed: Analysed) -> Findings:
         baseline=baseline,
         sites=sites.analyses,
         site_failures=sites.failures,
-        counts=count_actions(cohort),
+        counts=counts.result(),
         metrics=[metric.info_by_row if by_row else metric.info for metric in spec.metrics],
-        curves=curves,
+        curves=curves.result(),
         sensitivity_analyses=[analysis for analysis in (of_gaps.result(), *varied) if analysis],
         remarks=[*remarks, *filter(None, [sites.remark])],
     )
+
+
+def _estimates(
+    cohort: AnalysisSet, analysed: Analysed, overall: Estimator
+) -> tuple[list[JudgedCriterion], list[Result], list[SensitivityAnalysis | None]]:
+    """The baseline, the results and the sensitivity analyses. They share an estimator, which serves one thread."""
+    spec = cohort.spec
+    baseline = [*judge_baseline(cohort, overall), *judge_chance_again(spec, analysed)]
+    results = _results(spec, overall, None)
+    for subgroup, rows in cohort.levels():
+        results += _results(spec, estimator_of(cohort, rows), subgroup)
+    varied = [
+        complete_cases(spec, analysed, results),
+        independent_censoring(cohort, overall, results),
+        unweighted(cohort, overall),
+        reference_error(spec, overall),
+    ]
+    return baseline, results, varied
 
 
 def _results(spec: AnalysisSpec, estimator: Estimator, subgroup: Subgroup | None) -> list[Result]:

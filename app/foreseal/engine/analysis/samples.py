@@ -30,6 +30,8 @@ class AnalysisSet:
     rows: pl.DataFrame
     outcome_weights: tuple[float, float] | None
     """None where the rows cannot be weighted to the plan's prevalence."""
+    decides: bool = True
+    """False where only the numbers are shown. It is then not worked out whether the intervals could decide anything."""
 
     @classmethod
     def of(cls, spec: AnalysisSpec, rows: pl.DataFrame) -> Self:
@@ -83,7 +85,9 @@ class AnalysisSet:
             alone = self.as_seen.patient is None
             sample = sample_of(self.spec, rows.drop("patient", strict=False) if alone else rows)
         sample = replace(sample, outcome_weights=self.outcome_weights, stratified=stratified)
-        sample, caution = allow_for_censoring(self.spec, chosen, sample)
+        caution = None
+        if self.decides or self.spec.adjusts_for_censoring:
+            sample, caution = allow_for_censoring(self.spec, chosen, sample)
         return replace(metric_input_of(self.spec, sample), caution=caution)
 
 

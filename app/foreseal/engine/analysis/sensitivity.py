@@ -54,7 +54,7 @@ def _beside(results: list[Result], varied: AnalysisSet) -> list[Figure]:
     """The judged metrics and the usual ones under another plan or on other rows, each with the overall result."""
     spec, overall = varied.spec, {(each.metric, each.threshold): each for each in results if each.subgroup is None}
     wanted = judged_metrics(spec, spec.plan.criteria, _USUAL)
-    other, figures = estimator_of(varied, wanted=wanted), []
+    other, figures = estimator_of(replace(varied, decides=False), wanted=wanted), []
     for metric, threshold in wanted:
         found, result = other.measure(metric, threshold, spec.plan.analysis.confidence), overall[metric.name, threshold]
         at = f" at {percent(threshold)}" if threshold and threshold != spec.threshold else ""

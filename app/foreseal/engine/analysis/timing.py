@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from foreseal.engine.analysis.estimates import round_significant
+from foreseal.engine.analysis_set.counting import count_patients, has_repeats
 from foreseal.engine.analysis_set.covariates import actions
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.results import Quartiles
@@ -68,7 +69,7 @@ def period(spec: AnalysisSpec, units: pl.DataFrame) -> tuple[str, str] | None:
     """The months of the first and the last prediction."""
     if (
         "date" not in units.columns
-        or units.drop_nulls("date")["patient"].n_unique() < spec.study.dataset.min_group_size
+        or count_patients(units.drop_nulls("date")["patient"]) < spec.study.dataset.min_group_size
     ):
         return None
     first, last = units.select(first=pl.col("date").min(), last=pl.col("date").max()).row(0)
@@ -77,7 +78,8 @@ def period(spec: AnalysisSpec, units: pl.DataFrame) -> tuple[str, str] | None:
 
 def _quartiles(spec: AnalysisSpec, rows: pl.DataFrame, length: pl.Expr) -> Quartiles | None:
     """Of each patient's greatest length of time."""
-    longest = rows.group_by("patient").agg(length=length.max())["length"].drop_nulls().to_numpy()
+    lengths = rows.group_by("patient").agg(length=length.max()) if has_repeats(rows) else rows.select(length=length)
+    longest = lengths["length"].drop_nulls().to_numpy()
     if len(longest) < spec.study.dataset.min_group_size:
         return None
     lower, median, upper = (round_significant(each) or 0.0 for each in np.quantile(longest, [0.25, 0.5, 0.75]))

@@ -119,7 +119,7 @@ def _used(study: Study, cohort: Table) -> list[str]:
     """The columns that every analysed row must have, beside those that predictions come from."""
     design, decision, columns = study.plan.design, study.plan.decision, study.dataset.columns
     utilities = (decision.benefit, decision.harm) if decision else ()
-    ordered = design.records in ("first", "last") and count_patients(cohort.codes(columns.patient_id)) < cohort.height
+    ordered = design.records in ("first", "last") and cohort.count_ids(columns.patient_id) < cohort.height
     names = [
         design.target_population.column if design.target_population else None,
         columns.date if design.lead_time else None,

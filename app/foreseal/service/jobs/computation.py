@@ -1,6 +1,7 @@
 """The part of an evaluation that sees outcomes. It takes bytes and touches no store, so it can run anywhere."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from foreseal.engine.analysis.characteristics import characteristics
@@ -32,8 +33,9 @@ def compute(study: Study, stored_input: bytes, stored_outcomes: bytes) -> Comput
     blind_set, outcomes = BlindAnalysisSet.from_bytes(stored_input), OutcomeValues.from_bytes(stored_outcomes)
     del stored_input, stored_outcomes
     analysed = join_outcomes(study, blind_set, outcomes)
-    findings, sample = analyse(study, analysed), analysed.sample
-    described = characteristics(study, analysed.traits, blind_set.development)
+    with ThreadPoolExecutor(1) as beside:  # sorting the rows for the analysis leaves a core free
+        describing = beside.submit(characteristics, study, analysed.traits, blind_set.development)
+        findings, sample, described = analyse(study, analysed), analysed.sample, describing.result()
     late, further, studies = [dated_after_outcome(study, blind_set, outcomes)], [], study.further
     for analysis in study.plan.analyses or []:
         varied, rows = studies[analysis.id], blind_set.further[analysis.id]

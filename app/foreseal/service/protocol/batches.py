@@ -27,7 +27,7 @@ def add_batch(deployment: Deployment, caller: Caller, id: str, batch: Batch) -> 
     assert stored.outcomes is not None
 
     table, scope = stored.open("the cohort"), new_id("batch")
-    patients = table.codes(dataset.row.document.columns.patient_id).n_unique()
+    patients = table.count_ids(dataset.row.document.columns.patient_id)
     missing = int(stored.outcomes.open_index().missing.sum())
     with deployment.blobs.staging() as staging:
         attachment = Attachment(

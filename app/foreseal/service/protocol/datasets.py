@@ -3,7 +3,6 @@
 from contextlib import suppress
 from typing import Any
 
-from foreseal.engine.analysis_set.counting import count_patients
 from foreseal.schema.access import Caller
 from foreseal.schema.base import digest
 from foreseal.schema.datasets import AttachedPart, AttachmentView, Dataset, DatasetView, Part, Profile
@@ -158,7 +157,7 @@ def _read_cohort(
         missing = table.height
         with suppress(BadData):
             missing = load_outcome_index(deployment, outcomes).count_missing(table, document)
-    patients = count_patients(table.codes(document.columns.patient_id))
+    patients = table.count_ids(document.columns.patient_id)
     return Attachment(
         dataset=dataset.id,
         part="cohort",

@@ -54,7 +54,7 @@ def read_model(deployment: Deployment, caller: Caller, model: Model) -> DraftMod
     if listed and list_file:
         stored = read_development(deployment, list_file, listed)
         table = stored.open("the development list")
-        patients = table.codes(listed.patient_id).n_unique()
+        patients = table.count_ids(listed.patient_id)
         reading = DevelopmentReading(**dict(listed), columns=table.columns, reading=table.reading)
     frozen = FrozenModel(
         name=model.name,

@@ -6,6 +6,7 @@ exposure and the job then commit together, so there is no state in which the dat
 
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from weakref import WeakValueDictionary
 
@@ -157,7 +158,10 @@ def _commit(
 ) -> EvaluationRow:
     id, version, cohort = new_id("evaluation"), plan.current, review.cohort
     model, dataset = cohort.references.model, cohort.references.dataset
-    with deployment.blobs.staging() as staging:
+    with deployment.blobs.staging() as staging, ThreadPoolExecutor(1) as beside:
+        patients = beside.submit(
+            lambda: staging.put(encode_exposed_patients(review.analysed, cohort.records), scope=id)
+        )
         row = EvaluationRow(
             id=id,
             plan=version.plan,
@@ -167,7 +171,7 @@ def _commit(
             circumstances=snapshot_of(facts, plan, review),
             input_blob=staging.put(cohort.described(review.blind_set).to_bytes(), scope=version.dataset),
             rows_blob=staging.put(encode_exposed_rows(review.analysed), scope=version.dataset),
-            patients_blob=staging.put(encode_exposed_patients(review.analysed, cohort.records), scope=id),
+            patients_blob=patients.result(),
             correction=dataset.last_correction.entry if dataset.last_correction else None,
             project=dataset.project,
         )
