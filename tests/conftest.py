@@ -12,6 +12,7 @@ settings.load_profile("seeded")
 
 SLOW_ON_A_CLUSTER = re.compile(
     r"service/test_(?!races|erasure|corrections|history)\w+\.py.*\[.*cluster|test_every_write.*\[cluster-(?!not stored)"
+    r"|test_who_may\[cluster-POST-/v1/(?:plans|evaluations|datasets)/"
 )
 """Rules that no back end changes, and two of the three kinds of fault. They are run on SQLite in any case."""
 
