@@ -84,6 +84,7 @@ def test_each_kind_of_outcome_can_be_declared(admin, visitor):
         ).is_success
 
     arms = {"arm_column": "status", "usable": "status", "model_arm": "a", "comparator_arm": "b", "better": "lower"}
+    arms["model_sha256"] = "a" * 64
     trial = registered(
         admin, visitor, table.head(20), "column=outcome&kind=binary", column="outcome", event="1", **arms
     )

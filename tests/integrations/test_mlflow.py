@@ -212,15 +212,18 @@ def test_the_champion_is_the_comparator_and_stays_so_once_it_is_replaced(foresea
 
     def challenge(version):
         options = ["--model", "champion", "--version", version, "--alias", "live", "--against", "live"]
-        return foreseal("mlflow", "gate", "study.yaml", *options, "--yes", "--json").json
+        return foreseal("mlflow", "gate", "study.yaml", *options, "--yes", "--json")
 
     write_study(tmp_path, "gate: first champion", **ONNX)
-    first = foreseal("evaluation", "show", challenge(1)["evaluation"], "--json").json
+    first = foreseal("evaluation", "show", challenge(1).json["evaluation"], "--json").json
     write_study(tmp_path, "gate: challenger", **ONNX)
-    second = challenge(2)
+    assert "none compares the two versions" in challenge(2).err
+    no_worse = {"id": "no_worse", "metric": "delta_auroc", "at_least": -0.1, "rule": "interval", "rationale": "As good"}
+    write_study(tmp_path, "gate: challenger", **ONNX, criteria=[no_worse])
+    second = challenge(2).json
     plan = foreseal("plan", "show", second["plan"], "--json").json["plan"]
     assert (second["alias"], plan["decision"]["comparator"]) == ("moved", {"model": first["model"]})
-    assert challenge(2)["evaluation"] == second["evaluation"]
+    assert challenge(2).json["evaluation"] == second["evaluation"]
 
 
 class UnityCatalog:

@@ -32,3 +32,10 @@ AT_ANY_PREVALENCE = frozenset(["sensitivity", "specificity", "youden_index", "au
 """`design.prevalence` leaves these as they are."""
 OF_RANKING = frozenset(["auroc", "delta_auroc"])
 """Recalibration leaves these as they are."""
+OVER_COMPARATOR = frozenset(
+    [
+        *("delta_net_benefit", "delta_net_benefit_best", "delta_expected_utility", "break_even_cost"),
+        *("delta_sensitivity", "delta_specificity", "delta_auroc", "delta_brier"),
+    ]
+)
+"""A criterion on one of these holds the model to its comparator."""

@@ -6,6 +6,7 @@ from foreseal.approval import metric_kinds
 from foreseal.approval.dossier import Dossier
 from foreseal.schema.base import canonical
 from foreseal.schema.matching import column_key
+from foreseal.schema.plans import USUAL_FOLD
 from foreseal.schema.standards import RequiredCriterion, RequiredSettings, Shortfall, Standard
 from foreseal.wording import counted, listed, percent, required
 
@@ -52,7 +53,7 @@ def _settings(dossier: Dossier, standard: Standard) -> Unmet:
     # A cutoff moves the model's actions away from the threshold. Only utility pays for that.
     at_thresholds = {each.metric for each in standard.criteria or [] if each.threshold} & bounded - metric_kinds.UTILITY
     for name, metrics, same in [
-        ("analysis.fold", bounded & {"within_fold"}, (analysis.fold or 2) == (wanted.fold or 2)),
+        ("analysis.fold", bounded & {"within_fold"}, analysis.fold_limit == (wanted.fold or USUAL_FOLD)),
         ("analysis.error_cap", bounded & metric_kinds.SQUARED_ERROR, analysis.error_cap == wanted.error_cap),
         ("design.prevalence", bounded - metric_kinds.AT_ANY_PREVALENCE, design.prevalence == wanted.prevalence),
         ("decision.combine", bounded - {"auroc"}, (decision.combine if decision else None) == wanted.combine),

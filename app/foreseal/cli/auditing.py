@@ -46,7 +46,7 @@ def pin(
 @connected
 def approved(
     session: Session,
-    model_sha256: Annotated[str, typer.Option(metavar="HEX", help="The model's file, or its identity.")],
+    model_sha256: Annotated[str, typer.Option(metavar="HEX", help="The SHA-256 of the model's file, or its identity.")],
     project: InProject = None,
     standard: StandardFile = None,
 ) -> None:

@@ -119,10 +119,7 @@ def _print_results(console: Console, verified: VerifiedReport) -> None:
             if judged.imprecise
         ),
         *(f"Check {check.check} failed: {check.detail}" for check in report.integrity if check.status == "failed"),
-        *(
-            f"Grave limit: {limit}"
-            for limit in dict.fromkeys(each for _, claim in report.claims for each in claim.grave_limits or [])
-        ),
+        *(f"Grave limit: {limit}" for limit in report.claims.grave_limits),
         *(f"Accepted by the standard ({each.code}): {each.detail}" for each in verified.judgement.waived),
         *(f"{note.kind.capitalize()}, {note.added_at:%Y-%m-%d}: {note.text}" for note in verified.notes),
     ]

@@ -79,6 +79,8 @@ class Client(PlanCalls, AdministrationCalls):
 
     def unblind(self, plan: PlanView, *, accept_not_independent: bool = False, final: bool = False) -> EvaluationView:
         """Spends the one look at these outcomes, on exactly this version of the plan. It does not wait."""
+        if not isinstance(plan, PlanView):
+            raise TypeError("give the plan as `Client.plan(id)` returns it, since an id does not say which version")
         check_receipt(plan, self.pinned_keys)
         body = Unblinding(
             plan=plan.id, plan_digest=plan.digest, accept_not_independent=accept_not_independent, final=final

@@ -21,7 +21,7 @@ class PandasFrame(Protocol):
 
 @runtime_checkable
 class PolarsFrame(Protocol):
-    write_csv: Any
+    def write_csv(self, *arguments: Any, **options: Any) -> Any: ...
 
 
 Table = str | os.PathLike[str] | PandasFrame | PolarsFrame

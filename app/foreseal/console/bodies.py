@@ -11,7 +11,7 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 from starlette.requests import Request
 
-from foreseal.api.routes.files import _gather as next_mebibyte
+from foreseal.api.routes.files import next_mebibyte
 from foreseal.console.forms import Fields
 from foreseal.schema.errors import Invalid, TooLarge
 

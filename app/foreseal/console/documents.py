@@ -34,7 +34,7 @@ def format_from(form: Fields) -> dict[str, Any]:
 def dataset_from(form: Fields, file: str, kind: str, *, outcomes_follow: bool) -> Dataset:
     columns: dict[str, Any] = {"usable": form.every("usable")}
     columns |= form.given("patient_id", "record_id", "site", "date")
-    if trial := form.given("arm_column", "model_arm", "comparator_arm", "better", "cluster"):
+    if trial := form.given("arm_column", "model_arm", "comparator_arm", "better", "cluster", "model_sha256"):
         columns["trial"] = {"column": trial.pop("arm_column", ""), "randomised": True, **trial}
     if per_site := form.text("ids_per_site"):
         columns["ids_per_site"] = per_site == "true"

@@ -17,6 +17,7 @@ LABELS = {
     "columns.trial.model_arm": "Value for the model's arm",
     "columns.trial.comparator_arm": "Value for the comparator's arm",
     "columns.trial.better": "A better outcome is",
+    "columns.trial.model_sha256": "Identity of the model that was tried",
     "columns.trial": "If this is a randomised trial",
     "outcome.name": "Name of the outcome",
     "outcome.column": "Column with the outcome",

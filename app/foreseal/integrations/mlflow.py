@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from foreseal.approval.metric_kinds import OVER_COMPARATOR
 from foreseal.attest.verification import VerifiedReport
 from foreseal.client.sources import artifact_sha256
 from foreseal.client.study import Study, parse
@@ -25,7 +26,7 @@ from foreseal.integrations.evidence import save_evidence
 from foreseal.integrations.mlflow_metrics import run_metrics
 from foreseal.integrations.onnx_file import self_contained_onnx, served_onnx
 from foreseal.schema.errors import ForesealError, Invalid, MissingExtra, NotAuthentic
-from foreseal.schema.plans import ModelComparator
+from foreseal.schema.plans import Criterion, ModelComparator
 from foreseal.schema.registration import RegisteredModel
 
 # MLflow reads this as it is imported. A validation tool reports to nobody unless its user says so.
@@ -52,6 +53,10 @@ class Gated:
     alias_moved: bool
     alias_removed: bool = False
     """True if the version had the alias, and lost it because its report is not approved."""
+
+
+def _compares(criterion: Criterion) -> bool:
+    return criterion.metric in OVER_COMPARATOR and criterion.rule == "interval" and criterion.scope is None
 
 
 class Gate:
@@ -156,7 +161,13 @@ class Gate:
         """The study about this version, whose files are on disk until the block ends."""
         document = read_yaml(path)
         with self._downloaded(_predictor_kind(document)) as artifact:
-            yield parse(Study, self._about(document, artifact, path.parent), path.parent)
+            study = parse(Study, self._about(document, artifact, path.parent), path.parent)
+            if self._comparator and not any(map(_compares, study.criteria)):
+                raise Invalid(
+                    "criteria: none compares the two versions, so a worse one could take the alias. Add one on the "
+                    "whole cohort with the rule 'interval', on a metric such as delta_net_benefit or delta_auroc"
+                )
+            yield study
 
     def digest(self, kind: str) -> str:
         """What a report on the version's files, as they are now, names as its artifact."""

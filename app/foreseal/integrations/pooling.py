@@ -109,7 +109,7 @@ def _settings(report: Report, metric: Metric) -> dict[str, Hashable]:
     """Those that change what the metric means. Each hospital may have its own name for a column."""
     plan, decision = report.plan, report.plan.decision
     settings: dict[str, Hashable] = {
-        "analysis.fold": plan.analysis.fold or 2,
+        "analysis.fold": plan.analysis.fold_limit,
         "analysis.error_cap": plan.analysis.error_cap,
         "design.lead_time": plan.design.least_warning,
         "design.prevalence": plan.design.prevalence,

@@ -123,7 +123,7 @@ class Reading:
         return (label or name) + (f" ({unit})" if unit else "")
 
     def label(self, metric: str) -> str:
-        label, fold = self.metrics[metric].label, self.report.plan.analysis.fold or 2
+        label, fold = self.metrics[metric].label, self.report.plan.analysis.fold_limit
         return label.replace("the fold limit", f"a factor of {exact(fold)}")
 
     def unit(self, metric: str) -> str:

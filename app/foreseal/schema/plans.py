@@ -237,6 +237,9 @@ class Stages(Document):
     """The most looks."""
 
 
+USUAL_FOLD = 2.0
+
+
 class Analysis(Document):
     confidence: Confidence = 0.95
     calibration_knots: Omitted[Annotated[int, Strict(), Field(ge=3, le=20)]] = None
@@ -248,6 +251,10 @@ class Analysis(Document):
     error_cap: Omitted[Positive] = None
     """In `rmse` and `r_squared`, a larger error counts as this much."""
     stages: Omitted[Stages] = None
+
+    @property
+    def fold_limit(self) -> float:
+        return self.fold or USUAL_FOLD
 
 
 class Subgroup(Document):

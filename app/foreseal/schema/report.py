@@ -47,6 +47,10 @@ class Claims(Record):
     modelled_utility: Claim
     demonstrated_benefit: Claim
 
+    @property
+    def grave_limits(self) -> list[str]:
+        return list(dict.fromkeys(limit for _, claim in self for limit in claim.grave_limits or []))
+
 
 class Blinding(Record):
     outcomes_after_plan: bool

@@ -54,7 +54,7 @@ def readers() -> Pool:
 
 
 def read_cohort(deployment: Deployment, file: FileRow, dataset: Dataset) -> StoredTable:
-    table, *outcomes = _read(deployment, "cohort", file, file.name, dataset)
+    table, *outcomes = read_in_child(deployment, f"{_CHILD}:cohort", file, file.name, dataset)
     return StoredTable(table, StoredOutcomes(*outcomes) if outcomes else None)
 
 
@@ -63,28 +63,31 @@ def read_batch(
 ) -> tuple[StoredTable, FileReading]:
     """The whole cohort with the file's patients added. `so_far` names the blobs of its table, index and values."""
     stored = [deployment.blobs.read(blob) for blob in so_far]
-    table, index, sealed, reading = _read(deployment, "batch", file, file.name, dataset, stored=stored)
+    table, index, sealed, reading = read_in_child(
+        deployment, f"{_CHILD}:batch", file, file.name, dataset, stored=stored
+    )
     return StoredTable(table, StoredOutcomes(index, sealed)), FileReading.model_validate_json(reading)
 
 
 def read_outcomes(deployment: Deployment, file: FileRow, dataset: Dataset) -> StoredOutcomes:
-    return StoredOutcomes(*_read(deployment, "outcomes", file, file.name, dataset))
+    return StoredOutcomes(*read_in_child(deployment, f"{_CHILD}:outcomes", file, file.name, dataset))
 
 
 def read_development(deployment: Deployment, file: FileRow, development: Development) -> StoredTable:
-    (table,) = _read(deployment, "development", file, file.name, development)
+    (table,) = read_in_child(deployment, f"{_CHILD}:development", file, file.name, development)
     return StoredTable(table)
 
 
 def read_predictions(deployment: Deployment, file: FileRow, dataset: Dataset, predictions: Predictions) -> Table:
     """Errors quote the file's cells, so this is first called when its uploader registers the plan."""
-    (table,) = _read(deployment, "predictions", file, "the predictions file", dataset, predictions)
+    (table,) = read_in_child(deployment, f"{_CHILD}:predictions", file, "the predictions file", dataset, predictions)
     return Table.from_bytes(table, "the predictions file")
 
 
-def _read(
-    deployment: Deployment, role: str, file: FileRow, name: str, *documents: BaseModel, stored: Sequence[bytes] = ()
+def read_in_child(
+    deployment: Deployment, function: str, file: FileRow, name: str, *documents: BaseModel, stored: Sequence[bytes] = ()
 ) -> list[bytes]:
+    """`function`, named as `module:name`, is given an order, the documents, what is `stored` and then the file."""
     order = json.dumps({"name": name, "limits": deployment.limits.model_dump()}).encode()
     everything, size = working_memory(), file.size + sum(map(len, stored))
 
@@ -93,7 +96,7 @@ def _read(
             parts = [order, *(each.model_dump_json().encode() for each in documents), *stored]
             parts.append(deployment.blobs.read(file.id))
             allowed = min(memory + idle_memory(), everything)  # the child may hold that much from earlier files
-            return readers().call(f"{_CHILD}:{role}", parts, Budget(_SECONDS, allowed))
+            return readers().call(function, parts, Budget(_SECONDS, allowed))
 
     usual = min(_LIBRARIES + _PER_BYTE * size, everything)
     try:

@@ -55,7 +55,7 @@ async def upload_file(
     expected, stream = _stated_sha256(content_digest), request.stream()
     caller.require("custodian", "analyst")
     # Uploads have threads of their own, and one takes a thread only after its first mebibyte.
-    chunks = chain([await _gather(stream)], iter(lambda: anyio.from_thread.run(_gather, stream), b""))
+    chunks = chain([await next_mebibyte(stream)], iter(lambda: anyio.from_thread.run(next_mebibyte, stream), b""))
     threads = request.app.state.upload_threads
     return answer(
         response,
@@ -72,7 +72,7 @@ def _stated_sha256(content_digest: str) -> bytes | None:
     return base64.b64decode(stated[1])
 
 
-async def _gather(stream: AsyncIterator[bytes]) -> bytes:
+async def next_mebibyte(stream: AsyncIterator[bytes]) -> bytes:
     """The next mebibyte or so; nothing at the end."""
     gathered = bytearray()
     with anyio.move_on_after(_SECONDS_PER_MIB) as waiting:

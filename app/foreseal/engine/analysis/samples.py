@@ -129,7 +129,7 @@ def metric_input_of(spec: AnalysisSpec, sample: Sample) -> MetricInput:
         sample,
         Decisions.of(deciding, spec.policy, spec.threshold),
         Calibration(sample, spec.scale == "probability", analysis.calibration_knots),
-        analysis.fold or 2.0,
+        analysis.fold_limit,
         analysis.error_cap,
         spec.study.dataset.min_group_size,
         spec.plan.decision.window if spec.plan.decision else None,

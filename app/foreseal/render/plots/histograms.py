@@ -42,7 +42,7 @@ def errors_plot(reading: Reading, histogram: Histogram) -> Plot:
 
 
 def log_errors_plot(reading: Reading, histogram: Histogram) -> Plot:
-    fold = reading.report.plan.analysis.fold or 2
+    fold = reading.report.plan.analysis.fold_limit
     limits = {
         f"\N{DIVISION SIGN}{exact(fold)}": -log2(fold),
         "Exact": 0.0,

@@ -36,7 +36,7 @@ def opening(reading: Reading) -> list[Block]:
     if departures := sum(note.kind == "departure" for note in reading.notes):
         lines.append(f"{counted(departures, 'departure')} from the plan, noted after signing: see Notes.")
     events = "" if report.sample.events is None else f", {counted(report.sample.events, 'event')}"
-    planned, grave = Planned.of(report), _grave_limits(report)
+    planned, grave = Planned.of(report), report.claims.grave_limits
     facts = {
         "Model": f"{report.model.name}, version {report.model.version}",
         "Target": report.plan.context.target,
@@ -83,10 +83,6 @@ def _shortfalls(reading: Reading) -> list[Block]:
     ]
     accepted = Status("Accepted shortfall", "unsure")
     return blocks + [Finding(accepted, in_words(each.code), "", [Paragraph(each.detail)]) for each in judgement.waived]
-
-
-def _grave_limits(report: Report) -> list[str]:
-    return list(dict.fromkeys(limit for _, claim in report.claims for limit in claim.grave_limits or []))
 
 
 def _retraction(reading: Reading) -> list[str]:
@@ -147,7 +143,7 @@ def claims(reading: Reading) -> list[Block]:
     """Limits that bound every claim that was assessed are given once, after the claims. Grave ones open the report."""
     made: dict[str, Claim] = dict(reading.report.claims)
     assessed = [claim for claim in made.values() if claim.status != "not_assessed"] or list(made.values())
-    grave = _grave_limits(reading.report)
+    grave = reading.report.claims.grave_limits
     shared = [limit for limit in assessed[0].limits if all(limit in claim.limits for claim in assessed)]
     shared = [limit for limit in shared if limit not in grave]
     blocks: list[Block] = []

@@ -27,7 +27,7 @@ _NO_REPORT = Shortfall(code="verdict", detail="There is no report yet.", remedy=
 
 def get_evaluation(deployment: Deployment, caller: Caller, id: str) -> EvaluationView:
     facts = deployment.facts(caller)
-    return _views(deployment, facts, [facts.evaluations.get(id)])[0]
+    return evaluation_views(deployment, facts, [facts.evaluations.get(id)])[0]
 
 
 def list_evaluations(deployment: Deployment, caller: Caller, asked: EvaluationFilter) -> Page[EvaluationView]:
@@ -35,7 +35,7 @@ def list_evaluations(deployment: Deployment, caller: Caller, asked: EvaluationFi
 
     def fetch(step: EvaluationFilter) -> Slice[EvaluationView]:
         found = facts.evaluations.listed(step)
-        return found.of(_views(deployment, facts, found.items))
+        return found.of(evaluation_views(deployment, facts, found.items))
 
     return sifted(fetch, asked, "state", "verdict", "approved")
 
@@ -84,7 +84,9 @@ def _reported(deployment: Deployment, caller: Caller, id: str) -> tuple[Evaluati
     return evaluation, report
 
 
-def _views(deployment: Deployment, facts: Facts, evaluations: Sequence[EvaluationHistory]) -> list[EvaluationView]:
+def evaluation_views(
+    deployment: Deployment, facts: Facts, evaluations: Sequence[EvaluationHistory]
+) -> list[EvaluationView]:
     reports = abridged_reports(deployment, evaluations)
     unreported = [each.row.id for each in evaluations if each.row.id not in reports]
     jobs = progress_of(deployment, facts, unreported) if unreported else {}

@@ -29,7 +29,7 @@ class FileColumns(Record):
 def read(parts: list[bytes]) -> list[bytes]:
     order = json.loads(parts[0])
     try:
-        raw = read_raw(parts.pop(), _EVERY_COLUMN, Format(**order["format"]), Limits(**order["limits"]))
+        raw = read_raw(parts.pop(), _EVERY_COLUMN, Format.model_validate_json(parts[1]), Limits(**order["limits"]))
     except BadData as error:
         raise BadData(f"The file cannot be read: {error}.") from None
     if raw.rows.is_empty() or not raw.columns:

@@ -73,7 +73,7 @@ def preview_plan(deployment: Deployment, caller: Caller, request: PreviewRequest
         warnings = size_warnings(study, rows)
         for id, each in study.further.items():
             warnings += size_warnings(each, further[id])
-    if plan.analysis.stages and plan.design.missing == "refuse":
+    if plan.analysis.stages and plan.design.missing == "refuse" and not (registered and registered.evaluations):
         warnings.append("The first look locks the plan. Set design.missing to 'exclude' if a batch may have gaps.")
     if plan.analysis.stages and request.standard and request.standard.least_events:
         warnings.append(

@@ -14,7 +14,7 @@ from foreseal.schema.pages import Page
 from foreseal.schema.report import Report
 from foreseal.service.deployment import Deployment
 from foreseal.service.model_records import abridged_reports
-from foreseal.service.protocol.evaluations import _views as evaluation_views
+from foreseal.service.protocol.evaluations import evaluation_views
 from foreseal.service.protocol.grants import has_grant
 from foreseal.service.protocol.projects import people_in
 from foreseal.service.protocol.sign_in import caller_of
