@@ -252,7 +252,7 @@ def test_a_staged_study_goes_on_after_a_retraction_but_not_after_an_erasure(admi
 def test_a_file_is_read_once_for_all_the_steps_and_not_shown_once_it_is_erased(admin, visitor, monkeypatch):
     file = uploaded(visitor, b"id,died\n1,Yes\n2,no\n3,yes \n")
     assert visitor.get("/datasets/new", file=file).is_success
-    monkeypatch.delattr(file_columns, "readers")
+    monkeypatch.delattr(file_columns, "read_in_child")
     page = parsed(visitor.get("/datasets/new", file=file, column="died", kind="binary"))
     assert [box["value"] for box in page.select("[name=event]")] == ["Yes", "no"]
     admin.post(f"/v1/files/{file}/erasure", {"reason": "The wrong extract"})
