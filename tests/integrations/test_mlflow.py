@@ -224,6 +224,19 @@ def test_the_champion_is_the_comparator_and_stays_so_once_it_is_replaced(foresea
     plan = foreseal("plan", "show", second["plan"], "--json").json["plan"]
     assert (second["alias"], plan["decision"]["comparator"]) == ("moved", {"model": first["model"]})
     assert challenge(2).json["evaluation"] == second["evaluation"]
+    write_study(tmp_path, "gate: first champion", **ONNX)
+    assert challenge(1).code == 1 and str(mlflow.get_registered_model("champion").aliases["live"]) == "2"
+
+
+def test_the_gate_takes_the_alias_from_a_version_that_became_a_wrapper(foreseal, mlflow, tmp_path):
+    run = register(mlflow, "wrapped", save_onnx(tmp_path / "w", 1.07))
+    write_study(tmp_path, "gate: wrapped", **ONNX)
+    passed = gate(foreseal, "wrapped", 1).json
+    mlflow.log_text(run, "flavors: {python_function: {loader_module: mlflow.pyfunc.model}}", "model/MLmodel")
+    foreseal("evaluation", "note", passed["evaluation"], "retraction", "Wrong extract")
+    assert gate(foreseal, "wrapped", 1).code == 1
+    version = mlflow.get_model_version("wrapped", "1")
+    assert (list(version.aliases), version.tags["foreseal.approved"]) == ([], "false")
 
 
 class UnityCatalog:

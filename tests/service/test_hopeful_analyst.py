@@ -120,9 +120,8 @@ def test_a_throwaway_look_cannot_pick_the_patients_of_the_next_plan(team):
     parts = {"predictions": from_file(analyst, awkward), "design": {"missing": "exclude"}, "criteria": firm()}
     analyst.report(analyst.unblind(analyst.plan(analyst.model(), dataset, **parts)))
     dice = analyst.model({"kind": "regression", "link": "logit", "intercept": -2.0, "coefficients": {"dice": 2}})
-    plan = analyst.plan(dice, dataset, predictions=None, design={"exclude": ["exposed"]}, criteria=firm())
-    report = analyst.report(analyst.unblind(plan))
-    assert analyst.standing(report) == OVERRIDDEN
+    with refused(422, naming="exposed"):
+        analyst.plan(dice, dataset, predictions=None, design={"exclude": ["exposed"]}, criteria=firm())
 
 
 def test_a_trial_shows_no_benefit_by_withholding_some_predictions(team):
@@ -274,3 +273,17 @@ def test_a_holdout_with_wrong_outcomes_can_be_ended_and_corrected(team):
     assert analyst.standing(team.custodian.correct(last["evaluation"], outcome=RIGHT)) == APPROVED
     with refused(409, naming="used up"):
         analyst.unblind(analyst.plan(analyst.model(), dataset, criteria=firm()))
+
+
+def test_an_external_model_with_a_recalibrations_identity_shares_its_record(team):
+    analyst = team.analyst
+    failed = analyst.evaluate(analyst.plan(analyst.model(), team.dataset(noise(500, 407)), criteria=firm(0.7)))
+    assert failed["verdict"] == "not_met"
+    body = {"name": "child 407", "version": "2", "method": "intercept"}
+    child = analyst.post(f"/v1/evaluations/{failed['evaluation']}/recalibration", body)
+    dataset = team.dataset(cohort(300, seed=408))
+    assert [each["code"] for each in analyst.preview(child["id"], dataset, criteria=firm())["shortfalls"]] == [
+        "earlier_failure"
+    ]
+    again = analyst.model({"kind": "external", "sha256": child["identity"]})
+    assert "earlier_failure" in analyst.standing(analyst.evaluate(analyst.plan(again, dataset, criteria=firm())))[1]

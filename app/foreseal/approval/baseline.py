@@ -3,20 +3,20 @@
 Before the look there is no report, and a rule then yields only what is certain already.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 from foreseal.approval import metric_kinds
 from foreseal.approval.dossier import Dossier
-from foreseal.approval.margins import Margin, shows
-from foreseal.schema.model_records import WITHHELD, RecordedEvaluation
+from foreseal.approval.earlier_failures import earlier_failures
+from foreseal.approval.margins import Margin, shows, where_chance
 from foreseal.schema.plans import Criterion
 from foreseal.schema.standards import Shortfall
-from foreseal.wording import counted, listed
+from foreseal.wording import listed
 
 Shortfalls = Iterator[Shortfall]
 
 _COPY, _FEWEST_FOR_A_COPY = 0.999, 30
-_MOST_UNDECIDED = 2
 _NEW_PATIENTS = "Validate on patients who have not been unblinded."
 _AFTER_VERDICT = {
     "not_met": ("The model did not meet its plan.", "Improve the model, and validate it on other patients."),
@@ -40,10 +40,10 @@ _AFTER_VERDICT = {
 
 def baseline_shortfalls(dossier: Dossier, accepted: Collection[str]) -> Shortfalls:
     """`accepted` is what the standard waives. The caller drops those shortfalls; only counting needs them here."""
-    of_results = (_verdict, _weak_criteria, _chance, _missing, _sites, _implausible)
+    of_results = (_verdict, _weak_criteria, _chance, _missing_outcomes, _missing_predictions, _sites, _implausible)
     for rule in (*of_results, _overridden, _restored, _rejected, _amended):
         yield from rule(dossier)
-    yield from _earlier_failures(dossier, accepted)
+    yield from earlier_failures(dossier, accepted)
 
 
 def _verdict(dossier: Dossier) -> Shortfalls:
@@ -67,10 +67,15 @@ def _counts(dossier: Dossier, criterion: Criterion) -> bool:
     if metric in metric_kinds.UTILITY:
         return report is None or (shows(dossier, "beats_treat_all") and shows(dossier, "beats_treat_none"))
     if metric in metric_kinds.TRIAL:
-        return dossier.randomised and (report is None or report.claims.demonstrated_benefit.status == "supported")
+        shown = report is None or report.claims.demonstrated_benefit.status == "supported"
+        return dossier.randomised and not _weighted(dossier) and shown and "benefit" not in dossier.doubted
     if metric in metric_kinds.SQUARED_ERROR:
         return dossier.plan.analysis.error_cap is not None
     return metric in metric_kinds.VALIDITY
+
+
+def _weighted(dossier: Dossier) -> bool:
+    return bool(dossier.plan.design.weights or dossier.plan.design.target_population)
 
 
 def _leans_on_comparator(dossier: Dossier) -> bool:
@@ -105,6 +110,13 @@ def _weak_criteria(dossier: Dossier) -> Shortfalls:
             "registers the dataset again with one, before unblinding.",
         )
         return
+    if metrics & metric_kinds.TRIAL and _weighted(dossier):
+        yield Shortfall(
+            code="weak_criteria",
+            detail="The criteria compare a trial's arms under weights, which can undo the randomisation.",
+            remedy="Compare the arms as they were assigned, and put the weights in a further analysis.",
+        )
+        return
     if metrics & metric_kinds.UTILITY:
         detail = "The criteria are about utility, and the model is not shown to beat treating all and treating none."
     elif metrics & metric_kinds.TRIAL:
@@ -129,46 +141,57 @@ def _chance(dossier: Dossier) -> Shortfalls:
     if dossier.plan.design.trial is None or (counting and counting.isdisjoint(metric_kinds.TRIAL)):
         yield Shortfall(
             code="no_better_than_chance",
-            detail="No interval of 95% or more shows that the predictions follow the outcome.",
+            detail=f"No interval of 95% or more shows that the predictions follow the outcome{where_chance(dossier)}.",
             remedy="Check that predictions and outcomes belong together. If so, the model or the cohort is too weak.",
         )
 
 
-def _missing(dossier: Dossier) -> Shortfalls:
-    if dossier.rows is None:
-        return
-    rows, eligible = dossier.rows, dossier.rows.eligible
-    outcomes, values = rows.excluded.get("missing_outcome", 0), rows.excluded.get("missing_value", 0)
-    if rows.lacks_too_many("missing_outcome") and _filling_could_matter(dossier):
+def _missing_outcomes(dossier: Dossier) -> Shortfalls:
+    if dossier.rows and (many := dossier.rows.too_many("missing_outcome")) and _filling_could_matter(dossier):
+        unfollowed = ", or were censored before anyone had the event" if dossier.rows.censored_at_once else ""
         yield Shortfall(
             code="missing_outcomes",
-            detail=f"{outcomes:,} of {counted(eligible, 'row')} have no outcome, and theirs could change the result.",
+            detail=f"{many} have no outcome{unfollowed}, and theirs could change the result.",
             remedy="Whoever relies on the report can accept missing_outcomes in their standard, if the report's "
             "allowance for them convinces. Outcomes can be added only before the look.",
-        )
-    dropped = rows.cohort - eligible + values
-    if dropped and any(each.metric in metric_kinds.TRIAL for each in dossier.firm_criteria()):
-        yield Shortfall(
-            code="missing_predictions",
-            detail=f"{dropped:,} of a trial's {counted(rows.cohort, 'row')} are left out for want of a prediction or "
-            "another value, or by design.exclude, so its arms are no longer as they were assigned.",
-            remedy="Compare the arms on every row. The plan needs no predictions for that, and a further analysis can "
-            "judge them on the rows that have one.",
-        )
-    elif rows.lacks_too_many("missing_value"):
-        yield Shortfall(
-            code="missing_predictions",
-            detail=f"{values:,} of {counted(eligible, 'row')} are left out for want of a prediction or another value.",
-            remedy="Give every patient a prediction, as the model would have to in use.",
         )
 
 
 def _filling_could_matter(dossier: Dossier) -> bool:
-    """Only binary outcomes have a worst case to fill in, and only a report can show that it changes nothing."""
+    """Only binary outcomes have a worst case to fill in, and only a report can show that it changes nothing.
+
+    No filling changes the verdict of a plan that is lax enough, so the baseline has to hold at the worst too.
+    """
     if dossier.outcome != "binary" or dossier.report is None:
         return dossier.outcome != "binary"
-    analyses = dossier.report.sensitivity_analyses
-    return all(each.verdict_could_change is not False or each.baseline_could_fail for each in analyses)
+    filled = next((each for each in dossier.report.sensitivity_analyses if each.verdict_could_change is False), None)
+    if filled is None:
+        return True
+    as_found, at_worst = (
+        {shortfall.code for rule in (_weak_criteria, _chance) for shortfall in rule(each)}
+        for each in (dossier, replace(dossier, doubted=filled.baseline_at_risk or ()))
+    )
+    return bool(at_worst - as_found)
+
+
+def _missing_predictions(dossier: Dossier) -> Shortfalls:
+    design, excluded = dossier.plan.design, dossier.rows.excluded if dossier.rows else {}
+    reasons = {*excluded, *({"after_outcome"} & set(design.exclude))} - {"missing_outcome"}
+    reasons |= {"below_limit"} if design.below_limit == "exclude" else set()
+    if reasons and any(each.metric in metric_kinds.TRIAL for each in dossier.firm_criteria()):
+        yield Shortfall(
+            code="missing_predictions",
+            detail=f"The plan leaves rows out of a trial ({listed(sorted(reasons))}), so its arms are no longer as "
+            "they were assigned.",
+            remedy="The plan needs no predictions to compare the arms, and a further analysis can leave rows out. If "
+            "these rows must go, whoever relies on the report can accept missing_predictions in their standard.",
+        )
+    elif dossier.rows and (many := dossier.rows.too_many("missing_value")):
+        yield Shortfall(
+            code="missing_predictions",
+            detail=f"{many} are left out for want of a prediction or another value.",
+            remedy="Give every patient a prediction, as the model would have to in use.",
+        )
 
 
 def _sites(dossier: Dossier) -> Shortfalls:
@@ -246,45 +269,3 @@ def _amended(dossier: Dossier) -> Shortfalls:
             f"but version {dossier.report.plan_version} was evaluated.",
             remedy="Read the amendments. If you agree with them, verify with the last version's receipt.",
         )
-
-
-def _earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Shortfalls:
-    others = [
-        each
-        for each in dossier.record
-        if not each.set_aside and each.plan != dossier.plan_id and dossier.plan_id not in each.follows
-    ]
-    for each in others:
-        if each.finding == "failed":
-            yield Shortfall(
-                code="earlier_failure",
-                detail=f"This model failed an interval criterion in {each.evaluation}.",
-                remedy="If that data was wrong, its custodian can retract or correct the report. If that study was of "
-                "another use, a standard can accept its id.",
-                evaluation=each.evaluation,
-            )
-    undecided = _undecided_studies(dossier, others)
-    if len(counting := [id for id in undecided if id not in accepted]) > _MOST_UNDECIDED:
-        yield Shortfall(
-            code="earlier_failure",
-            detail=f"This model has {len(counting)} other studies that decided nothing: {listed(counting)}.",
-            remedy="With so many tries, one may pass by chance. A standard can accept their ids.",
-        )
-
-
-def _undecided_studies(dossier: Dossier, others: Sequence[RecordedEvaluation]) -> list[str]:
-    """An evaluation of each. Looks that already share one error rate are one study.
-
-    Those are a plan and its corrections, a model's plans on one dataset, and the withheld looks at one dataset.
-    """
-    ended = {each.plan for each in dossier.record if each.verdict not in ("continue", None)}
-    undecided = [
-        each
-        for each in others
-        if each.finding == "undecided"
-        and not (each.verdict in WITHHELD and each.dataset == dossier.plan.dataset)
-        and not (each.verdict == "continue" and each.plan in ended)
-    ]
-    datasets = {each.plan: each.dataset for each in undecided}
-    first = (each for each in undecided if each.dataset not in map(datasets.get, each.follows))
-    return list({each.dataset if each.verdict in WITHHELD else each.plan: each.evaluation for each in first}.values())

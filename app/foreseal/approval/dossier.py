@@ -14,10 +14,10 @@ from foreseal.schema.predictors import Predictor
 from foreseal.schema.report import Blinding, Check, Override, Report
 from foreseal.schema.results import Result, SampleSummary
 from foreseal.schema.standards import Standard
+from foreseal.wording import counted
 
 LEAST_CONFIDENCE = 0.95
-MOST_MISSING = 0.1
-"""The share of the rows that may be absent from an analysis without further ado."""
+_MOST_MISSING = 0.1
 
 
 @dataclass(frozen=True)
@@ -25,17 +25,27 @@ class RowCounts:
     cohort: int
     excluded: Mapping[str, int]
     """How many rows were left out for each reason."""
+    cohort_patients: int
+    patients_lost: Mapping[str, int]
+    """Where patients have several rows, how many patients each reason left without any."""
+    censored_at_once: int = 0
 
     @classmethod
     def of(cls, sample: SampleSummary) -> Self:
-        return cls(sample.cohort_rows, {each.reason: each.rows for each in sample.excluded})
+        excluded, lost = {each.reason: each.rows for each in sample.excluded}, sample.patients_lost or {}
+        return cls(sample.cohort_rows, excluded, sample.cohort_patients, lost, sample.censored_at_once or 0)
 
-    @property
-    def eligible(self) -> int:
-        return self.cohort - self.excluded.get("development", 0) - self.excluded.get("exposed", 0)
-
-    def lacks_too_many(self, reason: str) -> bool:
-        return self.excluded.get(reason, 0) > MOST_MISSING * self.eligible
+    def too_many(self, reason: str) -> str | None:
+        """Words such as "60 of 500 rows", if that reason takes over a tenth of the rows or of the patients."""
+        unfollowed = self.censored_at_once if reason == "missing_outcome" else 0
+        for unit, whole, lost, more in (
+            ("row", self.cohort, self.excluded, unfollowed),
+            ("patient", self.cohort_patients, self.patients_lost, 0),
+        ):
+            eligible, count = whole - lost.get("development", 0) - lost.get("exposed", 0), lost.get(reason, 0) + more
+            if count > _MOST_MISSING * eligible:
+                return f"{count:,} of {counted(eligible, unit)}"
+        return None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +77,8 @@ class Dossier:
     rejected: bool = False
     receipt_version: int | None = None
     """The version of the plan that the caller's receipt is for."""
+    doubted: Collection[str] = ()
+    """Tests of the baseline to take as not met, whatever the report says."""
 
     @classmethod
     def of_report(

@@ -11,16 +11,32 @@ from foreseal.approval.dossier import LEAST_CONFIDENCE, Dossier
 
 Margin = Literal["better_than_chance", "beats_treat_all", "beats_treat_none", "beats_comparator"]
 
+_CHANCE_AGAIN = {"among_like_units": " among units with like numbers of rows", "unweighted": " without the weights"}
+"""The further tests of chance that some designs must pass too."""
+
 
 def shows(dossier: Dossier, margin: Margin) -> bool:
     assert dossier.report is not None
     if dossier.report.baseline is None:
         return dossier.plan.analysis.confidence >= LEAST_CONFIDENCE and _shown_by_results(dossier, margin)
-    shown = {
-        each.id: each.status == "met" and each.lower is not None and each.lower > (each.at_least or 0)
-        for each in dossier.report.baseline
+    return _met(dossier).get(margin, False) and not (margin == "better_than_chance" and where_chance(dossier))
+
+
+def where_chance(dossier: Dossier) -> str:
+    """Words for the further test of chance that is not met, if only such a one is not."""
+    met = _met(dossier)
+    failed = (words for id, words in _CHANCE_AGAIN.items() if met.get("better_than_chance") and not met.get(id, True))
+    return next(failed, "")
+
+
+def _met(dossier: Dossier) -> dict[str, bool]:
+    return {
+        each.id: each.status == "met"
+        and each.lower is not None
+        and each.lower > (each.at_least or 0)
+        and each.id not in dossier.doubted
+        for each in (dossier.report and dossier.report.baseline) or []
     }
-    return shown.get(margin, False) and (margin != "better_than_chance" or shown.get("by_row", True))
 
 
 def _shown_by_results(dossier: Dossier, margin: Margin) -> bool:

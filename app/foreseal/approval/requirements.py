@@ -73,12 +73,14 @@ def _question(dossier: Dossier, standard: Standard) -> Unmet:
     """Any model has a fine sensitivity for a window of no width, and may beat a comparator of the plan's choosing."""
     wanted, plan = standard.settings or RequiredSettings(), dossier.plan
     for part, names in (
-        ("design", ("horizon", "lead_time", "records")),
+        ("design", ("horizon", "lead_time", "records", "below_limit")),
         ("decision", ("comparator", "flag_below", "flag_at_or_above")),
     ):
         for name in names:
             if (value := getattr(wanted, name)) is not None and getattr(getattr(plan, part), name, None) != value:
                 yield f"{part}.{name} to be {canonical(value).decode()}", "Give the plan that value before unblinding."
+    if wanted.records and column_key(plan.design.unit or "") != column_key(wanted.unit or ""):
+        yield f"design.unit to be {wanted.unit or 'left out'}", "It decides which rows design.records reduces."
 
 
 def _events(dossier: Dossier, standard: Standard) -> Unmet:

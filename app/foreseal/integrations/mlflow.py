@@ -25,7 +25,7 @@ from foreseal.client.study_file import read_yaml
 from foreseal.integrations.evidence import save_evidence
 from foreseal.integrations.mlflow_metrics import run_metrics
 from foreseal.integrations.onnx_file import self_contained_onnx, served_onnx
-from foreseal.schema.errors import ForesealError, Invalid, MissingExtra, NotAuthentic
+from foreseal.schema.errors import Conflict, ForesealError, Invalid, MissingExtra, NotAuthentic
 from foreseal.schema.plans import Criterion, ModelComparator
 from foreseal.schema.registration import RegisteredModel
 
@@ -42,6 +42,7 @@ except ImportError:
 EXPERIMENT = "foreseal"
 _NO_MODEL = "none"
 
+Models = Callable[..., Iterable[RegisteredModel]]
 ReportsOn = Callable[[str], list[VerifiedReport]]
 
 
@@ -63,7 +64,7 @@ class Gate:
     """One version of a registered model. MLflow's own settings, such as MLFLOW_TRACKING_URI, say where it is."""
 
     def __init__(self, name: str, version: str, tracking_uri: str | None = None, experiment: str = EXPERIMENT) -> None:
-        self._comparator: str | None = None
+        self._against: tuple[str, Models] | None = None
         self._experiment = experiment
         self._name, self._version, self._tracking_uri = name, version, tracking_uri
         with _calling_mlflow():
@@ -71,27 +72,47 @@ class Gate:
         self._registry_uri = str(self._mlflow._registry_uri)  # MLflow has no public way to ask a client for it
         self._in_unity_catalog = _scheme(self._registry_uri) == "databricks-uc"
 
-    def compare_with(self, alias: str, models: Callable[..., Iterable[RegisteredModel]]) -> None:
+    def compare_with(self, alias: str, models: Models) -> None:
         """Makes the version that has this alias the study's comparator. Give `Client.models`.
 
-        The choice is kept on this version, so a rerun or a later stage is the same study even if the alias has moved.
-        While no other version has the alias, the study's own comparator stands.
+        While no other version has the alias, or a staged study goes on, the comparator stays that of this version's
+        last gate, or else the study's own.
         """
+        self._against = alias, models
+
+    def _champion(self) -> str | None:
+        """The other version that has the alias of `compare_with`."""
+        if self._against is None:
+            return None
         with _calling_mlflow():
-            chosen = self._mlflow.get_model_version(self._name, self._version).tags.get(self._tag("comparator"))
-            champion = self._mlflow.get_registered_model(self._name).aliases.get(self._alias(alias))
-        if chosen or champion is None or str(champion) == self._version:
-            self._comparator = None if chosen == _NO_MODEL else chosen
-            return
-        sha256 = Gate(self._name, str(champion), self._tracking_uri).digest("onnx")
+            holder = self._mlflow.get_registered_model(self._name).aliases.get(self._alias(self._against[0]))
+        return None if holder is None or str(holder) == self._version else str(holder)
+
+    def _choose_comparator(self, alias: str, models: Models) -> str | None:
+        with _calling_mlflow():
+            tags = self._mlflow.get_model_version(self._name, self._version).tags
+        if (champion := self._champion()) is None or tags.get(self._tag("verdict")) == "continue":
+            chosen: str = tags.get(self._tag("comparator"), _NO_MODEL)
+            return None if chosen == _NO_MODEL else chosen
+        sha256 = Gate(self._name, champion, self._tracking_uri).digest("onnx")
         known = [each for each in models(sha256=sha256) if each.predictor.kind == "onnx" and not each.withdrawn]
-        own = [each for each in known if (each.name, each.version) == (self._name, str(champion))]
+        own = [each for each in known if (each.name, each.version) == (self._name, champion)]
         if not (own or known):
             raise Invalid(
                 f"version {champion}, which has the alias '{alias}', is not registered with the service as an ONNX "
                 "model, so it cannot be scored. Gate it first, or give its output as a column"
             )
-        self._comparator = (own or known)[-1].id
+        return (own or known)[-1].id
+
+    def _require_compared(self, verified: VerifiedReport) -> None:
+        """The alias may have moved during the study."""
+        if champion := self._champion():
+            compared = verified.report.comparator_model
+            if Gate(self._name, champion, self._tracking_uri).digest("onnx") != (compared and compared.artifact_sha256):
+                raise Conflict(
+                    f"the report is approved, but it does not compare this version with version {champion}, which has "
+                    "the alias now. Gate this version again on new patients"
+                )
 
     def run(
         self, study: Path, alias: str, validate: Callable[[Study], VerifiedReport], reports_on: ReportsOn | None = None
@@ -102,16 +123,16 @@ class Gate:
         """
         self._require_usable()
         alias = self._alias(alias)
-        with self.study(study) as document:
-            try:
+        try:
+            with self.study(study) as document:
                 verified = validate(document)
-            except ForesealError:
-                if reports_on:
-                    self._withdraw_unless_approved(alias, reports_on, _predictor_kind(read_yaml(study)))
-                raise
-        # A second download, since anyone with write access could have changed the files meanwhile.
-        if self.digest(verified.statement.model.predictor.kind) != verified.digests.get("artifact"):
-            raise NotAuthentic("the report is not about the version's files as they are now: they may have changed")
+            # A second download, since anyone with write access could have changed the files meanwhile.
+            if self.digest(verified.statement.model.predictor.kind) != verified.digests.get("artifact"):
+                raise NotAuthentic("the report is not about the version's files as they are now: they may have changed")
+        except ForesealError:
+            if reports_on:
+                self._withdraw_unless_approved(alias, reports_on, _predictor_kind(read_yaml(study)))
+            raise
         with _calling_mlflow():
             # The alias goes first, so that a failure to attach the evidence cannot leave it in place.
             # A withheld look says nothing against an approval that the version has from another report.
@@ -120,6 +141,7 @@ class Gate:
             removed = not standing and self.remove_alias(alias)
             run_id = self._attach(verified, approved=standing)
             if verified.approved:
+                self._require_compared(verified)
                 self._mlflow.set_registered_model_alias(self._name, alias, self._version)
         return Gated(verified, run_id, alias_moved=verified.approved, alias_removed=removed)
 
@@ -143,10 +165,17 @@ class Gate:
         with _calling_mlflow():
             version = self._mlflow.get_model_version(self._name, self._version)
         claimed = alias in version.aliases or version.tags.get(self._tag("approved")) == "true"
-        if claimed and not any(each.approved for each in reports_on(self.digest(kind))):
+        if claimed and not self._is_approved(reports_on, kind):
             self.remove_alias(alias)
             with _calling_mlflow():
                 self._mlflow.set_model_version_tag(self._name, self._version, self._tag("approved"), "false")
+
+    def _is_approved(self, reports_on: ReportsOn, kind: str) -> bool:
+        try:
+            sha256 = self.digest(kind)
+        except Invalid:  # no report can be about files that the gate refuses, such as a wrapper
+            return False
+        return any(each.approved for each in reports_on(sha256))
 
     def remove_alias(self, alias: str) -> bool:
         """Takes the alias from this version, and never from another. Returns whether this version had it."""
@@ -159,10 +188,10 @@ class Gate:
     @contextmanager
     def study(self, path: Path) -> Iterator[Study]:
         """The study about this version, whose files are on disk until the block ends."""
-        document = read_yaml(path)
+        document, comparator = read_yaml(path), self._against and self._choose_comparator(*self._against)
         with self._downloaded(_predictor_kind(document)) as artifact:
-            study = parse(Study, self._about(document, artifact, path.parent), path.parent)
-            if self._comparator and not any(map(_compares, study.criteria)):
+            study = parse(Study, self._about(document, artifact, path.parent, comparator), path.parent)
+            if comparator and not any(map(_compares, study.criteria)):
                 raise Invalid(
                     "criteria: none compares the two versions, so a worse one could take the alias. Add one on the "
                     "whole cohort with the rule 'interval', on a metric such as delta_net_benefit or delta_auroc"
@@ -186,7 +215,7 @@ class Gate:
                 folder = Path(download_artifacts(uri, dst_path=f"{scratch}/model", **places))
             yield self_contained_onnx(served_onnx(folder), Path(scratch, "model.onnx")) if kind == "onnx" else folder
 
-    def _about(self, document: dict[str, Any], artifact: Path, folder: Path) -> dict[str, Any]:
+    def _about(self, document: dict[str, Any], artifact: Path, folder: Path, comparator: str | None) -> dict[str, Any]:
         """The study, with this version in place of its model's name. A model that it states must be this very one."""
         predictor = dict(document["model"]["predictor"])
         own, path = artifact_sha256(artifact), predictor.pop("artifact", None)
@@ -198,10 +227,10 @@ class Gate:
                 )
         predictor["file" if predictor["kind"] == "onnx" else "artifact"] = artifact
         identity = {"name": self._name, "version": self._version, "predictor": predictor}
-        if self._comparator:
+        if comparator:
             if not isinstance(document.get("decision"), dict):
                 raise Invalid("decision: a comparison with another version needs one")
-            document = document | {"decision": document["decision"] | {"comparator": {"model": self._comparator}}}
+            document = document | {"decision": document["decision"] | {"comparator": {"model": comparator}}}
         return document | {"model": document["model"] | identity}
 
     def _attach(self, verified: VerifiedReport, *, approved: bool) -> str:

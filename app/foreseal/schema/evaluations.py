@@ -41,8 +41,8 @@ class Snapshot(Record):
     precedes: Omitted[list[str]] = None
     """Those that were registered after it and evaluated before it, where it analyses most of their patients."""
     analysed_rows: Omitted[int] = None
-    passed_over: Omitted[int] = None
-    """How many rows of the cohort the plan left out, other than for want of an outcome."""
+    chose_patients: Omitted[bool] = None
+    """True if the plan left out rows of its cohort that had an outcome."""
     overrides: Omitted[list[Override]] = None
     declarations: Omitted[list[Declared]] = None
     project_standard: Omitted[Standard] = None

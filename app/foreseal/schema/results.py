@@ -122,8 +122,9 @@ class SensitivityAnalysis(Record):
     figures: list[Figure]
     criteria: list[CriterionRange] = []
     verdict_could_change: Omitted[bool] = None
-    baseline_could_fail: Omitted[bool] = None
-    """Where over 10% of outcomes are missing: whether, with some filling, a `baseline` test that counts is not met."""
+    baseline_at_risk: Omitted[list[str]] = None
+    """Where over 10% of outcomes are missing: the `baseline` tests that some filling does not meet, and `benefit` if
+    some filling leaves a trial's interval short of favouring the model."""
 
 
 class Exclusion(Record):
@@ -159,6 +160,8 @@ class Omissions(Record):
     """The sites and levels, large enough to name, of which exclusions left no row."""
     filled_in: Omitted[dict[str, int]] = None
     """For each input of a model that the service scored, the rows that were scored without it."""
+    patients_lost: Omitted[dict[str, int]] = None
+    """Where patients have several rows: how many patients each reason for exclusion left without any."""
 
 
 class BlindSample(Omissions):
@@ -196,6 +199,8 @@ class SampleSummary(BlindSample):
     """Rows that `design.records` folded into another row of their unit."""
     censored: Omitted[int] = None
     """Rows censored before the horizon."""
+    censored_at_once: Omitted[int] = None
+    """Those of them that were censored before anyone had the event, and so tell nothing of the outcome."""
     competing_events: Omitted[int] = None
     below_limit: Omitted[int] = None
     levels: list[LevelSize] = []

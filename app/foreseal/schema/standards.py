@@ -51,7 +51,7 @@ class RequiredCriterion(Document):
 class RequiredSettings(Document):
     """The settings of a plan that change what a bound means. Where one is left out, the plan must keep its default.
 
-    The last six have no default, so a plan is free in any that is left out.
+    From `records` on they have no default, so a plan is free in any that is left out.
     """
 
     fold: Omitted[Positive] = None
@@ -61,7 +61,10 @@ class RequiredSettings(Document):
     target_population: Omitted[TargetPopulation] = None
     combine: Omitted[Literal["or", "and"]] = None
     cutoff: Omitted[Number] = None
+    unit: Omitted[Column] = None
+    """It binds only where `records` is given."""
     records: Omitted[Records] = None
+    below_limit: Omitted[Literal["half", "exclude"]] = None
     horizon: Omitted[Positive] = None
     lead_time: Omitted[Name] = None
     comparator: Omitted[Comparator] = None

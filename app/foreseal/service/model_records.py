@@ -80,7 +80,7 @@ def has_passed(deployment: Deployment, plan: PlanHistory) -> bool:
 
 def records_of(deployment: Deployment, models: Collection[ModelRow]) -> dict[str, Recorded]:
     """By each model's id, the evaluations of that model and of its family, in log order."""
-    evaluations = deployment.exposure.evaluations_of({key for model in models for key in _keys(model)})
+    evaluations = deployment.exposure.evaluations_of({model.family for model in models})
     deployment.journal.require_in_step()  # an older copy of the database could lack a failure or a retraction
     return records_among(deployment, models, evaluations)
 
@@ -91,13 +91,12 @@ def records_among(
     """`evaluations` holds all those of the models' families."""
     reports = abridged_reports(deployment, evaluations)
     evaluated = deployment.exposure.models({each.row.model for each in evaluations})
-    places = defaultdict(set)
+    identities, places = deployment.exposure.identities_in({model.family for model in models}), defaultdict(list)
     for place, each in enumerate(evaluations):
-        for key in _keys(evaluated[each.row.model]):
-            places[key].add(place)
+        places[evaluated[each.row.model].identity].append(place)
 
     def record(model: ModelRow) -> Recorded:
-        own = [evaluations[place] for place in sorted({place for key in _keys(model) for place in places[key]})]
+        own = [evaluations[place] for place in sorted(at for each in identities[model.family] for at in places[each])]
         interested = _interested(own, evaluated)
         return [
             (each.project, _recorded(each, reports, own, interested, _unchanged(evaluated[each.row.model], model)))
@@ -105,11 +104,6 @@ def records_among(
         ]
 
     return {model.id: record(model) for model in models}
-
-
-def _keys(model: ModelRow) -> set[str]:
-    """An external model can be registered under a regression's identity, and is then that model."""
-    return {model.family, model.identity}
 
 
 def _interested(of_model: Sequence[EvaluationHistory], models: Mapping[str, ModelRow]) -> set[str]:

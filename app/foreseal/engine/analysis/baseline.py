@@ -43,18 +43,23 @@ def judge_baseline(cohort: AnalysisSet, overall: Estimator) -> Iterator[JudgedCr
         yield _of_model_alone(cohort, criterion) if alone else judge(spec, criterion, overall)
 
 
-def judge_chance_again(spec: AnalysisSpec, analysed: Analysed) -> Iterator[JudgedCriterion]:
-    """A lead time can hide a copy of the outcome. And the highest of many random numbers follows the number of rows,
-    as an event in any of those rows does.
+def judge_chance_again(cohort: AnalysisSet, analysed: Analysed) -> Iterator[JudgedCriterion]:
+    """A lead time can hide a copy of the outcome, and weights can hide most of the patients. The highest of many
+    random numbers follows the number of rows, as an event in any of those rows does.
     """
-    for criterion in (each for each in baseline_criteria(spec) if each.id == BETTER_THAN_CHANCE):
-        for id, rows, rationale in (
-            ("as_predicted", analysed.as_predicted, "The same, without the lead time."),
-            ("by_row", analysed.by_row, "The same, before any rows are combined."),
-        ):
-            if rows is not None:
-                again = criterion.model_copy(update={"id": id, "rationale": rationale})
-                yield _of_model_alone(AnalysisSet.of(spec, rows), again)
+    spec, design = cohort.spec, cohort.spec.plan.design
+    for chance in (each for each in baseline_criteria(spec) if each.id == BETTER_THAN_CHANCE):
+        if analysed.as_predicted is not None:
+            again = {"id": "as_predicted", "rationale": "The same, without the lead time."}
+            yield _of_model_alone(AnalysisSet.of(spec, analysed.as_predicted), chance.model_copy(update=again))
+        if design.weights or design.target_population:
+            again = {"id": "unweighted", "rationale": "The same, without the weights."}
+            yield _of_model_alone(cohort.as_sampled, chance.model_copy(update=again))
+        if analysed.among_like_units is not None:
+            again = {"id": "among_like_units", "rationale": "The same, among units with like numbers of rows."}
+            of_ranks = {"metric": "auroc", "at_least": 0.5} if spec.scale == "decision" else {}
+            ranked = AnalysisSet.of(spec, analysed.among_like_units)
+            yield _of_model_alone(ranked, chance.model_copy(update=again | of_ranks))
 
 
 def _of_model_alone(cohort: AnalysisSet, criterion: Criterion) -> JudgedCriterion:

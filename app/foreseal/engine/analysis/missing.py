@@ -6,8 +6,7 @@ import numpy as np
 import polars as pl
 
 from foreseal.approval.dossier import RowCounts
-from foreseal.approval.metric_kinds import TRIAL, VALIDITY
-from foreseal.engine.analysis.baseline import BETTER_THAN_CHANCE, baseline_criteria, judge_baseline
+from foreseal.engine.analysis.baseline import baseline_criteria, judge_baseline
 from foreseal.engine.analysis.criteria import RANK, bounds, judge_all, judged_metrics, parts_of
 from foreseal.engine.analysis.estimates import estimator_of, round_significant
 from foreseal.engine.analysis.samples import AnalysisSet
@@ -50,22 +49,23 @@ def missing_outcomes(
     ranges = _ranges(spec, whole, judged)
     verdicts = {_verdict([each.worst for each in ranges]), _verdict([each.best for each in ranges])}
     found = {"description": _FILLED, "criteria": ranges, "verdict_could_change": len(verdicts) > 1}
-    if verdicts == {"met"} and RowCounts.of(analysed.sample).lacks_too_many("missing_outcome"):
-        found["baseline_could_fail"] = _baseline_could_fail(spec, whole)
+    if verdicts == {"met"} and RowCounts.of(analysed.sample).too_many("missing_outcome"):
+        found["baseline_at_risk"] = _baseline_at_risk(spec, whole)
     return analysis.model_copy(update=found)
 
 
-def _baseline_could_fail(spec: AnalysisSpec, whole: pl.DataFrame) -> bool:
-    """No filling changes the verdict of a plan that is lax enough. Its real test is then the baseline's."""
-    metrics = {each.metric for each in spec.plan.criteria}
-    of_utility = bool(spec.policy.combine) or metrics.isdisjoint(VALIDITY)
-    tests = [each for each in baseline_criteria(spec) if each.id == BETTER_THAN_CHANCE or of_utility]
-    ids, wanted = {each.id for each in tests}, judged_metrics(spec, baseline_criteria(spec))
-    return metrics.isdisjoint(TRIAL) and any(
-        judged.id in ids and judged.status != "met"
-        for cohort in _filled(spec, whole, tests)
-        for judged in judge_baseline(cohort, estimator_of(cohort, wanted=wanted))
-    )
+def _baseline_at_risk(spec: AnalysisSpec, whole: pl.DataFrame) -> list[str]:
+    tests, benefit = baseline_criteria(spec), []
+    if trial := spec.plan.design.trial:
+        bound = {"at_most" if trial.better == "lower" else "at_least": 0}
+        asked = {"id": "benefit", "metric": "risk_difference", "rule": "interval", "rationale": "Patients fare better."}
+        benefit = [Criterion.model_validate(asked | bound)]
+    unmet: set[str] = set()
+    for cohort in _filled(spec, whole, [*tests, *benefit]):
+        estimator = estimator_of(cohort, wanted=judged_metrics(spec, [*tests, *benefit]))
+        judged = [*judge_baseline(cohort, estimator), *judge_all(cohort, benefit, estimator)]
+        unmet |= {each.id for each in judged if each.status != "met"}
+    return sorted(unmet)
 
 
 def _verdict(statuses: Sequence[CriterionStatus]) -> CriterionStatus:

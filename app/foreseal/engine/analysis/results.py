@@ -60,7 +60,7 @@ def _estimates(
 ) -> tuple[list[JudgedCriterion], list[Result], list[SensitivityAnalysis | None]]:
     """The baseline, the results and the sensitivity analyses. They share an estimator, which serves one thread."""
     spec = cohort.spec
-    baseline = [*judge_baseline(cohort, overall), *judge_chance_again(spec, analysed)]
+    baseline = [*judge_baseline(cohort, overall), *judge_chance_again(cohort, analysed)]
     results = _results(spec, overall, None)
     for subgroup, rows in cohort.levels():
         results += _results(spec, estimator_of(cohort, rows), subgroup)

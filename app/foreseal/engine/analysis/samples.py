@@ -53,6 +53,11 @@ class AnalysisSet:
         """All the rows, before any allowance for censoring or for sampling by outcome."""
         return sample_of(self.spec, self.rows)
 
+    @property
+    def as_sampled(self) -> "AnalysisSet":
+        """The same rows without any weights."""
+        return AnalysisSet(self.spec, self.rows.with_columns(weight=pl.lit(1.0)), (1.0, 1.0))
+
     def levels(self) -> Iterator[tuple[Subgroup, pl.DataFrame]]:
         for key, name in self.spec.group_columns.items():
             column = self.column_of(key)

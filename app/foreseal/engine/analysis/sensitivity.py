@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import polars as pl
-
 from foreseal.engine.analysis.criteria import judge_all, judged_metrics
 from foreseal.engine.analysis.estimates import Estimator, estimator_of, round_significant
 from foreseal.engine.analysis.samples import AnalysisSet
@@ -79,7 +77,6 @@ def unweighted(cohort: AnalysisSet, overall: Estimator) -> SensitivityAnalysis |
     if not by_design or overall.data is None:
         return None
     spec, sample = cohort.spec, overall.data.sample
-    as_sampled = AnalysisSet(spec, cohort.rows.with_columns(weight=pl.lit(1.0)), (1.0, 1.0))
     figures = [
         Figure(
             label=f"{METRICS[judged.metric].label}, unweighted ({judged.id})",
@@ -88,7 +85,7 @@ def unweighted(cohort: AnalysisSet, overall: Estimator) -> SensitivityAnalysis |
             upper=judged.upper,
             reason=judged.reason,
         )
-        for judged in judge_all(as_sampled, spec.plan.criteria)
+        for judged in judge_all(cohort.as_sampled, spec.plan.criteria)
     ]
     return SensitivityAnalysis(
         kind="unweighted",

@@ -10,6 +10,7 @@ from foreseal.schema.study import Study
 from foreseal.tables import Table
 
 _COMBINED = ("prediction", "comparator", "value")
+_FEWEST_ALIKE = 10
 _MEAN_DIGITS = 13
 """Rounding puts the mean of three risks of 0.7 on a threshold of 0.7, in whatever order they were added."""
 
@@ -57,6 +58,24 @@ def reduce_units(study: Study, rows: pl.DataFrame) -> pl.DataFrame:
         return column.any() if name == "event" else column.first()
 
     return rows.group_by("unit", maintain_order=True).agg(combine(name) for name in rows.columns if name != "unit")
+
+
+def ranked_among_like_units(study: Study, rows: pl.DataFrame, units: pl.DataFrame) -> pl.DataFrame | None:
+    """The units that combine `rows`, each with its rank from 0 to 1, among those with like numbers of scores, for its
+    prediction. None if nothing was combined, or all have the same number.
+    """
+    if not {"unit", "prediction"} <= set(rows.columns) or study.plan.design.records not in ("max", "mean"):
+        return None
+    sizes = rows.group_by("unit", maintain_order=True).agg(size=pl.col("prediction").count())["size"]
+    if sizes.n_unique() < 2:
+        return None
+    group_of, group, members = {}, 0, 0
+    for size, count in sizes.value_counts().sort("size").iter_rows():
+        group_of[size], members = group, members + count
+        if members >= _FEWEST_ALIKE:
+            group, members = group + 1, 0
+    rank = ((pl.col("prediction").rank() - 0.5) / pl.len()).over("like")
+    return units.with_columns(like=sizes.replace_strict(group_of)).with_columns(prediction=rank).drop("like")
 
 
 def outcomes_exclude(study: Study) -> bool:

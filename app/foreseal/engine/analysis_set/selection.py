@@ -1,5 +1,6 @@
 """Which rows an evaluation will analyse. Whatever can fail without outcome values fails here, so no look is wasted."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
@@ -46,6 +47,7 @@ class _Exclusions:
         self._fewest = smallest if self.cohort_patients >= smallest else 1
         self.kept = pl.repeat(True, cohort.height, eager=True)
         self.counts: dict[str, int] = {}
+        self.patients_lost: Counter[str] = Counter()
 
     def drop(self, reason: str, rows: pl.Series) -> None:
         """Refuses at once if too few patients are left, so that no later message can describe those few."""
@@ -53,7 +55,9 @@ class _Exclusions:
             return
         self.counts[reason] = self.counts.get(reason, 0) + count
         self.kept &= ~rows
-        if count_patients(self._patient.filter(self.kept)) >= self._fewest:
+        remaining = count_patients(self._patient.filter(self.kept))
+        self.patients_lost[reason] += self.cohort_patients - self.patients_lost.total() - remaining
+        if remaining >= self._fewest:
             return
         left = f"no row of {self._label} is"
         if self._fewest > 1:
@@ -89,6 +93,8 @@ def select(
     exclusions.drop("missing_outcome", unobserved)
     rows = _gather(study, cohort, scored, kept).with_columns(outcome_row=outcome_row)
     omissions = describe_omissions(study, cohort, rows, exclusions.kept, by_column).model_dump(mode="json")
+    if exclusions.patients_lost and exclusions.cohort_patients < cohort.height:
+        omissions["patients_lost"] = dict(exclusions.patients_lost)
     rows = rows.filter(kept)
 
     if design.trial:

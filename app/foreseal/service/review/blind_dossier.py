@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 from foreseal.approval import Dossier
 from foreseal.approval.dossier import RowCounts
+from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.claims.limits import unchecked_separation
 from foreseal.integrity.exposure_rules import NEVER
 from foreseal.schema.report import Check
@@ -51,8 +52,12 @@ def blind_dossier(
         ],
         record=record,
         restored=dataset.awaits_confirmation,
-        rows=RowCounts(review.blind_set.cohort_rows, review.blind_set.excluded) if review else None,
+        rows=_row_counts(review.blind_set) if review else None,
         checks=checks,
         overrides=review.overrides if review else [],
         obstacles=obstacles,
     )
+
+
+def _row_counts(rows: BlindAnalysisSet) -> RowCounts:
+    return RowCounts(rows.cohort_rows, rows.excluded, rows.cohort_patients, rows.omissions.get("patients_lost", {}))

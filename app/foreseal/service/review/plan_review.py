@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foreseal.approval.dossier import MOST_MISSING
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.integrity.checks import run_checks, with_early_outcomes
 from foreseal.integrity.evidence import Evidence
@@ -52,7 +51,9 @@ def review_plan(
 
     excluding = [each.plan.design.exclude for each in (study, *study.further.values())]
     left_out = EXPOSED if any("exposed" in each for each in excluding) else ()
-    blind_set = cohort.blind_set(ruling.rows_with(left_out))
+    # A throwaway plan could otherwise expose just the patients on whom the real one would do badly.
+    passed_over = prior.passed_over({each.source for each in ruling.exposures if each.cause in left_out})
+    blind_set = cohort.blind_set(ruling.rows_with(left_out) | passed_over)
     analysed = np.zeros(cohort.table.height, bool)
     analysed[blind_set.positions] = True
     rivals = strict.rivals_of(analysed)
@@ -67,11 +68,6 @@ def review_plan(
 
     if (prior.seen_at_earlier_stages & ~analysed).any():
         detail = "Patients whom an earlier look of this study analysed have been left out since."
-        overrides.append(Override(kind="dropped_patients", detail=detail))
-    # A throwaway plan could otherwise expose just the patients on whom the real one would do badly.
-    exposing = {each.source for each in ruling.exposures if each.cause in left_out}
-    if prior.passed_over(analysed, exposing) > MOST_MISSING * analysed.sum():
-        detail = "Its patients are those whom an earlier plan chose to leave out, and not a whole cohort."
         overrides.append(Override(kind="dropped_patients", detail=detail))
 
     others, stage = prior.other_plans(analysed), next_stage(study, registered, blind_set, final=final)

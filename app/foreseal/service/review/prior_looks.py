@@ -185,14 +185,13 @@ class PriorLooks:
                 shared = int(((rows.same_episodes | rows.other_outcome) & analysed).sum())
                 yield each, each.plan.versions[0].entry > registered, shared
 
-    def passed_over(self, analysed: Mask, looks: Collection[str]) -> int:
-        """How many of the analysed rows were in the cohort of one of those looks, whose plan left them out."""
-        declared, rows, most = self.declared(), np.zeros_like(analysed), 0
+    def passed_over(self, looks: Collection[str]) -> Mask:
+        """The whole cohorts of those of the looks whose plans chose among their patients."""
+        declared, rows = self.declared(), np.zeros(self._cohort.table.height, bool)
         for each in self._placed:
-            if each.look and each.look.id in looks and (count := each.look.circumstances.passed_over) != 0:
-                rows |= self._rows(replace(each, look=None), declared).exposed & analysed
-                most += count or len(analysed)
-        return min(int(rows.sum()), most)
+            if each.look and each.look.id in looks and each.look.circumstances.chose_patients:
+                rows |= self._rows(replace(each, look=None), declared).exposed
+        return rows
 
     def _rows(self, placed: _Placed, declared: Collection[str]) -> SharedRows:
         """The patients whom a plan analysed or, if it has not been evaluated, all of its cohort."""

@@ -82,6 +82,9 @@ class ExposureQueries:
         """Every registration of one model and its recalibrations, under any name."""
         return model_histories(self.database, model_index(self.database).having([family]))
 
+    def identities_in(self, families: Collection[str]) -> dict[str, set[str]]:
+        return model_index(self.database).identities(families)
+
     def evaluations_of(self, families: Collection[str]) -> list[EvaluationHistory]:
         models = sa.select(ModelRow.id).where(model_index(self.database).having(families))
         return evaluation_histories(self.database, EvaluationRow.model.in_(models))

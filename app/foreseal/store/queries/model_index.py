@@ -19,18 +19,32 @@ class _ModelIndex:
         self._database = database
         self._lock = threading.Lock()
         self._identities: dict[str, set[str]] = defaultdict(set)
+        self._families: dict[str, set[str]] = defaultdict(set)
         self._seen = -1
 
-    def having(self, keys: Collection[str]) -> sa.ColumnElement[bool]:
-        """The condition that a model is of one of these families, or has one of these identities."""
+    def having(self, families: Collection[str]) -> sa.ColumnElement[bool]:
+        """The condition that a model is of one of these families, or of one that shares an identity with them."""
+        return ModelRow.identity.in_({identity for each in self.identities(families).values() for identity in each})
+
+    def identities(self, families: Collection[str]) -> dict[str, set[str]]:
+        """Of the models in each family. An external model can be registered under the identity of a regression or a
+        recalibration, and then joins that one's family.
+        """
         query = sa.select(ModelRow.entry, ModelRow.identity, ModelRow.frozen).where(ModelRow.entry > self._seen)
         arrived = [(entry, identity, family_key(frozen)) for entry, identity, frozen in self._database.rows(query)]
         with self._lock:
-            for _, identity, key in arrived:
-                self._identities[key].add(identity)
-                self._identities[identity].add(identity)
+            for _, identity, family in arrived:
+                self._identities[family].add(identity)
+                self._families[identity].add(family)
             self._seen = max([self._seen, *(entry for entry, _, _ in arrived)])
-            return ModelRow.identity.in_([identity for key in keys for identity in self._identities.get(key, ())])
+            return {
+                family: {
+                    identity
+                    for kin in {family, *self._families.get(family, ())}
+                    for identity in self._identities.get(kin, ())
+                }
+                for family in families
+            }
 
 
 model_index = cache(_ModelIndex)
