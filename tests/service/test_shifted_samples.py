@@ -4,12 +4,14 @@ from datetime import datetime, timedelta
 
 import numpy as np
 import polars as pl
+import pytest
 
 from tests.service.test_hopeful_analyst import APPROVED, BENEFIT, TRIAL, noise
 from tests.support.driver import refused
 from tests.support.studies import cohort, criterion, external, firm
 
 ARMS_ONLY = {"predictions": None, "decision": None}
+IN_DAYS = {"kind": "time_to_event", "time": "t", "status": "s", "event": "1", "censored": "0", "unit": "days"}
 START = datetime.fromisoformat("2025-01-01")
 
 
@@ -29,7 +31,7 @@ def test_a_trial_shows_no_benefit_by_leaving_out_outcomes_below_a_limit(team):
     model, dataset = trial(team, table, outcome={"kind": "continuous", "column": "outcome", "unit": "copies"})
     criteria, design = [criterion("mean_difference", "interval", at_most=0)], {"trial": TRIAL, "below_limit": "exclude"}
     report = team.analyst.evaluate(team.analyst.plan(model, dataset, design=design, criteria=criteria, **ARMS_ONLY))
-    assert team.analyst.standing(report) == ("met", {"missing_predictions"})
+    assert team.analyst.standing(report) == ("met", {"weak_criteria"})
 
 
 def test_a_trial_shows_no_benefit_by_weighting_rows_away(team):
@@ -181,7 +183,7 @@ def test_a_trial_with_a_few_development_patients_is_told_its_way_on(team):
     parts = {"criteria": BENEFIT, **ARMS_ONLY}
     whole = team.analyst.preview(model, dataset, design={"trial": TRIAL}, **parts)
     less = team.analyst.preview(model, dataset, design={"trial": TRIAL, "exclude": ["development"]}, **parts)
-    assert whole["shortfalls"] and "accept missing_predictions" in less["shortfalls"][0]["remedy"]
+    assert whole["shortfalls"] and "accept weak_criteria" in less["shortfalls"][0]["remedy"]
 
 
 def test_the_next_quarter_is_not_picked_by_last_studys_few_gaps(team):
@@ -193,3 +195,106 @@ def test_the_next_quarter_is_not_picked_by_last_studys_few_gaps(team):
     both = team.dataset(pl.concat([old, new]), id_namespace="quarters")
     found = analyst.preview(analyst.model(), both, design={"exclude": ["exposed"]}, criteria=firm())["shortfalls"]
     assert found == []
+
+
+def test_random_yes_or_no_alarms_do_not_beat_chance(team):
+    rng, n = np.random.default_rng(1), 800
+    ward = rng.uniform(size=n) < 0.4  # the others go home after one or two sets of observations
+    stay = np.where(ward, rng.integers(15, 25, n), rng.integers(1, 3, n))
+    event = rng.binomial(1, 1 - 0.95**stay)
+    table = pl.DataFrame({"id": np.repeat([f"A{k}" for k in range(n)], stay), "outcome": np.repeat(event, stay)})
+    table = table.with_columns(risk=rng.binomial(1, 0.06, table.height))  # dice
+    parts = {"predictions": {"column": "risk", "scale": "decision"}, "design": {"records": "max"}}
+    criteria = [criterion("sensitivity", "interval", at_least=0.5), criterion("specificity", "interval", at_least=0.7)]
+    report = team.analyst.evaluate(
+        team.analyst.plan(team.analyst.model(), team.dataset(table), criteria=criteria, **parts)
+    )
+    assert "no_better_than_chance" in team.analyst.standing(report)[1]
+
+
+@pytest.mark.parametrize("lead", [None, "PT1H"])
+def test_an_honest_alarm_with_a_fixed_window_is_approved(team, lead):
+    rng, rows = np.random.default_rng(2), []
+    for n in range(300):  # scored hourly for 12 hours, or until the event
+        event = int(rng.uniform() < 0.3)
+        hours = int(rng.integers(4, 12)) if event else 12
+        onset = START + timedelta(hours=hours) if event else None
+        level = rng.normal(-2.5 + 2.5 * event, 1)
+        rows += [
+            (f"F{lead}{n}", START + timedelta(hours=h), 1 / (1 + np.exp(-level - rng.normal(0, 0.2))), event, onset)
+            for h in range(hours)
+        ]
+    table = pl.DataFrame(rows, schema=["id", "at", "risk", "outcome", "onset"], orient="row", infer_schema_length=None)
+    table = table.with_columns(
+        pl.col("at", "onset") + pl.duration(days=400 if lead else 0), pl.col("risk") * (0.99 if lead else 1)
+    )
+    dataset = team.dataset(table, columns={"date": "at"}, outcome={"date": "onset"})
+    design = {"records": "max"} | ({"lead_time": lead} if lead else {})
+    plan = team.analyst.plan(team.analyst.model(), dataset, design=design, criteria=firm(0.85))
+    assert team.analyst.standing(team.analyst.evaluate(plan)) == APPROVED
+
+
+def test_a_trial_shows_no_benefit_by_counting_rows(team):
+    rng, n = np.random.default_rng(3), 600
+    arm = np.arange(n) % 2
+    died = rng.binomial(1, np.where(arm, 0.4, 0.3))  # more die under the model, and sooner
+    days = np.where(died, np.where(arm, 2, 8), 10)
+    table = pl.DataFrame({"id": [f"R{k}" for k in range(n)], "arm": arm, "outcome": died, "days": days})
+    table = table.with_columns(day=pl.int_ranges("days")).explode("day").drop("days")
+    model, dataset = trial(team, table)
+    plan = team.analyst.plan(model, dataset, design={"trial": TRIAL, "records": "all"}, criteria=BENEFIT, **ARMS_ONLY)
+    assert team.analyst.standing(team.analyst.evaluate(plan)) != APPROVED
+
+
+@pytest.mark.parametrize("how", ["weights", "dropped"])
+def test_a_standards_claim_of_benefit_needs_the_arms_as_assigned(team, how):
+    table = cohort(2000, seed=501 + ord(how[0])).with_columns(arm=pl.int_range(pl.len()) % 2)  # it changes no outcome
+    lot = pl.Series(np.random.default_rng(len(how)).uniform(size=2000))
+    seen = pl.when(pl.col("arm") == 1).then(pl.col("risk") > 0.3).otherwise(lot < 0.3)
+    table = table.with_columns(reviewed=pl.when(seen).then(pl.lit("yes")).otherwise(pl.lit("no")))
+    standard = {"name": "Ours", "claims": ["demonstrated_benefit"], "separate_custodian": True}
+    model, dataset = trial(team, table, usable=["arm", "reviewed", "risk"], standard=standard)
+    if how == "weights":
+        shares = {"column": "reviewed", "shares": {"no": 0.999, "yes": 0.001}}
+        parts = {"design": {"trial": TRIAL, "target_population": shares}, "criteria": BENEFIT + firm()}
+    else:
+        sickest = table.filter(arm=1).sort("risk").tail(199)["id"]
+        file = team.analyst.upload(table.filter(~pl.col("id").is_in(sickest.implode())).select("id", "risk"))
+        parts = {
+            "predictions": {"file": file, "column": "risk", "scale": "probability"},
+            "design": {"trial": TRIAL, "missing": "exclude"},
+            "criteria": [criterion("risk_difference", "interval", at_most=0, confidence=0.94), *firm()],
+        }
+    report = team.analyst.evaluate(team.analyst.plan(model, dataset, **parts))
+    assert team.analyst.standing(report) != APPROVED
+
+
+def test_first_does_not_become_second_for_every_patient(team):
+    rng, patients = np.random.default_rng(6), cohort(200, seed=505)
+    table = pl.concat(patients.with_columns(day=day, at=START + timedelta(days=day)) for day in range(11))
+    dice = pl.Series(rng.uniform(0.01, 0.99, table.height))  # on admission the model is noise
+    table = table.with_columns(risk=pl.when(pl.col("day") == 0).then(dice).otherwise("risk"))
+    standard = {"name": "Ours", "criteria": [{"metric": "auroc", "at_least": 0.65}], "settings": {"records": "first"}}
+    dataset = team.dataset(table, columns={"date": "at", "record_id": "day"}, standard=standard)
+    file = team.analyst.upload(table.filter(pl.col("day") > 0).select("id", "day", "risk"))
+    parts = {"predictions": {"file": file, "column": "risk", "scale": "probability"}, "criteria": firm(0.65)}
+    plan = team.analyst.plan(team.analyst.model(), dataset, design={"records": "first", "missing": "exclude"}, **parts)
+    assert "missing_predictions" in team.analyst.standing(team.analyst.evaluate(plan))[1]
+
+
+@pytest.mark.parametrize("how", ["event_on_day_0", "repeated_rows"])
+def test_patients_with_no_follow_up_are_counted(team, how):
+    rng = np.random.default_rng(len(how))
+    risk, time = rng.uniform(0.01, 0.99, 600), np.ceil(rng.exponential(1000, 600))  # the model is noise
+    lost = ((risk > 0.5) != (time < 365)) & (rng.uniform(size=600) < 0.6)
+    if how == "event_on_day_0":
+        time[np.flatnonzero(~lost)[0]] = 0
+    t, s = np.where(lost, 0, np.minimum(time, 700)), np.where(lost, 0, time < 700)
+    table = pl.DataFrame({"id": [f"{how}{n}" for n in range(600)], "risk": risk, "t": t, "s": s, "at": START})
+    design = {"horizon": 365}
+    if how == "repeated_rows":
+        table = pl.concat(table.with_columns(at=START + timedelta(minutes=k)) for k in range(4))
+        design |= {"records": "first"}
+    dataset = team.dataset(table, outcome=IN_DAYS, columns={"date": "at"})
+    report = team.analyst.evaluate(team.analyst.plan(team.analyst.model(), dataset, design=design, criteria=firm()))
+    assert "missing_outcomes" in team.analyst.standing(report)[1]

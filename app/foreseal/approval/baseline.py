@@ -10,6 +10,7 @@ from foreseal.approval import metric_kinds
 from foreseal.approval.dossier import Dossier
 from foreseal.approval.earlier_failures import earlier_failures
 from foreseal.approval.margins import Margin, shows, where_chance
+from foreseal.approval.trials import departures_from_assignment
 from foreseal.schema.plans import Criterion
 from foreseal.schema.standards import Shortfall
 from foreseal.wording import listed
@@ -68,14 +69,10 @@ def _counts(dossier: Dossier, criterion: Criterion) -> bool:
         return report is None or (shows(dossier, "beats_treat_all") and shows(dossier, "beats_treat_none"))
     if metric in metric_kinds.TRIAL:
         shown = report is None or report.claims.demonstrated_benefit.status == "supported"
-        return dossier.randomised and not _weighted(dossier) and shown and "benefit" not in dossier.doubted
+        return dossier.randomised and shown and not departures_from_assignment(dossier.plan.design, dossier.rows)
     if metric in metric_kinds.SQUARED_ERROR:
         return dossier.plan.analysis.error_cap is not None
     return metric in metric_kinds.VALIDITY
-
-
-def _weighted(dossier: Dossier) -> bool:
-    return bool(dossier.plan.design.weights or dossier.plan.design.target_population)
 
 
 def _leans_on_comparator(dossier: Dossier) -> bool:
@@ -110,11 +107,12 @@ def _weak_criteria(dossier: Dossier) -> Shortfalls:
             "registers the dataset again with one, before unblinding.",
         )
         return
-    if metrics & metric_kinds.TRIAL and _weighted(dossier):
+    if metrics & metric_kinds.TRIAL and (departures := departures_from_assignment(dossier.plan.design, dossier.rows)):
         yield Shortfall(
             code="weak_criteria",
-            detail="The criteria compare a trial's arms under weights, which can undo the randomisation.",
-            remedy="Compare the arms as they were assigned, and put the weights in a further analysis.",
+            detail=f"The criteria do not compare a trial's arms as they were assigned: the plan {listed(departures)}.",
+            remedy="Count every patient once, which needs no predictions, and do the rest in a further analysis. If "
+            "that cannot be done, whoever relies on the report can accept weak_criteria in their standard.",
         )
         return
     if metrics & metric_kinds.UTILITY:
@@ -167,6 +165,11 @@ def _filling_could_matter(dossier: Dossier) -> bool:
     filled = next((each for each in dossier.report.sensitivity_analyses if each.verdict_could_change is False), None)
     if filled is None:
         return True
+    if (
+        "benefit" in (filled.baseline_at_risk or ())
+        and dossier.report.claims.demonstrated_benefit.status == "supported"
+    ):
+        return True
     as_found, at_worst = (
         {shortfall.code for rule in (_weak_criteria, _chance) for shortfall in rule(each)}
         for each in (dossier, replace(dossier, doubted=filled.baseline_at_risk or ()))
@@ -175,18 +178,7 @@ def _filling_could_matter(dossier: Dossier) -> bool:
 
 
 def _missing_predictions(dossier: Dossier) -> Shortfalls:
-    design, excluded = dossier.plan.design, dossier.rows.excluded if dossier.rows else {}
-    reasons = {*excluded, *({"after_outcome"} & set(design.exclude))} - {"missing_outcome"}
-    reasons |= {"below_limit"} if design.below_limit == "exclude" else set()
-    if reasons and any(each.metric in metric_kinds.TRIAL for each in dossier.firm_criteria()):
-        yield Shortfall(
-            code="missing_predictions",
-            detail=f"The plan leaves rows out of a trial ({listed(sorted(reasons))}), so its arms are no longer as "
-            "they were assigned.",
-            remedy="The plan needs no predictions to compare the arms, and a further analysis can leave rows out. If "
-            "these rows must go, whoever relies on the report can accept missing_predictions in their standard.",
-        )
-    elif dossier.rows and (many := dossier.rows.too_many("missing_value")):
+    if dossier.rows and (many := dossier.rows.too_many("missing_value")):
         yield Shortfall(
             code="missing_predictions",
             detail=f"{many} are left out for want of a prediction or another value.",

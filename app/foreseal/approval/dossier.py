@@ -1,51 +1,28 @@
 """All that approval depends on, as plain values. Before the look, some of it is not known yet."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Self, get_args
 
 from foreseal.approval import metric_kinds
+from foreseal.approval.row_counts import RowCounts
 from foreseal.approval.trials import is_randomised
 from foreseal.schema.datasets import OutcomeKind
 from foreseal.schema.evaluations import Meaning, NoteView
 from foreseal.schema.model_records import CurrentVerdict, RecordedEvaluation
-from foreseal.schema.plans import Criterion, Plan
+from foreseal.schema.plans import Analysis, Criterion, Plan
 from foreseal.schema.predictors import Predictor
 from foreseal.schema.report import Blinding, Check, Override, Report
-from foreseal.schema.results import Result, SampleSummary
+from foreseal.schema.results import Result
 from foreseal.schema.standards import Standard
-from foreseal.wording import counted
 
 LEAST_CONFIDENCE = 0.95
-_MOST_MISSING = 0.1
 
 
-@dataclass(frozen=True)
-class RowCounts:
-    cohort: int
-    excluded: Mapping[str, int]
-    """How many rows were left out for each reason."""
-    cohort_patients: int
-    patients_lost: Mapping[str, int]
-    """Where patients have several rows, how many patients each reason left without any."""
-    censored_at_once: int = 0
-
-    @classmethod
-    def of(cls, sample: SampleSummary) -> Self:
-        excluded, lost = {each.reason: each.rows for each in sample.excluded}, sample.patients_lost or {}
-        return cls(sample.cohort_rows, excluded, sample.cohort_patients, lost, sample.censored_at_once or 0)
-
-    def too_many(self, reason: str) -> str | None:
-        """Words such as "60 of 500 rows", if that reason takes over a tenth of the rows or of the patients."""
-        unfollowed = self.censored_at_once if reason == "missing_outcome" else 0
-        for unit, whole, lost, more in (
-            ("row", self.cohort, self.excluded, unfollowed),
-            ("patient", self.cohort_patients, self.patients_lost, 0),
-        ):
-            eligible, count = whole - lost.get("development", 0) - lost.get("exposed", 0), lost.get(reason, 0) + more
-            if count > _MOST_MISSING * eligible:
-                return f"{count:,} of {counted(eligible, unit)}"
-        return None
+def is_firm(analysis: Analysis, criterion: Criterion) -> bool:
+    """Whether it is judged by an interval of 95% or more, on the whole cohort."""
+    confident = (criterion.confidence or analysis.confidence) >= LEAST_CONFIDENCE
+    return criterion.rule == "interval" and confident and criterion.scope is None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -130,13 +107,11 @@ class Dossier:
         return is_randomised(self.plan.design.trial, self.blinding)
 
     def firm_criteria(self, threshold: float | None = None) -> list[Criterion]:
-        """Those judged by an interval of 95% or more, on the whole cohort, at that threshold or else the plan's."""
+        """Those that are judged at that threshold, or else at the plan's."""
         return [
             criterion
             for criterion in self.plan.criteria
-            if criterion.rule == "interval"
-            and (criterion.confidence or self.plan.analysis.confidence) >= LEAST_CONFIDENCE
-            and criterion.scope is None
+            if is_firm(self.plan.analysis, criterion)
             and (criterion.threshold or self.threshold) == (threshold or self.threshold)
         ]
 

@@ -4,9 +4,10 @@ Any prognostic column would otherwise show a benefit, and so would a harmful mod
 model could claim the benefit of the one that was tried.
 """
 
+from foreseal.approval.row_counts import RowCounts
 from foreseal.schema.datasets import DeclaredTrial
 from foreseal.schema.matching import column_key, level_key
-from foreseal.schema.plans import Trial
+from foreseal.schema.plans import Design, Trial
 from foreseal.schema.report import Blinding
 
 
@@ -19,6 +20,21 @@ def is_randomised(trial: Trial | None, blinding: Blinding) -> bool:
     """A report of release 0.1.0 does not say whether its trial was declared, and no dataset could then declare one."""
     declared = not blinding.separate_custodian if blinding.trial_declared is None else blinding.trial_declared
     return trial is not None and trial.randomised and declared
+
+
+def departures_from_assignment(design: Design, rows: RowCounts | None) -> list[str]:
+    """What a plan does that can undo the randomisation. `rows` is None where the cohort was not reviewed."""
+    left_out = bool(rows and rows.excluded.keys() - {"missing_outcome"})
+    departures = {
+        "leaves out rows that have an outcome": left_out
+        or "after_outcome" in design.exclude
+        or design.below_limit == "exclude",
+        "weights the rows": design.weights or design.target_population,
+        "counts a patient once for each row or unit": rows
+        and rows.repeats
+        and (design.records == "all" or design.unit),
+    }
+    return [words for words, made in departures.items() if made]
 
 
 def _meaning(trial: Trial) -> tuple[object, ...]:

@@ -50,8 +50,8 @@ class Analysed:
     """The same units with their `trait:` columns, `patient`, `site` and, for an outcome that has events, `event`."""
     as_predicted: pl.DataFrame | None = None
     """Under a lead time: the same units, with the scores that the late rows really had."""
-    among_like_units: pl.DataFrame | None = None
-    """Where units with unlike numbers of rows were combined: the same units, each with its rank among like ones."""
+    beyond_row_count: pl.DataFrame | None = None
+    """Where units with unlike numbers of rows were combined: the same units, less what that number explains."""
 
 
 def in_value_order(rows: pl.DataFrame, *last: str) -> pl.DataFrame:

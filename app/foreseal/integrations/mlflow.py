@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from foreseal.approval.dossier import is_firm
 from foreseal.approval.metric_kinds import OVER_COMPARATOR
 from foreseal.attest.verification import VerifiedReport
 from foreseal.client.sources import artifact_sha256
@@ -56,8 +57,9 @@ class Gated:
     """True if the version had the alias, and lost it because its report is not approved."""
 
 
-def _compares(criterion: Criterion) -> bool:
-    return criterion.metric in OVER_COMPARATOR and criterion.rule == "interval" and criterion.scope is None
+def _compares(study: Study, criterion: Criterion) -> bool:
+    bound = criterion.at_most if criterion.metric == "delta_brier" else criterion.at_least
+    return criterion.metric in OVER_COMPARATOR and bound is not None and is_firm(study.analysis, criterion)
 
 
 class Gate:
@@ -191,10 +193,10 @@ class Gate:
         document, comparator = read_yaml(path), self._against and self._choose_comparator(*self._against)
         with self._downloaded(_predictor_kind(document)) as artifact:
             study = parse(Study, self._about(document, artifact, path.parent, comparator), path.parent)
-            if comparator and not any(map(_compares, study.criteria)):
+            if comparator and not any(_compares(study, each) for each in study.criteria):
                 raise Invalid(
                     "criteria: none compares the two versions, so a worse one could take the alias. Add one on the "
-                    "whole cohort with the rule 'interval', on a metric such as delta_net_benefit or delta_auroc"
+                    "whole cohort with an interval of 95% or more, on a metric such as delta_net_benefit or delta_auroc"
                 )
             yield study
 

@@ -161,7 +161,7 @@ class Omissions(Record):
     filled_in: Omitted[dict[str, int]] = None
     """For each input of a model that the service scored, the rows that were scored without it."""
     patients_lost: Omitted[dict[str, int]] = None
-    """Where patients have several rows: how many patients each reason for exclusion left without any."""
+    """Where patients have several rows: how many each reason left without any, or without their first or last."""
 
 
 class BlindSample(Omissions):
@@ -200,7 +200,7 @@ class SampleSummary(BlindSample):
     censored: Omitted[int] = None
     """Rows censored before the horizon."""
     censored_at_once: Omitted[int] = None
-    """Those of them that were censored before anyone had the event, and so tell nothing of the outcome."""
+    """Patients who were censored before anyone had the event after time 0, and so tell nothing of the outcome."""
     competing_events: Omitted[int] = None
     below_limit: Omitted[int] = None
     levels: list[LevelSize] = []

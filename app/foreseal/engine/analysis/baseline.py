@@ -4,19 +4,24 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from foreseal.approval.dossier import LEAST_CONFIDENCE
-from foreseal.engine.analysis.criteria import judge, judged_metrics
+from foreseal.engine.analysis.criteria import confidence_of, hold_to_bounds, judge, judged_metrics
 from foreseal.engine.analysis.estimates import Estimator, estimator_of
 from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.rows import Analysed
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.plans import Criterion, Scale
 from foreseal.schema.results import JudgedCriterion
+from foreseal.stats import continuous
 from foreseal.stats.metrics import METRICS
 
 BETTER_THAN_CHANCE, BEATS_TREAT_ALL, BEATS_TREAT_NONE = "better_than_chance", "beats_treat_all", "beats_treat_none"
 BEATS_COMPARATOR = "beats_comparator"
 _CHANCE: dict[Scale | None, tuple[str, float]] = {"value": ("calibration_slope", 0), "decision": ("youden_index", 0)}
 """For each scale, the metric that shows whether predictions follow the outcome, and its value if they do not."""
+_LINEAR_SLOPE = replace(
+    METRICS["calibration_slope"],
+    estimators={"binary": continuous.calibration_slope, "continuous": continuous.calibration_slope},
+)
 
 
 def baseline_criteria(spec: AnalysisSpec) -> list[Criterion]:
@@ -55,11 +60,11 @@ def judge_chance_again(cohort: AnalysisSet, analysed: Analysed) -> Iterator[Judg
         if design.weights or design.target_population:
             again = {"id": "unweighted", "rationale": "The same, without the weights."}
             yield _of_model_alone(cohort.as_sampled, chance.model_copy(update=again))
-        if analysed.among_like_units is not None:
-            again = {"id": "among_like_units", "rationale": "The same, among units with like numbers of rows."}
-            of_ranks = {"metric": "auroc", "at_least": 0.5} if spec.scale == "decision" else {}
-            ranked = AnalysisSet.of(spec, analysed.among_like_units)
-            yield _of_model_alone(ranked, chance.model_copy(update=again | of_ranks))
+        if analysed.beyond_row_count is not None:
+            again = {"id": "beyond_row_count", "rationale": "The same, beyond what a unit's number of rows explains."}
+            criterion = chance.model_copy(update=again | {"metric": _LINEAR_SLOPE.name, "at_least": 0})
+            excess = estimator_of(AnalysisSet.of(spec, analysed.beyond_row_count), wanted=[(_LINEAR_SLOPE, None)])
+            yield hold_to_bounds(spec, criterion, excess.measure(_LINEAR_SLOPE, None, confidence_of(spec, criterion)))
 
 
 def _of_model_alone(cohort: AnalysisSet, criterion: Criterion) -> JudgedCriterion:

@@ -56,10 +56,10 @@ def confidence_of(spec: AnalysisSpec, criterion: Criterion) -> float:
 def judge(spec: AnalysisSpec, criterion: Criterion, estimator: Estimator) -> JudgedCriterion:
     """Estimates the criterion's metric, with this look's share of the error rate, and holds it to the bounds."""
     metric, threshold = METRICS[criterion.metric], spec.threshold_of(criterion)
-    return _judged(spec, criterion, estimator.measure(metric, threshold, confidence_of(spec, criterion)))
+    return hold_to_bounds(spec, criterion, estimator.measure(metric, threshold, confidence_of(spec, criterion)))
 
 
-def _judged(spec: AnalysisSpec, criterion: Criterion, measure: Measure) -> JudgedCriterion:
+def hold_to_bounds(spec: AnalysisSpec, criterion: Criterion, measure: Measure) -> JudgedCriterion:
     metric, threshold = METRICS[criterion.metric], spec.threshold_of(criterion)
     status = status_of(criterion, measure)
     (at_least, at_most), (lower, upper) = bounds(criterion), _ends(measure.lower, measure.upper)
@@ -106,12 +106,12 @@ def judge_parts(
 ) -> JudgedCriterion:
     """From an estimator for each of `parts_of`. `apart` says whether the parts are independent of each other."""
     if criterion.contrast:
-        return _judged(spec, criterion, _contrast(spec, criterion, [each for _, each in parts], apart=apart))
+        return hold_to_bounds(spec, criterion, _contrast(spec, criterion, [each for _, each in parts], apart=apart))
     if not isinstance(criterion.subgroup, EveryLevel):
         return judge(spec, criterion, parts[0][1])
     # All levels must be met, so none needs more confidence for a false approval to stay as rare.
     judged = [judge(spec, criterion, each).model_copy(update={"subgroup": level}) for level, each in parts]
-    none = _judged(spec, criterion, Measure(reason="no level is large enough to analyse"))
+    none = hold_to_bounds(spec, criterion, Measure(reason="no level is large enough to analyse"))
     worst = min(
         judged, key=lambda each: (RANK[each.status], not each.imprecise, _margin(criterion, each)), default=none
     )

@@ -11,7 +11,7 @@ from foreseal.engine.analysis_set.counting import count_patients
 from foreseal.engine.analysis_set.final_rows import finish_rows
 from foreseal.engine.analysis_set.omissions import emptied_levels
 from foreseal.engine.analysis_set.outcome_chance import with_chances
-from foreseal.engine.analysis_set.repeated_records import ranked_among_like_units, reduce_units
+from foreseal.engine.analysis_set.repeated_records import beyond_row_count, reduce_units
 from foreseal.engine.analysis_set.subgroups import absent_target_levels, size_levels
 from foreseal.engine.rows import GROUP, TRAIT, Analysed
 from foreseal.engine.spec import AnalysisSpec
@@ -62,9 +62,9 @@ def join_outcomes(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeVa
     sample = sample.model_copy(update=_count_outcomes(study, rows))
     lead_time = study.plan.design.lead_time
     as_predicted = finish_rows(study, sizes, reduce_units(study, joined), unobserved) if lead_time else None
-    ranked = ranked_among_like_units(study, timely, units)
-    among_like_units = None if ranked is None else finish_rows(study, sizes, ranked, unobserved)
-    return Analysed(rows, whole, sample, complete_cases, _traits(study, units), as_predicted, among_like_units)
+    excess = beyond_row_count(study, timely, units)
+    excess = None if excess is None else finish_rows(study, sizes, excess, unobserved)
+    return Analysed(rows, whole, sample, complete_cases, _traits(study, units), as_predicted, excess)
 
 
 def _too_few(study: Study, blind_set: BlindAnalysisSet, rows: pl.DataFrame) -> bool:
@@ -138,9 +138,12 @@ def _count_outcomes(study: Study, rows: pl.DataFrame) -> dict[str, int]:
     time, status, others = pl.col("time"), pl.col("status"), {}
     if (horizon := study.plan.design.horizon) is not None:
         others = {"censored": (status == 0) & (time < horizon), "competing_events": (status == 2) & (time <= horizon)}
-        others["censored_at_once"] = others["censored"] & (time < time.filter(event).min())
-    return rows.select(
+    counts = rows.select(
         events=event.sum(),
         patients_with_event=pl.col("patient").filter(event).n_unique(),
         **{name: marked.sum() for name, marked in others.items()},
     ).row(0, named=True)
+    if horizon is not None:
+        at_once = others["censored"] & (time < time.filter(event & (time > 0)).min()).fill_null(time == 0)
+        counts["censored_at_once"] = count_patients(rows["patient"]) - count_patients(rows.filter(~at_once)["patient"])
+    return counts

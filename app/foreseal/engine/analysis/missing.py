@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from foreseal.approval.dossier import RowCounts
+from foreseal.approval.row_counts import RowCounts
 from foreseal.engine.analysis.baseline import baseline_criteria, judge_baseline
 from foreseal.engine.analysis.criteria import RANK, bounds, judge_all, judged_metrics, parts_of
 from foreseal.engine.analysis.estimates import estimator_of, round_significant

@@ -1,5 +1,6 @@
 """Repeated records, reduced to one row for each unit of analysis."""
 
+import numpy as np
 import polars as pl
 
 from foreseal.engine.analysis_set.counting import has_repeats
@@ -10,7 +11,7 @@ from foreseal.schema.study import Study
 from foreseal.tables import Table
 
 _COMBINED = ("prediction", "comparator", "value")
-_FEWEST_ALIKE = 10
+_RANKS = 4096
 _MEAN_DIGITS = 13
 """Rounding puts the mean of three risks of 0.7 on a threshold of 0.7, in whatever order they were added."""
 
@@ -25,9 +26,7 @@ def number_units(study: Study, cohort: Table, rows: pl.DataFrame) -> pl.DataFram
             f"design.records: some patients have several rows under one '{patient_id}'; say whether to count "
             "them all, to count them with equal weight for each patient, or to take the first, last, max or mean"
         )
-    unit = rows["patient"].cast(pl.UInt64)
-    if design.unit:
-        unit = unit * 2**32 + cohort.codes(design.unit).gather(rows["position"])
+    unit = _unit_codes(study, cohort, rows)
     return rows if unit.n_unique() == rows.height else rows.with_columns(unit=unit)
 
 
@@ -60,22 +59,39 @@ def reduce_units(study: Study, rows: pl.DataFrame) -> pl.DataFrame:
     return rows.group_by("unit", maintain_order=True).agg(combine(name) for name in rows.columns if name != "unit")
 
 
-def ranked_among_like_units(study: Study, rows: pl.DataFrame, units: pl.DataFrame) -> pl.DataFrame | None:
-    """The units that combine `rows`, each with its rank from 0 to 1, among those with like numbers of scores, for its
-    prediction. None if nothing was combined, or all have the same number.
+def beyond_row_count(study: Study, rows: pl.DataFrame, units: pl.DataFrame) -> pl.DataFrame | None:
+    """The units that combine `rows`. Each one's prediction is the highest or the mean rank of its rows, less what as
+    many rows drawn at random would give. None if nothing was combined, or all have the same number of scores.
     """
     if not {"unit", "prediction"} <= set(rows.columns) or study.plan.design.records not in ("max", "mean"):
         return None
-    sizes = rows.group_by("unit", maintain_order=True).agg(size=pl.col("prediction").count())["size"]
-    if sizes.n_unique() < 2:
+    highest, score, rank = study.plan.design.records == "max", pl.col("prediction"), pl.col("rank")
+    ranked = rows.select("unit", rank=((score.rank() - 0.5) / score.count() * _RANKS).cast(pl.UInt32))
+    found = ranked.group_by("unit", maintain_order=True).agg(
+        size=rank.count(), rank=rank.max() if highest else rank.mean()
+    )
+    if found["size"].n_unique() < 2:
         return None
-    group_of, group, members = {}, 0, 0
-    for size, count in sizes.value_counts().sort("size").iter_rows():
-        group_of[size], members = group, members + count
-        if members >= _FEWEST_ALIKE:
-            group, members = group + 1, 0
-    rank = ((pl.col("prediction").rank() - 0.5) / pl.len()).over("like")
-    return units.with_columns(like=sizes.replace_strict(group_of)).with_columns(prediction=rank).drop("like")
+    up_to = np.cumsum(np.bincount(ranked["rank"].drop_nulls().to_numpy())) / ranked["rank"].count()
+    expected = {size: float(np.sum(1 - up_to[:-1] ** (size if highest else 1))) for size in found["size"].unique()}
+    excess = (found["rank"] - found["size"].replace_strict(expected, return_dtype=pl.Float64)) / _RANKS
+    return units.with_columns(prediction=excess.fill_null(0))
+
+
+def chosen_rows(study: Study, cohort: Table) -> pl.Series | bool:
+    """Marks each unit's first or last row in the whole cohort, or else every row."""
+    design, columns = study.plan.design, study.dataset.columns
+    if design.records not in ("first", "last") or not columns.date:
+        return True
+    rows = pl.DataFrame({"patient": cohort.codes(columns.patient_id), "date": cohort.dates(columns.date)})
+    rows = rows.with_row_index("position")
+    rows = rows.with_columns(unit=_unit_codes(study, cohort, rows))
+    return rows.select(pl.col("date") == _chosen_date(study)).to_series().fill_null(True)
+
+
+def _unit_codes(study: Study, cohort: Table, rows: pl.DataFrame) -> pl.Series:
+    patient, unit = rows["patient"].cast(pl.UInt64), study.plan.design.unit
+    return patient * 2**32 + cohort.codes(unit).gather(rows["position"]) if unit else patient
 
 
 def outcomes_exclude(study: Study) -> bool:

@@ -15,6 +15,7 @@ from foreseal.engine.analysis_set.outcome_chance import check_chances, with_chan
 from foreseal.engine.analysis_set.predictions import Scored
 from foreseal.engine.analysis_set.repeated_records import (
     check_reduction,
+    chosen_rows,
     number_units,
     outcomes_exclude,
     reduce_units,
@@ -47,6 +48,7 @@ class _Exclusions:
         self._fewest = smallest if self.cohort_patients >= smallest else 1
         self.kept = pl.repeat(True, cohort.height, eager=True)
         self.counts: dict[str, int] = {}
+        self._chosen = chosen_rows(study, cohort)
         self.patients_lost: Counter[str] = Counter()
 
     def drop(self, reason: str, rows: pl.Series) -> None:
@@ -55,9 +57,9 @@ class _Exclusions:
             return
         self.counts[reason] = self.counts.get(reason, 0) + count
         self.kept &= ~rows
-        remaining = count_patients(self._patient.filter(self.kept))
+        remaining = count_patients(self._patient.filter(self.kept & self._chosen))
         self.patients_lost[reason] += self.cohort_patients - self.patients_lost.total() - remaining
-        if remaining >= self._fewest:
+        if count_patients(self._patient.filter(self.kept)) >= self._fewest:
             return
         left = f"no row of {self._label} is"
         if self._fewest > 1:

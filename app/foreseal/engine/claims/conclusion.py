@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from foreseal.approval.trials import is_randomised
+from foreseal.approval.row_counts import RowCounts
+from foreseal.approval.trials import departures_from_assignment, is_randomised
 from foreseal.engine.analysis.baseline import BEATS_TREAT_ALL, BEATS_TREAT_NONE
 from foreseal.engine.claims.limits import Grave, limits_of, standing_limits, unchecked_separation
 from foreseal.engine.claims.wording import comparisons, describe_criterion, describe_scope, state_support, wins
@@ -63,7 +64,7 @@ def conclude(
             return Claim(status="not_assessed", statement=_UNASSESSED[kind], **_sorted_limits(standing))
         obstacles = [*_general(integrity, sample, criteria), *_ALSO_NEEDS[kind](study, findings, criteria)]
         if kind == "demonstrated_benefit":
-            obstacles += _assignment(study, blinding)
+            obstacles += _assignment(study, blinding, sample)
         opening = [_UNSUPPORTED[kind], *obstacles] if obstacles else [state_support(kind, study, sample, criteria)]
         # Quoted alone, "met" would read as a pass, which numbers that are not independent cannot give.
         evidence = [describe_criterion(each, metrics[each.metric]) for each in criteria if independent]
@@ -122,12 +123,14 @@ def _utility(study: Study, findings: Findings, criteria: list[JudgedCriterion]) 
         yield f"At the plan's threshold, the model was not shown to do better than {' or '.join(unbeaten)}."
 
 
-def _assignment(study: Study, blinding: Blinding) -> Obstacles:
+def _assignment(study: Study, blinding: Blinding, sample: SampleSummary) -> Obstacles:
     trial = study.plan.design.trial
     if not (trial and trial.randomised):
         yield "The arms were not randomised, so a difference between them may have other causes."
     elif not is_randomised(trial, blinding):
         yield "The dataset's custodian has not declared a randomised trial of this model with these arms."
+    if departures := departures_from_assignment(study.plan.design, RowCounts.of(sample)):
+        yield f"The arms are not compared as they were assigned, since the plan {listed(departures)}."
 
 
 def _benefit(study: Study, findings: Findings, criteria: list[JudgedCriterion]) -> Obstacles:

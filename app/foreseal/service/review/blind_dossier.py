@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from foreseal.approval import Dossier
-from foreseal.approval.dossier import RowCounts
+from foreseal.approval.row_counts import RowCounts
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.claims.limits import unchecked_separation
 from foreseal.integrity.exposure_rules import NEVER

@@ -1,0 +1,43 @@
+"""How much of a cohort is absent from its analysis."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from foreseal.schema.results import SampleSummary
+from foreseal.wording import counted
+
+_MOST_MISSING = 0.1
+
+
+@dataclass(frozen=True)
+class RowCounts:
+    cohort: int
+    excluded: Mapping[str, int]
+    """How many rows were left out for each reason."""
+    cohort_patients: int
+    patients_lost: Mapping[str, int]
+    """Where patients have several rows, how many patients each reason took."""
+    censored_at_once: int = 0
+
+    @classmethod
+    def of(cls, sample: SampleSummary) -> Self:
+        excluded, lost = {each.reason: each.rows for each in sample.excluded}, sample.patients_lost or {}
+        return cls(sample.cohort_rows, excluded, sample.cohort_patients, lost, sample.censored_at_once or 0)
+
+    @property
+    def repeats(self) -> bool:
+        return self.cohort > self.cohort_patients
+
+    def too_many(self, reason: str) -> str | None:
+        """Words such as "60 of 500 rows", if that reason takes over a tenth of the rows or of the patients."""
+        unfollowed = self.censored_at_once if reason == "missing_outcome" else 0
+        patients_lost = self.patients_lost if self.repeats else self.excluded
+        for unit, whole, lost, more in (
+            ("row", self.cohort, self.excluded, 0),
+            ("patient", self.cohort_patients, patients_lost, unfollowed),
+        ):
+            eligible, count = whole - lost.get("development", 0) - lost.get("exposed", 0), lost.get(reason, 0) + more
+            if count > _MOST_MISSING * eligible:
+                return f"{count:,} of {counted(eligible, unit)}"
+        return None
