@@ -7,8 +7,8 @@ from decimal import Decimal
 from itertools import count
 from typing import Protocol
 
+from foreseal.schema.criteria import Criterion, EveryLevel
 from foreseal.schema.looks import Share
-from foreseal.schema.plans import Criterion, EveryLevel
 from foreseal.schema.results import JudgedCriterion
 
 NO_NUMBER = "not estimable"

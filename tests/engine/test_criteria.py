@@ -3,7 +3,7 @@ import pytest
 
 from foreseal.engine.analysis.criteria import status_of
 from foreseal.engine.analysis.estimates import Measure
-from foreseal.schema.plans import Criterion
+from foreseal.schema.criteria import Criterion
 from tests.stats.cohorts import CARE, Found, binary, continuous, criterion, frame, study
 
 DECISION = {"threshold": 0.2, "comparator": CARE}

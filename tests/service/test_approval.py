@@ -306,14 +306,18 @@ def test_a_lax_plan_does_not_buy_unlimited_tries_at_the_baseline(team):
     assert team.analyst.standing(run(team, cohort(400), model, criteria=firm(0.2)))[1] == {"earlier_failure"}
 
 
-def test_each_slice_of_one_dataset_is_a_study_of_its_own(team):
+def test_one_dataset_cannot_be_taken_in_slices(team):
     analyst, table, model = team.analyst, cohort(600), team.analyst.model()
     dataset, design = team.dataset(table), {"exclude": ["exposed"], "missing": "exclude"}
-    for start in (0, 100, 200, 300):
-        predictions = {"file": analyst.upload(table.select("id", "risk").slice(start, 100)), "column": "risk"}
-        parts = {"predictions": predictions | {"scale": "probability"}, "criteria": [criterion(at_least=0.99)]}
-        report = analyst.evaluate(analyst.plan(model, dataset, design=design, **parts))
-    assert report["verdict"] == "not_met" and "earlier_failure" in analyst.standing(report)[1]
+
+    def plan_on(start):
+        file = analyst.upload(table.select("id", "risk").slice(start, 100))
+        predictions = {"file": file, "column": "risk", "scale": "probability"}
+        return analyst.plan(model, dataset, design=design, predictions=predictions)
+
+    analyst.evaluate(plan_on(0))
+    with refused(422, naming="exposed"):
+        plan_on(100)
 
 
 def test_a_copy_of_the_outcome_is_implausible_beside_a_comparator_too(team):

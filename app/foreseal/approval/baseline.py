@@ -11,7 +11,7 @@ from foreseal.approval.dossier import Dossier
 from foreseal.approval.earlier_failures import earlier_failures
 from foreseal.approval.margins import Margin, shows, where_chance
 from foreseal.approval.trials import departures_from_assignment
-from foreseal.schema.plans import Criterion
+from foreseal.schema.criteria import Criterion
 from foreseal.schema.standards import Shortfall
 from foreseal.wording import listed
 

@@ -7,10 +7,11 @@ from typing import Self, get_args
 from foreseal.approval import metric_kinds
 from foreseal.approval.row_counts import RowCounts
 from foreseal.approval.trials import is_randomised
+from foreseal.schema.criteria import Criterion
 from foreseal.schema.datasets import OutcomeKind
 from foreseal.schema.evaluations import Meaning, NoteView
 from foreseal.schema.model_records import CurrentVerdict, RecordedEvaluation
-from foreseal.schema.plans import Analysis, Criterion, Plan
+from foreseal.schema.plans import Analysis, Plan
 from foreseal.schema.predictors import Predictor
 from foreseal.schema.report import Blinding, Check, Override, Report
 from foreseal.schema.results import Result

@@ -7,10 +7,10 @@ from typing import Literal, Self
 from pydantic import ValidationError
 
 from foreseal.approval import Judgement, judge_statement
+from foreseal.schema.criteria import Subgroup
 from foreseal.schema.errors import NeedsNewer, NotAuthentic, NotFound
 from foreseal.schema.evaluations import Bundle, NoteView
 from foreseal.schema.model_records import CurrentVerdict, ModelRecord
-from foreseal.schema.plans import Subgroup
 from foreseal.schema.report import Report, WithheldLook, require_full
 from foreseal.schema.results import Result
 from foreseal.schema.standards import Shortfall, Standard

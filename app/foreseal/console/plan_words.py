@@ -7,7 +7,8 @@ from itertools import pairwise
 from foreseal.render.outline import Block, Facts, Heading
 from foreseal.render.reading import quoted
 from foreseal.render.sections.plan import Planned, changes, describe_plan
-from foreseal.schema.plans import Criterion, Plan
+from foreseal.schema.criteria import Criterion
+from foreseal.schema.plans import Plan
 from foreseal.stats.metrics import METRICS
 from foreseal.wording import levels_in_words, percent, required
 

@@ -6,9 +6,10 @@ from typing import Literal
 
 from propcache import cached_property
 
+from foreseal.schema.criteria import Criterion
 from foreseal.schema.datasets import OutcomeKind
 from foreseal.schema.matching import column_key
-from foreseal.schema.plans import ColumnComparator, Criterion, ModelComparator, Plan, Scale
+from foreseal.schema.plans import ColumnComparator, ModelComparator, Plan, Scale
 from foreseal.schema.study import Study
 from foreseal.stats.decisions import Policy
 from foreseal.stats.estimate import Floats

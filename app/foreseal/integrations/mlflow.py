@@ -26,8 +26,9 @@ from foreseal.client.study_file import read_yaml
 from foreseal.integrations.evidence import save_evidence
 from foreseal.integrations.mlflow_metrics import run_metrics
 from foreseal.integrations.onnx_file import self_contained_onnx, served_onnx
+from foreseal.schema.criteria import Criterion
 from foreseal.schema.errors import Conflict, ForesealError, Invalid, MissingExtra, NotAuthentic
-from foreseal.schema.plans import Criterion, ModelComparator
+from foreseal.schema.plans import ModelComparator
 from foreseal.schema.registration import RegisteredModel
 
 # MLflow reads this as it is imported. A validation tool reports to nobody unless its user says so.

@@ -5,7 +5,8 @@ from foreseal.render.reading import quoted
 from foreseal.render.sections.plan import Planned, changes, describe_plan
 from foreseal.render.sections.verdict import RULES
 from foreseal.render.templating import template
-from foreseal.schema.plans import Criterion, Plan
+from foreseal.schema.criteria import Criterion
+from foreseal.schema.plans import Plan
 from foreseal.schema.registration import PlanView
 from foreseal.schema.report import FrozenModel, SealedData
 from foreseal.wording import in_words, levels_in_words, moment, percent, required

@@ -6,11 +6,11 @@ from functools import cached_property
 
 from foreseal.approval import Judgement, judge_statement
 from foreseal.render.outline import Cell, Status, Tone
+from foreseal.schema.criteria import Subgroup
 from foreseal.schema.datasets import ContinuousOutcome
 from foreseal.schema.evaluations import NoteView
 from foreseal.schema.findings import FurtherFindings
 from foreseal.schema.matching import column_key
-from foreseal.schema.plans import Subgroup
 from foreseal.schema.report import Report
 from foreseal.schema.results import MetricInfo, Result
 from foreseal.wording import exact, in_words, percent, with_interval

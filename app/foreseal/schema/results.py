@@ -3,8 +3,8 @@
 from typing import Literal
 
 from foreseal.schema.base import Omitted, Record
+from foreseal.schema.criteria import Contrast, Subgroup
 from foreseal.schema.datasets import OutcomeKind
-from foreseal.schema.plans import Contrast, Subgroup
 
 ClaimKind = Literal["clinical_validity", "modelled_utility", "demonstrated_benefit"]
 CriterionStatus = Literal["met", "not_met", "inconclusive", "not_evaluable"]

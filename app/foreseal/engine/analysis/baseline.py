@@ -9,7 +9,8 @@ from foreseal.engine.analysis.estimates import Estimator, estimator_of
 from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.rows import Analysed
 from foreseal.engine.spec import AnalysisSpec
-from foreseal.schema.plans import Criterion, Scale
+from foreseal.schema.criteria import Criterion
+from foreseal.schema.plans import Scale
 from foreseal.schema.results import JudgedCriterion
 from foreseal.stats import continuous
 from foreseal.stats.metrics import METRICS

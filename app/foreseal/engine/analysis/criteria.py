@@ -9,8 +9,8 @@ from foreseal.approval.spending import confidence_used
 from foreseal.engine.analysis.estimates import Estimator, Measure, Wanted, estimator_of, round_significant
 from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.spec import AnalysisSpec
+from foreseal.schema.criteria import Criterion, EveryLevel, Subgroup
 from foreseal.schema.matching import column_key, level_key
-from foreseal.schema.plans import Criterion, EveryLevel, Subgroup
 from foreseal.schema.results import CriterionStatus, JudgedCriterion
 from foreseal.stats.metrics import METRICS
 

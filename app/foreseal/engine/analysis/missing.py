@@ -13,7 +13,7 @@ from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.analysis_set.covariates import actions, sides
 from foreseal.engine.rows import Analysed, in_value_order
 from foreseal.engine.spec import AnalysisSpec
-from foreseal.schema.plans import Criterion
+from foreseal.schema.criteria import Criterion
 from foreseal.schema.results import CriterionRange, CriterionStatus, Figure, JudgedCriterion, SensitivityAnalysis
 from foreseal.stats.estimate import Floats, Mask
 from foreseal.stats.metric import Needs

@@ -17,9 +17,9 @@ from foreseal.engine.analysis.sensitivity import complete_cases, independent_cen
 from foreseal.engine.analysis.sites import analyse_sites
 from foreseal.engine.rows import Analysed
 from foreseal.engine.spec import AnalysisSpec
+from foreseal.schema.criteria import Subgroup
 from foreseal.schema.curves import Curves
 from foreseal.schema.findings import Findings
-from foreseal.schema.plans import Subgroup
 from foreseal.schema.results import JudgedCriterion, Result, SensitivityAnalysis
 from foreseal.schema.study import Study
 

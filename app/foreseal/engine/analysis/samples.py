@@ -11,8 +11,8 @@ from propcache import cached_property
 from foreseal.engine.analysis.censoring import allow_for_censoring
 from foreseal.engine.rows import GROUP, in_value_order
 from foreseal.engine.spec import AnalysisSpec
+from foreseal.schema.criteria import Subgroup
 from foreseal.schema.matching import column_key, level_key
-from foreseal.schema.plans import Subgroup
 from foreseal.stats.decisions import Decisions
 from foreseal.stats.estimate import Floats, Undefined
 from foreseal.stats.merging import merged

@@ -13,8 +13,8 @@ from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.analysis_set.counting import count_by
 from foreseal.engine.analysis_set.subgroups import fits_a_report
 from foreseal.engine.spec import AnalysisSpec
+from foreseal.schema.criteria import Criterion
 from foreseal.schema.findings import SiteFailure
-from foreseal.schema.plans import Criterion
 from foreseal.schema.results import Interval, IntervalEstimate, SiteAnalysis, SiteResult
 from foreseal.stats.estimate import Undefined
 from foreseal.stats.metric import Metric, Needs

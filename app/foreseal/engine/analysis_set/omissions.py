@@ -7,8 +7,8 @@ from foreseal.engine.analysis_set.predictions import scores_model
 from foreseal.engine.analysis_set.subgroups import fits_a_report
 from foreseal.engine.rows import GROUP
 from foreseal.engine.spec import AnalysisSpec
+from foreseal.schema.criteria import Subgroup
 from foreseal.schema.matching import column_key
-from foreseal.schema.plans import Subgroup
 from foreseal.schema.results import Omissions
 from foreseal.schema.study import Study
 from foreseal.tables import Table

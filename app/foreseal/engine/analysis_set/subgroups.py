@@ -8,9 +8,10 @@ from pydantic import ValidationError
 from foreseal.engine.analysis_set.counting import count_by
 from foreseal.engine.rows import GROUP
 from foreseal.engine.spec import AnalysisSpec
+from foreseal.schema.criteria import Contrast, Criterion, Subgroup
 from foreseal.schema.errors import BadData, UnsoundPlan
 from foreseal.schema.matching import column_key, level_key
-from foreseal.schema.plans import Bands, Contrast, Criterion, Subgroup, TargetPopulation
+from foreseal.schema.plans import Bands, TargetPopulation
 from foreseal.schema.results import HiddenLevels, LevelSize
 from foreseal.schema.study import Study
 from foreseal.settings import Limits

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from foreseal.engine.analysis_set.covariates import describe_covariates
 from foreseal.engine.spec import AnalysisSpec
+from foreseal.schema.criteria import EveryLevel
 from foreseal.schema.findings import Findings
 from foreseal.schema.matching import column_key
-from foreseal.schema.plans import EveryLevel, ReferenceKind
+from foreseal.schema.plans import ReferenceKind
 from foreseal.schema.report import Blinding, Check, Look
 from foreseal.schema.results import ClaimKind, SampleSummary
 from foreseal.schema.study import Study

@@ -11,9 +11,9 @@ from foreseal.engine.analysis.baseline import BETTER_THAN_CHANCE, baseline_crite
 from foreseal.engine.planning.accrual import LookAhead, looks_ahead
 from foreseal.engine.planning.simulated_outcomes import SimulatedEvents, SimulatedValues
 from foreseal.engine.spec import AnalysisSpec
+from foreseal.schema.criteria import Criterion
 from foreseal.schema.errors import Invalid
 from foreseal.schema.planning import Anticipated, Assurance, CriterionChance, StageChance
-from foreseal.schema.plans import Criterion
 from foreseal.schema.results import CriterionStatus
 from foreseal.schema.study import Study
 

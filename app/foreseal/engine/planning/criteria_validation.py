@@ -10,9 +10,9 @@ from foreseal.engine.analysis.estimates import round_significant
 from foreseal.engine.analysis.samples import metric_input_of
 from foreseal.engine.planning.metric_names import meant_by
 from foreseal.engine.spec import AnalysisSpec
+from foreseal.schema.criteria import Criterion
 from foreseal.schema.errors import UnsoundPlan
 from foreseal.schema.matching import column_key, level_key
-from foreseal.schema.plans import Criterion
 from foreseal.schema.study import Study
 from foreseal.stats.metric import Metric, Needs
 from foreseal.stats.metrics import AVOIDED, METRICS, NET_BENEFIT, SHARE, UTILITY

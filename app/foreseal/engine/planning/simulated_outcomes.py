@@ -12,8 +12,8 @@ from foreseal.engine.analysis.samples import AnalysisSet, metric_input_of, sampl
 from foreseal.engine.planning.accrual import LookAhead, grown
 from foreseal.engine.rows import ADJUST
 from foreseal.engine.spec import AnalysisSpec
+from foreseal.schema.criteria import Subgroup
 from foreseal.schema.planning import Anticipated
-from foreseal.schema.plans import Subgroup
 from foreseal.schema.results import CriterionStatus
 from foreseal.schema.study import Study
 from foreseal.stats.decisions import Decisions

@@ -7,7 +7,7 @@ from foreseal.engine.analysis.criteria import bounds, confidence_of, judge_all, 
 from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.planning.accrual import grown, looks_ahead
 from foreseal.engine.spec import AnalysisSpec
-from foreseal.schema.plans import Criterion
+from foreseal.schema.criteria import Criterion
 from foreseal.schema.study import Study
 from foreseal.stats.estimate import TOO_SMALL
 from foreseal.stats.metrics import METRICS

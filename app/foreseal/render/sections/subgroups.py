@@ -6,7 +6,8 @@ from foreseal.render.forests import MOST_UNFOLDED, against_overall, landmarks, n
 from foreseal.render.outline import Block, Cell, Column, Folded, Forest, ForestGroup, ForestRow, Paragraph, Table
 from foreseal.render.reading import Reading
 from foreseal.render.strips import axis_around, strip
-from foreseal.schema.plans import Bands, Subgroup
+from foreseal.schema.criteria import Subgroup
+from foreseal.schema.plans import Bands
 from foreseal.schema.results import Result
 from foreseal.wording import counted, known
 
