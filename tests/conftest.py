@@ -1,3 +1,4 @@
+import gc
 import re
 
 import pytest
@@ -11,8 +12,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 SLOW_ON_A_CLUSTER = re.compile(
-    r"service/test_(?!races|erasure|corrections|history)\w+\.py.*\[.*cluster|test_every_write.*\[cluster-(?!not stored)"
-    r"|test_who_may\[cluster-POST-/v1/(?:plans|evaluations|datasets)/"
+    r"service/test_(?!races|erasure|history)\w+\.py.*\[.*cluster|test_every_write.*\[cluster-(?!not stored)"
+    r"|test_who_may\[cluster-POST-/v1/(?:plans|evaluations|datasets)/|console/test_forms.*\[.*cluster"
 )
 """Rules that no back end changes, and two of the three kinds of fault. They are run on SQLite in any case."""
 
@@ -24,6 +25,12 @@ def pytest_addoption(parser):
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("--whole-cluster"):
         items[:] = [item for item in items if not SLOW_ON_A_CLUSTER.search(item.nodeid)]
+
+
+def pytest_collection_finish():
+    """Otherwise a tenth of the run goes on looking for garbage among the libraries and the collected tests."""
+    gc.freeze()
+    gc.set_threshold(10_000)
 
 
 @pytest.fixture(scope="session")

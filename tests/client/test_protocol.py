@@ -107,7 +107,7 @@ def test_prospective_study_with_two_people(server, client, name):
             analyst.evaluate(plan)
         custodian.grant(dataset.id, people[1].id, plan_digest=plan.digest)
         verified = analyst.evaluate(plan)
-        assert dict(verified.report.blinding) == {"outcomes_after_plan": True, "separate_custodian": True}
+        assert verified.report.blinding.model_dump() == {"outcomes_after_plan": True, "separate_custodian": True}
         assert custodian.erase_dataset(dataset.id, "Consent withdrawn").state == "erased"
         assert analyst.report(verified.report.evaluation).report == verified.report
         client.replace_token(people[1].id)

@@ -1,5 +1,6 @@
 """The command line. Heavy libraries are imported inside the commands that need them."""
 
+import gc
 import os
 import sys
 from importlib.metadata import version
@@ -73,6 +74,7 @@ def _root(
 
 
 def main() -> None:
+    gc.set_threshold(10_000)  # with Python's 700, a sixth of a command's start goes on looking for garbage
     if os.name == "posix":  # the client's commands also run where there are no such limits
         from foreseal.isolation.memory import forbid_core_dumps
 

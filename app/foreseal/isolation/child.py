@@ -1,5 +1,6 @@
 """The program that a child process runs: it restricts itself, loads its libraries, and then answers calls in turn."""
 
+import gc
 import importlib
 import json
 import os
@@ -31,8 +32,11 @@ def serve(preload: list[str], parent: int) -> None:
     requests, replies = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints stays out of the replies.
     try:
+        gc.disable()  # loading leaves little garbage, and looking for it takes a quarter of the time
         for source in preload:
             load(source)
+        gc.freeze()
+        gc.enable()
         send(replies, [READY])
         while requests.peek():
             send(replies, _answer(requests))
