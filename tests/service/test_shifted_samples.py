@@ -11,6 +11,7 @@ from tests.support.driver import refused
 from tests.support.studies import cohort, criterion, external, firm
 
 ARMS_ONLY = {"predictions": None, "decision": None}
+CLAIM = {"name": "Ours", "claims": ["demonstrated_benefit"], "separate_custodian": True}
 IN_DAYS = {"kind": "time_to_event", "time": "t", "status": "s", "event": "1", "censored": "0", "unit": "days"}
 START = datetime.fromisoformat("2025-01-01")
 
@@ -252,8 +253,7 @@ def test_a_standards_claim_of_benefit_needs_the_arms_as_assigned(team, how):
     lot = pl.Series(np.random.default_rng(len(how)).uniform(size=2000))
     seen = pl.when(pl.col("arm") == 1).then(pl.col("risk") > 0.3).otherwise(lot < 0.3)
     table = table.with_columns(reviewed=pl.when(seen).then(pl.lit("yes")).otherwise(pl.lit("no")))
-    standard = {"name": "Ours", "claims": ["demonstrated_benefit"], "separate_custodian": True}
-    model, dataset = trial(team, table, usable=["arm", "reviewed", "risk"], standard=standard)
+    model, dataset = trial(team, table, usable=["arm", "reviewed", "risk"])
     if how == "weights":
         shares = {"column": "reviewed", "shares": {"no": 0.999, "yes": 0.001}}
         parts = {"design": {"trial": TRIAL, "target_population": shares}, "criteria": BENEFIT + firm()}
@@ -265,8 +265,10 @@ def test_a_standards_claim_of_benefit_needs_the_arms_as_assigned(team, how):
             "design": {"trial": TRIAL, "missing": "exclude"},
             "criteria": [criterion("risk_difference", "interval", at_most=0, confidence=0.94), *firm()],
         }
+    preview = team.analyst.preview(model, dataset, standard=CLAIM, **parts)
+    assert [each["code"] for each in preview["shortfalls"]] == ["standard"]
     report = team.analyst.evaluate(team.analyst.plan(model, dataset, **parts))
-    assert team.analyst.standing(report) != APPROVED
+    assert report["claims"]["demonstrated_benefit"]["status"] == "not_demonstrated"
 
 
 def test_first_does_not_become_second_for_every_patient(team):

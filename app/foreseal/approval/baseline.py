@@ -10,7 +10,7 @@ from foreseal.approval import metric_kinds
 from foreseal.approval.dossier import Dossier
 from foreseal.approval.earlier_failures import earlier_failures
 from foreseal.approval.margins import Margin, shows, where_chance
-from foreseal.approval.trials import departures_from_assignment
+from foreseal.approval.trials import departures_from_assignment, favours_model
 from foreseal.schema.criteria import Criterion
 from foreseal.schema.standards import Shortfall
 from foreseal.wording import listed
@@ -41,7 +41,16 @@ _AFTER_VERDICT = {
 
 def baseline_shortfalls(dossier: Dossier, accepted: Collection[str]) -> Shortfalls:
     """`accepted` is what the standard waives. The caller drops those shortfalls; only counting needs them here."""
-    of_results = (_verdict, _weak_criteria, _chance, _missing_outcomes, _missing_predictions, _sites, _implausible)
+    of_results = (
+        _verdict,
+        _weak_criteria,
+        _chance,
+        _no_benefit,
+        _missing_outcomes,
+        _missing_predictions,
+        _sites,
+        _implausible,
+    )
     for rule in (*of_results, _overridden, _restored, _rejected, _amended):
         yield from rule(dossier)
     yield from earlier_failures(dossier, accepted)
@@ -141,6 +150,20 @@ def _chance(dossier: Dossier) -> Shortfalls:
             code="no_better_than_chance",
             detail=f"No interval of 95% or more shows that the predictions follow the outcome{where_chance(dossier)}.",
             remedy="Check that predictions and outcomes belong together. If so, the model or the cohort is too weak.",
+        )
+
+
+def _no_benefit(dossier: Dossier) -> Shortfalls:
+    """Whoever accepts a trial that departs from its arms has not accepted one that shows no benefit."""
+    trial = dossier.plan.design.trial
+    if not (dossier.report and trial and departures_from_assignment(dossier.plan.design, dossier.rows)):
+        return
+    judged = [each for each in dossier.report.criteria if each.metric in metric_kinds.TRIAL and each.subgroup is None]
+    if judged and not any(favours_model(trial, each) for each in judged):
+        yield Shortfall(
+            code="no_better_than_chance",
+            detail="The interval for the difference between the arms does not wholly favour the model.",
+            remedy="Validate the model in another trial.",
         )
 
 

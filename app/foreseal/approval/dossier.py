@@ -37,8 +37,6 @@ class Dossier:
     project_standard: Standard | None
     blinding: Blinding
     has_development_list: bool
-    assessed_claims: Collection[str]
-    """The claims for which the plan has a criterion."""
     record: Sequence[RecordedEvaluation]
     """The model's evaluations, as they stand."""
     restored: bool
@@ -80,7 +78,6 @@ class Dossier:
             project_standard=report.project_standard,
             blinding=report.blinding,
             has_development_list=report.model.development_commitment is not None,
-            assessed_claims=[name for name, claim in report.claims if claim.status != "not_assessed"],
             record=record or [],
             restored=bool(own and own.restored),
             rows=RowCounts.of(report.sample),

@@ -39,3 +39,4 @@ OVER_COMPARATOR = frozenset(
     ]
 )
 """A criterion on one of these holds the model to its comparator."""
+OF_CLAIM = {"clinical_validity": VALIDITY | SQUARED_ERROR, "modelled_utility": UTILITY, "demonstrated_benefit": TRIAL}

@@ -18,12 +18,19 @@ class RowCounts:
     cohort_patients: int
     patients_lost: Mapping[str, int]
     """Where patients have several rows, how many patients each reason took."""
-    censored_at_once: int = 0
+    censored_at_once: float = 0
+    """The share of the analysed rows that were censored before anyone had the event."""
 
     @classmethod
     def of(cls, sample: SampleSummary) -> Self:
         excluded, lost = {each.reason: each.rows for each in sample.excluded}, sample.patients_lost or {}
-        return cls(sample.cohort_rows, excluded, sample.cohort_patients, lost, sample.censored_at_once or 0)
+        return cls(
+            sample.cohort_rows,
+            excluded,
+            sample.cohort_patients,
+            lost,
+            (sample.censored_at_once or 0) / max(sample.rows, 1),
+        )
 
     @property
     def repeats(self) -> bool:
@@ -33,11 +40,12 @@ class RowCounts:
         """Words such as "60 of 500 rows", if that reason takes over a tenth of the rows or of the patients."""
         unfollowed = self.censored_at_once if reason == "missing_outcome" else 0
         patients_lost = self.patients_lost if self.repeats else self.excluded
-        for unit, whole, lost, more in (
-            ("row", self.cohort, self.excluded, 0),
-            ("patient", self.cohort_patients, patients_lost, unfollowed),
+        for unit, whole, lost in (
+            ("row", self.cohort, self.excluded),
+            ("patient", self.cohort_patients, patients_lost),
         ):
-            eligible, count = whole - lost.get("development", 0) - lost.get("exposed", 0), lost.get(reason, 0) + more
+            eligible = whole - lost.get("development", 0) - lost.get("exposed", 0)
+            count = lost.get(reason, 0) + round(unfollowed * (eligible - lost.get(reason, 0)))
             if count > _MOST_MISSING * eligible:
                 return f"{count:,} of {counted(eligible, unit)}"
         return None

@@ -9,6 +9,7 @@ from foreseal.schema.datasets import DeclaredTrial
 from foreseal.schema.matching import column_key, level_key
 from foreseal.schema.plans import Design, Trial
 from foreseal.schema.report import Blinding
+from foreseal.schema.results import Figure, JudgedCriterion, Result
 
 
 def is_declared(trial: Trial, declared: DeclaredTrial | None, identity: str, *, by_author: bool) -> bool:
@@ -35,6 +36,12 @@ def departures_from_assignment(design: Design, rows: RowCounts | None) -> list[s
         and (design.records == "all" or design.unit),
     }
     return [words for words, made in departures.items() if made]
+
+
+def favours_model(trial: Trial, interval: JudgedCriterion | Result | Figure) -> bool:
+    """Whether the interval for a difference between the arms lies wholly on the better side of 0."""
+    limit = interval.upper if trial.better == "lower" else interval.lower
+    return limit is not None and (limit < 0 if trial.better == "lower" else limit > 0)
 
 
 def _meaning(trial: Trial) -> tuple[object, ...]:

@@ -200,7 +200,7 @@ class SampleSummary(BlindSample):
     censored: Omitted[int] = None
     """Rows censored before the horizon."""
     censored_at_once: Omitted[int] = None
-    """Patients who were censored before anyone had the event after time 0, and so tell nothing of the outcome."""
+    """Those of them that were censored before anyone had the event after time 0, and so tell nothing of the outcome."""
     competing_events: Omitted[int] = None
     below_limit: Omitted[int] = None
     levels: list[LevelSize] = []

@@ -6,12 +6,13 @@ import numpy as np
 import polars as pl
 
 from foreseal.engine.analysis import timing
+from foreseal.engine.analysis.combined_units import beyond_row_count
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.analysis_set.counting import count_patients
 from foreseal.engine.analysis_set.final_rows import finish_rows
 from foreseal.engine.analysis_set.omissions import emptied_levels
 from foreseal.engine.analysis_set.outcome_chance import with_chances
-from foreseal.engine.analysis_set.repeated_records import beyond_row_count, reduce_units
+from foreseal.engine.analysis_set.repeated_records import reduce_units
 from foreseal.engine.analysis_set.subgroups import absent_target_levels, size_levels
 from foreseal.engine.rows import GROUP, TRAIT, Analysed
 from foreseal.engine.spec import AnalysisSpec
@@ -138,12 +139,10 @@ def _count_outcomes(study: Study, rows: pl.DataFrame) -> dict[str, int]:
     time, status, others = pl.col("time"), pl.col("status"), {}
     if (horizon := study.plan.design.horizon) is not None:
         others = {"censored": (status == 0) & (time < horizon), "competing_events": (status == 2) & (time <= horizon)}
-    counts = rows.select(
+        early = (time < time.filter(event & (time > 0)).min()).fill_null(time == 0)
+        others["censored_at_once"] = others["censored"] & early
+    return rows.select(
         events=event.sum(),
         patients_with_event=pl.col("patient").filter(event).n_unique(),
         **{name: marked.sum() for name, marked in others.items()},
     ).row(0, named=True)
-    if horizon is not None:
-        at_once = others["censored"] & (time < time.filter(event & (time > 0)).min()).fill_null(time == 0)
-        counts["censored_at_once"] = count_patients(rows["patient"]) - count_patients(rows.filter(~at_once)["patient"])
-    return counts

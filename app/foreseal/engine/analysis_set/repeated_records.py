@@ -1,6 +1,5 @@
 """Repeated records, reduced to one row for each unit of analysis."""
 
-import numpy as np
 import polars as pl
 
 from foreseal.engine.analysis_set.counting import has_repeats
@@ -11,7 +10,6 @@ from foreseal.schema.study import Study
 from foreseal.tables import Table
 
 _COMBINED = ("prediction", "comparator", "value")
-_RANKS = 4096
 _MEAN_DIGITS = 13
 """Rounding puts the mean of three risks of 0.7 on a threshold of 0.7, in whatever order they were added."""
 
@@ -59,30 +57,13 @@ def reduce_units(study: Study, rows: pl.DataFrame) -> pl.DataFrame:
     return rows.group_by("unit", maintain_order=True).agg(combine(name) for name in rows.columns if name != "unit")
 
 
-def beyond_row_count(study: Study, rows: pl.DataFrame, units: pl.DataFrame) -> pl.DataFrame | None:
-    """The units that combine `rows`. Each one's prediction is the highest or the mean rank of its rows, less what as
-    many rows drawn at random would give. None if nothing was combined, or all have the same number of scores.
-    """
-    if not {"unit", "prediction"} <= set(rows.columns) or study.plan.design.records not in ("max", "mean"):
-        return None
-    highest, score, rank = study.plan.design.records == "max", pl.col("prediction"), pl.col("rank")
-    ranked = rows.select("unit", rank=((score.rank() - 0.5) / score.count() * _RANKS).cast(pl.UInt32))
-    found = ranked.group_by("unit", maintain_order=True).agg(
-        size=rank.count(), rank=rank.max() if highest else rank.mean()
-    )
-    if found["size"].n_unique() < 2:
-        return None
-    up_to = np.cumsum(np.bincount(ranked["rank"].drop_nulls().to_numpy())) / ranked["rank"].count()
-    expected = {size: float(np.sum(1 - up_to[:-1] ** (size if highest else 1))) for size in found["size"].unique()}
-    excess = (found["rank"] - found["size"].replace_strict(expected, return_dtype=pl.Float64)) / _RANKS
-    return units.with_columns(prediction=excess.fill_null(0))
-
-
-def chosen_rows(study: Study, cohort: Table) -> pl.Series | bool:
-    """Marks each unit's first or last row in the whole cohort, or else every row."""
+def chosen_rows(study: Study, cohort: Table) -> pl.Series | None:
+    """Marks each unit's first or last row in the whole cohort. None if the plan chooses none, or outcomes will."""
     design, columns = study.plan.design, study.dataset.columns
     if design.records not in ("first", "last") or not columns.date:
-        return True
+        return None
+    if design.records == "last" and outcomes_exclude(study):
+        return None
     rows = pl.DataFrame({"patient": cohort.codes(columns.patient_id), "date": cohort.dates(columns.date)})
     rows = rows.with_row_index("position")
     rows = rows.with_columns(unit=_unit_codes(study, cohort, rows))

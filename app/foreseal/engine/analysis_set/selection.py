@@ -51,14 +51,20 @@ class _Exclusions:
         self._chosen = chosen_rows(study, cohort)
         self.patients_lost: Counter[str] = Counter()
 
+    def _remaining(self) -> int:
+        """The patients who are still in. One who has lost the first or last row of half their units counts as half."""
+        if self._chosen is None:
+            return count_patients(self._patient.filter(self.kept))
+        chosen = pl.DataFrame({"patient": self._patient, "kept": self.kept}).filter(self._chosen)
+        return round(chosen.group_by("patient").agg(pl.col("kept").mean())["kept"].sum())
+
     def drop(self, reason: str, rows: pl.Series) -> None:
         """Refuses at once if too few patients are left, so that no later message can describe those few."""
         if not (count := int((self.kept & rows).sum())):
             return
         self.counts[reason] = self.counts.get(reason, 0) + count
         self.kept &= ~rows
-        remaining = count_patients(self._patient.filter(self.kept & self._chosen))
-        self.patients_lost[reason] += self.cohort_patients - self.patients_lost.total() - remaining
+        self.patients_lost[reason] += self.cohort_patients - self.patients_lost.total() - self._remaining()
         if count_patients(self._patient.filter(self.kept)) >= self._fewest:
             return
         left = f"no row of {self._label} is"

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from foreseal.approval.row_counts import RowCounts
-from foreseal.approval.trials import departures_from_assignment, is_randomised
+from foreseal.approval.trials import departures_from_assignment, favours_model, is_randomised
 from foreseal.engine.analysis.baseline import BEATS_TREAT_ALL, BEATS_TREAT_NONE
 from foreseal.engine.claims.limits import Grave, limits_of, standing_limits, unchecked_separation
 from foreseal.engine.claims.wording import comparisons, describe_criterion, describe_scope, state_support, wins
 from foreseal.schema.findings import Findings, FurtherFindings
 from foreseal.schema.report import Blinding, Check, Claim, Claims, CriteriaVerdict, Look, Verdict
-from foreseal.schema.results import ClaimKind, JudgedCriterion, Result, SampleSummary
+from foreseal.schema.results import ClaimKind, JudgedCriterion, SampleSummary
 from foreseal.schema.study import Study
 from foreseal.wording import listed
 
@@ -137,21 +137,23 @@ def _benefit(study: Study, findings: Findings, criteria: list[JudgedCriterion]) 
     trial = study.plan.design.trial
     assert trial is not None
 
-    def favours_model(interval: JudgedCriterion | Result) -> bool:
-        limit = interval.upper if trial.better == "lower" else interval.lower
-        return limit is not None and (limit < 0 if trial.better == "lower" else limit > 0)
-
     # A criterion may ask for less confidence than the plan does, so the plan's own interval has to agree.
     results = {(result.metric, result.subgroup): result for result in findings.results}
     criteria = [criterion for criterion in criteria if not criterion.contrast]
     for criterion in [criterion for criterion in criteria if criterion.subgroup is None] or criteria:
         result = results.get((criterion.metric, criterion.subgroup))
-        if not favours_model(criterion) or (result is not None and not favours_model(result)):
+        if not favours_model(trial, criterion) or (result is not None and not favours_model(trial, result)):
             yield f"The interval for the difference{describe_scope(criterion)} does not wholly favour the model arm."
             return
         if result is not None and result.reason:
             yield f"The interval for the difference cannot be relied on: {result.reason.rstrip('.')}."
             return
+    # The allowance for missing or censored outcomes rests on predictions and columns that the plan chose.
+    labels = {metric.label for metric in findings.metrics if metric.claim == "demonstrated_benefit"}
+    textbook = [each for each in findings.sensitivity_analyses if each.kind in ("complete_cases", "censoring")]
+    differences = [figure for each in textbook for figure in each.figures if figure.label in labels]
+    if any(each.subgroup is None for each in criteria) and not all(favours_model(trial, each) for each in differences):
+        yield "The difference favours the model arm only with the allowance for missing or censored outcomes."
 
 
 _ALSO_NEEDS: dict[ClaimKind, Callable[[Study, Findings, list[JudgedCriterion]], Obstacles]] = {

@@ -13,7 +13,6 @@ from foreseal.service.model_records import record_of
 from foreseal.service.review.plan_review import PlanUnderReview
 from foreseal.service.review.references import PlanReferences
 from foreseal.service.review.snapshot import blinding_of
-from foreseal.stats.metrics import METRICS
 from foreseal.wording import listed
 
 
@@ -47,9 +46,6 @@ def blind_dossier(
         project_standard=references.project_standard,
         blinding=blinding_of(deployment, references, review, authors, NEVER),
         has_development_list=model.development_file is not None,
-        assessed_claims=[
-            claim for each in plan.criteria if not each.contrast and (claim := METRICS[each.metric].claim)
-        ],
         record=record,
         restored=dataset.awaits_confirmation,
         rows=_row_counts(review.blind_set) if review else None,
