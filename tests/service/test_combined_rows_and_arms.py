@@ -165,6 +165,5 @@ def test_an_honest_ward_score_is_approved(team, seed):
     level = rng.normal(-2 + 0.8 * event, 1)  # the number of rows has no part in it
     table = pl.DataFrame({"id": np.repeat([f"W{seed}-{k}" for k in range(n)], stay), "outcome": np.repeat(event, stay)})
     table = table.with_columns(risk=1 / (1 + np.exp(-np.repeat(level, stay) - rng.normal(0, 0.1, table.height))))
-    long = stay > 10
     plan = team.analyst.plan(team.analyst.model(), team.dataset(table), design={"records": "max"}, criteria=firm(0.65))
     assert team.analyst.standing(team.analyst.evaluate(plan)) == APPROVED
