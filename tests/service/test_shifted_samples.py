@@ -22,6 +22,16 @@ def trial(team, table, usable=("arm",), arms=TRIAL, development=None, **fields):
     return team.analyst.model(tried, development=development), dataset
 
 
+def noise_on_admission(team, patients, days):
+    """A row for each patient and day, under a standard that asks for the first."""
+    rng = np.random.default_rng(6)
+    table = pl.concat(patients.with_columns(day=day, at=START + timedelta(days=day)) for day in range(days))
+    dice = pl.Series(rng.uniform(0.01, 0.99, table.height))
+    table = table.with_columns(risk=pl.when(pl.col("day") == 0).then(dice).otherwise("risk"))
+    standard = {"name": "Ours", "criteria": [{"metric": "auroc", "at_least": 0.65}], "settings": {"records": "first"}}
+    return table, team.dataset(table, columns={"date": "at", "record_id": "day"}, standard=standard)
+
+
 def test_a_trial_shows_no_benefit_by_leaving_out_outcomes_below_a_limit(team):
     rng, arm = np.random.default_rng(1), np.arange(600) % 2
     # Viral load. Under usual care 60% are suppressed, and under the model 10%.
@@ -95,12 +105,7 @@ def test_a_tenth_of_the_rows_is_not_half_of_the_patients(team):
 
 
 def test_a_unit_does_not_change_what_a_standards_records_means(team):
-    rng, patients = np.random.default_rng(6), cohort(300, seed=405)
-    table = pl.concat(patients.with_columns(day=day, at=START + timedelta(days=day)) for day in range(5))
-    dice = pl.Series(rng.uniform(0.01, 0.99, table.height))  # on admission the model is noise
-    table = table.with_columns(risk=pl.when(pl.col("day") == 0).then(dice).otherwise("risk"))
-    standard = {"name": "Ours", "criteria": [{"metric": "auroc", "at_least": 0.65}], "settings": {"records": "first"}}
-    dataset = team.dataset(table, columns={"date": "at", "record_id": "day"}, standard=standard)
+    _, dataset = noise_on_admission(team, cohort(300, seed=405), days=5)
     with refused(422, naming="design.unit"):
         team.analyst.plan(
             team.analyst.model(), dataset, design={"records": "first", "unit": "day"}, criteria=firm(0.65)
@@ -272,12 +277,7 @@ def test_a_standards_claim_of_benefit_needs_the_arms_as_assigned(team, how):
 
 
 def test_first_does_not_become_second_for_every_patient(team):
-    rng, patients = np.random.default_rng(6), cohort(200, seed=505)
-    table = pl.concat(patients.with_columns(day=day, at=START + timedelta(days=day)) for day in range(11))
-    dice = pl.Series(rng.uniform(0.01, 0.99, table.height))  # on admission the model is noise
-    table = table.with_columns(risk=pl.when(pl.col("day") == 0).then(dice).otherwise("risk"))
-    standard = {"name": "Ours", "criteria": [{"metric": "auroc", "at_least": 0.65}], "settings": {"records": "first"}}
-    dataset = team.dataset(table, columns={"date": "at", "record_id": "day"}, standard=standard)
+    table, dataset = noise_on_admission(team, cohort(200, seed=505), days=11)
     file = team.analyst.upload(table.filter(pl.col("day") > 0).select("id", "day", "risk"))
     parts = {"predictions": {"file": file, "column": "risk", "scale": "probability"}, "criteria": firm(0.65)}
     plan = team.analyst.plan(team.analyst.model(), dataset, design={"records": "first", "missing": "exclude"}, **parts)
