@@ -105,7 +105,7 @@ class Dossier:
         return is_randomised(self.plan.design.trial, self.blinding)
 
     def firm_criteria(self, threshold: float | None = None) -> list[Criterion]:
-        """Those that are judged at that threshold, or else at the plan's."""
+        """The firm criteria that are judged at `threshold`, which is the plan's own by default."""
         return [
             criterion
             for criterion in self.plan.criteria
