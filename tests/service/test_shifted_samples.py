@@ -300,3 +300,32 @@ def test_patients_with_no_follow_up_are_counted(team, how):
     dataset = team.dataset(table, outcome=IN_DAYS, columns={"date": "at"})
     report = team.analyst.evaluate(team.analyst.plan(team.analyst.model(), dataset, design=design, criteria=firm()))
     assert "missing_outcomes" in team.analyst.standing(report)[1]
+
+
+def test_small_weights_do_not_excuse_missing_outcomes(team):
+    table = noise(900, 41).with_row_index("n")
+    known = ((pl.col("risk") > 0.25) == (pl.col("outcome") == 1)) | (pl.col("n") % 2 == 0)
+    table = table.with_columns(outcome=pl.when(known).then("outcome"), w=pl.when(known).then(1.0).otherwise(0.01))
+    dataset, design = team.dataset(table, usable=["risk", "w"]), {"missing": "exclude", "weights": "w"}
+    plan = team.analyst.plan(team.analyst.model(), dataset, criteria=firm(0.3), design=design)
+    assert team.analyst.standing(team.analyst.evaluate(plan)) == ("met", {"missing_outcomes"})
+
+
+@pytest.mark.parametrize(
+    ("seed", "prediction", "expected"),
+    [
+        (51, 0.9 * pl.col("outcome") + 1, {"implausible"}),
+        (52, pl.col("outcome").log(), {"implausible"}),
+        (53, pl.col("outcome") + pl.col("error"), set()),
+    ],
+)
+def test_a_copy_of_a_value_is_implausible_on_any_scale(team, seed, prediction, expected):
+    rng, table = np.random.default_rng(seed), cohort(200)
+    table = table.with_columns(outcome=rng.uniform(5, 15, 200), error=rng.normal(0, 0.3, 200))
+    outcome = {"kind": "continuous", "column": "outcome", "unit": "mg"}
+    dataset = team.dataset(table.with_columns(risk=prediction), outcome=outcome)
+    parts = {"predictions": {"column": "risk", "scale": "value"}, "decision": None}
+    plan = team.analyst.plan(
+        team.analyst.model(), dataset, criteria=[criterion("mae", "interval", at_most=20)], **parts
+    )
+    assert team.analyst.standing(team.analyst.evaluate(plan)) == ("met", expected)

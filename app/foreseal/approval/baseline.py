@@ -228,7 +228,7 @@ def _implausible(dossier: Dossier) -> Shortfalls:
         return
     sample = dossier.report.sample
     if dossier.outcome == "continuous":
-        fewest, fit = sample.patients, estimate("r_squared")
+        fewest, fit = sample.patients, max(estimate("r_squared"), (dossier.report.rank_correlation or 0) ** 2)
     else:
         with_event, without = sample.patients_with_event or 0, sample.rows - (sample.events or 0)
         # The AUROC of a yes-or-no decision is the mean of its sensitivity and specificity.

@@ -6,6 +6,7 @@ Both have these columns, each only where the plan uses it:
 |---|---|---|
 | `patient` | UInt32 | a code for the patient; an arbitrary label, on which no result may depend |
 | `prediction` | Float64 | a probability (never percent), 0 or 1, a score or a value; a trial may have none |
+| `scores` | UInt32 | under `records: max` or `mean`, how many timely predictions were combined in this one |
 | `comparator` | Float64 | 0 or 1, a score before its cutoff, or another model's risk; absent for treat all or none |
 | `benefit`, `harm` | Float64 | both present where either is per patient |
 | `weight` | Float64 | the product of every weight that the plan implies, but for those of a case-control sample |
@@ -50,8 +51,6 @@ class Analysed:
     """The same units with their `trait:` columns, `patient`, `site` and, for an outcome that has events, `event`."""
     as_predicted: pl.DataFrame | None = None
     """Under a lead time: the same units, with the scores that the late rows really had."""
-    beyond_row_count: pl.DataFrame | None = None
-    """Where units with unlike numbers of rows were combined: the same units, less what that number explains."""
 
 
 def in_value_order(rows: pl.DataFrame, *last: str) -> pl.DataFrame:

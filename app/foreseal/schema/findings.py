@@ -29,6 +29,8 @@ class Findings(Record):
     """What every standard asks, whatever the plan's criteria: `better_than_chance`, `beats_treat_all` and
     `beats_treat_none`, each where the plan allows it, and
     `beats_comparator` under `decision.combine`. They do not count towards the verdict."""
+    rank_correlation: Omitted[float] = None
+    """Spearman's, between the predictions and a continuous outcome, without weights. It shows a copy of the outcome."""
     sites: Omitted[list[SiteAnalysis]] = None
     """Present where two or more sites are large enough to name."""
     site_failures: Omitted[list[SiteFailure]] = None

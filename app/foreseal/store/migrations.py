@@ -13,9 +13,7 @@ from sqlalchemy.exc import ProgrammingError
 
 from foreseal.schema.errors import Misconfigured
 from foreseal.store.database import Database, reported
-from foreseal.store.mutable_tables import (
-    MutableRow,
-)
+from foreseal.store.mutable_tables import MutableRow
 from foreseal.store.postgresql import wait_without_limit
 from foreseal.store.tables import Base
 

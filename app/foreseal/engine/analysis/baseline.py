@@ -3,11 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+import polars as pl
+
 from foreseal.approval.dossier import LEAST_CONFIDENCE
+from foreseal.engine.analysis.combined_units import beyond_row_count
 from foreseal.engine.analysis.criteria import confidence_of, hold_to_bounds, judge, judged_metrics
-from foreseal.engine.analysis.estimates import Estimator, estimator_of
+from foreseal.engine.analysis.estimates import Estimator, estimator_of, round_significant
 from foreseal.engine.analysis.samples import AnalysisSet
-from foreseal.engine.rows import Analysed
+from foreseal.engine.rows import Analysed, in_value_order
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.criteria import Criterion
 from foreseal.schema.plans import Scale
@@ -47,25 +50,42 @@ def judge_baseline(cohort: AnalysisSet, overall: Estimator) -> Iterator[JudgedCr
     for criterion in baseline_criteria(spec):
         alone = criterion.id == BETTER_THAN_CHANCE and spec.policy.combine
         yield _of_model_alone(cohort, criterion) if alone else judge(spec, criterion, overall)
+    yield from _chance_again(cohort)
 
 
-def judge_chance_again(cohort: AnalysisSet, analysed: Analysed) -> Iterator[JudgedCriterion]:
-    """A lead time can hide a copy of the outcome, and weights can hide most of the patients. The highest of many
-    random numbers follows the number of rows, as an event in any of those rows does.
+def _chance_again(cohort: AnalysisSet) -> Iterator[JudgedCriterion]:
+    """Weights can hide most of the patients. The highest of many random numbers follows the number of rows, as an
+    event in any of those rows does.
     """
     spec, design = cohort.spec, cohort.spec.plan.design
-    for chance in (each for each in baseline_criteria(spec) if each.id == BETTER_THAN_CHANCE):
-        if analysed.as_predicted is not None:
-            again = {"id": "as_predicted", "rationale": "The same, without the lead time."}
-            yield _of_model_alone(AnalysisSet.of(spec, analysed.as_predicted), chance.model_copy(update=again))
+    for chance in _of_chance(spec):
         if design.weights or design.target_population:
             again = {"id": "unweighted", "rationale": "The same, without the weights."}
             yield _of_model_alone(cohort.as_sampled, chance.model_copy(update=again))
-        if analysed.beyond_row_count is not None:
+        if (units := beyond_row_count(cohort.rows)) is not None:
             again = {"id": "beyond_row_count", "rationale": "The same, beyond what a unit's number of rows explains."}
             criterion = chance.model_copy(update=again | {"metric": _LINEAR_SLOPE.name, "at_least": 0})
-            excess = estimator_of(AnalysisSet.of(spec, analysed.beyond_row_count), wanted=[(_LINEAR_SLOPE, None)])
+            excess = estimator_of(replace(cohort, rows=in_value_order(units)), wanted=[(_LINEAR_SLOPE, None)])
             yield hold_to_bounds(spec, criterion, excess.measure(_LINEAR_SLOPE, None, confidence_of(spec, criterion)))
+
+
+def judge_as_predicted(spec: AnalysisSpec, analysed: Analysed) -> Iterator[JudgedCriterion]:
+    """A lead time can hide a copy of the outcome."""
+    for chance in _of_chance(spec):
+        if analysed.as_predicted is not None:
+            again = {"id": "as_predicted", "rationale": "The same, without the lead time."}
+            yield _of_model_alone(AnalysisSet.of(spec, analysed.as_predicted), chance.model_copy(update=again))
+
+
+def rank_correlation(cohort: AnalysisSet) -> float | None:
+    """A copy of a continuous outcome that was shrunk, shifted or logged has lost its R², but not its order."""
+    if not {"prediction", "value"} <= set(cohort.rows.columns) or cohort.rows.is_empty():
+        return None
+    return round_significant(cohort.rows.select(pl.corr("prediction", "value", method="spearman")).item() or 0)
+
+
+def _of_chance(spec: AnalysisSpec) -> list[Criterion]:
+    return [each for each in baseline_criteria(spec) if each.id == BETTER_THAN_CHANCE]
 
 
 def _of_model_alone(cohort: AnalysisSet, criterion: Criterion) -> JudgedCriterion:

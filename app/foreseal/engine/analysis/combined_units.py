@@ -7,19 +7,16 @@ import numpy as np
 import polars as pl
 from scipy.optimize import isotonic_regression
 
-from foreseal.schema.study import Study
 
-
-def beyond_row_count(study: Study, rows: pl.DataFrame, units: pl.DataFrame) -> pl.DataFrame | None:
-    """The units that combine `rows`, each with its rank less the mean rank of its block for its prediction.
+def beyond_row_count(units: pl.DataFrame) -> pl.DataFrame | None:
+    """The same units, each with its rank less the mean rank of its block for its prediction.
 
     The blocks are those of an isotonic regression of the outcome on the number of scores, so the outcome does not rise
     with that number within any. None if nothing was combined, or there is only one block.
     """
-    if not {"unit", "prediction"} <= set(rows.columns) or study.plan.design.records not in ("max", "mean"):
+    if "scores" not in units.columns:
         return None
-    sizes = rows.group_by("unit", maintain_order=True).agg(size=pl.col("prediction").count())["size"].to_numpy()
-    _, place, counts = np.unique(sizes, return_inverse=True, return_counts=True)
+    _, place, counts = np.unique(units["scores"].to_numpy(), return_inverse=True, return_counts=True)
     outcome = units["event" if "event" in units.columns else "value"].cast(pl.Float64).to_numpy()
     if (
         len(counts) < 2

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from foreseal.engine.analysis import timing
-from foreseal.engine.analysis.combined_units import beyond_row_count
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.analysis_set.counting import count_patients
 from foreseal.engine.analysis_set.final_rows import finish_rows
@@ -63,9 +62,7 @@ def join_outcomes(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeVa
     sample = sample.model_copy(update=_count_outcomes(study, rows))
     lead_time = study.plan.design.lead_time
     as_predicted = finish_rows(study, sizes, reduce_units(study, joined), unobserved) if lead_time else None
-    excess = beyond_row_count(study, timely, units)
-    excess = None if excess is None else finish_rows(study, sizes, excess, unobserved)
-    return Analysed(rows, whole, sample, complete_cases, _traits(study, units), as_predicted, excess)
+    return Analysed(rows, whole, sample, complete_cases, _traits(study, units), as_predicted)
 
 
 def _too_few(study: Study, blind_set: BlindAnalysisSet, rows: pl.DataFrame) -> bool:

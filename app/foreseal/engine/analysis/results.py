@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from foreseal.engine.analysis.baseline import judge_baseline, judge_chance_again
+from foreseal.engine.analysis.baseline import judge_as_predicted, judge_baseline, rank_correlation
 from foreseal.engine.analysis.counts import count_actions
 from foreseal.engine.analysis.criteria import judge_all
 from foreseal.engine.analysis.curves import draw_curves
@@ -45,6 +45,7 @@ def analyse(study: Study, analysed: Analysed) -> Findings:
         results=results,
         criteria=criteria,
         baseline=baseline,
+        rank_correlation=rank_correlation(cohort),
         sites=sites.analyses,
         site_failures=sites.failures,
         counts=counts.result(),
@@ -60,7 +61,7 @@ def _estimates(
 ) -> tuple[list[JudgedCriterion], list[Result], list[SensitivityAnalysis | None]]:
     """The baseline, the results and the sensitivity analyses. They share an estimator, which serves one thread."""
     spec = cohort.spec
-    baseline = [*judge_baseline(cohort, overall), *judge_chance_again(cohort, analysed)]
+    baseline = [*judge_baseline(cohort, overall), *judge_as_predicted(spec, analysed)]
     results = _results(spec, overall, None)
     for subgroup, rows in cohort.levels():
         results += _results(spec, estimator_of(cohort, rows), subgroup)

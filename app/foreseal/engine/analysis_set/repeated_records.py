@@ -54,7 +54,9 @@ def reduce_units(study: Study, rows: pl.DataFrame) -> pl.DataFrame:
             return column.any() & ~pl.col("event").any() if "event" in rows.columns else column.any()
         return column.any() if name == "event" else column.first()
 
-    return rows.group_by("unit", maintain_order=True).agg(combine(name) for name in rows.columns if name != "unit")
+    combined = [combine(name) for name in rows.columns if name != "unit"]
+    scores = [pl.col("prediction").count().alias("scores")] if "prediction" in rows.columns else []
+    return rows.group_by("unit", maintain_order=True).agg(*combined, *scores)
 
 
 def chosen_rows(study: Study, cohort: Table) -> pl.Series | None:
