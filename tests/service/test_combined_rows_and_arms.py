@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.service.test_hopeful_analyst import APPROVED, BENEFIT, TRIAL
+from tests.service.test_hopeful_analyst import APPROVED, BENEFIT, TRIAL, noise
 from tests.service.test_shifted_samples import ARMS_ONLY, CLAIM, IN_DAYS, START, trial
 from tests.support.driver import refused
 from tests.support.studies import cohort, criterion, firm
@@ -167,3 +167,29 @@ def test_an_honest_ward_score_is_approved(team, seed):
     table = table.with_columns(risk=1 / (1 + np.exp(-np.repeat(level, stay) - rng.normal(0, 0.1, table.height))))
     plan = team.analyst.plan(team.analyst.model(), team.dataset(table), design={"records": "max"}, criteria=firm(0.65))
     assert team.analyst.standing(team.analyst.evaluate(plan)) == APPROVED
+
+
+@pytest.mark.parametrize(
+    ("seed", "scope"),
+    [
+        (61, {"subgroup": {"column": "sex", "level": "f"}}),
+        (62, {"contrast": {"column": "sex", "level": "f", "versus": "m"}}),
+    ],
+)
+def test_accepting_a_few_rows_does_not_approve_harm_behind_a_subgroup(team, seed, scope):
+    rng, arm, female = np.random.default_rng(seed), np.arange(2000) % 2, np.arange(2000) % 8 < 2
+    risk = np.where(arm, np.where(female, 0.1, 0.5), 0.3)
+    table = cohort(2000, arm=arm, sex=np.where(female, "f", "m")).with_columns(outcome=rng.binomial(1, risk))
+    standard = {"name": "Ours", "accept": ["weak_criteria"]}
+    model, dataset = trial(team, table, ["arm", "sex"], development=table.head(3).select("id"), standard=standard)
+    design = {"trial": TRIAL, "exclude": ["development"], "subgroups": ["sex"]}
+    criteria = [criterion("risk_difference", "interval", at_most=0, **scope)]
+    report = team.analyst.evaluate(team.analyst.plan(model, dataset, design=design, criteria=criteria, **ARMS_ONLY))
+    assert team.analyst.standing(report) == ("met", {"no_better_than_chance"})
+
+
+def test_a_trial_that_no_criterion_judges_is_not_exempt_from_chance(team):
+    table = noise(400, 63).with_columns(arm=pl.int_range(pl.len()) % 2)
+    model, dataset = trial(team, table, ["arm", "risk"], standard={"name": "Ours", "accept": ["weak_criteria"]})
+    plan = team.analyst.plan(model, dataset, design={"trial": TRIAL}, criteria=[criterion(at_least=0.3)])
+    assert team.analyst.standing(team.analyst.evaluate(plan)) == ("met", {"no_better_than_chance"})

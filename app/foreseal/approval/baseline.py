@@ -144,8 +144,8 @@ def _chance(dossier: Dossier) -> Shortfalls:
     """A trial is exempt, since it is judged by how patients fare. That holds only if its criteria do judge that."""
     if dossier.report is None or shows(dossier, "better_than_chance"):
         return
-    counting = {criterion.metric for criterion in dossier.firm_criteria() if _counts(dossier, criterion)}
-    if dossier.plan.design.trial is None or (counting and counting.isdisjoint(metric_kinds.TRIAL)):
+    counting = [criterion for criterion in dossier.firm_criteria() if _counts(dossier, criterion)]
+    if not any(criterion.metric in metric_kinds.TRIAL for criterion in counting or dossier.plan.criteria):
         yield Shortfall(
             code="no_better_than_chance",
             detail=f"No interval of 95% or more shows that the predictions follow the outcome{where_chance(dossier)}.",
@@ -158,8 +158,10 @@ def _no_benefit(dossier: Dossier) -> Shortfalls:
     trial = dossier.plan.design.trial
     if not (dossier.report and trial and departures_from_assignment(dossier.plan.design, dossier.rows)):
         return
-    judged = [each for each in dossier.report.criteria if each.metric in metric_kinds.TRIAL and each.subgroup is None]
-    if judged and not any(favours_model(trial, each) for each in judged):
+    on_arms = [each for each in dossier.report.criteria if each.metric in metric_kinds.TRIAL]
+    overall = [each for each in on_arms if not (each.subgroup or each.contrast)]
+    results = [result for each in on_arms if (result := dossier.result(each.metric))]
+    if on_arms and not any(favours_model(trial, each) for each in overall or results):
         yield Shortfall(
             code="no_better_than_chance",
             detail="The interval for the difference between the arms does not wholly favour the model.",

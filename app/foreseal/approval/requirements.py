@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from foreseal.approval import metric_kinds
+from foreseal.approval.claims import obstacles_by_design
 from foreseal.approval.dossier import Dossier
-from foreseal.approval.trials import departures_from_assignment
 from foreseal.schema.base import canonical
 from foreseal.schema.matching import column_key
 from foreseal.schema.plans import USUAL_FOLD
@@ -102,22 +102,13 @@ def _claims(dossier: Dossier, standard: Standard) -> Unmet:
     for name in standard.claims or []:
         if not any(each.scope is None and each.metric in metric_kinds.OF_CLAIM[name] for each in dossier.plan.criteria):
             yield f"the claim {name}, for which the plan has no criterion on the whole cohort", "Add one that tests it."
-        elif obstacle := _certain_obstacle(dossier, name):
-            yield f"the claim {name}, which cannot be supported since {obstacle}", "Mend that before unblinding."
+        elif obstacles := list(obstacles_by_design(name, dossier.plan, dossier.blinding, dossier.rows)):
+            yield (
+                f"the claim {name}, which this study cannot support",
+                " ".join([*obstacles, "Mend that before unblinding."]),
+            )
         elif dossier.report and dict(dossier.report.claims)[name].status != "supported":
             yield f"the claim {name}, which the report does not support", "The report's claim says what is lacking."
-
-
-def _certain_obstacle(dossier: Dossier, claim: str) -> str | None:
-    if claim == "clinical_validity" and dossier.plan.context.reference_standard.kind == "management_decision":
-        return "the reference is a management decision"
-    if claim == "demonstrated_benefit" and not dossier.randomised:
-        return "the dataset does not declare a randomised trial of this model with these arms"
-    if claim == "demonstrated_benefit" and (
-        departures := departures_from_assignment(dossier.plan.design, dossier.rows)
-    ):
-        return f"the plan {listed(departures)}"
-    return None
 
 
 def _checks(dossier: Dossier, standard: Standard) -> Unmet:

@@ -33,6 +33,11 @@ class RowCounts:
         )
 
     @property
+    def leaves_out_outcomes(self) -> bool:
+        """Whether any row was left out that has an outcome, or may have."""
+        return bool(self.excluded.keys() - {"missing_outcome"})
+
+    @property
     def repeats(self) -> bool:
         return self.cohort > self.cohort_patients
 

@@ -25,9 +25,8 @@ def is_randomised(trial: Trial | None, blinding: Blinding) -> bool:
 
 def departures_from_assignment(design: Design, rows: RowCounts | None) -> list[str]:
     """What a plan does that can undo the randomisation. `rows` is None where the cohort was not reviewed."""
-    left_out = bool(rows and rows.excluded.keys() - {"missing_outcome"})
     departures = {
-        "leaves out rows that have an outcome": left_out
+        "leaves out rows that have an outcome": (rows and rows.leaves_out_outcomes)
         or "after_outcome" in design.exclude
         or design.below_limit == "exclude",
         "weights the rows": design.weights or design.target_population,

@@ -15,7 +15,7 @@ from foreseal.engine.rows import TRAIT
 from foreseal.schema.characteristics import Characteristic, ColumnSummary
 from foreseal.schema.matching import level_key
 from foreseal.schema.study import Study
-from foreseal.tables.levels import level_names
+from foreseal.tables.levels import encode_levels
 
 _MOST_SITES = 20
 
@@ -66,10 +66,8 @@ def _sites(study: Study, traits: pl.DataFrame) -> _Groups | None:
     sizes = large_levels(study, traits, "site") if "site" in traits.columns else {}
     if len(names := sorted(sorted(sizes, key=lambda site: -sizes[site])[:_MOST_SITES])) < 2:
         return None
-    of_level = level_names(traits["site"]).replace_strict(
-        names, range(len(names)), default=None, return_dtype=pl.UInt16
-    )
-    return _Groups(names, of_level.gather(traits["site"].to_physical()).fill_null(len(names)).to_numpy())
+    codes = encode_levels(traits["site"], {name: place for place, name in enumerate(names)})
+    return _Groups(names, codes.fill_null(len(names)).cast(pl.UInt16).to_numpy())
 
 
 def _standardised_difference(ours: ColumnSummary, theirs: ColumnSummary) -> float | None:

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from foreseal.approval.row_counts import RowCounts
 from foreseal.tables.archive import Archive, pack
 
 
@@ -45,6 +46,10 @@ class BlindAnalysisSet:
     @property
     def unobserved(self) -> pl.DataFrame:
         return self.rows.filter(pl.col("outcome_row").is_null())
+
+    @property
+    def row_counts(self) -> RowCounts:
+        return RowCounts(self.cohort_rows, self.excluded, self.cohort_patients, self.omissions.get("patients_lost", {}))
 
     @property
     def positions(self) -> NDArray[np.uint32]:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from propcache import cached_property
 
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.analysis_set.counting import count_patients
@@ -42,14 +43,17 @@ class _Exclusions:
     """The cohort rows that are still in. Each row that leaves is counted once, under the first reason that applies."""
 
     def __init__(self, study: Study, cohort: Table) -> None:
-        self._label, self._patient = cohort.label, cohort.codes(study.dataset.columns.patient_id)
+        self._study, self._cohort, self._patient = study, cohort, cohort.codes(study.dataset.columns.patient_id)
         self.cohort_patients = count_patients(self._patient)
         smallest = study.dataset.min_group_size
         self._fewest = smallest if self.cohort_patients >= smallest else 1
         self.kept = pl.repeat(True, cohort.height, eager=True)
         self.counts: dict[str, int] = {}
-        self._chosen = chosen_rows(study, cohort)
         self.patients_lost: Counter[str] = Counter()
+
+    @cached_property
+    def _chosen(self) -> pl.Series | None:
+        return chosen_rows(self._study, self._cohort)
 
     def _remaining(self) -> int:
         """The patients who are still in. One who has lost the first or last row of half their units counts as half."""
@@ -67,9 +71,9 @@ class _Exclusions:
         self.patients_lost[reason] += self.cohort_patients - self.patients_lost.total() - self._remaining()
         if count_patients(self._patient.filter(self.kept)) >= self._fewest:
             return
-        left = f"no row of {self._label} is"
+        left = f"no row of {self._cohort.label} is"
         if self._fewest > 1:
-            left = f"fewer patients of {self._label} than its min_group_size of {self._fewest:,} are"
+            left = f"fewer patients of {self._cohort.label} than its min_group_size of {self._fewest:,} are"
         # A count would say how many of the few rows that an analyst picked have a value.
         raise BadData(f"{left} left to analyse after the exclusions for {listed(list(self.counts))}")
 

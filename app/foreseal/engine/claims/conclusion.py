@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from foreseal.approval.claims import obstacles_by_design
 from foreseal.approval.row_counts import RowCounts
-from foreseal.approval.trials import departures_from_assignment, favours_model, is_randomised
+from foreseal.approval.trials import favours_model
 from foreseal.engine.analysis.baseline import BEATS_TREAT_ALL, BEATS_TREAT_NONE
 from foreseal.engine.claims.limits import Grave, limits_of, standing_limits, unchecked_separation
 from foreseal.engine.claims.wording import comparisons, describe_criterion, describe_scope, state_support, wins
@@ -62,9 +63,9 @@ def conclude(
         criteria = [criterion for criterion in findings.criteria if metrics[criterion.metric].claim == kind]
         if all(criterion.contrast for criterion in criteria):  # two levels can be alike, and both be poor
             return Claim(status="not_assessed", statement=_UNASSESSED[kind], **_sorted_limits(standing))
-        obstacles = [*_general(integrity, sample, criteria), *_ALSO_NEEDS[kind](study, findings, criteria)]
-        if kind == "demonstrated_benefit":
-            obstacles += _assignment(study, blinding, sample)
+        obstacles = list(_general(integrity, sample, criteria))
+        obstacles += _ALSO_NEEDS[kind](study, findings, criteria) if kind in _ALSO_NEEDS else ()
+        obstacles += obstacles_by_design(kind, study.plan, blinding, RowCounts.of(sample))
         opening = [_UNSUPPORTED[kind], *obstacles] if obstacles else [state_support(kind, study, sample, criteria)]
         # Quoted alone, "met" would read as a pass, which numbers that are not independent cannot give.
         evidence = [describe_criterion(each, metrics[each.metric]) for each in criteria if independent]
@@ -81,7 +82,7 @@ def conclude(
         verdict = "not_independent"
     elif verdict == "met" and (unchecked_separation(study, integrity) or lost):
         verdict = "inconclusive"
-    return Conclusion(verdict, criteria_verdict, Claims(**{kind: claim(kind) for kind in _ALSO_NEEDS}))
+    return Conclusion(verdict, criteria_verdict, Claims(**{kind: claim(kind) for kind in _UNASSESSED}))
 
 
 def _sorted_limits(limits: list[str]) -> dict[str, list[str]]:
@@ -107,11 +108,6 @@ def _general(integrity: list[Check], sample: SampleSummary, criteria: list[Judge
         )
 
 
-def _validity(study: Study, findings: Findings, criteria: list[JudgedCriterion]) -> Obstacles:
-    if study.plan.context.reference_standard.kind == "management_decision":
-        yield "The reference was a management decision, which shows only agreement with what clinicians chose to do."
-
-
 def _utility(study: Study, findings: Findings, criteria: list[JudgedCriterion]) -> Obstacles:
     if not comparisons(criteria):
         yield "No criterion required the model to beat the comparator, and beating zero is not beating current care."
@@ -121,16 +117,6 @@ def _utility(study: Study, findings: Findings, criteria: list[JudgedCriterion]) 
     defaults = {BEATS_TREAT_ALL: "treating everyone", BEATS_TREAT_NONE: "treating no one"}
     if unbeaten := [words for id, words in defaults.items() if id not in shown]:
         yield f"At the plan's threshold, the model was not shown to do better than {' or '.join(unbeaten)}."
-
-
-def _assignment(study: Study, blinding: Blinding, sample: SampleSummary) -> Obstacles:
-    trial = study.plan.design.trial
-    if not (trial and trial.randomised):
-        yield "The arms were not randomised, so a difference between them may have other causes."
-    elif not is_randomised(trial, blinding):
-        yield "The dataset's custodian has not declared a randomised trial of this model with these arms."
-    if departures := departures_from_assignment(study.plan.design, RowCounts.of(sample)):
-        yield f"The arms are not compared as they were assigned, since the plan {listed(departures)}."
 
 
 def _benefit(study: Study, findings: Findings, criteria: list[JudgedCriterion]) -> Obstacles:
@@ -157,7 +143,6 @@ def _benefit(study: Study, findings: Findings, criteria: list[JudgedCriterion]) 
 
 
 _ALSO_NEEDS: dict[ClaimKind, Callable[[Study, Findings, list[JudgedCriterion]], Obstacles]] = {
-    "clinical_validity": _validity,
     "modelled_utility": _utility,
     "demonstrated_benefit": _benefit,
 }

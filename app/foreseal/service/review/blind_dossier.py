@@ -3,8 +3,6 @@
 from collections.abc import Collection, Sequence
 
 from foreseal.approval import Dossier
-from foreseal.approval.row_counts import RowCounts
-from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.claims.limits import unchecked_separation
 from foreseal.integrity.exposure_rules import NEVER
 from foreseal.schema.report import Check
@@ -48,12 +46,8 @@ def blind_dossier(
         has_development_list=model.development_file is not None,
         record=record,
         restored=dataset.awaits_confirmation,
-        rows=_row_counts(review.blind_set) if review else None,
+        rows=review.blind_set.row_counts if review else None,
         checks=checks,
         overrides=review.overrides if review else [],
         obstacles=obstacles,
     )
-
-
-def _row_counts(rows: BlindAnalysisSet) -> RowCounts:
-    return RowCounts(rows.cohort_rows, rows.excluded, rows.cohort_patients, rows.omissions.get("patients_lost", {}))

@@ -35,7 +35,7 @@ def snapshot_of(facts: Facts, plan: PlanHistory, review: PlanUnderReview) -> Sna
         follows=review.prior.earlier_own_plans(review.analysed),
         precedes=review.prior.later_own_plans(review.analysed) or None,
         analysed_rows=int(review.analysed.sum()),
-        chose_patients=bool(review.blind_set.excluded.keys() - {"missing_outcome"}) or None,
+        chose_patients=review.blind_set.row_counts.leaves_out_outcomes or None,
         overrides=review.overrides or None,
         declarations=[_as_seen(cohort.deployment, each, dataset) for each in review.prior.declarations] or None,
         # A cohort is kept for some minutes, and its project's standard may have changed since.

@@ -1,0 +1,24 @@
+"""What rules a claim out whatever the outcomes are. The preview and the report give the same reasons."""
+
+from collections.abc import Iterator
+
+from foreseal.approval.row_counts import RowCounts
+from foreseal.approval.trials import departures_from_assignment, is_randomised
+from foreseal.schema.plans import Plan
+from foreseal.schema.report import Blinding
+from foreseal.wording import listed
+
+
+def obstacles_by_design(claim: str, plan: Plan, blinding: Blinding, rows: RowCounts | None) -> Iterator[str]:
+    """A sentence for each. `rows` is None where the cohort was not reviewed."""
+    if claim == "clinical_validity" and plan.context.reference_standard.kind == "management_decision":
+        yield "The reference is a management decision, which shows only agreement with what clinicians chose to do."
+    if claim != "demonstrated_benefit":
+        return
+    trial = plan.design.trial
+    if not (trial and trial.randomised):
+        yield "The arms were not randomised, so a difference between them may have other causes."
+    elif not is_randomised(trial, blinding):
+        yield "The dataset's custodian has not declared a randomised trial of this model with these arms."
+    if departures := departures_from_assignment(plan.design, rows):
+        yield f"The arms are not compared as they were assigned, since the plan {listed(departures)}."
