@@ -6,9 +6,13 @@ events is below 1e-6. Values agree if Spearman's correlation is at least 0.99 in
 Two unrelated files that were both sorted by outcome and numbered from 1 agree too. They also agree when one side is
 shifted by a place, which a copy does not: there kappa falls below 0.4, and the correlation below 0.5.
 
+An outcome is nested in another if it agrees, in the same way, with a cut of that one: with the earliest events, with
+the highest or the lowest values, or with the events of each patient's shorter follow-up.
+
 Outcomes are shown to be unrelated if kappa, or the correlation, is within 0.5 of zero by 3.3 standard errors.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -19,13 +23,15 @@ from scipy.special import gammaln, logsumexp
 
 from foreseal.integrity.linkage.chance_agreement import TAIL
 
-Agreement = Literal["agree", "agree_or_sorted", "unrelated", "unknown"]
+Agreement = Literal["agree", "agree_or_sorted", "nested", "unrelated", "unknown"]
 Flags = NDArray[np.bool_]
 
 _KAPPA, _SHIFTED_KAPPA = 0.8, 0.4
 _CORRELATION, _SHIFTED_CORRELATION = 0.99, 0.5
 _UNRELATED, _ERRORS = 0.5, 3.3
 _FEWEST_VALUES = 20
+_SAME_TIME = 1.02
+"""Two times within this factor are one, rounded differently."""
 _FEWEST_OF_A_KIND = 10
 """With fewer events or non-events on a side, the standard error of kappa cannot be trusted."""
 
@@ -35,31 +41,73 @@ class RowOutcomes:
     """One side of a comparison. Each array has an item for every row of a cohort."""
 
     patients: NDArray[np.uint64]
-    values: pl.Series
-    """Boolean for events, Float64 for values, and null where the outcome is missing."""
+    values: pl.DataFrame
+    """Those of `OutcomeValues`, and null where the outcome is missing."""
 
     def by_patient(self) -> pl.DataFrame:
-        rows = pl.DataFrame({"patient": self.patients, "value": self.values}).with_row_index("row").drop_nulls()
-        value = pl.col("value")
-        summary = [value.any(), (~value).any().alias("flipped")] if self.values.dtype == pl.Boolean else [value.mean()]
-        return rows.group_by("patient").agg(pl.col("row").first(), *summary)
+        """Events have `event` and `flipped`, and perhaps `time`. Values have `value`, `lowest` and `highest`."""
+        value, time = pl.col("value"), pl.col("time")
+        event = pl.col("status") == 1 if "status" in self.values.columns else pl.col("event")
+        known, summary = event, {"event": event.any(), "flipped": (~event).any()}
+        if "value" in self.values.columns:
+            known, summary = value, {"value": value.mean(), "lowest": value.min(), "highest": value.max()}
+        elif "time" in self.values.columns:
+            summary["time"] = pl.coalesce(pl.when(event).then(time).min(), time.max())
+        rows = self.values.with_columns(patient=self.patients).with_row_index("row").filter(known.is_not_null())
+        return rows.group_by("patient").agg(pl.col("row").first(), **summary)
 
 
 def agreement(mine: RowOutcomes, theirs: RowOutcomes, pairs: pl.DataFrame, ids: pl.Series) -> Agreement:
     """`pairs` has the columns `patient` and `other`. `ids` holds my rows' ids as text, which give the order."""
-    if mine.values.dtype != theirs.values.dtype:
-        return "unknown"
-    paired = pairs.join(mine.by_patient(), on="patient").join(theirs.by_patient(), left_on="other", right_on="patient")
+    others = theirs.by_patient().select(other="patient", theirs=pl.struct(pl.exclude("patient")))
+    paired = pairs.join(mine.by_patient(), on="patient").join(others, on="other")
     if paired.height < 2:
         return "unknown"
     id = pl.lit(ids.gather(paired["row"]))
     paired = paired.sort(id.str.len_bytes(), id)  # so that 9 comes before 10
-    ours, others = paired["value"], paired["value_right"]
-    if mine.values.dtype != pl.Boolean:
-        return _of_values(ours.rank().to_numpy(), others.rank().to_numpy())
-    codings = [(ours, others), (paired["flipped"], others), (ours, paired["flipped_right"])]
-    found = [_of_events(left.to_numpy(), right.to_numpy()) for left, right in codings]
+    sides = paired, paired["theirs"].struct.unnest()
+    if (whole := _as_they_are(*sides)) in ("agree", "agree_or_sorted"):
+        return whole
+    cuts = {_of_events(*flags) for flags in _cuts(*sides)}
+    return "nested" if "agree" in cuts else "unknown" if "agree_or_sorted" in cuts else whole
+
+
+def _as_they_are(ours: pl.DataFrame, others: pl.DataFrame) -> Agreement:
+    if "value" in ours and "value" in others:
+        return _of_values(ours["value"].rank().to_numpy(), others["value"].rank().to_numpy())
+    if "value" in ours or "value" in others:
+        return "unknown"
+    codings = [("event", "event"), ("flipped", "event"), ("event", "flipped")]
+    found = [_of_events(ours[left].to_numpy(), others[right].to_numpy()) for left, right in codings]
     return "agree" if "agree" in found else "agree_or_sorted" if "agree_or_sorted" in found else found[0]
+
+
+def _cuts(ours: pl.DataFrame, others: pl.DataFrame) -> Iterator[tuple[Flags, Flags]]:
+    """Each cut takes as many patients as the other side has events, so that none is searched for."""
+    if "time" in ours and "time" in others:
+        yield _in_shorter_follow_up(ours, others)
+    for binary, graded in ((ours, others), (others, ours)):
+        for coding in ("event", "flipped") if "event" in binary and "time" not in binary else ():
+            events = binary[coding].to_numpy()
+            for order in _orders(graded) if events.any() else ():
+                last = np.partition(order, events.sum() - 1)[events.sum() - 1]
+                yield events, (order <= last) & np.isfinite(order)
+
+
+def _orders(side: pl.DataFrame) -> list[NDArray[np.float64]]:
+    """The orders in which a cut may take the patients. It never takes one whose place is infinite."""
+    if "time" in side:
+        return [np.where(side["event"], side["time"], np.inf)]
+    return [side["lowest"].to_numpy(), -side["highest"].to_numpy()] if "value" in side else []
+
+
+def _in_shorter_follow_up(ours: pl.DataFrame, others: pl.DataFrame) -> tuple[Flags, Flags]:
+    """The events of each side that came while the other still followed the patient. The units of time may differ."""
+    mine, theirs = ours["time"].to_numpy(), others["time"].to_numpy()
+    events, their_events = ours["event"].to_numpy(), others["event"].to_numpy()
+    if (both := events & their_events & (mine > 0) & (theirs > 0)).any():
+        theirs = theirs * np.median(mine[both] / theirs[both])
+    return events & (mine <= theirs * _SAME_TIME), their_events & (theirs <= mine * _SAME_TIME)
 
 
 def _of_events(ours: Flags, others: Flags) -> Agreement:

@@ -7,6 +7,9 @@
 | content | the outcomes agree beyond chance; or they have the same name, and are not shown to be unrelated |
 
 Agreeing outcomes and equal bytes are proof. The rest is presumed, and a custodian's declaration can set it aside.
+
+An outcome that is nested in another is proof too, and a look at either exposes both. Their plans are no rivals, though,
+since nothing can show the nesting until one has had its look.
 """
 
 from collections.abc import Callable, Sequence
@@ -38,9 +41,11 @@ class SharedRows:
 
     exposed: Mask
     same_episodes: Mask
-    """Those of `exposed` that are not all earlier than the other cohort's."""
+    """Those of `exposed` that have the very same outcome, and are not all earlier than the other cohort's."""
     returning: Mask
     other_outcome: Mask
+    any_outcome: Mask
+    """The same episodes, whatever their outcomes."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,7 @@ class SharedPatients:
     proved: Sequence[RowKeys]
     presumed: Sequence[RowKeys] = ()
     presumed_unless_later: Sequence[RowKeys] = ()
+    nested: Sequence[RowKeys] = ()
     other_outcome: Sequence[RowKeys] = ()
     """The same patients, with an outcome that is not taken to be the same."""
 
@@ -72,10 +78,13 @@ class SharedPatients:
 
         undated = self.link.paired(self.proved, their_rows) | paired(self.presumed)
         dated = paired(self.presumed_unless_later) & ~undated
-        later, earlier = self.link.order_by_id(their_rows) if dated.any() else (dated, dated)
-        exposed = undated | (dated & ~later)
-        other_outcome = paired(self.other_outcome) & ~undated & ~dated
-        return SharedRows(exposed, exposed & ~(dated & earlier), dated & later, other_outcome)
+        nested = self.link.paired(self.nested, their_rows)
+        other = paired(self.other_outcome) & ~undated & ~dated & ~nested
+        later, earlier = self.link.order_by_id(their_rows) if (dated | other).any() else (dated, dated)
+        same = undated | (dated & ~later & ~earlier)
+        exposed = undated | nested | (dated & ~later)
+        at_other_times = (later ^ earlier) & other  # a row that has no id there is both
+        return SharedRows(exposed, same, dated & ~exposed, other, same | nested | (other & ~at_other_times))
 
 
 def recognise(link: Link, likeness: Likeness, agreement: Callable[[RowKeys], Agreement]) -> SharedPatients:
@@ -83,9 +92,10 @@ def recognise(link: Link, likeness: Likeness, agreement: Callable[[RowKeys], Agr
     if likeness.same_outcome_column:
         return SharedPatients(link, [_row_for_row(link)] if likeness.same_table else link.by_id)
 
-    proved, presumed, unless_later, other_outcome = (list[RowKeys]() for _ in range(4))
+    proved, presumed, unless_later, nested, other_outcome = (list[RowKeys]() for _ in range(5))
     for keys in link.by_id:
-        found = agreement(keys)
+        if (found := agreement(keys)) == "nested":
+            nested.append(keys)
         if found == "agree":
             proved.append(keys)
         elif likeness.same_namespace and found == "agree_or_sorted":
@@ -93,12 +103,13 @@ def recognise(link: Link, likeness: Likeness, agreement: Callable[[RowKeys], Agr
         elif likeness.same_namespace:
             (unless_later if likeness.same_outcome_name else other_outcome).append(keys)
     for keys in link.by_content:
-        found = agreement(keys)
+        if (found := agreement(keys)) == "nested":
+            nested.append(keys)
         if found in ("agree", "agree_or_sorted"):  # sorting cannot make content agree
             proved.append(keys)
         else:
             (presumed if likeness.same_outcome_name and found != "unrelated" else other_outcome).append(keys)
-    return SharedPatients(link, proved, presumed, unless_later, other_outcome)
+    return SharedPatients(link, proved, presumed, unless_later, nested, other_outcome)
 
 
 def _row_for_row(link: Link) -> RowKeys:

@@ -71,7 +71,7 @@ class StoredCohort:
             for ours in self._versions()
             for theirs in other._versions()
         }
-        strongest_first: list[Agreement] = ["agree", "agree_or_sorted", "unknown", "unrelated"]
+        strongest_first: list[Agreement] = ["agree", "agree_or_sorted", "nested", "unknown", "unrelated"]
         return next((each for each in strongest_first if each in found), "unknown")
 
     @cached_property
@@ -128,14 +128,8 @@ class StoredCohort:
         except BadData:  # the custodian has replaced one of two files, and the other does not join with it yet
             return []
         return [
-            RowOutcomes(self.records.patients, _one_column(self._values(blob)).gather(rows)) for blob in self._blobs
+            RowOutcomes(self.records.patients, self._values(blob).select(pl.all().gather(rows))) for blob in self._blobs
         ]
-
-
-def _one_column(values: pl.DataFrame) -> pl.Series:
-    if "status" in values.columns:
-        return values["status"] == 1
-    return values["event" if "event" in values.columns else "value"]
 
 
 def _swapped(values: pl.DataFrame) -> pl.DataFrame:

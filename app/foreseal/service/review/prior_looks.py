@@ -181,8 +181,7 @@ class PriorLooks:
         registered, declared = self._own.versions[0].entry if self._own else NEVER, self.declared()
         for each in self._placed:
             if self._models[each.plan.current.model] == self._model:
-                rows = self._rows(each, declared)
-                shared = int(((rows.same_episodes | rows.other_outcome) & analysed).sum())
+                shared = int((self._rows(each, declared).any_outcome & analysed).sum())
                 yield each, each.plan.versions[0].entry > registered, shared
 
     def passed_over(self, looks: Collection[str]) -> Mask:

@@ -1,0 +1,95 @@
+"""An outcome that is a cut of another is no new question. All the patients are simulated."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from foreseal.integrity.linkage.outcome_agreement import RowOutcomes, agreement
+from tests.service.test_hopeful_analyst import APPROVED
+from tests.support.driver import check, refused
+from tests.support.studies import cohort, firm
+
+TIMED = {"kind": "time_to_event", "time": "time", "status": "status", "event": "1", "censored": "0", "unit": "years"}
+
+
+def onsets(rng, risk):
+    return rng.exponential(1 / -np.log1p(-risk))
+
+
+def followed(times, until):
+    return pl.DataFrame({"time": np.minimum(times, until), "status": (times <= until).astype(np.uint8)})
+
+
+def compared(first, second):
+    patients = np.arange(len(first), dtype=np.uint64)
+    pairs, ids = pl.DataFrame({"patient": patients, "other": patients}), pl.Series(patients).cast(pl.String)
+    sides = RowOutcomes(patients, first), RowOutcomes(patients, second)
+    assert agreement(*sides, pairs, ids) == agreement(*sides[::-1], pairs, ids)
+    return agreement(*sides, pairs, ids)
+
+
+def forms(rng, risk, entry):
+    """One draw of each patient's onset, as several datasets would record it."""
+    times = onsets(rng, risk)
+    return {
+        "by one year": pl.DataFrame({"event": times <= 1}),
+        "free at one year": pl.DataFrame({"event": times > 1}),
+        "first extract": followed(times, entry),
+        "later extract": followed(times, entry + 8),
+        "later, in days": followed(times, entry + 8).with_columns((pl.col("time") * 365.25).round()),
+        "value": pl.DataFrame({"value": -np.log(times)}),
+    }
+
+
+NESTED = [
+    ("by one year", "later extract"),
+    ("free at one year", "later, in days"),
+    ("first extract", "later extract"),
+    ("first extract", "later, in days"),
+    ("by one year", "value"),
+    ("free at one year", "value"),
+]
+
+
+@pytest.mark.parametrize("patients", [150, 3000])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_cut_is_recognised_and_another_draw_from_the_same_risks_is_not(seed, patients):
+    rng = np.random.default_rng(seed)
+    risk, entry = cohort(patients, seed)["risk"].to_numpy(), rng.uniform(0.2, 1.5, patients)
+    ours, others = forms(rng, risk, entry), forms(rng, risk, entry)
+    assert {compared(ours[first], ours[second]) for first, second in NESTED} == {"nested"}
+    assert {compared(first, second) for first in ours.values() for second in others.values()} <= {
+        "unknown",
+        "unrelated",
+    }
+
+
+def test_two_files_that_were_sorted_are_not_nested():
+    rng = np.random.default_rng(1)
+    first, second = (np.sort(rng.exponential(3, 500)) for _ in range(2))
+    assert compared(pl.DataFrame({"event": first <= 1}), followed(second, 5)) == "unknown"
+
+
+def both_forms(team, seed):
+    table = cohort(500, seed)
+    times = onsets(np.random.default_rng(seed), table["risk"].to_numpy())
+    binary = team.dataset(table.with_columns(outcome=(times <= 1).astype(int)))
+    return binary, team.dataset(table.hstack(followed(times, 9)), outcome={"name": "time to relapse", **TIMED})
+
+
+def test_the_same_outcome_as_a_time_to_event_is_a_second_look(team):
+    analyst, (binary, timed) = team.analyst, both_forms(team, 7001)
+    assert analyst.evaluate(analyst.plan(analyst.model(), binary, criteria=firm(0.95)))["verdict"] == "not_met"
+    with refused(409, "not_independent", naming="before this plan was frozen"):
+        analyst.unblind(analyst.plan(analyst.model(), timed, criteria=firm(), design={"horizon": 1}))
+    with refused(422, naming="same patients"):
+        team.custodian.declare(timed, binary)
+
+
+def test_both_forms_are_independent_if_both_plans_came_first(team):
+    analyst, (binary, timed) = team.analyst, both_forms(team, 7002)
+    first = analyst.plan(analyst.model(), binary, criteria=firm())
+    second = analyst.plan(analyst.model(), timed, criteria=firm(), design={"horizon": 1})
+    reports = [analyst.evaluate(plan) for plan in (first, second)]
+    assert [analyst.standing(each) for each in reports] == [APPROVED, APPROVED]
+    assert check(reports[1], "prior_exposure")["status"] == "noted"
