@@ -291,3 +291,31 @@ def test_a_run_has_the_reports_numbers_unless_the_look_is_withheld(foreseal, mlf
     write_study(tmp_path, "gate: withheld", 0.8, **ONNX, analysis={"stages": {"patients": 5000, "looks": 3}})
     withheld = gate(foreseal, "measured", 2)
     assert (withheld.code, mlflow.get_run(withheld.json["run"]).data.metrics) == (5, {})
+
+
+def test_no_version_replaces_another_that_it_was_not_judged_against(foreseal, mlflow, tmp_path):
+    register(mlflow, "contest", *(save_onnx(tmp_path / f"contest {slope}", slope) for slope in (1.11, 0.41)))
+
+    def challenge(version, against):
+        options = ["--model", "contest", "--version", version, "--alias", "live", "--against", against]
+        return foreseal("mlflow", "gate", "study.yaml", *options, "--yes", "--json")
+
+    write_study(tmp_path, "gate: contest", **ONNX)
+    assert challenge(1, "live").code == 0
+    better = {"id": "better", "metric": "delta_net_benefit", "at_least": 0, "rule": "interval", "rationale": "Better"}
+    together = {"threshold": 0.2, "rationale": "Agreed", "comparator": "treat_all", "combine": "or"}
+    write_study(tmp_path, "gate: contested", **ONNX, criteria=[better], decision=together)
+    assert "no version has the alias 'Live'" in challenge(2, "Live").err
+    assert "act alone" in challenge(2, "live").err
+    assert str(mlflow.get_registered_model("contest").aliases["live"]) == "1"
+
+
+def test_a_failure_follows_the_weights_into_another_version_and_kind(foreseal, mlflow, tmp_path):
+    folders = [save_onnx(tmp_path / f"logged on {day}", 1.234) for day in (1, 2)]
+    for day, folder in enumerate(folders):
+        (folder / "MLmodel").write_text(f"flavors: {{onnx: {{data: model.onnx}}}}\nutc_time_created: {day}\n")
+    register(mlflow, "relogged", *folders)
+    write_study(tmp_path, "gate: logged once", at_least=0.97, **ONNX)
+    assert gate(foreseal, "relogged", 1).json["verdict"] == "not_met"
+    write_study(tmp_path, "gate: logged again", **EXTERNAL)
+    assert "earlier_failure" in gate(foreseal, "relogged", 2).json["error"]["detail"]

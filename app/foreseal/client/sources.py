@@ -3,7 +3,7 @@
 import hashlib
 import io
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol, runtime_checkable
@@ -87,8 +87,17 @@ def artifact_sha256(path: Path) -> str:
     if path.is_file():
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
-    found = _files_under(path) if path.is_dir() else []
-    lines = [f"{artifact_sha256(file)}  {file.relative_to(path).as_posix()}\n" for file in found]
-    if not lines:
+    if not (found := _files_under(path) if path.is_dir() else []):
         raise Invalid(f"there is no file at or under {path}")
+    return _listing_sha256(path, found)
+
+
+def weights_sha256(folder: Path, packaging: Collection[str]) -> str | None:
+    """The digest of a folder's files but for those named at its top, or of its one other file. None if it has none."""
+    found = [each for each in _files_under(folder) if each.relative_to(folder).parts[0] not in packaging]
+    return artifact_sha256(found[0]) if len(found) == 1 else _listing_sha256(folder, found) if found else None
+
+
+def _listing_sha256(folder: Path, files: list[Path]) -> str:
+    lines = [f"{artifact_sha256(file)}  {file.relative_to(folder).as_posix()}\n" for file in files]
     return hashlib.sha256(os.fsencode("".join(lines))).hexdigest()

@@ -89,6 +89,8 @@ class LocalExternal(Local):
     artifact: Omitted[Annotated[Path, AfterValidator(_existing)]] = None
     """The file or folder that made the predictions. It is hashed here, and never uploaded."""
     sha256: Omitted[Sha256] = None
+    weights_sha256: Omitted[Sha256] = None
+    """Digest of the artifact without its packaging. Models that share it share their record."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -97,7 +99,8 @@ class LocalExternal(Local):
         return self
 
     def frozen(self) -> External:
-        return External(kind="external", sha256=artifact_sha256(self.artifact) if self.artifact else str(self.sha256))
+        sha256 = artifact_sha256(self.artifact) if self.artifact else str(self.sha256)
+        return External(kind="external", sha256=sha256, weights_sha256=self.weights_sha256)
 
 
 class LocalDevelopment(Local, Development):

@@ -20,7 +20,7 @@ from typing import Any
 from foreseal.approval.dossier import is_firm
 from foreseal.approval.metric_kinds import OVER_COMPARATOR
 from foreseal.attest.verification import VerifiedReport
-from foreseal.client.sources import artifact_sha256
+from foreseal.client.sources import artifact_sha256, weights_sha256
 from foreseal.client.study import Study, parse
 from foreseal.client.study_file import read_yaml
 from foreseal.integrations.evidence import save_evidence
@@ -43,6 +43,11 @@ except ImportError:
 
 EXPERIMENT = "foreseal"
 _NO_MODEL = "none"
+_PACKAGING = (
+    *("MLmodel", "metadata", "registered_model_meta", "input_example.json", "serving_input_example.json"),
+    *("conda.yaml", "python_env.yaml", "requirements.txt", "constraints.txt", "environment_variables.txt"),
+)
+"""What MLflow writes beside a model. Some of it differs each time that the same model is logged."""
 
 Models = Callable[..., Iterable[RegisteredModel]]
 ReportsOn = Callable[[str], list[VerifiedReport]]
@@ -107,6 +112,25 @@ class Gate:
             )
         return (own or known)[-1].id
 
+    def _require_fair_contest(self, alias: str, study: Study) -> None:
+        """Whoever compares with an alias does not mean a version to take another's place uncompared."""
+        if self._against is None:
+            return
+        with _calling_mlflow():
+            holders = {name: str(each) for name, each in self._mlflow.get_registered_model(self._name).aliases.items()}
+        if (holder := holders.get(alias, self._version)) == self._version:
+            return
+        if (against := self._alias(self._against[0])) not in holders:
+            raise Invalid(
+                f"no version has the alias '{against}', so this one would take '{alias}' from version {holder} "
+                "without being compared with any. Check its spelling, or leave --against out"
+            )
+        if holders[against] == holder and study.decision and study.decision.combine:
+            raise Invalid(
+                f"decision.combine: the study judges this version together with version {holder}, but it would take "
+                f"'{alias}' from that one and act alone. Remove combine, or give another alias"
+            )
+
     def _require_compared(self, verified: VerifiedReport) -> None:
         """The alias may have moved during the study."""
         if champion := self._champion():
@@ -128,6 +152,7 @@ class Gate:
         alias = self._alias(alias)
         try:
             with self.study(study) as document:
+                self._require_fair_contest(alias, document)
                 verified = validate(document)
             # A second download, since anyone with write access could have changed the files meanwhile.
             if self.digest(verified.statement.model.predictor.kind) != verified.digests.get("artifact"):
@@ -229,6 +254,8 @@ class Gate:
                     f"{self._name} is {own}. Gate the version that made the predictions"
                 )
         predictor["file" if predictor["kind"] == "onnx" else "artifact"] = artifact
+        if predictor["kind"] == "external" and artifact.is_dir():
+            predictor["weights_sha256"] = weights_sha256(artifact, _PACKAGING)
         identity = {"name": self._name, "version": self._version, "predictor": predictor}
         if comparator:
             if not isinstance(document.get("decision"), dict):

@@ -1,11 +1,14 @@
 """When two registrations are one model, and when they also give the same predictions."""
 
 from collections import defaultdict
+from decimal import Decimal
 
 from foreseal.schema.base import canonical, digest
 from foreseal.schema.matching import column_key, level_key
-from foreseal.schema.predictors import Factor, Linear
+from foreseal.schema.predictors import External, Factor, Linear
 from foreseal.schema.report import FrozenModel
+
+_TELLING_DIGITS = 4
 
 
 def model_key(model: FrozenModel) -> str:
@@ -19,24 +22,35 @@ def family_key(model: FrozenModel) -> str:
     if not isinstance(predictor, Linear):
         sha256 = model.lineage.original_sha256 if model.lineage else model.artifact_sha256
         assert sha256 is not None
-        return sha256
+        return (isinstance(predictor, External) and predictor.weights_sha256) or sha256
     terms = [(value, [Factor.model_construct(column=name)]) for name, value in predictor.coefficients.items()]
     terms += [(term.coefficient, term.factors) for term in predictor.terms or []]
     sums: dict[str, float] = defaultdict(float)
+    steps = {}
     for coefficient, factors in terms:
-        sums[digest(sorted(map(_factor_key, factors)))] += coefficient
+        sums[named := digest(sorted(map(_factor_key, factors)))] += coefficient
+        steps[named] = sorted(_factor_key(each, named=False) for each in factors)
     frame = predictor.model_dump(mode="json", exclude=set(Linear.model_fields))
-    return digest([frame, {factors: total for factors, total in sums.items() if total}])
+    sums = {named: total for named, total in sums.items() if total}
+    if _are_fitted([*sums.values(), frame.get("intercept", 0)]):  # each hospital has its own names for the columns
+        return digest([frame, sorted([total, steps[named]] for named, total in sums.items())])
+    return digest([frame, sums])
+
+
+def _are_fitted(numbers: list[float]) -> bool:
+    """Whether they have too many digits for another model to share them, as two scores of whole points can."""
+    digits = (len(Decimal(f"{each:.12g}").normalize().as_tuple().digits) for each in set(map(abs, numbers)))
+    return sum(count - 1 for count in digits) >= _TELLING_DIGITS
 
 
 def scoring_key(model: FrozenModel) -> str:
     """Equal only if the model is also fed and read in the same way."""
-    return digest([model.artifact_sha256, model.predictor.model_dump(mode="json", exclude={"file"})])
+    return digest([model.artifact_sha256, model.predictor.model_dump(mode="json", exclude={"file", "weights_sha256"})])
 
 
-def _factor_key(factor: Factor) -> str:
-    steps = factor.model_dump(mode="json", exclude_none=True) | {"column": column_key(factor.column)}
+def _factor_key(factor: Factor, *, named: bool = True) -> str:
+    steps = factor.model_dump(mode="json", exclude_none=True) | {"column": column_key(factor.column) if named else ""}
     if factor.level is not None:
-        steps["level"] = level_key(factor.level)
+        steps["level"] = level_key(factor.level) if named else ""
     idle = {"divide_by": 1, "power": 1, "centre": 0}
     return canonical({name: value for name, value in steps.items() if value != idle.get(name)}).hex()

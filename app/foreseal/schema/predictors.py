@@ -118,6 +118,8 @@ class External(Document):
     kind: Literal["external"]
     sha256: Sha256
     """Digest of the artifact that made the predictions."""
+    weights_sha256: Omitted[Sha256] = None
+    """Digest of the artifact without its packaging. Models that share it share their record."""
 
     @property
     def inputs(self) -> list[str]:
