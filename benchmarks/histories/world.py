@@ -93,7 +93,7 @@ def ask_the_rules(plan, plans):
     ]
     candidate = Candidate(plan.id, plan.model, plan.content, plan.registered, plan.frozen, len(mine.patients))
     ruling, everyone = apply_rules(candidate, others, looks), np.ones(len(mine.patients), bool)
-    causes = {each.cause for each in ruling.exposures if each.cause in FAILING}
+    causes = {each.cause.replace("dropped_plan", "earlier_plan") for each in ruling.exposures if each.cause in FAILING}
     return causes, ruling.rivals_of(everyone), ruling.counts_to_log(everyone)
 
 

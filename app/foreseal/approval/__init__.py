@@ -7,6 +7,7 @@ that decides that, for the server, the commands, the MLflow gate and the client 
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from foreseal.approval.baseline import baseline_shortfalls, verdict_shortfall
 from foreseal.approval.dossier import Dossier
@@ -16,7 +17,7 @@ from foreseal.schema.model_records import CurrentVerdict, RecordedEvaluation
 from foreseal.schema.report import Report, WithheldLook
 from foreseal.schema.standards import Shortfall, Standard
 
-__all__ = ["Dossier", "Judgement", "awaits_evidence", "judge", "judge_statement", "lacking"]
+__all__ = ["Dossier", "Judgement", "awaits_evidence", "fault_of", "judge", "judge_statement", "lacking"]
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,12 @@ def awaits_evidence(report: Report) -> bool:
     certain = judge(replace(dossier, report=None, verdict=None, rows=None)).shortfalls
     curable = {"weak_criteria", "no_better_than_chance", "standard"} - {each.code for each in certain}
     return any(each.code in curable for each in judge(dossier).shortfalls)
+
+
+def fault_of(report: Report) -> Literal["site_failure", "implausible"] | None:
+    """A shortfall that speaks against the model, and not against this study alone, unless it was waived."""
+    codes = {each.code for each in judge(Dossier.of_report(report, [])).shortfalls}
+    return "site_failure" if "site_failure" in codes else "implausible" if "implausible" in codes else None
 
 
 def lacking(report: Report) -> set[str]:

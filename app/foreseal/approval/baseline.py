@@ -142,13 +142,14 @@ def _weak_criteria(dossier: Dossier) -> Shortfalls:
 
 def _chance(dossier: Dossier) -> Shortfalls:
     """A trial is exempt, since it is judged by how patients fare. That holds only if its criteria do judge that."""
-    if dossier.report is None or shows(dossier, "better_than_chance"):
+    if shows(dossier, "better_than_chance") if dossier.report else not dossier.constant_predictions:
         return
     counting = [criterion for criterion in dossier.firm_criteria() if _counts(dossier, criterion)]
     if not any(criterion.metric in metric_kinds.TRIAL for criterion in counting or dossier.plan.criteria):
+        unshown = f"No interval of 95% or more shows that the predictions follow the outcome{where_chance(dossier)}."
         yield Shortfall(
             code="no_better_than_chance",
-            detail=f"No interval of 95% or more shows that the predictions follow the outcome{where_chance(dossier)}.",
+            detail=unshown if dossier.report else "Every patient has the same prediction.",
             remedy="Check that predictions and outcomes belong together. If so, the model or the cohort is too weak.",
         )
 
@@ -274,7 +275,8 @@ def _rejected(dossier: Dossier) -> Shortfalls:
         yield Shortfall(
             code="rejected",
             detail="A reviewer has rejected this report, or another of this model on the same patients.",
-            remedy="Their sign-off gives the reason. The same reviewer can lift it by approving this report.",
+            remedy="Their sign-off gives the reason. The same reviewer can lift it by approving this report. If they "
+            "have left, any reviewer can, once an admin has revoked them.",
         )
 
 

@@ -46,6 +46,8 @@ class Dossier:
     overrides: Sequence[Override] = ()
     obstacles: Sequence[str] = ()
     """Before the look, the reasons why the verdict cannot be `met`."""
+    constant_predictions: bool = False
+    """Before the look, whether every row has the same prediction."""
     report: Report | None = field(default=None, repr=False)
     verdict: CurrentVerdict | None = None
     approvals: int = 0
@@ -86,7 +88,7 @@ class Dossier:
             report=report,
             verdict="retracted" if retracted else (own and own.verdict) or report.verdict,
             approvals=stances.count("approve"),
-            rejected="reject" in stances or bool(own and own.rejected),
+            rejected=bool(own.rejected) if own else "reject" in stances,
             receipt_version=receipt_version,
         )
 

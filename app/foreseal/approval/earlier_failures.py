@@ -1,6 +1,7 @@
 """The baseline's rule about a model's record: its failures, and its studies that decided nothing."""
 
 from collections.abc import Collection, Iterator, Sequence
+from itertools import takewhile
 
 from foreseal.approval.dossier import Dossier
 from foreseal.schema.model_records import WITHHELD, RecordedEvaluation
@@ -8,33 +9,57 @@ from foreseal.schema.standards import Shortfall
 from foreseal.wording import listed
 
 _MOST_UNDECIDED = 2
+_FAILURES = {
+    None: "This model failed an interval criterion",
+    "site_failure": "This model failed an interval criterion at half of the sites or more",
+    "implausible": "This model's predictions were as good as a copy of the outcome",
+}
 
 
 def earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Iterator[Shortfall]:
-    others = [
-        each
-        for each in dossier.record
-        if not each.set_aside and each.plan != dossier.plan_id and dossier.plan_id not in each.follows
-    ]
-    for each in others:
-        if each.finding == "failed":
+    others = [each for each in dossier.record if not each.set_aside and each.plan != dossier.plan_id]
+    counting = [each for each in others if dossier.plan_id not in each.follows]
+    for each in counting:
+        if each.finding == "failed" and each.fault not in accepted:
             yield Shortfall(
                 code="earlier_failure",
-                detail=f"This model failed an interval criterion in {each.evaluation}.",
+                detail=f"{_FAILURES[each.fault]} in {each.evaluation}.",
                 remedy="If that data was wrong, its custodian can retract or correct the report. If that study was of "
                 "another use, a standard can accept its id.",
                 evaluation=each.evaluation,
             )
-    undecided = _undecided_studies(dossier, others)
-    if len(counting := [id for id in undecided if id not in accepted]) > _MOST_UNDECIDED:
+    yield from _no_longer_standing(dossier)
+    # A later plan that went first was a try like any other, since the analyst could stop at whichever was met.
+    before = takewhile(lambda each: each.plan != dossier.plan_id, dossier.record)
+    ahead = [each for each in before if dossier.plan_id in each.follows and not each.set_aside]
+    tries = [each for each in counting if each.finding == "undecided"]
+    tries += [each for each in ahead if each.finding in ("undecided", "failed")]
+    if len(undecided := [id for id in _undecided_studies(dossier, tries) if id not in accepted]) > _MOST_UNDECIDED:
         yield Shortfall(
             code="earlier_failure",
-            detail=f"This model has {len(counting)} other studies that decided nothing: {listed(counting)}.",
+            detail=f"This model has {len(undecided)} other studies that decided nothing: {listed(undecided)}.",
             remedy="With so many tries, one may pass by chance. A standard can accept their ids.",
         )
 
 
-def _undecided_studies(dossier: Dossier, others: Sequence[RecordedEvaluation]) -> list[str]:
+def _no_longer_standing(dossier: Dossier) -> Iterator[Shortfall]:
+    """A custodian who finds the data wrong often acts on only one of the model's reports on it."""
+    latest = {each.plan: each for each in dossier.record if each.dataset == dossier.plan.dataset}
+    if (own := latest.pop(dossier.plan_id or "", None)) and own.verdict in ("retracted", "superseded"):
+        return
+    for each in latest.values():
+        retracted = each.verdict == "retracted" and each.set_aside and each.finding != "failed"
+        if retracted or (each.verdict == "superseded" and own and each.plan in own.follows):
+            yield Shortfall(
+                code="earlier_failure",
+                detail=f"This model's report {each.evaluation}, on the same dataset, was {each.verdict}.",
+                remedy="The custodian can renew that report by correcting it. If what was wrong does not touch this "
+                "study, a standard can accept its id.",
+                evaluation=each.evaluation,
+            )
+
+
+def _undecided_studies(dossier: Dossier, tries: Sequence[RecordedEvaluation]) -> list[str]:
     """An evaluation of each. Looks that already share one error rate are one study.
 
     Those are a plan and its corrections, a model's plans on one dataset, and the withheld looks at one dataset.
@@ -42,9 +67,8 @@ def _undecided_studies(dossier: Dossier, others: Sequence[RecordedEvaluation]) -
     ended = {each.plan for each in dossier.record if each.verdict not in ("continue", None)}
     undecided = [
         each
-        for each in others
-        if each.finding == "undecided"
-        and not (each.verdict in WITHHELD and each.dataset == dossier.plan.dataset)
+        for each in tries
+        if not (each.verdict in WITHHELD and each.dataset == dossier.plan.dataset)
         and not (each.verdict == "continue" and each.plan in ended)
     ]
     datasets = {each.plan: each.dataset for each in undecided}

@@ -94,15 +94,17 @@ def _events(dossier: Dossier, standard: Standard) -> Unmet:
         yield f"{wanted}, and this study has {events:,}", "Validate on a larger cohort."
     elif not dossier.report and dossier.rows:
         stages = dossier.plan.analysis.stages
-        if (most := max(dossier.rows.cohort, stages.patients if stages else 0)) < standard.least_events:
-            yield f"{wanted}, and the study can have only {counted(most, 'row')}", "Use a larger cohort."
+        left = min(dossier.rows.cohort - sum(dossier.rows.excluded.values()), dossier.rows.cohort_patients)
+        if (most := max(left, stages.patients if stages else 0)) < standard.least_events:
+            yield f"{wanted}, and the study can have only {counted(most, 'patient')}", "Use a larger cohort."
 
 
 def _claims(dossier: Dossier, standard: Standard) -> Unmet:
+    plan = dossier.plan
     for name in standard.claims or []:
-        if not any(each.scope is None and each.metric in metric_kinds.OF_CLAIM[name] for each in dossier.plan.criteria):
+        if not any(each.scope is None and each.metric in metric_kinds.OF_CLAIM[name] for each in plan.criteria):
             yield f"the claim {name}, for which the plan has no criterion on the whole cohort", "Add one that tests it."
-        elif obstacles := list(obstacles_by_design(name, dossier.plan, dossier.blinding, dossier.rows)):
+        elif obstacles := list(obstacles_by_design(name, plan, plan.criteria, dossier.blinding, dossier.rows)):
             yield (
                 f"the claim {name}, which this study cannot support",
                 " ".join([*obstacles, "Mend that before unblinding."]),

@@ -136,7 +136,9 @@ def _verdict(signed: _Signed) -> str:
     if [judged.id for judged in report.all_criteria] != [planned.id for planned in report.plan.all_criteria]:
         raise NotAuthentic("the criteria that were judged are not the plan's")
     unmet = [judged.id for judged in report.all_criteria if judged.status != "met"]
-    failed = [check.check for check in report.integrity if check.status == "failed"]
+    failed = [
+        each.check for each in report.integrity if each.status == "failed" and not (each.waivable and report.overrides)
+    ]
     if (report.verdict == "met" or report.overrides) and (unmet or failed):
         raise NotAuthentic(f"the verdict is met in spite of {', '.join(unmet + failed)}")
     return "It judges the plan's own criteria, and claims no more than they show."
@@ -264,6 +266,8 @@ def _record(signed: _Signed) -> str | None:
     own = next((each for each in record.evaluations if each.evaluation == report.evaluation), None)
     if record.origin != report.origin or own is None or own.verdict is None:
         raise NotAuthentic("the model's record does not list this report")
+    if own.dataset is None:
+        raise NotAuthentic("the model's record was made for another project, so it hides this one's failures")
     return f"A pinned key signed the model's record, which is {duration(age_of(record))} old."
 
 

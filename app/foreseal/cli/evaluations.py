@@ -7,7 +7,7 @@ import typer
 
 from foreseal.cli import terminal
 from foreseal.cli.outcome import OutFolder, conclude
-from foreseal.cli.running import UNBLIND, Accept, Final, show_preview, take_look
+from foreseal.cli.running import UNBLIND, Accept, AcceptShortfalls, Final, require_approvable, show_preview, take_look
 from foreseal.cli.session import (
     InProject,
     InState,
@@ -20,7 +20,6 @@ from foreseal.cli.session import (
     confirm,
     connected,
 )
-from foreseal.cli.summaries import print_checks
 from foreseal.client.study_file import read_yaml
 
 commands = typer.Typer(help="Unblind a plan, fetch its report, correct it, and add notes.", no_args_is_help=True)
@@ -33,6 +32,7 @@ def start(
     plan: str,
     yes: Yes = False,
     accept: Accept = False,
+    accept_shortfalls: AcceptShortfalls = False,
     final: Final = False,
     standard: StandardFile = None,
     out: OutFolder = None,
@@ -40,13 +40,13 @@ def start(
     """Unblind a registered plan, or take a staged one's next look, and wait for the result. Exits as `run` does."""
     session.use_standard(standard)
     view = session.client.plan(plan)
-    if not (yes or view.evaluation):
+    if view.state == "registered":
         terminal.line(terminal.aside, f"{view.plan.title}, version {view.version}\n")
-        if view.owner == session.client.me().id:
-            show_preview(session.client.preview(view.plan))
-        else:  # only a plan's author can preview it as it stands
-            print_checks(terminal.aside, view.integrity)
-        confirm(UNBLIND)
+        preview = session.client.preview(view.plan, amends=view.id)
+        show_preview(preview)
+        require_approvable(preview, accept=accept, accept_shortfalls=accept_shortfalls)
+        if not yes:
+            confirm(UNBLIND)
     conclude(session, take_look(session, view, yes=yes, accept=accept, final=final), out)
 
 

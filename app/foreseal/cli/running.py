@@ -88,7 +88,7 @@ def _agreed_plan(session: Session, options: RunOptions, draft: Draft) -> PlanVie
         if preview.same_as:
             return session.client.plan(session.client.evaluation(preview.same_as).plan)
         show_preview(preview)
-        _require_approvable(preview, options)
+        require_approvable(preview, accept=options.accept_not_independent, accept_shortfalls=options.accept_shortfalls)
         if not options.yes:
             confirm(UNBLIND)
     with session.bars.working("Registering the plan"):
@@ -129,14 +129,14 @@ def show_preview(preview: Preview) -> None:
     terminal.line(terminal.aside)
 
 
-def _require_approvable(preview: Preview, options: RunOptions) -> None:
+def require_approvable(preview: Preview, *, accept: bool, accept_shortfalls: bool) -> None:
     """Whoever accepts a failed check has accepted that there will be no approval."""
     failed = [check.check for check in preview.integrity if check.status == "failed"]
-    if failed and not options.accept_not_independent:
+    if failed and not accept:
         raise NotIndependent(
             f"{', '.join(failed)} failed, so nothing was unblinded. Mend the study, or give --accept-not-independent"
         )
-    if preview.shortfalls and not failed and not options.accept_shortfalls:
+    if preview.shortfalls and not failed and not accept_shortfalls:
         codes = listed(list(dict.fromkeys(each.code for each in preview.shortfalls)))
         raise NotApprovable(
             f"the report could not be approved ({codes}), so nothing was unblinded. "

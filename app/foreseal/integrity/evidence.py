@@ -37,11 +37,11 @@ class Finding:
     status: CheckStatus
     detail: str
     count: Count | None = None
+    waivable: bool | None = None
 
     def named(self, check: str) -> Check:
-        return Check(
-            check=check, status=self.status, detail=self.detail, **(self.count._asdict() if self.count else {})
-        )
+        counts = self.count._asdict() if self.count else {}
+        return Check(check=check, status=self.status, detail=self.detail, waivable=self.waivable, **counts)
 
 
 NO_DEVELOPMENT_LIST = Finding(

@@ -1,11 +1,11 @@
 """The rules that give each patient's outcome one look. This module does no I/O: it turns plain values into causes.
 
 A *look* is an unblinding. It *exposes* the patients whom it analyses, for its outcome. A plan is *frozen* at the latest
-log entry among its last version, its dataset's files and the development lists that leave rows out of it. "Before"
-always means the order of the log.
+log entry among its last version that changed what it asks, its cohort's file and the development lists that leave rows
+out of it. "Before" always means the order of the log.
 
 1. A plan frozen before its patients' first look is independent. One frozen after it is not, because its author could
-   have known the result.
+   have known the result. Nor is one whose outcomes arrived after that look, since they could have been chosen too.
 
 2. Rivals share the error rate. If k models had a plan waiting on a patient at that patient's first look, each is
    judged with a k-th of the tail, and a plan's k is the greatest over its patients. The first look writes each
@@ -16,6 +16,10 @@ always means the order of the log.
    one was met, or ended unevaluated before the first look. Testing in a fixed order and stopping at the first failure
    keeps the error rate, so these plans need not share it. Plans that differ only in prose or author count as one. A
    plan that went ahead of its turn, because nothing yet showed that the patients were the same, counts as earlier.
+
+Some causes leave no doubt that the plan itself was frozen in time: its outcomes came late, the first look missed it, or
+the plan before it was dropped too late or met only by an override. They fail the check like any other, but whoever
+relies on the report may waive them.
 
 A holdout with attempts counts as one model here, which divides its share among the attempts. An attempt whose result
 was withheld told too little to shape a plan, so rule 1 passes over it for the later ones. Once one has been told in
@@ -41,11 +45,13 @@ Counts = NDArray[np.uint32]
 NEVER = sys.maxsize
 """A place after every entry of the log. It stands for what has not happened yet."""
 
-PlanResult = Literal["met", "unmet", "not_independent"]
-FailingCause = Literal["before_plan", "uncounted", "earlier_plan", "lost", "used_up", "staged"]
+PlanResult = Literal["met", "overridden", "unmet", "not_independent"]
+WaivableCause = Literal["late_outcomes", "uncounted", "dropped_plan", "after_override"]
+FailingCause = Literal["before_plan", "earlier_plan", "lost", "used_up", "staged", WaivableCause]
 Cause = FailingCause | Literal["after_plan", "attempt", "rerun", "other_outcome", "returning", "declared"]
 FAILING: tuple[Cause, ...] = get_args(FailingCause)
-EXPOSED: tuple[Cause, ...] = ("before_plan", "uncounted", "lost", "staged")
+WAIVABLE: tuple[Cause, ...] = get_args(WaivableCause)
+EXPOSED: tuple[Cause, ...] = ("before_plan", "late_outcomes", "uncounted", "lost", "staged")
 """What `exposed` in `design.exclude` leaves out. A plan that only has to wait for its turn keeps its patients."""
 _ATTEMPTS: dict[str | None, Cause] = {"withheld": "attempt", "told": "used_up"}
 
@@ -63,6 +69,7 @@ class Candidate:
     registered: int
     frozen: int
     rows: int
+    outcomes_arrived: int = 0
 
 
 @dataclass(frozen=True)
@@ -150,7 +157,8 @@ def apply_rules(
 
     for look in sorted(looks, key=lambda look: look.entry):
         in_time = plan.frozen < look.entry  # rule 1
-        cause: Cause = "after_plan" if in_time else "before_plan"
+        cause: Cause = "after_plan" if plan.outcomes_arrived < look.entry else "late_outcomes"
+        cause = cause if in_time else "before_plan"
         touched = np.ones(plan.rows, bool) if look.attempt == "told" else look.rows
         exposures.append(Exposure(look.evaluation, _ATTEMPTS.get(look.attempt, cause), touched))
         opened = look.same_episodes & unexposed
@@ -164,6 +172,7 @@ def apply_rules(
         elif plan.model == look.model:
             rivals[opened] = look.rivals
         elif in_time:
+            rivals[opened] = look.rivals + 1
             exposures.append(Exposure(look.evaluation, "uncounted", opened))
         exposures += _out_of_order(plan, others, look.entry, opened)  # rule 3
 
@@ -193,9 +202,11 @@ def _out_of_order(plan: Candidate, others: Sequence[NearbyPlan], first_look: int
     """Rule 3, for rows that share their first look."""
     own = [other for other in others if other.model == plan.model]
     met = {other.content for other in own if other.result == "met"}
+    overridden = {other.content for other in own if other.result == "overridden"}
     standing = [other for other in own if other.since < first_look and (other.result or first_look <= other.until)]
     place = min([plan.registered, *(twin.registered for twin in standing if twin.content == plan.content)])
     for other in standing:
-        earlier = other.registered < place or (other.result == "unmet" and other.content != plan.content)
-        if earlier and other.content not in met:
-            yield Exposure(other.id, "earlier_plan", other.rows & rows)
+        went_ahead = other.result == "unmet" and other.content != plan.content
+        if (other.registered < place or went_ahead) and other.content not in met:
+            cause: Cause = "dropped_plan" if other.result is None and other.until != NEVER else "earlier_plan"
+            yield Exposure(other.id, "after_override" if other.content in overridden else cause, other.rows & rows)

@@ -14,6 +14,7 @@ from foreseal.integrity.evidence import Evidence
 from foreseal.integrity.linkage.development import Overlap
 from foreseal.schema.report import Check, Override
 
+Effect = Literal["fails", "overrides", "noted"]
 _AGAINST_DEVELOPMENT = ("patient_overlap", "duplicate_records", "site_overlap", "temporal_order")
 
 
@@ -25,7 +26,7 @@ class OtherList:
     """Where it entered the log."""
     overlap: Overlap | None
     """None if the list was erased."""
-    effect: Literal["fails", "overrides", "noted"]
+    effect: Effect
     """What an overlap with it does."""
 
 

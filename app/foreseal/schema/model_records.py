@@ -26,6 +26,8 @@ class RecordedEvaluation(Record):
     unblinded_at: AwareDatetime
     finding: Literal["met", "failed", "undecided"] | None
     """`failed` if an interval criterion was not met, and `undecided` if the report shows neither that nor `met`."""
+    fault: Omitted[Literal["site_failure", "implausible"]] = None
+    """The shortfall for which it is `failed`, where no interval criterion says so."""
     set_aside: bool
     """True if a custodian who has no plan of their own for the model retracted or corrected the report."""
     follows: list[str]

@@ -32,6 +32,12 @@ class Check(Record):
     """What was compared, what was found and what to do. It never holds a patient id."""
     patients: Omitted[int] = None
     rows: Omitted[int] = None
+    waivable: Omitted[bool] = None
+    """True if it failed although the plan was frozen in time. Criteria that are met are then met by an override."""
+
+    @property
+    def bars_approval(self) -> bool:
+        return self.status == "failed" and not self.waivable
 
 
 class Claim(Record):
@@ -82,7 +88,7 @@ class OtherPlan(Record):
 class Override(Record):
     """A custodian's or an analyst's act without which the verdict would not have been `met`."""
 
-    kind: Literal["correction", "declaration", "dropped_development_list", "dropped_patients"]
+    kind: Literal["correction", "declaration", "dropped_development_list", "dropped_patients", "prior_exposure"]
     detail: str
 
 

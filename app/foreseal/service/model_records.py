@@ -2,26 +2,27 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import UTC, datetime
 from functools import cache, partial
 from operator import eq
-from typing import Literal
 
 from cachetools import LRUCache
 
-from foreseal.approval import awaits_evidence
-from foreseal.approval.metric_kinds import OF_RANKING
+from foreseal.approval import awaits_evidence, fault_of
 from foreseal.attest.dsse import sign_envelope
 from foreseal.attest.encoding import from_base64
 from foreseal.attest.statement import read_statement, write_record
+from foreseal.integrity.exposure_rules import PlanResult
+from foreseal.schema.access import SYSTEM
 from foreseal.schema.curves import Curves
 from foreseal.schema.log import Envelope
 from foreseal.schema.model_records import ModelRecord, RecordedEvaluation
-from foreseal.schema.report import Report, WithheldLook
+from foreseal.schema.report import Report, WithheldLook, require_full
 from foreseal.service.deployment import Deployment
+from foreseal.service.record_entries import record_entries
 from foreseal.store.histories import EvaluationHistory, PlanHistory
-from foreseal.store.tables import EvaluationRow, ModelRow, NoteRow
+from foreseal.store.tables import ModelRow
 
 _KEPT_REPORTS = 2_000
 
@@ -70,12 +71,14 @@ def abridged_reports(
     return _reports(deployment).of([each.row.id for each in evaluations if each.signed_verdict])
 
 
-def has_passed(deployment: Deployment, plan: PlanHistory) -> bool:
-    """Whether the plan was met, with results that show what an approval needs. A lax plan can be met without."""
-    if plan.evaluation is None or plan.verdict != "met":
-        return False
-    (report,) = _reports(deployment).of([plan.evaluation.id]).values()
-    return _finding(report, None) == "met"
+def result_of(deployment: Deployment, plan: PlanHistory) -> PlanResult:
+    """A plan counts as met only with results that show what an approval needs. A lax plan can be met without."""
+    if plan.evaluation is None or plan.verdict not in ("met", "not_independent"):
+        return "unmet"
+    report = require_full(_reports(deployment).of([plan.evaluation.id])[plan.evaluation.id])
+    if plan.verdict == "not_independent" and not report.overrides:
+        return "not_independent"
+    return "unmet" if awaits_evidence(report) or fault_of(report) else "overridden" if report.overrides else "met"
 
 
 def records_of(deployment: Deployment, models: Collection[ModelRow]) -> dict[str, Recorded]:
@@ -94,29 +97,27 @@ def records_among(
     identities, places = deployment.exposure.identities_in({model.family for model in models}), defaultdict(list)
     for place, each in enumerate(evaluations):
         places[evaluated[each.row.model].identity].append(place)
+    departed = departures(deployment, evaluations)
 
     def record(model: ModelRow) -> Recorded:
         own = [evaluations[place] for place in sorted(at for each in identities[model.family] for at in places[each])]
-        interested = _interested(own, evaluated)
-        return [
-            (each.project, _recorded(each, reports, own, interested, _unchanged(evaluated[each.row.model], model)))
-            for each in own
-        ]
+        entries = record_entries(model, own, evaluated, reports, departed)
+        return [(each.project, entry) for each, entry in zip(own, entries, strict=True)]
 
     return {model.id: record(model) for model in models}
 
 
-def _interested(of_model: Sequence[EvaluationHistory], models: Mapping[str, ModelRow]) -> set[str]:
-    """Those who gain by the model's approval: whoever registered it, wrote a plan for it or unblinded one."""
-    registrants = {models[each.row.model].principal for each in of_model}
-    unblinders = {look.principal for each in of_model for look in each.plan.looks}
-    return registrants.union(unblinders, *(each.plan.authors for each in of_model))
+def departures(deployment: Deployment, evaluations: Sequence[EvaluationHistory]) -> dict[str, int]:
+    """For each reviewer who rejected one of these and was revoked, the entry of the revocation."""
+    rejecting = {note.principal for each in evaluations for note in each.signoffs if note.kind == "reject"}
+    principals = deployment.facts(SYSTEM).principals.among(rejecting) if rejecting else []
+    return {each.id: each.entry for each in principals if each.revoked}
 
 
 def as_seen(record: Recorded, sees: Callable[[str | None], bool]) -> list[RecordedEvaluation]:
     """Another project's evaluations are shown by id and verdict alone, and so do not count against the model."""
     hidden: dict[str, object] = {"model": None, "dataset": None, "finding": None, "set_aside": False, "follows": []}
-    hidden |= {"rejected": None, "restored": None}
+    hidden |= {"fault": None, "rejected": None, "restored": None}
     return [each if sees(project) else each.model_copy(update=hidden) for project, each in record]
 
 
@@ -132,96 +133,3 @@ def signed_record(deployment: Deployment, model: ModelRow, sees: Callable[[str |
         origin=deployment.log.origin, identity=model.identity, issued_at=now, log_size=size, evaluations=evaluations
     )
     return sign_envelope(write_record(record), deployment.keyring.current().signing)
-
-
-def _recorded(
-    evaluation: EvaluationHistory,
-    reports: Mapping[str, Report | WithheldLook],
-    of_model: Sequence[EvaluationHistory],
-    interested: Collection[str],
-    unchanged: Collection[str] | None,
-) -> RecordedEvaluation:
-    row, report = evaluation.row, reports.get(evaluation.row.id)
-    # A correction takes a report's place only once it has a report of its own.
-    replacement = evaluation.corrected_by
-    acts: list[NoteRow | EvaluationRow] = [
-        *evaluation.retractions,
-        *([replacement] if replacement and replacement.id in reports else []),
-    ]
-    return RecordedEvaluation(
-        evaluation=row.id,
-        verdict=evaluation.verdict,
-        plan=row.plan,
-        model=row.model,
-        dataset=row.dataset,
-        unblinded_at=row.time,
-        finding=report and _finding(report, unchanged),
-        related=unchanged is not None or None,
-        set_aside=any(not evaluation.is_by_the_analysts(act) and act.principal not in interested for act in acts),
-        rejected=_rejected(evaluation, of_model) or None,
-        follows=_follows(evaluation, of_model),
-        restored=evaluation.dataset.awaits_confirmation or None,
-    )
-
-
-def _rejected(evaluation: EvaluationHistory, of_model: Sequence[EvaluationHistory]) -> bool:
-    """A rejection covers the model's other reports on the same patients too, so no correction or copy escapes it.
-
-    The same reviewer lifts it from one of those by approving that one afterwards.
-    """
-
-    def stances(each: EvaluationHistory) -> dict[str, NoteRow]:
-        return {note.principal: note for note in each.signoffs}
-
-    def same_patients(each: EvaluationHistory) -> bool:
-        in_order = each.plan.id in _follows(evaluation, of_model) or evaluation.plan.id in _follows(each, of_model)
-        return in_order or each.row.dataset == evaluation.row.dataset
-
-    approved = {reviewer: note.entry for reviewer, note in stances(evaluation).items() if note.kind == "approve"}
-    return any(
-        note.kind == "reject" and note.entry > approved.get(reviewer, -1)
-        for each in of_model
-        if each.signoffs and same_patients(each)
-        for reviewer, note in stances(each).items()
-    )
-
-
-def _follows(evaluation: EvaluationHistory, of_model: Sequence[EvaluationHistory]) -> list[str]:
-    """The model's earlier plans on the same patients. One that was still waiting must go on to analyse them."""
-    row, registered = evaluation.row, evaluation.plan.versions[0].entry
-    if row.circumstances.follows is None:  # release 0.1.0 did not record it
-        on_dataset = {each.plan.id: each.plan for each in of_model if each.row.dataset == row.dataset}
-        return sorted(id for id, plan in on_dataset.items() if plan.versions[0].entry < registered)
-    elsewhere = {
-        each.plan.id
-        for each in of_model
-        if each.plan.looks[0].entry > evaluation.plan.looks[0].entry
-        and row.plan not in (each.plan.looks[-1].circumstances.precedes or [])
-    }
-    return sorted(set(row.circumstances.follows) - elsewhere)
-
-
-def _finding(
-    result: Report | WithheldLook, unchanged: Collection[str] | None
-) -> Literal["met", "failed", "undecided"] | None:
-    """A related model's evaluation speaks of this one only in the metrics that are `unchanged` between the two."""
-    if isinstance(result, WithheldLook):
-        bearing = unchanged is None or any(each.metric in unchanged for each in result.plan.all_criteria)
-        return "undecided" if bearing else None
-    criteria = [each for each in result.all_criteria if unchanged is None or each.metric in unchanged]
-    if any(each.rule == "interval" and each.status == "not_met" for each in criteria):
-        return "failed"
-    # Under a lax plan, the real test is the baseline's, and each miss of that is a try too.
-    if result.verdict == "met" and awaits_evidence(result):
-        return "undecided"
-    if unchanged is not None:
-        return "undecided" if any(each.status != "met" for each in criteria) else None
-    return "met" if result.verdict == "met" else "undecided"
-
-
-def _unchanged(first: ModelRow, second: ModelRow) -> frozenset[str] | None:
-    """The metrics that two models of one family share. None stands for all, where they are the same model."""
-    if first.key == second.key or first.identity == second.identity:
-        return None
-    slopes = {each.frozen.lineage.overall.slope if each.frozen.lineage else 1 for each in (first, second)}
-    return OF_RANKING | ({"calibration_slope"} if len(slopes) == 1 else set())

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from foreseal.approval.claims import obstacles_by_design
+from foreseal.approval.claims import beats_comparator, obstacles_by_design
 from foreseal.approval.row_counts import RowCounts
 from foreseal.approval.trials import favours_model
 from foreseal.engine.analysis.baseline import BEATS_TREAT_ALL, BEATS_TREAT_NONE
 from foreseal.engine.claims.limits import Grave, limits_of, standing_limits, unchecked_separation
-from foreseal.engine.claims.wording import comparisons, describe_criterion, describe_scope, state_support, wins
+from foreseal.engine.claims.wording import describe_criterion, describe_scope, state_support, wins
 from foreseal.schema.findings import Findings, FurtherFindings
 from foreseal.schema.report import Blinding, Check, Claim, Claims, CriteriaVerdict, Look, Verdict
 from foreseal.schema.results import ClaimKind, JudgedCriterion, SampleSummary
@@ -56,7 +56,7 @@ def conclude(
     The criteria of the `further` analyses count towards the verdict. The claims are about the primary analysis.
     """
     metrics = {metric.name: metric for metric in findings.metrics}
-    independent = all(check.status != "failed" for check in integrity)
+    independent = not any(check.bars_approval for check in integrity)
     standing = list(standing_limits(blinding, look, restored=restored))
 
     def claim(kind: ClaimKind) -> Claim:
@@ -65,7 +65,7 @@ def conclude(
             return Claim(status="not_assessed", statement=_UNASSESSED[kind], **_sorted_limits(standing))
         obstacles = list(_general(integrity, sample, criteria))
         obstacles += _ALSO_NEEDS[kind](study, findings, criteria) if kind in _ALSO_NEEDS else ()
-        obstacles += obstacles_by_design(kind, study.plan, blinding, RowCounts.of(sample))
+        obstacles += obstacles_by_design(kind, study.plan, criteria, blinding, RowCounts.of(sample))
         opening = [_UNSUPPORTED[kind], *obstacles] if obstacles else [state_support(kind, study, sample, criteria)]
         # Quoted alone, "met" would read as a pass, which numbers that are not independent cannot give.
         evidence = [describe_criterion(each, metrics[each.metric]) for each in criteria if independent]
@@ -96,7 +96,7 @@ def _criteria_verdict(criteria: list[JudgedCriterion]) -> CriteriaVerdict:
 
 
 def _general(integrity: list[Check], sample: SampleSummary, criteria: list[JudgedCriterion]) -> Obstacles:
-    if failed := [check.check.replace("_", " ") for check in integrity if check.status == "failed"]:
+    if failed := [check.check.replace("_", " ") for check in integrity if check.bars_approval]:
         yield f"The evaluation was not independent: it failed on {listed(failed)}."
     if sample.lost_target_levels:
         yield "Exclusions left part of the target population without patients, so the results do not describe it."
@@ -109,9 +109,7 @@ def _general(integrity: list[Check], sample: SampleSummary, criteria: list[Judge
 
 
 def _utility(study: Study, findings: Findings, criteria: list[JudgedCriterion]) -> Obstacles:
-    if not comparisons(criteria):
-        yield "No criterion required the model to beat the comparator, and beating zero is not beating current care."
-    elif not wins(criteria):
+    if any(map(beats_comparator, criteria)) and not wins(criteria):
         yield "The model was not estimated to do better than the comparator."
     shown = {criterion.id for criterion in findings.baseline or [] if criterion.status == "met"}
     defaults = {BEATS_TREAT_ALL: "treating everyone", BEATS_TREAT_NONE: "treating no one"}

@@ -1,21 +1,15 @@
 """The sentences of a claim, for readers who are not statisticians."""
 
+from foreseal.approval.claims import beats_comparator
 from foreseal.schema.plans import ColumnComparator
 from foreseal.schema.results import ClaimKind, JudgedCriterion, MetricInfo, SampleSummary
 from foreseal.schema.study import Study
-from foreseal.stats.metrics import METRICS
 from foreseal.wording import counted, in_words, known, levels_in_words, listed, percent, required, rounded
-
-
-def comparisons(criteria: list[JudgedCriterion]) -> list[JudgedCriterion]:
-    """The criteria that require the model to be at least as good as the comparator."""
-    against = [c for c in criteria if METRICS[c.metric].over_comparator and not c.contrast]
-    return [c for c in against if c.at_least is not None and c.at_least >= 0]
 
 
 def wins(criteria: list[JudgedCriterion]) -> list[JudgedCriterion]:
     """The criteria against the comparator in which the model was estimated to be the better."""
-    return [c for c in comparisons(criteria) if c.estimate is not None and c.estimate > 0]
+    return [c for c in criteria if beats_comparator(c) and c.estimate is not None and c.estimate > 0]
 
 
 def state_support(kind: ClaimKind, study: Study, sample: SampleSummary, criteria: list[JudgedCriterion]) -> str:

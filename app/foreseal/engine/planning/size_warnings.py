@@ -37,7 +37,7 @@ def size_warnings(study: Study, rows: pl.DataFrame) -> list[str]:
             if judged.reason and judged.reason.startswith(TOO_SMALL):
                 found[judged.id] = f"on outcomes simulated from the predictions, {judged.reason}"
     for criterion in small:
-        if _beyond_reach(spec, criterion, fewest[criterion.id]):
+        if beyond_reach(spec, criterion, fewest[criterion.id]):
             found[criterion.id] = f"no interval from {counted(fewest[criterion.id], 'patient')} can clear its bound"
     return [f"The criterion '{id}' would be inconclusive by size alone: {why}." for id, why in found.items()]
 
@@ -49,7 +49,7 @@ def _fewest_patients(cohort: AnalysisSet, criterion: Criterion) -> int:
     return min((part["patient"].n_unique() for part in parts), default=0)
 
 
-def _beyond_reach(spec: AnalysisSpec, criterion: Criterion, patients: int) -> bool:
+def beyond_reach(spec: AnalysisSpec, criterion: Criterion, patients: int) -> bool:
     """Whether a share's limit would miss the bound even if every patient counted in it, and all went one way."""
     if METRICS[criterion.metric].unit != "proportion" or METRICS[criterion.metric].span != (0, 1) or criterion.contrast:
         return False

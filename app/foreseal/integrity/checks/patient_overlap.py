@@ -32,7 +32,10 @@ def check(evidence: Evidence) -> Finding:
         )
     if not found.rows:
         return Finding("passed", f"{compared} None is on both sides.", found)
-    remedy = "Add 'development' to design.exclude, or validate on other patients."
+    remedy = (
+        "Add 'development' to design.exclude, or validate on other patients. If the list is wrong, or its ids are "
+        "another source's, erase it and register the right one. That gives the shortfall 'overridden'."
+    )
     if overlap.cohort.cells.id_site and overlap.listed.site is None:
         remedy = (
             "Each site numbers its own patients, but the list does not say where its patients are from. "

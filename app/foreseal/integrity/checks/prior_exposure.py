@@ -3,13 +3,16 @@
 import numpy as np
 
 from foreseal.integrity.evidence import Evidence, Finding
-from foreseal.integrity.exposure_rules import FAILING, Cause
+from foreseal.integrity.exposure_rules import FAILING, WAIVABLE, Cause
 from foreseal.integrity.wording import listing
 
 _WORDING: dict[Cause, str] = {
     "before_plan": "Unblinded for this outcome before this plan was frozen",
+    "late_outcomes": "Unblinded for this outcome after this plan was frozen, but before its own outcomes arrived",
     "uncounted": "First unblinded by a look that did not count this plan among its rivals",
     "earlier_plan": "Covered by an earlier plan for this model that has not been met",
+    "dropped_plan": "Covered by an earlier plan for this model that was dropped after their first look",
+    "after_override": "Covered by an earlier plan for this model that was met only by an override",
     "lost": "Unblinded for this outcome in an evaluation that a restore of the database has lost",
     "used_up": "In a holdout that is used up, since an attempt was met or was the last",
     "staged": "Shared between a staged plan and another",
@@ -27,6 +30,10 @@ _IN_ORDER = (
 _ELSEWHERE = (
     "Validate on patients who have not been unblinded; 'exposed' in design.exclude leaves these out. If they are other "
     "patients, the custodian can declare that. If the outcomes were wrong, the custodian can correct that evaluation."
+)
+_BY_WAIVER = (
+    "This plan itself was frozen in time. If you unblind it all the same and its criteria are met, its shortfall is "
+    "'overridden', which whoever relies on the report can accept."
 )
 _ALONE = (
     "A staged plan must be the only plan on its patients. Withdraw one of the two, or leave these patients out with "
@@ -46,7 +53,8 @@ def check(evidence: Evidence) -> Finding:
             (failing if cause in FAILING else noted)[rows] = True
             causes.add(cause)
     if failing.any():
-        only = causes.intersection(FAILING)
+        if not (only := causes.intersection(FAILING).difference(WAIVABLE)):
+            return Finding("failed", " ".join([*sentences, _BY_WAIVER]), evidence.count(failing), waivable=True)
         remedy = _IN_ORDER if only == {"earlier_plan"} else _ALONE if only == {"staged"} else _ELSEWHERE
         remedy = "Validate on a dataset of other patients." if "used_up" in only else remedy
         return Finding("failed", " ".join([*sentences, remedy]), evidence.count(failing))

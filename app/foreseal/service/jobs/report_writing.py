@@ -11,11 +11,11 @@ from foreseal.engine.claims.conclusion import conclude
 from foreseal.integrity.checks import after_unblinding
 from foreseal.schema.access import SYSTEM
 from foreseal.schema.log import Entry
-from foreseal.schema.report import Corrected, Event, Override, Report
+from foreseal.schema.report import Corrected, Event, Override, Report, require_full
 from foreseal.service.deployment import Deployment
 from foreseal.service.jobs.computation import Compute
 from foreseal.service.jobs.withholding import series_of
-from foreseal.service.model_records import record_of
+from foreseal.service.model_records import abridged_reports, record_of
 from foreseal.service.protocol.plan_views import amendments
 from foreseal.service.review.lost_unblindings import trace_of
 from foreseal.service.review.references import PlanReferences, references_of
@@ -37,13 +37,16 @@ def write_report(deployment: Deployment, evaluation: EvaluationHistory, compute:
     report, overrides = _report_on(deployment, evaluation, correction, compute), []
     if report.verdict == "met":
         overrides, exempt = [*(evaluation.row.circumstances.overrides or [])], _last_exempt(evaluation)
-        if exempt is not correction and lacking(_report_on(deployment, evaluation, exempt, compute)) - lacking(report):
+        if exempt is not correction and _showed_less(deployment, evaluation, exempt, report, compute):
             detail = "Before the outcomes were corrected, the plan was not met, or its results showed less."
             overrides.append(Override(kind="correction", detail=detail))
-        elif _retracted_by_author(deployment.facts(SYSTEM), evaluation):
+        elif any(
+            each.is_by_the_analysts(note) for each in _replaced(deployment, evaluation) for note in each.retractions
+        ):
             overrides.append(Override(kind="correction", detail="It corrects a report that its author retracted."))
 
-    verdict = "not_independent" if overrides else report.verdict
+    failed = any(check.status == "failed" for check in report.integrity)
+    verdict = "not_independent" if overrides or failed else report.verdict
     series = series_of(deployment, evaluation, verdict)
     return report.model_copy(
         update={
@@ -117,19 +120,28 @@ def _report_on(
 def _last_exempt(evaluation: EvaluationHistory) -> CorrectionRow | None:
     """The latest outcomes, up to the evaluation's own, on which a `met` needs no override. None stands for the first.
 
-    Those are the first outcomes, and the same with the event level swapped by someone who is no author of the plan.
+    Those are the first outcomes, which someone who is no author of the plan may put back or swap the event level of.
     """
     earlier = [each for each in evaluation.dataset.corrections if each.entry <= (evaluation.row.correction or -1)]
-    authors = evaluation.plan.authors
-    exempt = [each for each in earlier if each.version is None or (each.swapped and each.principal not in authors)]
-    return exempt[-1] if exempt else None
+    by_others = [each for each in earlier if each.principal not in evaluation.plan.authors]
+    return next((each for each in reversed(by_others) if each.version is None or each.swapped), None)
 
 
-def _retracted_by_author(facts: Facts, evaluation: EvaluationHistory) -> bool:
-    """Whether that befell a report which this one replaces. The reason may have had nothing to do with outcomes."""
-    since = range(evaluation.plan.looks[-1].entry, evaluation.row.entry)
-    replaced = [facts.evaluations.get(each.id) for each in evaluation.plan.evaluations if each.entry in since]
-    return any(each.is_by_the_analysts(note) for each in replaced for note in each.retractions)
+def _showed_less(
+    deployment: Deployment, evaluation: EvaluationHistory, exempt: CorrectionRow | None, now: Report, compute: Compute
+) -> bool:
+    """Whether the plan lacked something that it has now: on the exempt outcomes, or in a report on later ones."""
+    since = exempt.entry if exempt else -1
+    later = [each for each in _replaced(deployment, evaluation) if (each.row.correction or -1) > since]
+    issued = [require_full(each) for each in abridged_reports(deployment, later).values()]
+    before = set().union(*map(lacking, [*issued, _report_on(deployment, evaluation, exempt, compute)]))
+    return bool(before - lacking(now) - {"overridden"})
+
+
+def _replaced(deployment: Deployment, evaluation: EvaluationHistory) -> list[EvaluationHistory]:
+    """The plan's earlier reports on the same look."""
+    since, facts = range(evaluation.plan.looks[-1].entry, evaluation.row.entry), deployment.facts(SYSTEM)
+    return [facts.evaluations.get(each.id) for each in evaluation.plan.evaluations if each.entry in since]
 
 
 def _corrected(facts: Facts, evaluation: EvaluationHistory, correction: CorrectionRow) -> Corrected:

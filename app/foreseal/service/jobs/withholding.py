@@ -26,9 +26,9 @@ def to_be_told(report: Report, evaluation: EvaluationRow) -> Report | WithheldLo
 def _ends_its_series(report: Report) -> bool:
     if report.look.attempt:
         return report.verdict == "met" or bool(report.overrides)
-    if report.verdict == "met":
+    if report.verdict == "met" or report.overrides:
         return not awaits_evidence(report)  # to stop then would leave a good model with no approval and no way on
-    return report.verdict == "not_independent" or report.criteria_verdict != "inconclusive"
+    return any(check.bars_approval for check in report.integrity) or report.criteria_verdict != "inconclusive"
 
 
 def series_of(deployment: Deployment, evaluation: EvaluationHistory, verdict: SignedVerdict) -> list[SeriesLook]:

@@ -107,7 +107,7 @@ def _corrected_before(old: EvaluationHistory, version: str | None) -> str | None
         return later.id
     if later:
         raise Conflict(f"{old.row.id} was corrected already. Correct the evaluation that replaced it, {later.id}.")
-    if version == (own and own.version):
+    if version == (own and own.version) and not old.retractions:  # that takes a retraction back
         raise Invalid("The report already rests on this file and this outcome. Give another file, or another outcome.")
     return None
 

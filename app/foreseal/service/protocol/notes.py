@@ -10,6 +10,7 @@ from foreseal.schema.evaluations import Note, NoteView, Signoff
 from foreseal.schema.log import EntryType, Envelope
 from foreseal.schema.model_records import WITHHELD
 from foreseal.service.deployment import Deployment
+from foreseal.service.model_records import departures
 from foreseal.store.histories import EvaluationHistory
 from foreseal.store.log import Writing
 from foreseal.store.tables import NoteRow
@@ -55,8 +56,11 @@ def sign_off(deployment: Deployment, caller: Caller, id: str, signoff: Signoff) 
     with deployment.log.writing(caller) as writing:
         evaluation = evaluations.get(id)
         # A sign-off bears on the model's other reports too, so only the reviewer's latest on any can be repeated.
-        signed = (row for each in deployment.exposure.evaluations_of([model.family]) for row in each.signoffs)
-        last = max((row for row in signed if row.principal == caller.id), key=lambda row: row.entry, default=None)
+        # Once a rejecting reviewer has been revoked, the same words mean more.
+        of_model = deployment.exposure.evaluations_of([model.family])
+        since = max(departures(deployment, of_model).values(), default=-1)
+        signed = (row for each in of_model for row in each.signoffs if row.principal == caller.id and row.entry > since)
+        last = max(signed, key=lambda row: row.entry, default=None)
         if last and (last.evaluation, last.kind, last.text) == (id, signoff.meaning, signoff.text):
             return note_view(last), False
         _refuse_replaced(evaluation, "Sign off")

@@ -12,6 +12,7 @@ from foreseal.service.protocol.grants import has_grant
 from foreseal.service.protocol.plan_views import get_plan
 from foreseal.service.protocol.previews import blind_findings, require_amendable, require_usable, valid_references
 from foreseal.service.review.overlapping_cohorts import StaleRead, retry_on_conflict
+from foreseal.service.review.plan_content import asked_since, asks_the_same
 from foreseal.service.review.prior_looks import PriorLooks
 from foreseal.service.review.references import PlanReferences
 from foreseal.service.review.scored_cohort import ScoredCohort, open_cohort
@@ -26,7 +27,7 @@ from foreseal.store.tables import PlanVersion, Withdrawal
 def register_plan(deployment: Deployment, caller: Caller, plan: Plan) -> tuple[PlanView, bool]:
     """The plan, and whether it is new."""
     facts = deployment.facts(caller)
-    references = valid_references(deployment, facts, plan)
+    references = valid_references(deployment, facts, plan, None)
     if same := facts.plans.own_with_digest(digest(plan)):
         return get_plan(deployment, caller, same.id), False
     dossier = retry_on_conflict(lambda: blind_findings(deployment, facts, references, None)).dossier
@@ -75,12 +76,14 @@ def _amend(deployment: Deployment, caller: Caller, id: str, amendment: Amendment
         return False
     require_amendable(caller, registered, plan)
 
-    references = valid_references(deployment, facts, plan)
+    references, old = valid_references(deployment, facts, plan, registered), current.document
+    excludes_otherwise = (plan.design, plan.analyses) != (old.design, old.analyses) and asks_the_same(old, plan)
     with references.memory():
         dataset = references.dataset.row
         granted = any(has_grant(facts, dataset, version) for version in (current.digest, digest(plan)))
         cohort = open_cohort(deployment, references) if granted else None
-        _require_still_blind(deployment, cohort, registered)
+        if not excludes_otherwise:
+            _require_still_blind(deployment, cohort, registered)
     if unchanged:
         return False
 
@@ -106,10 +109,11 @@ def _require_still_blind(deployment: Deployment, cohort: ScoredCohort | None, re
         others = deployment.exposure.plans_on([registered.current.dataset])
         told = [plan for plan in others if plan.state == "continuing" or not plan.is_withheld]
         looks = {look.id: look.entry for plan in told for look in plan.looks}
-    if later := [id for id, entry in looks.items() if entry > registered.current.entry]:
+    if later := [id for id, entry in looks.items() if entry > asked_since(registered.current.document, registered)]:
         raise PlanLocked(
-            "Some of the plan's patients have been unblinded for this outcome since its last version, in "
-            f"{later[0]}. It can still be evaluated as it stands."
+            "Some of the plan's patients have been unblinded for this outcome since it was frozen, in "
+            f"{later[0]}. It can still be evaluated. The only changes left are to design.missing, and to 'exposed' "
+            "or 'development' in design.exclude."
         )
 
 

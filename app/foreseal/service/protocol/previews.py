@@ -20,7 +20,7 @@ from foreseal.schema.planning import Assurance
 from foreseal.schema.plans import Plan
 from foreseal.schema.registration import Preview, PreviewRequest
 from foreseal.service.deployment import Deployment
-from foreseal.service.model_records import has_passed
+from foreseal.service.model_records import result_of
 from foreseal.service.protocol.files import named_file
 from foreseal.service.protocol.grants import has_grant
 from foreseal.service.protocol.models import read_model
@@ -50,13 +50,13 @@ def preview_plan(deployment: Deployment, caller: Caller, request: PreviewRequest
     facts = deployment.facts(caller)
     model, draft = _model_of(deployment, facts, request)
     plan = request.plan(model)
-    references = valid_references(deployment, facts, plan, draft)
-    check_anticipated(references.study, request.anticipated)
     registered = facts.plans.own_with_digest(digest(plan))
     if request.amends:
         with named_by("amends"):
             registered = facts.plans.get(request.amends)
         require_amendable(caller, registered, plan)
+    references = valid_references(deployment, facts, plan, registered, draft)
+    check_anticipated(references.study, request.anticipated)
 
     found = retry_on_conflict(lambda: blind_findings(deployment, facts, references, registered))
     review = found.review
@@ -95,12 +95,14 @@ def preview_plan(deployment: Deployment, caller: Caller, request: PreviewRequest
 
 
 def valid_references(
-    deployment: Deployment, facts: Facts, plan: Plan, draft: DraftModel | None = None
+    deployment: Deployment, facts: Facts, plan: Plan, registered: PlanHistory | None, draft: DraftModel | None = None
 ) -> PlanReferences:
-    """Raises unless the documents make a plan that the caller may register."""
+    """Raises unless the documents make a plan that the caller may register. It may keep a colleague's predictions."""
     facts.caller.require("analyst")
     references = references_of(facts, plan, draft)
-    if references.predictions_file:
+    if references.predictions_file and references.predictions_file != (
+        registered and registered.current.predictions_file
+    ):
         named_file(deployment, facts.caller, "predictions.file", references.predictions_file)
     for field, model in (("model", references.model), ("decision.comparator.model", references.comparator)):
         if model and model.project not in (None, references.dataset.project):
@@ -188,7 +190,7 @@ def _earlier_plans(deployment: Deployment, references: PlanReferences, registere
         plan.id
         for plan in plans
         if contents.model_keys[plan.current.model] == references.model.key
-        and not has_passed(deployment, plan)
+        and result_of(deployment, plan) != "met"
         and not plan.withdrawal
         and contents.digest(plan.current.document) != contents.digest(references.plan)
     ]

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 from foreseal.approval import Dossier
 from foreseal.engine.claims.limits import unchecked_separation
+from foreseal.engine.planning.foregone import has_constant_predictions, unreachable_criteria
 from foreseal.integrity.exposure_rules import NEVER
 from foreseal.schema.report import Check
 from foreseal.service.deployment import Deployment
@@ -24,13 +25,16 @@ def blind_dossier(
 ) -> Dossier:
     """Without a `review`, nothing in it depends on the cohort's rows."""
     plan, dataset, model = references.plan, references.dataset, references.model
-    obstacles = [f"The check {check.check} fails. {check.detail}" for check in checks if check.status == "failed"]
+    obstacles = [f"The check {check.check} fails. {check.detail}" for check in checks if check.bars_approval]
     if review and (unchecked := unchecked_separation(references.study, review.checks)):
         obstacles.append(f"The plan claims separation by {listed(unchecked)}, which cannot be checked.")
+    if review:
+        study = references.study.model_copy(update={"share": review.look})
+        obstacles += unreachable_criteria(study, review.blind_set)
     record = record_of(deployment, model, dataset.project)
     if review and plan_id not in {each.plan for each in record}:
         # The look will settle which of the model's later plans are on this one's patients.
-        later = review.prior.later_own_plans(review.analysed)
+        later = review.prior.own_plans(review.analysed).gone_ahead
         record = [
             each if each.plan in later else each.model_copy(update={"follows": sorted(set(each.follows) - {plan_id})})
             for each in record
@@ -50,4 +54,5 @@ def blind_dossier(
         checks=checks,
         overrides=review.overrides if review else [],
         obstacles=obstacles,
+        constant_predictions=bool(review and has_constant_predictions(references.study, review.blind_set)),
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from foreseal.integrity.linkage.development import Overlap
 from foreseal.integrity.linkage.records import Records
-from foreseal.integrity.other_lists import OtherList
+from foreseal.integrity.other_lists import Effect, OtherList
 from foreseal.schema.datasets import Dataset
 from foreseal.service.cohorts import cohort_records, development_records, load_cohort, load_development
 from foreseal.service.deployment import Deployment
@@ -25,14 +25,14 @@ def overlap_with_list(
 def lists_of_other_registrations(
     deployment: Deployment, references: PlanReferences, registrations: Sequence[ModelHistory], cohort: Records
 ) -> Iterator[OtherList]:
-    """One that was erased is left out if its bytes are here too."""
+    """One that was erased is left out if its bytes are here too, and are read in the same way."""
     listed = [each for each in registrations if each.row.development_file and not each.row.frozen.lineage]
-    at_hand = {each.list_sha256 for each in listed if not each.list_erased}
+    at_hand = {_as_read(each) for each in listed if not each.list_erased}
     for each in listed:
         row, dropped = each.row, each.withdrawn or each.list_erased
         if row.document.development == references.study.model.development:
             continue
-        if each.list_erased and each.list_sha256 in at_hand:
+        if each.list_erased and _as_read(each) in at_hand:
             continue
         table = None if each.list_erased else load_development(deployment, row)
         foreign = row.project not in (None, references.dataset.project, references.model.project)
@@ -45,12 +45,22 @@ def lists_of_other_registrations(
         )
 
 
-def recalibration_cohorts(deployment: Deployment, model: ModelRow, cohort: Records) -> Iterator[OtherList]:
-    """An erased one is only noted, since `prior_exposure` still knows its patients by their ids."""
-    for dataset in deployment.exposure.datasets(model.frozen.lineage.datasets) if model.frozen.lineage else []:
+def _as_read(model: ModelHistory) -> tuple[str | None, str]:
+    assert model.row.document.development is not None
+    return model.list_sha256, model.row.document.development.model_dump_json(exclude={"file"})
+
+
+def recalibration_cohorts(deployment: Deployment, references: PlanReferences, cohort: Records) -> Iterator[OtherList]:
+    """One that was erased, or declared to be other patients, is only noted. `prior_exposure` still compares it."""
+    if (lineage := (model := references.model).frozen.lineage) is None:
+        return
+    own = references.plan.dataset
+    declared = {id for each in deployment.exposure.declarations(own) for id in (each.dataset, each.other)} - {own}
+    for dataset in deployment.exposure.datasets(lineage.datasets):
         described = f"cohort of {dataset.row.id}, on which the model was recalibrated"
         if dataset.state == "erased" or dataset.cohort is None:
             yield OtherList(described, model.entry, None, "noted")
         else:
             fitted_on = cohort_records(deployment, load_cohort(deployment, dataset.cohort), dataset.row.document)
-            yield OtherList(described, model.entry, Overlap(cohort, fitted_on), "fails")
+            effect: Effect = "noted" if dataset.row.id in declared else "fails"
+            yield OtherList(described, model.entry, Overlap(cohort, fitted_on), effect)

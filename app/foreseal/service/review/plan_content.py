@@ -1,15 +1,47 @@
-"""What a plan asks of the statistics, without its prose or its author. Plans with equal content count as one."""
+"""What a plan asks of the statistics: when two plans count as one, and when an amendment changes nothing."""
 
 from collections.abc import Iterable
+from itertools import takewhile
 from typing import Any
 
+from foreseal.integrity.exposure_rules import NEVER
 from foreseal.schema.base import canonical, digest
 from foreseal.schema.model_keys import scoring_key
 from foreseal.schema.plans import ModelComparator, Plan
+from foreseal.store.histories import PlanHistory
 from foreseal.store.queries.exposure import ExposureQueries
 from foreseal.store.tables import ModelRow
 
 _PROSE = {"title", "context", "rationale", "independence", "id"}
+_LABELS = {"title", "rationale"}
+_FORCED = ("exposed", "development")
+
+
+def asked_since(plan: Plan, registered: PlanHistory | None) -> int:
+    """The entry since which the plan has asked what it asks now. One that is not logged comes after all that is."""
+    versions = reversed(registered.versions if registered else [])
+    alike = takewhile(lambda each: asks_the_same(each.document, plan), versions)
+    return min((each.entry for each in alike), default=NEVER)
+
+
+def asks_the_same(old: Plan, new: Plan) -> bool:
+    """Whether two versions differ only in labels, and in exclusions that a plan either needs or is unchanged by.
+
+    With a gap, an exposed patient or a development patient in its cohort, a plan that does not leave them out is
+    refused. So the change gives its author no choice between two results.
+    """
+    return canonical(_unforced(old.model_dump(mode="json"))) == canonical(_unforced(new.model_dump(mode="json")))
+
+
+def _unforced(part: Any) -> Any:
+    if isinstance(part, list):
+        return [_unforced(item) for item in part]
+    if not isinstance(part, dict):
+        return part
+    if isinstance(design := part.get("design"), dict):
+        chosen = sorted(set(design.get("exclude", ())).difference(_FORCED))
+        part = part | {"design": design | {"missing": None, "exclude": chosen}}
+    return {name: _unforced(inner) for name, inner in part.items() if name not in _LABELS}
 
 
 class PlanContents:

@@ -8,15 +8,17 @@ import numpy as np
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.integrity.checks import run_checks, with_early_outcomes
 from foreseal.integrity.evidence import Evidence
-from foreseal.integrity.exposure_rules import EXPOSED, FAILING, NEVER, Ruling
+from foreseal.integrity.exposure_rules import EXPOSED, FAILING, Ruling
 from foreseal.integrity.linkage.records import Mask
 from foreseal.integrity.other_lists import with_other_lists
-from foreseal.schema.base import digest
 from foreseal.schema.report import Check, Look, OtherPlan, Override
+from foreseal.service.review.plan_content import asked_since
 from foreseal.service.review.prior_looks import PriorLooks
 from foreseal.service.review.scored_cohort import ScoredCohort
 from foreseal.service.review.series import next_attempt, next_stage
 from foreseal.store.histories import PlanHistory
+
+_IN_TIME = "The plan was frozen in time, but the check prior_exposure failed for a reason that it gives."
 
 
 @dataclass(frozen=True)
@@ -38,11 +40,9 @@ class PlanUnderReview:
 def review_plan(
     cohort: ScoredCohort, registered: PlanHistory | None, authors: Collection[str], *, final: bool = False
 ) -> PlanUnderReview:
-    """`registered` is the plan's history, if it has one. A version that is not in it comes after all that is logged."""
-    study, frozen = cohort.study, NEVER
-    if registered and registered.current.digest == digest(study.plan):
-        frozen = max(registered.current.entry, cohort.settled)
-
+    """`registered` is the plan's history, if it has one."""
+    study = cohort.study
+    frozen = max(asked_since(study.plan, registered), cohort.settled)
     prior = PriorLooks(cohort, registered)
     ruling = prior.ruling(frozen, prior.declared())
     # An author's own declaration lets the study go on, but as an override, and it lowers no count of rivals.
@@ -62,7 +62,10 @@ def review_plan(
     checks, overrides = with_other_lists(run_checks(evidence), evidence, cohort.other_lists)
     if any("after_outcome" not in each for each in excluding) and cohort.overlapping.own.has_early_outcome:
         checks = with_early_outcomes(checks)
-    if (strict.rows_with(FAILING) & ~ruling.rows_with(FAILING) & analysed).any():
+    overrides += [Override(kind="prior_exposure", detail=_IN_TIME) for check in checks if check.waivable]
+    fitted_on = cohort.references.model.frozen.lineage.datasets if cohort.references.model.frozen.lineage else []
+    set_aside = (strict.rows_with(FAILING) & ~ruling.rows_with(FAILING) & analysed).any()
+    if set_aside or (prior.declared() - by_others).intersection(fitted_on):
         detail = "An author of the plan declared that patients who match an earlier look or plan are other patients."
         overrides.append(Override(kind="declaration", detail=detail))
 
@@ -84,6 +87,6 @@ def review_plan(
 
 
 def _earlier_looks(ruling: Ruling, analysed: Mask) -> int:
-    causes = ("before_plan", "after_plan", "lost", "attempt", "used_up")
+    causes = ("before_plan", "late_outcomes", "after_plan", "lost", "attempt", "used_up")
     looks = (each for each in ruling.exposures if each.cause in causes)
     return len({each.source for each in looks if (each.rows & analysed).any()})

@@ -21,7 +21,7 @@ from foreseal.integrity.linkage.records import Mask
 from foreseal.schema.access import SYSTEM
 from foreseal.schema.plans import Plan
 from foreseal.schema.report import OtherPlan
-from foreseal.service.model_records import has_passed
+from foreseal.service.model_records import result_of
 from foreseal.service.review.exposed import load_exposed_rows
 from foreseal.service.review.lost_unblindings import lost_looks
 from foreseal.service.review.overlapping_cohorts import OverlappingCohort
@@ -39,6 +39,18 @@ class _Placed:
     cohort: OverlappingCohort
     look: EvaluationRow | None
     """One of its looks, if that was at this cohort."""
+
+
+@dataclass(frozen=True)
+class OwnPlans:
+    """The ids of a model's other plans on mostly the same patients."""
+
+    earlier: list[str]
+    """Those that were registered before this one, for any outcome."""
+    gone_ahead: list[str]
+    """Those that were registered after it, for any outcome, and have looked."""
+    waiting: list[str]
+    """Those that were registered after it, and ask something else of the same outcome."""
 
 
 class PriorLooks:
@@ -85,12 +97,14 @@ class PriorLooks:
             registered=self._own.versions[0].entry if self._own else NEVER,
             frozen=frozen,
             rows=self._cohort.table.height,
+            outcomes_arrived=self._cohort.references.dataset.attachments[-1].entry,
         )
         others = [*(self._nearby(each, declared) for each in self._placed), *self._on_erased_cohorts(declared)]
         beside_stages = list(self._beside_stages(declared))
         if document.analysis.stages:  # it shares with nobody, so no waiting plan is its rival
             others = [each for each in others if each.until != NEVER]
-        ruling = apply_rules(plan, others, self.looks(declared), list(lost_looks(self._cohort, frozen, declared)))
+        lost = list(lost_looks(self._cohort, max(frozen, plan.outcomes_arrived), declared))
+        ruling = apply_rules(plan, others, self.looks(declared), lost)
         return replace(ruling, exposures=[*ruling.exposures, *beside_stages, *self._harmless(declared)])
 
     @cached_property
@@ -160,29 +174,24 @@ class PriorLooks:
             for plan in sorted(plans.values(), key=lambda plan: plan.versions[0].entry)
         ]
 
-    def earlier_own_plans(self, analysed: Mask) -> list[str]:
-        """The model's plans, for any outcome, that were registered before this one and have most of its patients."""
-        return [
-            each.plan.id
-            for each, later, shared in self._own_plans(analysed)
-            if not later and 2 * shared > analysed.sum()
-        ]
-
-    def later_own_plans(self, analysed: Mask) -> list[str]:
-        """The model's plans that were registered after this one and have looked, mostly at patients of this one."""
-        return [
-            each.plan.id
-            for each, later, shared in self._own_plans(analysed)
-            if later and each.look and 2 * shared > (each.look.circumstances.analysed_rows or NEVER)
-        ]
-
-    def _own_plans(self, analysed: Mask) -> Iterator[tuple[_Placed, bool, int]]:
-        """Each with whether it was registered after this plan, and how many of the analysed rows it shares."""
+    def own_plans(self, analysed: Mask) -> OwnPlans:
         registered, declared = self._own.versions[0].entry if self._own else NEVER, self.declared()
+        found, content = OwnPlans([], [], []), self._contents.digest(self._cohort.study.plan)
         for each in self._placed:
-            if self._models[each.plan.current.model] == self._model:
-                shared = int((self._rows(each, declared).any_outcome & analysed).sum())
-                yield each, each.plan.versions[0].entry > registered, shared
+            plan = each.plan
+            if self._models[plan.current.model] != self._model:
+                continue
+            rows = self._rows(each, declared)
+            shared = int((rows.any_outcome & analysed).sum())
+            if plan.versions[0].entry < registered:
+                if 2 * shared > analysed.sum():
+                    found.earlier.append(plan.id)
+            elif each.look:
+                if 2 * shared > (each.look.circumstances.analysed_rows or NEVER):
+                    found.gone_ahead.append(plan.id)
+            elif plan.state == "registered" and 2 * (rows.same_episodes & analysed).sum() > analysed.sum():
+                found.waiting.extend([plan.id] if self._contents.digest(plan.current.document) != content else [])
+        return found
 
     def passed_over(self, looks: Collection[str]) -> Mask:
         """The whole cohorts of those of the looks whose plans chose among their patients."""
@@ -240,11 +249,11 @@ class PriorLooks:
 
     def _result(self, plan: PlanHistory) -> PlanResult:
         """A check that failed at the unblinding settles it, even while the report is still being computed."""
-        failed = any(check.status == "failed" for check in plan.looks[-1].circumstances.integrity)
-        if failed or plan.verdict == "not_independent":
+        if any(check.bars_approval for check in plan.looks[-1].circumstances.integrity):
             return "not_independent"
-        own = self._models[plan.current.model] == self._model  # the rules ask nothing of another model's result
-        return "met" if (has_passed(self._cohort.deployment, plan) if own else plan.verdict == "met") else "unmet"
+        # The rules ask only about the model's own results, and a holdout's attempts do not go in order.
+        own = self._contender(plan.current.document) == self._model
+        return result_of(self._cohort.deployment, plan) if own else "unmet"
 
     def _harmless(self, declared: Collection[str]) -> Iterator[Exposure]:
         """Earlier looks at these patients that fail no rule, and that a reader should know of."""

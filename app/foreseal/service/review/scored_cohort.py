@@ -79,7 +79,7 @@ class ScoredCohort:
     def other_lists(self) -> list[OtherList]:
         return [
             *lists_of_other_registrations(self.deployment, self.references, self._registrations, self.records),
-            *recalibration_cohorts(self.deployment, self.references.model, self.records),
+            *recalibration_cohorts(self.deployment, self.references, self.records),
         ]
 
     @property
@@ -89,8 +89,8 @@ class ScoredCohort:
 
     @cached_property
     def settled(self) -> int:
-        """The latest log entry that decides the plan's rows: a file of the dataset, or a list that leaves some out."""
-        entries = [self.references.dataset.attachments[-1].entry]
+        """The latest log entry that decides the plan's rows: the cohort's file, or a list that leaves some out."""
+        entries = [self.overlapping.own.attachment.entry]
         if any("development" in each.plan.design.exclude for each in (self.study, *self.study.further.values())):
             left_out = self.development.patients if self.development else np.zeros(self.table.height, bool)
             for other in self._binding_lists:
@@ -159,7 +159,8 @@ class _Recent:
         registrations = self._deployment.exposure.registrations(references.model.family)
         lists = tuple((each.row.id, each.withdrawn, each.list_erased) for each in registrations)
         dataset = references.dataset
-        key = digest(references.plan), dataset.attachments[-1].entry, len(dataset.corrections), lists
+        declared = references.model.frozen.lineage and len(self._deployment.exposure.declarations(dataset.row.id))
+        key = digest(references.plan), dataset.attachments[-1].entry, len(dataset.corrections), lists, declared
         with self._lock:
             cohort = self._kept.get(key)
         if cohort is None:

@@ -25,6 +25,7 @@ def snapshot_of(facts: Facts, plan: PlanHistory, review: PlanUnderReview) -> Sna
     data = SealedData(**dict(dataset.row.document), id=dataset.row.id, files=files)
     if correction := dataset.last_correction:
         data = corrected_data(data, correction, dataset.files[correction.file])
+    own = review.prior.own_plans(review.analysed)
     return Snapshot(
         data=data,
         integrity=review.checks,
@@ -32,8 +33,9 @@ def snapshot_of(facts: Facts, plan: PlanHistory, review: PlanUnderReview) -> Sna
         other_plans=review.other_plans,
         look=review.look,
         rival_counts=review.rival_counts,
-        follows=review.prior.earlier_own_plans(review.analysed),
-        precedes=review.prior.later_own_plans(review.analysed) or None,
+        follows=own.earlier,
+        precedes=own.gone_ahead or None,
+        left_waiting=own.waiting or None,
         analysed_rows=int(review.analysed.sum()),
         chose_patients=review.blind_set.row_counts.leaves_out_outcomes or None,
         overrides=review.overrides or None,

@@ -1,0 +1,139 @@
+"""What a model's record says of each of its evaluations. It is worked out from their histories, with no I/O."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Literal
+
+from foreseal.approval import awaits_evidence, fault_of
+from foreseal.approval.metric_kinds import OF_RANKING, TRIAL
+from foreseal.integrity.exposure_rules import NEVER
+from foreseal.schema.model_records import RecordedEvaluation
+from foreseal.schema.report import Report, WithheldLook
+from foreseal.store.histories import EvaluationHistory
+from foreseal.store.tables import EvaluationRow, ModelRow, NoteRow
+
+
+def record_entries(
+    model: ModelRow,
+    of_model: Sequence[EvaluationHistory],
+    models: Mapping[str, ModelRow],
+    reports: Mapping[str, Report | WithheldLook],
+    departed: Mapping[str, int],
+) -> list[RecordedEvaluation]:
+    """`departed` has the entry at which each rejecting reviewer was revoked, if they were."""
+    interested = _interested(of_model, models)
+    return [
+        _recorded(each, reports, of_model, interested, departed, _unchanged(models[each.row.model], model))
+        for each in of_model
+    ]
+
+
+def _interested(of_model: Sequence[EvaluationHistory], models: Mapping[str, ModelRow]) -> set[str]:
+    """Those who gain by the model's approval: whoever registered it, wrote a plan for it or unblinded one."""
+    registrants = {models[each.row.model].principal for each in of_model}
+    unblinders = {look.principal for each in of_model for look in each.plan.looks}
+    return registrants.union(unblinders, *(each.plan.authors for each in of_model))
+
+
+def _recorded(
+    evaluation: EvaluationHistory,
+    reports: Mapping[str, Report | WithheldLook],
+    of_model: Sequence[EvaluationHistory],
+    interested: Collection[str],
+    departed: Mapping[str, int],
+    unchanged: Collection[str] | None,
+) -> RecordedEvaluation:
+    row, report = evaluation.row, reports.get(evaluation.row.id)
+    # A correction takes a report's place only once it has a report of its own.
+    replacement = evaluation.corrected_by
+    acts: list[NoteRow | EvaluationRow] = [
+        *evaluation.retractions,
+        *([replacement] if replacement and replacement.id in reports else []),
+    ]
+    finding, fault = report and _finding(report, unchanged), None
+    if isinstance(report, Report) and unchanged is None and finding != "failed" and (fault := fault_of(report)):
+        finding = "failed"
+    # A lax plan can show how a strict one would do, which is then run only where it will be met.
+    if finding == "met" and set(row.circumstances.left_waiting or ()) - {each.plan.id for each in of_model}:
+        finding = "undecided"
+    return RecordedEvaluation(
+        evaluation=row.id,
+        verdict=evaluation.verdict,
+        plan=row.plan,
+        model=row.model,
+        dataset=row.dataset,
+        unblinded_at=row.time,
+        finding=finding,
+        fault=fault,
+        related=unchanged is not None or None,
+        set_aside=any(not evaluation.is_by_the_analysts(act) and act.principal not in interested for act in acts),
+        rejected=_rejected(evaluation, of_model, departed) or None,
+        follows=_follows(evaluation, of_model),
+        restored=evaluation.dataset.awaits_confirmation or None,
+    )
+
+
+def _rejected(
+    evaluation: EvaluationHistory, of_model: Sequence[EvaluationHistory], departed: Mapping[str, int]
+) -> bool:
+    """A rejection covers the model's other reports on the same patients too, so no correction or copy escapes it.
+
+    The same reviewer lifts it from one of those by approving that one afterwards. Once they have been revoked, any
+    other reviewer can.
+    """
+
+    def stances(each: EvaluationHistory) -> dict[str, NoteRow]:
+        return {note.principal: note for note in each.signoffs}
+
+    def same_patients(each: EvaluationHistory) -> bool:
+        in_order = each.plan.id in _follows(evaluation, of_model) or evaluation.plan.id in _follows(each, of_model)
+        return in_order or each.row.dataset == evaluation.row.dataset
+
+    approved = {reviewer: note.entry for reviewer, note in stances(evaluation).items() if note.kind == "approve"}
+    approved |= {reviewer: NEVER for reviewer, entry in departed.items() if entry < max(approved.values(), default=-1)}
+    return any(
+        note.kind == "reject" and note.entry > approved.get(reviewer, -1)
+        for each in of_model
+        if each.signoffs and same_patients(each)
+        for reviewer, note in stances(each).items()
+    )
+
+
+def _follows(evaluation: EvaluationHistory, of_model: Sequence[EvaluationHistory]) -> list[str]:
+    """The model's earlier plans on the same patients. One that was still waiting must go on to analyse them."""
+    row, registered = evaluation.row, evaluation.plan.versions[0].entry
+    if row.circumstances.follows is None:  # release 0.1.0 did not record it
+        on_dataset = {each.plan.id: each.plan for each in of_model if each.row.dataset == row.dataset}
+        return sorted(id for id, plan in on_dataset.items() if plan.versions[0].entry < registered)
+    elsewhere = {
+        each.plan.id
+        for each in of_model
+        if each.plan.looks[0].entry > evaluation.plan.looks[0].entry
+        and row.plan not in (each.plan.looks[-1].circumstances.precedes or [])
+    }
+    return sorted(set(row.circumstances.follows) - elsewhere)
+
+
+def _finding(
+    result: Report | WithheldLook, unchanged: Collection[str] | None
+) -> Literal["met", "failed", "undecided"] | None:
+    """A related model's evaluation speaks of this one only in the metrics that are `unchanged` between the two."""
+    if isinstance(result, WithheldLook):
+        bearing = unchanged is None or any(each.metric in unchanged for each in result.plan.all_criteria)
+        return "undecided" if bearing else None
+    criteria = [each for each in result.all_criteria if unchanged is None or each.metric in unchanged]
+    if any(each.rule == "interval" and each.status == "not_met" for each in criteria):
+        return "failed"
+    # Under a lax plan, the real test is the baseline's, and each miss of that is a try too.
+    if result.verdict == "met" and awaits_evidence(result):
+        return "undecided"
+    if unchanged is not None:
+        return "undecided" if any(each.status != "met" for each in criteria) else None
+    return "met" if result.verdict == "met" else "undecided"
+
+
+def _unchanged(first: ModelRow, second: ModelRow) -> frozenset[str] | None:
+    """The metrics that two models of one family share. None stands for all, where they are the same model."""
+    if first.key == second.key or first.identity == second.identity:
+        return None
+    slopes = {each.frozen.lineage.overall.slope if each.frozen.lineage else 1 for each in (first, second)}
+    return OF_RANKING | TRIAL | ({"calibration_slope"} if len(slopes) == 1 else set())

@@ -1,0 +1,145 @@
+"""What a model's other studies mean for its approval. All the patients are simulated."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.special import expit, logit
+
+from foreseal.attest.bundle import verify_bundle
+from foreseal.schema.evaluations import Bundle
+from foreseal.schema.standards import Standard
+from tests.service.test_hopeful_analyst import APPROVED, OVERRIDDEN, noise, p_value, until_lucky
+from tests.service.test_projects import new_project
+from tests.service.test_series import keys, verified
+from tests.support.driver import refused
+from tests.support.studies import cohort, criterion, external, firm
+
+TAINTED = ("met", {"earlier_failure"})
+
+
+def run(team, model, table, dataset=None, **parts):
+    plan = team.analyst.plan(model, team.dataset(table, **(dataset or {})), **{"criteria": firm()} | parts)
+    return team.analyst.evaluate(plan)
+
+
+def test_outcomes_that_are_tried_from_last_to_first_are_separate_tries(team, place):
+    analyst, table, rng = team.analyst, cohort(300, seed=8001), np.random.default_rng(2)
+    outcomes = until_lucky(lambda: rng.binomial(1, 0.3, 300), lambda y: p_value(table["risk"].to_numpy(), y))
+    model, plans = analyst.model(), []
+    for number, each in enumerate(reversed(outcomes)):
+        dataset = team.dataset(table.with_columns(outcome=each), outcome={"name": f"end {number}"}, **place)
+        plans.append(analyst.plan(model, dataset, criteria=firm(0.5)))
+    assert analyst.standing([analyst.evaluate(plan) for plan in reversed(plans)][-1]) == TAINTED
+
+
+def test_next_years_episodes_are_not_the_same_patients_under_another_name(team, place):
+    analyst, model, years = team.analyst, team.analyst.model(), {2024: cohort(500, 8002), 2025: noise(500, 8002)}
+    plans = []
+    for year, table in years.items():
+        fields = {"columns": {"date": "day"}, "outcome": {"name": f"relapse {year}"}, **place}
+        dataset = team.dataset(table.with_columns(day=pl.lit(f"{year}-03-01")), **fields)
+        plans.append(analyst.plan(model, dataset, criteria=firm(0.7)))
+    first, second = map(analyst.evaluate, plans)
+    assert (second["verdict"], analyst.standing(first)) == ("not_met", TAINTED)
+
+
+def test_a_failure_at_every_site_stops_the_next_plan_and_stays_on_the_record(team):
+    analyst, rng, model = team.analyst, np.random.default_rng(3), team.analyst.model()
+    site = rng.integers(0, 4, 1600)
+    base = np.array([0.05, 0.15, 0.4, 0.7])[site]
+    risk = expit(logit(base) + rng.normal(0, 0.1, 1600))
+    dataset = team.dataset(cohort(1600, site=site, risk=risk, outcome=rng.binomial(1, base)), columns={"site": "site"})
+    calibrated = [criterion("oe_ratio", "interval", at_least=0.5, at_most=2)]
+    first, second = (analyst.plan(model, dataset, criteria=each) for each in (firm(0.7), calibrated))
+    assert analyst.standing(analyst.evaluate(first)) == ("met", {"site_failure"})
+    with refused(409, naming="earlier plan"):
+        analyst.unblind(second)
+    assert analyst.standing(run(team, model, cohort(400))) == TAINTED
+
+
+def test_a_copy_of_the_outcome_is_not_approved_on_fewer_patients(team):
+    analyst, model = team.analyst, team.analyst.model()
+    leak = (0.05 + 0.8 * pl.col("outcome") + 0.1 * pl.col("risk")).alias("risk")
+    assert analyst.standing(run(team, model, cohort(400).with_columns(leak))) == ("met", {"implausible"})
+    small = run(team, model, cohort(70, seed=8003).with_columns(leak))
+    assert analyst.standing(small) == TAINTED
+    assert verified(analyst, small).under(Standard(name="Ours", accept=["implausible"])).approved
+
+
+@pytest.mark.parametrize(("intercept", "slope", "expected"), [(-2.517, 4.93, TAINTED), (-7, 9, APPROVED)])
+def test_fitted_coefficients_keep_their_record_under_other_column_names(team, intercept, slope, expected):
+    def study(column, table):
+        predictor = {"kind": "regression", "link": "logit", "intercept": intercept, "coefficients": {column: slope}}
+        model, table = team.analyst.model(predictor), table.rename({"risk": column})
+        return run(team, model, table, {"usable": [column]}, predictions=None, criteria=firm(0.7))
+
+    assert study("first_score", noise(600, 8010 + round(slope)))["verdict"] == "not_met"
+    assert team.analyst.standing(study("second_score", cohort(600))) == expected
+
+
+def test_artifacts_with_the_same_weights_share_a_record(team):
+    weights = {"weights_sha256": external()["sha256"]}
+    assert run(team, team.analyst.model(external() | weights), noise(600, 8004))["verdict"] == "not_met"
+    assert team.analyst.standing(run(team, team.analyst.model(external() | weights), cohort(400))) == TAINTED
+
+
+@pytest.mark.parametrize(("dropped", "expected"), [(True, TAINTED), (False, APPROVED)])
+def test_a_plan_that_is_dropped_once_another_has_shown_its_result_is_a_try(team, dropped, expected):
+    analyst, model = team.analyst, team.analyst.model()
+    for _ in range(3):
+        dataset = team.dataset(cohort(400))
+        scout, real = (analyst.plan(model, dataset, criteria=firm(bound)) for bound in (0.5, 0.6))
+        analyst.evaluate(scout)
+        (analyst.withdraw if dropped else analyst.evaluate)(real)
+    assert analyst.standing(run(team, model, cohort(400))) == expected
+
+
+@pytest.mark.parametrize("back_to", ["a third file", "the first file"])
+def test_an_author_who_corrects_a_failure_away_has_overridden_it(admin, back_to):
+    both, table = admin.principal("custodian", "analyst"), cohort(400)
+    first = both.study(table, criteria=firm(0.7))
+    failed = both.correct(first["evaluation"], table.with_columns(pl.col("outcome").shuffle(seed=1)))
+    assert failed["verdict"] == "not_met"
+    again = table.reverse() if back_to == "a third file" else table
+    assert both.standing(both.correct(failed["evaluation"], again)) == OVERRIDDEN
+
+
+def two_plans(team, table):
+    model, dataset = team.analyst.model(), team.dataset(table)
+    plans = [team.analyst.plan(model, dataset, criteria=firm(bound)) for bound in (0.7, 0.55)]
+    return [team.analyst.evaluate(plan) for plan in plans]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_custodians_retraction_reaches_the_models_other_report_until_it_is_taken_back(team, step):
+    retracted, other = two_plans(team, cohort(900))[::step]
+    team.custodian.retract(retracted)
+    assert team.analyst.standing(other) == TAINTED
+    renewed = team.custodian.correct(retracted["evaluation"])
+    assert [team.analyst.standing(each) for each in (renewed, other)] == [APPROVED, APPROVED]
+
+
+def test_a_second_plan_is_not_renewed_without_the_first(team):
+    table = cohort(900)
+    first, second = two_plans(team, table)
+    renewed = team.custodian.correct(second["evaluation"], table.reverse())
+    assert team.analyst.standing(renewed) == TAINTED
+    team.custodian.correct(first["evaluation"])
+    assert team.analyst.standing(renewed) == APPROVED
+
+
+def test_an_outsiders_copy_of_the_record_cannot_stand_in_a_bundle(admin):
+    project, model = {"project": new_project(admin).id}, admin.model()
+    passed = admin.study(cohort(400), project, model=model, criteria=firm())
+    admin.study(noise(600, 8005), project, model=model, criteria=firm(0.7))
+    bundle = admin.get(f"/v1/evaluations/{passed['evaluation']}/bundle")
+    bundle["record"] = admin.principal("auditor").get(f"/v1/models/{model}/record")
+    assert verify_bundle(Bundle.model_validate(bundle), keys(admin)).verified is None
+
+
+@pytest.mark.parametrize("described", [{"id_namespace": "elsewhere"}, {"patient_id": "row"}])
+def test_an_erased_list_is_not_replaced_by_its_bytes_read_otherwise(team, described):
+    table, predictor = cohort(400), external()
+    listed = table.select("id").with_row_index("row")
+    team.analyst.post(f"/v1/models/{team.analyst.model(predictor, listed)}/erasure", {"reason": "Retention"})
+    assert team.analyst.standing(run(team, team.analyst.model(predictor, listed, **described), table)) == OVERRIDDEN

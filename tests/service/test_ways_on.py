@@ -1,0 +1,192 @@
+"""Honest studies that meet an ordinary mishap, and how each goes on. All the patients are simulated."""
+
+import polars as pl
+import pytest
+
+from foreseal.schema.standards import Standard
+from tests.service.test_hopeful_analyst import APPROVED, OVERRIDDEN, sign
+from tests.service.test_recalibration import recalibrated
+from tests.service.test_series import add, look, stages, verified
+from tests.support.driver import check, refused
+from tests.support.studies import cohort, criterion, external, firm, plan_document
+
+WAIVER = {"name": "Ours", "accept": ["overridden"]}
+
+
+def design(**fields):
+    return plan_document("", "", design=fields)["design"]
+
+
+def plan(team, dataset, model=None, **parts):
+    return team.analyst.plan(model or team.analyst.model(), dataset, **{"criteria": firm()} | parts)
+
+
+def numbered(table):
+    return table.with_columns(id=pl.int_range(1, pl.len() + 1))
+
+
+def with_more_events(table):
+    return table.with_columns(outcome=pl.when(pl.int_range(pl.len()) < 30).then(1).otherwise("outcome"))
+
+
+def goes_on_by_a_waiver(analyst, plan, cause):
+    with refused(409, "not_independent", naming=cause):
+        analyst.unblind(plan)
+    report = analyst.evaluate(plan)
+    assert (analyst.standing(report), check(report, "prior_exposure")["status"]) == (OVERRIDDEN, "failed")
+    standard = Standard(name="Ours", accept=[report["evaluation"]], claims=["clinical_validity"])
+    assert verified(analyst, report).under(standard).approved
+    return report
+
+
+def test_a_rivals_look_leaves_a_plan_free_to_allow_for_gaps(team):
+    analyst, table = team.analyst, cohort(500)
+    dataset = team.dataset(table.drop("outcome"), outcomes_follow=True)
+    rival, ours = plan(team, dataset, design={"missing": "exclude"}), plan(team, dataset)
+    team.custodian.supply(dataset, "outcomes", table.select("id", "outcome").slice(2))
+    analyst.evaluate(rival)
+    for changed in ({"criteria": firm(0.55)}, {"design": design(missing="exclude", independence="Reworded")}):
+        with refused(409, naming="design.missing"):
+            analyst.amend(ours, **{"design": design(missing="exclude")} | changed)
+    analyst.amend(ours, design=design(missing="exclude"))
+    with refused(409, naming="since it was frozen"):
+        analyst.amend(ours, criteria=firm(0.55))
+    report = analyst.evaluate(ours)
+    assert (verified(analyst, report).approved, report["look"]["rivals"]) == (True, 2)
+
+
+def test_a_plan_that_is_granted_late_can_leave_out_last_years_patients(team, admin, place):
+    old, late = cohort(300), admin.principal("analyst")
+    team.analyst.evaluate(plan(team, team.dataset(old, **place)))
+    dataset = team.dataset(pl.concat([old.head(3), cohort(500)]), **place)
+    ours = late.plan(late.model(), dataset, criteria=firm())
+    team.analyst.evaluate(plan(team, dataset, design={"exclude": ["exposed"]}))
+    team.custodian.post(f"/v1/datasets/{dataset}/grants", {"principal": late.id})
+    late.amend(ours, design=design(exclude=["exposed"]))
+    report = late.evaluate(ours)
+    assert (late.standing(report), report["sample"]["patients"]) == (APPROVED, 500)
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [({"title": "As asked"}, APPROVED), ({"criteria": firm(0.55)}, ("not_independent", {"verdict"}))],
+)
+def test_only_a_change_of_substance_before_the_grant_costs_a_plan_its_place(team, admin, place, change, expected):
+    table, late = cohort(400), admin.principal("analyst")
+    first, second = team.dataset(table, **place), team.dataset(table, **place)
+    ours = late.plan(late.model(), second, criteria=firm())
+    team.analyst.evaluate(plan(team, first))
+    late.amend(ours, **change)
+    team.custodian.post(f"/v1/datasets/{second}/grants", {"principal": late.id})
+    assert late.standing(late.evaluate(ours)) == expected
+
+
+def test_a_plan_on_a_like_outcome_that_the_first_look_missed(team, place):
+    table = cohort(500)
+    first = plan(team, team.dataset(table, outcome={"name": "death in hospital"}, **place))
+    second = plan(team, team.dataset(with_more_events(table), outcome={"name": "death in 30 days"}, **place))
+    team.analyst.evaluate(first)
+    assert goes_on_by_a_waiver(team.analyst, second, "did not count")["look"]["rivals"] == 2
+
+
+def test_a_second_horizon_whose_outcomes_come_after_the_first_look(team, place):
+    table, model = cohort(500), team.analyst.model()
+    first = plan(team, team.dataset(table, outcome={"name": "death in 30 days"}, **place), model)
+    late = team.dataset(table.drop("outcome"), outcome={"name": "death in 90 days"}, outcomes_follow=True, **place)
+    second = plan(team, late, model)
+    team.analyst.evaluate(first)
+    team.custodian.supply(late, "outcomes", with_more_events(table).select("id", "outcome"))
+    goes_on_by_a_waiver(team.analyst, second, "before its own outcomes arrived")
+
+
+def test_a_stale_plan_that_is_withdrawn_after_a_rivals_look(team, place):
+    table, model = cohort(400), team.analyst.model()
+    stale, dataset = (
+        plan(team, team.dataset(table, outcome={"event": "0"}, **place), model),
+        team.dataset(table, **place),
+    )
+    real = plan(team, dataset, model)
+    team.analyst.evaluate(plan(team, dataset))
+    team.analyst.withdraw(stale)
+    goes_on_by_a_waiver(team.analyst, real, "dropped after")
+
+
+def test_a_plan_behind_one_that_a_correction_made_met(team):
+    table, model = cohort(400), team.analyst.model()
+    dataset = team.dataset(table.with_columns(pl.col("outcome").shuffle(seed=1)))
+    first, second = plan(team, dataset, model), plan(team, dataset, model, criteria=firm(0.65))
+    team.custodian.correct(team.analyst.evaluate(first)["evaluation"], table)
+    goes_on_by_a_waiver(team.analyst, second, "only by an override")
+
+
+def test_no_waiver_helps_a_plan_that_was_also_written_too_late(team):
+    dataset, model = team.dataset(cohort(400), standard=WAIVER), team.analyst.model()
+    dropped = plan(team, dataset, model, criteria=firm(0.95))
+    team.analyst.evaluate(plan(team, dataset))
+    team.analyst.withdraw(dropped)
+    assert team.analyst.standing(team.analyst.evaluate(plan(team, dataset, model))) == ("not_independent", {"verdict"})
+
+
+def test_a_staged_study_with_an_accepted_override_waits_for_its_events(team):
+    table, predictor = cohort(400), external()
+    dataset = team.dataset(table, standard=WAIVER | {"least_events": 200})
+    wrong = team.analyst.model(predictor, table.head(2).select("id"))
+    team.analyst.post(f"/v1/models/{wrong}/withdrawal", {"reason": "The wrong list"})
+    staged = plan(team, dataset, team.analyst.model(predictor, cohort(100).select("id")), **stages(0.6))
+    assert look(team, staged)["verdict"] == "continue"
+    add(team, dataset, cohort(400))
+    assert team.analyst.standing(look(team, staged)) == ("not_independent", set())
+
+
+def test_any_reviewer_can_lift_the_rejection_of_one_who_was_revoked(team, admin):
+    gone, staying = admin.principal("reviewer"), admin.principal("reviewer")
+    report = team.analyst.evaluate(plan(team, team.dataset(cohort(400))))
+    sign(gone, report, "reject")
+    sign(staying, report, "approve")
+    admin.send("DELETE", f"/v1/principals/{gone.id}")
+    assert team.analyst.standing(report) == ("met", {"rejected"})
+    sign(staying, report, "approve")
+    assert verified(team.analyst, report).approved
+
+
+@pytest.mark.parametrize(("by_author", "expected"), [(False, APPROVED), (True, OVERRIDDEN)])
+def test_a_declaration_reaches_the_cohort_that_recalibrated_a_model(team, admin, place, by_author, expected):
+    analyst = admin.principal("analyst", "custodian")
+    first = analyst.study(numbered(cohort(400)), place, criteria=firm())
+    custodian, child = analyst if by_author else team.custodian, recalibrated(analyst, first)["id"]
+    second = custodian.dataset(numbered(cohort(400)), outcome={"name": "death"}, **place)
+    custodian.post(f"/v1/datasets/{second}/grants", {"principal": analyst.id})
+    ours = analyst.plan(child, second, criteria=firm())
+    custodian.declare(second, first["evaluation"])
+    assert analyst.standing(analyst.evaluate(ours)) == expected
+
+
+def interval(metric, bound):
+    return [criterion(metric, "interval", at_least=bound)]
+
+
+@pytest.mark.parametrize(
+    ("patients", "risk", "criteria", "standard", "code"),
+    [
+        (800, "risk", interval("net_benefit", 0.05), {"claims": ["modelled_utility"]}, "standard"),
+        (800, "risk", interval("delta_net_benefit", -0.01), {"claims": ["modelled_utility"]}, "standard"),
+        (800, "risk", interval("delta_net_benefit", 0), {"claims": ["modelled_utility"]}, None),
+        (400, 0.3, firm(), {}, "no_better_than_chance"),
+        (400, pl.col("risk") / 100, interval("sensitivity", 0.6), {}, "verdict"),
+        (400, pl.col("risk") / 100, interval("specificity", 0.6), {}, None),
+        (400, pl.col("risk") / 2 + 0.5, interval("specificity", 0.6), {}, "verdict"),
+        (60, "risk", interval("sensitivity", 0.97), {}, "verdict"),
+    ],
+)
+def test_what_is_certain_is_told_before_the_look(team, patients, risk, criteria, standard, code):
+    dataset, standard = team.dataset(cohort(patients).with_columns(risk=risk)), {"name": "Ours", **standard}
+    preview = team.analyst.preview(team.analyst.model(), dataset, criteria=criteria, standard=standard)
+    assert [each["code"] for each in preview["shortfalls"]] == ([code] if code else [])
+
+
+def test_too_few_patients_for_the_standards_events_are_counted_after_exclusions(team, place):
+    old = cohort(400)
+    team.analyst.evaluate(plan(team, team.dataset(old, **place)))
+    dataset = team.dataset(pl.concat([old, cohort(90)]), standard={"name": "Ours", "least_events": 100}, **place)
+    preview = team.analyst.preview(team.analyst.model(), dataset, criteria=firm(), design={"exclude": ["exposed"]})
+    assert "only 90 patients" in preview["shortfalls"][0]["detail"]
