@@ -190,3 +190,21 @@ def test_too_few_patients_for_the_standards_events_are_counted_after_exclusions(
     dataset = team.dataset(pl.concat([old, cohort(90)]), standard={"name": "Ours", "least_events": 100}, **place)
     preview = team.analyst.preview(team.analyst.model(), dataset, criteria=firm(), design={"exclude": ["exposed"]})
     assert "only 90 patients" in preview["shortfalls"][0]["detail"]
+
+
+@pytest.mark.parametrize("batches", [0, 1])
+def test_a_wrong_last_batch_is_taken_away_by_the_last_file_that_was_seen(team, place, batches):
+    old, seen = cohort(200), cohort(200, seed=8101 + batches)
+    team.analyst.evaluate(plan(team, team.dataset(old, **place)))
+    dataset = team.dataset(seen, **place)
+    staged = plan(team, dataset, **stages(0.68, patients=9000))
+    assert look(team, staged)["verdict"] == "continue"
+    if batches:
+        add(team, dataset, seen := cohort(200, seed=8103))
+        assert look(team, staged)["verdict"] == "continue"
+    add(team, dataset, old)
+    with refused(409, naming="take them away"):
+        team.analyst.unblind(staged, final=True)
+    add(team, dataset, seen, replace_unseen=True)
+    report = look(team, staged, final=True)
+    assert (verified(team.analyst, report).approved, report["sample"]["patients"]) == (True, 200 + 200 * batches)

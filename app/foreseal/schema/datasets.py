@@ -228,7 +228,8 @@ class Batch(Document):
 
     file: Id
     replace_unseen: Flag = False
-    """Takes the place of all the batches that no look has seen, if one of them was a mistake."""
+    """Takes the place of all the batches that no look has seen, if one of them was a mistake. To add nobody
+    instead, give the last cohort or batch that a look has seen."""
 
 
 class FileView(Record):

@@ -6,7 +6,7 @@ from foreseal.schema.errors import Conflict, DataPending, ReportPending, Unavail
 from foreseal.service.deployment import Deployment
 from foreseal.service.protocol.datasets import attach, get_dataset, sealed_blobs
 from foreseal.service.protocol.files import named_file
-from foreseal.service.reading import read_batch
+from foreseal.service.reading import StoredOutcomes, StoredTable, read_batch
 from foreseal.store.histories import DatasetHistory
 from foreseal.store.ids import new_id
 from foreseal.store.queries import Facts
@@ -23,7 +23,11 @@ def add_batch(deployment: Deployment, caller: Caller, id: str, batch: Batch) -> 
         return get_dataset(deployment, caller, id), False
     cohort, outcomes = _to_extend(facts, dataset, replace_unseen=batch.replace_unseen)
     blobs = [blob for blob in (cohort.table_blob, outcomes.index_blob, outcomes.sealed_blob) if blob]
-    stored, reading = read_batch(deployment, file, dataset.row.document, blobs)
+    if batch.replace_unseen and file.sha256 == dataset.files[cohort.file].sha256:  # it goes back, and adds nobody
+        content, *sealed = map(deployment.blobs.read, blobs)
+        stored, reading = StoredTable(content, StoredOutcomes(*sealed)), cohort.reading
+    else:
+        stored, reading = read_batch(deployment, file, dataset.row.document, blobs)
     assert stored.outcomes is not None
 
     table, scope = stored.open("the cohort"), new_id("batch")

@@ -111,7 +111,7 @@ def _advising(plan: PlanHistory) -> Iterator[None]:
             raise
         raise type(refusal)(
             f"{str(refusal).rstrip('.')}. This plan is locked. If the new patients are the cause, the custodian can "
-            "mend their file and add it again with replace_unseen."
+            "add a mended file with replace_unseen, or the last file that a look has seen to take them away."
         ) from None
 
 
