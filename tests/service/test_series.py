@@ -293,7 +293,10 @@ def test_withheld_looks_count_against_a_model_once_for_each_dataset(team):
     assert standings == [set(), set(), {"earlier_failure"}]
 
 
-def test_the_log_of_all_this_passes_an_audit(admin):
+def audited(admin):
     head = open_checkpoint(admin.send("GET", "/v1/log/checkpoint").text, keys(admin))
-    leaves = [base64.b64decode(each["leaf"]) for each in admin.get("/v1/log/entries")["items"]]
-    assert replay_log(leaves, head).entries["deployment_created"] == 1
+    return replay_log([base64.b64decode(each["leaf"]) for each in admin.get("/v1/log/entries")["items"]], head)
+
+
+def test_the_log_of_all_this_passes_an_audit(admin):
+    assert audited(admin).entries["deployment_created"] == 1

@@ -4,9 +4,9 @@ import polars as pl
 import pytest
 
 from foreseal.schema.standards import Standard
-from tests.service.test_hopeful_analyst import APPROVED, OVERRIDDEN, sign
+from tests.service.test_hopeful_analyst import APPROVED, OVERRIDDEN, RIGHT, sign
 from tests.service.test_recalibration import recalibrated
-from tests.service.test_series import add, look, stages, verified
+from tests.service.test_series import add, audited, look, stages, verified
 from tests.support.driver import check, refused
 from tests.support.studies import cohort, criterion, external, firm, plan_document
 
@@ -208,3 +208,12 @@ def test_a_wrong_last_batch_is_taken_away_by_the_last_file_that_was_seen(team, p
     add(team, dataset, seen, replace_unseen=True)
     report = look(team, staged, final=True)
     assert (verified(team.analyst, report).approved, report["sample"]["patients"]) == (True, 200 + 200 * batches)
+
+
+def test_a_staged_study_that_a_wrong_event_level_ended_is_corrected_as_a_final_look(team, admin):
+    staged = plan(team, team.dataset(cohort(400, seed=8104), outcome={"event": "0"}), **stages(0.68, patients=4000))
+    wrong = look(team, staged)
+    right = team.custodian.correct(wrong["evaluation"], outcome=RIGHT)
+    assert [each["criteria"][0]["confidence"] > 0.999 for each in (wrong, right)] == [True, False]
+    assert verified(team.analyst, right).approved
+    assert audited(admin).entries["outcomes_corrected"] >= 1

@@ -107,7 +107,10 @@ class _Protocol:
             case "unblinded":
                 plan = str(entry.details["plan"])
                 if corrects := entry.details.get("corrects"):
-                    require_fields(index, entry, **self.correctable.pop(str(corrects)))
+                    kept = self.correctable.pop(str(corrects))
+                    if isinstance(stage := kept["stage"], dict) and entry.details.get("stage") != stage:
+                        kept["stage"] = stage | {"last": True}  # the study has ended, so it may spend what is left
+                    require_fields(index, entry, **kept)
                 else:
                     require_fields(
                         index, entry, plan_version=self.versions[plan], plan_digest=self.open_plans.pop(plan)

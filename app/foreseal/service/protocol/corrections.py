@@ -79,7 +79,7 @@ def correct(deployment: Deployment, caller: Caller, id: str, request: Correction
             staging.keep(writing.session)
             writing.record(correction, "outcomes_corrected", dataset.row.id, file=file.id, evaluation=id)
             holders = {caller.id, *(upload.principal for upload in deployment.exposure.uploads([file.sha256]))}
-            row = _replacement(old.row, correction, file, by_author=not holders.isdisjoint(old.plan.authors))
+            row = _replacement(old, correction, file, by_author=not holders.isdisjoint(old.plan.authors))
             record_unblinding(deployment, writing, row, old.plan.current, facts.models.get(row.model).row)
     deployment.queue.wake()
     return get_evaluation(deployment, caller, row.id), True
@@ -131,9 +131,17 @@ def _read(deployment: Deployment, cohort: StoredCohort, document: Dataset, file:
     return read.outcomes
 
 
-def _replacement(old: EvaluationRow, correction: CorrectionRow, file: FileRow, *, by_author: bool) -> EvaluationRow:
-    """It shares the old evaluation's analysis set, checks and share of the error rate."""
-    then = old.circumstances
+def _replacement(
+    report: EvaluationHistory, correction: CorrectionRow, file: FileRow, *, by_author: bool
+) -> EvaluationRow:
+    """It shares the old evaluation's analysis set, checks and share of the error rate.
+
+    A staged study that wrong outcomes stopped early can take no further look, so this one spends all that is left.
+    """
+    old, then = report.row, report.row.circumstances
+    if (stage := then.look.stage) and report.signed_verdict == "not_met":
+        look = then.look.model_copy(update={"stage": stage.model_copy(update={"last": True})})
+        then = then.model_copy(update={"look": look})
     data = corrected_data(then.data, correction, file)
     blinding = then.blinding.model_copy(update={"separate_custodian": False}) if by_author else then.blinding
     return EvaluationRow(
