@@ -6,8 +6,9 @@ import pytest
 
 from foreseal.integrity.linkage.outcome_agreement import RowOutcomes, agreement
 from tests.service.test_hopeful_analyst import APPROVED
+from tests.service.test_series import add, look, stages
 from tests.support.driver import check, refused
-from tests.support.studies import cohort, firm
+from tests.support.studies import cohort, criterion, firm
 
 TIMED = {"kind": "time_to_event", "time": "time", "status": "status", "event": "1", "censored": "0", "unit": "years"}
 
@@ -93,3 +94,27 @@ def test_both_forms_are_independent_if_both_plans_came_first(team):
     reports = [analyst.evaluate(plan) for plan in (first, second)]
     assert [analyst.standing(each) for each in reports] == [APPROVED, APPROVED]
     assert check(reports[1], "prior_exposure")["status"] == "noted"
+
+
+def test_a_look_at_the_other_form_does_not_stop_a_study_in_stages(team):
+    analyst, (binary, timed) = team.analyst, both_forms(team, 7003)
+    staged = analyst.plan(analyst.model(), binary, **stages(0.74, patients=3000))
+    other = analyst.plan(analyst.model(), timed, criteria=firm(), design={"horizon": 1})
+    assert look(team, staged)["verdict"] == "continue"
+    analyst.evaluate(other)
+    add(team, binary, cohort(2500))
+    assert analyst.standing(look(team, staged)) == APPROVED
+
+
+def test_a_later_episode_of_a_stable_measurement_is_new(team, place):
+    analyst, rng = team.analyst, np.random.default_rng(4)
+    size = rng.normal(28, 5, 400)
+    table, fields = cohort(400, 7004).with_columns(risk=size + rng.normal(0, 4, 400)), {"columns": {"date": "day"}}
+    value = {"name": "BMI", "kind": "continuous", "column": "outcome", "unit": "kg/m2"}
+    first = team.dataset(table.with_columns(outcome=size, day=pl.lit("2024-03-01")), outcome=value, **fields, **place)
+    parts = {"predictions": {"column": "risk", "scale": "value"}, "decision": None}
+    analyst.evaluate(analyst.plan(analyst.model(), first, criteria=[criterion("mae", at_most=9)], **parts))
+    for day, status in (("2026-03-01", "noted"), ("2024-03-01", "failed")):
+        obese = cohort(400, 7004).with_columns(outcome=(size >= 30).astype(int), day=pl.lit(day))
+        preview = analyst.preview(analyst.model(), team.dataset(obese, outcome={"name": "obese"}, **fields, **place))
+        assert check(preview, "prior_exposure")["status"] == status

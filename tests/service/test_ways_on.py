@@ -116,7 +116,7 @@ def test_a_plan_behind_one_that_a_correction_made_met(team):
     dataset = team.dataset(table.with_columns(pl.col("outcome").shuffle(seed=1)))
     first, second = plan(team, dataset, model), plan(team, dataset, model, criteria=firm(0.65))
     team.custodian.correct(team.analyst.evaluate(first)["evaluation"], table)
-    goes_on_by_a_waiver(team.analyst, second, "only by an override")
+    goes_on_by_a_waiver(team.analyst, second, "did not earn an approval")
 
 
 def test_no_waiver_helps_a_plan_that_was_also_written_too_late(team):
@@ -176,6 +176,8 @@ def interval(metric, bound):
         (400, pl.col("risk") / 100, interval("specificity", 0.6), {}, None),
         (400, pl.col("risk") / 2 + 0.5, interval("specificity", 0.6), {}, "verdict"),
         (60, "risk", interval("sensitivity", 0.97), {}, "verdict"),
+        (400, pl.col("risk") / 100, interval("delta_net_benefit", 0), {}, "weak_criteria"),
+        (400, pl.col("risk") / 2 + 0.5, interval("net_benefit", 0), {}, "weak_criteria"),
     ],
 )
 def test_what_is_certain_is_told_before_the_look(team, patients, risk, criteria, standard, code):
@@ -217,3 +219,43 @@ def test_a_staged_study_that_a_wrong_event_level_ended_is_corrected_as_a_final_l
     assert [each["criteria"][0]["confidence"] > 0.999 for each in (wrong, right)] == [True, False]
     assert verified(team.analyst, right).approved
     assert audited(admin).entries["outcomes_corrected"] >= 1
+
+
+@pytest.mark.parametrize("where", ["subgroup", "further analysis"])
+def test_a_criterion_that_cannot_be_met_is_told_wherever_it_is(team, where):
+    table = cohort(400, ward=["small"] * 30 + ["large"] * 370).with_columns(pl.col("risk") * 0.9)
+    small = criterion("sensitivity", "interval", at_least=0.9, subgroup={"column": "ward", "level": "small"})
+    parts = {"criteria": [*firm(), small], "design": {"subgroups": ["ward"]}}
+    if where == "further analysis":
+        high = {"id": "high", "decision": {"threshold": 0.95}, "criteria": interval("sensitivity", 0.1)}
+        parts = {"criteria": firm(), "analyses": [high]}
+    preview = team.analyst.preview(team.analyst.model(), team.dataset(table, usable=["risk", "ward"]), **parts)
+    assert ["'sensitivity' cannot be met" in each["detail"] for each in preview["shortfalls"]] == [True]
+
+
+def test_exposed_keeps_the_patients_whom_a_waiver_can_cover(team, place):
+    old, model = cohort(300), team.analyst.model()
+    team.analyst.evaluate(plan(team, team.dataset(old, outcome={"name": "death in 90 days"}, **place)))
+    table, fresh = pl.concat([old.head(20), cohort(500)]), {"exclude": ["exposed"]}
+    first = plan(team, team.dataset(table, outcome={"name": "death in 30 days"}, **place), model, design=fresh)
+    late = team.dataset(table.drop("outcome"), outcome={"name": "death in 90 days"}, outcomes_follow=True, **place)
+    second = plan(team, late, model, design=fresh)
+    team.analyst.evaluate(first)
+    team.custodian.supply(late, "outcomes", with_more_events(table).select("id", "outcome"))
+    assert goes_on_by_a_waiver(team.analyst, second, "outcomes arrived")["sample"]["patients"] == 500
+
+
+def test_one_equation_on_two_inputs_is_two_rivals(team):
+    table = cohort(500, seed=8105).with_columns(bedside=pl.col("risk").shuffle(seed=1))
+    dataset, plans = team.dataset(table, usable=["risk", "bedside"]), []
+    for column in ("bedside", "risk"):
+        predictor = {"kind": "regression", "link": "logit", "intercept": -2.613, "coefficients": {column: 4.77}}
+        plans.append(plan(team, dataset, team.analyst.model(predictor), predictions=None, criteria=firm(0.5)))
+    first, second = map(team.analyst.evaluate, plans)
+    assert (first["verdict"], team.analyst.standing(second), second["look"]["rivals"]) == ("inconclusive", APPROVED, 2)
+
+
+def test_a_retracted_attempt_leaves_the_next_alone(team):
+    model, dataset = team.analyst.model(), team.dataset(cohort(400), attempts=3)
+    team.custodian.retract(look(team, plan(team, dataset, model, criteria=firm(0.99))))
+    assert team.analyst.standing(look(team, plan(team, dataset, model))) == APPROVED

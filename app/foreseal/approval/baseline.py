@@ -75,7 +75,7 @@ def _counts(dossier: Dossier, criterion: Criterion) -> bool:
     if metric not in metric_kinds.TRIAL and _leans_on_comparator(dossier):
         return False
     if metric in metric_kinds.UTILITY:
-        return report is None or (shows(dossier, "beats_treat_all") and shows(dossier, "beats_treat_none"))
+        return shows(dossier, "beats_treat_all") and shows(dossier, "beats_treat_none")
     if metric in metric_kinds.TRIAL:
         shown = report is None or report.claims.demonstrated_benefit.status == "supported"
         return dossier.randomised and shown and not departures_from_assignment(dossier.plan.design, dossier.rows)
@@ -89,7 +89,7 @@ def _leans_on_comparator(dossier: Dossier) -> bool:
 
     Acting at random beside the comparator lies between it and treating all or none, so it cannot beat all three.
     """
-    if dossier.report is None or not (dossier.plan.decision and dossier.plan.decision.combine):
+    if not (dossier.plan.decision and dossier.plan.decision.combine):
         return False
     margins: tuple[Margin, ...] = ("beats_comparator", "beats_treat_all", "beats_treat_none")
     return not all(shows(dossier, margin) for margin in margins)
@@ -125,7 +125,8 @@ def _weak_criteria(dossier: Dossier) -> Shortfalls:
         )
         return
     if metrics & metric_kinds.UTILITY:
-        detail = "The criteria are about utility, and the model is not shown to beat treating all and treating none."
+        unshown = "is not shown to beat treating all and treating none" if dossier.report else "acts on all or on none"
+        detail = f"The criteria are about utility, and the model {unshown}."
     elif metrics & metric_kinds.TRIAL:
         detail = "The criteria compare a trial's arms, and no randomised benefit of the model is shown."
     elif metrics & metric_kinds.SQUARED_ERROR:
@@ -142,7 +143,7 @@ def _weak_criteria(dossier: Dossier) -> Shortfalls:
 
 def _chance(dossier: Dossier) -> Shortfalls:
     """A trial is exempt, since it is judged by how patients fare. That holds only if its criteria do judge that."""
-    if shows(dossier, "better_than_chance") if dossier.report else not dossier.constant_predictions:
+    if shows(dossier, "better_than_chance"):
         return
     counting = [criterion for criterion in dossier.firm_criteria() if _counts(dossier, criterion)]
     if not any(criterion.metric in metric_kinds.TRIAL for criterion in counting or dossier.plan.criteria):
@@ -218,7 +219,8 @@ def _sites(dossier: Dossier) -> Shortfalls:
             yield Shortfall(
                 code="site_failure",
                 detail=f"'{failure.criterion}' is not met at {len(failure.failed)} of {failure.sites} sites.",
-                remedy="Find out why the sites differ. Recalibrate the model for each, or validate it site by site.",
+                remedy="Find out why the sites differ, and recalibrate or refit the model. To use it at some sites "
+                "alone, validate it there, under a standard that accepts this evaluation.",
             )
 
 

@@ -46,8 +46,6 @@ class Dossier:
     overrides: Sequence[Override] = ()
     obstacles: Sequence[str] = ()
     """Before the look, the reasons why the verdict cannot be `met`."""
-    constant_predictions: bool = False
-    """Before the look, whether every row has the same prediction."""
     report: Report | None = field(default=None, repr=False)
     verdict: CurrentVerdict | None = None
     approvals: int = 0
@@ -56,7 +54,7 @@ class Dossier:
     receipt_version: int | None = None
     """The version of the plan that the caller's receipt is for."""
     doubted: Collection[str] = ()
-    """Tests of the baseline to take as not met, whatever the report says."""
+    """Tests of the baseline to take as not met, whatever the report says. Before the look, those that cannot be."""
 
     @classmethod
     def of_report(

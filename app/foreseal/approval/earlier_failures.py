@@ -48,7 +48,7 @@ def _no_longer_standing(dossier: Dossier) -> Iterator[Shortfall]:
     if (own := latest.pop(dossier.plan_id or "", None)) and own.verdict in ("retracted", "superseded"):
         return
     for each in latest.values():
-        retracted = each.verdict == "retracted" and each.set_aside and each.finding != "failed"
+        retracted = each.verdict == "retracted" and each.set_aside and each.finding != "failed" and not each.withheld
         if retracted or (each.verdict == "superseded" and own and each.plan in own.follows):
             yield Shortfall(
                 code="earlier_failure",

@@ -16,7 +16,9 @@ _CHANCE_AGAIN = {"beyond_row_count": " beyond what the numbers of rows explain",
 
 
 def shows(dossier: Dossier, margin: Margin) -> bool:
-    assert dossier.report is not None
+    """Before the look, whether it may."""
+    if dossier.report is None:
+        return margin not in dossier.doubted
     if dossier.report.baseline is None:
         return dossier.plan.analysis.confidence >= LEAST_CONFIDENCE and _shown_by_results(dossier, margin)
     return _met(dossier).get(margin, False) and not (margin == "better_than_chance" and where_chance(dossier))

@@ -130,15 +130,15 @@ def show_preview(preview: Preview) -> None:
 
 
 def require_approvable(preview: Preview, *, accept: bool, accept_shortfalls: bool) -> None:
-    """Whoever accepts a failed check has accepted that there will be no approval."""
+    """Whoever accepts a failed check has accepted that there will be no approval or, if it is waivable, an override."""
     failed = [check.check for check in preview.integrity if check.status == "failed"]
     if failed and not accept:
         raise NotIndependent(
             f"{', '.join(failed)} failed, so nothing was unblinded. Mend the study, or give --accept-not-independent"
         )
-    if preview.shortfalls and not failed and not accept_shortfalls:
-        codes = listed(list(dict.fromkeys(each.code for each in preview.shortfalls)))
+    codes = list(dict.fromkeys(each.code for each in preview.shortfalls if not (failed and each.code == "overridden")))
+    if codes and not accept_shortfalls and not any(check.bars_approval for check in preview.integrity):
         raise NotApprovable(
-            f"the report could not be approved ({codes}), so nothing was unblinded. "
+            f"the report could not be approved ({listed(codes)}), so nothing was unblinded. "
             "Mend the study, or give --accept-shortfalls"
         )

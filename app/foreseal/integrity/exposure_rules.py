@@ -18,12 +18,14 @@ out of it. "Before" always means the order of the log.
    plan that went ahead of its turn, because nothing yet showed that the patients were the same, counts as earlier.
 
 Some causes leave no doubt that the plan itself was frozen in time: its outcomes came late, the first look missed it, or
-the plan before it was dropped too late or met only by an override. They fail the check like any other, but whoever
-relies on the report may waive them.
+the plan before it was dropped too late or met with too little for an approval. They fail the check like any other, but
+whoever relies on the report may waive them.
 
 A holdout with attempts counts as one model here, which divides its share among the attempts. An attempt whose result
 was withheld told too little to shape a plan, so rule 1 passes over it for the later ones. Once one has been told in
 full, the holdout is used up.
+
+Once a staged study has begun, each patient counts from the batch that brought them.
 
 A look that a restore of the database has lost counts against every plan but its own, since nothing shows any longer
 which plans were waiting then.
@@ -41,19 +43,21 @@ from numpy.typing import NDArray
 
 Mask = NDArray[np.bool_]
 Counts = NDArray[np.uint32]
+Entries = int | NDArray[np.int64]
+"""A place in the log, for all the rows or for each."""
 
 NEVER = sys.maxsize
 """A place after every entry of the log. It stands for what has not happened yet."""
 
-PlanResult = Literal["met", "overridden", "unmet", "not_independent"]
-WaivableCause = Literal["late_outcomes", "uncounted", "dropped_plan", "after_override"]
+PlanResult = Literal["met", "met_with_shortfall", "unmet", "not_independent"]
+WaivableCause = Literal["late_outcomes", "uncounted", "dropped_plan", "after_shortfall"]
 FailingCause = Literal["before_plan", "earlier_plan", "lost", "used_up", "staged", WaivableCause]
 Cause = FailingCause | Literal["after_plan", "attempt", "rerun", "other_outcome", "returning", "declared"]
 FAILING: tuple[Cause, ...] = get_args(FailingCause)
 WAIVABLE: tuple[Cause, ...] = get_args(WaivableCause)
 EXPOSED: tuple[Cause, ...] = ("before_plan", "late_outcomes", "uncounted", "lost", "staged")
 """What `exposed` in `design.exclude` leaves out. A plan that only has to wait for its turn keeps its patients."""
-_ATTEMPTS: dict[str | None, Cause] = {"withheld": "attempt", "told": "used_up"}
+_ATTEMPTS: dict[str, Cause] = {"withheld": "attempt", "told": "used_up"}
 
 
 @dataclass(frozen=True)
@@ -67,9 +71,9 @@ class Candidate:
     content: str
     """Equal for plans that differ only in prose or author."""
     registered: int
-    frozen: int
+    frozen: Entries
     rows: int
-    outcomes_arrived: int = 0
+    outcomes_arrived: Entries = 0
 
 
 @dataclass(frozen=True)
@@ -140,6 +144,11 @@ class Ruling:
                 rows |= exposure.rows
         return rows
 
+    def to_leave_out(self) -> tuple[Cause, ...]:
+        """The causes whose rows `exposed` leaves out. The waivable ones stay if they are over half of the study."""
+        certain = tuple(cause for cause in EXPOSED if cause not in WAIVABLE)
+        return certain if 2 * (~self.rows_with(EXPOSED)).sum() < (~self.rows_with(certain)).sum() else EXPOSED
+
     def rivals_of(self, analysed: Mask) -> int:
         return int(self.rivals.max(initial=1, where=analysed))
 
@@ -157,10 +166,14 @@ def apply_rules(
 
     for look in sorted(looks, key=lambda look: look.entry):
         in_time = plan.frozen < look.entry  # rule 1
-        cause: Cause = "after_plan" if plan.outcomes_arrived < look.entry else "late_outcomes"
-        cause = cause if in_time else "before_plan"
-        touched = np.ones(plan.rows, bool) if look.attempt == "told" else look.rows
-        exposures.append(Exposure(look.evaluation, _ATTEMPTS.get(look.attempt, cause), touched))
+        if look.attempt:
+            touched = np.ones(plan.rows, bool) if look.attempt == "told" else look.rows
+            exposures.append(Exposure(look.evaluation, _ATTEMPTS[look.attempt], touched))
+        else:
+            ready, late = look.rows & in_time, look.rows & in_time & (plan.outcomes_arrived > look.entry)
+            exposures.append(Exposure(look.evaluation, "before_plan", look.rows & ~ready))
+            exposures.append(Exposure(look.evaluation, "late_outcomes", late))
+            exposures.append(Exposure(look.evaluation, "after_plan", ready & ~late))
         opened = look.same_episodes & unexposed
         if not opened.any():
             continue
@@ -171,9 +184,9 @@ def apply_rules(
             rivals[opened] = look.rival_counts[plan.id]
         elif plan.model == look.model:
             rivals[opened] = look.rivals
-        elif in_time:
-            rivals[opened] = look.rivals + 1
-            exposures.append(Exposure(look.evaluation, "uncounted", opened))
+        else:
+            rivals[opened & in_time] = look.rivals + 1
+            exposures.append(Exposure(look.evaluation, "uncounted", opened & in_time))
         exposures += _out_of_order(plan, others, look.entry, opened)  # rule 3
 
     # For the other patients, this plan's own look would be the first.
@@ -202,11 +215,11 @@ def _out_of_order(plan: Candidate, others: Sequence[NearbyPlan], first_look: int
     """Rule 3, for rows that share their first look."""
     own = [other for other in others if other.model == plan.model]
     met = {other.content for other in own if other.result == "met"}
-    overridden = {other.content for other in own if other.result == "overridden"}
+    short = {other.content for other in own if other.result == "met_with_shortfall"}
     standing = [other for other in own if other.since < first_look and (other.result or first_look <= other.until)]
     place = min([plan.registered, *(twin.registered for twin in standing if twin.content == plan.content)])
     for other in standing:
-        went_ahead = other.result == "unmet" and other.content != plan.content
+        went_ahead = other.result in ("unmet", "met_with_shortfall") and other.content != plan.content
         if (other.registered < place or went_ahead) and other.content not in met:
             cause: Cause = "dropped_plan" if other.result is None and other.until != NEVER else "earlier_plan"
-            yield Exposure(other.id, "after_override" if other.content in overridden else cause, other.rows & rows)
+            yield Exposure(other.id, "after_shortfall" if other.content in short else cause, other.rows & rows)

@@ -13,16 +13,23 @@ _TELLING_DIGITS = 4
 
 def model_key(model: FrozenModel) -> str:
     """Equal for one artifact, and for one set of coefficients however it is written and whatever fills its gaps."""
-    return digest([family_key(model), digest(model.lineage.overall)]) if model.lineage else family_key(model)
+    original = _original_key(model, loosely=False)
+    return digest([original, digest(model.lineage.overall)]) if model.lineage else original
 
 
 def family_key(model: FrozenModel) -> str:
-    """Equal for a model and all its recalibrations."""
+    """Equal for models that share a record: a model in any packaging and on any columns, and its recalibrations."""
+    return _original_key(model, loosely=True)
+
+
+def _original_key(model: FrozenModel, *, loosely: bool) -> str:
     predictor = model.original
+    if loosely and isinstance(predictor, External) and predictor.weights_sha256:
+        return predictor.weights_sha256
     if not isinstance(predictor, Linear):
         sha256 = model.lineage.original_sha256 if model.lineage else model.artifact_sha256
         assert sha256 is not None
-        return (isinstance(predictor, External) and predictor.weights_sha256) or sha256
+        return sha256
     terms = [(value, [Factor.model_construct(column=name)]) for name, value in predictor.coefficients.items()]
     terms += [(term.coefficient, term.factors) for term in predictor.terms or []]
     sums: dict[str, float] = defaultdict(float)
@@ -32,7 +39,7 @@ def family_key(model: FrozenModel) -> str:
         steps[named] = sorted(_factor_key(each, named=False) for each in factors)
     frame = predictor.model_dump(mode="json", exclude=set(Linear.model_fields))
     sums = {named: total for named, total in sums.items() if total}
-    if _are_fitted([*sums.values(), frame.get("intercept", 0)]):  # each hospital has its own names for the columns
+    if loosely and _are_fitted([*sums.values(), frame.get("intercept", 0)]):
         return digest([frame, sorted([total, steps[named]] for named, total in sums.items())])
     return digest([frame, sums])
 

@@ -9,7 +9,7 @@ from operator import eq
 
 from cachetools import LRUCache
 
-from foreseal.approval import awaits_evidence, fault_of
+from foreseal.approval import awaits_evidence
 from foreseal.attest.dsse import sign_envelope
 from foreseal.attest.encoding import from_base64
 from foreseal.attest.statement import read_statement, write_record
@@ -78,7 +78,7 @@ def result_of(deployment: Deployment, plan: PlanHistory) -> PlanResult:
     report = require_full(_reports(deployment).of([plan.evaluation.id])[plan.evaluation.id])
     if plan.verdict == "not_independent" and not report.overrides:
         return "not_independent"
-    return "unmet" if awaits_evidence(report) or fault_of(report) else "overridden" if report.overrides else "met"
+    return "met_with_shortfall" if report.overrides or awaits_evidence(report) else "met"
 
 
 def records_of(deployment: Deployment, models: Collection[ModelRow]) -> dict[str, Recorded]:
@@ -117,7 +117,7 @@ def departures(deployment: Deployment, evaluations: Sequence[EvaluationHistory])
 def as_seen(record: Recorded, sees: Callable[[str | None], bool]) -> list[RecordedEvaluation]:
     """Another project's evaluations are shown by id and verdict alone, and so do not count against the model."""
     hidden: dict[str, object] = {"model": None, "dataset": None, "finding": None, "set_aside": False, "follows": []}
-    hidden |= {"fault": None, "rejected": None, "restored": None}
+    hidden |= {"fault": None, "withheld": None, "rejected": None, "restored": None}
     return [each if sees(project) else each.model_copy(update=hidden) for project, each in record]
 
 

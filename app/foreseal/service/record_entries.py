@@ -64,6 +64,7 @@ def _recorded(
         unblinded_at=row.time,
         finding=finding,
         fault=fault,
+        withheld=isinstance(report, WithheldLook) or None,
         related=unchanged is not None or None,
         set_aside=any(not evaluation.is_by_the_analysts(act) and act.principal not in interested for act in acts),
         rejected=_rejected(evaluation, of_model, departed) or None,
@@ -133,7 +134,8 @@ def _finding(
 
 def _unchanged(first: ModelRow, second: ModelRow) -> frozenset[str] | None:
     """The metrics that two models of one family share. None stands for all, where they are the same model."""
-    if first.key == second.key or first.identity == second.identity:
+    lines = [each.frozen.lineage and each.frozen.lineage.overall for each in (first, second)]
+    if (first.family == second.family and lines[0] == lines[1]) or first.identity == second.identity:
         return None
-    slopes = {each.frozen.lineage.overall.slope if each.frozen.lineage else 1 for each in (first, second)}
+    slopes = {line.slope if line else 1 for line in lines}
     return OF_RANKING | TRIAL | ({"calibration_slope"} if len(slopes) == 1 else set())

@@ -198,8 +198,8 @@ class ModelRow(Fact):
 
     @cached_property
     def family(self) -> str:
-        """Equal for a model and all its recalibrations."""
-        return family_key(self.frozen) if self.frozen.lineage else self.key
+        """Equal for models that share a record."""
+        return family_key(self.frozen)
 
     def is_as_written(self, model: Model) -> bool:
         return self.document == model and self.frozen.lineage is None

@@ -30,7 +30,7 @@ def size_warnings(study: Study, rows: pl.DataFrame) -> list[str]:
     spec = last.spec(study)
     blind, found = AnalysisSet(spec, rows, None), {}
     criteria = [each for each in study.plan.criteria if each.rule == "interval"]
-    fewest = {each.id: round(_fewest_patients(blind, each) * last.growth) for each in criteria}
+    fewest = {each.id: round(fewest_patients(blind, each) * last.growth) for each in criteria}
     small = [each for each in criteria if 0 < fewest[each.id] < _AMPLE]
     if small and rows.height * (last.growth - 1) <= _MOST_COPIES:
         for judged in judge_all(AnalysisSet.of(spec, _with_invented_outcomes(spec, grown(rows, last.growth))), small):
@@ -42,7 +42,7 @@ def size_warnings(study: Study, rows: pl.DataFrame) -> list[str]:
     return [f"The criterion '{id}' would be inconclusive by size alone: {why}." for id, why in found.items()]
 
 
-def _fewest_patients(cohort: AnalysisSet, criterion: Criterion) -> int:
+def fewest_patients(cohort: AnalysisSet, criterion: Criterion) -> int:
     parts = (
         cohort.rows.filter(cohort.membership(part)) if part else cohort.rows for part in parts_of(cohort, criterion)
     )

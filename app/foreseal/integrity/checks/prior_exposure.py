@@ -12,7 +12,7 @@ _WORDING: dict[Cause, str] = {
     "uncounted": "First unblinded by a look that did not count this plan among its rivals",
     "earlier_plan": "Covered by an earlier plan for this model that has not been met",
     "dropped_plan": "Covered by an earlier plan for this model that was dropped after their first look",
-    "after_override": "Covered by an earlier plan for this model that was met only by an override",
+    "after_shortfall": "Covered by an earlier plan for this model that was met, but did not earn an approval",
     "lost": "Unblinded for this outcome in an evaluation that a restore of the database has lost",
     "used_up": "In a holdout that is used up, since an attempt was met or was the last",
     "staged": "Shared between a staged plan and another",

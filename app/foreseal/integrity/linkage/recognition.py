@@ -8,7 +8,8 @@
 
 Agreeing outcomes and equal bytes are proof. The rest is presumed, and a custodian's declaration can set it aside.
 
-An outcome that is nested in another is proof too, and a look at either exposes both. Their plans are no rivals, though,
+An outcome that is nested in another is proof too, and a look at either exposes both, but for later episodes.
+Their plans are no rivals, though,
 since nothing can show the nesting until one has had its look.
 """
 
@@ -78,13 +79,14 @@ class SharedPatients:
 
         undated = self.link.paired(self.proved, their_rows) | paired(self.presumed)
         dated = paired(self.presumed_unless_later) & ~undated
-        nested = self.link.paired(self.nested, their_rows)
+        nested = self.link.paired(self.nested, their_rows) & ~undated
         other = paired(self.other_outcome) & ~undated & ~dated & ~nested
-        later, earlier = self.link.order_by_id(their_rows) if (dated | other).any() else (dated, dated)
+        later, earlier = self.link.order_by_id(their_rows) if (dated | nested | other).any() else (dated, dated)
         same = undated | (dated & ~later & ~earlier)
-        exposed = undated | nested | (dated & ~later)
-        at_other_times = (later ^ earlier) & other  # a row that has no id there is both
-        return SharedRows(exposed, same, dated & ~exposed, other, same | nested | (other & ~at_other_times))
+        returning = (dated & later) | (nested & later & ~earlier)
+        at_other_times = later ^ earlier  # a row that has no id there is both
+        exposed = undated | ((dated | nested) & ~returning)
+        return SharedRows(exposed, same, returning, other, same | ((nested | other) & ~at_other_times))
 
 
 def recognise(link: Link, likeness: Likeness, agreement: Callable[[RowKeys], Agreement]) -> SharedPatients:

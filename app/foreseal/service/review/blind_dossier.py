@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from foreseal.approval import Dossier
 from foreseal.engine.claims.limits import unchecked_separation
-from foreseal.engine.planning.foregone import has_constant_predictions, unreachable_criteria
+from foreseal.engine.planning.foregone import unreachable_baseline, unreachable_criteria
 from foreseal.integrity.exposure_rules import NEVER
 from foreseal.schema.report import Check
 from foreseal.service.deployment import Deployment
@@ -54,5 +54,5 @@ def blind_dossier(
         checks=checks,
         overrides=review.overrides if review else [],
         obstacles=obstacles,
-        constant_predictions=bool(review and has_constant_predictions(references.study, review.blind_set)),
+        doubted=unreachable_baseline(references.study, review.blind_set) if review else (),
     )

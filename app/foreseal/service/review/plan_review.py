@@ -8,7 +8,7 @@ import numpy as np
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.integrity.checks import run_checks, with_early_outcomes
 from foreseal.integrity.evidence import Evidence
-from foreseal.integrity.exposure_rules import EXPOSED, FAILING, Ruling
+from foreseal.integrity.exposure_rules import FAILING, Ruling
 from foreseal.integrity.linkage.records import Mask
 from foreseal.integrity.other_lists import with_other_lists
 from foreseal.schema.report import Check, Look, OtherPlan, Override
@@ -42,7 +42,7 @@ def review_plan(
 ) -> PlanUnderReview:
     """`registered` is the plan's history, if it has one."""
     study = cohort.study
-    frozen = max(asked_since(study.plan, registered), cohort.settled)
+    frozen = max(asked_since(study.plan, registered), cohort.lists_settled)
     prior = PriorLooks(cohort, registered)
     ruling = prior.ruling(frozen, prior.declared())
     # An author's own declaration lets the study go on, but as an override, and it lowers no count of rivals.
@@ -50,7 +50,7 @@ def review_plan(
     strict = ruling if by_others == prior.declared() else prior.ruling(frozen, by_others)
 
     excluding = [each.plan.design.exclude for each in (study, *study.further.values())]
-    left_out = EXPOSED if any("exposed" in each for each in excluding) else ()
+    left_out = ruling.to_leave_out() if any("exposed" in each for each in excluding) else ()
     # A throwaway plan could otherwise expose just the patients on whom the real one would do badly.
     passed_over = prior.passed_over({each.source for each in ruling.exposures if each.cause in left_out})
     blind_set = cohort.blind_set(ruling.rows_with(left_out) | passed_over)

@@ -1,6 +1,6 @@
 """Gathers the other plans and looks on a plan's patients, as the plain values that `exposure_rules` takes."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,6 +9,7 @@ from propcache import cached_property
 from foreseal.integrity.exposure_rules import (
     NEVER,
     Candidate,
+    Entries,
     Exposure,
     NearbyPlan,
     PlanResult,
@@ -89,23 +90,31 @@ class PriorLooks:
         return sides - {self._cohort.study.plan.dataset}
 
     def ruling(self, frozen: int, declared: Collection[str]) -> Ruling:
-        document = self._cohort.study.plan
+        """`frozen` is the plan's own entry. Its dataset's files may have come later."""
+        document, dataset = self._cohort.study.plan, self._cohort.references.dataset
         plan = Candidate(
             id=self._own.id if self._own else None,
             model=self._contender(document),
             content=self._content(document),
             registered=self._own.versions[0].entry if self._own else NEVER,
-            frozen=frozen,
+            frozen=np.maximum(frozen, self._arrived([each for each in dataset.parts if each.table_blob])),
             rows=self._cohort.table.height,
-            outcomes_arrived=self._cohort.references.dataset.attachments[-1].entry,
+            outcomes_arrived=self._arrived([each for each in dataset.parts if each.sealed_blob]),
         )
         others = [*(self._nearby(each, declared) for each in self._placed), *self._on_erased_cohorts(declared)]
         beside_stages = list(self._beside_stages(declared))
         if document.analysis.stages:  # it shares with nobody, so no waiting plan is its rival
             others = [each for each in others if each.until != NEVER]
-        lost = list(lost_looks(self._cohort, max(frozen, plan.outcomes_arrived), declared))
+        lost = list(lost_looks(self._cohort, max(frozen, dataset.attachments[-1].entry), declared))
         ruling = apply_rules(plan, others, self.looks(declared), lost)
         return replace(ruling, exposures=[*ruling.exposures, *beside_stages, *self._harmless(declared)])
+
+    def _arrived(self, parts: Sequence[Attachment]) -> Entries:
+        """When those files brought each row. Until a study in stages has begun, the last counts for all."""
+        if not (self._own and self._own.state == "continuing"):
+            return max((each.entry for each in parts), default=0)
+        sizes = [each.profile.rows for each in self._cohort.references.dataset.parts if each.table_blob]
+        return np.repeat([each.entry for each in parts], np.diff(sizes, prepend=0))
 
     @cached_property
     def seen_at_earlier_stages(self) -> Mask:

@@ -88,9 +88,9 @@ class ScoredCohort:
         return [each for each in self.other_lists if each.effect != "noted"]
 
     @cached_property
-    def settled(self) -> int:
-        """The latest log entry that decides the plan's rows: the cohort's file, or a list that leaves some out."""
-        entries = [self.overlapping.own.attachment.entry]
+    def lists_settled(self) -> int:
+        """The latest entry of another development list that leaves rows out of the plan."""
+        entries = [0]
         if any("development" in each.plan.design.exclude for each in (self.study, *self.study.further.values())):
             left_out = self.development.patients if self.development else np.zeros(self.table.height, bool)
             for other in self._binding_lists:
