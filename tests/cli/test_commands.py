@@ -83,6 +83,14 @@ def test_step_by_step(foreseal):
     assert foreseal("principal", "me", *as_analyst).json["error"]["code"] == "unauthenticated"
 
 
+def test_start_stops_at_a_certain_shortfall_as_run_does(foreseal):
+    plan = foreseal("plan", "register", write_study(HERE, "started"), "--json").json["id"]
+    Path("ours.yaml").write_text("name: Ours\ncriteria: [{metric: auroc, at_least: 0.7}]\n")
+    start = ["evaluation", "start", plan, "--yes", "--json", "--standard", "ours.yaml"]
+    assert foreseal(*start, "--accept-not-independent").json["error"]["code"] == "not_approvable"
+    assert foreseal(*start, "--accept-shortfalls").json["verdict"] == "met"
+
+
 def test_withdraw_a_plan_and_erase_a_development_list(foreseal):
     Path("development.csv").write_text("patient_id\nWithdrawn1\nWithdrawn2\n")
     model = study("withdrawn")["model"] | {"development": {"file": "development.csv", "patient_id": "patient_id"}}

@@ -305,13 +305,15 @@ def test_no_version_replaces_another_that_it_was_not_judged_against(foreseal, ml
     better = {"id": "better", "metric": "delta_net_benefit", "at_least": 0, "rule": "interval", "rationale": "Better"}
     together = {"threshold": 0.2, "rationale": "Agreed", "comparator": "treat_all", "combine": "or"}
     write_study(tmp_path, "gate: contested", **ONNX, criteria=[better], decision=together)
-    assert "no version has the alias 'Live'" in challenge(2, "Live").err
+    mlflow.set_registered_model_alias("contest", "challenger", "2")
+    for against in ("Live", "challenger"):
+        assert f"no other version has the alias '{against}'" in challenge(2, against).err
     assert "act alone" in challenge(2, "live").err
     assert str(mlflow.get_registered_model("contest").aliases["live"]) == "1"
 
 
 def test_a_failure_follows_the_weights_into_another_version_and_kind(foreseal, mlflow, tmp_path):
-    folders = [save_onnx(tmp_path / f"logged on {day}", 1.234) for day in (1, 2)]
+    folders = [save_onnx(tmp_path / f"logged on {day}", 1.234, save_as_external_data=True) for day in (1, 2)]
     for day, folder in enumerate(folders):
         (folder / "MLmodel").write_text(f"flavors: {{onnx: {{data: model.onnx}}}}\nutc_time_created: {day}\n")
     register(mlflow, "relogged", *folders)
@@ -319,3 +321,16 @@ def test_a_failure_follows_the_weights_into_another_version_and_kind(foreseal, m
     assert gate(foreseal, "relogged", 1).json["verdict"] == "not_met"
     write_study(tmp_path, "gate: logged again", **EXTERNAL)
     assert "earlier_failure" in gate(foreseal, "relogged", 2).json["error"]["detail"]
+
+
+def test_a_failure_under_run_follows_a_pickle_that_is_logged_again(foreseal, mlflow, tmp_path):
+    for day in ("monday", "tuesday"):
+        (tmp_path / day).mkdir()
+        (tmp_path / day / "model.pkl").write_bytes(b"the very same weights")
+        (tmp_path / day / "MLmodel").write_text(f"flavors: {{}}\nutc_time_created: {day}\n")
+    model = {"name": "repickled", "version": "0", "predictor": {"kind": "external", "artifact": "monday"}}
+    study = write_study(tmp_path, "gate: pickled once", at_least=0.97, model=model)
+    assert foreseal("run", study, "--yes", "--json").json["verdict"] == "not_met"
+    register(mlflow, "repickled", tmp_path / "tuesday")
+    write_study(tmp_path, "gate: pickled again", **EXTERNAL)
+    assert "earlier_failure" in gate(foreseal, "repickled", 1).json["error"]["detail"]

@@ -10,7 +10,8 @@ from foreseal.schema.evaluations import Bundle
 from foreseal.schema.standards import Standard
 from tests.service.test_hopeful_analyst import APPROVED, OVERRIDDEN, noise, p_value, until_lucky
 from tests.service.test_projects import new_project
-from tests.service.test_series import keys, verified
+from tests.service.test_series import keys, stages, verified
+from tests.service.test_ways_on import design
 from tests.support.studies import cohort, criterion, external, firm
 
 TAINTED = ("met", {"earlier_failure"})
@@ -47,12 +48,13 @@ def test_a_failure_at_every_site_stays_on_the_record(team):
     site = rng.integers(0, 4, 1600)
     base = np.array([0.05, 0.15, 0.4, 0.7])[site]
     risk = expit(logit(base) + rng.normal(0, 0.1, 1600))
-    dataset = team.dataset(cohort(1600, site=site, risk=risk, outcome=rng.binomial(1, base)), columns={"site": "site"})
+    table, waiver = cohort(1600, site=site, risk=risk, outcome=rng.binomial(1, base)), ["site_failure"]
+    dataset = team.dataset(table, columns={"site": "site"}, standard={"name": "Theirs", "accept": waiver})
     calibrated = [criterion("oe_ratio", "interval", at_least=0.5, at_most=2)]
     first, second = (analyst.plan(model, dataset, criteria=each) for each in (firm(0.7), calibrated))
-    assert analyst.standing(analyst.evaluate(first)) == ("met", {"site_failure"})
-    assert analyst.standing(report := analyst.evaluate(second)) == TAINTED
-    assert verified(analyst, report).under(Standard(name="Ours", accept=["site_failure"])).approved
+    for plan, code in ((first, "site_failure"), (second, "earlier_failure")):
+        assert (report := verified(analyst, analyst.evaluate(plan))).approved
+        assert [each.code for each in report.under(Standard(name="Ours")).shortfalls] == [code]
     assert analyst.standing(run(team, model, cohort(400))) == TAINTED
 
 
@@ -142,3 +144,43 @@ def test_an_erased_list_is_not_replaced_by_its_bytes_read_otherwise(team, descri
     listed = table.select("id").with_row_index("row")
     team.analyst.post(f"/v1/models/{team.analyst.model(predictor, listed)}/erasure", {"reason": "Retention"})
     assert team.analyst.standing(run(team, team.analyst.model(predictor, listed, **described), table)) == OVERRIDDEN
+
+
+def test_a_retraction_reaches_the_first_report_from_a_failed_second_and_from_an_author(admin):
+    both, model = admin.principal("custodian", "analyst"), admin.model()
+    dataset = both.dataset(cohort(400))
+    first, second = map(both.evaluate, [both.plan(model, dataset, criteria=firm(bound)) for bound in (0.6, 0.97)])
+    assert (both.standing(first), second["verdict"]) == (APPROVED, "not_met")
+    both.retract(second)
+    assert both.standing(first) == TAINTED
+
+
+def test_a_failure_counts_on_patients_whom_only_a_replaced_file_had(team, place):
+    north, south, model = cohort(400), noise(600, 8006), team.analyst.model()
+    dataset = team.dataset(pl.concat([north, south]), **place)
+    team.custodian.supply(dataset, "cohort", north)
+    passed = team.analyst.evaluate(team.analyst.plan(model, dataset, criteria=firm()))
+    assert run(team, model, south, place, criteria=firm(0.7))["verdict"] == "not_met"
+    assert team.analyst.standing(passed) == TAINTED
+
+
+@pytest.mark.parametrize("by", ["a staged plan", "a list under the same weights"])
+def test_nothing_that_comes_after_a_rivals_look_can_pick_a_plans_patients(team, place, by):
+    analyst, bad, ours, other = team.analyst, noise(900, 8007 + len(by)), external(), external()
+    whole, part = team.dataset(pl.concat([cohort(400), bad]), **place), team.dataset(bad, **place)
+    analyst.model(other, bad.select("id"))
+    real = analyst.plan(analyst.model(ours, cohort(50).select("id")), whole, criteria=firm(0.7))
+    assert analyst.evaluate(analyst.plan(analyst.model(), whole, criteria=firm(0.7)))["verdict"] == "not_met"
+    if by == "a staged plan":
+        analyst.plan(analyst.model(), part, **stages())
+        analyst.amend(real, design=design(exclude=["exposed"]))
+    else:
+        analyst.model(other | {"weights_sha256": ours["sha256"]})
+        analyst.amend(real, design=design(exclude=["development"]))
+    assert analyst.evaluate(real)["verdict"] == ("not_met" if by == "a staged plan" else "not_independent")
+
+
+def test_an_artifact_is_registered_once_with_or_without_the_digest_of_its_weights(admin):
+    model = {"name": "Logged before", "version": "1", "predictor": external()}
+    again = model | {"predictor": model["predictor"] | {"weights_sha256": external()["sha256"]}}
+    assert admin.post("/v1/models", model)["id"] == admin.post("/v1/models", again)["id"]

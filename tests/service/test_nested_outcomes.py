@@ -118,3 +118,8 @@ def test_a_later_episode_of_a_stable_measurement_is_new(team, place):
         obese = cohort(400, 7004).with_columns(outcome=(size >= 30).astype(int), day=pl.lit(day))
         preview = analyst.preview(analyst.model(), team.dataset(obese, outcome={"name": "obese"}, **fields, **place))
         assert check(preview, "prior_exposure")["status"] == status
+
+
+def test_a_duration_agrees_with_the_same_numbers_as_times():
+    times = np.random.default_rng(2).exponential(5, 200)
+    assert compared(pl.DataFrame({"value": times}), followed(times, 99)) == "agree"

@@ -75,8 +75,8 @@ def awaits_evidence(report: Report) -> bool:
 
 
 def fault_of(report: Report) -> Literal["site_failure", "implausible"] | None:
-    """A shortfall that speaks against the model, and not against this study alone, unless it was waived."""
-    codes = {each.code for each in judge(Dossier.of_report(report, [])).shortfalls}
+    """A shortfall that speaks against the model, and not against this study alone, whoever has waived it."""
+    codes = {each.code for each in baseline_shortfalls(Dossier.of_report(report, []), ())}
     return "site_failure" if "site_failure" in codes else "implausible" if "implausible" in codes else None
 
 

@@ -48,8 +48,7 @@ def _no_longer_standing(dossier: Dossier) -> Iterator[Shortfall]:
     if (own := latest.pop(dossier.plan_id or "", None)) and own.verdict in ("retracted", "superseded"):
         return
     for each in latest.values():
-        retracted = each.verdict == "retracted" and each.set_aside and each.finding != "failed" and not each.withheld
-        if retracted or (each.verdict == "superseded" and own and each.plan in own.follows):
+        if each.retracted_by_custodian or (each.verdict == "superseded" and own and each.plan in own.follows):
             yield Shortfall(
                 code="earlier_failure",
                 detail=f"This model's report {each.evaluation}, on the same dataset, was {each.verdict}.",

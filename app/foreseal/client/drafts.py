@@ -9,7 +9,6 @@ from foreseal.schema.errors import Conflict
 from foreseal.schema.listing import DEFAULT_PROJECT
 from foreseal.schema.models import Model
 from foreseal.schema.plans import Plan
-from foreseal.schema.predictors import External
 from foreseal.schema.registration import PlanView, Preview, PreviewRequest, RegisteredModel
 from foreseal.wording import listed
 
@@ -61,11 +60,9 @@ def draft_study(client: Client, study: Plan | Fields, *, new_plan: bool = False)
     """
     request = client.draft(study)
     holder = None if isinstance(request.model, str) else _holder(client, request.model)
-    if holder and isinstance(request.model, Model):
-        request = request.model_copy(update={"model": _with_held_weights(request.model, holder)})
     if isinstance(request.model, str):
         model = request.model
-    elif holder and all(getattr(holder, name) == value for name, value in request.model):
+    elif holder and request.model.is_registered_as(holder):
         model = holder.id
     elif holder and any(client.evaluations(model=holder.id)):
         return Draft(client, request, taken=holder)
@@ -80,13 +77,6 @@ def draft_study(client: Client, study: Plan | Fields, *, new_plan: bool = False)
             return Draft(client, request, same=view)
     waiting = [] if new_plan else [view for view in own if view.state == "registered"]
     return Draft(client, request, amends=_to_amend(waiting, request.title))
-
-
-def _with_held_weights(model: Model, holder: RegisteredModel) -> Model:
-    """An artifact that was registered without the digest of its weights is still the same model."""
-    ours, held = model.predictor, holder.predictor
-    same = isinstance(ours, External) and isinstance(held, External) and ours.sha256 == held.sha256
-    return model.model_copy(update={"predictor": held}) if same else model
 
 
 def _to_amend(waiting: list[PlanView], title: str) -> PlanView | None:

@@ -3,13 +3,19 @@
 import hashlib
 import io
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol, runtime_checkable
 
 from foreseal.client.parts import Parts, joined_parquet
 from foreseal.schema.errors import Invalid
+
+_MLFLOWS_OWN = (
+    *("MLmodel", "metadata", "registered_model_meta", "input_example.json", "serving_input_example.json"),
+    *("conda.yaml", "python_env.yaml", "requirements.txt", "constraints.txt", "environment_variables.txt"),
+)
+"""What MLflow writes beside a model. Some of it differs each time that the same model is logged."""
 
 
 @runtime_checkable
@@ -92,10 +98,12 @@ def artifact_sha256(path: Path) -> str:
     return _listing_sha256(path, found)
 
 
-def weights_sha256(folder: Path, packaging: Collection[str]) -> str | None:
-    """The digest of a folder's files but for those named at its top, or of its one other file. None if it has none."""
-    found = [each for each in _files_under(folder) if each.relative_to(folder).parts[0] not in packaging]
-    return artifact_sha256(found[0]) if len(found) == 1 else _listing_sha256(folder, found) if found else None
+def weights_sha256(path: Path) -> str | None:
+    """For an MLflow model's folder, the digest of what is not MLflow's own: of one file, or else of a list of them."""
+    if not (path / "MLmodel").is_file():
+        return None
+    found = [each for each in _files_under(path) if each.relative_to(path).parts[0] not in _MLFLOWS_OWN]
+    return artifact_sha256(found[0]) if len(found) == 1 else _listing_sha256(path, found) if found else None
 
 
 def _listing_sha256(folder: Path, files: list[Path]) -> str:

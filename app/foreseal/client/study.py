@@ -23,7 +23,7 @@ from pydantic import (
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from foreseal.client.sources import Source, artifact_sha256, as_source
+from foreseal.client.sources import Source, artifact_sha256, as_source, weights_sha256
 from foreseal.schema.base import Document, Id, Omitted, Sha256
 from foreseal.schema.datasets import Dataset, FileView
 from foreseal.schema.errors import Invalid
@@ -100,7 +100,8 @@ class LocalExternal(Local):
 
     def frozen(self) -> External:
         sha256 = artifact_sha256(self.artifact) if self.artifact else str(self.sha256)
-        return External(kind="external", sha256=sha256, weights_sha256=self.weights_sha256)
+        weights = self.weights_sha256 or (weights_sha256(self.artifact) if self.artifact else None)
+        return External(kind="external", sha256=sha256, weights_sha256=weights)
 
 
 class LocalDevelopment(Local, Development):

@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,14 +20,14 @@ from typing import Any
 from foreseal.approval.dossier import is_firm
 from foreseal.approval.metric_kinds import OVER_COMPARATOR
 from foreseal.attest.verification import VerifiedReport
-from foreseal.client.sources import artifact_sha256, weights_sha256
+from foreseal.client.sources import artifact_sha256
 from foreseal.client.study import Study, parse
 from foreseal.client.study_file import read_yaml
 from foreseal.integrations.evidence import save_evidence
 from foreseal.integrations.mlflow_metrics import run_metrics
 from foreseal.integrations.onnx_file import self_contained_onnx, served_onnx
 from foreseal.schema.criteria import Criterion
-from foreseal.schema.errors import Conflict, ForesealError, Invalid, MissingExtra, NotAuthentic
+from foreseal.schema.errors import BadModel, Conflict, ForesealError, Invalid, MissingExtra, NotAuthentic
 from foreseal.schema.plans import ModelComparator
 from foreseal.schema.registration import RegisteredModel
 
@@ -43,11 +43,6 @@ except ImportError:
 
 EXPERIMENT = "foreseal"
 _NO_MODEL = "none"
-_PACKAGING = (
-    *("MLmodel", "metadata", "registered_model_meta", "input_example.json", "serving_input_example.json"),
-    *("conda.yaml", "python_env.yaml", "requirements.txt", "constraints.txt", "environment_variables.txt"),
-)
-"""What MLflow writes beside a model. Some of it differs each time that the same model is logged."""
 
 Models = Callable[..., Iterable[RegisteredModel]]
 ReportsOn = Callable[[str], list[VerifiedReport]]
@@ -90,10 +85,11 @@ class Gate:
 
     def _champion(self) -> str | None:
         """The other version that has the alias of `compare_with`."""
-        if self._against is None:
-            return None
+        return self._against and self._other_holder(self._against[0])
+
+    def _other_holder(self, alias: str) -> str | None:
         with _calling_mlflow():
-            holder = self._mlflow.get_registered_model(self._name).aliases.get(self._alias(self._against[0]))
+            holder = self._mlflow.get_registered_model(self._name).aliases.get(self._alias(alias))
         return None if holder is None or str(holder) == self._version else str(holder)
 
     def _choose_comparator(self, alias: str, models: Models) -> str | None:
@@ -114,18 +110,14 @@ class Gate:
 
     def _require_fair_contest(self, alias: str, study: Study) -> None:
         """Whoever compares with an alias does not mean a version to take another's place uncompared."""
-        if self._against is None:
+        if self._against is None or (holder := self._other_holder(alias)) is None:
             return
-        with _calling_mlflow():
-            holders = {name: str(each) for name, each in self._mlflow.get_registered_model(self._name).aliases.items()}
-        if (holder := holders.get(alias, self._version)) == self._version:
-            return
-        if (against := self._alias(self._against[0])) not in holders:
+        if (champion := self._champion()) is None:
             raise Invalid(
-                f"no version has the alias '{against}', so this one would take '{alias}' from version {holder} "
-                "without being compared with any. Check its spelling, or leave --against out"
+                f"no other version has the alias '{self._against[0]}', so this one would take '{alias}' from version "
+                f"{holder} without being compared with any. Give the right alias, or leave --against out"
             )
-        if holders[against] == holder and study.decision and study.decision.combine:
+        if champion == holder and study.decision and study.decision.combine:
             raise Invalid(
                 f"decision.combine: the study judges this version together with version {holder}, but it would take "
                 f"'{alias}' from that one and act alone. Remove combine, or give another alias"
@@ -254,8 +246,10 @@ class Gate:
                     f"{self._name} is {own}. Gate the version that made the predictions"
                 )
         predictor["file" if predictor["kind"] == "onnx" else "artifact"] = artifact
-        if predictor["kind"] == "external" and artifact.is_dir():
-            predictor["weights_sha256"] = weights_sha256(artifact, _PACKAGING)
+        if predictor["kind"] == "external":
+            with suppress(BadModel, MissingExtra), tempfile.TemporaryDirectory() as scratch:
+                whole = self_contained_onnx(served_onnx(artifact), Path(scratch, "model.onnx"))
+                predictor["weights_sha256"] = artifact_sha256(whole)  # as a gate of the kind `onnx` knows it
         identity = {"name": self._name, "version": self._version, "predictor": predictor}
         if comparator:
             if not isinstance(document.get("decision"), dict):

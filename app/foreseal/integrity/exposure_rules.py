@@ -145,9 +145,9 @@ class Ruling:
         return rows
 
     def to_leave_out(self) -> tuple[Cause, ...]:
-        """The causes whose rows `exposed` leaves out. The waivable ones stay if they are over half of the study."""
+        """The causes whose rows `exposed` leaves out. The waivable ones stay if under a tenth would be left."""
         certain = tuple(cause for cause in EXPOSED if cause not in WAIVABLE)
-        return certain if 2 * (~self.rows_with(EXPOSED)).sum() < (~self.rows_with(certain)).sum() else EXPOSED
+        return certain if 10 * (~self.rows_with(EXPOSED)).sum() < (~self.rows_with(certain)).sum() else EXPOSED
 
     def rivals_of(self, analysed: Mask) -> int:
         return int(self.rivals.max(initial=1, where=analysed))

@@ -28,8 +28,8 @@ class RecordedEvaluation(Record):
     """`failed` if an interval criterion was not met, and `undecided` if the report shows neither that nor `met`."""
     fault: Omitted[Literal["site_failure", "implausible"]] = None
     """The shortfall for which it is `failed`, where no interval criterion says so."""
-    withheld: Omitted[bool] = None
-    """True for a stage or an attempt that told only its verdict."""
+    retracted_by_custodian: Omitted[bool] = None
+    """True for a full report that its dataset's custodian retracted, even one who gains by that."""
     set_aside: bool
     """True if a custodian who has no plan of their own for the model retracted or corrected the report."""
     follows: list[str]

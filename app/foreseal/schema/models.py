@@ -29,6 +29,11 @@ class Model(Document):
     project: Omitted[Id] = None
     """Without it, everyone can see it."""
 
+    def is_registered_as(self, held: "Model | ModelView") -> bool:
+        """An artifact is the same whether or not the digest of its weights was given then."""
+        ours, theirs = (each.predictor.model_dump(exclude={"weights_sha256"}) for each in (self, held))
+        return ours == theirs and all(getattr(held, name) == value for name, value in self if name != "predictor")
+
 
 class RecalibrationRequest(Document):
     """The name and version are those of the new model."""

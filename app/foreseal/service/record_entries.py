@@ -55,6 +55,7 @@ def _recorded(
     # A lax plan can show how a strict one would do, which is then run only where it will be met.
     if finding == "met" and set(row.circumstances.left_waiting or ()) - {each.plan.id for each in of_model}:
         finding = "undecided"
+    by_custodian = any(note.capacity == "custodian" for note in evaluation.retractions)
     return RecordedEvaluation(
         evaluation=row.id,
         verdict=evaluation.verdict,
@@ -64,7 +65,7 @@ def _recorded(
         unblinded_at=row.time,
         finding=finding,
         fault=fault,
-        withheld=isinstance(report, WithheldLook) or None,
+        retracted_by_custodian=(isinstance(report, Report) and by_custodian) or None,
         related=unchanged is not None or None,
         set_aside=any(not evaluation.is_by_the_analysts(act) and act.principal not in interested for act in acts),
         rejected=_rejected(evaluation, of_model, departed) or None,

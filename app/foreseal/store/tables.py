@@ -202,7 +202,7 @@ class ModelRow(Fact):
         return family_key(self.frozen)
 
     def is_as_written(self, model: Model) -> bool:
-        return self.document == model and self.frozen.lineage is None
+        return model.is_registered_as(self.document) and self.frozen.lineage is None
 
 
 class ModelWithdrawal(Fact):

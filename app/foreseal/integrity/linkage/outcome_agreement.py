@@ -73,10 +73,10 @@ def agreement(mine: RowOutcomes, theirs: RowOutcomes, pairs: pl.DataFrame, ids: 
 
 
 def _as_they_are(ours: pl.DataFrame, others: pl.DataFrame) -> Agreement:
-    if "value" in ours and "value" in others:
-        return _of_values(ours["value"].rank().to_numpy(), others["value"].rank().to_numpy())
     if "value" in ours or "value" in others:
-        return "unknown"
+        numbers = [side.get_column("value" if "value" in side else "time", default=None) for side in (ours, others)]
+        ranks = [each.rank().to_numpy() for each in numbers if each is not None]
+        return _of_values(*ranks) if len(ranks) == 2 else "unknown"
     codings = [("event", "event"), ("flipped", "event"), ("event", "flipped")]
     found = [_of_events(ours[left].to_numpy(), others[right].to_numpy()) for left, right in codings]
     return "agree" if "agree" in found else "agree_or_sorted" if "agree_or_sorted" in found else found[0]

@@ -37,9 +37,12 @@ def lists_of_other_registrations(
         table = None if each.list_erased else load_development(deployment, row)
         foreign = row.project not in (None, references.dataset.project, references.model.project)
         whose = "another project's registration of the model" if foreign else f"{row.id}, which is the same model"
+        # A later registration of the same artifact can bring it into this model's family.
+        kin = (other.row for other in registrations if other.row.family == references.model.family)
+        joined = min((other.entry for other in kin if other.identity == row.identity), default=0)
         yield OtherList(
             f"{'dropped ' if dropped else ''}list of {whose}",
-            row.entry,
+            max(row.entry, joined),
             overlap_with_list(deployment, cohort, references.study.dataset, row, table),
             "noted" if foreign else "overrides" if dropped else "fails",
         )

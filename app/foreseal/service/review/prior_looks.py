@@ -41,6 +41,11 @@ class _Placed:
     look: EvaluationRow | None
     """One of its looks, if that was at this cohort."""
 
+    @property
+    def is_replaced(self) -> bool:
+        source = self.cohort.source
+        return isinstance(source, Attachment) and not self.cohort.dataset.in_force(source)
+
 
 @dataclass(frozen=True)
 class OwnPlans:
@@ -102,11 +107,12 @@ class PriorLooks:
             outcomes_arrived=self._arrived([each for each in dataset.parts if each.sealed_blob]),
         )
         others = [*(self._nearby(each, declared) for each in self._placed), *self._on_erased_cohorts(declared)]
-        beside_stages = list(self._beside_stages(declared))
+        looks = self.looks(declared)
+        beside_stages = list(self._beside_stages(declared, looks))
         if document.analysis.stages:  # it shares with nobody, so no waiting plan is its rival
             others = [each for each in others if each.until != NEVER]
         lost = list(lost_looks(self._cohort, max(frozen, dataset.attachments[-1].entry), declared))
-        ruling = apply_rules(plan, others, self.looks(declared), lost)
+        ruling = apply_rules(plan, others, looks, lost)
         return replace(ruling, exposures=[*ruling.exposures, *beside_stages, *self._harmless(declared)])
 
     def _arrived(self, parts: Sequence[Attachment]) -> Entries:
@@ -129,7 +135,7 @@ class PriorLooks:
         plans = {each.plan.id: each.plan for each in self._placed if each.look}
         return sorted(plans.values(), key=lambda plan: plan.evaluations[0].entry)
 
-    def _beside_stages(self, declared: Collection[str]) -> Iterator[Exposure]:
+    def _beside_stages(self, declared: Collection[str], looks: Sequence[PriorLook]) -> Iterator[Exposure]:
         """A staged plan is the only plan on its patients, until it ends. Plans that come too late do not stop it."""
         own, seen = self._cohort.study.plan, self.seen_at_earlier_stages
         for placed in {(each.plan.id, each.cohort.source.entry): each for each in self._placed}.values():
@@ -140,7 +146,11 @@ class PriorLooks:
             too_late = seen.any() and plan.current.dataset == own.dataset
             if (own.analysis.stages or plan.current.document.analysis.stages) and not too_late:
                 rows = cohort.shared.rows(declared=cohort.dataset.row.id in declared).same_episodes
-                yield Exposure(plan.id, "staged", rows & ~seen)
+                # One that came after a look could otherwise pick which of its patients this plan leaves out.
+                came = max(plan.current.entry, cohort.source.entry) if plan.current.document.analysis.stages else 0
+                its_own = {each.id for each in plan.looks}
+                before = [look.rows for look in looks if look.entry < came and look.evaluation not in its_own]
+                yield Exposure(plan.id, "staged", rows & ~np.logical_or.reduce([seen, *before]))
 
     def _contender(self, plan: Plan) -> str:
         """Who shares the error rate with others: a model, or a holdout with all its attempts."""
@@ -188,7 +198,7 @@ class PriorLooks:
         found, content = OwnPlans([], [], []), self._contents.digest(self._cohort.study.plan)
         for each in self._placed:
             plan = each.plan
-            if self._models[plan.current.model] != self._model:
+            if self._models[plan.current.model] != self._model or each.is_replaced:
                 continue
             rows = self._rows(each, declared)
             shared = int((rows.any_outcome & analysed).sum())
