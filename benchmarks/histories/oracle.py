@@ -2,6 +2,7 @@
 
 from collections import Counter
 from fractions import Fraction
+from itertools import takewhile
 
 from benchmarks.histories.world import NEVER, matched, play
 
@@ -23,6 +24,8 @@ def expected_causes(plan, plans):
         ]
         if any(other.evaluated <= plan.frozen for other in this_year_or_later):
             causes.add("before_plan")
+        if any(plan.frozen < other.evaluated < plan.dataset.outcomes for other in this_year_or_later):
+            causes.add("late_outcomes")
 
         sharing = on_episode(others, patient, plan.dataset.year)
         first = first_look(sharing)
@@ -33,11 +36,14 @@ def expected_causes(plan, plans):
         own = [other for other in sharing if other.model == plan.model]
         line = [other for other in own if other.registered < then and (other.evaluated != NEVER or other.ended >= then)]
         line = sorted([*line, plan], key=lambda each: each.registered)
-        contents = list(dict.fromkeys(each.content for each in line))
-        ahead = set(contents[: contents.index(plan.content)])
-        ahead |= {each.content for each in line if each.independent and not each.met} - {plan.content}
-        if any(not any(other.met and other.content == content for other in own) for content in ahead):
-            causes.add("earlier_plan")
+        ahead = list(takewhile(lambda each: each.content != plan.content, line))
+        ahead += [each for each in line if each.independent and not each.met and each.content != plan.content]
+        for blocking in ahead:
+            copies = [each for each in own if each.content == blocking.content]
+            if any(each.nearly for each in copies) and not any(each.met for each in copies):
+                causes.add("after_shortfall")
+            elif not any(each.met for each in copies):
+                causes.add("dropped_plan" if blocking.evaluated == NEVER != blocking.ended else "earlier_plan")
     return causes
 
 
@@ -45,8 +51,8 @@ def unearned(plan, plans, rivals):
     """Why calling this plan independent would be wrong, given the truth about who is who. None if it is right."""
     for patient in plan.dataset.patients:
         looks = [other for other in on_episode(plans, patient, plan.dataset.year) if other.evaluated != NEVER]
-        if any(other.evaluated < plan.frozen for other in looks):
-            return "it was written after its patients were seen"
+        if any(other.evaluated < max(plan.frozen, plan.dataset.outcomes) for other in looks):
+            return "it was written, or given its outcomes, after its patients were seen"
         shares = {plan.model: Fraction(1, rivals)}
         for other in (other for other in looks if other.independent):
             shares[other.model] = max(shares.get(other.model, 0), Fraction(1, other.rivals))

@@ -1,7 +1,8 @@
 """A small simulated world in which plans are registered, amended, withdrawn, evaluated, corrected and erased.
 
 An *episode* is one patient in one year, and a dataset holds one year of some patients. A dataset that is *relabelled*
-has other names for its ids and its outcome, so it can be matched with another only once that one is unblinded.
+has other names for its ids and its outcome, so it can be matched with another only once that one is unblinded. Some
+datasets get their outcomes later than their patients.
 """
 
 import random
@@ -20,6 +21,7 @@ class Dataset:
     year: int
     relabelled: bool
     attached: int
+    outcomes: int
     erased: int = NEVER
     unblinded: bool = False
 
@@ -36,6 +38,8 @@ class Plan:
     evaluated: int = NEVER
     independent: bool = False
     met: bool = False
+    nearly: bool = False
+    """Its criteria were met, but it showed too little for an approval, or needed an override."""
     rivals: int = 1
     rival_counts: dict = field(default_factory=dict)
 
@@ -91,15 +95,19 @@ def ask_the_rules(plan, plans):
         for other in seen
         if other.evaluated != NEVER
     ]
-    candidate = Candidate(plan.id, plan.model, plan.content, plan.registered, plan.frozen, len(mine.patients))
+    candidate = Candidate(
+        plan.id, plan.model, plan.content, plan.registered, plan.frozen, len(mine.patients), mine.outcomes
+    )
     ruling, everyone = apply_rules(candidate, others, looks), np.ones(len(mine.patients), bool)
-    causes = {each.cause.replace("dropped_plan", "earlier_plan") for each in ruling.exposures if each.cause in FAILING}
+    causes = {each.cause for each in ruling.exposures if each.cause in FAILING}
     return causes, ruling.rivals_of(everyone), ruling.counts_to_log(everyone)
 
 
 def _result(plan):
     if plan.evaluated == NEVER:
         return None
+    if plan.nearly:
+        return "met_with_shortfall"
     return "met" if plan.met else "unmet" if plan.independent else "not_independent"
 
 
@@ -115,7 +123,8 @@ def play(seed, on_evaluation):
             live = [each for each in datasets if each.erased == NEVER]
             if not live or rng.random() < 0.4:
                 patients = tuple(rng.sample(PATIENTS, rng.randint(1, len(PATIENTS))))
-                datasets.append(Dataset(patients, rng.choice([1, 1, 1, 2]), rng.random() < 0.2, now))
+                outcomes = now if rng.random() < 0.85 else NEVER
+                datasets.append(Dataset(patients, rng.choice([1, 1, 1, 2]), rng.random() < 0.2, now, outcomes))
                 live = datasets[-1:]
             model = rng.choices(MODELS, [3, 2, 1])[0]
             plans.append(Plan(f"plan{now}", model, rng.choice(CONTENTS), rng.choice(live), now, now))
@@ -128,14 +137,19 @@ def play(seed, on_evaluation):
         elif step == "erase":
             plan.dataset.erased = now
         elif step == "correct":
-            for other in plans:  # a correction can undo a `met`. One that makes a `met` is an override, and no `met`.
-                other.met &= other.dataset is not plan.dataset
+            meets = rng.random() < 0.5  # a correction can undo a `met`. One that makes a `met` is an override.
+            for other in (each for each in plans if each.dataset is plan.dataset and each.independent):
+                other.met, other.nearly = meets and other.met, meets and not other.met
+        elif plan.dataset.outcomes == NEVER:
+            plan.dataset.outcomes = now
         else:
             causes, plan.rivals, plan.rival_counts = ask_the_rules(plan, plans)
             on_evaluation(plan, plans, causes, plan.rivals)
-            twins = [other.met for other in plans if other.independent and _same_test(other, plan)]
+            twins = [(other.met, other.nearly) for other in plans if other.independent and _same_test(other, plan)]
             plan.evaluated, plan.dataset.unblinded, plan.independent = now, True, not causes
-            plan.met = plan.independent and (twins[0] if twins else rng.random() < 0.5)
+            if plan.independent:
+                chance = rng.random()
+                plan.met, plan.nearly = twins[0] if twins else (chance < 0.5, chance > 0.85)
 
 
 def _same_test(first, second):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.histories.oracle import check_histories
-from foreseal.integrity.exposure_rules import NEVER, Candidate, LostLook, NearbyPlan, PriorLook, apply_rules
+from foreseal.integrity.exposure_rules import NEVER, WAIVABLE, Candidate, LostLook, NearbyPlan, PriorLook, apply_rules
 
 EVERYONE = np.ones(2, bool)
 PLAN = Candidate("mine", "A", "x", registered=1, frozen=1, rows=2)
@@ -14,8 +14,8 @@ def waiting(id, model, rows, until=NEVER):
 
 
 def test_random_histories_agree_with_the_model_and_approve_nothing_unearned():
-    seen = check_histories(range(-4000, 0))
-    alone = {"independent", "independent, with rivals", "before_plan", "uncounted", "earlier_plan"}
+    seen = check_histories(range(-6000, 0))
+    alone = {"independent", "independent, with rivals", "before_plan", "earlier_plan", *WAIVABLE}
     assert all(seen[cause] > 20 for cause in alone), "each rule must decide some cases alone"
 
 
