@@ -17,8 +17,10 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from sklearn.metrics import roc_auc_score
 
+from foreseal.client.onnx_file import served_onnx
+from foreseal.client.study import LocalExternal
+from foreseal.client.weights import frozen_external
 from foreseal.integrations.mlflow import Gate, MlflowClient, download_artifacts
-from foreseal.integrations.onnx_file import served_onnx
 from foreseal.schema.errors import BadModel, NotAuthentic
 from tests.client.studies import cohort, pinned_client, write_study
 
@@ -334,3 +336,27 @@ def test_a_failure_under_run_follows_a_pickle_that_is_logged_again(foreseal, mlf
     register(mlflow, "repickled", tmp_path / "tuesday")
     write_study(tmp_path, "gate: pickled again", **EXTERNAL)
     assert "earlier_failure" in gate(foreseal, "repickled", 1).json["error"]["detail"]
+
+
+def test_a_failed_onnx_file_keeps_its_record_once_its_weights_are_saved_apart(foreseal, mlflow, tmp_path):
+    save_onnx(tmp_path / "plain", 1.41)
+    predictor = ONNX["model"]["predictor"] | {"file": "plain/model.onnx"}
+    model = {"name": "apart", "version": "0", "predictor": predictor}
+    study = write_study(tmp_path, "gate: one file", at_least=0.97, model=model, predictions=None)
+    assert foreseal("run", study, "--yes", "--json").json["verdict"] == "not_met"
+    register(mlflow, "apart", save_onnx(tmp_path / "apart", 1.41, save_as_external_data=True))
+    write_study(tmp_path, "gate: two files", **ONNX)
+    assert "earlier_failure" in gate(foreseal, "apart", 1).json["error"]["detail"]
+
+
+def test_versions_that_differ_in_their_configuration_or_beside_an_onnx_file_have_other_weights(tmp_path):
+    def weights(name, files):
+        folder = save_onnx(tmp_path / name, 1.5)
+        for file, text in files.items():
+            (folder / file).write_text(text)
+        return frozen_external(LocalExternal(kind="external", artifact=folder)).weights_sha256
+
+    python = "flavors: {{python_function: {{config: {{cutoff: {}}}}}}}\nmodel_uuid: {}"
+    first, again, other = (weights(f"{n}", {"MLmodel": python.format(cut, n)}) for n, cut in enumerate([3, 3, 4]))
+    assert first == again != other
+    assert weights("a", {"head.json": "1"}) != weights("b", {"head.json": "2"})

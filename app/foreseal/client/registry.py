@@ -7,6 +7,7 @@ from foreseal.client.sources import Source, Table, as_source
 from foreseal.client.study import D, Fields, Local, LocalDataset, LocalExternal, LocalModel, parse
 from foreseal.client.transport import Filter, segment
 from foreseal.client.uploads import upload
+from foreseal.client.weights import frozen_external
 from foreseal.schema.datasets import (
     Batch,
     Dataset,
@@ -117,7 +118,7 @@ class RegistryCalls(Connection):
             case LocalDataset():
                 return self.register_dataset(part).id
             case LocalExternal():
-                return part.frozen()
+                return frozen_external(part)
             case Local():
                 return {name: self._send_part(inner) for name, inner in part}
             case list():

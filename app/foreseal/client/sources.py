@@ -11,12 +11,6 @@ from typing import Any, BinaryIO, Protocol, runtime_checkable
 from foreseal.client.parts import Parts, joined_parquet
 from foreseal.schema.errors import Invalid
 
-_MLFLOWS_OWN = (
-    *("MLmodel", "metadata", "registered_model_meta", "input_example.json", "serving_input_example.json"),
-    *("conda.yaml", "python_env.yaml", "requirements.txt", "constraints.txt", "environment_variables.txt"),
-)
-"""What MLflow writes beside a model. Some of it differs each time that the same model is logged."""
-
 
 @runtime_checkable
 class PandasFrame(Protocol):
@@ -54,7 +48,7 @@ def as_source(table: object, folder: Path = Path()) -> Source:
         case str() | os.PathLike():
             path = (folder / Path(table).expanduser()).absolute()
             if path.is_dir():
-                parts = {file.relative_to(path).as_posix(): file.read_bytes for file in _files_under(path)}
+                parts = {file.relative_to(path).as_posix(): file.read_bytes for file in files_under(path)}
                 return _joined(str(path), path.name, parts)
             if not path.is_file():
                 raise Invalid(f"there is no file {path}")
@@ -78,13 +72,13 @@ def _joined(folder: str, name: str, parts: Parts) -> Source:
     return _held(f"{name.removesuffix('.parquet')}.parquet", joined_parquet(folder, parts))
 
 
-def _files_under(folder: Path) -> list[Path]:
+def files_under(folder: Path) -> list[Path]:
     """Sorted by path. A folder that cannot be listed or followed is an error, since its files would be left out."""
     found = []
     for member in folder.iterdir():
         if member.is_symlink() and not member.is_file():
             raise Invalid(f"{member} links to a folder or to nothing, so what it holds would be left out")
-        found += _files_under(member) if member.is_dir() else [member] if member.is_file() else []
+        found += files_under(member) if member.is_dir() else [member] if member.is_file() else []
     return sorted(found, key=lambda member: os.fsencode(member.as_posix()))
 
 
@@ -93,19 +87,11 @@ def artifact_sha256(path: Path) -> str:
     if path.is_file():
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
-    if not (found := _files_under(path) if path.is_dir() else []):
+    if not (found := files_under(path) if path.is_dir() else []):
         raise Invalid(f"there is no file at or under {path}")
-    return _listing_sha256(path, found)
+    return listing_sha256(path, found)
 
 
-def weights_sha256(path: Path) -> str | None:
-    """For an MLflow model's folder, the digest of what is not MLflow's own: of one file, or else of a list of them."""
-    if not (path / "MLmodel").is_file():
-        return None
-    found = [each for each in _files_under(path) if each.relative_to(path).parts[0] not in _MLFLOWS_OWN]
-    return artifact_sha256(found[0]) if len(found) == 1 else _listing_sha256(path, found) if found else None
-
-
-def _listing_sha256(folder: Path, files: list[Path]) -> str:
+def listing_sha256(folder: Path, files: list[Path]) -> str:
     lines = [f"{artifact_sha256(file)}  {file.relative_to(folder).as_posix()}\n" for file in files]
     return hashlib.sha256(os.fsencode("".join(lines))).hexdigest()

@@ -23,14 +23,14 @@ from pydantic import (
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from foreseal.client.sources import Source, artifact_sha256, as_source, weights_sha256
+from foreseal.client.sources import Source, as_source
 from foreseal.schema.base import Document, Id, Omitted, Sha256
 from foreseal.schema.datasets import Dataset, FileView
 from foreseal.schema.errors import Invalid
 from foreseal.schema.faults import describe_fault
 from foreseal.schema.models import Development, Model
 from foreseal.schema.plans import ColumnComparator, Decision, FurtherAnalysis, Plan, Predictions
-from foreseal.schema.predictors import Cox, External, Onnx, Regression
+from foreseal.schema.predictors import Cox, Onnx, Regression
 
 D = TypeVar("D", bound=BaseModel)
 Fields = Mapping[str, Any]
@@ -97,11 +97,6 @@ class LocalExternal(Local):
         if (self.artifact is None) == (self.sha256 is None):
             raise ValueError("give either artifact, the model's file or folder, or its sha256")
         return self
-
-    def frozen(self) -> External:
-        sha256 = artifact_sha256(self.artifact) if self.artifact else str(self.sha256)
-        weights = self.weights_sha256 or (weights_sha256(self.artifact) if self.artifact else None)
-        return External(kind="external", sha256=sha256, weights_sha256=weights)
 
 
 class LocalDevelopment(Local, Development):

@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,14 +20,15 @@ from typing import Any
 from foreseal.approval.dossier import is_firm
 from foreseal.approval.metric_kinds import OVER_COMPARATOR
 from foreseal.attest.verification import VerifiedReport
+from foreseal.client.onnx_file import self_contained_onnx, served_onnx
 from foreseal.client.sources import artifact_sha256
 from foreseal.client.study import Study, parse
 from foreseal.client.study_file import read_yaml
+from foreseal.client.weights import onnx_weights_sha256
 from foreseal.integrations.evidence import save_evidence
 from foreseal.integrations.mlflow_metrics import run_metrics
-from foreseal.integrations.onnx_file import self_contained_onnx, served_onnx
 from foreseal.schema.criteria import Criterion
-from foreseal.schema.errors import BadModel, Conflict, ForesealError, Invalid, MissingExtra, NotAuthentic
+from foreseal.schema.errors import Conflict, ForesealError, Invalid, MissingExtra, NotAuthentic
 from foreseal.schema.plans import ModelComparator
 from foreseal.schema.registration import RegisteredModel
 
@@ -209,8 +210,10 @@ class Gate:
     def study(self, path: Path) -> Iterator[Study]:
         """The study about this version, whose files are on disk until the block ends."""
         document, comparator = read_yaml(path), self._against and self._choose_comparator(*self._against)
-        with self._downloaded(_predictor_kind(document)) as artifact:
-            study = parse(Study, self._about(document, artifact, path.parent, comparator), path.parent)
+        with self._downloaded(_predictor_kind(document)) as (version, artifact):
+            weights = onnx_weights_sha256(version) if _predictor_kind(document) == "onnx" else None
+            about = self._about(document, artifact, weights, path.parent, comparator)
+            study = parse(Study, about, path.parent)
             if comparator and not any(_compares(study, each) for each in study.criteria):
                 raise Invalid(
                     "criteria: none compares the two versions, so a worse one could take the alias. Add one on the "
@@ -220,11 +223,12 @@ class Gate:
 
     def digest(self, kind: str) -> str:
         """What a report on the version's files, as they are now, names as its artifact."""
-        with self._downloaded(kind) as artifact:
+        with self._downloaded(kind) as (_, artifact):
             return artifact_sha256(artifact)
 
     @contextmanager
-    def _downloaded(self, kind: str) -> Iterator[Path]:
+    def _downloaded(self, kind: str) -> Iterator[tuple[Path, Path]]:
+        """The version's files, and the artifact among them that a report of this kind is about."""
         with tempfile.TemporaryDirectory() as scratch:
             with _calling_mlflow():
                 if _scheme(self._registry_uri) in ("databricks", "databricks-uc"):
@@ -233,9 +237,12 @@ class Gate:
                     uri = self._mlflow.get_model_version_download_uri(self._name, self._version)
                 places = {"tracking_uri": self._tracking_uri, "registry_uri": self._registry_uri}
                 folder = Path(download_artifacts(uri, dst_path=f"{scratch}/model", **places))
-            yield self_contained_onnx(served_onnx(folder), Path(scratch, "model.onnx")) if kind == "onnx" else folder
+            joined = Path(scratch, "model.onnx")
+            yield folder, self_contained_onnx(served_onnx(folder), joined) if kind == "onnx" else folder
 
-    def _about(self, document: dict[str, Any], artifact: Path, folder: Path, comparator: str | None) -> dict[str, Any]:
+    def _about(
+        self, document: dict[str, Any], artifact: Path, weights: str | None, folder: Path, comparator: str | None
+    ) -> dict[str, Any]:
         """The study, with this version in place of its model's name. A model that it states must be this very one."""
         predictor = dict(document["model"]["predictor"])
         own, path = artifact_sha256(artifact), predictor.pop("artifact", None)
@@ -246,10 +253,7 @@ class Gate:
                     f"{self._name} is {own}. Gate the version that made the predictions"
                 )
         predictor["file" if predictor["kind"] == "onnx" else "artifact"] = artifact
-        if predictor["kind"] == "external":
-            with suppress(BadModel, MissingExtra), tempfile.TemporaryDirectory() as scratch:
-                whole = self_contained_onnx(served_onnx(artifact), Path(scratch, "model.onnx"))
-                predictor["weights_sha256"] = artifact_sha256(whole)  # as a gate of the kind `onnx` knows it
+        predictor["weights_sha256"] = weights
         identity = {"name": self._name, "version": self._version, "predictor": predictor}
         if comparator:
             if not isinstance(document.get("decision"), dict):

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from foreseal.schema.base import canonical, digest
 from foreseal.schema.matching import column_key, level_key
-from foreseal.schema.predictors import External, Factor, Linear
+from foreseal.schema.predictors import Factor, Linear
 from foreseal.schema.report import FrozenModel
 
 _TELLING_DIGITS = 4
@@ -24,7 +24,7 @@ def family_key(model: FrozenModel) -> str:
 
 def _original_key(model: FrozenModel, *, loosely: bool) -> str:
     predictor = model.original
-    if loosely and isinstance(predictor, External) and predictor.weights_sha256:
+    if loosely and not isinstance(predictor, Linear) and predictor.weights_sha256:
         return predictor.weights_sha256
     if not isinstance(predictor, Linear):
         sha256 = model.lineage.original_sha256 if model.lineage else model.artifact_sha256

@@ -101,6 +101,8 @@ class ReferenceRow(Document):
 class Onnx(Document):
     kind: Literal["onnx"]
     file: Id
+    weights_sha256: Omitted[Sha256] = None
+    """Digest of the model without its packaging. Models that share it share their record."""
     inputs: list[Column] = Field(min_length=1)
     event_class: Omitted[Level] = None
     """For a classifier, the class whose probability is the risk."""

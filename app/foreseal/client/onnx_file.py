@@ -1,6 +1,7 @@
 """The ONNX file that MLflow would serve for a model version, as one file, so that its digest covers its weights."""
 
 from pathlib import Path
+from typing import Any
 
 from foreseal.client.study_file import read_yaml
 from foreseal.schema.errors import BadModel, MissingExtra
@@ -41,6 +42,23 @@ def _serves(python_function: object, name: str) -> bool:
 
 def self_contained_onnx(source: Path, scratch: Path) -> Path:
     """The ONNX file at `source`. If it keeps weights in other files, a copy at `scratch` that holds them."""
+    if (whole := _joined(source)) is None:
+        return source
+    scratch.write_bytes(whole.SerializeToString(deterministic=True))
+    return scratch
+
+
+def with_weights_inside(source: Path) -> bytes:
+    """The file as it was before its weights were moved out. Joining them again leaves a mark on each tensor."""
+    if (whole := _joined(source)) is None:
+        return source.read_bytes()
+    for tensor in whole.graph.initializer:
+        tensor.ClearField("data_location")
+    return bytes(whole.SerializeToString(deterministic=True))
+
+
+def _joined(source: Path) -> Any:
+    """The model with the weights that it keeps in other files, or None if it keeps none there."""
     try:
         import onnx
         from google.protobuf.message import DecodeError
@@ -50,9 +68,6 @@ def self_contained_onnx(source: Path, scratch: Path) -> Path:
     try:
         bare = onnx.load(source, format="protobuf", load_external_data=False)
         whole = onnx.load(source, format="protobuf")
-        if whole == bare:
-            return source
-        scratch.write_bytes(whole.SerializeToString(deterministic=True))
     except (DecodeError, ValueError, onnx.checker.ValidationError) as error:
         raise BadModel(f"{source.name} cannot be read as an ONNX model: {error}") from None
-    return scratch
+    return None if whole == bare else whole

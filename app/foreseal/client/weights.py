@@ -1,0 +1,52 @@
+"""A digest of a model that is the same however it is packaged, so that its record follows it."""
+
+import hashlib
+from contextlib import suppress
+from pathlib import Path
+
+from foreseal.client.onnx_file import served_onnx, with_weights_inside
+from foreseal.client.sources import artifact_sha256, files_under, listing_sha256
+from foreseal.client.study import LocalExternal
+from foreseal.client.study_file import read_yaml
+from foreseal.schema.errors import BadModel, Invalid, MissingExtra
+from foreseal.schema.predictors import External
+
+_MLFLOWS_OWN = (
+    *("MLmodel", "metadata", "registered_model_meta", "input_example.json", "serving_input_example.json"),
+    *("conda.yaml", "python_env.yaml", "requirements.txt", "constraints.txt", "environment_variables.txt"),
+)
+"""What MLflow writes beside a model. Some of it differs each time that the same model is logged."""
+_MOST_JOINED = 2**30
+"""Bytes. Joining an ONNX model takes a few times its size in memory, and cannot be done past 2 GiB."""
+
+
+def frozen_external(model: LocalExternal) -> External:
+    if (path := model.artifact) is None:
+        return External(kind="external", sha256=str(model.sha256), weights_sha256=model.weights_sha256)
+    weights = model.weights_sha256 or (_of_folder(path) if path.is_dir() else None)
+    return External(kind="external", sha256=artifact_sha256(path), weights_sha256=weights)
+
+
+def onnx_weights_sha256(version: Path) -> str:
+    return hashlib.sha256(with_weights_inside(served_onnx(version))).hexdigest()
+
+
+def _of_folder(folder: Path) -> str | None:
+    """Of the ONNX model that MLflow would serve from it, or else of its files but for MLflow's own."""
+    found = [each for each in files_under(folder) if each.relative_to(folder).parts[0] not in _MLFLOWS_OWN]
+    if not found:
+        return None
+    with suppress(BadModel, Invalid, MissingExtra):
+        if (folder / "MLmodel").is_file() and sum(each.stat().st_size for each in found) <= _MOST_JOINED:
+            return onnx_weights_sha256(folder)
+    files = artifact_sha256(found[0]) if len(found) == 1 else listing_sha256(folder, found)
+    return hashlib.sha256(f"{files} {config}".encode()).hexdigest() if (config := _config(folder)) else files
+
+
+def _config(folder: Path) -> object:
+    """A Python model can keep its parameters in its MLmodel."""
+    with suppress(Invalid, FileNotFoundError):
+        match read_yaml(folder / "MLmodel"):
+            case {"flavors": {"python_function": {"config": config}}}:
+                return config
+    return None
