@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from foreseal.integrity.linkage.chance_agreement import FrequencyTable, Side, beyond_chance
+from foreseal.integrity.linkage.copies import originals
 from foreseal.integrity.linkage.development import Overlap
 from foreseal.integrity.linkage.index import FrequencyIndex
 from foreseal.integrity.linkage.sketch import Comparison, Sketch
@@ -131,3 +132,23 @@ def test_comparing_sketches_misses_nothing_that_comparing_in_full_finds(gaps):
             assert Comparison(sketch, some).shares_too_many(their_sketch, []) >= expected
             found.append(expected)
     assert any(found) and not all(found)
+
+
+@pytest.mark.parametrize("population", POPULATIONS)
+@pytest.mark.parametrize("n", [200, 3000])
+def test_a_random_sample_has_no_copies_of_its_own(population, n):
+    rng = np.random.default_rng(8)
+    assert all(originals(records("V", **POPULATIONS[population](rng, n))) is None for _ in range(8))
+
+
+def test_a_balanced_design_has_no_copies():
+    age, dose = (np.tile(each.ravel(), 2) for each in np.meshgrid(np.arange(40, 80), np.arange(10) / 4))
+    assert originals(records("V", age=age, dose=dose, risk=age * (1 + dose) / 400)) is None
+
+
+@pytest.mark.parametrize(("times", "once"), [(2, 0), (2, 300), (4, 0), (7, 50)])
+def test_copies_within_a_file_are_found_and_do_not_hide_it_from_a_cohort(times, once):
+    values = np.random.default_rng(9).normal(size=(300 + once, 3)).round(3)
+    listed = dict(zip("abc", np.vstack([values, *[values[:300]] * (times - 1)]).T, strict=True))
+    assert len(set(originals(records("V", **listed)))) == 300 + once
+    assert copies(dict(zip("abc", values[:100].T, strict=True)), listed).all()

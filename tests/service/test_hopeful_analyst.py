@@ -287,3 +287,15 @@ def test_an_external_model_with_a_recalibrations_identity_shares_its_record(team
     ]
     again = analyst.model({"kind": "external", "sha256": child["identity"]})
     assert "earlier_failure" in analyst.standing(analyst.evaluate(analyst.plan(again, dataset, criteria=firm())))[1]
+
+
+def test_a_batch_cannot_bring_the_same_patients_under_new_ids(team):
+    rng, usable = np.random.default_rng(5), ["risk", "age", "creatinine"]
+    table = cohort(300, seed=21, age=rng.normal(60, 12, 300).round(1), creatinine=rng.normal(90, 20, 300).round(2))
+    dataset = team.dataset(table, usable=usable)
+    plan = team.analyst.plan(team.analyst.model(), dataset, **stages(0.7, patients=3000))
+    assert look(team, plan)["verdict"] == "continue"
+    add(team, dataset, table.with_columns(id="again " + pl.col("id")))
+    with refused(409, naming="may be only 300"):
+        team.analyst.unblind(plan, final=True)
+    assert team.analyst.standing(look(team, plan, final=True, accept_not_independent=True)) == OVERRIDDEN

@@ -10,7 +10,7 @@ from foreseal.schema.evaluations import Bundle
 from foreseal.schema.standards import Standard
 from tests.service.test_hopeful_analyst import APPROVED, OVERRIDDEN, noise, p_value, until_lucky
 from tests.service.test_projects import new_project
-from tests.service.test_series import keys, stages, verified
+from tests.service.test_series import keys, look, stages, verified
 from tests.service.test_ways_on import design
 from tests.support.studies import cohort, criterion, external, firm
 
@@ -184,3 +184,11 @@ def test_an_artifact_is_registered_once_with_or_without_the_digest_of_its_weight
     model = {"name": "Logged before", "version": "1", "predictor": external()}
     again = model | {"predictor": model["predictor"] | {"weights_sha256": external()["sha256"]}}
     assert admin.post("/v1/models", model)["id"] == admin.post("/v1/models", again)["id"]
+
+
+def test_a_custodians_retraction_of_a_stage_stands_until_the_report_is_corrected(team):
+    table = cohort(300, seed=8050)
+    staged = team.analyst.plan(team.analyst.model(), team.dataset(table), **stages(0.68, patients=9000))
+    team.custodian.retract(look(team, staged))
+    assert team.analyst.standing(report := look(team, staged, final=True)) == TAINTED
+    assert team.analyst.standing(team.custodian.correct(report["evaluation"], table.reverse())) == APPROVED

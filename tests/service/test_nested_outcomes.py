@@ -114,12 +114,25 @@ def test_a_later_episode_of_a_stable_measurement_is_new(team, place):
     first = team.dataset(table.with_columns(outcome=size, day=pl.lit("2024-03-01")), outcome=value, **fields, **place)
     parts = {"predictions": {"column": "risk", "scale": "value"}, "decision": None}
     analyst.evaluate(analyst.plan(analyst.model(), first, criteria=[criterion("mae", at_most=9)], **parts))
-    for day, status in (("2026-03-01", "noted"), ("2024-03-01", "failed")):
-        obese = cohort(400, 7004).with_columns(outcome=(size >= 30).astype(int), day=pl.lit(day))
+    for day, drift, status in (("2026-03-01", 1, "noted"), ("2024-03-01", 1, "failed"), ("2024-03-02", 0, "failed")):
+        now = size + rng.normal(0, drift, 400)
+        obese = cohort(400, 7004).with_columns(outcome=(now >= 30).astype(int), day=pl.lit(day))
         preview = analyst.preview(analyst.model(), team.dataset(obese, outcome={"name": "obese"}, **fields, **place))
         assert check(preview, "prior_exposure")["status"] == status
 
 
-def test_a_duration_agrees_with_the_same_numbers_as_times():
+def test_a_duration_agrees_with_the_same_numbers_as_times_unless_few_end_in_the_event():
     times = np.random.default_rng(2).exponential(5, 200)
     assert compared(pl.DataFrame({"value": times}), followed(times, 99)) == "agree"
+    died = pl.DataFrame({"time": times, "status": np.where(np.arange(200) % 7, 2, 1)})
+    assert compared(pl.DataFrame({"value": times}), died) == "unknown"
+
+
+@pytest.mark.parametrize("step", [1, 7, 30])
+def test_two_events_of_one_stay_are_not_nested_however_coarse_their_times(step):
+    rng = np.random.default_rng(step)
+    for _ in range(10):
+        frailty, stay = rng.lognormal(0, 1, 500), np.ceil(rng.exponential(6, 500))
+        first, second = (followed(rng.exponential(20 / frailty), stay) for _ in range(2))
+        coarse = (pl.col("time") / step).ceil()
+        assert compared(first.with_columns(coarse), second.with_columns(coarse)) in ("unknown", "unrelated")

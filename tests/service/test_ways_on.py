@@ -208,6 +208,7 @@ def test_a_wrong_last_batch_is_taken_away_by_the_last_file_that_was_seen(team, p
     with refused(409, naming="take them away"):
         team.analyst.unblind(staged, final=True)
     add(team, dataset, seen, replace_unseen=True)
+    assert len(look(team, staged)["look"]["stage"]["patients"]) == 1 + batches, "no look is spent on nobody new"
     report = look(team, staged, final=True)
     assert (verified(team.analyst, report).approved, report["sample"]["patients"]) == (True, 200 + 200 * batches)
 
@@ -259,3 +260,22 @@ def test_a_retracted_attempt_leaves_the_next_alone(team):
     model, dataset = team.analyst.model(), team.dataset(cohort(400), attempts=3)
     team.custodian.retract(look(team, plan(team, dataset, model, criteria=firm(0.99))))
     assert team.analyst.standing(look(team, plan(team, dataset, model))) == APPROVED
+
+
+def test_two_staged_studies_go_on_once_their_crossed_batches_are_put_right(team, place):
+    datasets, batches = [team.dataset(cohort(200), **place) for _ in range(2)], [cohort(1500), cohort(1500)]
+    plans = [plan(team, each, **stages(0.72, patients=3000)) for each in datasets]
+    assert [look(team, each)["verdict"] for each in plans] == ["continue"] * 2
+    for order, replace in ((batches[::-1], False), (batches, True)):
+        for dataset, batch in zip(datasets, order, strict=True):
+            add(team, dataset, batch, replace_unseen=replace)
+    assert [team.analyst.standing(look(team, each)) for each in plans] == [APPROVED] * 2
+
+
+def test_a_staged_study_goes_on_whose_first_outcomes_were_replaced(team):
+    dataset = team.dataset(table := cohort(200))
+    team.custodian.supply(dataset, "outcomes", table.select("id", "outcome"))
+    staged = plan(team, dataset, **stages(0.72, patients=3000))
+    assert look(team, staged)["verdict"] == "continue"
+    add(team, dataset, cohort(1500))
+    assert team.analyst.standing(look(team, staged)) == APPROVED

@@ -47,13 +47,15 @@ def _no_longer_standing(dossier: Dossier) -> Iterator[Shortfall]:
     latest = {each.plan: each for each in dossier.record if each.dataset == dossier.plan.dataset}
     if (own := latest.pop(dossier.plan_id or "", None)) and own.verdict in ("retracted", "superseded"):
         return
-    for each in latest.values():
+    corrected = dossier.report is None or dossier.report.correction
+    stages = [] if corrected else [each for each in dossier.record if each.plan == dossier.plan_id]
+    for each in (*stages, *latest.values()):
         if each.retracted_by_custodian or (each.verdict == "superseded" and own and each.plan in own.follows):
             yield Shortfall(
                 code="earlier_failure",
                 detail=f"This model's report {each.evaluation}, on the same dataset, was {each.verdict}.",
-                remedy="The custodian can renew that report by correcting it. If what was wrong does not touch this "
-                "study, a standard can accept its id.",
+                remedy="The custodian renews it by correcting its plan's last report. If what was wrong does not "
+                "touch this study, a standard can accept its id.",
                 evaluation=each.evaluation,
             )
 

@@ -6,6 +6,7 @@ from propcache import cached_property
 
 from foreseal.integrity.exposure_rules import Exposure
 from foreseal.integrity.linkage.development import Overlap
+from foreseal.integrity.linkage.pseudonyms import Hashes
 from foreseal.integrity.linkage.records import Mask, Records
 from foreseal.integrity.wording import Count
 from foreseal.schema.report import Check, CheckStatus
@@ -22,6 +23,8 @@ class Evidence:
     development: Overlap | None
     exposures: list[Exposure]
     rivals: int = 1
+    originals: Hashes | None = None
+    """Where the cohort has patients under several ids, who each row really is."""
 
     def count(self, rows: Mask) -> Count:
         """Of these rows, those that the plan analyses."""

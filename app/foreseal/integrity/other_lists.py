@@ -47,12 +47,12 @@ def with_other_lists(
             continue
         add("patient_overlap", f"The {which}, was compared too.")
         for name in _AGAINST_DEVELOPMENT:
-            found = CHECKS[name](replace(evidence, development=other.overlap)).named(name)
-            if found.status != "failed" or by_name[name].status == "failed":
+            found = CHECKS[name](replace(evidence, development=other.overlap, originals=None)).named(name)
+            if found.status != "failed" or by_name[name].bars_approval:
                 continue
             sentence = f"Against the {which}: {found.detail}"
             if other.effect == "fails":
-                add(name, sentence, status="failed", patients=found.patients, rows=found.rows)
+                add(name, sentence, status="failed", waivable=None, patients=found.patients, rows=found.rows)
                 continue
             add(name, sentence, status="noted" if by_name[name].status == "passed" else by_name[name].status)
             if other.effect == "overrides":

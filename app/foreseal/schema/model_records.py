@@ -29,7 +29,7 @@ class RecordedEvaluation(Record):
     fault: Omitted[Literal["site_failure", "implausible"]] = None
     """The shortfall for which it is `failed`, where no interval criterion says so."""
     retracted_by_custodian: Omitted[bool] = None
-    """True for a full report that its dataset's custodian retracted, even one who gains by that."""
+    """True for a report or a stage that its dataset's custodian retracted, even one who gains by that."""
     set_aside: bool
     """True if a custodian who has no plan of their own for the model retracted or corrected the report."""
     follows: list[str]

@@ -33,7 +33,7 @@ class Check(Record):
     patients: Omitted[int] = None
     rows: Omitted[int] = None
     waivable: Omitted[bool] = None
-    """True if it failed although the plan was frozen in time. Criteria that are met are then met by an override."""
+    """True if it failed for a cause that may be innocent. Criteria that are met are then met by an override."""
 
     @property
     def bars_approval(self) -> bool:
@@ -88,7 +88,7 @@ class OtherPlan(Record):
 class Override(Record):
     """A custodian's or an analyst's act without which the verdict would not have been `met`."""
 
-    kind: Literal["correction", "declaration", "dropped_development_list", "dropped_patients", "prior_exposure"]
+    kind: Literal["correction", "declaration", "dropped_development_list", "dropped_patients", "failed_check"]
     detail: str
 
 

@@ -56,6 +56,7 @@ def _recorded(
     if finding == "met" and set(row.circumstances.left_waiting or ()) - {each.plan.id for each in of_model}:
         finding = "undecided"
     by_custodian = any(note.capacity == "custodian" for note in evaluation.retractions)
+    is_attempt = evaluation.signed_verdict == "not_passed"
     return RecordedEvaluation(
         evaluation=row.id,
         verdict=evaluation.verdict,
@@ -65,7 +66,7 @@ def _recorded(
         unblinded_at=row.time,
         finding=finding,
         fault=fault,
-        retracted_by_custodian=(isinstance(report, Report) and by_custodian) or None,
+        retracted_by_custodian=(by_custodian and not is_attempt) or None,
         related=unchanged is not None or None,
         set_aside=any(not evaluation.is_by_the_analysts(act) and act.principal not in interested for act in acts),
         rejected=_rejected(evaluation, of_model, departed) or None,
@@ -136,7 +137,7 @@ def _finding(
 def _unchanged(first: ModelRow, second: ModelRow) -> frozenset[str] | None:
     """The metrics that two models of one family share. None stands for all, where they are the same model."""
     lines = [each.frozen.lineage and each.frozen.lineage.overall for each in (first, second)]
-    if (first.family == second.family and lines[0] == lines[1]) or first.identity == second.identity:
+    if lines[0] == lines[1] or first.identity == second.identity:
         return None
     slopes = {line.slope if line else 1 for line in lines}
     return OF_RANKING | TRIAL | ({"calibration_slope"} if len(slopes) == 1 else set())

@@ -1,10 +1,28 @@
-"""No analysed row may be a development row under another id."""
+"""No analysed row may be a development row, or another analysed patient's, under another id."""
+
+import numpy as np
 
 from foreseal.integrity.evidence import NO_DEVELOPMENT_LIST, Evidence, Finding
 from foreseal.integrity.wording import listing
 
 
 def check(evidence: Evidence) -> Finding:
+    listed = _against_development(evidence)
+    if evidence.originals is None or listed.status == "failed":
+        return listed
+    patients = len(np.unique(evidence.originals[evidence.analysed]))
+    if patients >= evidence.everyone.patients:
+        return listed
+    return Finding(
+        "failed",
+        f"The cohort's rows repeat under different ids far beyond chance, so {evidence.everyone} may be only "
+        f"{patients:,}. Give each patient one id and no copied row. If they are all different patients, unblind "
+        f"anyway: the shortfall is then 'overridden', which whoever relies on the report can accept. {listed.detail}",
+        waivable=True,
+    )
+
+
+def _against_development(evidence: Evidence) -> Finding:
     overlap = evidence.development
     if overlap is None:
         return NO_DEVELOPMENT_LIST

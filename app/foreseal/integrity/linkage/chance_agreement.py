@@ -8,6 +8,7 @@ It takes about twenty copied rows to show, where the files are of a size. Fewer 
 then a Poisson tail is used, with the chance of a match multiplied over columns that the others do not predict.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -124,11 +125,15 @@ class Side:
     census: FrequencyTable
 
     @classmethod
-    def of(cls, records: Records, columns: Columns, ignoring: Mask | None = None) -> Self:
+    def of(
+        cls, records: Records, columns: Columns, ignoring: Mask | None = None, patients: Hashes | None = None
+    ) -> Self:
+        """`patients` says whose each row is, where the ids do not."""
         content = records.content(columns)
         if ignoring is not None:
             content = np.where(ignoring, np.uint64(EMPTY), content)
-        return cls(records, content, FrequencyTable.of(content, records.patients if records.repeats else None))
+        patients = records.patients if patients is None and records.repeats else patients
+        return cls(records, content, FrequencyTable.of(content, patients))
 
     def rows_in(self, content: Hashes) -> Mask:
         return among(self.content, content[content != EMPTY])
@@ -141,14 +146,14 @@ def beyond_chance(mine: Side, theirs: Side, columns: Columns) -> bool:
     tally = MatchCounts.between(ours, others, *ours.shared_with(others))
     if tally.certain().item() or not tally.suspect().item():
         return bool(tally.certain().item())
-    expected = _MARGIN * ours.size * others.size * _chance_of_a_match(mine.records, theirs.records, columns)
+    expected = _MARGIN * ours.size * others.size * chance_of_a_match([mine.records, theirs.records], columns)
     return bool(pdtrc(tally.across.item() - 1, max(expected, tally.expected().item())) < TAIL)
 
 
-def _chance_of_a_match(mine: Records, theirs: Records, columns: Columns) -> float:
+def chance_of_a_match(files: Sequence[Records], columns: Columns) -> float:
     """That two patients agree on every numeric column, counting only those that coarser ones do not predict."""
     pooled = [
-        pl.concat([side.sampled_numbers(column) for side in (mine, theirs)]).fill_null(np.inf)
+        pl.concat([side.sampled_numbers(column) for side in files]).fill_null(np.inf)
         for column in sorted(columns)[:_WIDTH]
     ]
     chance, counted = 1.0, [np.ones(len(pooled[0]))]

@@ -6,6 +6,7 @@ import numpy as np
 from propcache import cached_property
 
 from foreseal.integrity.linkage.chance_agreement import Side, beyond_chance
+from foreseal.integrity.linkage.copies import originals
 from foreseal.integrity.linkage.matching import column_choices
 from foreseal.integrity.linkage.records import EMPTY, Columns, Mask, Records, among
 from foreseal.schema.matching import name_key
@@ -49,8 +50,9 @@ class Overlap:
     @cached_property
     def by_content(self) -> Mask:
         """Cohort rows under other ids that repeat a development row, if more do than chance explains."""
+        patients = originals(self.listed)  # a training table may have been upsampled
         for columns in self._choices():
-            ours, listed = self._strangers(columns), Side.of(self.listed, columns)
+            ours, listed = self._strangers(columns), Side.of(self.listed, columns, patients=patients)
             if beyond_chance(ours, listed, columns):
                 return ours.rows_in(listed.content)
         return np.zeros_like(self.by_id)

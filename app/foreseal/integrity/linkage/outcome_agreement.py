@@ -7,7 +7,8 @@ Two unrelated files that were both sorted by outcome and numbered from 1 agree t
 shifted by a place, which a copy does not: there kappa falls below 0.4, and the correlation below 0.5.
 
 An outcome is nested in another if it agrees, in the same way, with a cut of that one: with the earliest events, with
-the highest or the lowest values, or with the events of each patient's shorter follow-up.
+the highest or the lowest values, or with the events of each patient's shorter follow-up. With a kappa under
+0.95 it is only nearly nested, as a later measurement of something stable can be.
 
 Outcomes are shown to be unrelated if kappa, or the correlation, is within 0.5 of zero by 3.3 standard errors.
 """
@@ -23,15 +24,18 @@ from scipy.special import gammaln, logsumexp
 
 from foreseal.integrity.linkage.chance_agreement import TAIL
 
-Agreement = Literal["agree", "agree_or_sorted", "nested", "unrelated", "unknown"]
+Agreement = Literal["agree", "agree_or_sorted", "nested", "nearly_nested", "unrelated", "unknown"]
 Flags = NDArray[np.bool_]
 
-_KAPPA, _SHIFTED_KAPPA = 0.8, 0.4
+_KAPPA, _NESTED_KAPPA, _SHIFTED_KAPPA = 0.8, 0.95, 0.4
 _CORRELATION, _SHIFTED_CORRELATION = 0.99, 0.5
 _UNRELATED, _ERRORS = 0.5, 3.3
 _FEWEST_VALUES = 20
-_SAME_TIME = 1.02
-"""Two times within this factor are one, rounded differently."""
+_MOSTLY_EVENTS = 0.8
+_OTHER_UNIT = 3
+"""Times that differ by more than this factor are in different units."""
+_SAME_TIME = 1.05
+"""Two times are one if they are within this factor, beside the rounding of each."""
 _FEWEST_OF_A_KIND = 10
 """With fewer events or non-events on a side, the standard error of kappa cannot be trusted."""
 
@@ -68,18 +72,26 @@ def agreement(mine: RowOutcomes, theirs: RowOutcomes, pairs: pl.DataFrame, ids: 
     sides = paired, paired["theirs"].struct.unnest()
     if (whole := _as_they_are(*sides)) in ("agree", "agree_or_sorted"):
         return whole
-    cuts = {_of_events(*flags) for flags in _cuts(*sides)}
-    return "nested" if "agree" in cuts else "unknown" if "agree_or_sorted" in cuts else whole
+    cuts = [(_of_events(*flags), _kappa(*flags)[0]) for flags in _cuts(*sides)]
+    if kappas := [kappa for found, kappa in cuts if found == "agree"]:
+        return "nested" if max(kappas) >= _NESTED_KAPPA else "nearly_nested"
+    return "unknown" if any(found == "agree_or_sorted" for found, _ in cuts) else whole
 
 
 def _as_they_are(ours: pl.DataFrame, others: pl.DataFrame) -> Agreement:
     if "value" in ours or "value" in others:
-        numbers = [side.get_column("value" if "value" in side else "time", default=None) for side in (ours, others)]
-        ranks = [each.rank().to_numpy() for each in numbers if each is not None]
+        ranks = [each.rank().to_numpy() for each in map(_as_values, (ours, others)) if each is not None]
         return _of_values(*ranks) if len(ranks) == 2 else "unknown"
     codings = [("event", "event"), ("flipped", "event"), ("event", "flipped")]
     found = [_of_events(ours[left].to_numpy(), others[right].to_numpy()) for left, right in codings]
     return "agree" if "agree" in found else "agree_or_sorted" if "agree_or_sorted" in found else found[0]
+
+
+def _as_values(side: pl.DataFrame) -> pl.Series | None:
+    """Times are the outcome itself only where nearly all end in the event. A stay's length does not tell who died."""
+    if "value" in side:
+        return side["value"]
+    return side["time"] if "time" in side and side["event"].sum() >= _MOSTLY_EVENTS * len(side) else None
 
 
 def _cuts(ours: pl.DataFrame, others: pl.DataFrame) -> Iterator[tuple[Flags, Flags]]:
@@ -102,12 +114,15 @@ def _orders(side: pl.DataFrame) -> list[NDArray[np.float64]]:
 
 
 def _in_shorter_follow_up(ours: pl.DataFrame, others: pl.DataFrame) -> tuple[Flags, Flags]:
-    """The events of each side that came while the other still followed the patient. The units of time may differ."""
+    """The events of each side that came while the other still followed the patient."""
     mine, theirs = ours["time"].to_numpy(), others["time"].to_numpy()
     events, their_events = ours["event"].to_numpy(), others["event"].to_numpy()
     if (both := events & their_events & (mine > 0) & (theirs > 0)).any():
-        theirs = theirs * np.median(mine[both] / theirs[both])
-    return events & (mine <= theirs * _SAME_TIME), their_events & (theirs <= mine * _SAME_TIME)
+        unit = mine[both].sum() / theirs[both].sum()
+        theirs = theirs if 1 / _OTHER_UNIT < unit < _OTHER_UNIT else theirs * unit
+    rounding = sum(np.median(steps) for each in (mine, theirs) if len(steps := np.diff(np.unique(each))))
+    together = both & (np.maximum(mine, theirs) <= np.minimum(mine, theirs) * _SAME_TIME + rounding)
+    return together | (events & (mine <= theirs)), together | (their_events & (theirs <= mine))
 
 
 def _of_events(ours: Flags, others: Flags) -> Agreement:

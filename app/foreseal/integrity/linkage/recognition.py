@@ -8,9 +8,8 @@
 
 Agreeing outcomes and equal bytes are proof. The rest is presumed, and a custodian's declaration can set it aside.
 
-An outcome that is nested in another is proof too, and a look at either exposes both, but for later episodes.
-Their plans are no rivals, though,
-since nothing can show the nesting until one has had its look.
+An outcome that is nested in another is proof too, and a look at either exposes both. One that is only nearly nested
+spares later episodes. Their plans are no rivals, since nothing can show the nesting until one has had its look.
 """
 
 from collections.abc import Callable, Sequence
@@ -56,6 +55,7 @@ class SharedPatients:
     presumed: Sequence[RowKeys] = ()
     presumed_unless_later: Sequence[RowKeys] = ()
     nested: Sequence[RowKeys] = ()
+    nested_unless_later: Sequence[RowKeys] = ()
     other_outcome: Sequence[RowKeys] = ()
     """The same patients, with an outcome that is not taken to be the same."""
 
@@ -79,14 +79,15 @@ class SharedPatients:
 
         undated = self.link.paired(self.proved, their_rows) | paired(self.presumed)
         dated = paired(self.presumed_unless_later) & ~undated
-        nested = self.link.paired(self.nested, their_rows) & ~undated
-        other = paired(self.other_outcome) & ~undated & ~dated & ~nested
-        later, earlier = self.link.order_by_id(their_rows) if (dated | nested | other).any() else (dated, dated)
+        cut = self.link.paired(self.nested, their_rows)
+        near = self.link.paired(self.nested_unless_later, their_rows) & ~undated & ~cut
+        other = paired(self.other_outcome) & ~undated & ~dated & ~cut & ~near
+        later, earlier = self.link.order_by_id(their_rows) if (dated | near | other).any() else (dated, dated)
         same = undated | (dated & ~later & ~earlier)
-        returning = (dated & later) | (nested & later & ~earlier)
         at_other_times = later ^ earlier  # a row that has no id there is both
-        exposed = undated | ((dated | nested) & ~returning)
-        return SharedRows(exposed, same, returning, other, same | ((nested | other) & ~at_other_times))
+        returning = ((dated & later) | (near & later & at_other_times)) & ~cut
+        exposed = undated | cut | ((dated | near) & ~returning)
+        return SharedRows(exposed, same, returning, other, same | cut | ((near | other) & ~at_other_times))
 
 
 def recognise(link: Link, likeness: Likeness, agreement: Callable[[RowKeys], Agreement]) -> SharedPatients:
@@ -94,10 +95,11 @@ def recognise(link: Link, likeness: Likeness, agreement: Callable[[RowKeys], Agr
     if likeness.same_outcome_column:
         return SharedPatients(link, [_row_for_row(link)] if likeness.same_table else link.by_id)
 
-    proved, presumed, unless_later, nested, other_outcome = (list[RowKeys]() for _ in range(5))
+    proved, presumed, unless_later, other_outcome = (list[RowKeys]() for _ in range(4))
+    cuts: dict[Agreement, list[RowKeys]] = {"nested": [], "nearly_nested": []}
     for keys in link.by_id:
-        if (found := agreement(keys)) == "nested":
-            nested.append(keys)
+        if (found := agreement(keys)) in cuts:
+            cuts[found].append(keys)
         if found == "agree":
             proved.append(keys)
         elif likeness.same_namespace and found == "agree_or_sorted":
@@ -105,13 +107,13 @@ def recognise(link: Link, likeness: Likeness, agreement: Callable[[RowKeys], Agr
         elif likeness.same_namespace:
             (unless_later if likeness.same_outcome_name else other_outcome).append(keys)
     for keys in link.by_content:
-        if (found := agreement(keys)) == "nested":
-            nested.append(keys)
+        if (found := agreement(keys)) in cuts:
+            cuts[found].append(keys)
         if found in ("agree", "agree_or_sorted"):  # sorting cannot make content agree
             proved.append(keys)
         else:
             (presumed if likeness.same_outcome_name and found != "unrelated" else other_outcome).append(keys)
-    return SharedPatients(link, proved, presumed, unless_later, nested, other_outcome)
+    return SharedPatients(link, proved, presumed, unless_later, cuts["nested"], cuts["nearly_nested"], other_outcome)
 
 
 def _row_for_row(link: Link) -> RowKeys:

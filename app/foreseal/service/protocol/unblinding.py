@@ -118,7 +118,9 @@ def _advising(plan: PlanHistory) -> Iterator[None]:
 def _another_look_is_due(facts: Facts, plan: PlanHistory, *, final: bool) -> bool:
     if plan.verdict != "continue":
         return False
-    return final or facts.datasets.get(plan.current.dataset).attachments[-1].entry > plan.looks[-1].entry
+    cohorts = [each for each in facts.datasets.get(plan.current.dataset).parts if each.table_blob]
+    seen = [each for each in cohorts if each.entry < plan.looks[-1].entry]
+    return final or cohorts[-1].profile.rows > seen[-1].profile.rows
 
 
 def _require_earlier_attempts_ended(deployment: Deployment, facts: Facts, references: PlanReferences) -> None:

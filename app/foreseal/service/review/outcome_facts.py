@@ -71,7 +71,14 @@ class StoredCohort:
             for ours in self._versions()
             for theirs in other._versions()
         }
-        strongest_first: list[Agreement] = ["agree", "agree_or_sorted", "nested", "unknown", "unrelated"]
+        strongest_first: list[Agreement] = [
+            "agree",
+            "agree_or_sorted",
+            "nested",
+            "nearly_nested",
+            "unknown",
+            "unrelated",
+        ]
         return next((each for each in strongest_first if each in found), "unknown")
 
     @cached_property

@@ -52,6 +52,7 @@ class PlanContents:
         """The ids of the models and files that the plans name."""
         models = exposure.models(self.named) | {own.id: own}
         self.model_keys = {id: model.key for id, model in models.items()}
+        self.families = {id: model.family for id, model in models.items()}
         self._digests = exposure.file_digests(self.named) | {id: scoring_key(row.frozen) for id, row in models.items()}
 
     def digest(self, plan: Plan) -> str:

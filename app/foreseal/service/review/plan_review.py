@@ -18,8 +18,6 @@ from foreseal.service.review.scored_cohort import ScoredCohort
 from foreseal.service.review.series import next_attempt, next_stage
 from foreseal.store.histories import PlanHistory
 
-_IN_TIME = "The plan was frozen in time, but the check prior_exposure failed for a reason that it gives."
-
 
 @dataclass(frozen=True)
 class PlanUnderReview:
@@ -58,11 +56,12 @@ def review_plan(
     analysed[blind_set.positions] = True
     rivals = strict.rivals_of(analysed)
 
-    evidence = Evidence(study, cohort.records, analysed, cohort.development, ruling.exposures, rivals)
+    evidence = Evidence(study, cohort.records, analysed, cohort.development, ruling.exposures, rivals, cohort.originals)
     checks, overrides = with_other_lists(run_checks(evidence), evidence, cohort.other_lists)
     if any("after_outcome" not in each for each in excluding) and cohort.overlapping.own.has_early_outcome:
         checks = with_early_outcomes(checks)
-    overrides += [Override(kind="prior_exposure", detail=_IN_TIME) for check in checks if check.waivable]
+    for check in (each for each in checks if each.waivable):
+        overrides.append(Override(kind="failed_check", detail=f"The check {check.check} failed, and says why."))
     fitted_on = cohort.references.model.frozen.lineage.datasets if cohort.references.model.frozen.lineage else []
     set_aside = (strict.rows_with(FAILING) & ~ruling.rows_with(FAILING) & analysed).any()
     if set_aside or (prior.declared() - by_others).intersection(fitted_on):

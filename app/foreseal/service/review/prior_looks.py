@@ -56,7 +56,7 @@ class OwnPlans:
     gone_ahead: list[str]
     """Those that were registered after it, for any outcome, and have looked."""
     waiting: list[str]
-    """Those that were registered after it, and ask something else of the same outcome."""
+    """The others that ask something else of the same outcome, for any model that shares its record."""
 
 
 class PriorLooks:
@@ -120,7 +120,8 @@ class PriorLooks:
         if not (self._own and self._own.state == "continuing"):
             return max((each.entry for each in parts), default=0)
         sizes = [each.profile.rows for each in self._cohort.references.dataset.parts if each.table_blob]
-        return np.repeat([each.entry for each in parts], np.diff(sizes, prepend=0))
+        entries = [max(each.entry for each in parts if not each.batch), *(each.entry for each in parts if each.batch)]
+        return np.repeat(entries, np.diff(sizes, prepend=0))
 
     @cached_property
     def seen_at_earlier_stages(self) -> Mask:
@@ -141,7 +142,8 @@ class PriorLooks:
         for placed in {(each.plan.id, each.cohort.source.entry): each for each in self._placed}.values():
             plan, cohort = placed.plan, placed.cohort
             waiting = plan.state == "registered" and self._nearby(placed, declared).until == NEVER
-            if not (waiting or (plan.state == "continuing" and isinstance(cohort.source, Attachment))):
+            goes_on = plan.state == "continuing" and isinstance(cohort.source, Attachment) and not placed.is_replaced
+            if not (waiting or goes_on):
                 continue
             too_late = seen.any() and plan.current.dataset == own.dataset
             if (own.analysis.stages or plan.current.document.analysis.stages) and not too_late:
@@ -197,16 +199,16 @@ class PriorLooks:
         registered, declared = self._own.versions[0].entry if self._own else NEVER, self.declared()
         found, content = OwnPlans([], [], []), self._contents.digest(self._cohort.study.plan)
         for each in self._placed:
-            plan = each.plan
-            if self._models[plan.current.model] != self._model or each.is_replaced:
+            plan, model = each.plan, each.plan.current.model
+            if self._contents.families[model] != self._cohort.references.model.family or each.is_replaced:
                 continue
-            rows = self._rows(each, declared)
-            shared = int((rows.any_outcome & analysed).sum())
-            if plan.versions[0].entry < registered:
+            rows, is_later = self._rows(each, declared), plan.versions[0].entry > registered
+            shared, in_order = int((rows.any_outcome & analysed).sum()), self._models[model] == self._model
+            if in_order and not is_later:
                 if 2 * shared > analysed.sum():
                     found.earlier.append(plan.id)
             elif each.look:
-                if 2 * shared > (each.look.circumstances.analysed_rows or NEVER):
+                if in_order and 2 * shared > (each.look.circumstances.analysed_rows or NEVER):
                     found.gone_ahead.append(plan.id)
             elif plan.state == "registered" and 2 * (rows.same_episodes & analysed).sum() > analysed.sum():
                 found.waiting.extend([plan.id] if self._contents.digest(plan.current.document) != content else [])

@@ -17,7 +17,9 @@ from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.analysis_set.predictions import Scored, score
 from foreseal.engine.analysis_set.selection import select
 from foreseal.engine.analysis_set.traits import with_traits
+from foreseal.integrity.linkage.copies import originals
 from foreseal.integrity.linkage.development import Overlap
+from foreseal.integrity.linkage.pseudonyms import Hashes
 from foreseal.integrity.linkage.records import Mask, column_set
 from foreseal.integrity.other_lists import OtherList
 from foreseal.schema.access import SYSTEM
@@ -70,6 +72,10 @@ class ScoredCohort:
         model, draft = self.references.model, self.references.draft
         table = draft.development.open("the development list") if draft and draft.development else self._listed
         return overlap_with_list(self.deployment, self.records, self.study.dataset, model, table)
+
+    @cached_property
+    def originals(self) -> Hashes | None:
+        return originals(self.records)
 
     @cached_property
     def _listed(self) -> Table | None:

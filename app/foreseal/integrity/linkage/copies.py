@@ -1,0 +1,42 @@
+"""Whether one file holds the same patients several times under different ids, as a join or a repeated extract does.
+
+Let f(k) be the number of row contents that exactly k patients have. In a random sample from any population the counts
+are a mixture of Poissons, so f(k)^2 is at most (k + 1) / k * f(k - 1) * f(k + 1) in expectation. Copying puts a spike
+there. So does a balanced or matched design, and the columns must therefore also be too fine to agree by chance.
+"""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy.special import gammaincinv
+
+from foreseal.integrity.linkage.chance_agreement import TAIL, chance_of_a_match
+from foreseal.integrity.linkage.pseudonyms import Hashes
+from foreseal.integrity.linkage.records import EMPTY, Records
+
+_COLUMNS = 4
+_MOST_BY_CHANCE = 0.01
+"""The share of the rows that may be expected to meet another."""
+
+
+def originals(records: Records) -> Hashes | None:
+    """If the file has copies beyond chance, a hash for each row that is equal for one patient under any id."""
+    distinct = {column: records.sampled_numbers(column).n_unique() for column in sorted(records.informative_columns)}
+    finest = frozenset(sorted(distinct, key=distinct.__getitem__, reverse=True)[:_COLUMNS])
+    if len(finest) < 2 or records.cells.height * chance_of_a_match([records], finest) > _MOST_BY_CHANCE:
+        return None
+    content = records.content(finest)
+    rows = pl.DataFrame({"content": content, "patient": records.patients})
+    sharing = rows.filter(pl.col("content") != EMPTY).unique()["content"].unique_counts().to_numpy()
+    if not _has_spike(np.bincount(sharing, minlength=2)):
+        return None
+    first = pl.when(pl.col("content") != EMPTY).then(pl.col("patient").min().over("content")).otherwise("patient")
+    return rows.select(first).to_series().to_numpy()
+
+
+def _has_spike(spectrum: NDArray[np.intp]) -> bool:
+    """Each count is taken at the end of its Poisson interval that makes a spike least likely."""
+    counts = np.append(spectrum, 0)
+    least, most = gammaincinv(np.maximum(counts, TAIL), TAIL), gammaincinv(counts + 1, 1 - TAIL)
+    k = np.arange(2, len(counts) - 1)
+    return bool((least[k] ** 2 > (k + 1) / k * most[k - 1] * most[k + 1]).any())
