@@ -152,3 +152,9 @@ def test_copies_within_a_file_are_found_and_do_not_hide_it_from_a_cohort(times, 
     listed = dict(zip("abc", np.vstack([values, *[values[:300]] * (times - 1)]).T, strict=True))
     assert len(set(originals(records("V", **listed)))) == 300 + once
     assert copies(dict(zip("abc", values[:100].T, strict=True)), listed).all()
+
+
+def test_copies_are_found_where_one_column_differs():
+    rng = np.random.default_rng(10)
+    same = np.tile(rng.normal(size=(3, 300)).round(3), 2)
+    assert len(set(originals(records("V", **dict(zip("abc", same, strict=True)), risk=rng.random(600))))) == 300

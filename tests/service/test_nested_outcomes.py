@@ -121,9 +121,10 @@ def test_a_later_episode_of_a_stable_measurement_is_new(team, place):
         assert check(preview, "prior_exposure")["status"] == status
 
 
-def test_a_duration_agrees_with_the_same_numbers_as_times_unless_few_end_in_the_event():
+def test_a_duration_agrees_with_the_same_numbers_as_times_but_not_with_who_died():
     times = np.random.default_rng(2).exponential(5, 200)
     assert compared(pl.DataFrame({"value": times}), followed(times, 99)) == "agree"
+    assert compared(pl.DataFrame({"value": times}), followed(times, 4)) == "nested"
     died = pl.DataFrame({"time": times, "status": np.where(np.arange(200) % 7, 2, 1)})
     assert compared(pl.DataFrame({"value": times}), died) == "unknown"
 

@@ -253,7 +253,7 @@ class Gate:
                     f"{self._name} is {own}. Gate the version that made the predictions"
                 )
         predictor["file" if predictor["kind"] == "onnx" else "artifact"] = artifact
-        predictor["weights_sha256"] = weights
+        predictor.setdefault("weights_sha256", weights)
         identity = {"name": self._name, "version": self._version, "predictor": predictor}
         if comparator:
             if not isinstance(document.get("decision"), dict):

@@ -12,9 +12,9 @@ from scipy.special import gammaincinv
 
 from foreseal.integrity.linkage.chance_agreement import TAIL, chance_of_a_match
 from foreseal.integrity.linkage.pseudonyms import Hashes
-from foreseal.integrity.linkage.records import EMPTY, Records
+from foreseal.integrity.linkage.records import EMPTY, Columns, Records
 
-_COLUMNS = 4
+_COLUMNS = 5
 _MOST_BY_CHANCE = 0.01
 """The share of the rows that may be expected to meet another."""
 
@@ -23,15 +23,28 @@ def originals(records: Records) -> Hashes | None:
     """If the file has copies beyond chance, a hash for each row that is equal for one patient under any id."""
     distinct = {column: records.sampled_numbers(column).n_unique() for column in sorted(records.informative_columns)}
     finest = frozenset(sorted(distinct, key=distinct.__getitem__, reverse=True)[:_COLUMNS])
-    if len(finest) < 2 or records.cells.height * chance_of_a_match([records], finest) > _MOST_BY_CHANCE:
+    if not _are_fine(records, finest):
         return None
-    content = records.content(finest)
-    rows = pl.DataFrame({"content": content, "patient": records.patients})
-    sharing = rows.filter(pl.col("content") != EMPTY).unique()["content"].unique_counts().to_numpy()
-    if not _has_spike(np.bincount(sharing, minlength=2)):
-        return None
-    first = pl.when(pl.col("content") != EMPTY).then(pl.col("patient").min().over("content")).otherwise("patient")
-    return rows.select(first).to_series().to_numpy()
+    cells = {column: records.cell_hashes(column) for column in sorted(finest)}
+    whole = np.sum(list(cells.values()), axis=0)
+    # A join or a new export often changes one column, such as the prediction.
+    for left_out, content in [(None, whole), *((column, whole - hashes) for column, hashes in cells.items())]:
+        if _has_spike(_spectrum(records, content)) and _are_fine(records, finest - {left_out}):
+            first = pl.when(pl.col("content") != EMPTY).then(pl.col("patient").min().over("content"))
+            rows = pl.DataFrame({"content": content, "patient": records.patients})
+            return rows.select(first.otherwise("patient")).to_series().to_numpy()
+    return None
+
+
+def _are_fine(records: Records, columns: Columns) -> bool:
+    return len(columns) > 1 and records.cells.height * chance_of_a_match([records], columns) <= _MOST_BY_CHANCE
+
+
+def _spectrum(records: Records, content: Hashes) -> NDArray[np.intp]:
+    """At k, the number of contents that exactly k patients have."""
+    if records.repeats:
+        content = content[pl.Series(content + records.patients).is_first_distinct().to_numpy()]
+    return np.bincount(np.unique(content[content != EMPTY], return_counts=True)[1], minlength=2)
 
 
 def _has_spike(spectrum: NDArray[np.intp]) -> bool:

@@ -99,7 +99,7 @@ def _cuts(ours: pl.DataFrame, others: pl.DataFrame) -> Iterator[tuple[Flags, Fla
     if "time" in ours and "time" in others:
         yield _in_shorter_follow_up(ours, others)
     for binary, graded in ((ours, others), (others, ours)):
-        for coding in ("event", "flipped") if "event" in binary and "time" not in binary else ():
+        for coding in ("event", "flipped") if "event" in binary and not ("time" in binary and "time" in graded) else ():
             events = binary[coding].to_numpy()
             for order in _orders(graded) if events.any() else ():
                 last = np.partition(order, events.sum() - 1)[events.sum() - 1]

@@ -61,7 +61,9 @@ def review_plan(
     if any("after_outcome" not in each for each in excluding) and cohort.overlapping.own.has_early_outcome:
         checks = with_early_outcomes(checks)
     for check in (each for each in checks if each.waivable):
-        overrides.append(Override(kind="failed_check", detail=f"The check {check.check} failed, and says why."))
+        overrides.append(
+            Override(kind="failed_check", detail=f"The check {check.check} failed, for a cause that may be innocent.")
+        )
     fitted_on = cohort.references.model.frozen.lineage.datasets if cohort.references.model.frozen.lineage else []
     set_aside = (strict.rows_with(FAILING) & ~ruling.rows_with(FAILING) & analysed).any()
     if set_aside or (prior.declared() - by_others).intersection(fitted_on):

@@ -25,26 +25,11 @@ from foreseal.schema.report import OtherPlan
 from foreseal.service.model_records import result_of
 from foreseal.service.review.exposed import load_exposed_rows
 from foreseal.service.review.lost_unblindings import lost_looks
-from foreseal.service.review.overlapping_cohorts import OverlappingCohort
+from foreseal.service.review.placement import Placed, place
 from foreseal.service.review.plan_content import PlanContents
 from foreseal.service.review.scored_cohort import ScoredCohort
 from foreseal.store.histories import PlanHistory
 from foreseal.store.tables import Attachment, EvaluationRow
-
-
-@dataclass(frozen=True)
-class _Placed:
-    """Another plan, with one of the cohorts that its dataset has had."""
-
-    plan: PlanHistory
-    cohort: OverlappingCohort
-    look: EvaluationRow | None
-    """One of its looks, if that was at this cohort."""
-
-    @property
-    def is_replaced(self) -> bool:
-        source = self.cohort.source
-        return isinstance(source, Attachment) and not self.cohort.dataset.in_force(source)
 
 
 @dataclass(frozen=True)
@@ -74,7 +59,7 @@ class PriorLooks:
             draft = cohort.references.model
             holder = cohort.deployment.facts(SYSTEM).models.named(draft.name, draft.version, draft.project)
             others = [plan for plan in others if plan.evaluations or not holder or plan.current.model != holder.row.id]
-        self._placed = [placed for each in self.overlapping for plan in others for placed in _place(plan, each)]
+        self._placed = [placed for each in self.overlapping for plan in others for placed in place(plan, each)]
         self._holdouts = {each.dataset.row.id for each in self.overlapping if each.dataset.row.document.attempts}
         # Where a cohort was erased, a plan that waited on it is known only from the looks that listed it.
         listed = {other.id for each in self._placed if each.look for other in each.look.circumstances.other_plans}
@@ -197,13 +182,15 @@ class PriorLooks:
 
     def own_plans(self, analysed: Mask) -> OwnPlans:
         registered, declared = self._own.versions[0].entry if self._own else NEVER, self.declared()
-        found, content = OwnPlans([], [], []), self._contents.digest(self._cohort.study.plan)
+        family, content = self._cohort.references.model.family, self._contents.digest(self._cohort.study.plan)
+        found = OwnPlans([], [], [])
         for each in self._placed:
             plan, model = each.plan, each.plan.current.model
-            if self._contents.families[model] != self._cohort.references.model.family or each.is_replaced:
+            in_order = self._models[model] == self._model
+            if each.is_replaced or not (in_order or self._contents.families[model] == family):
                 continue
             rows, is_later = self._rows(each, declared), plan.versions[0].entry > registered
-            shared, in_order = int((rows.any_outcome & analysed).sum()), self._models[model] == self._model
+            shared = int((rows.any_outcome & analysed).sum())
             if in_order and not is_later:
                 if 2 * shared > analysed.sum():
                     found.earlier.append(plan.id)
@@ -222,14 +209,14 @@ class PriorLooks:
                 rows |= self._rows(replace(each, look=None), declared).exposed
         return rows
 
-    def _rows(self, placed: _Placed, declared: Collection[str]) -> SharedRows:
+    def _rows(self, placed: Placed, declared: Collection[str]) -> SharedRows:
         """The patients whom a plan analysed or, if it has not been evaluated, all of its cohort."""
         set_aside = placed.cohort.dataset.row.id in declared
         if placed.look:
             return placed.cohort.exposed_by(self._cohort.deployment, placed.look, declared=set_aside)
         return placed.cohort.shared.rows(declared=set_aside)
 
-    def _nearby(self, placed: _Placed, declared: Collection[str]) -> NearbyPlan:
+    def _nearby(self, placed: Placed, declared: Collection[str]) -> NearbyPlan:
         source, rows = placed.cohort.source, self._rows(placed, declared).same_episodes
         if isinstance(source, EvaluationRow):
             return self._as_value(placed.plan, rows, 0, NEVER, evaluated=True)
@@ -285,13 +272,3 @@ class PriorLooks:
                 yield Exposure(each.look.id, "other_outcome", rows.other_outcome)
                 if each.cohort.dataset.row.id in declared:
                     yield Exposure(each.look.id, "declared", self._rows(each, ()).exposed & ~rows.exposed)
-
-
-def _place(plan: PlanHistory, cohort: OverlappingCohort) -> list[_Placed]:
-    source = cohort.source
-    if isinstance(source, EvaluationRow):
-        return [_Placed(plan, cohort, source)] if source.plan == plan.id else []
-    if plan.current.dataset != source.dataset:
-        return []
-    looks = plan.looks if cohort.dataset.in_force(source) else []
-    return [_Placed(plan, cohort, look) for look in looks] or [_Placed(plan, cohort, None)]
