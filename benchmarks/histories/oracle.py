@@ -25,7 +25,7 @@ def expected_causes(plan, plans):
         if any(other.evaluated <= plan.frozen for other in this_year_or_later):
             causes.add("before_plan")
         if any(plan.frozen < other.evaluated < plan.dataset.outcomes for other in this_year_or_later):
-            causes.add("late_outcomes")
+            causes.add("completed_late")
 
         sharing = on_episode(others, patient, plan.dataset.year)
         first = first_look(sharing)

@@ -158,3 +158,10 @@ def test_copies_are_found_where_one_column_differs():
     rng = np.random.default_rng(10)
     same = np.tile(rng.normal(size=(3, 300)).round(3), 2)
     assert len(set(originals(records("V", **dict(zip("abc", same, strict=True)), risk=rng.random(600))))) == 300
+
+
+def test_a_cluster_sample_has_no_copies():
+    rng = np.random.default_rng(11)
+    of_villages = dict(zip("abcd", np.repeat(rng.normal(size=(4, 150)).round(3), 6, axis=1), strict=True))
+    own = {"age": rng.integers(1, 80, 900), "sex": rng.integers(0, 2, 900), "fever": rng.normal(37, 1, 900).round(1)}
+    assert originals(records("V", **of_villages, **own)) is None

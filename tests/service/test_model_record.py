@@ -191,4 +191,4 @@ def test_a_custodians_retraction_of_a_stage_stands_until_the_report_is_corrected
     staged = team.analyst.plan(team.analyst.model(), team.dataset(table), **stages(0.68, patients=9000))
     team.custodian.retract(look(team, staged))
     assert team.analyst.standing(report := look(team, staged, final=True)) == TAINTED
-    assert team.analyst.standing(team.custodian.correct(report["evaluation"], table.reverse())) == APPROVED
+    assert team.analyst.standing(team.custodian.correct(report["evaluation"])) == APPROVED

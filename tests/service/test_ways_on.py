@@ -96,7 +96,7 @@ def test_a_second_horizon_whose_outcomes_come_after_the_first_look(team, place):
     second = plan(team, late, model)
     team.analyst.evaluate(first)
     team.custodian.supply(late, "outcomes", with_more_events(table).select("id", "outcome"))
-    goes_on_by_a_waiver(team.analyst, second, "before its own outcomes arrived")
+    goes_on_by_a_waiver(team.analyst, second, "before its outcomes arrived")
 
 
 def test_a_stale_plan_that_is_withdrawn_after_a_rivals_look(team, place):
@@ -279,3 +279,17 @@ def test_a_staged_study_goes_on_whose_first_outcomes_were_replaced(team):
     assert look(team, staged)["verdict"] == "continue"
     add(team, dataset, cohort(1500))
     assert team.analyst.standing(look(team, staged)) == APPROVED
+
+
+def test_a_plan_that_a_rivals_look_has_locked_can_still_say_how_to_count_repeated_rows(team):
+    analyst, table = team.analyst, cohort(500)
+    dataset = team.dataset(table)
+    rival, ours = plan(team, dataset, design={"records": "all"}), plan(team, dataset)
+    team.custodian.supply(dataset, "cohort", pl.concat([table, table.head(3)]))
+    analyst.evaluate(rival)
+    with refused(422, naming="design.records"):
+        analyst.unblind(ours)
+    analyst.amend(ours, design=design(records="equal"))
+    with refused(409, naming="a first design.records"):
+        analyst.amend(ours, design=design(records="equal"), criteria=firm(0.55))
+    goes_on_by_a_waiver(analyst, ours, "its design was complete")

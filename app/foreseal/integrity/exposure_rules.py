@@ -5,7 +5,8 @@ log entry among its last version that changed what it asks, its cohort's file an
 out of it. "Before" always means the order of the log.
 
 1. A plan frozen before its patients' first look is independent. One frozen after it is not, because its author could
-   have known the result. Nor is one whose outcomes arrived after that look, since they could have been chosen too.
+   have known the result. Nor is one that was *completed* after that look, by its outcomes or by a setting that its
+   data needs, since those could have been chosen too.
 
 2. Rivals share the error rate. If k models had a plan waiting on a patient at that patient's first look, each is
    judged with a k-th of the tail, and a plan's k is the greatest over its patients. The first look writes each
@@ -17,7 +18,7 @@ out of it. "Before" always means the order of the log.
    keeps the error rate, so these plans need not share it. Plans that differ only in prose or author count as one. A
    plan that went ahead of its turn, because nothing yet showed that the patients were the same, counts as earlier.
 
-Some causes leave no doubt that the plan itself was frozen in time: its outcomes came late, the first look missed it, or
+Some causes leave no doubt that the plan itself was frozen in time: it was completed late, the first look missed it, or
 the plan before it was dropped too late or met with too little for an approval. They fail the check like any other, but
 whoever relies on the report may waive them.
 
@@ -50,12 +51,12 @@ NEVER = sys.maxsize
 """A place after every entry of the log. It stands for what has not happened yet."""
 
 PlanResult = Literal["met", "met_with_shortfall", "unmet", "not_independent"]
-WaivableCause = Literal["late_outcomes", "uncounted", "dropped_plan", "after_shortfall"]
+WaivableCause = Literal["completed_late", "uncounted", "dropped_plan", "after_shortfall"]
 FailingCause = Literal["before_plan", "earlier_plan", "lost", "used_up", "staged", WaivableCause]
 Cause = FailingCause | Literal["after_plan", "attempt", "rerun", "other_outcome", "returning", "declared"]
 FAILING: tuple[Cause, ...] = get_args(FailingCause)
 WAIVABLE: tuple[Cause, ...] = get_args(WaivableCause)
-EXPOSED: tuple[Cause, ...] = ("before_plan", "late_outcomes", "uncounted", "lost", "staged")
+EXPOSED: tuple[Cause, ...] = ("before_plan", "completed_late", "uncounted", "lost", "staged")
 """What `exposed` in `design.exclude` leaves out. A plan that only has to wait for its turn keeps its patients."""
 _ATTEMPTS: dict[str, Cause] = {"withheld": "attempt", "told": "used_up"}
 
@@ -73,7 +74,7 @@ class Candidate:
     registered: int
     frozen: Entries
     rows: int
-    outcomes_arrived: Entries = 0
+    completed: Entries = 0
 
 
 @dataclass(frozen=True)
@@ -170,9 +171,9 @@ def apply_rules(
             touched = np.ones(plan.rows, bool) if look.attempt == "told" else look.rows
             exposures.append(Exposure(look.evaluation, _ATTEMPTS[look.attempt], touched))
         else:
-            ready, late = look.rows & in_time, look.rows & in_time & (plan.outcomes_arrived > look.entry)
+            ready, late = look.rows & in_time, look.rows & in_time & (plan.completed > look.entry)
             exposures.append(Exposure(look.evaluation, "before_plan", look.rows & ~ready))
-            exposures.append(Exposure(look.evaluation, "late_outcomes", late))
+            exposures.append(Exposure(look.evaluation, "completed_late", late))
             exposures.append(Exposure(look.evaluation, "after_plan", ready & ~late))
         opened = look.same_episodes & unexposed
         if not opened.any():

@@ -8,7 +8,7 @@ from foreseal.integrity.wording import listing
 
 _WORDING: dict[Cause, str] = {
     "before_plan": "Unblinded for this outcome before this plan was frozen",
-    "late_outcomes": "Unblinded for this outcome after this plan was frozen, but before its own outcomes arrived",
+    "completed_late": "Unblinded once this plan was frozen, but before its outcomes arrived or its design was complete",
     "uncounted": "First unblinded by a look that did not count this plan among its rivals",
     "earlier_plan": "Covered by an earlier plan for this model that has not been met",
     "dropped_plan": "Covered by an earlier plan for this model that was dropped after their first look",

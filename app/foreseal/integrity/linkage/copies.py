@@ -29,7 +29,8 @@ def originals(records: Records) -> Hashes | None:
     whole = np.sum(list(cells.values()), axis=0)
     # A join or a new export often changes one column, such as the prediction.
     for left_out, content in [(None, whole), *((column, whole - hashes) for column, hashes in cells.items())]:
-        if _has_spike(_spectrum(records, content)) and _are_fine(records, finest - {left_out}):
+        spike = _has_spike(_spectrum(records, content)) and _are_fine(records, finest - {left_out})
+        if spike and _mostly_alike(records, content):
             first = pl.when(pl.col("content") != EMPTY).then(pl.col("patient").min().over("content"))
             rows = pl.DataFrame({"content": content, "patient": records.patients})
             return rows.select(first.otherwise("patient")).to_series().to_numpy()
@@ -38,6 +39,13 @@ def originals(records: Records) -> Hashes | None:
 
 def _are_fine(records: Records, columns: Columns) -> bool:
     return len(columns) > 1 and records.cells.height * chance_of_a_match([records], columns) <= _MOST_BY_CHANCE
+
+
+def _mostly_alike(records: Records, content: Hashes) -> bool:
+    """The patients of one village or day share its measurements too, but differ in their own."""
+    distinct, columns = len(np.unique(content)), records.informative_columns
+    differing = sum(len(np.unique(content + records.cell_hashes(each))) > 1.1 * distinct for each in columns)
+    return differing <= max(1, len(columns) / 4)
 
 
 def _spectrum(records: Records, content: Hashes) -> NDArray[np.intp]:

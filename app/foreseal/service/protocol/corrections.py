@@ -25,6 +25,7 @@ from foreseal.service.review.outcome_facts import StoredCohort
 from foreseal.service.review.snapshot import corrected_data
 from foreseal.store.histories import DatasetHistory, EvaluationHistory
 from foreseal.store.ids import new_id
+from foreseal.store.queries import Facts
 from foreseal.store.tables import CorrectionRow, EvaluationRow, FileRow
 from foreseal.tables.ids import id_frame
 
@@ -53,7 +54,7 @@ def correct(deployment: Deployment, caller: Caller, id: str, request: Correction
     document = _with_outcome(dataset, request.outcome or (last.outcome if last else dataset.row.document.outcome))
     as_at_first = (file.sha256, document.outcome) == (first_file.sha256, dataset.row.document.outcome)
     version = None if as_at_first else digest([file.sha256, digest(document.outcome)])
-    if same := _corrected_before(old, version):
+    if same := _corrected_before(facts, old, version):
         return get_evaluation(deployment, caller, same), False
 
     cohort, replaced = StoredCohort(deployment, dataset, dataset.cohort), dataset.correction_for(old.row)
@@ -72,7 +73,7 @@ def correct(deployment: Deployment, caller: Caller, id: str, request: Correction
             reason=request.reason,
         )
         with deployment.log.writing(caller) as writing:
-            if same := _corrected_before(facts.evaluations.get(id), version):
+            if same := _corrected_before(facts, facts.evaluations.get(id), version):
                 return get_evaluation(deployment, caller, same), False
             facts.files.refuse_erased(dataset.row.id, file.id)
             refuse_unsealing(deployment, dataset.row.id, document, file.sha256)
@@ -100,16 +101,22 @@ def _with_outcome(dataset: DatasetHistory, outcome: Outcome) -> Dataset:
         raise Invalid(describe_faults(error.errors())) from None
 
 
-def _corrected_before(old: EvaluationHistory, version: str | None) -> str | None:
+def _corrected_before(facts: Facts, old: EvaluationHistory, version: str | None) -> str | None:
     """The evaluation that has made this very correction. It raises if there is nothing here to correct."""
     own, later = old.dataset.correction_for(old.row), old.corrected_by
     if later and (made := old.dataset.correction_for(later)) and made.version == version:
         return later.id
     if later:
         raise Conflict(f"{old.row.id} was corrected already. Correct the evaluation that replaced it, {later.id}.")
-    if version == (own and own.version) and not old.retractions:  # that takes a retraction back
+    if version == (own and own.version) and not _was_retracted(facts, old):  # that takes a retraction back
         raise Invalid("The report already rests on this file and this outcome. Give another file, or another outcome.")
     return None
+
+
+def _was_retracted(facts: Facts, report: EvaluationHistory) -> bool:
+    """The report itself or, until it is corrected, an earlier stage of its study."""
+    stages = [] if report.row.corrects else [facts.evaluations.get(each.id) for each in report.plan.looks[:-1]]
+    return any(each.retractions for each in (report, *stages))
 
 
 def _read(deployment: Deployment, cohort: StoredCohort, document: Dataset, file: FileRow) -> StoredOutcomes:

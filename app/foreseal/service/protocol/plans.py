@@ -12,7 +12,7 @@ from foreseal.service.protocol.grants import has_grant
 from foreseal.service.protocol.plan_views import get_plan
 from foreseal.service.protocol.previews import blind_findings, require_amendable, require_usable, valid_references
 from foreseal.service.review.overlapping_cohorts import StaleRead, retry_on_conflict
-from foreseal.service.review.plan_content import asked_since, asks_the_same
+from foreseal.service.review.plan_content import asked_since, only_completes
 from foreseal.service.review.prior_looks import PriorLooks
 from foreseal.service.review.references import PlanReferences
 from foreseal.service.review.scored_cohort import ScoredCohort, open_cohort
@@ -77,12 +77,12 @@ def _amend(deployment: Deployment, caller: Caller, id: str, amendment: Amendment
     require_amendable(caller, registered, plan)
 
     references, old = valid_references(deployment, facts, plan, registered), current.document
-    excludes_otherwise = (plan.design, plan.analyses) != (old.design, old.analyses) and asks_the_same(old, plan)
+    fits_its_data = (plan.design, plan.analyses) != (old.design, old.analyses) and only_completes(old, plan)
     with references.memory():
         dataset = references.dataset.row
         granted = any(has_grant(facts, dataset, version) for version in (current.digest, digest(plan)))
         cohort = open_cohort(deployment, references) if granted else None
-        if not excludes_otherwise:
+        if not fits_its_data:
             _require_still_blind(deployment, cohort, registered)
     if unchanged:
         return False
@@ -109,11 +109,12 @@ def _require_still_blind(deployment: Deployment, cohort: ScoredCohort | None, re
         others = deployment.exposure.plans_on([registered.current.dataset])
         told = [plan for plan in others if plan.state == "continuing" or not plan.is_withheld]
         looks = {look.id: look.entry for plan in told for look in plan.looks}
-    if later := [id for id, entry in looks.items() if entry > asked_since(registered.current.document, registered)]:
+    frozen = asked_since(registered.current.document, registered, only_completes)
+    if later := [id for id, entry in looks.items() if entry > frozen]:
         raise PlanLocked(
             "Some of the plan's patients have been unblinded for this outcome since it was frozen, in "
-            f"{later[0]}. It can still be evaluated. The only changes left are to design.missing, and to 'exposed' "
-            "or 'development' in design.exclude."
+            f"{later[0]}. It can still be evaluated. The only changes left are those that its data may need: to "
+            "design.missing and design.exclude, and a first design.records or design.below_limit."
         )
 
 

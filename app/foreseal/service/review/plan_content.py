@@ -1,6 +1,6 @@
 """What a plan asks of the statistics: when two plans count as one, and when an amendment changes nothing."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import takewhile
 from typing import Any
 
@@ -17,10 +17,10 @@ _LABELS = {"title", "rationale"}
 _FORCED = ("exposed", "development")
 
 
-def asked_since(plan: Plan, registered: PlanHistory | None) -> int:
+def asked_since(plan: Plan, registered: PlanHistory | None, same: Callable[[Plan, Plan], bool]) -> int:
     """The entry since which the plan has asked what it asks now. One that is not logged comes after all that is."""
     versions = reversed(registered.versions if registered else [])
-    alike = takewhile(lambda each: asks_the_same(each.document, plan), versions)
+    alike = takewhile(lambda each: same(each.document, plan), versions)
     return min((each.entry for each in alike), default=NEVER)
 
 
@@ -31,6 +31,16 @@ def asks_the_same(old: Plan, new: Plan) -> bool:
     refused. So the change gives its author no choice between two results.
     """
     return canonical(_unforced(old.model_dump(mode="json"))) == canonical(_unforced(new.model_dump(mode="json")))
+
+
+def only_completes(old: Plan, new: Plan) -> bool:
+    """Whether the new version asks the same, but for settings that the old one lacked and that some data cannot be
+    analysed without. These do give a choice.
+    """
+    unset: dict[str, object] = {name: None for name in ("records", "below_limit") if getattr(old.design, name) is None}
+    if "after_outcome" not in old.design.exclude:
+        unset["exclude"] = [each for each in new.design.exclude if each != "after_outcome"]
+    return asks_the_same(old, new.model_copy(update={"design": new.design.model_copy(update=unset)}))
 
 
 def _unforced(part: Any) -> Any:

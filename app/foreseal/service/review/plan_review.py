@@ -12,7 +12,7 @@ from foreseal.integrity.exposure_rules import FAILING, Ruling
 from foreseal.integrity.linkage.records import Mask
 from foreseal.integrity.other_lists import with_other_lists
 from foreseal.schema.report import Check, Look, OtherPlan, Override
-from foreseal.service.review.plan_content import asked_since
+from foreseal.service.review.plan_content import asked_since, asks_the_same, only_completes
 from foreseal.service.review.prior_looks import PriorLooks
 from foreseal.service.review.scored_cohort import ScoredCohort
 from foreseal.service.review.series import next_attempt, next_stage
@@ -40,12 +40,13 @@ def review_plan(
 ) -> PlanUnderReview:
     """`registered` is the plan's history, if it has one."""
     study = cohort.study
-    frozen = max(asked_since(study.plan, registered), cohort.lists_settled)
+    frozen = max(asked_since(study.plan, registered, only_completes), cohort.lists_settled)
+    completed = asked_since(study.plan, registered, asks_the_same)
     prior = PriorLooks(cohort, registered)
-    ruling = prior.ruling(frozen, prior.declared())
+    ruling = prior.ruling(frozen, completed, prior.declared())
     # An author's own declaration lets the study go on, but as an override, and it lowers no count of rivals.
     by_others = prior.declared(excepting=authors)
-    strict = ruling if by_others == prior.declared() else prior.ruling(frozen, by_others)
+    strict = ruling if by_others == prior.declared() else prior.ruling(frozen, completed, by_others)
 
     excluding = [each.plan.design.exclude for each in (study, *study.further.values())]
     left_out = ruling.to_leave_out() if any("exposed" in each for each in excluding) else ()
@@ -88,6 +89,6 @@ def review_plan(
 
 
 def _earlier_looks(ruling: Ruling, analysed: Mask) -> int:
-    causes = ("before_plan", "late_outcomes", "after_plan", "lost", "attempt", "used_up")
+    causes = ("before_plan", "completed_late", "after_plan", "lost", "attempt", "used_up")
     looks = (each for each in ruling.exposures if each.cause in causes)
     return len({each.source for each in looks if (each.rows & analysed).any()})

@@ -79,8 +79,8 @@ class PriorLooks:
         }
         return sides - {self._cohort.study.plan.dataset}
 
-    def ruling(self, frozen: int, declared: Collection[str]) -> Ruling:
-        """`frozen` is the plan's own entry. Its dataset's files may have come later."""
+    def ruling(self, frozen: int, completed: int, declared: Collection[str]) -> Ruling:
+        """The two entries are the plan's own. Its dataset's files may have come later."""
         document, dataset = self._cohort.study.plan, self._cohort.references.dataset
         plan = Candidate(
             id=self._own.id if self._own else None,
@@ -89,14 +89,14 @@ class PriorLooks:
             registered=self._own.versions[0].entry if self._own else NEVER,
             frozen=np.maximum(frozen, self._arrived([each for each in dataset.parts if each.table_blob])),
             rows=self._cohort.table.height,
-            outcomes_arrived=self._arrived([each for each in dataset.parts if each.sealed_blob]),
+            completed=np.maximum(completed, self._arrived([each for each in dataset.parts if each.sealed_blob])),
         )
         others = [*(self._nearby(each, declared) for each in self._placed), *self._on_erased_cohorts(declared)]
         looks = self.looks(declared)
         beside_stages = list(self._beside_stages(declared, looks))
         if document.analysis.stages:  # it shares with nobody, so no waiting plan is its rival
             others = [each for each in others if each.until != NEVER]
-        lost = list(lost_looks(self._cohort, max(frozen, dataset.attachments[-1].entry), declared))
+        lost = list(lost_looks(self._cohort, max(frozen, completed, dataset.attachments[-1].entry), declared))
         ruling = apply_rules(plan, others, looks, lost)
         return replace(ruling, exposures=[*ruling.exposures, *beside_stages, *self._harmless(declared)])
 
