@@ -165,3 +165,11 @@ def test_a_cluster_sample_has_no_copies():
     of_villages = dict(zip("abcd", np.repeat(rng.normal(size=(4, 150)).round(3), 6, axis=1), strict=True))
     own = {"age": rng.integers(1, 80, 900), "sex": rng.integers(0, 2, 900), "fever": rng.normal(37, 1, 900).round(1)}
     assert originals(records("V", **of_villages, **own)) is None
+
+
+def test_copies_are_found_beside_joined_codes_and_patients_without_results():
+    rng = np.random.default_rng(12)
+    labs = [[*np.tile(rng.normal(size=200).round(3), 2).tolist(), *[None] * 100] for _ in range(5)]
+    codes = {name: np.arange(500) // 200 + rng.integers(0, 3, 500) for name in ("ward", "drug")}
+    own = {name: np.append(np.tile(rng.integers(30, 90, 200), 2), rng.integers(30, 90, 100)) for name in "fg"}
+    assert len(set(originals(records("V", **dict(zip("abcde", labs, strict=True)), **codes, **own)))) == 300

@@ -15,6 +15,8 @@ from foreseal.integrity.linkage.pseudonyms import Hashes
 from foreseal.integrity.linkage.records import EMPTY, Columns, Records
 
 _COLUMNS = 5
+_MOST_CODES = 20
+"""A column with more distinct numbers than this is a measurement."""
 _MOST_BY_CHANCE = 0.01
 """The share of the rows that may be expected to meet another."""
 
@@ -25,12 +27,13 @@ def originals(records: Records) -> Hashes | None:
     finest = frozenset(sorted(distinct, key=distinct.__getitem__, reverse=True)[:_COLUMNS])
     if not _are_fine(records, finest):
         return None
+    measured = [column for column, count in distinct.items() if count > _MOST_CODES]
     cells = {column: records.cell_hashes(column) for column in sorted(finest)}
     whole = np.sum(list(cells.values()), axis=0)
     # A join or a new export often changes one column, such as the prediction.
     for left_out, content in [(None, whole), *((column, whole - hashes) for column, hashes in cells.items())]:
         spike = _has_spike(_spectrum(records, content)) and _are_fine(records, finest - {left_out})
-        if spike and _mostly_alike(records, content):
+        if spike and _mostly_alike(records, content, measured):
             first = pl.when(pl.col("content") != EMPTY).then(pl.col("patient").min().over("content"))
             rows = pl.DataFrame({"content": content, "patient": records.patients})
             return rows.select(first.otherwise("patient")).to_series().to_numpy()
@@ -41,11 +44,11 @@ def _are_fine(records: Records, columns: Columns) -> bool:
     return len(columns) > 1 and records.cells.height * chance_of_a_match([records], columns) <= _MOST_BY_CHANCE
 
 
-def _mostly_alike(records: Records, content: Hashes) -> bool:
-    """The patients of one village or day share its measurements too, but differ in their own."""
-    distinct, columns = len(np.unique(content)), records.informative_columns
-    differing = sum(len(np.unique(content + records.cell_hashes(each))) > 1.1 * distinct for each in columns)
-    return differing <= max(1, len(columns) / 4)
+def _mostly_alike(records: Records, content: Hashes, measured: list[str]) -> bool:
+    """Whether rows with one content differ in at most one measurement. The patients of a village differ in more."""
+    known = content != EMPTY
+    most = 1.1 * len(np.unique(content[known]))
+    return sum(len(np.unique((content + records.cell_hashes(each))[known])) > most for each in measured) <= 1
 
 
 def _spectrum(records: Records, content: Hashes) -> NDArray[np.intp]:
