@@ -2,7 +2,6 @@
 
 from collections import Counter
 from fractions import Fraction
-from itertools import takewhile
 
 from benchmarks.histories.world import NEVER, matched, play
 
@@ -13,6 +12,11 @@ def on_episode(plans, patient, year):
 
 def first_look(plans):
     return min((plan for plan in plans if plan.evaluated != NEVER), key=lambda plan: plan.evaluated, default=None)
+
+
+def asked_at(plan, time):
+    later = [amended for amended in plan.replaced if amended > time]
+    return plan.replaced[min(later)] if later else plan.content
 
 
 def expected_causes(plan, plans):
@@ -36,14 +40,15 @@ def expected_causes(plan, plans):
         own = [other for other in sharing if other.model == plan.model]
         line = [other for other in own if other.registered < then and (other.evaluated != NEVER or other.ended >= then)]
         line = sorted([*line, plan], key=lambda each: each.registered)
-        ahead = list(takewhile(lambda each: each.content != plan.content, line))
-        ahead += [each for each in line if each.independent and not each.met and each.content != plan.content]
+        asked = {each: asked_at(each, then) for each in own} | {plan: plan.content}
+        ahead = line[: [asked[each] for each in line].index(plan.content)]
+        ahead += [each for each in line if each.independent and not each.met and asked[each] != plan.content]
         for blocking in ahead:
-            copies = [each for each in own if each.content == blocking.content]
-            if any(each.nearly for each in copies) and not any(each.met for each in copies):
-                causes.add("after_shortfall")
-            elif not any(each.met for each in copies):
-                causes.add("dropped_plan" if blocking.evaluated == NEVER != blocking.ended else "earlier_plan")
+            tests = [each for each in own if each.content == asked[blocking] or each is blocking]
+            if not any(each.met for each in tests):
+                dropped = blocking.evaluated == NEVER != blocking.ended
+                nearly = any(each.nearly for each in tests)
+                causes.add("after_shortfall" if nearly else "dropped_plan" if dropped else "earlier_plan")
     return causes
 
 

@@ -42,6 +42,8 @@ class Plan:
     """Its criteria were met, but it showed too little for an approval, or needed an override."""
     rivals: int = 1
     rival_counts: dict = field(default_factory=dict)
+    replaced: dict = field(default_factory=dict)
+    """The content that each amendment replaced, by its time."""
 
     @property
     def content(self):
@@ -79,6 +81,7 @@ def ask_the_rules(plan, plans):
             until=other.ended,
             result=_result(other),
             rows=rows(other.dataset, [mine.year]),
+            before=other.replaced,
         )
         for other in seen
     ]
@@ -131,6 +134,7 @@ def play(seed, on_evaluation):
             continue
         plan = rng.choice(waiting)
         if step == "amend":
+            plan.replaced[now] = plan.content
             plan.amended, plan.text = now, rng.choice(CONTENTS)
         elif step == "withdraw":
             plan.withdrawn = now

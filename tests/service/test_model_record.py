@@ -10,6 +10,7 @@ from foreseal.schema.evaluations import Bundle
 from foreseal.schema.standards import Standard
 from tests.service.test_hopeful_analyst import APPROVED, OVERRIDDEN, noise, p_value, until_lucky
 from tests.service.test_projects import new_project
+from tests.service.test_recalibration import recalibrated
 from tests.service.test_series import keys, look, stages, verified
 from tests.service.test_ways_on import design
 from tests.support.studies import cohort, criterion, external, firm
@@ -55,7 +56,8 @@ def test_a_failure_at_every_site_stays_on_the_record(team):
     for plan, code in ((first, "site_failure"), (second, "earlier_failure")):
         assert (report := verified(analyst, analyst.evaluate(plan))).approved
         assert [each.code for each in report.under(Standard(name="Ours")).shortfalls] == [code]
-    assert analyst.standing(run(team, model, cohort(400))) == TAINTED
+    shifted = recalibrated(analyst, analyst.evaluate(first), method="intercept")["id"]
+    assert [analyst.standing(run(team, each, cohort(400))) for each in (model, shifted)] == [TAINTED, TAINTED]
 
 
 def test_a_copy_of_the_outcome_is_not_approved_on_fewer_patients(team):
@@ -192,3 +194,21 @@ def test_a_custodians_retraction_of_a_stage_stands_until_the_report_is_corrected
     team.custodian.retract(look(team, staged))
     assert team.analyst.standing(report := look(team, staged, final=True)) == TAINTED
     assert team.analyst.standing(team.custodian.correct(report["evaluation"])) == APPROVED
+
+
+@pytest.mark.parametrize(("table", "expected"), [(noise(2000, 8060), TAINTED), (cohort(2000, 8061), APPROVED)])
+def test_a_point_criterion_that_is_surely_missed_by_chance_predictions_is_a_failure(team, table, expected):
+    model = team.analyst.model()
+    assert run(team, model, table, criteria=[criterion(at_least=0.95)])["verdict"] == "not_met"
+    assert team.analyst.standing(run(team, model, cohort(400))) == expected
+
+
+def test_a_correction_cannot_lead_to_outcomes_that_were_seen_before_the_plan(team, place):
+    analyst, table = team.analyst, cohort(800)
+    run(team, analyst.model(), table, place)
+    half = table.with_columns(pl.col("outcome") * (pl.int_range(pl.len()) % 2))
+    report = run(team, analyst.model(), half, {"outcome": {"name": "any relapse"}, **place})
+    assert analyst.standing(report) == APPROVED
+    corrected = team.custodian.correct(report["evaluation"], table)
+    assert verified(analyst, corrected).verdict == "not_independent" and not corrected.get("overrides")
+    assert analyst.standing(team.custodian.correct(corrected["evaluation"], half)) == APPROVED

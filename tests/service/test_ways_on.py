@@ -281,15 +281,35 @@ def test_a_staged_study_goes_on_whose_first_outcomes_were_replaced(team):
     assert team.analyst.standing(look(team, staged)) == APPROVED
 
 
-def test_a_plan_that_a_rivals_look_has_locked_can_still_say_how_to_count_repeated_rows(team):
-    analyst, table = team.analyst, cohort(500)
-    dataset = team.dataset(table)
-    rival, ours = plan(team, dataset, design={"records": "all"}), plan(team, dataset)
-    team.custodian.supply(dataset, "cohort", pl.concat([table, table.head(3)]))
+SMALL_WARD = criterion("auroc", "interval", id="ward", at_least=0.5, subgroup={"column": "ward", "level": "small"})
+MISFITS = {
+    "repeated rows": ({}, {"design": design(records="equal")}),
+    "percent": ({}, {"predictions": {"column": "risk", "scale": "percent"}}),
+    "a small subgroup": ({"criteria": [*firm(), SMALL_WARD], "design": {"subgroups": ["ward"]}}, {"criteria": firm()}),
+}
+
+
+@pytest.mark.parametrize("misfit", MISFITS)
+def test_a_locked_plan_that_does_not_fit_its_data_can_be_mended(team, misfit):
+    analyst, (written, mended) = team.analyst, MISFITS[misfit]
+    table = cohort(500, ward=["small"] * 3 + ["large"] * 497).with_columns(other="risk")
+    dataset = team.dataset(None, usable=["risk", "other", "ward"])
+    rival = plan(team, dataset, design={"records": "all"}, predictions={"column": "other", "scale": "probability"})
+    ours = plan(team, dataset, **written)
+    table = table.with_columns(pl.col("risk") * 100) if misfit == "percent" else table
+    team.custodian.supply(dataset, "cohort", pl.concat([table, table.tail(3 if misfit == "repeated rows" else 0)]))
     analyst.evaluate(rival)
-    with refused(422, naming="design.records"):
+    with refused(422):
         analyst.unblind(ours)
-    analyst.amend(ours, design=design(records="equal"))
-    with refused(409, naming="a first design.records"):
-        analyst.amend(ours, design=design(records="equal"), criteria=firm(0.55))
+    with refused(409, "plan_locked"):
+        analyst.amend(ours, **mended | {"criteria": firm(0.55)})
+    analyst.amend(ours, **mended)
     goes_on_by_a_waiver(analyst, ours, "its design was complete")
+
+
+def test_a_locked_plan_that_fits_its_data_keeps_its_design(team):
+    dataset = team.dataset(cohort(400))
+    ours = plan(team, dataset)
+    team.analyst.evaluate(plan(team, dataset))
+    with refused(409, "plan_locked"):
+        team.analyst.amend(ours, design=design(records="all"))

@@ -5,7 +5,7 @@ that decides that, for the server, the commands, the MLflow gate and the client 
 """
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -74,9 +74,15 @@ def awaits_evidence(report: Report) -> bool:
     return any(each.code in curable for each in judge(dossier).shortfalls)
 
 
-def fault_of(report: Report) -> Literal["site_failure", "implausible"] | None:
-    """A shortfall that speaks against the model, and not against this study alone, whoever has waived it."""
-    codes = {each.code for each in baseline_shortfalls(Dossier.of_report(report, []), ())}
+def fault_of(report: Report, metrics: Collection[str] | None) -> Literal["site_failure", "implausible"] | None:
+    """A shortfall that speaks against the model, and not against this study alone, whoever has waived it.
+
+    With `metrics`, only a failure on one of them counts at the sites.
+    """
+    bearing = {each.id for each in report.criteria if metrics is None or each.metric in metrics}
+    failures = [each for each in report.site_failures or [] if each.criterion in bearing]
+    dossier = Dossier.of_report(report.model_copy(update={"site_failures": failures}), [])
+    codes = {each.code for each in baseline_shortfalls(dossier, ())}
     return "site_failure" if "site_failure" in codes else "implausible" if "implausible" in codes else None
 
 

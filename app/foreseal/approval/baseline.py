@@ -219,8 +219,8 @@ def _sites(dossier: Dossier) -> Shortfalls:
             yield Shortfall(
                 code="site_failure",
                 detail=f"'{failure.criterion}' is not met at {len(failure.failed)} of {failure.sites} sites.",
-                remedy="Find out why the sites differ, and recalibrate or refit the model. To use it at some sites "
-                "alone, validate it there, under a standard that accepts this evaluation.",
+                remedy="Find out why the sites differ. Refit the model, or recalibrate it if calibration failed. To "
+                "use it at some sites alone, validate it there, under a standard that accepts this evaluation.",
             )
 
 

@@ -17,6 +17,7 @@ out of it. "Before" always means the order of the log.
    one was met, or ended unevaluated before the first look. Testing in a fixed order and stopping at the first failure
    keeps the error rate, so these plans need not share it. Plans that differ only in prose or author count as one. A
    plan that went ahead of its turn, because nothing yet showed that the patients were the same, counts as earlier.
+   The others stand in line as they were at the first look, so that no later amendment reorders them.
 
 Some causes leave no doubt that the plan itself was frozen in time: it was completed late, the first look missed it, or
 the plan before it was dropped too late or met with too little for an approval. They fail the check like any other, but
@@ -36,7 +37,7 @@ Every mask has one item for each row of the cohort under review. `linkage` works
 
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 import numpy as np
@@ -92,6 +93,11 @@ class NearbyPlan:
     result: PlanResult | None
     """None unless it was evaluated on these patients. An evaluation that has no report yet is `unmet`."""
     rows: Mask
+    before: Mapping[int, str] = field(default_factory=dict)
+    """For the entry of each amendment, in order, the content that it replaced."""
+
+    def content_at(self, entry: int) -> str:
+        return next((content for amended, content in self.before.items() if amended > entry), self.content)
 
 
 @dataclass(frozen=True)
@@ -218,9 +224,12 @@ def _out_of_order(plan: Candidate, others: Sequence[NearbyPlan], first_look: int
     met = {other.content for other in own if other.result == "met"}
     short = {other.content for other in own if other.result == "met_with_shortfall"}
     standing = [other for other in own if other.since < first_look and (other.result or first_look <= other.until)]
-    place = min([plan.registered, *(twin.registered for twin in standing if twin.content == plan.content)])
+    twins = [other for other in standing if other.content_at(first_look) == plan.content]
+    place = min([plan.registered, *(twin.registered for twin in twins)])
     for other in standing:
-        went_ahead = other.result in ("unmet", "met_with_shortfall") and other.content != plan.content
-        if (other.registered < place or went_ahead) and other.content not in met:
+        then = other.content_at(first_look)
+        went_ahead = other.result in ("unmet", "met_with_shortfall") and then != plan.content
+        if (other.registered < place or went_ahead) and then not in met and other.result != "met":
             cause: Cause = "dropped_plan" if other.result is None and other.until != NEVER else "earlier_plan"
-            yield Exposure(other.id, "after_shortfall" if other.content in short else cause, other.rows & rows)
+            nearly = then in short or other.result == "met_with_shortfall"
+            yield Exposure(other.id, "after_shortfall" if nearly else cause, other.rows & rows)

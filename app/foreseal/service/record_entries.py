@@ -8,6 +8,7 @@ from foreseal.approval.metric_kinds import OF_RANKING, TRIAL
 from foreseal.integrity.exposure_rules import NEVER
 from foreseal.schema.model_records import RecordedEvaluation
 from foreseal.schema.report import Report, WithheldLook
+from foreseal.schema.results import JudgedCriterion
 from foreseal.store.histories import EvaluationHistory
 from foreseal.store.tables import EvaluationRow, ModelRow, NoteRow
 
@@ -50,7 +51,7 @@ def _recorded(
         *([replacement] if replacement and replacement.id in reports else []),
     ]
     finding, fault = report and _finding(report, unchanged), None
-    if isinstance(report, Report) and unchanged is None and finding != "failed" and (fault := fault_of(report)):
+    if isinstance(report, Report) and finding != "failed" and (fault := fault_of(report, unchanged)):
         finding = "failed"
     # A lax plan can show how a strict one would do, which is then run only where it will be met.
     if finding == "met" and set(row.circumstances.left_waiting or ()) - {each.plan.id for each in of_model}:
@@ -124,7 +125,9 @@ def _finding(
         bearing = unchanged is None or any(each.metric in unchanged for each in result.plan.all_criteria)
         return "undecided" if bearing else None
     criteria = [each for each in result.all_criteria if unchanged is None or each.metric in unchanged]
-    if any(each.rule == "interval" and each.status == "not_met" for each in criteria):
+    at_chance = any(each.id == "better_than_chance" and each.status != "met" for each in result.baseline or [])
+    missed = [each for each in criteria if each.status == "not_met"]
+    if any(each.rule == "interval" or (at_chance and _is_wholly_outside(each)) for each in missed):
         return "failed"
     # Under a lax plan, the real test is the baseline's, and each miss of that is a try too.
     if result.verdict == "met" and awaits_evidence(result):
@@ -132,6 +135,12 @@ def _finding(
     if unchanged is not None:
         return "undecided" if any(each.status != "met" for each in criteria) else None
     return "met" if result.verdict == "met" else "undecided"
+
+
+def _is_wholly_outside(criterion: JudgedCriterion) -> bool:
+    """Whether it would have failed as an interval criterion too."""
+    pairs = (criterion.upper, criterion.at_least), (criterion.at_most, criterion.lower)
+    return not criterion.reason and any(low is not None and high is not None and low < high for low, high in pairs)
 
 
 def _unchanged(first: ModelRow, second: ModelRow) -> frozenset[str] | None:

@@ -14,6 +14,7 @@ from foreseal.schema.evaluations import Correction, EvaluationView
 from foreseal.schema.faults import describe_faults
 from foreseal.schema.matching import name_key
 from foreseal.schema.model_records import WITHHELD
+from foreseal.schema.report import Check
 from foreseal.service.cohorts import memory_for
 from foreseal.service.deployment import Deployment
 from foreseal.service.protocol.datasets import refuse_unsealing
@@ -21,7 +22,9 @@ from foreseal.service.protocol.evaluations import get_evaluation
 from foreseal.service.protocol.files import named_file
 from foreseal.service.protocol.unblinding import record_unblinding
 from foreseal.service.reading import StoredOutcomes, read_cohort, read_outcomes
+from foreseal.service.review.corrected_exposure import checks_after_correction
 from foreseal.service.review.outcome_facts import StoredCohort
+from foreseal.service.review.overlapping_cohorts import retry_on_conflict
 from foreseal.service.review.snapshot import corrected_data
 from foreseal.store.histories import DatasetHistory, EvaluationHistory
 from foreseal.store.ids import new_id
@@ -61,6 +64,7 @@ def correct(deployment: Deployment, caller: Caller, id: str, request: Correction
     with memory_for(document, dataset.cohort):
         read = _read(deployment, cohort, document, file)
         aligned = cohort.align(read, replaced.sealed_blob if replaced else dataset.outcomes.sealed_blob)
+        checks = retry_on_conflict(lambda: checks_after_correction(deployment, old, aligned.sealed))
     with deployment.blobs.staging() as staging:
         correction = CorrectionRow(
             dataset=dataset.row.id,
@@ -80,7 +84,7 @@ def correct(deployment: Deployment, caller: Caller, id: str, request: Correction
             staging.keep(writing.session)
             writing.record(correction, "outcomes_corrected", dataset.row.id, file=file.id, evaluation=id)
             holders = {caller.id, *(upload.principal for upload in deployment.exposure.uploads([file.sha256]))}
-            row = _replacement(old, correction, file, by_author=not holders.isdisjoint(old.plan.authors))
+            row = _replacement(old, correction, file, checks, by_author=not holders.isdisjoint(old.plan.authors))
             record_unblinding(deployment, writing, row, old.plan.current, facts.models.get(row.model).row)
     deployment.queue.wake()
     return get_evaluation(deployment, caller, row.id), True
@@ -139,9 +143,9 @@ def _read(deployment: Deployment, cohort: StoredCohort, document: Dataset, file:
 
 
 def _replacement(
-    report: EvaluationHistory, correction: CorrectionRow, file: FileRow, *, by_author: bool
+    report: EvaluationHistory, correction: CorrectionRow, file: FileRow, checks: list[Check], *, by_author: bool
 ) -> EvaluationRow:
-    """It shares the old evaluation's analysis set, checks and share of the error rate.
+    """It shares the old evaluation's analysis set and share of the error rate.
 
     A staged study that wrong outcomes stopped early can take no further look, so this one spends all that is left.
     """
@@ -157,7 +161,7 @@ def _replacement(
         plan_version=old.plan_version,
         model=old.model,
         dataset=old.dataset,
-        circumstances=then.model_copy(update={"data": data, "blinding": blinding}),
+        circumstances=then.model_copy(update={"data": data, "blinding": blinding, "integrity": checks}),
         input_blob=old.input_blob,
         rows_blob=old.rows_blob,
         patients_blob=old.patients_blob,

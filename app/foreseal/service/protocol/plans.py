@@ -3,7 +3,7 @@
 from foreseal.approval import Dossier, judge
 from foreseal.schema.access import Caller
 from foreseal.schema.base import digest
-from foreseal.schema.errors import PlanLocked, PlanWithdrawn
+from foreseal.schema.errors import Invalid, PlanLocked, PlanWithdrawn
 from foreseal.schema.log import EntryType
 from foreseal.schema.plans import Amendment, Plan
 from foreseal.schema.registration import PlanView
@@ -12,9 +12,9 @@ from foreseal.service.protocol.grants import has_grant
 from foreseal.service.protocol.plan_views import get_plan
 from foreseal.service.protocol.previews import blind_findings, require_amendable, require_usable, valid_references
 from foreseal.service.review.overlapping_cohorts import StaleRead, retry_on_conflict
-from foreseal.service.review.plan_content import asked_since, only_completes
+from foreseal.service.review.plan_content import asked_since, asks_the_same, only_completes
 from foreseal.service.review.prior_looks import PriorLooks
-from foreseal.service.review.references import PlanReferences
+from foreseal.service.review.references import PlanReferences, references_of
 from foreseal.service.review.scored_cohort import ScoredCohort, open_cohort
 from foreseal.service.review.series import refuse_beside_stages
 from foreseal.store.histories import PlanHistory
@@ -77,13 +77,17 @@ def _amend(deployment: Deployment, caller: Caller, id: str, amendment: Amendment
     require_amendable(caller, registered, plan)
 
     references, old = valid_references(deployment, facts, plan, registered), current.document
-    fits_its_data = (plan.design, plan.analyses) != (old.design, old.analyses) and only_completes(old, plan)
-    with references.memory():
-        dataset = references.dataset.row
-        granted = any(has_grant(facts, dataset, version) for version in (current.digest, digest(plan)))
-        cohort = open_cohort(deployment, references) if granted else None
-        if not fits_its_data:
-            _require_still_blind(deployment, cohort, registered)
+    excludes_otherwise = (plan.design, plan.analyses) != (old.design, old.analyses) and asks_the_same(old, plan)
+    try:
+        with references.memory():
+            dataset = references.dataset.row
+            granted = any(has_grant(facts, dataset, version) for version in (current.digest, digest(plan)))
+            cohort = open_cohort(deployment, references) if granted else None
+            if not excludes_otherwise:
+                _require_still_blind(deployment, cohort, registered)
+    except PlanLocked:
+        if unchanged or not only_completes(old, plan) or _fits_its_data(deployment, facts, registered):
+            raise
     if unchanged:
         return False
 
@@ -95,6 +99,15 @@ def _amend(deployment: Deployment, caller: Caller, id: str, amendment: Amendment
             raise StaleRead
         _record(facts, writing, references, version)
     return True
+
+
+def _fits_its_data(deployment: Deployment, facts: Facts, registered: PlanHistory) -> bool:
+    """False if the plan as it stands is refused, or fails a check that its design could mend."""
+    try:
+        found = blind_findings(deployment, facts, references_of(facts, registered.current.document), registered)
+    except Invalid:
+        return False
+    return not any(check.bars_approval and check.check != "prior_exposure" for check in found.dossier.checks)
 
 
 def _require_still_blind(deployment: Deployment, cohort: ScoredCohort | None, registered: PlanHistory) -> None:
@@ -113,8 +126,9 @@ def _require_still_blind(deployment: Deployment, cohort: ScoredCohort | None, re
     if later := [id for id, entry in looks.items() if entry > frozen]:
         raise PlanLocked(
             "Some of the plan's patients have been unblinded for this outcome since it was frozen, in "
-            f"{later[0]}. It can still be evaluated. The only changes left are those that its data may need: to "
-            "design.missing and design.exclude, and a first design.records or design.below_limit."
+            f"{later[0]}. You can still change design.missing, and 'exposed' or 'development' in design.exclude. "
+            "If the plan does not fit its data, you can mend its design, predictions.scale and subgroup criteria, but "
+            "its report then needs a waiver."
         )
 
 

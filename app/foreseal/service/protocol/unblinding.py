@@ -110,8 +110,9 @@ def _advising(plan: PlanHistory) -> Iterator[None]:
         if plan.state != "continuing":
             raise
         raise type(refusal)(
-            f"{str(refusal).rstrip('.')}. This plan is locked. If the new patients are the cause, the custodian can "
-            "add a mended file with replace_unseen, or the last file that a look has seen to take them away."
+            "This plan is locked, so no advice to change it applies. If the new patients are the cause, the custodian "
+            "can add a mended file with replace_unseen, or the last file that a look has seen to take them away. "
+            f"The refusal is: {refusal}"
         ) from None
 
 

@@ -42,6 +42,8 @@ class StoredCohort:
     deployment: Deployment
     dataset: DatasetHistory
     attachment: Attachment
+    proposed: bytes | None = None
+    """Corrected outcomes that are not stored yet. They are compared in place of the stored ones."""
 
     @cached_property
     def table(self) -> Table:
@@ -134,9 +136,8 @@ class StoredCohort:
             rows = self._outcome_rows(self.outcome_index)
         except BadData:  # the custodian has replaced one of two files, and the other does not join with it yet
             return []
-        return [
-            RowOutcomes(self.records.patients, self._values(blob).select(pl.all().gather(rows))) for blob in self._blobs
-        ]
+        versions = [OutcomeValues.from_bytes(self.proposed).rows] if self.proposed else map(self._values, self._blobs)
+        return [RowOutcomes(self.records.patients, each.select(pl.all().gather(rows))) for each in versions]
 
 
 def _swapped(values: pl.DataFrame) -> pl.DataFrame:

@@ -65,9 +65,11 @@ class OverlappingCohort:
 class OverlappingCohorts:
     """Each pair of cohorts is compared once, and again only if the other's outcomes change or are unblinded."""
 
-    def __init__(self, deployment: Deployment, dataset: DatasetHistory, predictions: Columns) -> None:
+    def __init__(
+        self, deployment: Deployment, dataset: DatasetHistory, predictions: Columns, proposed: bytes | None = None
+    ) -> None:
         assert dataset.cohort is not None
-        self.own = StoredCohort(deployment, dataset, dataset.cohort)
+        self.own = StoredCohort(deployment, dataset, dataset.cohort, proposed)
         self._deployment = deployment
         self._probe = Probe(self.own.records, dataset.row.document.id_namespace, predictions)
         self._candidates: list[CandidateCohort] = []

@@ -34,13 +34,20 @@ def asks_the_same(old: Plan, new: Plan) -> bool:
 
 
 def only_completes(old: Plan, new: Plan) -> bool:
-    """Whether the new version asks the same, but for settings that the old one lacked and that some data cannot be
-    analysed without. These do give a choice.
+    """Whether the new version keeps its predictions, its decision and its criteria on the whole cohort.
+
+    A plan that does not fit its data is mended in the rest, which does give its author a choice.
     """
-    unset: dict[str, object] = {name: None for name in ("records", "below_limit") if getattr(old.design, name) is None}
-    if "after_outcome" not in old.design.exclude:
-        unset["exclude"] = [each for each in new.design.exclude if each != "after_outcome"]
-    return asks_the_same(old, new.model_copy(update={"design": new.design.model_copy(update=unset)}))
+
+    def fixed(plan: Plan) -> Plan:
+        predictions = plan.predictions and plan.predictions.model_copy(update={"scale": "probability"})
+        criteria = [each for each in plan.criteria if each.scope is None]
+        design = old.design.model_copy(update={"independence": plan.design.independence})
+        analyses = [each.model_copy(update={"design": None}) for each in plan.analyses or []]
+        parts = {"design": design, "predictions": predictions, "criteria": criteria, "analyses": analyses}
+        return plan.model_copy(update=parts)
+
+    return asks_the_same(fixed(old), fixed(new))
 
 
 def _unforced(part: Any) -> Any:
@@ -66,7 +73,7 @@ class PlanContents:
         self._digests = exposure.file_digests(self.named) | {id: scoring_key(row.frozen) for id, row in models.items()}
 
     def digest(self, plan: Plan) -> str:
-        content = self._essence(plan.model_dump(mode="json"))
+        content = self._essence(_unforced(plan.model_dump(mode="json")))
         for analysis in (content, *content.get("analyses", [])):
             analysis["criteria"] = sorted(analysis.get("criteria", []), key=canonical)
         content.get("analyses", []).sort(key=canonical)

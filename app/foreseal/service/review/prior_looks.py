@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from propcache import cached_property
@@ -66,7 +67,10 @@ class PriorLooks:
         self._unplaced = self._exposure.plans(
             listed - {each.plan.id for each in self._placed} - {own.id if own else ""}
         )
-        documents = [cohort.study.plan, *(plan.current.document for plan in (*others, *self._unplaced))]
+        documents = [
+            cohort.study.plan,
+            *(each.document for plan in (*others, *self._unplaced) for each in plan.versions),
+        ]
         self._contents = PlanContents(self._exposure, documents, cohort.references.model)
         self._models = self._contents.model_keys
         self._model = self._models[cohort.references.model.id]
@@ -253,6 +257,7 @@ class PriorLooks:
             until=min(lost, *ends),
             result=self._result(plan) if evaluated else None,
             rows=rows,
+            before={new.entry: self._content(old.document) for old, new in pairwise(plan.versions)},
         )
 
     def _result(self, plan: PlanHistory) -> PlanResult:
