@@ -314,3 +314,15 @@ def test_mending_a_plan_after_a_look_does_not_move_its_twin_up_the_line(team):
     analyst.amend(spare, design=analyst.get(f"/v1/plans/{last}")["plan"]["design"])
     with refused(409, naming="earlier plan"):
         analyst.unblind(last)
+
+
+def test_a_copy_of_a_plan_gets_no_second_try_on_more_patients(team, place):
+    analyst, table, model = team.analyst, cohort(600, seed=22), team.analyst.model()
+    dataset, parts = team.dataset(table, **place), {"criteria": firm(0.75), "design": {"exclude": ["exposed"]}}
+    first, second = (analyst.plan(model, dataset, title=title, **parts) for title in ("One", "Two"))
+    holding_back = analyst.plan(analyst.model(), team.dataset(table.head(540), **place), **stages())
+    report = analyst.evaluate(first)
+    assert (report["verdict"], report["sample"]["patients"]) == ("inconclusive", 60)
+    analyst.withdraw(holding_back)
+    with refused(409, naming="earlier plan"):
+        analyst.unblind(second)

@@ -282,9 +282,16 @@ def test_a_staged_study_goes_on_whose_first_outcomes_were_replaced(team):
 
 
 SMALL_WARD = criterion("auroc", "interval", id="ward", at_least=0.5, subgroup={"column": "ward", "level": "small"})
+BY_SCORE = {"threshold": 0.25, "comparator": {"column": "other"}, "rationale": "Four visits for one relapse"}
+CUT_SCORE = {"column": "other", "cutoff": 0.4}
 MISFITS = {
     "repeated rows": ({}, {"design": design(records="equal")}),
     "percent": ({}, {"predictions": {"column": "risk", "scale": "percent"}}),
+    "a small subgroup in a further analysis": (
+        {"design": {"subgroups": ["ward"]}, "analyses": [{"id": "wards", "criteria": [SMALL_WARD]}]},
+        {"analyses": [{"id": "wards"}]},
+    ),
+    "a comparator that is a score": ({"decision": BY_SCORE}, {"decision": BY_SCORE | {"comparator": CUT_SCORE}}),
     "a small subgroup": ({"criteria": [*firm(), SMALL_WARD], "design": {"subgroups": ["ward"]}}, {"criteria": firm()}),
 }
 

@@ -127,8 +127,8 @@ def _require_still_blind(deployment: Deployment, cohort: ScoredCohort | None, re
         raise PlanLocked(
             "Some of the plan's patients have been unblinded for this outcome since it was frozen, in "
             f"{later[0]}. You can still change design.missing, and 'exposed' or 'development' in design.exclude. "
-            "If the plan does not fit its data, you can mend its design, predictions.scale and subgroup criteria, but "
-            "its report then needs a waiver."
+            "If the plan does not fit its data, you can mend its design, decision, predictions.scale and subgroup "
+            "criteria, but its report then needs a waiver."
         )
 
 

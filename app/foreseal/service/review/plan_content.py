@@ -34,20 +34,22 @@ def asks_the_same(old: Plan, new: Plan) -> bool:
 
 
 def only_completes(old: Plan, new: Plan) -> bool:
-    """Whether the new version keeps its predictions, its decision and its criteria on the whole cohort.
+    """Whether the new version keeps its context, its predictions and its criteria on the whole cohort.
 
     A plan that does not fit its data is mended in the rest, which does give its author a choice.
     """
+    reworded = old.design.independence != new.design.independence and old.design.separation == new.design.separation
+    return not reworded and canonical(_kept_by_a_mend(old)) == canonical(_kept_by_a_mend(new))
 
-    def fixed(plan: Plan) -> Plan:
-        predictions = plan.predictions and plan.predictions.model_copy(update={"scale": "probability"})
-        criteria = [each for each in plan.criteria if each.scope is None]
-        design = old.design.model_copy(update={"independence": plan.design.independence})
-        analyses = [each.model_copy(update={"design": None}) for each in plan.analyses or []]
-        parts = {"design": design, "predictions": predictions, "criteria": criteria, "analyses": analyses}
-        return plan.model_copy(update=parts)
 
-    return asks_the_same(fixed(old), fixed(new))
+def _kept_by_a_mend(plan: Plan) -> Any:
+    kept = plan.model_dump(mode="json")
+    for analysis in (kept, *kept.get("analyses", [])):
+        analysis.update(design=None, decision=None)
+        analysis.get("predictions", {}).pop("scale", None)
+        criteria = analysis.get("criteria", [])
+        analysis["criteria"] = [each for each in criteria if not (each.get("subgroup") or each.get("contrast"))]
+    return _unforced(kept)
 
 
 def _unforced(part: Any) -> Any:

@@ -57,7 +57,8 @@ def review_plan(
     analysed[blind_set.positions] = True
     rivals = strict.rivals_of(analysed)
 
-    evidence = Evidence(study, cohort.records, analysed, cohort.development, ruling.exposures, rivals, cohort.originals)
+    exposures = [*ruling.exposures, *prior.twins_on_other_patients(analysed)]
+    evidence = Evidence(study, cohort.records, analysed, cohort.development, exposures, rivals, cohort.originals)
     checks, overrides = with_other_lists(run_checks(evidence), evidence, cohort.other_lists)
     if any("after_outcome" not in each for each in excluding) and cohort.overlapping.own.has_early_outcome:
         checks = with_early_outcomes(checks)

@@ -205,6 +205,17 @@ class PriorLooks:
                 found.waiting.extend([plan.id] if self._contents.digest(plan.current.document) != content else [])
         return found
 
+    def twins_on_other_patients(self, analysed: Mask) -> Iterator[Exposure]:
+        """Plans that ask the same are one test only if they analyse the same patients. Exclusions can change."""
+        document = self._cohort.study.plan
+        content = self._contents.digest(document)
+        for each in self._placed if document.dataset not in self._holdouts else []:
+            if not each.look or self._contents.digest(each.plan.current.document) != content:
+                continue
+            same = np.array_equal(self._rows(each, ()).same_episodes, self._cohort.records.whole_patients(analysed))
+            if not same and self._result(each.plan) in ("unmet", "met_with_shortfall"):
+                yield Exposure(each.plan.id, "earlier_plan", analysed)
+
     def passed_over(self, looks: Collection[str]) -> Mask:
         """The whole cohorts of those of the looks whose plans chose among their patients."""
         declared, rows = self.declared(), np.zeros(self._cohort.table.height, bool)
