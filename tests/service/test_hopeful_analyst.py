@@ -316,13 +316,23 @@ def test_mending_a_plan_after_a_look_does_not_move_its_twin_up_the_line(team):
         analyst.unblind(last)
 
 
+def test_a_staged_plan_cannot_hold_patients_back_from_a_look(team, place):
+    analyst, table = team.analyst, cohort(600, seed=22)
+    ours = analyst.plan(analyst.model(), team.dataset(table, **place), design={"exclude": ["exposed"]})
+    holding_back = analyst.plan(analyst.model(), team.dataset(table.head(540), **place), **stages())
+    with refused(409, naming=holding_back):
+        analyst.unblind(ours, accept_not_independent=True)
+    analyst.withdraw(holding_back)
+    assert analyst.evaluate(ours)["sample"]["patients"] == 600
+
+
 def test_a_copy_of_a_plan_gets_no_second_try_on_more_patients(team, place):
-    analyst, table, model = team.analyst, cohort(600, seed=22), team.analyst.model()
+    analyst, table, model = team.analyst, cohort(600, seed=23), team.analyst.model()
+    earlier = analyst.evaluate(analyst.plan(analyst.model(), team.dataset(noise(600, 23).head(540), **place)))
     dataset, parts = team.dataset(table, **place), {"criteria": firm(0.75), "design": {"exclude": ["exposed"]}}
     first, second = (analyst.plan(model, dataset, title=title, **parts) for title in ("One", "Two"))
-    holding_back = analyst.plan(analyst.model(), team.dataset(table.head(540), **place), **stages())
     report = analyst.evaluate(first)
     assert (report["verdict"], report["sample"]["patients"]) == ("inconclusive", 60)
-    analyst.withdraw(holding_back)
+    team.custodian.declare(dataset, earlier["evaluation"])
     with refused(409, naming="earlier plan"):
         analyst.unblind(second)

@@ -212,3 +212,13 @@ def test_a_correction_cannot_lead_to_outcomes_that_were_seen_before_the_plan(tea
     corrected = team.custodian.correct(report["evaluation"], table)
     assert verified(analyst, corrected).verdict == "not_independent" and not corrected.get("overrides")
     assert analyst.standing(team.custodian.correct(corrected["evaluation"], half)) == APPROVED
+
+
+def test_a_correction_to_outcomes_that_were_seen_before_the_plan_was_changed_needs_a_waiver(team, place):
+    analyst, table = team.analyst, cohort(800)
+    half = table.with_columns(pl.col("outcome") * (pl.int_range(pl.len()) % 2))
+    plan = analyst.plan(analyst.model(), team.dataset(half, outcome={"name": "any relapse"}, **place), criteria=firm())
+    run(team, analyst.model(), table, place)
+    analyst.amend(plan, decision={"threshold": 0.1, "comparator": "treat_all", "rationale": "Ten visits"})
+    corrected = team.custodian.correct(analyst.evaluate(plan)["evaluation"], table)
+    assert [each.code for each in verified(analyst, corrected).shortfalls] == ["overridden"]

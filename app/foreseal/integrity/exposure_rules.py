@@ -57,8 +57,9 @@ FailingCause = Literal["before_plan", "earlier_plan", "lost", "used_up", "staged
 Cause = FailingCause | Literal["after_plan", "attempt", "rerun", "other_outcome", "returning", "declared"]
 FAILING: tuple[Cause, ...] = get_args(FailingCause)
 WAIVABLE: tuple[Cause, ...] = get_args(WaivableCause)
-EXPOSED: tuple[Cause, ...] = ("before_plan", "completed_late", "uncounted", "lost", "staged")
-"""What `exposed` in `design.exclude` leaves out. A plan that only has to wait for its turn keeps its patients."""
+EXPOSED: tuple[Cause, ...] = ("before_plan", "completed_late", "uncounted", "lost")
+"""What `exposed` in `design.exclude` leaves out. A plan that only has to wait keeps its patients: whatever
+it waits for can be withdrawn, and that would let its author choose them after a look."""
 _ATTEMPTS: dict[str, Cause] = {"withheld": "attempt", "told": "used_up"}
 
 

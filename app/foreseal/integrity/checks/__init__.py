@@ -11,7 +11,7 @@ from foreseal.integrity.checks import (
 )
 from foreseal.integrity.evidence import Evidence, Finding
 from foreseal.integrity.wording import Count
-from foreseal.schema.report import Check
+from foreseal.schema.report import Check, Override
 from foreseal.schema.study import Study
 
 CHECKS = {
@@ -30,6 +30,12 @@ CHECKS = {
 
 def run_checks(evidence: Evidence) -> list[Check]:
     return [check(evidence).named(name) for name, check in CHECKS.items()]
+
+
+def as_overrides(checks: list[Check]) -> list[Override]:
+    """One for each check that failed and can be waived."""
+    failed = (check.check for check in checks if check.waivable)
+    return [Override(kind="failed_check", detail=f"The check {name} failed, perhaps innocently.") for name in failed]
 
 
 def checks_without_rows(study: Study, why: str) -> list[Check]:

@@ -36,8 +36,8 @@ _BY_WAIVER = (
     "'overridden', which whoever relies on the report can accept."
 )
 _ALONE = (
-    "A staged plan must be the only plan on its patients. Withdraw one of the two, or leave these patients out with "
-    "'exposed' in design.exclude."
+    "A staged plan must be the only plan on its patients. Withdraw one of the two, or wait for a study that has begun "
+    "to end. Once it has, 'exposed' in design.exclude leaves its patients out."
 )
 
 

@@ -6,6 +6,7 @@ them. They become the dataset's outcomes from then on, which supersedes each rep
 
 from pydantic import ValidationError
 
+from foreseal.integrity.checks import as_overrides
 from foreseal.schema.access import Caller
 from foreseal.schema.base import digest
 from foreseal.schema.datasets import Columns, Dataset, Outcome
@@ -153,6 +154,8 @@ def _replacement(
     if (stage := then.look.stage) and report.signed_verdict == "not_met":
         look = then.look.model_copy(update={"stage": stage.model_copy(update={"last": True})})
         then = then.model_copy(update={"look": look})
+    overrides = [*(each for each in then.overrides or [] if each.kind != "failed_check"), *as_overrides(checks)]
+    then = then.model_copy(update={"integrity": checks, "overrides": overrides or None})
     data = corrected_data(then.data, correction, file)
     blinding = then.blinding.model_copy(update={"separate_custodian": False}) if by_author else then.blinding
     return EvaluationRow(
@@ -161,7 +164,7 @@ def _replacement(
         plan_version=old.plan_version,
         model=old.model,
         dataset=old.dataset,
-        circumstances=then.model_copy(update={"data": data, "blinding": blinding, "integrity": checks}),
+        circumstances=then.model_copy(update={"data": data, "blinding": blinding}),
         input_blob=old.input_blob,
         rows_blob=old.rows_blob,
         patients_blob=old.patients_blob,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
-from foreseal.integrity.checks import run_checks, with_early_outcomes
+from foreseal.integrity.checks import as_overrides, run_checks, with_early_outcomes
 from foreseal.integrity.evidence import Evidence
 from foreseal.integrity.exposure_rules import FAILING, Ruling
 from foreseal.integrity.linkage.records import Mask
@@ -62,10 +62,7 @@ def review_plan(
     checks, overrides = with_other_lists(run_checks(evidence), evidence, cohort.other_lists)
     if any("after_outcome" not in each for each in excluding) and cohort.overlapping.own.has_early_outcome:
         checks = with_early_outcomes(checks)
-    for check in (each for each in checks if each.waivable):
-        overrides.append(
-            Override(kind="failed_check", detail=f"The check {check.check} failed, for a cause that may be innocent.")
-        )
+    overrides += as_overrides(checks)
     fitted_on = cohort.references.model.frozen.lineage.datasets if cohort.references.model.frozen.lineage else []
     set_aside = (strict.rows_with(FAILING) & ~ruling.rows_with(FAILING) & analysed).any()
     if set_aside or (prior.declared() - by_others).intersection(fitted_on):

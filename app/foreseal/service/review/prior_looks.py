@@ -137,7 +137,7 @@ class PriorLooks:
             too_late = seen.any() and plan.current.dataset == own.dataset
             if (own.analysis.stages or plan.current.document.analysis.stages) and not too_late:
                 rows = cohort.shared.rows(declared=cohort.dataset.row.id in declared).same_episodes
-                # One that came after a look could otherwise pick which of its patients this plan leaves out.
+                # A staged plan that came after a look has no claim on the patients of that look.
                 came = max(plan.current.entry, cohort.source.entry) if plan.current.document.analysis.stages else 0
                 its_own = {each.id for each in plan.looks}
                 before = [look.rows for look in looks if look.entry < came and look.evaluation not in its_own]
