@@ -11,7 +11,7 @@ from foreseal.schema.standards import Standard
 from tests.service.test_hopeful_analyst import APPROVED, OVERRIDDEN, noise, p_value, until_lucky
 from tests.service.test_projects import new_project
 from tests.service.test_recalibration import recalibrated
-from tests.service.test_series import keys, look, stages, verified
+from tests.service.test_series import add, keys, look, stages, verified
 from tests.service.test_ways_on import design
 from tests.support.studies import cohort, criterion, external, firm
 
@@ -222,3 +222,13 @@ def test_a_correction_to_outcomes_that_were_seen_before_the_plan_was_changed_nee
     analyst.amend(plan, decision={"threshold": 0.1, "comparator": "treat_all", "rationale": "Ten visits"})
     corrected = team.custodian.correct(analyst.evaluate(plan)["evaluation"], table)
     assert [each.code for each in verified(analyst, corrected).shortfalls] == ["overridden"]
+
+
+def test_a_correction_counts_a_batch_from_when_it_arrived(team, place):
+    first, batch = cohort(60), cohort(800)
+    dataset = team.dataset(first, outcome={"name": "any relapse"}, **place)
+    plan = team.analyst.plan(team.analyst.model(), dataset, criteria=firm())
+    run(team, team.analyst.model(), batch, place)
+    add(team, dataset, batch.with_columns(pl.col("outcome") * (pl.int_range(pl.len()) % 2)))
+    corrected = team.custodian.correct(team.analyst.evaluate(plan)["evaluation"], pl.concat([first, batch]))
+    assert team.analyst.standing(corrected) == ("not_independent", {"verdict"})

@@ -320,3 +320,11 @@ def test_a_locked_plan_that_fits_its_data_keeps_its_design(team):
     team.analyst.evaluate(plan(team, dataset))
     with refused(409, "plan_locked"):
         team.analyst.amend(ours, design=design(records="all"))
+
+
+def test_a_staged_study_whose_model_was_erased_holds_nobody_back(team, place):
+    model, dataset = team.analyst.model(development=cohort(50).select("id")), team.dataset(cohort(200), **place)
+    assert look(team, plan(team, dataset, model, **stages()))["verdict"] == "continue"
+    add(team, dataset, unseen := cohort(400))
+    team.analyst.post(f"/v1/models/{model}/erasure", {"reason": "Consent withdrawn"})
+    assert team.analyst.standing(look(team, plan(team, team.dataset(unseen, **place)))) == APPROVED

@@ -36,6 +36,8 @@ class Snapshot(Record):
     look: Look
     rival_counts: Omitted[dict[str, int]] = None
     """For each other plan that was waiting on these patients, the number of rivals that this look fixed for it."""
+    dated: Omitted[list[int]] = None
+    """The entries at which the plan was frozen and completed, apart from its dataset's files."""
     follows: Omitted[list[str]] = None
     """The model's own plans on the same patients that were registered before this one."""
     precedes: Omitted[list[str]] = None

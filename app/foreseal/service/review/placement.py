@@ -1,9 +1,12 @@
-"""Which of the overlapping cohorts another plan waits on, or has looked at."""
+"""Which of the overlapping cohorts another plan waits on, or has looked at, and when a dataset's rows arrived."""
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from foreseal.integrity.exposure_rules import Entries
 from foreseal.service.review.overlapping_cohorts import OverlappingCohort
-from foreseal.store.histories import PlanHistory
+from foreseal.store.histories import DatasetHistory, PlanHistory
 from foreseal.store.tables import Attachment, EvaluationRow
 
 
@@ -30,3 +33,16 @@ def place(plan: PlanHistory, cohort: OverlappingCohort) -> list[Placed]:
         return []
     looks = plan.looks if cohort.dataset.in_force(source) else []
     return [Placed(plan, cohort, look) for look in looks] or [Placed(plan, cohort, None)]
+
+
+def arrivals(dataset: DatasetHistory, *, by_batch: bool) -> tuple[Entries, Entries]:
+    """The entries that brought each row and its outcome. Unless `by_batch`, the last file counts for all."""
+    cohorts = [each for each in dataset.parts if each.table_blob]
+    sizes = np.diff([each.profile.rows for each in cohorts], prepend=0)
+
+    def arrived(parts: list[Attachment]) -> Entries:
+        first = max((each.entry for each in parts if not each.batch), default=0)
+        entries = [first, *(each.entry for each in parts if each.batch)]
+        return np.repeat(entries, sizes) if by_batch else entries[-1]
+
+    return arrived(cohorts), arrived([each for each in dataset.parts if each.sealed_blob])

@@ -31,6 +31,8 @@ class PlanUnderReview:
     look: Look
     other_plans: list[OtherPlan]
     rival_counts: dict[str, int]
+    dated: tuple[int, int]
+    """The entries at which the plan was frozen and completed, apart from its dataset's files."""
     beside_stages: list[str]
     """The other plans on its patients, where one of the two is staged. Nothing may then be unblinded."""
 
@@ -83,7 +85,9 @@ def review_plan(
     )
     beside = [each.source for each in ruling.exposures if each.cause == "staged" and (each.rows & analysed).any()]
     counts = strict.counts_to_log(analysed)
-    return PlanUnderReview(cohort, prior, blind_set, analysed, checks, overrides, look, others, counts, beside)
+    return PlanUnderReview(
+        cohort, prior, blind_set, analysed, checks, overrides, look, others, counts, (frozen, completed), beside
+    )
 
 
 def _earlier_looks(ruling: Ruling, analysed: Mask) -> int:

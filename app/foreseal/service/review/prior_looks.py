@@ -10,7 +10,6 @@ from propcache import cached_property
 from foreseal.integrity.exposure_rules import (
     NEVER,
     Candidate,
-    Entries,
     Exposure,
     NearbyPlan,
     PlanResult,
@@ -26,7 +25,7 @@ from foreseal.schema.report import OtherPlan
 from foreseal.service.model_records import result_of
 from foreseal.service.review.exposed import load_exposed_rows
 from foreseal.service.review.lost_unblindings import lost_looks
-from foreseal.service.review.placement import Placed, place
+from foreseal.service.review.placement import Placed, arrivals, place
 from foreseal.service.review.plan_content import PlanContents
 from foreseal.service.review.scored_cohort import ScoredCohort
 from foreseal.store.histories import PlanHistory
@@ -86,14 +85,16 @@ class PriorLooks:
     def ruling(self, frozen: int, completed: int, declared: Collection[str]) -> Ruling:
         """The two entries are the plan's own. Its dataset's files may have come later."""
         document, dataset = self._cohort.study.plan, self._cohort.references.dataset
+        begun = self._own is not None and self._own.state == "continuing"
+        rows_arrived, outcomes_arrived = arrivals(dataset, by_batch=begun)
         plan = Candidate(
             id=self._own.id if self._own else None,
             model=self._contender(document),
             content=self._content(document),
             registered=self._own.versions[0].entry if self._own else NEVER,
-            frozen=np.maximum(frozen, self._arrived([each for each in dataset.parts if each.table_blob])),
+            frozen=np.maximum(frozen, rows_arrived),
             rows=self._cohort.table.height,
-            completed=np.maximum(completed, self._arrived([each for each in dataset.parts if each.sealed_blob])),
+            completed=np.maximum(completed, outcomes_arrived),
         )
         others = [*(self._nearby(each, declared) for each in self._placed), *self._on_erased_cohorts(declared)]
         looks = self.looks(declared)
@@ -103,14 +104,6 @@ class PriorLooks:
         lost = list(lost_looks(self._cohort, max(frozen, completed, dataset.attachments[-1].entry), declared))
         ruling = apply_rules(plan, others, looks, lost)
         return replace(ruling, exposures=[*ruling.exposures, *beside_stages, *self._harmless(declared)])
-
-    def _arrived(self, parts: Sequence[Attachment]) -> Entries:
-        """When those files brought each row. Until a study in stages has begun, the last counts for all."""
-        if not (self._own and self._own.state == "continuing"):
-            return max((each.entry for each in parts), default=0)
-        sizes = [each.profile.rows for each in self._cohort.references.dataset.parts if each.table_blob]
-        entries = [max(each.entry for each in parts if not each.batch), *(each.entry for each in parts if each.batch)]
-        return np.repeat(entries, np.diff(sizes, prepend=0))
 
     @cached_property
     def seen_at_earlier_stages(self) -> Mask:
@@ -132,7 +125,7 @@ class PriorLooks:
             plan, cohort = placed.plan, placed.cohort
             waiting = plan.state == "registered" and self._nearby(placed, declared).until == NEVER
             goes_on = plan.state == "continuing" and isinstance(cohort.source, Attachment) and not placed.is_replaced
-            if not (waiting or goes_on):
+            if not (waiting or goes_on) or plan.current.model in self._erasures:
                 continue
             too_late = seen.any() and plan.current.dataset == own.dataset
             if (own.analysis.stages or plan.current.document.analysis.stages) and not too_late:
