@@ -72,7 +72,7 @@ class Candidate:
     model: str
     """Equal for all registrations of one model."""
     content: str
-    """Equal for plans that differ only in prose or author."""
+    """Equal for plans that differ only in prose, in author, or in exclusions that their data forces."""
     registered: int
     frozen: Entries
     rows: int

@@ -43,7 +43,7 @@ class Snapshot(Record):
     precedes: Omitted[list[str]] = None
     """Those that were registered after it and evaluated before it, where it analyses most of their patients."""
     left_waiting: Omitted[list[str]] = None
-    """Those that were registered after it and still wait, where its report will show how they would do."""
+    """The other plans under its model's record that still wait, where its report will show how they would do."""
     analysed_rows: Omitted[int] = None
     chose_patients: Omitted[bool] = None
     """True if the plan left out rows of its cohort that had an outcome."""
