@@ -1,7 +1,8 @@
 """The ONNX file that MLflow would serve for a model version, as one file, so that its digest covers its weights."""
 
+import hashlib
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from foreseal.client.study_file import read_yaml
 from foreseal.schema.errors import BadModel, MissingExtra
@@ -40,34 +41,28 @@ def _serves(python_function: object, name: str) -> bool:
     return (flavour.get("loader_module"), flavour.get("data")) == (_ONNX_LOADER, name) and not flavour.get("code")
 
 
-def self_contained_onnx(source: Path, scratch: Path) -> Path:
-    """The ONNX file at `source`. If it keeps weights in other files, a copy at `scratch` that holds them."""
-    if (whole := _joined(source)) is None:
-        return source
-    scratch.write_bytes(whole.SerializeToString(deterministic=True))
-    return scratch
+class JoinedOnnx(NamedTuple):
+    content: bytes
+    """One file, with any weights that the model keeps in others."""
+    weights_sha256: str
+    """Of the file as it was before its weights were moved out. Joining them again leaves a mark on each tensor."""
 
 
-def with_weights_inside(source: Path) -> bytes:
-    """The file as it was before its weights were moved out. Joining them again leaves a mark on each tensor."""
-    if (whole := _joined(source)) is None:
-        return source.read_bytes()
-    for tensor in whole.graph.initializer:
-        tensor.ClearField("data_location")
-    return bytes(whole.SerializeToString(deterministic=True))
-
-
-def _joined(source: Path) -> Any:
-    """The model with the weights that it keeps in other files, or None if it keeps none there."""
+def joined_onnx(version: Path) -> JoinedOnnx:
     try:
         import onnx
-        from google.protobuf.message import DecodeError
+        from google.protobuf.message import Error
     except ImportError:
         raise MissingExtra("gating an ONNX model needs the extra `onnx`: pip install onnx") from None
 
+    source = served_onnx(version)
     try:
-        bare = onnx.load(source, format="protobuf", load_external_data=False)
         whole = onnx.load(source, format="protobuf")
-    except (DecodeError, ValueError, onnx.checker.ValidationError) as error:
-        raise BadModel(f"{source.name} cannot be read as an ONNX model: {error}") from None
-    return None if whole == bare else whole
+        if whole == onnx.load(source, format="protobuf", load_external_data=False):
+            return JoinedOnnx(content := source.read_bytes(), hashlib.sha256(content).hexdigest())
+        content = whole.SerializeToString(deterministic=True)
+    except (Error, ValueError, onnx.checker.ValidationError) as error:
+        raise BadModel(f"{source.name} cannot be read as one ONNX model of under 2 GiB: {error}") from None
+    for tensor in whole.graph.initializer:
+        tensor.ClearField("data_location")
+    return JoinedOnnx(content, hashlib.sha256(whole.SerializeToString(deterministic=True)).hexdigest())

@@ -87,11 +87,16 @@ def artifact_sha256(path: Path) -> str:
     if path.is_file():
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
-    if not (found := files_under(path) if path.is_dir() else []):
-        raise Invalid(f"there is no file at or under {path}")
-    return listing_sha256(path, found)
+    return listing_sha256(file_digests(path))
 
 
-def listing_sha256(folder: Path, files: list[Path]) -> str:
-    lines = [f"{artifact_sha256(file)}  {file.relative_to(folder).as_posix()}\n" for file in files]
+def file_digests(folder: Path) -> dict[Path, str]:
+    """By relative path, in its order."""
+    if not (found := files_under(folder) if folder.is_dir() else []):
+        raise Invalid(f"there is no file at or under {folder}")
+    return {file.relative_to(folder): artifact_sha256(file) for file in found}
+
+
+def listing_sha256(digests: dict[Path, str]) -> str:
+    lines = [f"{sha256}  {name.as_posix()}\n" for name, sha256 in digests.items()]
     return hashlib.sha256(os.fsencode("".join(lines))).hexdigest()

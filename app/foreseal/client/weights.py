@@ -4,8 +4,8 @@ import hashlib
 from contextlib import suppress
 from pathlib import Path
 
-from foreseal.client.onnx_file import served_onnx, with_weights_inside
-from foreseal.client.sources import artifact_sha256, files_under, listing_sha256
+from foreseal.client.onnx_file import joined_onnx
+from foreseal.client.sources import artifact_sha256, file_digests, listing_sha256
 from foreseal.client.study import LocalExternal
 from foreseal.client.study_file import read_yaml
 from foreseal.schema.errors import BadModel, Invalid, MissingExtra
@@ -23,23 +23,22 @@ _MOST_JOINED = 2**30
 def frozen_external(model: LocalExternal) -> External:
     if (path := model.artifact) is None:
         return External(kind="external", sha256=str(model.sha256), weights_sha256=model.weights_sha256)
-    weights = model.weights_sha256 or (_of_folder(path) if path.is_dir() else None)
-    return External(kind="external", sha256=artifact_sha256(path), weights_sha256=weights)
+    if not path.is_dir():
+        return External(kind="external", sha256=artifact_sha256(path), weights_sha256=model.weights_sha256)
+    digests = file_digests(path)
+    weights = model.weights_sha256 or _of_folder(path, digests)
+    return External(kind="external", sha256=listing_sha256(digests), weights_sha256=weights)
 
 
-def onnx_weights_sha256(version: Path) -> str:
-    return hashlib.sha256(with_weights_inside(served_onnx(version))).hexdigest()
-
-
-def _of_folder(folder: Path) -> str | None:
+def _of_folder(folder: Path, digests: dict[Path, str]) -> str | None:
     """Of the ONNX model that MLflow would serve from it, or else of its files but for MLflow's own."""
-    found = [each for each in files_under(folder) if each.relative_to(folder).parts[0] not in _MLFLOWS_OWN]
+    found = {name: sha256 for name, sha256 in digests.items() if name.parts[0] not in _MLFLOWS_OWN}
     if not found:
         return None
     with suppress(BadModel, Invalid, MissingExtra):
-        if (folder / "MLmodel").is_file() and sum(each.stat().st_size for each in found) <= _MOST_JOINED:
-            return onnx_weights_sha256(folder)
-    files = artifact_sha256(found[0]) if len(found) == 1 else listing_sha256(folder, found)
+        if (folder / "MLmodel").is_file() and sum((folder / each).stat().st_size for each in found) <= _MOST_JOINED:
+            return joined_onnx(folder).weights_sha256
+    files = next(iter(found.values())) if len(found) == 1 else listing_sha256(found)
     return hashlib.sha256(f"{files} {config}".encode()).hexdigest() if (config := _config(folder)) else files
 
 

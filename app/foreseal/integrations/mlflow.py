@@ -20,11 +20,10 @@ from typing import Any
 from foreseal.approval.dossier import is_firm
 from foreseal.approval.metric_kinds import OVER_COMPARATOR
 from foreseal.attest.verification import VerifiedReport
-from foreseal.client.onnx_file import self_contained_onnx, served_onnx
+from foreseal.client.onnx_file import joined_onnx
 from foreseal.client.sources import artifact_sha256
 from foreseal.client.study import Study, parse
 from foreseal.client.study_file import read_yaml
-from foreseal.client.weights import onnx_weights_sha256
 from foreseal.integrations.evidence import save_evidence
 from foreseal.integrations.mlflow_metrics import run_metrics
 from foreseal.schema.criteria import Criterion
@@ -210,8 +209,7 @@ class Gate:
     def study(self, path: Path) -> Iterator[Study]:
         """The study about this version, whose files are on disk until the block ends."""
         document, comparator = read_yaml(path), self._against and self._choose_comparator(*self._against)
-        with self._downloaded(_predictor_kind(document)) as (version, artifact):
-            weights = onnx_weights_sha256(version) if _predictor_kind(document) == "onnx" else None
+        with self._downloaded(_predictor_kind(document)) as (artifact, weights):
             about = self._about(document, artifact, weights, path.parent, comparator)
             study = parse(Study, about, path.parent)
             if comparator and not any(_compares(study, each) for each in study.criteria):
@@ -223,12 +221,12 @@ class Gate:
 
     def digest(self, kind: str) -> str:
         """What a report on the version's files, as they are now, names as its artifact."""
-        with self._downloaded(kind) as (_, artifact):
+        with self._downloaded(kind) as (artifact, _):
             return artifact_sha256(artifact)
 
     @contextmanager
-    def _downloaded(self, kind: str) -> Iterator[tuple[Path, Path]]:
-        """The version's files, and the artifact among them that a report of this kind is about."""
+    def _downloaded(self, kind: str) -> Iterator[tuple[Path, str | None]]:
+        """The artifact that a report of this kind is about, and for an ONNX model the digest of its weights."""
         with tempfile.TemporaryDirectory() as scratch:
             with _calling_mlflow():
                 if _scheme(self._registry_uri) in ("databricks", "databricks-uc"):
@@ -237,8 +235,12 @@ class Gate:
                     uri = self._mlflow.get_model_version_download_uri(self._name, self._version)
                 places = {"tracking_uri": self._tracking_uri, "registry_uri": self._registry_uri}
                 folder = Path(download_artifacts(uri, dst_path=f"{scratch}/model", **places))
-            joined = Path(scratch, "model.onnx")
-            yield folder, self_contained_onnx(served_onnx(folder), joined) if kind == "onnx" else folder
+            if kind == "onnx":
+                joined, file = joined_onnx(folder), Path(scratch, "model.onnx")
+                file.write_bytes(joined.content)
+                yield file, joined.weights_sha256
+            else:
+                yield folder, None
 
     def _about(
         self, document: dict[str, Any], artifact: Path, weights: str | None, folder: Path, comparator: str | None
