@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from foreseal.approval.baseline import baseline_shortfalls, verdict_shortfall
+from foreseal.approval.baseline import baseline_shortfalls, model_faults, verdict_shortfall
 from foreseal.approval.dossier import Dossier
 from foreseal.approval.requirements import unmet_requirements
 from foreseal.schema.evaluations import NoteView
@@ -82,7 +82,7 @@ def fault_of(report: Report, metrics: Collection[str] | None) -> Literal["site_f
     bearing = {each.id for each in report.criteria if metrics is None or each.metric in metrics}
     failures = [each for each in report.site_failures or [] if each.criterion in bearing]
     dossier = Dossier.of_report(report.model_copy(update={"site_failures": failures}), [])
-    codes = {each.code for each in baseline_shortfalls(dossier, ())}
+    codes = {each.code for each in model_faults(dossier)}
     return "site_failure" if "site_failure" in codes else "implausible" if "implausible" in codes else None
 
 

@@ -41,19 +41,17 @@ _AFTER_VERDICT = {
 
 def baseline_shortfalls(dossier: Dossier, accepted: Collection[str]) -> Shortfalls:
     """`accepted` is what the standard waives. The caller drops those shortfalls; only counting needs them here."""
-    of_results = (
-        _verdict,
-        _weak_criteria,
-        _chance,
-        _no_benefit,
-        _missing_outcomes,
-        _missing_predictions,
-        _sites,
-        _implausible,
-    )
-    for rule in (*of_results, _overridden, _restored, _rejected, _amended):
+    for rule in (_verdict, _weak_criteria, _chance, _no_benefit, _missing_outcomes, _missing_predictions, model_faults):
+        yield from rule(dossier)
+    for rule in (_overridden, _restored, _rejected, _amended):
         yield from rule(dossier)
     yield from earlier_failures(dossier, accepted)
+
+
+def model_faults(dossier: Dossier) -> Shortfalls:
+    """Those that speak against the model, and not against this study alone."""
+    yield from _sites(dossier)
+    yield from _implausible(dossier)
 
 
 def _verdict(dossier: Dossier) -> Shortfalls:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from foreseal.approval.metric_kinds import UTILITY_GAIN
 from foreseal.approval.row_counts import RowCounts
 from foreseal.approval.trials import departures_from_assignment, is_randomised
 from foreseal.schema.criteria import Criterion
@@ -10,13 +11,11 @@ from foreseal.schema.report import Blinding
 from foreseal.schema.results import JudgedCriterion
 from foreseal.wording import listed
 
-_OVER_COMPARATOR = ("delta_net_benefit", "delta_net_benefit_best", "delta_expected_utility")
-
 
 def beats_comparator(criterion: Criterion | JudgedCriterion) -> bool:
     """Whether it requires the model to be at least as useful as the comparator."""
     bounded = criterion.at_least is not None and criterion.at_least >= 0
-    return criterion.metric in _OVER_COMPARATOR and bounded and not criterion.contrast
+    return criterion.metric in UTILITY_GAIN and bounded and not criterion.contrast
 
 
 def obstacles_by_design(

@@ -10,7 +10,7 @@ from foreseal.wording import listed
 
 _MOST_UNDECIDED = 2
 _FAILURES = {
-    None: "This model failed an interval criterion",
+    None: "An interval shows that this model missed a criterion",
     "site_failure": "This model failed an interval criterion at half of the sites or more",
     "implausible": "This model's predictions were as good as a copy of the outcome",
 }

@@ -32,11 +32,14 @@ AT_ANY_PREVALENCE = frozenset(["sensitivity", "specificity", "youden_index", "au
 """`design.prevalence` leaves these as they are."""
 OF_RANKING = frozenset(["auroc", "delta_auroc"])
 """Recalibration leaves these as they are."""
-OVER_COMPARATOR = frozenset(
-    [
-        *("delta_net_benefit", "delta_net_benefit_best", "delta_expected_utility", "break_even_cost"),
-        *("delta_sensitivity", "delta_specificity", "delta_auroc", "delta_brier"),
-    ]
-)
+UTILITY_GAIN = frozenset(["delta_net_benefit", "delta_net_benefit_best", "delta_expected_utility"])
+"""A value above 0 means that the model is more useful than the plan's comparator."""
+OVER_COMPARATOR = UTILITY_GAIN | {
+    "break_even_cost",
+    "delta_sensitivity",
+    "delta_specificity",
+    "delta_auroc",
+    "delta_brier",
+}
 """A criterion on one of these holds the model to its comparator."""
 OF_CLAIM = {"clinical_validity": VALIDITY | SQUARED_ERROR, "modelled_utility": UTILITY, "demonstrated_benefit": TRIAL}

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 
+from foreseal.approval.metric_kinds import OVER_COMPARATOR
 from foreseal.attest.verification import VerifiedReport
 from foreseal.schema.base import digest
 from foreseal.schema.errors import Invalid
@@ -119,7 +120,7 @@ def _settings(report: Report, metric: Metric) -> dict[str, Hashable]:
         names = ("cutoff", "combine", "flag_below", "flag_at_or_above")
         settings |= {f"decision.{name}": getattr(decision, name, None) for name in names}
     of_comparator = Needs.COMPARATOR | Needs.COMPARATOR_RANKING | Needs.COMPARATOR_RISKS
-    if decision and (metric.over_comparator or metric.needs & of_comparator or decision.combine):
+    if decision and (metric.name in OVER_COMPARATOR or metric.needs & of_comparator or decision.combine):
         comparator, rival = decision.comparator, report.comparator_model
         column = f"a column with the cutoff {comparator.cutoff}" if isinstance(comparator, ColumnComparator) else None
         settings["decision.comparator"] = model_key(rival) if rival else column or str(comparator)

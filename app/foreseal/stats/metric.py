@@ -51,8 +51,6 @@ class Metric:
     has_interval: bool = True
     scale: PoolingScale = "identity"
     """On which its estimates are nearest to normal, and so are pooled."""
-    over_comparator: bool = False
-    """Whether a value above 0 means that the model does better than the plan's comparator."""
 
     @property
     def has_threshold(self) -> bool:

@@ -29,6 +29,14 @@ _WIDTH = 50  # columns that the estimate of fineness looks at
 Counts = NDArray[np.int64]
 
 
+def patients_contents(content: Hashes, patients: Hashes | None) -> Hashes:
+    """The contents that are not empty, in order. Give `patients` where they repeat, so that each has a content once."""
+    if patients is not None:
+        content = content[pl.Series(content + patients).is_first_distinct().to_numpy()]
+    ordered = np.sort(content)
+    return ordered[ordered.searchsorted(np.uint64(EMPTY), "right") :]
+
+
 @dataclass(frozen=True)
 class FrequencyTable:
     """The distinct row contents of a file, in order, with how many patients have each: 1, 2 or `MANY`."""
@@ -41,11 +49,7 @@ class FrequencyTable:
 
     @classmethod
     def of(cls, content: Hashes, patients: Hashes | None) -> Self:
-        """Give `patients` where they repeat: a patient's own equal rows say nothing about coarseness."""
-        if patients is not None:
-            content = content[pl.Series(content + patients).is_first_distinct().to_numpy()]
-        ordered = np.sort(content)
-        ordered = ordered[ordered.searchsorted(np.uint64(EMPTY), "right") :]
+        ordered = patients_contents(content, patients)
         again = ordered[1:] == ordered[:-1]
         counts = np.ones(len(ordered), np.uint8)
         if not again.any():

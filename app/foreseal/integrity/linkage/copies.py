@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.special import gammaincinv
 
-from foreseal.integrity.linkage.chance_agreement import TAIL, chance_of_a_match
+from foreseal.integrity.linkage.chance_agreement import TAIL, chance_of_a_match, patients_contents
 from foreseal.integrity.linkage.pseudonyms import Hashes
 from foreseal.integrity.linkage.records import EMPTY, Columns, Records
 
@@ -53,9 +53,9 @@ def _mostly_alike(records: Records, content: Hashes, measured: list[str]) -> boo
 
 def _spectrum(records: Records, content: Hashes) -> NDArray[np.intp]:
     """At k, the number of contents that exactly k patients have."""
-    if records.repeats:
-        content = content[pl.Series(content + records.patients).is_first_distinct().to_numpy()]
-    return np.bincount(np.unique(content[content != EMPTY], return_counts=True)[1], minlength=2)
+    ordered = patients_contents(content, records.patients if records.repeats else None)
+    firsts = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1
+    return np.bincount(np.diff(firsts, prepend=0, append=len(ordered)), minlength=2)
 
 
 def _has_spike(spectrum: NDArray[np.intp]) -> bool:
