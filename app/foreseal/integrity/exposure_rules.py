@@ -15,9 +15,10 @@ out of it. "Before" always means the order of the log.
 
 3. One model's own plans on the same patients go in the order of their registration. A plan fails unless each earlier
    one was met, or ended unevaluated before the first look. Testing in a fixed order and stopping at the first failure
-   keeps the error rate, so these plans need not share it. Plans that differ only in prose or author count as one. A
-   plan that went ahead of its turn, because nothing yet showed that the patients were the same, counts as earlier.
-   The others stand in line as they were at the first look, so that no later amendment reorders them.
+   keeps the error rate, so these plans need not share it. Plans that differ only in prose or author count as one,
+   provided that they analyse the same patients. A plan that went ahead of its turn, because nothing yet showed that
+   the patients were the same, counts as earlier. The others stand in line as they were at the first look, so that no
+   later amendment reorders them.
 
 Some causes leave no doubt that the plan itself was frozen in time: it was completed late, the first look missed it, or
 the plan before it was dropped too late or met with too little for an approval. They fail the check like any other, but
@@ -77,6 +78,7 @@ class Candidate:
     frozen: Entries
     rows: int
     completed: Entries = 0
+    is_attempt: bool = False
 
 
 @dataclass(frozen=True)
@@ -144,6 +146,8 @@ class Ruling:
     unexposed: Mask
     waiting: dict[str, Mask]
     """The rows of each other plan that is waiting now."""
+    tried: list[NearbyPlan]
+    """The copies of this plan that were evaluated, and did not earn an approval."""
 
     def rows_with(self, causes: Collection[Cause]) -> Mask:
         rows = np.zeros_like(self.unexposed)
@@ -156,6 +160,11 @@ class Ruling:
         """The causes whose rows `exposed` leaves out. The waivable ones stay if under a tenth would be left."""
         certain = tuple(cause for cause in EXPOSED if cause not in WAIVABLE)
         return certain if 10 * (~self.rows_with(EXPOSED)).sum() < (~self.rows_with(certain)).sum() else EXPOSED
+
+    def exposures_of(self, analysed: Mask) -> list[Exposure]:
+        """With the part of rule 3 that depends on whom the plan analyses. Give each of those patients' rows."""
+        unlike = (twin for twin in self.tried if not np.array_equal(twin.rows, analysed))
+        return [*self.exposures, *(Exposure(twin.id, "earlier_plan", analysed) for twin in unlike)]
 
     def rivals_of(self, analysed: Mask) -> int:
         return int(self.rivals.max(initial=1, where=analysed))
@@ -204,7 +213,9 @@ def apply_rules(
     for rerun in (look for look in lost if look.rerun):
         np.maximum(rivals, rerun.rivals, out=rivals, where=rerun.rows)
     found = [exposure for exposure in exposures if exposure.rows.any()]
-    return Ruling(found, rivals, unexposed, {other.id: other.rows for other in waiting})
+    twins = [other for other in others if other.content == plan.content and not plan.is_attempt]
+    tried = [twin for twin in twins if twin.model == plan.model and twin.result in ("unmet", "met_with_shortfall")]
+    return Ruling(found, rivals, unexposed, {other.id: other.rows for other in waiting}, tried)
 
 
 def _waiting(others: Sequence[NearbyPlan], entry: int) -> list[NearbyPlan]:

@@ -1,6 +1,6 @@
 """Evaluations, the notes added to them, and the bundle that proves both."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import AwareDatetime
 
@@ -26,6 +26,13 @@ class Unblinding(Document):
     """Ends a staged study at this look, with all of the error rate that is left. On a holdout, it uses that up."""
 
 
+class PlanDates(NamedTuple):
+    """The log entries at which a plan was frozen and completed, apart from its dataset's files."""
+
+    frozen: int
+    completed: int
+
+
 class Snapshot(Record):
     """What was known at the moment of unblinding. The report states it as it was then."""
 
@@ -36,8 +43,7 @@ class Snapshot(Record):
     look: Look
     rival_counts: Omitted[dict[str, int]] = None
     """For each other plan that was waiting on these patients, the number of rivals that this look fixed for it."""
-    dated: Omitted[list[int]] = None
-    """The entries at which the plan was frozen and completed, apart from its dataset's files."""
+    dated: Omitted[PlanDates] = None
     follows: Omitted[list[str]] = None
     """The model's own plans on the same patients that were registered before this one."""
     precedes: Omitted[list[str]] = None

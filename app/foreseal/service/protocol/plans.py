@@ -11,6 +11,7 @@ from foreseal.service.deployment import Deployment
 from foreseal.service.protocol.grants import has_grant
 from foreseal.service.protocol.plan_views import get_plan
 from foreseal.service.protocol.previews import blind_findings, require_amendable, require_usable, valid_references
+from foreseal.service.review.nearby_plans import NearbyPlans
 from foreseal.service.review.overlapping_cohorts import StaleRead, retry_on_conflict
 from foreseal.service.review.plan_content import asked_since, asks_the_same, only_completes
 from foreseal.service.review.prior_looks import PriorLooks
@@ -78,16 +79,17 @@ def _amend(deployment: Deployment, caller: Caller, id: str, amendment: Amendment
 
     references, old = valid_references(deployment, facts, plan, registered), current.document
     excludes_otherwise = (plan.design, plan.analyses) != (old.design, old.analyses) and asks_the_same(old, plan)
-    try:
-        with references.memory():
-            dataset = references.dataset.row
-            granted = any(has_grant(facts, dataset, version) for version in (current.digest, digest(plan)))
-            cohort = open_cohort(deployment, references) if granted else None
-            if not excludes_otherwise:
-                _require_still_blind(deployment, cohort, registered)
-    except PlanLocked:
-        if unchanged or not only_completes(old, plan) or _fits_its_data(deployment, facts, registered):
-            raise
+    with references.memory():
+        granted = any(has_grant(facts, references.dataset.row, version) for version in (current.digest, digest(plan)))
+        cohort = open_cohort(deployment, references) if granted else None
+        look = None if excludes_otherwise else _look_since_frozen(deployment, cohort, registered)
+    if look and (unchanged or not only_completes(old, plan) or _fits_its_data(deployment, facts, registered)):
+        raise PlanLocked(
+            f"Some of the plan's patients have been unblinded for this outcome since it was frozen, in {look}. You can "
+            "still change design.missing, and 'exposed' or 'development' in design.exclude. If the plan does not fit "
+            "its data, you can mend its design, decision, predictions.scale and subgroup criteria, but its report then "
+            "needs a waiver."
+        )
     if unchanged:
         return False
 
@@ -110,26 +112,21 @@ def _fits_its_data(deployment: Deployment, facts: Facts, registered: PlanHistory
     return not any(check.bars_approval and check.check != "prior_exposure" for check in found.dossier.checks)
 
 
-def _require_still_blind(deployment: Deployment, cohort: ScoredCohort | None, registered: PlanHistory) -> None:
+def _look_since_frozen(deployment: Deployment, cohort: ScoredCohort | None, registered: PlanHistory) -> str | None:
     """An amendment after a look would cost the plan its independence. Any patient of the cohort counts.
 
     Without a grant there is no `cohort`, and only the looks at the plan's own dataset can be told.
     """
     if cohort:
-        prior = PriorLooks(cohort, registered)
-        looks = {look.evaluation: look.entry for look in prior.looks(prior.declared()) if look.attempt != "withheld"}
+        nearby = NearbyPlans.of(cohort, registered)
+        prior = PriorLooks(nearby, nearby.declared())
+        looks = {look.evaluation: look.entry for look in prior.looks if look.attempt != "withheld"}
     else:
         others = deployment.exposure.plans_on([registered.current.dataset])
         told = [plan for plan in others if plan.state == "continuing" or not plan.is_withheld]
         looks = {look.id: look.entry for plan in told for look in plan.looks}
     frozen = asked_since(registered.current.document, registered, only_completes)
-    if later := [id for id, entry in looks.items() if entry > frozen]:
-        raise PlanLocked(
-            "Some of the plan's patients have been unblinded for this outcome since it was frozen, in "
-            f"{later[0]}. You can still change design.missing, and 'exposed' or 'development' in design.exclude. "
-            "If the plan does not fit its data, you can mend its design, decision, predictions.scale and subgroup "
-            "criteria, but its report then needs a waiver."
-        )
+    return next((id for id, entry in looks.items() if entry > frozen), None)
 
 
 def _version(

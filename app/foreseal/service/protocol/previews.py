@@ -60,7 +60,7 @@ def preview_plan(deployment: Deployment, caller: Caller, request: PreviewRequest
 
     found = retry_on_conflict(lambda: blind_findings(deployment, facts, references, registered))
     review = found.review
-    evaluated = review.prior.evaluated() if review else facts.plans.on_datasets([plan.dataset])
+    evaluated = review.nearby.evaluated() if review else facts.plans.on_datasets([plan.dataset])
     with references.memory():
         same_as = first_run(deployment, facts, references, evaluated)
     study = references.study.model_copy(update={"share": review.look}) if review else references.study

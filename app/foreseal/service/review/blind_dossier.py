@@ -9,6 +9,7 @@ from foreseal.integrity.exposure_rules import NEVER
 from foreseal.schema.report import Check
 from foreseal.service.deployment import Deployment
 from foreseal.service.model_records import record_of
+from foreseal.service.review.other_plans import own_plans
 from foreseal.service.review.plan_review import PlanUnderReview
 from foreseal.service.review.references import PlanReferences
 from foreseal.service.review.snapshot import blinding_of
@@ -34,7 +35,7 @@ def blind_dossier(
     record = record_of(deployment, model, dataset.project)
     if review and plan_id not in {each.plan for each in record}:
         # The look will settle which of the model's later plans are on this one's patients.
-        later = review.prior.own_plans(review.analysed).gone_ahead
+        later = own_plans(review.nearby, review.analysed).gone_ahead
         record = [
             each if each.plan in later else each.model_copy(update={"follows": sorted(set(each.follows) - {plan_id})})
             for each in record

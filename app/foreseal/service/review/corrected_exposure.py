@@ -1,35 +1,39 @@
 """Wrong outcomes can hide that a plan's patients were seen before. A correction is therefore compared again."""
 
-import numpy as np
-
+from foreseal.integrity.exposure_rules import FAILING, WAIVABLE, apply_rules
+from foreseal.schema.evaluations import PlanDates
 from foreseal.schema.report import Check
 from foreseal.service.deployment import Deployment
 from foreseal.service.review.exposed import load_exposed_rows
+from foreseal.service.review.nearby_plans import NearbyPlans
 from foreseal.service.review.overlapping_cohorts import OverlappingCohorts
-from foreseal.service.review.placement import arrivals, place
+from foreseal.service.review.prior_looks import PriorLooks
 from foreseal.store.histories import EvaluationHistory
 from foreseal.wording import listed
 
 
 def checks_after_correction(deployment: Deployment, report: EvaluationHistory, sealed: bytes) -> list[Check]:
-    """Those of the plan's look, but `prior_exposure` fails if these outcomes break rule 1."""
-    plan, dataset, analysed = report.plan, report.dataset, load_exposed_rows(deployment, report.row)
+    """Those of the plan's look, but `prior_exposure` fails if these outcomes would have made it fail then."""
+    plan, row, last = report.plan, report.row, report.plan.looks[-1]
+    cohorts = OverlappingCohorts(deployment, report.dataset, frozenset(), proposed=sealed).current()
+    nearby = NearbyPlans(
+        deployment, plan.current.document, deployment.exposure.models([row.model])[row.model], plan, cohorts
+    )
+    prior = PriorLooks(nearby, nearby.declared())
     # Release 0.1.0 stored no dates, and allowed no amendment after a look.
-    own = report.row.circumstances.dated or [plan.current.entry] * 2
-    frozen, completed = map(np.maximum, own, arrivals(dataset, by_batch=len(plan.looks) > 1))
+    dates = row.circumstances.dated or PlanDates(plan.current.entry, plan.current.entry)
+    earlier = [look for look in prior.looks if look.entry < last.entry]
+    # The model's other plans need no second ruling, since its record holds whatever they found.
+    ruling = apply_rules(prior.candidate(dates, by_batch=len(plan.looks) > 1), [], earlier)
 
-    cohorts = OverlappingCohorts(deployment, dataset, frozenset(), proposed=sealed).current()
-    others = deployment.exposure.plans_on({each.dataset.row.id for each in cohorts} - {dataset.row.id})
-    seen, in_time = [], True
-    for placed in (each for cohort in cohorts for other in others for each in place(other, cohort)):
-        if look := placed.look:
-            rows = placed.cohort.exposed_by(deployment, look, declared=True).exposed & analysed
-            in_time &= not (rows & (look.entry < frozen)).any()
-            seen += [look.id] if (rows & (look.entry < np.maximum(frozen, completed))).any() else []
-    checks = plan.looks[-1].circumstances.integrity
-    if not seen:
+    elsewhere = {each.look.id for each in nearby.placed if each.look and each.look.dataset != row.dataset}
+    analysed, checks = load_exposed_rows(deployment, row), last.circumstances.integrity
+    found = [each for each in ruling.exposures if each.cause in FAILING and each.source in elsewhere]
+    if not (found := [each for each in found if (each.rows & analysed).any()]):
         return checks
-    when = "its outcomes arrived or its design was complete" if in_time else "it was frozen"
-    detail = f"The plan's corrected outcomes agree with those that {listed(seen)} unblinded before {when}."
+    in_time = all(each.cause in WAIVABLE for each in found)
+    when = "before the plan was complete or without counting it as a rival" if in_time else "before it was frozen"
+    looks = listed(list(dict.fromkeys(each.source for each in found)))
+    detail = f"The plan's corrected outcomes agree with those that {looks} unblinded {when}."
     failed = Check(check="prior_exposure", status="failed", detail=detail, waivable=in_time or None)
     return [failed if each.check == failed.check and not each.bars_approval else each for each in checks]

@@ -8,6 +8,7 @@ from foreseal.integrity.other_lists import Effect, OtherList
 from foreseal.schema.datasets import Dataset
 from foreseal.service.cohorts import cohort_records, development_records, load_cohort, load_development
 from foreseal.service.deployment import Deployment
+from foreseal.service.review.placement import declared_apart
 from foreseal.service.review.references import PlanReferences
 from foreseal.store.histories import ModelHistory
 from foreseal.store.tables import ModelRow
@@ -58,7 +59,7 @@ def recalibration_cohorts(deployment: Deployment, references: PlanReferences, co
     if (lineage := (model := references.model).frozen.lineage) is None:
         return
     own = references.plan.dataset
-    declared = {id for each in deployment.exposure.declarations(own) for id in (each.dataset, each.other)} - {own}
+    declared = declared_apart(own, deployment.exposure.declarations(own))
     for dataset in deployment.exposure.datasets(lineage.datasets):
         described = f"cohort of {dataset.row.id}, on which the model was recalibrated"
         if dataset.state == "erased" or dataset.cohort is None:

@@ -1,5 +1,6 @@
 """Which of the overlapping cohorts another plan waits on, or has looked at, and when a dataset's rows arrived."""
 
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from foreseal.integrity.exposure_rules import Entries
 from foreseal.service.review.overlapping_cohorts import OverlappingCohort
 from foreseal.store.histories import DatasetHistory, PlanHistory
-from foreseal.store.tables import Attachment, EvaluationRow
+from foreseal.store.tables import Attachment, DeclarationRow, EvaluationRow
 
 
 @dataclass(frozen=True)
@@ -46,3 +47,10 @@ def arrivals(dataset: DatasetHistory, *, by_batch: bool) -> tuple[Entries, Entri
         return np.repeat(entries, sizes) if by_batch else entries[-1]
 
     return arrived(cohorts), arrived([each for each in dataset.parts if each.sealed_blob])
+
+
+def declared_apart(dataset: str, declarations: Iterable[DeclarationRow], excepting: Collection[str] = ()) -> set[str]:
+    """The datasets and lost looks that anyone but those principals declared to be other patients than this dataset."""
+    return {id for each in declarations if each.principal not in excepting for id in (each.dataset, each.other)} - {
+        dataset
+    }

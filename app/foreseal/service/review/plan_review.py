@@ -11,7 +11,11 @@ from foreseal.integrity.evidence import Evidence
 from foreseal.integrity.exposure_rules import FAILING, Ruling
 from foreseal.integrity.linkage.records import Mask
 from foreseal.integrity.other_lists import with_other_lists
+from foreseal.schema.evaluations import PlanDates
 from foreseal.schema.report import Check, Look, OtherPlan, Override
+from foreseal.service.review.lost_unblindings import lost_looks
+from foreseal.service.review.nearby_plans import NearbyPlans
+from foreseal.service.review.other_plans import other_plans
 from foreseal.service.review.plan_content import asked_since, asks_the_same, only_completes
 from foreseal.service.review.prior_looks import PriorLooks
 from foreseal.service.review.scored_cohort import ScoredCohort
@@ -22,7 +26,7 @@ from foreseal.store.histories import PlanHistory
 @dataclass(frozen=True)
 class PlanUnderReview:
     cohort: ScoredCohort
-    prior: PriorLooks
+    nearby: NearbyPlans
     blind_set: BlindAnalysisSet
     analysed: Mask
     """The rows of the cohort whose outcomes unblinding would expose."""
@@ -31,8 +35,7 @@ class PlanUnderReview:
     look: Look
     other_plans: list[OtherPlan]
     rival_counts: dict[str, int]
-    dated: tuple[int, int]
-    """The entries at which the plan was frozen and completed, apart from its dataset's files."""
+    dated: PlanDates
     beside_stages: list[str]
     """The other plans on its patients, where one of the two is staged. Nothing may then be unblinded."""
 
@@ -42,13 +45,19 @@ def review_plan(
 ) -> PlanUnderReview:
     """`registered` is the plan's history, if it has one."""
     study = cohort.study
-    frozen = max(asked_since(study.plan, registered, only_completes), cohort.lists_settled)
-    completed = asked_since(study.plan, registered, asks_the_same)
-    prior = PriorLooks(cohort, registered)
-    ruling = prior.ruling(frozen, completed, prior.declared())
+    dates = PlanDates(
+        frozen=max(asked_since(study.plan, registered, only_completes), cohort.lists_settled),
+        completed=asked_since(study.plan, registered, asks_the_same),
+    )
+    nearby, ready = NearbyPlans.of(cohort, registered), max(*dates, cohort.references.dataset.attachments[-1].entry)
+
+    def ruled(prior: PriorLooks) -> Ruling:
+        return prior.ruling(dates, list(lost_looks(cohort, ready, prior.declared)))
+
     # An author's own declaration lets the study go on, but as an override, and it lowers no count of rivals.
-    by_others = prior.declared(excepting=authors)
-    strict = ruling if by_others == prior.declared() else prior.ruling(frozen, completed, by_others)
+    declared, by_others = nearby.declared(), nearby.declared(excepting=authors)
+    ruling = ruled(prior := PriorLooks(nearby, declared))
+    strict = ruling if by_others == declared else ruled(PriorLooks(nearby, by_others))
 
     excluding = [each.plan.design.exclude for each in (study, *study.further.values())]
     left_out = ruling.to_leave_out() if any("exposed" in each for each in excluding) else ()
@@ -59,7 +68,7 @@ def review_plan(
     analysed[blind_set.positions] = True
     rivals = strict.rivals_of(analysed)
 
-    exposures = [*ruling.exposures, *prior.twins_on_other_patients(analysed)]
+    exposures = ruling.exposures_of(cohort.records.whole_patients(analysed)) if ruling.tried else ruling.exposures
     evidence = Evidence(study, cohort.records, analysed, cohort.development, exposures, rivals, cohort.originals)
     checks, overrides = with_other_lists(run_checks(evidence), evidence, cohort.other_lists)
     if any("after_outcome" not in each for each in excluding) and cohort.overlapping.own.has_early_outcome:
@@ -67,7 +76,7 @@ def review_plan(
     overrides += as_overrides(checks)
     fitted_on = cohort.references.model.frozen.lineage.datasets if cohort.references.model.frozen.lineage else []
     set_aside = (strict.rows_with(FAILING) & ~ruling.rows_with(FAILING) & analysed).any()
-    if set_aside or (prior.declared() - by_others).intersection(fitted_on):
+    if set_aside or (declared - by_others).intersection(fitted_on):
         detail = "An author of the plan declared that patients who match an earlier look or plan are other patients."
         overrides.append(Override(kind="declaration", detail=detail))
 
@@ -75,19 +84,17 @@ def review_plan(
         detail = "Patients whom an earlier look of this study analysed have been left out since."
         overrides.append(Override(kind="dropped_patients", detail=detail))
 
-    others, stage = prior.other_plans(analysed), next_stage(study, registered, blind_set, final=final)
+    others, stage = other_plans(nearby, analysed), next_stage(study, registered, blind_set, final=final)
     look = Look(
         number=_earlier_looks(ruling, analysed) + (len(stage.patients) if stage else 1),
         plans=len(others) + 1,
         rivals=rivals,
         stage=stage,
-        attempt=next_attempt(study, prior.evaluated(), final=final),
+        attempt=next_attempt(study, nearby.evaluated(), final=final),
     )
     beside = [each.source for each in ruling.exposures if each.cause == "staged" and (each.rows & analysed).any()]
     counts = strict.counts_to_log(analysed)
-    return PlanUnderReview(
-        cohort, prior, blind_set, analysed, checks, overrides, look, others, counts, (frozen, completed), beside
-    )
+    return PlanUnderReview(cohort, nearby, blind_set, analysed, checks, overrides, look, others, counts, dates, beside)
 
 
 def _earlier_looks(ruling: Ruling, analysed: Mask) -> int:

@@ -7,6 +7,7 @@ from foreseal.schema.evaluations import Snapshot
 from foreseal.schema.formats import FileReading
 from foreseal.schema.report import Blinding, Declared, SealedData, SealedFile
 from foreseal.service.deployment import Deployment
+from foreseal.service.review.other_plans import own_plans
 from foreseal.service.review.plan_review import PlanUnderReview
 from foreseal.service.review.references import PlanReferences
 from foreseal.store.histories import DatasetHistory, PlanHistory
@@ -25,7 +26,7 @@ def snapshot_of(facts: Facts, plan: PlanHistory, review: PlanUnderReview) -> Sna
     data = SealedData(**dict(dataset.row.document), id=dataset.row.id, files=files)
     if correction := dataset.last_correction:
         data = corrected_data(data, correction, dataset.files[correction.file])
-    own = review.prior.own_plans(review.analysed)
+    own = own_plans(review.nearby, review.analysed)
     return Snapshot(
         data=data,
         integrity=review.checks,
@@ -33,14 +34,14 @@ def snapshot_of(facts: Facts, plan: PlanHistory, review: PlanUnderReview) -> Sna
         other_plans=review.other_plans,
         look=review.look,
         rival_counts=review.rival_counts,
-        dated=list(review.dated),
+        dated=review.dated,
         follows=own.earlier,
         precedes=own.gone_ahead or None,
         left_waiting=own.waiting or None,
         analysed_rows=int(review.analysed.sum()),
         chose_patients=review.blind_set.row_counts.leaves_out_outcomes or None,
         overrides=review.overrides or None,
-        declarations=[_as_seen(cohort.deployment, each, dataset) for each in review.prior.declarations] or None,
+        declarations=[_as_seen(cohort.deployment, each, dataset) for each in review.nearby.declarations] or None,
         # A cohort is kept for some minutes, and its project's standard may have changed since.
         project_standard=facts.projects.get(dataset.project).document.standard if dataset.project else None,
     )
@@ -92,8 +93,8 @@ def blinding_of(
 
 
 def _with_same_outcomes(review: PlanUnderReview) -> Iterator[DatasetHistory]:
-    declared = review.prior.declared()
-    for other in review.prior.overlapping[1:]:
+    declared = review.nearby.declared()
+    for other in review.nearby.overlapping[1:]:
         if (other.shared.rows(declared=other.dataset.row.id in declared).same_episodes & review.analysed).any():
             yield other.dataset
 

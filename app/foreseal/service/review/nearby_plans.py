@@ -1,0 +1,75 @@
+"""The other plans that wait on some of a plan's patients or have looked at them, and which rows each of them has."""
+
+from collections.abc import Collection
+from typing import Self
+
+from foreseal.integrity.linkage.recognition import SharedRows
+from foreseal.schema.access import SYSTEM
+from foreseal.schema.plans import Plan
+from foreseal.service.deployment import Deployment
+from foreseal.service.review.overlapping_cohorts import OverlappingCohort
+from foreseal.service.review.placement import Placed, declared_apart, place
+from foreseal.service.review.plan_content import PlanContents
+from foreseal.service.review.scored_cohort import ScoredCohort
+from foreseal.store.histories import PlanHistory
+from foreseal.store.tables import ModelRow
+
+
+class NearbyPlans:
+    """As the log stood when this was made. `own` is the history of `plan`, unless that is not registered yet.
+
+    `overlapping` begins with the plan's own cohort. The waiting plans of the model `displaced` are left out.
+    """
+
+    def __init__(
+        self,
+        deployment: Deployment,
+        plan: Plan,
+        model: ModelRow,
+        own: PlanHistory | None,
+        overlapping: list[OverlappingCohort],
+        displaced: str | None = None,
+    ) -> None:
+        self.deployment, self.plan, self.model, self.own, self.overlapping = deployment, plan, model, own, overlapping
+        self.dataset, exposure = overlapping[0].dataset, deployment.exposure
+        self.declarations = exposure.declarations(plan.dataset)
+        others = [
+            each
+            for each in exposure.plans_on({each.dataset.row.id for each in overlapping})
+            if each.id != (own and own.id) and (each.evaluations or each.current.model != displaced)
+        ]
+        self.placed = [placed for each in overlapping for other in others for placed in place(other, each)]
+        self.holdouts = {each.dataset.row.id for each in overlapping if each.dataset.row.document.attempts}
+        listed = {other.id for each in self.placed if each.look for other in each.look.circumstances.other_plans}
+        self.unplaced = exposure.plans(listed - {each.plan.id for each in self.placed} - {own.id if own else ""})
+        """Where a cohort was erased, a plan that waited on it is known only from the looks that listed it."""
+        versions = (each.document for other in (*others, *self.unplaced) for each in other.versions)
+        self.contents = PlanContents(exposure, [plan, *versions], model)
+        self.erasures = exposure.erasures(self.contents.named)
+
+    @classmethod
+    def of(cls, cohort: ScoredCohort, own: PlanHistory | None) -> Self:
+        deployment, model = cohort.deployment, cohort.references.model
+        # Registering a draft takes its name and version from another model, whose waiting plans are then withdrawn.
+        models = deployment.facts(SYSTEM).models
+        holder = models.named(model.name, model.version, model.project) if cohort.references.draft else None
+        displaced = holder.row.id if holder else None
+        return cls(deployment, cohort.study.plan, model, own, cohort.overlapping.current(), displaced)
+
+    def declared(self, excepting: Collection[str] = ()) -> set[str]:
+        return declared_apart(self.plan.dataset, self.declarations, excepting)
+
+    def rows(self, placed: Placed, declared: Collection[str]) -> SharedRows:
+        """The patients whom a plan analysed or, if it has not been evaluated, all of its cohort."""
+        set_aside = placed.cohort.dataset.row.id in declared
+        if placed.look:
+            return placed.cohort.exposed_by(self.deployment, placed.look, declared=set_aside)
+        return placed.cohort.shared.rows(declared=set_aside)
+
+    def is_of_same_model(self, other: PlanHistory) -> bool:
+        return self.contents.model_keys[other.current.model] == self.model.key
+
+    def evaluated(self) -> list[PlanHistory]:
+        """Those that have looked at an overlapping cohort, in the order of their first looks."""
+        plans = {each.plan.id: each.plan for each in self.placed if each.look}
+        return sorted(plans.values(), key=lambda plan: plan.evaluations[0].entry)

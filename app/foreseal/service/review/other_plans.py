@@ -1,0 +1,59 @@
+"""What a look records about the other plans on its patients, for its report and for its model's record."""
+
+from dataclasses import dataclass
+
+from foreseal.integrity.exposure_rules import NEVER
+from foreseal.integrity.linkage.records import Mask
+from foreseal.schema.report import OtherPlan
+from foreseal.service.review.nearby_plans import NearbyPlans
+
+
+@dataclass(frozen=True)
+class OwnPlans:
+    """The ids of a model's other plans on mostly the same patients."""
+
+    earlier: list[str]
+    """Those that were registered before this one, for any outcome."""
+    gone_ahead: list[str]
+    """Those that were registered after it, for any outcome, and have looked."""
+    waiting: list[str]
+    """The others that ask something else of the same outcome, for any model that shares its record."""
+
+
+def other_plans(nearby: NearbyPlans, analysed: Mask) -> list[OtherPlan]:
+    """Those on any of the analysed patients and the same outcome, in the order of registration."""
+    declared, open_to_readers = nearby.declared(), (None, nearby.dataset.project)
+    plans = {
+        each.plan.id: each.plan for each in nearby.placed if (nearby.rows(each, declared).exposed & analysed).any()
+    }
+    return [
+        OtherPlan(
+            id=plan.id,
+            title=plan.current.document.title if plan.project in open_to_readers else None,
+            model=plan.current.model if plan.project in open_to_readers else None,
+            same_model=nearby.is_of_same_model(plan),
+            state=plan.state,
+        )
+        for plan in sorted(plans.values(), key=lambda plan: plan.versions[0].entry)
+    ]
+
+
+def own_plans(nearby: NearbyPlans, analysed: Mask) -> OwnPlans:
+    registered, declared = nearby.own.versions[0].entry if nearby.own else NEVER, nearby.declared()
+    contents, found = nearby.contents, OwnPlans([], [], [])
+    content = contents.digest(nearby.plan)
+    for each in nearby.placed:
+        plan, in_order = each.plan, nearby.is_of_same_model(each.plan)
+        if each.is_replaced or not (in_order or contents.families[plan.current.model] == nearby.model.family):
+            continue
+        rows, is_later = nearby.rows(each, declared), plan.versions[0].entry > registered
+        shared = int((rows.any_outcome & analysed).sum())
+        if in_order and not is_later:
+            if 2 * shared > analysed.sum():
+                found.earlier.append(plan.id)
+        elif each.look:
+            if in_order and 2 * shared > (each.look.circumstances.analysed_rows or NEVER):
+                found.gone_ahead.append(plan.id)
+        elif plan.state == "registered" and 2 * (rows.same_episodes & analysed).sum() > analysed.sum():
+            found.waiting.extend([plan.id] if contents.digest(plan.current.document) != content else [])
+    return found
