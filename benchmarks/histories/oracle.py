@@ -3,71 +3,108 @@
 from collections import Counter
 from fractions import Fraction
 
-from benchmarks.histories.world import NEVER, matched, play
+from benchmarks.histories.world import NEVER, WAIVABLE, matched, play, same_test
 
 
 def on_episode(plans, patient, year):
-    return [plan for plan in plans if plan.dataset.year == year and patient in plan.dataset.patients]
+    return [plan for plan in plans if plan.dataset.year == year and patient in plan.patients]
 
 
 def first_look(plans):
     return min((plan for plan in plans if plan.evaluated != NEVER), key=lambda plan: plan.evaluated, default=None)
 
 
-def asked_at(plan, time):
+def text_at(plan, time):
     later = [amended for amended in plan.replaced if amended > time]
-    return plan.replaced[min(later)] if later else plan.content
+    return plan.replaced[min(later)] if later else plan.text
 
 
-def expected_causes(plan, plans):
-    others = [other for other in plans if other is not plan and matched(plan.dataset, other.dataset)]
+def missed(plan):
+    """Whether it was a try that gave no approval. One that was not independent was no try."""
+    return plan.evaluated != NEVER and not plan.met and (plan.independent or plan.nearly or plan.retracted)
+
+
+def forerunners(plan, others, look):
+    """Those that put the plan's question in time for that look, on some patient whom it saw."""
+    if look.evaluated > plan.frozen:
+        return []
+    seen = {(patient, plan.dataset.year) for patient in look.patients if patient in plan.patients}
+    own = [each for each in others if each.model == plan.model]
+    own = [each for each in own if any((patient, each.dataset.year) in seen for patient in each.patients)]
+    free = [each for each in own if each.evaluated == NEVER or each.retracted]
+    if any(each.text == plan.text and not (each.met or each.nearly) for each in own if each not in free):
+        free = []
+    in_time = (each for each in (plan, *free) if each.registered < look.evaluated <= each.ended)
+    return [each for each in in_time if text_at(each, look.evaluated) == plan.text]
+
+
+def causes_for(patient, plan, others):
     causes = set()
-    for patient in plan.dataset.patients:
-        this_year_or_later = [
-            each for year in (1, 2) if year >= plan.dataset.year for each in on_episode(others, patient, year)
-        ]
-        if any(other.evaluated <= plan.frozen for other in this_year_or_later):
-            causes.add("before_plan")
-        if any(plan.frozen < other.evaluated < plan.dataset.outcomes for other in this_year_or_later):
-            causes.add("completed_late")
+    for year in range(plan.dataset.year, 3):
+        for look in (each for each in on_episode(others, patient, year) if each.evaluated < plan.frozen):
+            covered = any(patient in each.patients for each in forerunners(plan, others, look))
+            causes.add("completed_late" if covered else "before_plan")
 
-        sharing = on_episode(others, patient, plan.dataset.year)
-        first = first_look(sharing)
-        then = first.evaluated if first else NEVER
-        if first and plan.frozen < then and first.model != plan.model and plan.id not in first.rival_counts:
-            causes.add("uncounted")
+    sharing = on_episode(others, patient, plan.dataset.year)
+    first = first_look(sharing)
+    then, replaced = (first.evaluated, forerunners(plan, others, first)) if first else (NEVER, [])
+    if first and plan.frozen < then and first.model != plan.model and plan.id not in first.rival_counts:
+        causes.add("uncounted")
 
-        own = [other for other in sharing if other.model == plan.model]
-        line = [other for other in own if other.registered < then and (other.evaluated != NEVER or other.ended >= then)]
-        line = sorted([*line, plan], key=lambda each: each.registered)
-        asked = {each: asked_at(each, then) for each in own} | {plan: plan.content}
-        ahead = line[: [asked[each] for each in line].index(plan.content)]
-        ahead += [each for each in line if each.independent and not each.met and asked[each] != plan.content]
-        for blocking in ahead:
-            tests = [each for each in own if each.content == asked[blocking] or each is blocking]
-            if not any(each.met for each in tests):
-                dropped = blocking.evaluated == NEVER != blocking.ended
-                nearly = any(each.nearly for each in tests)
-                causes.add("after_shortfall" if nearly else "dropped_plan" if dropped else "earlier_plan")
+    own = [other for other in sharing if other.model == plan.model and other not in replaced]
+    line = [other for other in own if other.registered < then and (other.evaluated != NEVER or other.ended >= then)]
+    asked = {each: (text_at(each, then), each.dataset) for each in own}
+    twins = [each for each in line if asked[each] == (plan.text, plan.dataset)]
+    place = min(each.registered for each in (plan, *twins, *replaced))
+    for blocking in (each for each in line if each.registered < place or (missed(each) and each not in twins)):
+        tests = [each for each in own if (each.text, each.dataset) == asked[blocking] or each is blocking]
+        if not any(each.met for each in tests):
+            dropped = blocking.retracted or blocking.evaluated == NEVER != blocking.ended
+            nearly = any(each.nearly for each in tests)
+            causes.add("after_shortfall" if nearly else "dropped_plan" if dropped else "earlier_plan")
     return causes
 
 
-def unearned(plan, plans, rivals):
+def expected(plan, plans):
+    """The patients whom the plan analyses, and its failing causes."""
+    others = [other for other in plans if other is not plan and matched(plan.dataset, other.dataset)]
+    found = {patient: causes_for(patient, plan, others) for patient in plan.patients}
+    analysed = plan.patients
+    if plan.excludes:
+        unseen = tuple(each for each in found if found[each].isdisjoint({"before_plan", "completed_late", "uncounted"}))
+        analysed = unseen or tuple(each for each in found if "before_plan" not in found[each])
+    causes = set().union(*(found[patient] for patient in analysed))
+    copies = [each for each in others if same_test(each, plan, each.patients) and each.patients != analysed]
+    return analysed, causes | ({"earlier_plan"} if analysed and any(map(missed, copies)) else set())
+
+
+def unearned(plan, plans, analysed):
     """Why calling this plan independent would be wrong, given the truth about who is who. None if it is right."""
-    for patient in plan.dataset.patients:
+    for patient in analysed:
         looks = [other for other in on_episode(plans, patient, plan.dataset.year) if other.evaluated != NEVER]
-        if any(other.evaluated < max(plan.frozen, plan.dataset.outcomes) for other in looks):
+        if any(other.evaluated < plan.frozen for other in looks):
             return "it was written, or given its outcomes, after its patients were seen"
-        shares = {plan.model: Fraction(1, rivals)}
+        shares = {plan.model: Fraction(1, plan.rivals)}
         for other in (other for other in looks if other.independent):
             shares[other.model] = max(shares.get(other.model, 0), Fraction(1, other.rivals))
-            same_test_met = any(
-                each.met and (each.model, each.content) == (other.model, other.content) for each in looks
+            met = any(
+                each.met and (each.model, each.text, each.dataset) == (other.model, other.text, other.dataset)
+                for each in looks
             )
-            if other.model == plan.model and other.content != plan.content and not same_test_met:
+            if other.model == plan.model and not same_test(other, plan, analysed) and not met:
                 return "its model had already missed another plan on this patient"
         if sum(shares.values()) > 1:
             return "the models on this patient would spend more than the error rate"
+    return None
+
+
+def unwaivable(plan, plans, analysed):
+    """Why telling a reader that the plan's question was put in time would be wrong. None if it is right."""
+    for patient in analysed:
+        for look in (each for each in on_episode(plans, patient, plan.dataset.year) if each.evaluated != NEVER):
+            own = (each for each in plans if each.model == plan.model and each.registered < look.evaluated)
+            if not any(text_at(each, look.evaluated) == plan.text for each in own):
+                return "nobody had asked it of this model when its patients were seen"
     return None
 
 
@@ -75,10 +112,12 @@ def check_histories(seeds):
     """Raises at the first disagreement or unearned approval. Returns how often each set of causes came up."""
     seen = Counter()
 
-    def check(plan, plans, causes, rivals):
-        assert causes == expected_causes(plan, plans), f"history {seed}: {plan.id} has the causes {causes}"
-        assert causes or not (why := unearned(plan, plans, rivals)), f"history {seed}: {plan.id} passed, but {why}"
-        seen[", ".join(sorted(causes)) or ("independent, with rivals" if rivals > 1 else "independent")] += 1
+    def check(plan, plans, analysed, causes):
+        assert (analysed, causes) == expected(plan, plans), f"history {seed}: {plan.id} has the causes {causes}"
+        judge = unearned if not causes else unwaivable if causes <= set(WAIVABLE) else None
+        assert not (why := judge and judge(plan, plans, analysed)), f"history {seed}: {plan.id} passed, but {why}"
+        if analysed:
+            seen[", ".join(sorted(causes)) or ("independent, with rivals" if plan.rivals > 1 else "independent")] += 1
 
     for seed in seeds:
         play(seed, check)

@@ -69,7 +69,6 @@ def test_a_sound_plan_is_accepted(parts):
         ("design.separation", {"design": {"separation": ["patient"]}}),
         ("design.separation", {"development": {**LISTED, "site": "site"}, "design": {"separation": ["site"]}}),
         ("design.separation", {"development": LISTED, "columns": {"date": "day"}, "design": {"separation": ["time"]}}),
-        ("design.exclude", {"design": {"exclude": ["development"]}}),
         ("design.exclude", {"columns": {"date": "day"}, "design": {"exclude": ["after_outcome"]}}),
         ("design.horizon", {"design": {"horizon": 5}}),
         ("design.horizon", {"outcome": SURVIVAL}),

@@ -3,14 +3,25 @@
 import numpy as np
 
 from benchmarks.histories.oracle import check_histories
-from foreseal.integrity.exposure_rules import NEVER, WAIVABLE, Candidate, LostLook, NearbyPlan, PriorLook, apply_rules
+from foreseal.integrity.exposure_rules import (
+    NEVER,
+    WAIVABLE,
+    Asked,
+    Candidate,
+    LostLook,
+    NearbyPlan,
+    PriorLook,
+    apply_rules,
+)
 
 EVERYONE = np.ones(2, bool)
-PLAN = Candidate("mine", "A", "x", registered=1, frozen=1, rows=2)
+PLAN = Candidate("mine", "A", Asked("x", "A"), registered=1, frozen=1, rows=2)
 
 
 def waiting(id, model, rows, until=NEVER):
-    return NearbyPlan(id, model, "x", registered=2, since=2, until=until, result=None, rows=np.array(rows, bool))
+    return NearbyPlan(
+        id, model, Asked("x", model), registered=2, since=2, until=until, result=None, rows=np.array(rows, bool)
+    )
 
 
 def test_random_histories_agree_with_the_model_and_approve_nothing_unearned():

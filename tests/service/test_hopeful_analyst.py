@@ -304,14 +304,14 @@ def test_a_batch_cannot_bring_the_same_patients_under_new_ids(team):
 def test_mending_a_plan_after_a_look_does_not_move_its_twin_up_the_line(team):
     analyst, table, model = team.analyst, cohort(400), team.analyst.model()
     dataset = team.dataset(None)
-    spare, _, last = (
+    *_, last = (
         analyst.plan(model, dataset, criteria=firm(), design=design)
         for design in ({}, {"records": "all"}, {"records": "equal"})
     )
     scout = analyst.plan(analyst.model(), dataset, criteria=firm(), design={"records": "all"})
     team.custodian.supply(dataset, "cohort", pl.concat([table, table.head(9)]))
     analyst.evaluate(scout)
-    analyst.amend(spare, design=analyst.get(f"/v1/plans/{last}")["plan"]["design"])
+    analyst.evaluate(analyst.plan(model, dataset, title="Mended", criteria=firm(), design={"records": "equal"}))
     with refused(409, naming="earlier plan"):
         analyst.unblind(last)
 

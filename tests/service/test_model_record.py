@@ -231,4 +231,4 @@ def test_a_correction_counts_a_batch_from_when_it_arrived(team, place):
     run(team, team.analyst.model(), batch, place)
     add(team, dataset, batch.with_columns(pl.col("outcome") * (pl.int_range(pl.len()) % 2)))
     corrected = team.custodian.correct(team.analyst.evaluate(plan)["evaluation"], pl.concat([first, batch]))
-    assert team.analyst.standing(corrected) == ("not_independent", {"verdict"})
+    assert team.analyst.standing(corrected) == ("not_independent", {"overridden"})

@@ -10,6 +10,7 @@ from tests.service.test_series import add, audited, look, stages, verified
 from tests.support.driver import check, refused
 from tests.support.studies import cohort, criterion, external, firm, plan_document
 
+ADULTS = plan_document("", "")["context"] | {"population": "Simulated adults"}
 WAIVER = {"name": "Ours", "accept": ["overridden"]}
 
 
@@ -69,7 +70,11 @@ def test_a_plan_that_is_granted_late_can_leave_out_last_years_patients(team, adm
 
 @pytest.mark.parametrize(
     ("change", "expected"),
-    [({"title": "As asked"}, APPROVED), ({"criteria": firm(0.55)}, ("not_independent", {"verdict"}))],
+    [
+        ({"title": "As asked"}, APPROVED),
+        ({"context": ADULTS}, OVERRIDDEN),
+        ({"criteria": firm(0.55)}, ("not_independent", {"verdict"})),
+    ],
 )
 def test_only_a_change_of_substance_before_the_grant_costs_a_plan_its_place(team, admin, place, change, expected):
     table, late = cohort(400), admin.principal("analyst")
@@ -96,7 +101,7 @@ def test_a_second_horizon_whose_outcomes_come_after_the_first_look(team, place):
     second = plan(team, late, model)
     team.analyst.evaluate(first)
     team.custodian.supply(late, "outcomes", with_more_events(table).select("id", "outcome"))
-    goes_on_by_a_waiver(team.analyst, second, "before its outcomes arrived")
+    goes_on_by_a_waiver(team.analyst, second, "criteria were registered")
 
 
 def test_a_stale_plan_that_is_withdrawn_after_a_rivals_look(team, place):
@@ -243,7 +248,7 @@ def test_exposed_keeps_the_patients_whom_a_waiver_can_cover(team, place):
     second = plan(team, late, model, design=fresh)
     team.analyst.evaluate(first)
     team.custodian.supply(late, "outcomes", with_more_events(table).select("id", "outcome"))
-    assert goes_on_by_a_waiver(team.analyst, second, "outcomes arrived")["sample"]["patients"] == 500
+    assert goes_on_by_a_waiver(team.analyst, second, "criteria were registered")["sample"]["patients"] == 500
 
 
 def test_one_equation_on_two_inputs_is_two_rivals(team):
@@ -279,47 +284,6 @@ def test_a_staged_study_goes_on_whose_first_outcomes_were_replaced(team):
     assert look(team, staged)["verdict"] == "continue"
     add(team, dataset, cohort(1500))
     assert team.analyst.standing(look(team, staged)) == APPROVED
-
-
-SMALL_WARD = criterion("auroc", "interval", id="ward", at_least=0.5, subgroup={"column": "ward", "level": "small"})
-BY_SCORE = {"threshold": 0.25, "comparator": {"column": "other"}, "rationale": "Four visits for one relapse"}
-CUT_SCORE = {"column": "other", "cutoff": 0.4}
-MISFITS = {
-    "repeated rows": ({}, {"design": design(records="equal")}),
-    "percent": ({}, {"predictions": {"column": "risk", "scale": "percent"}}),
-    "a small subgroup in a further analysis": (
-        {"design": {"subgroups": ["ward"]}, "analyses": [{"id": "wards", "criteria": [SMALL_WARD]}]},
-        {"analyses": [{"id": "wards"}]},
-    ),
-    "a comparator that is a score": ({"decision": BY_SCORE}, {"decision": BY_SCORE | {"comparator": CUT_SCORE}}),
-    "a small subgroup": ({"criteria": [*firm(), SMALL_WARD], "design": {"subgroups": ["ward"]}}, {"criteria": firm()}),
-}
-
-
-@pytest.mark.parametrize("misfit", MISFITS)
-def test_a_locked_plan_that_does_not_fit_its_data_can_be_mended(team, misfit):
-    analyst, (written, mended) = team.analyst, MISFITS[misfit]
-    table = cohort(500, ward=["small"] * 3 + ["large"] * 497).with_columns(other="risk")
-    dataset = team.dataset(None, usable=["risk", "other", "ward"])
-    rival = plan(team, dataset, design={"records": "all"}, predictions={"column": "other", "scale": "probability"})
-    ours = plan(team, dataset, **written)
-    table = table.with_columns(pl.col("risk") * 100) if misfit == "percent" else table
-    team.custodian.supply(dataset, "cohort", pl.concat([table, table.tail(3 if misfit == "repeated rows" else 0)]))
-    analyst.evaluate(rival)
-    with refused(422):
-        analyst.unblind(ours)
-    with refused(409, "plan_locked"):
-        analyst.amend(ours, **mended | {"criteria": firm(0.55)})
-    analyst.amend(ours, **mended)
-    goes_on_by_a_waiver(analyst, ours, "its design was complete")
-
-
-def test_a_locked_plan_that_fits_its_data_keeps_its_design(team):
-    dataset = team.dataset(cohort(400))
-    ours = plan(team, dataset)
-    team.analyst.evaluate(plan(team, dataset))
-    with refused(409, "plan_locked"):
-        team.analyst.amend(ours, design=design(records="all"))
 
 
 def test_a_staged_study_whose_model_was_erased_holds_nobody_back(team, place):

@@ -1,12 +1,11 @@
 """The rules that give each patient's outcome one look. This module does no I/O: it turns plain values into causes.
 
 A *look* is an unblinding. It *exposes* the patients whom it analyses, for its outcome. A plan is *frozen* at the latest
-log entry among its last version that changed what it asks, its cohort's file and the development lists that leave rows
-out of it. "Before" always means the order of the log.
+log entry among its last version that changed what it asks, its dataset's files and the development lists that leave
+rows out of it. "Before" always means the order of the log.
 
 1. A plan frozen before its patients' first look is independent. One frozen after it is not, because its author could
-   have known the result. Nor is one that was *completed* after that look, by its outcomes or by a setting that its
-   data needs, since those could have been chosen too.
+   have known the result.
 
 2. Rivals share the error rate. If k models had a plan waiting on a patient at that patient's first look, each is
    judged with a k-th of the tail, and a plan's k is the greatest over its patients. The first look writes each
@@ -20,9 +19,14 @@ out of it. "Before" always means the order of the log.
    the patients were the same, counts as earlier. The others stand in line as they were at the first look, so that no
    later amendment reorders them.
 
-Some causes leave no doubt that the plan itself was frozen in time: it was completed late, the first look missed it, or
-the plan before it was dropped too late or met with too little for an approval. They fail the check like any other, but
-whoever relies on the report may waive them.
+A plan's *question* is its model and its criteria on the whole cohort. A plan that is late under rule 1 has a
+*forerunner* if its question was waiting at that look, in an earlier form of itself or in another plan. That other plan
+must be unevaluated, or retracted by the custodian, and no plan may have missed the question since. The late plan then
+takes its forerunner's rivals and its place in line. It is how a study goes on after its data or its design was mended.
+
+Some causes leave no doubt that the question was put in time: the plan has a forerunner, the first look missed it, or
+the plan before it was dropped too late, retracted or met with too little for an approval. They fail the check like any
+other, but whoever relies on the report may waive them.
 
 A holdout with attempts counts as one model here, which divides its share among the attempts. An attempt whose result
 was withheld told too little to shape a plan, so rule 1 passes over it for the later ones. Once one has been told in
@@ -39,7 +43,7 @@ Every mask has one item for each row of the cohort under review. `linkage` works
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,7 +56,7 @@ Entries = int | NDArray[np.int64]
 NEVER = sys.maxsize
 """A place after every entry of the log. It stands for what has not happened yet."""
 
-PlanResult = Literal["met", "met_with_shortfall", "unmet", "not_independent"]
+PlanResult = Literal["met", "met_with_shortfall", "unmet", "not_independent", "retracted"]
 WaivableCause = Literal["completed_late", "uncounted", "dropped_plan", "after_shortfall"]
 FailingCause = Literal["before_plan", "earlier_plan", "lost", "used_up", "staged", WaivableCause]
 Cause = FailingCause | Literal["after_plan", "attempt", "rerun", "other_outcome", "returning", "declared"]
@@ -61,7 +65,40 @@ WAIVABLE: tuple[Cause, ...] = get_args(WaivableCause)
 EXPOSED: tuple[Cause, ...] = ("before_plan", "completed_late", "uncounted", "lost")
 """What `exposed` in `design.exclude` leaves out. A plan that only has to wait keeps its patients: whatever
 it waits for can be withdrawn, and that would let its author choose them after a look."""
+_MISSED: tuple[PlanResult, ...] = ("unmet", "met_with_shortfall", "retracted")
 _ATTEMPTS: dict[str, Cause] = {"withheld": "attempt", "told": "used_up"}
+
+
+class Asked(NamedTuple):
+    """What one version of a plan asks."""
+
+    content: str
+    """Equal for plans that differ only in prose, in author, or in exclusions that their data forces."""
+    question: str
+
+
+@dataclass(frozen=True)
+class NearbyPlan:
+    """A plan on some of the same patients and the same outcome."""
+
+    id: str
+    model: str
+    asked: Asked
+    registered: int
+    since: int
+    """The entry from which it waited on these patients."""
+    until: int
+    """The entry at which it was evaluated or withdrawn, or lost these patients. `NEVER` while it still waits."""
+    result: PlanResult | None
+    """None unless it was evaluated on these patients. An evaluation that has no report yet is `unmet`."""
+    rows: Mask
+    before: Mapping[int, Asked] = field(default_factory=dict)
+    """For the entry of each amendment, in order, what it replaced."""
+    attempts: int = 1
+    """Those of its dataset."""
+
+    def asked_at(self, entry: int) -> Asked:
+        return next((asked for amended, asked in self.before.items() if amended > entry), self.asked)
 
 
 @dataclass(frozen=True)
@@ -72,35 +109,13 @@ class Candidate:
     """None if it is not registered yet."""
     model: str
     """Equal for all registrations of one model."""
-    content: str
-    """Equal for plans that differ only in prose, in author, or in exclusions that their data forces."""
+    asked: Asked
     registered: int
     frozen: Entries
     rows: int
-    completed: Entries = 0
+    past: Sequence[NearbyPlan] = ()
+    """The plan as it is registered, with each cohort that its dataset has had."""
     is_attempt: bool = False
-
-
-@dataclass(frozen=True)
-class NearbyPlan:
-    """Another plan on some of the same patients and the same outcome."""
-
-    id: str
-    model: str
-    content: str
-    registered: int
-    since: int
-    """The entry from which it waited on these patients."""
-    until: int
-    """The entry at which it was evaluated or withdrawn, or lost these patients. `NEVER` while it still waits."""
-    result: PlanResult | None
-    """None unless it was evaluated on these patients. An evaluation that has no report yet is `unmet`."""
-    rows: Mask
-    before: Mapping[int, str] = field(default_factory=dict)
-    """For the entry of each amendment, in order, the content that it replaced."""
-
-    def content_at(self, entry: int) -> str:
-        return next((content for amended, content in self.before.items() if amended > entry), self.content)
 
 
 @dataclass(frozen=True)
@@ -116,7 +131,7 @@ class PriorLook:
     rival_counts: Mapping[str, int] | None
     """The k that it logged for each waiting plan. Looks of release 0.1.0 logged none, and are counted anew."""
     attempt: Literal["withheld", "told"] | None = None
-    """Set if it was an attempt at the very holdout of the plan under review."""
+    """Set if it was an attempt at a holdout, which is then its `model`."""
 
 
 @dataclass(frozen=True)
@@ -148,6 +163,8 @@ class Ruling:
     """The rows of each other plan that is waiting now."""
     tried: list[NearbyPlan]
     """The copies of this plan that were evaluated, and did not earn an approval."""
+    forerunners: dict[str, int]
+    """For each, the entry of the first look that it was in time for."""
 
     def rows_with(self, causes: Collection[Cause]) -> Mask:
         rows = np.zeros_like(self.unexposed)
@@ -180,31 +197,36 @@ def apply_rules(
 ) -> Ruling:
     exposures = [Exposure(look.evaluation, "rerun" if look.rerun else "lost", look.rows) for look in lost]
     rivals, unexposed = np.ones(plan.rows, np.uint32), np.ones(plan.rows, bool)
+    forerunners: dict[str, int] = {}
 
     for look in sorted(looks, key=lambda look: look.entry):
-        in_time = plan.frozen < look.entry  # rule 1
-        if look.attempt:
+        in_time, earlier = np.broadcast_to(plan.frozen < look.entry, plan.rows), []  # rule 1
+        if look.attempt and look.model == plan.model:
             touched = np.ones(plan.rows, bool) if look.attempt == "told" else look.rows
             exposures.append(Exposure(look.evaluation, _ATTEMPTS[look.attempt], touched))
         else:
-            ready, late = look.rows & in_time, look.rows & in_time & (plan.completed > look.entry)
-            exposures.append(Exposure(look.evaluation, "before_plan", look.rows & ~ready))
-            exposures.append(Exposure(look.evaluation, "completed_late", late))
-            exposures.append(Exposure(look.evaluation, "after_plan", ready & ~late))
+            earlier = _forerunners(plan, others, look, late := look.rows & ~in_time)
+            forerunners = {each.id: look.entry for each in earlier} | forerunners
+            covered = late & np.logical_or.reduce([each.rows for each in earlier])
+            exposures.append(Exposure(look.evaluation, "before_plan", late & ~covered))
+            exposures.append(Exposure(look.evaluation, "completed_late", covered))
+            exposures.append(Exposure(look.evaluation, "after_plan", look.rows & in_time))
         opened = look.same_episodes & unexposed
         if not opened.any():
             continue
         unexposed &= ~opened
+        forms: list[Candidate | NearbyPlan] = [plan, *earlier]
         if look.rival_counts is None:  # rule 2
             np.copyto(rivals, _count_models(plan, _waiting(others, look.entry)), where=opened)
-        elif plan.id is not None and plan.id in look.rival_counts:
-            rivals[opened] = look.rival_counts[plan.id]
-        elif plan.model == look.model:
+        elif logged := [look.rival_counts[each.id] for each in forms if each.id and each.id in look.rival_counts]:
+            rivals[opened] = max(logged)
+        elif any(each.model == look.model for each in forms):
             rivals[opened] = look.rivals
         else:
-            rivals[opened & in_time] = look.rivals + 1
+            rivals[opened if earlier else opened & in_time] = look.rivals + 1
             exposures.append(Exposure(look.evaluation, "uncounted", opened & in_time))
-        exposures += _out_of_order(plan, others, look.entry, opened)  # rule 3
+        rivals[opened] *= max((each.attempts for each in earlier if each.model != plan.model), default=1)
+        exposures += _out_of_order(plan, others, look.entry, opened, earlier)  # rule 3
 
     # For the other patients, this plan's own look would be the first.
     waiting = _waiting(others, NEVER)
@@ -213,9 +235,26 @@ def apply_rules(
     for rerun in (look for look in lost if look.rerun):
         np.maximum(rivals, rerun.rivals, out=rivals, where=rerun.rows)
     found = [exposure for exposure in exposures if exposure.rows.any()]
-    twins = [other for other in others if other.content == plan.content and not plan.is_attempt]
-    tried = [twin for twin in twins if twin.model == plan.model and twin.result in ("unmet", "met_with_shortfall")]
-    return Ruling(found, rivals, unexposed, {other.id: other.rows for other in waiting}, tried)
+    twins = [other for other in others if other.asked == plan.asked and not plan.is_attempt]
+    tried = [twin for twin in twins if twin.result in _MISSED]
+    return Ruling(found, rivals, unexposed, {other.id: other.rows for other in waiting}, tried, forerunners)
+
+
+def _forerunners(plan: Candidate, others: Sequence[NearbyPlan], look: PriorLook, late: Mask) -> list[NearbyPlan]:
+    """At its own model's look, one must have had its patients too. Else a plan could be parked for every bound."""
+
+    def was_waiting(other: NearbyPlan) -> bool:
+        own_look = other.model == look.model
+        since = other.since if own_look else other.registered
+        entry = max(look.entry, since + 1) if own_look and look.attempt == "withheld" else look.entry
+        return since < entry <= other.until and other.asked_at(entry).question == plan.asked.question
+
+    if not late.any():
+        return []
+    asking = (other for other in others if other.asked.question == plan.asked.question and (other.rows & late).any())
+    missed = any(other.result in ("unmet", "not_independent") for other in asking)
+    free = [] if missed else [other for other in others if other.result in (None, "retracted")]
+    return [each for each in (*plan.past, *free) if was_waiting(each) and (each.rows & late).any()]
 
 
 def _waiting(others: Sequence[NearbyPlan], entry: int) -> list[NearbyPlan]:
@@ -230,18 +269,21 @@ def _count_models(plan: Candidate, waiting: Sequence[NearbyPlan]) -> Counts:
     return count
 
 
-def _out_of_order(plan: Candidate, others: Sequence[NearbyPlan], first_look: int, rows: Mask) -> Iterator[Exposure]:
+def _out_of_order(
+    plan: Candidate, others: Sequence[NearbyPlan], first_look: int, rows: Mask, forerunners: Sequence[NearbyPlan] = ()
+) -> Iterator[Exposure]:
     """Rule 3, for rows that share their first look."""
-    own = [other for other in others if other.model == plan.model]
-    met = {other.content for other in own if other.result == "met"}
-    short = {other.content for other in own if other.result == "met_with_shortfall"}
+    own = [other for other in others if other.model == plan.model and other.id not in {each.id for each in forerunners}]
+    met = {other.asked.content for other in own if other.result == "met"}
+    short = {other.asked.content for other in own if other.result == "met_with_shortfall"}
     standing = [other for other in own if other.since < first_look and (other.result or first_look <= other.until)]
-    twins = [other for other in standing if other.content_at(first_look) == plan.content]
-    place = min([plan.registered, *(twin.registered for twin in twins)])
+    twins = [other for other in standing if other.asked_at(first_look).content == plan.asked.content]
+    place = min([plan.registered, *(each.registered for each in (*twins, *forerunners))])
     for other in standing:
-        then = other.content_at(first_look)
-        went_ahead = other.result in ("unmet", "met_with_shortfall") and then != plan.content
+        then = other.asked_at(first_look).content
+        went_ahead = other.result in _MISSED and then != plan.asked.content
         if (other.registered < place or went_ahead) and then not in met and other.result != "met":
-            cause: Cause = "dropped_plan" if other.result is None and other.until != NEVER else "earlier_plan"
+            dropped = other.result in (None, "retracted") and other.until != NEVER
             nearly = then in short or other.result == "met_with_shortfall"
-            yield Exposure(other.id, "after_shortfall" if nearly else cause, other.rows & rows)
+            cause: Cause = "after_shortfall" if nearly else "dropped_plan" if dropped else "earlier_plan"
+            yield Exposure(other.id, cause, other.rows & rows)

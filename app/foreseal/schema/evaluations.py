@@ -1,6 +1,6 @@
 """Evaluations, the notes added to them, and the bundle that proves both."""
 
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from pydantic import AwareDatetime
 
@@ -26,13 +26,6 @@ class Unblinding(Document):
     """Ends a staged study at this look, with all of the error rate that is left. On a holdout, it uses that up."""
 
 
-class PlanDates(NamedTuple):
-    """The log entries at which a plan was frozen and completed, apart from its dataset's files."""
-
-    frozen: int
-    completed: int
-
-
 class Snapshot(Record):
     """What was known at the moment of unblinding. The report states it as it was then."""
 
@@ -43,7 +36,8 @@ class Snapshot(Record):
     look: Look
     rival_counts: Omitted[dict[str, int]] = None
     """For each other plan that was waiting on these patients, the number of rivals that this look fixed for it."""
-    dated: Omitted[PlanDates] = None
+    frozen: Omitted[int] = None
+    """The entry at which the plan was frozen, apart from its dataset's files."""
     follows: Omitted[list[str]] = None
     """The model's own plans on the same patients that were registered before this one."""
     precedes: Omitted[list[str]] = None

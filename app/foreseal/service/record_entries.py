@@ -56,7 +56,6 @@ def _recorded(
     # A lax plan can show how a strict one would do, which is then run only where it will be met.
     if finding == "met" and set(row.circumstances.left_waiting or ()) - {each.plan.id for each in of_model}:
         finding = "undecided"
-    by_custodian = any(note.capacity == "custodian" for note in evaluation.retractions)
     is_attempt = evaluation.signed_verdict == "not_passed"
     return RecordedEvaluation(
         evaluation=row.id,
@@ -67,7 +66,7 @@ def _recorded(
         unblinded_at=row.time,
         finding=finding,
         fault=fault,
-        retracted_by_custodian=(by_custodian and not is_attempt) or None,
+        retracted_by_custodian=(evaluation.is_retracted_by_custodian and not is_attempt) or None,
         related=unchanged is not None or None,
         set_aside=any(not evaluation.is_by_the_analysts(act) and act.principal not in interested for act in acts),
         rejected=_rejected(evaluation, of_model, departed) or None,

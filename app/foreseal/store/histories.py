@@ -193,6 +193,10 @@ class EvaluationHistory:
         return [note for note in self.notes if note.kind == "retraction"]
 
     @property
+    def is_retracted_by_custodian(self) -> bool:
+        return any(note.capacity == "custodian" for note in self.retractions)
+
+    @property
     def signoffs(self) -> list[NoteRow]:
         return [note for note in self.notes if note.report_sha256]
 

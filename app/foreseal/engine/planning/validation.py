@@ -188,8 +188,6 @@ def _separation(study: Study) -> Faults:
     if development is None:
         if design.separation:
             yield "design.separation", "it cannot be checked, since the model has no development list"
-        if "development" in design.exclude and not study.recalibration:
-            yield "design.exclude", "'development' needs the model's development list"
     else:
         for claim, field in (("site", "site"), ("time", "date")):
             if claim in design.separation and not (getattr(development, field) and getattr(columns, field)):

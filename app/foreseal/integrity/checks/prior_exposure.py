@@ -8,10 +8,10 @@ from foreseal.integrity.wording import listing
 
 _WORDING: dict[Cause, str] = {
     "before_plan": "Unblinded for this outcome before this plan was frozen",
-    "completed_late": "Unblinded once this plan was frozen, but before its outcomes arrived or its design was complete",
+    "completed_late": "Unblinded once this model and its criteria were registered, but before this plan was frozen",
     "uncounted": "First unblinded by a look that did not count this plan among its rivals",
     "earlier_plan": "Covered by an earlier plan for this model that has not been met",
-    "dropped_plan": "Covered by an earlier plan for this model that was dropped after their first look",
+    "dropped_plan": "Covered by an earlier plan for this model that was dropped after their first look, or retracted",
     "after_shortfall": "Covered by an earlier plan for this model that was met, but did not earn an approval",
     "lost": "Unblinded for this outcome in an evaluation that a restore of the database has lost",
     "used_up": "In a holdout that is used up, since an attempt was met or was the last",
@@ -29,11 +29,12 @@ _IN_ORDER = (
 )
 _ELSEWHERE = (
     "Validate on patients who have not been unblinded; 'exposed' in design.exclude leaves these out. If they are other "
-    "patients, the custodian can declare that. If the outcomes were wrong, the custodian can correct that evaluation."
+    "patients, the custodian can declare that. If the outcomes were wrong, the custodian can correct that evaluation. "
+    "If other data was, they can retract it, and a plan with the same model and criteria can then be waived."
 )
 _BY_WAIVER = (
-    "This plan itself was frozen in time. If you unblind it all the same and its criteria are met, its shortfall is "
-    "'overridden', which whoever relies on the report can accept."
+    "The model and its criteria were registered in time. If you unblind all the same and they are met, the shortfall "
+    "is 'overridden', which whoever relies on the report can accept."
 )
 _ALONE = (
     "A staged plan must be the only plan on its patients. Withdraw one of the two, or wait for a study that has begun "

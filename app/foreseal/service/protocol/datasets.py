@@ -140,7 +140,7 @@ def _would_change(facts: Facts, dataset: DatasetHistory, part: Part, file: FileR
     if dataset.unblinded:
         raise Conflict(
             "The dataset has been unblinded, so its files can no longer change. To mend its outcomes, correct an "
-            "evaluation of it."
+            "evaluation of it. To mend its other columns, register the right file as a new dataset."
         )
     return True
 

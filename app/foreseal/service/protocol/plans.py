@@ -3,7 +3,7 @@
 from foreseal.approval import Dossier, judge
 from foreseal.schema.access import Caller
 from foreseal.schema.base import digest
-from foreseal.schema.errors import Invalid, PlanLocked, PlanWithdrawn
+from foreseal.schema.errors import PlanLocked, PlanWithdrawn
 from foreseal.schema.log import EntryType
 from foreseal.schema.plans import Amendment, Plan
 from foreseal.schema.registration import PlanView
@@ -13,9 +13,9 @@ from foreseal.service.protocol.plan_views import get_plan
 from foreseal.service.protocol.previews import blind_findings, require_amendable, require_usable, valid_references
 from foreseal.service.review.nearby_plans import NearbyPlans
 from foreseal.service.review.overlapping_cohorts import StaleRead, retry_on_conflict
-from foreseal.service.review.plan_content import asked_since, asks_the_same, only_completes
+from foreseal.service.review.plan_content import asked_since, asks_the_same
 from foreseal.service.review.prior_looks import PriorLooks
-from foreseal.service.review.references import PlanReferences, references_of
+from foreseal.service.review.references import PlanReferences
 from foreseal.service.review.scored_cohort import ScoredCohort, open_cohort
 from foreseal.service.review.series import refuse_beside_stages
 from foreseal.store.histories import PlanHistory
@@ -83,12 +83,11 @@ def _amend(deployment: Deployment, caller: Caller, id: str, amendment: Amendment
         granted = any(has_grant(facts, references.dataset.row, version) for version in (current.digest, digest(plan)))
         cohort = open_cohort(deployment, references) if granted else None
         look = None if excludes_otherwise else _look_since_frozen(deployment, cohort, registered)
-    if look and (unchanged or not only_completes(old, plan) or _fits_its_data(deployment, facts, registered)):
+    if look:
         raise PlanLocked(
             f"Some of the plan's patients have been unblinded for this outcome since it was frozen, in {look}. You can "
-            "still change design.missing, and 'exposed' or 'development' in design.exclude. If the plan does not fit "
-            "its data, you can mend its design, decision, predictions.scale and subgroup criteria, but its report then "
-            "needs a waiver."
+            "still change design.missing, and 'exposed' or 'development' in design.exclude. For any other mend, "
+            "register a new plan with the same model and criteria (--new-plan). Its report will need a waiver."
         )
     if unchanged:
         return False
@@ -103,15 +102,6 @@ def _amend(deployment: Deployment, caller: Caller, id: str, amendment: Amendment
     return True
 
 
-def _fits_its_data(deployment: Deployment, facts: Facts, registered: PlanHistory) -> bool:
-    """False if the plan as it stands is refused, or fails a check that its design could mend."""
-    try:
-        found = blind_findings(deployment, facts, references_of(facts, registered.current.document), registered)
-    except Invalid:
-        return False
-    return not any(check.bars_approval and check.check != "prior_exposure" for check in found.dossier.checks)
-
-
 def _look_since_frozen(deployment: Deployment, cohort: ScoredCohort | None, registered: PlanHistory) -> str | None:
     """An amendment after a look would cost the plan its independence. Any patient of the cohort counts.
 
@@ -120,12 +110,13 @@ def _look_since_frozen(deployment: Deployment, cohort: ScoredCohort | None, regi
     if cohort:
         nearby = NearbyPlans.of(cohort, registered)
         prior = PriorLooks(nearby, nearby.declared())
-        looks = {look.evaluation: look.entry for look in prior.looks if look.attempt != "withheld"}
+        told = (look for look in prior.looks if (look.attempt, look.model) != ("withheld", registered.current.dataset))
+        looks = {look.evaluation: look.entry for look in told}
     else:
         others = deployment.exposure.plans_on([registered.current.dataset])
-        told = [plan for plan in others if plan.state == "continuing" or not plan.is_withheld]
-        looks = {look.id: look.entry for plan in told for look in plan.looks}
-    frozen = asked_since(registered.current.document, registered, only_completes)
+        shown = [plan for plan in others if plan.state == "continuing" or not plan.is_withheld]
+        looks = {look.id: look.entry for plan in shown for look in plan.looks}
+    frozen = asked_since(registered.current.document, registered)
     return next((id for id, entry in looks.items() if entry > frozen), None)
 
 

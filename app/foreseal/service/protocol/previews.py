@@ -111,7 +111,19 @@ def valid_references(
             )
     require_usable(facts, references)
     check_plan(references.study, deployment.limits)
+    _require_a_list_to_exclude(deployment, references)
     return references
+
+
+def _require_a_list_to_exclude(deployment: Deployment, references: PlanReferences) -> None:
+    """That of any registration of the model will do, as the cohort is compared with them all."""
+    study = references.study
+    if study.model.development or study.recalibration:
+        return
+    if any("development" in each.plan.design.exclude for each in (study, *study.further.values())):
+        registrations = deployment.exposure.registrations(references.model.family)
+        if not any(each.row.development_file for each in registrations):
+            raise UnsoundPlan("design.exclude: 'development' needs the model's development list")
 
 
 def require_usable(facts: Facts, references: PlanReferences) -> None:

@@ -1,7 +1,6 @@
 """Wrong outcomes can hide that a plan's patients were seen before. A correction is therefore compared again."""
 
 from foreseal.integrity.exposure_rules import FAILING, WAIVABLE, apply_rules
-from foreseal.schema.evaluations import PlanDates
 from foreseal.schema.report import Check
 from foreseal.service.deployment import Deployment
 from foreseal.service.review.exposed import load_exposed_rows
@@ -20,11 +19,11 @@ def checks_after_correction(deployment: Deployment, report: EvaluationHistory, s
         deployment, plan.current.document, deployment.exposure.models([row.model])[row.model], plan, cohorts
     )
     prior = PriorLooks(nearby, nearby.declared())
-    # Release 0.1.0 stored no dates, and allowed no amendment after a look.
-    dates = row.circumstances.dated or PlanDates(plan.current.entry, plan.current.entry)
+    # Release 0.1.0 stored no such entry, and allowed no amendment after a look.
+    frozen = row.circumstances.frozen or plan.current.entry
     earlier = [look for look in prior.looks if look.entry < last.entry]
     # The model's other plans need no second ruling, since its record holds whatever they found.
-    ruling = apply_rules(prior.candidate(dates, by_batch=len(plan.looks) > 1), [], earlier)
+    ruling = apply_rules(prior.candidate(frozen, by_batch=len(plan.looks) > 1), [], earlier)
 
     elsewhere = {each.look.id for each in nearby.placed if each.look and each.look.dataset != row.dataset}
     analysed, checks = load_exposed_rows(deployment, row), last.circumstances.integrity

@@ -3,6 +3,8 @@
 from collections.abc import Collection
 from typing import Self
 
+from propcache import cached_property
+
 from foreseal.integrity.linkage.recognition import SharedRows
 from foreseal.schema.access import SYSTEM
 from foreseal.schema.plans import Plan
@@ -39,11 +41,16 @@ class NearbyPlans:
             if each.id != (own and own.id) and (each.evaluations or each.current.model != displaced)
         ]
         self.placed = [placed for each in overlapping for other in others for placed in place(other, each)]
-        self.holdouts = {each.dataset.row.id for each in overlapping if each.dataset.row.document.attempts}
+        self.holdouts = {
+            each.dataset.row.id: most for each in overlapping if (most := each.dataset.row.document.attempts)
+        }
+        """With the attempts that each allows."""
         listed = {other.id for each in self.placed if each.look for other in each.look.circumstances.other_plans}
         self.unplaced = exposure.plans(listed - {each.plan.id for each in self.placed} - {own.id if own else ""})
         """Where a cohort was erased, a plan that waited on it is known only from the looks that listed it."""
-        versions = (each.document for other in (*others, *self.unplaced) for each in other.versions)
+        versions = (
+            each.document for other in (*others, *self.unplaced, *([own] if own else [])) for each in other.versions
+        )
         self.contents = PlanContents(exposure, [plan, *versions], model)
         self.erasures = exposure.erasures(self.contents.named)
 
@@ -55,6 +62,18 @@ class NearbyPlans:
         holder = models.named(model.name, model.version, model.project) if cohort.references.draft else None
         displaced = holder.row.id if holder else None
         return cls(deployment, cohort.study.plan, model, own, cohort.overlapping.current(), displaced)
+
+    @cached_property
+    def retracted(self) -> set[str]:
+        """The model's own plans whose last report a custodian has retracted."""
+        if not any(map(self.is_of_same_model, self.evaluated())):
+            return set()
+        reports = self.deployment.exposure.evaluations_of([self.model.family])
+        return {
+            each.plan.id
+            for each in reports
+            if each.row.id == each.plan.evaluations[-1].id and each.is_retracted_by_custodian
+        }
 
     def declared(self, excepting: Collection[str] = ()) -> set[str]:
         return declared_apart(self.plan.dataset, self.declarations, excepting)

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from foreseal.integrity.exposure_rules import NEVER
 from foreseal.integrity.linkage.matching import Link, Periods, RowKeys, column_choices
 from foreseal.integrity.linkage.recognition import Likeness, SharedPatients, SharedRows, recognise
 from foreseal.integrity.linkage.records import Columns
@@ -49,6 +50,12 @@ class OverlappingCohort:
     dataset: DatasetHistory
     shared: SharedPatients
     _looks: dict[tuple[str, bool], SharedRows] = field(default_factory=dict)
+
+    @property
+    def replaced(self) -> int:
+        """The entry at which its dataset got its next cohort or batch."""
+        later = (each.entry for each in self.dataset.attachments if each.table_blob and each.entry > self.source.entry)
+        return min(later, default=NEVER)
 
     def exposed_by(self, deployment: Deployment, look: EvaluationRow, *, declared: bool) -> SharedRows:
         """What a look at this cohort means for the rows of the one under review."""

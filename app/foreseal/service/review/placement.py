@@ -36,17 +36,12 @@ def place(plan: PlanHistory, cohort: OverlappingCohort) -> list[Placed]:
     return [Placed(plan, cohort, look) for look in looks] or [Placed(plan, cohort, None)]
 
 
-def arrivals(dataset: DatasetHistory, *, by_batch: bool) -> tuple[Entries, Entries]:
-    """The entries that brought each row and its outcome. Unless `by_batch`, the last file counts for all."""
-    cohorts = [each for each in dataset.parts if each.table_blob]
-    sizes = np.diff([each.profile.rows for each in cohorts], prepend=0)
-
-    def arrived(parts: list[Attachment]) -> Entries:
-        first = max((each.entry for each in parts if not each.batch), default=0)
-        entries = [first, *(each.entry for each in parts if each.batch)]
-        return np.repeat(entries, sizes) if by_batch else entries[-1]
-
-    return arrived(cohorts), arrived([each for each in dataset.parts if each.sealed_blob])
+def arrivals(dataset: DatasetHistory, *, by_batch: bool) -> Entries:
+    """The entry by which each row and its outcome had arrived. Unless `by_batch`, the last file counts for all."""
+    first = max(each.entry for each in dataset.parts if not each.batch)
+    entries = [first, *(each.entry for each in dataset.parts if each.batch)]
+    sizes = np.diff([each.profile.rows for each in dataset.parts if each.table_blob], prepend=0)
+    return np.repeat(entries, sizes) if by_batch else entries[-1]
 
 
 def declared_apart(dataset: str, declarations: Iterable[DeclarationRow], excepting: Collection[str] = ()) -> set[str]:

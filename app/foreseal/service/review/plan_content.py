@@ -1,6 +1,6 @@
 """What a plan asks of the statistics: when two plans count as one, and when an amendment changes nothing."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from itertools import takewhile
 from typing import Any
 
@@ -17,10 +17,10 @@ _LABELS = {"title", "rationale"}
 _FORCED = ("exposed", "development")
 
 
-def asked_since(plan: Plan, registered: PlanHistory | None, same: Callable[[Plan, Plan], bool]) -> int:
+def asked_since(plan: Plan, registered: PlanHistory | None) -> int:
     """The entry since which the plan has asked what it asks now. One that is not logged comes after all that is."""
     versions = reversed(registered.versions if registered else [])
-    alike = takewhile(lambda each: same(each.document, plan), versions)
+    alike = takewhile(lambda each: asks_the_same(each.document, plan), versions)
     return min((each.entry for each in alike), default=NEVER)
 
 
@@ -30,26 +30,13 @@ def asks_the_same(old: Plan, new: Plan) -> bool:
     With a gap, an exposed patient or a development patient in its cohort, a plan that does not leave them out is
     refused. So the change gives its author no choice between two results.
     """
-    return canonical(_unforced(old.model_dump(mode="json"))) == canonical(_unforced(new.model_dump(mode="json")))
+    return not changed_parts(old, new)
 
 
-def only_completes(old: Plan, new: Plan) -> bool:
-    """Whether the new version keeps its context, its predictions and its criteria on the whole cohort.
-
-    A plan that does not fit its data is mended in the rest, which does give its author a choice.
-    """
-    reworded = old.design.independence != new.design.independence and old.design.separation == new.design.separation
-    return not reworded and canonical(_kept_by_a_mend(old)) == canonical(_kept_by_a_mend(new))
-
-
-def _kept_by_a_mend(plan: Plan) -> Any:
-    kept = plan.model_dump(mode="json")
-    for analysis in (kept, *kept.get("analyses", [])):
-        analysis.update(design=None, decision=None)
-        analysis.get("predictions", {}).pop("scale", None)
-        criteria = analysis.get("criteria", [])
-        analysis["criteria"] = [each for each in criteria if not (each.get("subgroup") or each.get("contrast"))]
-    return _unforced(kept)
+def changed_parts(old: Plan, new: Plan) -> list[str]:
+    """The fields of the plan in which the two differ, but for what `asks_the_same` passes over."""
+    before, after = (_unforced(each.model_dump(mode="json")) for each in (old, new))
+    return [name for name in Plan.model_fields if before.get(name) != after.get(name)]
 
 
 def _unforced(part: Any) -> Any:
@@ -80,6 +67,11 @@ class PlanContents:
             analysis["criteria"] = sorted(analysis.get("criteria", []), key=canonical)
         content.get("analyses", []).sort(key=canonical)
         return digest(content)
+
+    def question(self, plan: Plan) -> str:
+        """Of its model, and its criteria on the whole cohort."""
+        criteria = [self._essence(each.model_dump(mode="json")) for each in plan.all_criteria if each.scope is None]
+        return digest([self.model_keys[plan.model], plan.analysis.confidence, sorted(criteria, key=canonical)])
 
     def _essence(self, part: Any) -> Any:
         if isinstance(part, dict):

@@ -11,16 +11,16 @@ from foreseal.integrity.evidence import Evidence
 from foreseal.integrity.exposure_rules import FAILING, Ruling
 from foreseal.integrity.linkage.records import Mask
 from foreseal.integrity.other_lists import with_other_lists
-from foreseal.schema.evaluations import PlanDates
 from foreseal.schema.report import Check, Look, OtherPlan, Override
 from foreseal.service.review.lost_unblindings import lost_looks
 from foreseal.service.review.nearby_plans import NearbyPlans
 from foreseal.service.review.other_plans import other_plans
-from foreseal.service.review.plan_content import asked_since, asks_the_same, only_completes
+from foreseal.service.review.plan_content import asked_since, changed_parts
 from foreseal.service.review.prior_looks import PriorLooks
 from foreseal.service.review.scored_cohort import ScoredCohort
 from foreseal.service.review.series import next_attempt, next_stage
 from foreseal.store.histories import PlanHistory
+from foreseal.wording import listed
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,8 @@ class PlanUnderReview:
     look: Look
     other_plans: list[OtherPlan]
     rival_counts: dict[str, int]
-    dated: PlanDates
+    frozen: int
+    """Apart from its dataset's files."""
     beside_stages: list[str]
     """The other plans on its patients, where one of the two is staged. Nothing may then be unblinded."""
 
@@ -45,14 +46,11 @@ def review_plan(
 ) -> PlanUnderReview:
     """`registered` is the plan's history, if it has one."""
     study = cohort.study
-    dates = PlanDates(
-        frozen=max(asked_since(study.plan, registered, only_completes), cohort.lists_settled),
-        completed=asked_since(study.plan, registered, asks_the_same),
-    )
-    nearby, ready = NearbyPlans.of(cohort, registered), max(*dates, cohort.references.dataset.attachments[-1].entry)
+    frozen = max(asked_since(study.plan, registered), cohort.lists_settled)
+    nearby, ready = NearbyPlans.of(cohort, registered), max(frozen, cohort.references.dataset.attachments[-1].entry)
 
     def ruled(prior: PriorLooks) -> Ruling:
-        return prior.ruling(dates, list(lost_looks(cohort, ready, prior.declared)))
+        return prior.ruling(frozen, list(lost_looks(cohort, ready, prior.declared)))
 
     # An author's own declaration lets the study go on, but as an override, and it lowers no count of rivals.
     declared, by_others = nearby.declared(), nearby.declared(excepting=authors)
@@ -73,6 +71,7 @@ def review_plan(
     checks, overrides = with_other_lists(run_checks(evidence), evidence, cohort.other_lists)
     if any("after_outcome" not in each for each in excluding) and cohort.overlapping.own.has_early_outcome:
         checks = with_early_outcomes(checks)
+    checks = [_with_forerunners(each, nearby, ruling) if each.check == "prior_exposure" else each for each in checks]
     overrides += as_overrides(checks)
     fitted_on = cohort.references.model.frozen.lineage.datasets if cohort.references.model.frozen.lineage else []
     set_aside = (strict.rows_with(FAILING) & ~ruling.rows_with(FAILING) & analysed).any()
@@ -94,10 +93,23 @@ def review_plan(
     )
     beside = [each.source for each in ruling.exposures if each.cause == "staged" and (each.rows & analysed).any()]
     counts = strict.counts_to_log(analysed)
-    return PlanUnderReview(cohort, nearby, blind_set, analysed, checks, overrides, look, others, counts, dates, beside)
+    return PlanUnderReview(cohort, nearby, blind_set, analysed, checks, overrides, look, others, counts, frozen, beside)
 
 
 def _earlier_looks(ruling: Ruling, analysed: Mask) -> int:
     causes = ("before_plan", "completed_late", "after_plan", "lost", "attempt", "used_up")
     looks = (each for each in ruling.exposures if each.cause in causes)
     return len({each.source for each in looks if (each.rows & analysed).any()})
+
+
+def _with_forerunners(check: Check, nearby: NearbyPlans, ruling: Ruling) -> Check:
+    """Whoever is asked for a waiver needs to know what was chosen after the look."""
+    plans, sentences = nearby.deployment.exposure.plans(ruling.forerunners) if check.waivable else [], []
+    for plan in plans:
+        entry = ruling.forerunners[plan.id]
+        then = next((each for each in reversed(plan.versions) if each.entry < entry), plan.versions[0])
+        changed = listed(changed_parts(then.document, nearby.plan) or ["data"])
+        sentences.append(
+            f"Since version {then.version} of {plan.id}, which was in time, it has changed in its {changed}."
+        )
+    return check.model_copy(update={"detail": " ".join([check.detail, *sentences])})

@@ -9,6 +9,7 @@ from propcache import cached_property
 
 from foreseal.integrity.exposure_rules import (
     NEVER,
+    Asked,
     Candidate,
     Exposure,
     LostLook,
@@ -19,7 +20,6 @@ from foreseal.integrity.exposure_rules import (
     apply_rules,
 )
 from foreseal.integrity.linkage.records import Mask
-from foreseal.schema.evaluations import PlanDates
 from foreseal.schema.plans import Plan
 from foreseal.service.model_records import result_of
 from foreseal.service.review.exposed import load_exposed_rows
@@ -36,32 +36,34 @@ class PriorLooks:
         assert nearby.dataset.cohort is not None
         self._nearby, self.declared, self._height = nearby, declared, nearby.dataset.cohort.profile.rows
 
-    def ruling(self, dates: PlanDates, lost: Sequence[LostLook]) -> Ruling:
+    def ruling(self, frozen: int, lost: Sequence[LostLook]) -> Ruling:
         own = self._nearby.own
         others = [*map(self._as_placed, self._nearby.placed), *self._on_erased_cohorts()]
         if self._nearby.plan.analysis.stages:  # it shares with nobody, so no waiting plan is its rival
             others = [each for each in others if each.until != NEVER]
-        plan = self.candidate(dates, by_batch=own is not None and own.state == "continuing")
+        plan = self.candidate(frozen, by_batch=own is not None and own.state == "continuing")
         ruling = apply_rules(plan, others, self.looks, lost)
         return replace(ruling, exposures=[*ruling.exposures, *self._beside_stages(), *self._harmless()])
 
-    def candidate(self, dates: PlanDates, *, by_batch: bool) -> Candidate:
+    def candidate(self, frozen: int, *, by_batch: bool) -> Candidate:
         plan, own = self._nearby.plan, self._nearby.own
-        rows_arrived, outcomes_arrived = arrivals(self._nearby.dataset, by_batch=by_batch)
+        cohorts = [each for each in self._nearby.overlapping if each.dataset.row.id == plan.dataset]
         return Candidate(
             id=own.id if own else None,
             model=self._contender(plan),
-            content=self._content(plan),
+            asked=self._asked(plan),
             registered=own.versions[0].entry if own else NEVER,
-            frozen=np.maximum(dates.frozen, rows_arrived),
+            frozen=np.maximum(frozen, arrivals(self._nearby.dataset, by_batch=by_batch)),
             rows=self._height,
-            completed=np.maximum(dates.completed, outcomes_arrived),
+            past=[replace(self._as_placed(Placed(own, each, None)), until=each.replaced) for each in cohorts]
+            if own
+            else [],
             is_attempt=plan.dataset in self._nearby.holdouts,
         )
 
     @cached_property
     def looks(self) -> list[PriorLook]:
-        own_holdout = self._nearby.holdouts & {self._nearby.plan.dataset}
+        holdouts = self._nearby.holdouts
         return [
             PriorLook(
                 evaluation=look.id,
@@ -71,7 +73,7 @@ class PriorLooks:
                 rows=rows.exposed,
                 same_episodes=rows.same_episodes,
                 rival_counts=look.circumstances.rival_counts,
-                attempt=("withheld" if each.plan.is_withheld else "told") if look.dataset in own_holdout else None,
+                attempt=("withheld" if each.plan.is_withheld else "told") if look.dataset in holdouts else None,
             )
             for each in self._nearby.placed
             if (look := each.look) and (rows := self._nearby.rows(each, self.declared)).exposed.any()
@@ -115,18 +117,19 @@ class PriorLooks:
         """Who shares the error rate with others: a model, or a holdout with all its attempts."""
         return plan.dataset if plan.dataset in self._nearby.holdouts else self._nearby.contents.model_keys[plan.model]
 
-    def _content(self, plan: Plan) -> str:
-        return plan.dataset if plan.dataset in self._nearby.holdouts else self._nearby.contents.digest(plan)
+    def _asked(self, plan: Plan) -> Asked:
+        contents = self._nearby.contents
+        return Asked(
+            plan.dataset if plan.dataset in self._nearby.holdouts else contents.digest(plan), contents.question(plan)
+        )
 
     def _as_placed(self, placed: Placed) -> NearbyPlan:
         source, rows = placed.cohort.source, self._nearby.rows(placed, self.declared).same_episodes
         if isinstance(source, EvaluationRow):
             return self._as_value(placed.plan, rows, 0, NEVER, evaluated=True)
         dataset = placed.cohort.dataset
-        replacements = (each.entry for each in dataset.attachments if each.table_blob)
-        replaced = min((entry for entry in replacements if entry > source.entry), default=NEVER)
         since = dataset.parts[0].entry if source.batch and dataset.in_force(source) else source.entry
-        return self._as_value(placed.plan, rows, since, replaced, evaluated=placed.look is not None)
+        return self._as_value(placed.plan, rows, since, placed.cohort.replaced, evaluated=placed.look is not None)
 
     def _on_erased_cohorts(self) -> Iterator[NearbyPlan]:
         """Such a plan is taken to have waited on all the patients of each look that listed it as waiting."""
@@ -150,20 +153,23 @@ class PriorLooks:
         return NearbyPlan(
             id=plan.id,
             model=self._contender(version.document),
-            content=self._content(version.document),
+            asked=self._asked(version.document),
             registered=registered,
             since=max(registered, attached),
             until=min(lost, *ends),
             result=self._result(plan) if evaluated else None,
             rows=rows,
-            before={new.entry: self._content(old.document) for old, new in pairwise(plan.versions)},
+            before={new.entry: self._asked(old.document) for old, new in pairwise(plan.versions)},
+            attempts=self._nearby.holdouts.get(version.dataset, 1),
         )
 
     def _result(self, plan: PlanHistory) -> PlanResult:
         """A check that failed at the unblinding settles it, even while the report is still being computed."""
+        if plan.id in self._nearby.retracted:
+            return "retracted"
         if any(check.bars_approval for check in plan.looks[-1].circumstances.integrity):
             return "not_independent"
-        # The rules ask only about the model's own results, and a holdout's attempts do not go in order.
+        # The rules ask only about the model's own results.
         own = self._contender(plan.current.document) == self._nearby.model.key
         return result_of(self._nearby.deployment, plan) if own else "unmet"
 

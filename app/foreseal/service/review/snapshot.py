@@ -34,7 +34,7 @@ def snapshot_of(facts: Facts, plan: PlanHistory, review: PlanUnderReview) -> Sna
         other_plans=review.other_plans,
         look=review.look,
         rival_counts=review.rival_counts,
-        dated=review.dated,
+        frozen=review.frozen,
         follows=own.earlier,
         precedes=own.gone_ahead or None,
         left_waiting=own.waiting or None,

@@ -1,0 +1,153 @@
+"""A study whose plan, model or data is mended after a look goes on by a waiver. All the patients are simulated."""
+
+import polars as pl
+import pytest
+
+from tests.service.test_hopeful_analyst import APPROVED, OVERRIDDEN
+from tests.service.test_series import look
+from tests.service.test_ways_on import design, goes_on_by_a_waiver, plan
+from tests.support.driver import check, refused
+from tests.support.studies import cohort, criterion, external, firm
+
+IN_TIME, TOO_LATE = "criteria were registered", ("not_independent", {"verdict"})
+OTHER = {"predictions": {"column": "other", "scale": "probability"}}
+SMALL_WARD = criterion("auroc", "interval", id="ward", at_least=0.5, subgroup={"column": "ward", "level": "small"})
+BY_SCORE = {"threshold": 0.25, "comparator": {"column": "other"}, "rationale": "Four visits for one relapse"}
+MISFITS = {
+    "repeated rows": ({}, {"design": design(records="equal")}, "design"),
+    "percent": ({}, {"predictions": {"column": "risk", "scale": "percent"}}, "predictions"),
+    "a small subgroup in a further analysis": (
+        {"design": design(subgroups=["ward"]), "analyses": [{"id": "wards", "criteria": [SMALL_WARD]}]},
+        {"analyses": [{"id": "wards"}]},
+        "analyses",
+    ),
+    "a comparator that is a score": (
+        {"decision": BY_SCORE},
+        {"decision": BY_SCORE | {"comparator": {"column": "other", "cutoff": 0.4}}},
+        "decision",
+    ),
+    "a small subgroup": (
+        {"criteria": [*firm(), SMALL_WARD], "design": design(subgroups=["ward"])},
+        {"criteria": firm()},
+        "criteria",
+    ),
+}
+
+
+def with_bad_cell(table):
+    text = pl.when(pl.int_range(pl.len()) == 7).then(pl.lit("haemolysed")).otherwise(pl.col("risk").cast(pl.String))
+    return table.with_columns(risk=text, other="risk")
+
+
+def shuffled(table):
+    return table.with_columns(pl.col("risk").shuffle(seed=1))
+
+
+@pytest.mark.parametrize("misfit", MISFITS)
+def test_a_locked_plan_that_does_not_fit_its_data(team, misfit):
+    analyst, (written, mended, part) = team.analyst, MISFITS[misfit]
+    table = cohort(500, ward=["small"] * 3 + ["large"] * 497).with_columns(other="risk")
+    dataset, model = team.dataset(None, usable=["risk", "other", "ward"]), analyst.model()
+    rival, ours = plan(team, dataset, design={"records": "all"}, **OTHER), plan(team, dataset, model, **written)
+    table = table.with_columns(pl.col("risk") * 100) if misfit == "percent" else table
+    team.custodian.supply(dataset, "cohort", pl.concat([table, table.tail(3 if misfit == "repeated rows" else 0)]))
+    analyst.evaluate(rival)
+    with refused(422):
+        analyst.unblind(ours)
+    with refused(409, "plan_locked", naming="new plan"):
+        analyst.amend(ours, **mended)
+    report = goes_on_by_a_waiver(analyst, plan(team, dataset, model, **written | mended), IN_TIME)
+    assert check(report, "prior_exposure")["detail"].endswith(
+        f"{ours}, which was in time, it has changed in its {part}."
+    )
+
+
+@pytest.mark.parametrize(("criteria", "expected"), [(firm(), OVERRIDDEN), (firm(0.55), TOO_LATE)])
+def test_a_bad_cell_that_only_the_second_rival_reads(team, place, criteria, expected):
+    table, model = cohort(500), team.analyst.model()
+    dataset = team.dataset(None, usable=["risk", "other"], **place)
+    rivals, ours = [plan(team, dataset, **OTHER) for _ in range(2)], plan(team, dataset, model)
+    team.custodian.supply(dataset, "cohort", with_bad_cell(table))
+    team.analyst.evaluate(rivals[0])
+    team.analyst.withdraw(ours)
+    report = team.analyst.evaluate(plan(team, team.dataset(table, **place), model, criteria=criteria))
+    assert team.analyst.standing(report) == expected
+    assert expected == TOO_LATE or report["look"]["rivals"] == 3
+
+
+def test_a_bad_cell_in_a_holdout_that_only_the_second_version_reads(team, place):
+    table, model = cohort(500), team.analyst.model()
+    holdout = team.dataset(None, usable=["risk", "other"], attempts=3, **place)
+    first, _ = plan(team, holdout, criteria=firm(0.99), **OTHER), plan(team, holdout, model)
+    team.custodian.supply(holdout, "cohort", with_bad_cell(table))
+    assert look(team, first)["verdict"] == "not_passed"
+    report = goes_on_by_a_waiver(team.analyst, plan(team, team.dataset(table, **place), model), IN_TIME)
+    assert report["criteria"][0]["confidence"] == pytest.approx(1 - 0.05 / 3)
+
+
+def test_a_wrong_development_list_that_is_erased_after_a_rivals_look(team):
+    analyst, table, predictor = team.analyst, cohort(500), external()
+    dataset, wrong = team.dataset(table), analyst.model(predictor, table.select("id"))
+    plan(team, dataset, wrong)
+    analyst.evaluate(plan(team, dataset))
+    analyst.post(f"/v1/models/{wrong}/erasure", {"reason": "The wrong list"})
+    goes_on_by_a_waiver(analyst, plan(team, dataset, analyst.model(predictor, cohort(50).select("id"))), IN_TIME)
+
+
+def test_a_wrong_cohort_that_is_put_right_after_a_look_elsewhere(team, place):
+    table = cohort(500)
+    first, second = team.dataset(table, **place), team.dataset(table, **place)
+    ours = plan(team, second)
+    team.analyst.evaluate(plan(team, first))
+    for file in (cohort(300), table):
+        team.custodian.supply(second, "cohort", file)
+    goes_on_by_a_waiver(team.analyst, ours, IN_TIME)
+
+
+@pytest.mark.parametrize("erased", [False, True])
+def test_the_custodian_retracts_a_report_on_misaligned_predictions(team, place, erased):
+    table, model = cohort(500), team.analyst.model()
+    wrong = team.analyst.evaluate(plan(team, team.dataset(shuffled(table), **place), model))
+    if erased:
+        team.custodian.erase(wrong["data"]["id"])
+    again = plan(team, team.dataset(table, **place), model)
+    with refused(409, naming="retract it"):
+        team.analyst.unblind(again)
+    team.custodian.retract(wrong)
+    goes_on_by_a_waiver(team.analyst, again, IN_TIME)
+
+
+def test_an_analysts_retraction_gives_no_second_try(team, place):
+    table, model = cohort(500), team.analyst.model()
+    team.analyst.retract(team.analyst.evaluate(plan(team, team.dataset(shuffled(table), **place), model)))
+    report = team.analyst.evaluate(plan(team, team.dataset(table, **place), model))
+    assert team.analyst.standing(report) == ("not_independent", {"verdict", "earlier_failure"})
+
+
+def test_a_mended_study_that_misses_its_criteria_is_not_mended_again(team, place):
+    table, model = cohort(500), team.analyst.model()
+    dataset = team.dataset(table, **place)
+    plan(team, dataset, model)
+    team.analyst.evaluate(plan(team, dataset))
+    team.analyst.evaluate(plan(team, team.dataset(shuffled(table), **place), model))
+    report = team.analyst.evaluate(plan(team, team.dataset(table, **place), model))
+    assert "verdict" in team.analyst.standing(report)[1]
+
+
+def test_a_plan_parked_on_an_empty_dataset_is_not_in_time_for_its_own_models_look(team, place):
+    table, model, empty = cohort(500), team.analyst.model(), team.dataset(None, **place)
+    parked = plan(team, empty, model, criteria=firm(0.7))
+    team.analyst.evaluate(plan(team, team.dataset(table, **place), model))
+    team.custodian.supply(empty, "cohort", table)
+    assert team.analyst.standing(team.analyst.evaluate(parked)) == TOO_LATE
+
+
+def test_a_plan_leaves_out_the_patients_of_another_registrations_list(team):
+    table, predictor = cohort(500), external()
+    ours = plan(team, team.dataset(table), team.analyst.model(predictor))
+    with refused(422, naming="development list"):
+        team.analyst.amend(ours, design=design(exclude=["development"]))
+    team.analyst.model(predictor, table.head(2).select("id"))
+    team.analyst.amend(ours, design=design(exclude=["development"]))
+    report = team.analyst.evaluate(ours)
+    assert (team.analyst.standing(report), report["sample"]["patients"]) == (APPROVED, 498)
