@@ -39,7 +39,7 @@ def test_each_kind_of_plan_has_the_baseline_that_it_can_yield():
     assert baseline(study(decision=DECISION), **columns) == ALL_THREE
     assert baseline(study(scale="decision", decision=DECISION), **flags) == ALL_THREE
     assert baseline(study(decision=own), **columns, benefit=np.arange(3000) % 3 + 2, harm=np.ones(3000)) == ALL_THREE
-    assert baseline(study("value", "value"), **continuous(200)) == {"better_than_chance": "met"}
+    assert baseline(study("value", "value"), **continuous(200)) == {"better_than_chance": "met", "by_rank": "met"}
     assert baseline(study(scale=None, trial=TRIAL), event=columns["event"], arm=np.arange(3000) % 2) == {}
 
 

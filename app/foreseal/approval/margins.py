@@ -11,7 +11,11 @@ from foreseal.approval.dossier import LEAST_CONFIDENCE, Dossier
 
 Margin = Literal["better_than_chance", "beats_treat_all", "beats_treat_none", "beats_comparator"]
 
-_CHANCE_AGAIN = {"beyond_row_count": " beyond what the numbers of rows explain", "unweighted": " without the weights"}
+_CHANCE_AGAIN = {
+    "beyond_row_count": " beyond what the numbers of rows explain",
+    "unweighted": " without the weights",
+    "by_rank": " in their ranks",
+}
 """The further tests of chance that some designs must pass too."""
 
 

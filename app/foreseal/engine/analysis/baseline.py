@@ -22,9 +22,9 @@ BETTER_THAN_CHANCE, BEATS_TREAT_ALL, BEATS_TREAT_NONE = "better_than_chance", "b
 BEATS_COMPARATOR = "beats_comparator"
 _CHANCE: dict[Scale | None, tuple[str, float]] = {"value": ("calibration_slope", 0), "decision": ("youden_index", 0)}
 """For each scale, the metric that shows whether predictions follow the outcome, and its value if they do not."""
-_LINEAR_SLOPE = replace(
+_GUARDED_SLOPE = replace(
     METRICS["calibration_slope"],
-    estimators={"binary": continuous.calibration_slope, "continuous": continuous.calibration_slope},
+    estimators={"binary": continuous.guarded_slope, "continuous": continuous.guarded_slope},
 )
 
 
@@ -55,18 +55,28 @@ def judge_baseline(cohort: AnalysisSet, overall: Estimator) -> Iterator[JudgedCr
 
 def _chance_again(cohort: AnalysisSet) -> Iterator[JudgedCriterion]:
     """Weights can hide most of the patients. The highest of many random numbers follows the number of rows, as an
-    event in any of those rows does.
+    event in any of those rows does. The slope of a skewed outcome can rest on a few patients.
     """
     spec, design = cohort.spec, cohort.spec.plan.design
     for chance in _of_chance(spec):
         if design.weights or design.target_population:
             again = {"id": "unweighted", "rationale": "The same, without the weights."}
             yield _of_model_alone(cohort.as_sampled, chance.model_copy(update=again))
+        if spec.scale == "value":
+            ranked = cohort.as_sampled.rows.with_columns(pl.col("prediction", "value").rank() / pl.len())
+            yield _by_slope(cohort.as_sampled, ranked, chance, "by_rank", "The same, by the ranks of both.")
         if (units := beyond_row_count(cohort.rows)) is not None:
-            again = {"id": "beyond_row_count", "rationale": "The same, beyond what a unit's number of rows explains."}
-            criterion = chance.model_copy(update=again | {"metric": _LINEAR_SLOPE.name, "at_least": 0})
-            excess = estimator_of(replace(cohort, rows=in_value_order(units)), wanted=[(_LINEAR_SLOPE, None)])
-            yield hold_to_bounds(spec, criterion, excess.measure(_LINEAR_SLOPE, None, confidence_of(spec, criterion)))
+            rationale = "The same, beyond what a unit's number of rows explains."
+            yield _by_slope(cohort, in_value_order(units), chance, "beyond_row_count", rationale)
+
+
+def _by_slope(cohort: AnalysisSet, rows: pl.DataFrame, chance: Criterion, id: str, rationale: str) -> JudgedCriterion:
+    criterion = chance.model_copy(
+        update={"id": id, "rationale": rationale, "metric": _GUARDED_SLOPE.name, "at_least": 0}
+    )
+    estimator = estimator_of(replace(cohort, rows=rows), wanted=[(_GUARDED_SLOPE, None)])
+    measure = estimator.measure(_GUARDED_SLOPE, None, confidence_of(cohort.spec, criterion))
+    return hold_to_bounds(cohort.spec, criterion, measure)
 
 
 def judge_as_predicted(spec: AnalysisSpec, analysed: Analysed) -> Iterator[JudgedCriterion]:
