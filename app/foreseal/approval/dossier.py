@@ -97,8 +97,8 @@ class Dossier:
     @property
     def scored_by_service(self) -> bool:
         """Whether the service computes predictions that bear on the verdict, as those of a trial's model need not."""
-        arms_only = all(criterion.metric in metric_kinds.TRIAL for criterion in self.plan.criteria)
-        return self.predictor.kind != "external" and not arms_only
+        judged = any(criterion.metric in metric_kinds.OF_PREDICTIONS for criterion in self.plan.criteria)
+        return self.predictor.kind != "external" and judged
 
     @property
     def randomised(self) -> bool:

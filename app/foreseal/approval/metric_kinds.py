@@ -12,19 +12,13 @@ VALIDITY = frozenset(
 )
 SQUARED_ERROR = frozenset(["rmse", "r_squared"])
 """These count only with `analysis.error_cap`, since one unseen large error can overturn their intervals."""
-UTILITY = frozenset(
-    [
-        *("net_benefit", "delta_net_benefit", "delta_net_benefit_best", "standardized_net_benefit"),
-        *("interventions_avoided", "net_benefit_at_capacity"),
-        *(
-            "expected_utility",
-            "delta_expected_utility",
-            "delta_expected_utility_all",
-            "break_even_cost",
-            "expected_cost",
-        ),
-    ]
+IN_UNITS_OF_BENEFIT = frozenset(
+    ["expected_utility", "delta_expected_utility", "delta_expected_utility_all", "break_even_cost", "expected_cost"]
 )
+UTILITY = IN_UNITS_OF_BENEFIT | {
+    *("net_benefit", "delta_net_benefit", "delta_net_benefit_best", "standardized_net_benefit"),
+    *("interventions_avoided", "net_benefit_at_capacity"),
+}
 """These count only if the model also beats treating all and treating none."""
 TRIAL = frozenset(["risk_difference", "mean_difference"])
 """These count only if the report supports the claim of demonstrated benefit."""
@@ -42,4 +36,5 @@ OVER_COMPARATOR = UTILITY_GAIN | {
     "delta_brier",
 }
 """A criterion on one of these holds the model to its comparator."""
+OF_PREDICTIONS = VALIDITY | SQUARED_ERROR | UTILITY
 OF_CLAIM = {"clinical_validity": VALIDITY | SQUARED_ERROR, "modelled_utility": UTILITY, "demonstrated_benefit": TRIAL}

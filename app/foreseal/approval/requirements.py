@@ -53,16 +53,22 @@ def _settings(dossier: Dossier, standard: Standard) -> Unmet:
     decision = dossier.plan.decision
     # A cutoff moves the model's actions away from the threshold. Only utility pays for that.
     at_thresholds = {each.metric for each in standard.criteria or [] if each.threshold} & bounded - metric_kinds.UTILITY
+    in_units = {each.metric for each in standard.criteria or [] if each.at_least or each.at_most}
+    in_units &= metric_kinds.IN_UNITS_OF_BENEFIT
     for name, metrics, same in [
         ("analysis.fold", bounded & {"within_fold"}, analysis.fold_limit == (wanted.fold or USUAL_FOLD)),
         ("analysis.error_cap", bounded & metric_kinds.SQUARED_ERROR, analysis.error_cap == wanted.error_cap),
         ("design.prevalence", bounded - metric_kinds.AT_ANY_PREVALENCE, design.prevalence == wanted.prevalence),
         ("decision.combine", bounded - {"auroc"}, (decision.combine if decision else None) == wanted.combine),
         ("decision.cutoff", at_thresholds, (decision.cutoff if decision else None) == wanted.cutoff),
+        ("decision.benefit", in_units, (decision.benefit if decision else None) == wanted.benefit),
+        ("decision.harm", in_units, (decision.harm if decision else None) == wanted.harm),
         ("design.weights", bounded, column_key(design.weights or "") == column_key(wanted.weights or "")),
         ("design.target_population", bounded, design.target_population == wanted.target_population),
     ]:
-        if metrics and not same:
+        if not same and (value := getattr(wanted, name.partition(".")[2])) is not None:
+            yield _named(name, value)
+        elif metrics and not same:
             yield (
                 f"its bounds on {listed(sorted(metrics))} to hold under another {name} than the plan's",
                 "Use the value in the standard's settings, or the default where it has none. If the plan's value is "
@@ -70,16 +76,20 @@ def _settings(dossier: Dossier, standard: Standard) -> Unmet:
             )
 
 
+def _named(setting: str, value: object) -> tuple[str, str]:
+    return f"{setting} to be {canonical(value).decode()}", "Give the plan that value before unblinding."
+
+
 def _question(dossier: Dossier, standard: Standard) -> Unmet:
     """Any model has a fine sensitivity for a window of no width, and may beat a comparator of the plan's choosing."""
     wanted, plan = standard.settings or RequiredSettings(), dossier.plan
     for part, names in (
         ("design", ("horizon", "lead_time", "records", "below_limit")),
-        ("decision", ("comparator", "flag_below", "flag_at_or_above")),
+        ("decision", ("comparator", "cost", "capacity", "flag_below", "flag_at_or_above")),
     ):
         for name in names:
             if (value := getattr(wanted, name)) is not None and getattr(getattr(plan, part), name, None) != value:
-                yield f"{part}.{name} to be {canonical(value).decode()}", "Give the plan that value before unblinding."
+                yield _named(f"{part}.{name}", value)
     if wanted.records and column_key(plan.design.unit or "") != column_key(wanted.unit or ""):
         yield f"design.unit to be {wanted.unit or 'left out'}", "It decides which rows design.records reduces."
 

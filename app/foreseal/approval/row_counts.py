@@ -1,7 +1,7 @@
 """How much of a cohort is absent from its analysis."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 from foreseal.schema.results import SampleSummary
@@ -18,6 +18,8 @@ class RowCounts:
     cohort_patients: int
     patients_lost: Mapping[str, int]
     """Where patients have several rows, how many patients each reason took."""
+    lacking_both: Mapping[str, int] = field(default_factory=dict)
+    """The `rows` and `patients` that have no outcome, but were left out for want of another value."""
     censored_at_once: float = 0
     """The share of the analysed rows that were censored before anyone had the event."""
 
@@ -29,6 +31,7 @@ class RowCounts:
             excluded,
             sample.cohort_patients,
             lost,
+            sample.lacking_both or {},
             (sample.censored_at_once or 0) / max(sample.rows, 1),
         )
 
@@ -43,14 +46,15 @@ class RowCounts:
 
     def too_many(self, reason: str) -> str | None:
         """Words such as "60 of 500 rows", if that reason takes over a tenth of the rows or of the patients."""
-        unfollowed = self.censored_at_once if reason == "missing_outcome" else 0
+        unfollowed, both = (self.censored_at_once, self.lacking_both) if reason == "missing_outcome" else (0, {})
         patients_lost = self.patients_lost if self.repeats else self.excluded
         for unit, whole, lost in (
             ("row", self.cohort, self.excluded),
             ("patient", self.cohort_patients, patients_lost),
         ):
             eligible = whole - lost.get("development", 0) - lost.get("exposed", 0)
-            count = lost.get(reason, 0) + round(unfollowed * (eligible - lost.get(reason, 0)))
+            count = lost.get(reason, 0) + both.get(f"{unit}s", 0)
+            count += round(unfollowed * (eligible - count))
             if count > _MOST_MISSING * eligible:
                 return f"{count:,} of {counted(eligible, unit)}"
         return None

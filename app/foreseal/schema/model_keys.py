@@ -18,7 +18,7 @@ def model_key(model: FrozenModel) -> str:
 
 
 def family_key(model: FrozenModel) -> str:
-    """Equal for models that share a record: a model in any packaging and on any columns, and its recalibrations."""
+    """Equal for models that share a record: a model in any packaging, columns and units, and its recalibrations."""
     return _original_key(model, loosely=True)
 
 
@@ -33,14 +33,13 @@ def _original_key(model: FrozenModel, *, loosely: bool) -> str:
     terms = [(value, [Factor.model_construct(column=name)]) for name, value in predictor.coefficients.items()]
     terms += [(term.coefficient, term.factors) for term in predictor.terms or []]
     sums: dict[str, float] = defaultdict(float)
-    steps = {}
     for coefficient, factors in terms:
-        sums[named := digest(sorted(map(_factor_key, factors)))] += coefficient
-        steps[named] = sorted(_factor_key(each, named=False) for each in factors)
-    frame = predictor.model_dump(mode="json", exclude=set(Linear.model_fields))
+        sums[digest(sorted(map(_factor_key, factors)))] += coefficient
+    frame = predictor.model_dump(mode="json", exclude={*Linear.model_fields, *(["horizon"] if loosely else [])})
     sums = {named: total for named, total in sums.items() if total}
     if loosely and _are_fitted([*sums.values(), frame.get("intercept", 0)]):
-        return digest([frame, sorted([total, steps[named]] for named, total in sums.items())])
+        # Another hospital's units change the horizon, the steps of a factor or a coefficient's power of ten.
+        return digest([frame, sorted(f"{total:.11e}".partition("e")[0] for total in sums.values())])
     return digest([frame, sums])
 
 
@@ -55,9 +54,9 @@ def scoring_key(model: FrozenModel) -> str:
     return digest([model.artifact_sha256, model.predictor.model_dump(mode="json", exclude={"file", "weights_sha256"})])
 
 
-def _factor_key(factor: Factor, *, named: bool = True) -> str:
-    steps = factor.model_dump(mode="json", exclude_none=True) | {"column": column_key(factor.column) if named else ""}
+def _factor_key(factor: Factor) -> str:
+    steps = factor.model_dump(mode="json", exclude_none=True) | {"column": column_key(factor.column)}
     if factor.level is not None:
-        steps["level"] = level_key(factor.level) if named else ""
+        steps["level"] = level_key(factor.level)
     idle = {"divide_by": 1, "power": 1, "centre": 0}
     return canonical({name: value for name, value in steps.items() if value != idle.get(name)}).hex()

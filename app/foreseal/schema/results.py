@@ -162,6 +162,8 @@ class Omissions(Record):
     """For each input of a model that the service scored, the rows that were scored without it."""
     patients_lost: Omitted[dict[str, int]] = None
     """Where patients have several rows: how many each reason left without any, or without their first or last."""
+    lacking_both: Omitted[dict[str, int]] = None
+    """The `rows` and `patients` that are counted under `missing_value`, and that `missing_outcome` would take too."""
 
 
 class BlindSample(Omissions):

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, get_args
 from pydantic import AfterValidator, Field, Strict
 
 from foreseal.schema.base import Column, Document, Flag, Id, Name, Number, Omitted, Positive, Probability, Record
-from foreseal.schema.plans import Comparator, Records, TargetPopulation
+from foreseal.schema.plans import Comparator, Consequence, Records, TargetPopulation
 
 WaivableCode = Literal[
     "weak_criteria",
@@ -61,6 +61,8 @@ class RequiredSettings(Document):
     target_population: Omitted[TargetPopulation] = None
     combine: Omitted[Literal["or", "and"]] = None
     cutoff: Omitted[Number] = None
+    benefit: Omitted[Consequence] = None
+    harm: Omitted[Consequence] = None
     unit: Omitted[Column] = None
     """It binds only where `records` is given."""
     records: Omitted[Records] = None
@@ -68,6 +70,8 @@ class RequiredSettings(Document):
     horizon: Omitted[Positive] = None
     lead_time: Omitted[Name] = None
     comparator: Omitted[Comparator] = None
+    cost: Omitted[Number] = None
+    capacity: Omitted[Number] = None
     flag_below: Omitted[Number] = None
     flag_at_or_above: Omitted[Number] = None
 

@@ -98,10 +98,13 @@ def records_among(
     for place, each in enumerate(evaluations):
         places[evaluated[each.row.model].identity].append(place)
     departed = departures(deployment, evaluations)
+    may_be_set_aside = any(each.retractions or each.corrected_by for each in evaluations)
+    registered = deployment.exposure.registrants(identities) if may_be_set_aside else []
 
     def record(model: ModelRow) -> Recorded:
         own = [evaluations[place] for place in sorted(at for each in identities[model.family] for at in places[each])]
-        entries = record_entries(model, own, evaluated, reports, departed)
+        registrants = {principal for identity, principal in registered if identity in identities[model.family]}
+        entries = record_entries(model, own, evaluated, reports, departed, registrants)
         return [(each.project, entry) for each, entry in zip(own, entries, strict=True)]
 
     return {model.id: record(model) for model in models}

@@ -19,18 +19,18 @@ def record_entries(
     models: Mapping[str, ModelRow],
     reports: Mapping[str, Report | WithheldLook],
     departed: Mapping[str, int],
+    registrants: set[str],
 ) -> list[RecordedEvaluation]:
     """`departed` has the entry at which each rejecting reviewer was revoked, if they were."""
-    interested = _interested(of_model, models)
+    interested = _interested(of_model, registrants)
     return [
         _recorded(each, reports, of_model, interested, departed, _unchanged(models[each.row.model], model))
         for each in of_model
     ]
 
 
-def _interested(of_model: Sequence[EvaluationHistory], models: Mapping[str, ModelRow]) -> set[str]:
+def _interested(of_model: Sequence[EvaluationHistory], registrants: set[str]) -> set[str]:
     """Those who gain by the model's approval: whoever registered it, wrote a plan for it or unblinded one."""
-    registrants = {models[each.row.model].principal for each in of_model}
     unblinders = {look.principal for each in of_model for look in each.plan.looks}
     return registrants.union(unblinders, *(each.plan.authors for each in of_model))
 

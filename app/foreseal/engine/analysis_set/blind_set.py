@@ -49,7 +49,8 @@ class BlindAnalysisSet:
 
     @property
     def row_counts(self) -> RowCounts:
-        return RowCounts(self.cohort_rows, self.excluded, self.cohort_patients, self.omissions.get("patients_lost", {}))
+        lost, both = (self.omissions.get(name, {}) for name in ("patients_lost", "lacking_both"))
+        return RowCounts(self.cohort_rows, self.excluded, self.cohort_patients, lost, both)
 
     @property
     def positions(self) -> NDArray[np.uint32]:

@@ -55,12 +55,15 @@ class _Exclusions:
     def _chosen(self) -> pl.Series | None:
         return chosen_rows(self._study, self._cohort)
 
-    def _remaining(self) -> int:
+    def _remaining(self, kept: pl.Series) -> int:
         """The patients who are still in. One who has lost the first or last row of half their units counts as half."""
         if self._chosen is None:
-            return count_patients(self._patient.filter(self.kept))
-        chosen = pl.DataFrame({"patient": self._patient, "kept": self.kept}).filter(self._chosen)
+            return count_patients(self._patient.filter(kept))
+        chosen = pl.DataFrame({"patient": self._patient, "kept": kept}).filter(self._chosen)
         return round(chosen.group_by("patient").agg(pl.col("kept").mean())["kept"].sum())
+
+    def would_lose(self, kept: pl.Series, rows: pl.Series) -> int:
+        return self._remaining(kept) - self._remaining(kept & ~rows)
 
     def drop(self, reason: str, rows: pl.Series) -> None:
         """Refuses at once if too few patients are left, so that no later message can describe those few."""
@@ -68,7 +71,7 @@ class _Exclusions:
             return
         self.counts[reason] = self.counts.get(reason, 0) + count
         self.kept &= ~rows
-        self.patients_lost[reason] += self.cohort_patients - self.patients_lost.total() - self._remaining()
+        self.patients_lost[reason] += self.cohort_patients - self.patients_lost.total() - self._remaining(self.kept)
         if count_patients(self._patient.filter(self.kept)) >= self._fewest:
             return
         left = f"no row of {self._cohort.label} is"
@@ -91,7 +94,7 @@ def select(
     exclusions = _Exclusions(study, cohort)
     for reason, mask in removed.items():
         exclusions.drop(reason, pl.Series(mask))
-    by_column: dict[str, int] = {}
+    eligible, by_column = exclusions.kept, dict[str, int]()
     for column, gap in [*scored.gaps.items(), *((name, cohort.missing(name)) for name in _used(study, cohort))]:
         if design.missing == "refuse":
             cohort.refuse(column, gap & exclusions.kept, f"is missing; {_remedy(study, column)}")
@@ -107,6 +110,9 @@ def select(
     omissions = describe_omissions(study, cohort, rows, exclusions.kept, by_column).model_dump(mode="json")
     if exclusions.patients_lost and exclusions.cohort_patients < cohort.height:
         omissions["patients_lost"] = dict(exclusions.patients_lost)
+    if (both := eligible & ~kept & outcome_row.is_null()).any():
+        patients = exclusions.would_lose(eligible, outcome_row.is_null()) - exclusions.patients_lost["missing_outcome"]
+        omissions["lacking_both"] = {"rows": int(both.sum()), "patients": max(patients, 0)}
     rows = rows.filter(kept)
 
     if design.trial:

@@ -127,7 +127,9 @@ def _in_shorter_follow_up(ours: pl.DataFrame, others: pl.DataFrame) -> tuple[Fla
 
 def _of_events(ours: Flags, others: Flags) -> Agreement:
     kappa, error = _kappa(ours, others)
-    if kappa >= _KAPPA and _log_tail(ours, others) < np.log(TAIL):
+    if kappa >= _KAPPA and log_tail(len(ours), *map(int, (ours.sum(), others.sum(), (ours & others).sum()))) < np.log(
+        TAIL
+    ):
         return "agree" if _kappa(ours[1:], others[:-1])[0] < _SHIFTED_KAPPA else "agree_or_sorted"
     fewest = min(min(side.sum(), (~side).sum()) for side in (ours, others))
     return "unrelated" if fewest >= _FEWEST_OF_A_KIND and abs(kappa) + _ERRORS * error < _UNRELATED else "unknown"
@@ -142,14 +144,13 @@ def _kappa(ours: Flags, others: Flags) -> tuple[float, float]:
     return float(1 - (1 - observed) / room), float(np.sqrt(observed * (1 - observed) / len(ours)) / room)
 
 
-def _log_tail(ours: Flags, others: Flags) -> float:
-    """The log chance of at least this many shared events, if each side's events fell on patients at random."""
+def log_tail(size: int, left: int, right: int, both: int) -> float:
+    """The log chance of at least `both` shared events, if each side's events fell on the patients at random."""
 
     def log_choose(n: int, k: NDArray[np.int64] | int) -> NDArray[np.float64]:
         return np.asarray(gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1))
 
-    size, left, right = len(ours), int(ours.sum()), int(others.sum())
-    shared = np.arange(int((ours & others).sum()), min(left, right) + 1)
+    shared = np.arange(both, min(left, right) + 1)
     return float(
         logsumexp(log_choose(left, shared) + log_choose(size - left, right - shared) - log_choose(size, right))
     )

@@ -184,7 +184,11 @@ class Records:
 
     @cached_property
     def _sited_ids(self) -> Hashes:
-        return pl.DataFrame({"site": self._site_names, "id": self.bare_ids}).hash_rows().to_numpy()
+        return self.ids_at(self._site_names)
+
+    def ids_at(self, sites: pl.Series) -> Hashes:
+        """What `patients` would be if the rows' sites had these keys."""
+        return pl.DataFrame({"site": sites, "id": self.bare_ids}).hash_rows().to_numpy()
 
     @property
     def _site_names(self) -> pl.Series:

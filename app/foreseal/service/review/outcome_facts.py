@@ -8,6 +8,7 @@ Each is about a whole dataset, and never about rows that an analyst picked.
 """
 
 from dataclasses import dataclass
+from itertools import product
 
 import polars as pl
 from propcache import cached_property
@@ -15,6 +16,7 @@ from propcache import cached_property
 from foreseal.integrity.linkage.matching import RowKeys
 from foreseal.integrity.linkage.outcome_agreement import Agreement, RowOutcomes, agreement
 from foreseal.integrity.linkage.records import Records
+from foreseal.integrity.linkage.renamed_sites import under_other_site_names
 from foreseal.schema.errors import BadData
 from foreseal.service.cohorts import cohort_records, load_cohort, load_outcome_index
 from foreseal.service.deployment import Deployment
@@ -61,9 +63,20 @@ class StoredCohort:
             return None
         return load_outcome_index(self.deployment, outcomes)
 
+    def renamed_sites(self, other: "StoredCohort") -> list[RowKeys]:
+        """Where both number their patients by site, the pairs of rows at sites that the outcomes show to be one."""
+        if not (self.table.id_site and other.table.id_site and self._may_compare(other)):
+            return []
+        versions = product(self._versions(), other._versions())
+        found = (under_other_site_names(self.records, ours, other.records, theirs) for ours, theirs in versions)
+        return [keys for keys in found if keys]
+
+    def _may_compare(self, other: "StoredCohort") -> bool:
+        return other.dataset.unblinded and self.outcome_index is not None and other.outcome_index is not None
+
     def agreement_with(self, other: "StoredCohort", keys: RowKeys) -> Agreement:
         """The strongest agreement between any version of each side's outcomes."""
-        if not other.dataset.unblinded or self.outcome_index is None or other.outcome_index is None:
+        if not self._may_compare(other):
             return "unknown"
         pairs = keys.patient_pairs(self.records.patients, other.records.patients)
         if pairs.is_empty():

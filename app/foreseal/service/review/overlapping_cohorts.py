@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 import numpy as np
@@ -175,6 +175,7 @@ class OverlappingCohorts:
             column_choices(mine, theirs.informative_columns, self._probe.predictions) if candidate.by_content else set()
         )
         link = Link.between(mine, theirs, choices, same_namespace=likeness.same_namespace)
+        link = replace(link, by_id=[*link.by_id, *self.own.renamed_sites(other)])
         shared = recognise(link, likeness, lambda keys: self.own.agreement_with(other, keys))
         return OverlappingCohort(source, dataset, shared)
 

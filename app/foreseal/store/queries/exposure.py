@@ -85,6 +85,11 @@ class ExposureQueries:
     def identities_in(self, families: Collection[str]) -> dict[str, set[str]]:
         return model_index(self.database).identities(families)
 
+    def registrants(self, families: Collection[str]) -> list[tuple[str, str]]:
+        """Each identity in these families, with each principal who has registered it."""
+        query = sa.select(ModelRow.identity, ModelRow.principal).where(model_index(self.database).having(families))
+        return list(self.database.rows(query.distinct()))
+
     def evaluations_of(self, families: Collection[str]) -> list[EvaluationHistory]:
         models = sa.select(ModelRow.id).where(model_index(self.database).having(families))
         return evaluation_histories(self.database, EvaluationRow.model.in_(models))

@@ -1,0 +1,131 @@
+"""Renaming a site, changing a unit or leaving a setting unbounded earns nothing. All the patients are simulated."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.service.test_hopeful_analyst import APPROVED
+from tests.support.driver import check, refused
+from tests.support.studies import cohort, criterion, firm
+
+TRIAL = {"column": "arm", "model_arm": "1", "comparator_arm": "0", "randomised": True, "better": "lower"}
+VALUE = {"kind": "continuous", "column": "outcome", "unit": "days"}
+FAILED_BEFORE = ("met", {"earlier_failure"})
+row = pl.int_range(pl.len())
+
+
+def study(team, table, dataset=None, model=None, **parts):
+    plan = team.analyst.plan(model or team.analyst.model(), team.dataset(table, **(dataset or {})), **parts)
+    return team.analyst.evaluate(plan)
+
+
+def noise(patients):
+    return cohort(patients).with_columns(pl.col("risk").shuffle(seed=1))
+
+
+def with_log_odds(table):
+    return table.with_columns(x=(pl.col("risk") / (1 - pl.col("risk"))).log())
+
+
+def at_sites(table, names):
+    return table.with_columns(id=row // len(names) + 1, site=(row % len(names)).replace_strict(dict(enumerate(names))))
+
+
+@pytest.mark.parametrize("names", [("North Hospital", "South Hospital"), ("North", "S."), ("South", "North")])
+def test_renamed_sites_do_not_make_patients_new(team, names):
+    table, per_site = cohort(400), {"columns": {"site": "site", "ids_per_site": True}}
+    study(team, at_sites(table, ("North", "South")), per_site)
+    again = at_sites(table, names).with_columns(risk=cohort(400)["risk"])
+    found = check(study(team, again, per_site, criteria=firm()), "prior_exposure")
+    assert (found["status"], found["patients"]) == ("failed", 400)
+
+
+def test_other_sites_with_rare_events_are_not_paired_by_luck(team, place):
+    fields = {"columns": {"site": "site", "ids_per_site": True}, **place}
+    for seed, prefix in enumerate("AB"):
+        table = cohort(3000).with_columns(outcome=np.random.default_rng(seed).binomial(1, 0.03, 3000))
+        report = study(team, at_sites(table, [f"{prefix}{site}" for site in range(100)]), fields)
+    assert check(report, "prior_exposure")["status"] == "passed"
+
+
+def test_a_cox_model_keeps_its_record_in_another_unit_of_time(team):
+    cox = {"kind": "cox", "coefficients": {"x": 0.98731}, "baseline_survival": 0.7165}
+    for table, unit, horizon in (noise(600), "years", 1), (cohort(600), "months", 12):
+        timed = with_log_odds(table).with_columns(time=horizon * (1.5 - pl.col("outcome")))
+        outcome = {"kind": "time_to_event", "time": "time", "status": "outcome", "event": "1", "censored": "0"}
+        dataset, model = {"usable": ["x"], "outcome": outcome | {"unit": unit}}, cox | {"horizon": horizon}
+        parts = {"criteria": firm(0.65), "predictions": None, "design": {"horizon": horizon}}
+        report = study(team, timed, dataset, team.analyst.model(model), **parts)
+    assert team.analyst.standing(report) == FAILED_BEFORE
+
+
+@pytest.mark.parametrize(("intercept", "coefficient", "unit"), [(-0.01234, 9.8761, 10), (-0.01235, 0.98761, 88.4)])
+def test_a_regression_keeps_its_record_in_other_units(team, intercept, coefficient, unit):
+    frame = {"kind": "regression", "link": "logit", "intercept": intercept}
+    term = {"coefficient": coefficient, "factors": [{"column": "x", "divide_by": unit}]}
+    for table, written in (noise(500), {"coefficients": {"x": 0.98761}}), (cohort(500), {"terms": [term]}):
+        model = team.analyst.model(frame | written)
+        report = study(team, with_log_odds(table), {"usable": ["x"]}, model, criteria=firm(0.7), predictions=None)
+    assert team.analyst.standing(report) == FAILED_BEFORE
+
+
+def test_a_custodian_who_registered_the_model_cannot_clear_its_failure(team, admin):
+    both, model = admin.principal("analyst", "custodian"), team.analyst.model()
+    both.model(team.analyst.get(f"/v1/models/{model}")["predictor"])
+    dataset = both.dataset(noise(500))
+    both.post(f"/v1/datasets/{dataset}/grants", {"principal": team.analyst.id})
+    both.retract(team.analyst.evaluate(team.analyst.plan(model, dataset, criteria=firm(0.7))))
+    assert team.analyst.standing(study(team, cohort(500), model=model, criteria=firm())) == FAILED_BEFORE
+
+
+def test_a_setting_that_a_standard_names_binds_without_a_bound(team):
+    standard = {"name": "Screening", "claims": ["modelled_utility"], "settings": {"prevalence": 0.005}}
+    dataset, criteria = (
+        team.dataset(cohort(300), standard=standard),
+        [criterion("delta_net_benefit", "interval", at_least=0)],
+    )
+    with refused(422, naming="design.prevalence to be 0.005"):
+        team.analyst.plan(team.analyst.model(), dataset, criteria=criteria, design={"prevalence": 0.3})
+    team.analyst.plan(team.analyst.model(), dataset, criteria=criteria, design={"prevalence": 0.005})
+
+
+@pytest.mark.parametrize(
+    ("settings", "at_most", "short"),
+    [({}, 0.005, True), ({"benefit": 0.03, "harm": 0.01}, 0.005, False), ({}, None, False)],
+)
+def test_a_bound_on_cost_is_in_the_standards_units(team, settings, at_most, short):
+    standard = {"name": "Costs", "criteria": [{"metric": "expected_cost", "at_most": at_most}], "settings": settings}
+    decision = {"benefit": 0.03, "harm": 0.01, "comparator": "treat_all", "rationale": "Three to one"}
+    parts = {"criteria": [criterion("expected_cost", "interval", at_most=0.005)], "decision": decision}
+    preview = team.analyst.preview(team.analyst.model(), team.dataset(cohort(300)), standard=standard, **parts)
+    assert bool(preview["shortfalls"]) == short
+
+
+def test_a_spare_criterion_does_not_make_a_trial_scored_by_the_service(team):
+    model = team.analyst.model({"kind": "regression", "link": "logit", "intercept": -1, "coefficients": {"absent": 1}})
+    dataset = team.dataset(cohort(400).with_columns(arm=row % 2), usable=["arm"])
+    criteria = [criterion("risk_difference", "interval", at_most=0), criterion("prevalence", at_least=0.01)]
+    parts = {"criteria": criteria, "design": {"trial": TRIAL}, "predictions": None, "decision": None}
+    preview = team.analyst.preview(model, dataset, standard={"name": "Ours", "scored_by_service": True}, **parts)
+    assert any("service computes" in each["detail"] for each in preview["shortfalls"])
+
+
+@pytest.mark.parametrize("rows_each", [1, 2])
+def test_a_row_without_an_outcome_counts_although_it_lacks_a_prediction_too(team, rows_each):
+    table = cohort(1000).with_columns(outcome=pl.when(row >= 190).then("outcome"), risk=pl.when(row >= 95).then("risk"))
+    table = pl.concat([table] * rows_each)
+    report = study(team, table, criteria=firm(0.7), design={"missing": "exclude", "records": "equal"})
+    assert report["sample"]["lacking_both"] == {"rows": 95 * rows_each, "patients": 95}
+    assert team.analyst.standing(report) == ("met", {"missing_outcomes"})
+
+
+@pytest.mark.parametrize("useful", [False, True])
+def test_a_few_low_predictions_of_a_mostly_zero_outcome_do_not_beat_chance(team, useful):
+    rng = np.random.default_rng(useful)
+    days = np.where((np.arange(600) >= 10) & (rng.random(600) < 0.1), rng.exponential(5, 600), 0)
+    predicted = (days > 0) + rng.exponential(1, 600) if useful else np.where(np.arange(600) < 10, 0, 0.5)
+    parts = {"criteria": [criterion("mae", "interval", at_most=3)], "predictions": {"column": "risk", "scale": "value"}}
+    table = cohort(600).with_columns(outcome=days, risk=predicted)
+    report = study(team, table, {"outcome": VALUE}, decision=None, **parts)
+    assert report["baseline"][0]["status"] == "met"
+    assert team.analyst.standing(report) == (APPROVED if useful else ("met", {"no_better_than_chance"}))
