@@ -1,7 +1,5 @@
 """The further test of chance for a value, on simulated patients."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from scipy.stats import rankdata, spearmanr
@@ -27,7 +25,7 @@ def by_rank(prediction, outcome):
     sample = Sample(
         prediction=rankdata(prediction)[order], outcome=rankdata(outcome)[order], weight=ones, count=ones, patient=None
     )
-    return guarded_slope(SimpleNamespace(sample=sample))
+    return guarded_slope(sample)
 
 
 def test_without_ties_it_is_spearmans_correlation():

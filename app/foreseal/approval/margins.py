@@ -15,6 +15,8 @@ _CHANCE_AGAIN = {
     "beyond_row_count": " beyond what the numbers of rows explain",
     "unweighted": " without the weights",
     "by_rank": " in their ranks",
+    "by_hazard": " among the patients who are still followed",
+    "within_sites": " within a site",
 }
 """The further tests of chance that some designs must pass too."""
 

@@ -20,6 +20,7 @@ class RowCounts:
     """Where patients have several rows, how many patients each reason took."""
     lacking_both: Mapping[str, int] = field(default_factory=dict)
     """The `rows` and `patients` that have no outcome, but were left out for want of another value."""
+    uneven_arms: bool = False
     censored_at_once: float = 0
     """The share of the analysed rows that were censored before anyone had the event."""
 
@@ -32,6 +33,7 @@ class RowCounts:
             sample.cohort_patients,
             lost,
             sample.lacking_both or {},
+            bool(sample.uneven_arms),
             (sample.censored_at_once or 0) / max(sample.rows, 1),
         )
 

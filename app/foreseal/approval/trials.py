@@ -5,16 +5,23 @@ model could claim the benefit of the one that was tried.
 """
 
 from foreseal.approval.row_counts import RowCounts
-from foreseal.schema.datasets import DeclaredTrial
+from foreseal.schema.datasets import Columns
 from foreseal.schema.matching import column_key, level_key
 from foreseal.schema.plans import Design, Trial
 from foreseal.schema.report import Blinding
 from foreseal.schema.results import Figure, JudgedCriterion, Result
 
 
-def is_declared(trial: Trial, declared: DeclaredTrial | None, identity: str, *, by_author: bool) -> bool:
-    """Only whoever registered the dataset can know. Unless that is an author of the plan, the dataset has to say it."""
-    return (_meaning(declared), declared.model_sha256) == (_meaning(trial), identity) if declared else by_author
+def is_declared(trial: Trial, columns: Columns, identity: str, *, by_author: bool) -> bool:
+    """Only whoever registered the dataset can know. Unless that is an author of the plan, the dataset has to say it.
+
+    Where it names no cluster, a plan may still take the sites for clusters, which claims less.
+    """
+    if (declared := columns.trial) is None:
+        return by_author
+    clusters = [declared.cluster] if declared.cluster else ["", columns.site or ""]
+    same_cluster = column_key(trial.cluster or "") in map(column_key, clusters)
+    return same_cluster and (_meaning(declared), declared.model_sha256) == (_meaning(trial), identity)
 
 
 def is_randomised(trial: Trial | None, blinding: Blinding) -> bool:
@@ -33,6 +40,7 @@ def departures_from_assignment(design: Design, rows: RowCounts | None) -> list[s
         "counts a patient once for each row or unit": rows
         and rows.repeats
         and (design.records == "all" or design.unit),
+        "takes each patient's highest outcome, of which one arm has more": rows and rows.uneven_arms,
     }
     return [words for words, made in departures.items() if made]
 
@@ -45,4 +53,4 @@ def favours_model(trial: Trial, interval: JudgedCriterion | Result | Figure) -> 
 
 def _meaning(trial: Trial) -> tuple[object, ...]:
     arms = level_key(trial.model_arm), level_key(trial.comparator_arm)
-    return column_key(trial.column), arms, trial.randomised, trial.better, column_key(trial.cluster or "")
+    return column_key(trial.column), arms, trial.randomised, trial.better

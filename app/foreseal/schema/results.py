@@ -164,6 +164,8 @@ class Omissions(Record):
     """Where patients have several rows: how many each reason left without any, or without their first or last."""
     lacking_both: Omitted[dict[str, int]] = None
     """The `rows` and `patients` that are counted under `missing_value`, and that `missing_outcome` would take too."""
+    uneven_arms: Omitted[bool] = None
+    """True in a trial under `records: max` if the patients of one arm clearly have more rows."""
 
 
 class BlindSample(Omissions):

@@ -112,12 +112,11 @@ def calibration_slope(data: MetricInput) -> Estimate:
     return replace(ratio.estimate(), value=seen.value).needing(FEWEST_PATIENTS, sample.effective_size, "patients")
 
 
-def guarded_slope(data: MetricInput) -> Estimate:
+def guarded_slope(sample: Sample) -> Estimate:
     """The least-squares slope, with pseudo-patients who have the farthest prediction and the farthest outcome at once.
 
     A few patients with a far prediction may all have the commonest outcome by chance, and then show no scatter.
     """
-    sample = data.sample
     x, y = _centred(sample, sample.prediction, "prediction"), _centred(sample, sample.outcome, "outcome")
     seen = Ratio(sample.by_patient(x * y), sample.by_patient(x**2), sample.patient_count)
     far_x, far_y = np.repeat([x.min(), x.max()], 2), np.tile([y.min(), y.max()], 2)

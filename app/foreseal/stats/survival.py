@@ -98,6 +98,13 @@ class Censoring:
         return np.concatenate([paid + inherited, paid + self._inverse, paid])[self._cell]
 
 
+def martingale_residuals(horizon: float, time: Floats, status: NDArray[np.uint8]) -> Floats:
+    """Each row's event by the horizon, less the Nelson-Aalen hazard that it lived through. Other endings censor."""
+    event = (status == 1) & (time <= horizon)
+    _, step, leaving = np.unique(np.minimum(time, horizon), return_inverse=True, return_counts=True)
+    return np.asarray(event - np.cumsum(np.bincount(step, event) / (leaving + _after(leaving.astype(float))))[step])
+
+
 def _after(values: Floats) -> Floats:
     """For each step, the sum over later steps."""
     return np.append(np.cumsum(values[:0:-1])[::-1], 0)

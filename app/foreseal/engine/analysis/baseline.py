@@ -2,30 +2,28 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
 from foreseal.approval.dossier import LEAST_CONFIDENCE
-from foreseal.engine.analysis.combined_units import beyond_row_count
 from foreseal.engine.analysis.criteria import confidence_of, hold_to_bounds, judge, judged_metrics
-from foreseal.engine.analysis.estimates import Estimator, estimator_of, round_significant
+from foreseal.engine.analysis.estimates import Estimator, estimator_of, measure_of, round_significant
+from foreseal.engine.analysis.rank_tests import rank_tests
 from foreseal.engine.analysis.samples import AnalysisSet
-from foreseal.engine.rows import Analysed, in_value_order
+from foreseal.engine.rows import Analysed
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.criteria import Criterion
 from foreseal.schema.plans import Scale
 from foreseal.schema.results import JudgedCriterion
-from foreseal.stats import continuous
+from foreseal.stats.continuous import guarded_slope
 from foreseal.stats.metrics import METRICS
 
 BETTER_THAN_CHANCE, BEATS_TREAT_ALL, BEATS_TREAT_NONE = "better_than_chance", "beats_treat_all", "beats_treat_none"
 BEATS_COMPARATOR = "beats_comparator"
 _CHANCE: dict[Scale | None, tuple[str, float]] = {"value": ("calibration_slope", 0), "decision": ("youden_index", 0)}
 """For each scale, the metric that shows whether predictions follow the outcome, and its value if they do not."""
-_GUARDED_SLOPE = replace(
-    METRICS["calibration_slope"],
-    estimators={"binary": continuous.guarded_slope, "continuous": continuous.guarded_slope},
-)
+_SLOPE = METRICS["calibration_slope"]
 
 
 def baseline_criteria(spec: AnalysisSpec) -> list[Criterion]:
@@ -54,29 +52,17 @@ def judge_baseline(cohort: AnalysisSet, overall: Estimator) -> Iterator[JudgedCr
 
 
 def _chance_again(cohort: AnalysisSet) -> Iterator[JudgedCriterion]:
-    """Weights can hide most of the patients. The highest of many random numbers follows the number of rows, as an
-    event in any of those rows does. The slope of a skewed outcome can rest on a few patients.
-    """
+    """Weights can hide most of the patients."""
     spec, design = cohort.spec, cohort.spec.plan.design
     for chance in _of_chance(spec):
         if design.weights or design.target_population:
             again = {"id": "unweighted", "rationale": "The same, without the weights."}
             yield _of_model_alone(cohort.as_sampled, chance.model_copy(update=again))
-        if spec.scale == "value":
-            ranked = cohort.as_sampled.rows.with_columns(pl.col("prediction", "value").rank() / pl.len())
-            yield _by_slope(cohort.as_sampled, ranked, chance, "by_rank", "The same, by the ranks of both.")
-        if (units := beyond_row_count(cohort.rows)) is not None:
-            rationale = "The same, beyond what a unit's number of rows explains."
-            yield _by_slope(cohort, in_value_order(units), chance, "beyond_row_count", rationale)
-
-
-def _by_slope(cohort: AnalysisSet, rows: pl.DataFrame, chance: Criterion, id: str, rationale: str) -> JudgedCriterion:
-    criterion = chance.model_copy(
-        update={"id": id, "rationale": rationale, "metric": _GUARDED_SLOPE.name, "at_least": 0}
-    )
-    estimator = estimator_of(replace(cohort, rows=rows), wanted=[(_GUARDED_SLOPE, None)])
-    measure = estimator.measure(_GUARDED_SLOPE, None, confidence_of(cohort.spec, criterion))
-    return hold_to_bounds(cohort.spec, criterion, measure)
+        for test in rank_tests(cohort):
+            again = {"id": test.id, "rationale": test.rationale, "metric": _SLOPE.name}
+            criterion = chance.model_copy(update=again | {"at_least": 0})
+            measure = measure_of(_SLOPE, partial(guarded_slope, test.sample), confidence_of(spec, criterion))
+            yield hold_to_bounds(spec, criterion, measure)
 
 
 def judge_as_predicted(spec: AnalysisSpec, analysed: Analysed) -> Iterator[JudgedCriterion]:

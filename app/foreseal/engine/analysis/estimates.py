@@ -64,11 +64,7 @@ class Estimator:
         """Kept once made, since a result, a criterion and the baseline may all ask for the same one."""
         key = metric.name, threshold, confidence
         if key not in self._measures:
-            try:
-                with _nulls_for_overflow():
-                    self._measures[key] = _measure(metric, self.estimate(metric, threshold), confidence)
-            except Undefined as reason:
-                self._measures[key] = Measure(reason=str(reason))
+            self._measures[key] = measure_of(metric, partial(self.estimate, metric, threshold), confidence)
         return self._measures[key]
 
     def estimate(self, metric: Metric, threshold: float | None) -> Estimate:
@@ -126,6 +122,14 @@ def estimator_of(cohort: AnalysisSet, rows: pl.DataFrame | None = None, wanted: 
         return Estimator(spec, gather)
     site = (cohort.rows if rows is None else rows)["site"].to_physical().to_numpy().astype(np.intp)
     return NewSitesEstimator(spec, gather, site, wanted or spec.wanted)
+
+
+def measure_of(metric: Metric, estimate: Callable[[], Estimate], confidence: float) -> Measure:
+    try:
+        with _nulls_for_overflow():
+            return _measure(metric, estimate(), confidence)
+    except Undefined as reason:
+        return Measure(reason=str(reason))
 
 
 @contextmanager

@@ -50,7 +50,9 @@ class BlindAnalysisSet:
     @property
     def row_counts(self) -> RowCounts:
         lost, both = (self.omissions.get(name, {}) for name in ("patients_lost", "lacking_both"))
-        return RowCounts(self.cohort_rows, self.excluded, self.cohort_patients, lost, both)
+        return RowCounts(
+            self.cohort_rows, self.excluded, self.cohort_patients, lost, both, bool(self.omissions.get("uneven_arms"))
+        )
 
     @property
     def positions(self) -> NDArray[np.uint32]:

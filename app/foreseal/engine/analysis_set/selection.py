@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 from propcache import cached_property
 
+from foreseal.engine.analysis_set.arms import check_trial, have_uneven_rows
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.analysis_set.counting import count_patients
 from foreseal.engine.analysis_set.covariates import read_covariates
@@ -20,14 +21,13 @@ from foreseal.engine.analysis_set.repeated_records import (
     number_units,
     outcomes_exclude,
     reduce_units,
-    varies_within,
 )
 from foreseal.engine.analysis_set.subgroups import check_levels, check_target, read_levels
 from foreseal.engine.rows import GROUP
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.errors import BadData, UnsoundPlan
 from foreseal.schema.matching import column_key
-from foreseal.schema.plans import ColumnComparator, PerPatient, Trial
+from foreseal.schema.plans import ColumnComparator, PerPatient
 from foreseal.schema.predictors import External, Onnx
 from foreseal.schema.study import Study
 from foreseal.settings import Limits
@@ -116,7 +116,8 @@ def select(
     rows = rows.filter(kept)
 
     if design.trial:
-        _check_trial(design.trial, rows)
+        check_trial(design.trial, rows)
+        omissions |= {"uneven_arms": True} if design.records == "max" and have_uneven_rows(rows) else {}
     rows, merged = _settle_units(study, cohort, number_units(study, cohort, rows))
     if design.target_population:
         check_target(study, design.target_population, rows)
@@ -230,21 +231,6 @@ def _settle_units(study: Study, cohort: Table, rows: pl.DataFrame) -> tuple[pl.D
     chosen = reduce_units(study, observed)["position"]
     kept = pl.col("position").is_in(chosen.implode()) | pl.col("outcome_row").is_null()
     return rows.filter(kept), observed.height - len(chosen)
-
-
-def _check_trial(trial: Trial, rows: pl.DataFrame) -> None:
-    arms = rows.drop_nulls("outcome_row")["arm"]
-    if arms.all() or not arms.any():
-        empty = trial.comparator_arm if arms.all() else trial.model_arm
-        raise BadData(f"design.trial: no row to analyse has '{empty}' in '{trial.column}'")
-    if varies_within(rows, "arm", "patient"):
-        raise BadData(f"design.trial: a patient is in both arms of '{trial.column}'; the arms must be parallel")
-    if trial.cluster and varies_within(rows, "arm", "cluster"):
-        raise BadData(
-            f"design.trial.cluster: a level of '{trial.cluster}' is in both arms, so it was not assigned whole"
-        )
-    if trial.cluster and varies_within(rows, "cluster", "patient"):
-        raise BadData(f"design.trial.cluster: a patient is in two levels of '{trial.cluster}'")
 
 
 def _check_analysable(study: Study, units: pl.DataFrame, limits: Limits) -> None:

@@ -1,0 +1,84 @@
+"""Designs in which noise or a trial without an effect passes the usual interval. All the patients are simulated."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.service.test_hopeful_analyst import APPROVED
+from tests.service.test_other_spellings import TRIAL, VALUE, row, study
+from tests.support.driver import refused
+from tests.support.studies import cohort, criterion, external, firm
+
+AT_CHANCE = ("met", {"no_better_than_chance"})
+TIMED = {"kind": "time_to_event", "time": "time", "status": "outcome", "event": "1", "censored": "0", "unit": "years"}
+
+
+def trial(team, table, metric, dataset, **design):
+    predictor = external()
+    columns = {"trial": TRIAL | {"model_sha256": predictor["sha256"]}, **dataset.get("columns", {})}
+    parts = {"design": {"trial": TRIAL} | design, "criteria": [criterion(metric, "interval", at_most=0)]}
+    dataset = dataset | {"usable": ["arm"], "columns": columns}
+    return study(team, table, dataset, team.analyst.model(predictor), predictions=None, decision=None, **parts)
+
+
+@pytest.mark.parametrize("useful", [False, True])
+def test_a_few_low_predictions_of_a_mostly_zero_outcome(team, useful):
+    rng = np.random.default_rng(useful)
+    days = np.where((np.arange(600) >= 10) & (rng.random(600) < 0.1), rng.exponential(5, 600), 0)
+    predicted = (days > 0) + rng.exponential(1, 600) if useful else np.where(np.arange(600) < 10, 0, 0.5)
+    parts = {"criteria": [criterion("mae", "interval", at_most=3)], "predictions": {"column": "risk", "scale": "value"}}
+    table = cohort(600).with_columns(outcome=days, risk=predicted)
+    report = study(team, table, {"outcome": VALUE}, decision=None, **parts)
+    assert report["baseline"][0]["status"] == "met"
+    assert team.analyst.standing(report) == (APPROVED if useful else AT_CHANCE)
+
+
+@pytest.mark.parametrize("useful", [False, True])
+def test_the_mean_of_skewed_noise_where_the_event_cuts_the_rows_short(team, useful):
+    rng, patients = np.random.default_rng([1, useful]), cohort(2000, seed=9201 + useful)
+    table = patients[np.repeat(np.arange(2000), rng.geometric(np.where(patients["outcome"], 0.5, 0.1)))]
+    table = table if useful else table.with_columns(risk=np.where(rng.random(table.height) < 0.85, 0.35, 0.02))
+    report = study(team, table, design={"records": "mean"}, decision=None, criteria=firm(0.55))
+    assert team.analyst.standing(report) == (APPROVED if useful else AT_CHANCE)
+
+
+@pytest.mark.parametrize("useful", [False, True])
+def test_a_score_of_the_date_of_enrolment(team, useful):
+    rng, table = np.random.default_rng([2, useful]), cohort(1500, seed=9203 + useful)
+    left, onset = rng.uniform(0, 2, 1500), rng.exponential(1 / table["risk"].to_numpy())
+    score = table["risk"] if useful else np.where(((left > 0.7) & (left < 1)) | (left > 1.86), 0.4, 0.2)
+    table = table.with_columns(risk=score, time=np.minimum(left, onset), outcome=(onset <= left) * 1)
+    parts = {"design": {"horizon": 1}, "analysis": {"censoring": "independent"}, "criteria": firm(0.5)}
+    report = study(team, table, {"outcome": TIMED}, decision=None, **parts)
+    assert team.analyst.standing(report) == (APPROVED if useful else AT_CHANCE)
+
+
+@pytest.mark.parametrize("useful", [False, True])
+def test_a_score_that_knows_only_the_site(team, useful):
+    table = cohort(1200, seed=9205 + useful).sort("risk").with_columns(site=(row + 600 * (row % 4 == 0)) // 600 % 2)
+    table = table if useful else table.with_columns(risk=0.2 + pl.col("site") / 10)
+    report = study(team, table, {"columns": {"site": "site"}}, decision=None, criteria=firm(0.5))
+    assert team.analyst.standing(report) == (APPROVED if useful else AT_CHANCE)
+
+
+def test_a_trial_of_whole_sites_must_take_them_for_clusters(team):
+    table = cohort(2400, seed=9207).with_columns(site=row % 24, arm=row % 2)
+    table = table.with_columns(pl.col("outcome") * ((pl.col("arm") == 0) | (row % 5 == 0)))
+    with refused(422, naming="whole sites were assigned"):
+        trial(team, table, "risk_difference", {"columns": {"site": "site"}})
+    report = trial(team, table, "risk_difference", {"columns": {"site": "site"}}, trial=TRIAL | {"cluster": "site"})
+    assert team.analyst.standing(report) == APPROVED
+
+
+def test_small_sites_that_lie_in_one_arm_by_chance_are_no_clusters(team):
+    rng = np.random.default_rng(4)
+    table = cohort(600).with_columns(site=rng.integers(0, 500, 600), arm=rng.integers(0, 2, 600))
+    assert trial(team, table, "risk_difference", {"columns": {"site": "site"}})["sample"]["rows"] == 600
+
+
+@pytest.mark.parametrize(("further_rows", "effect", "expected"), [(2, 0, ("met", {"weak_criteria"})), (4, 1, APPROVED)])
+def test_the_peak_of_an_arm_that_is_measured_less_often(team, further_rows, effect, expected):
+    rng, patients = np.random.default_rng(effect), cohort(600).with_columns(arm=row % 2)
+    table = patients[np.repeat(np.arange(600), 1 + rng.poisson(np.where(patients["arm"], further_rows, 4)))]
+    table = table.with_columns(outcome=rng.normal(9 - effect * table["arm"].to_numpy()))
+    assert team.analyst.standing(trial(team, table, "mean_difference", {"outcome": VALUE}, records="max")) == expected
