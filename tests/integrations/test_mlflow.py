@@ -360,3 +360,13 @@ def test_versions_that_differ_in_their_configuration_or_beside_an_onnx_file_have
     first, again, other = (weights(f"{n}", {"MLmodel": python.format(cut, n)}) for n, cut in enumerate([3, 3, 4]))
     assert first == again != other
     assert weights("a", {"head.json": "1"}) != weights("b", {"head.json": "2"})
+
+
+def test_a_gain_in_sensitivity_alone_does_not_replace_the_champion(foreseal, mlflow, tmp_path):
+    register(mlflow, "traded", save_onnx(tmp_path / "1", 1.23), save_onnx(tmp_path / "2", 0.23))
+    write_study(tmp_path, "gate: traded 1", **ONNX)
+    assert gate(foreseal, "traded", 1).code == 0
+    gain = {"id": "gain", "metric": "delta_sensitivity", "at_least": 0, "rule": "interval", "rationale": "Agreed"}
+    write_study(tmp_path, "gate: traded 2", criteria=[gain], **ONNX)
+    options = ["--model", "traded", "--version", 2, "--alias", "validated", "--against", "validated", "--yes", "--json"]
+    assert "only together" in foreseal("mlflow", "gate", "study.yaml", *options).json["error"]["detail"]

@@ -41,7 +41,7 @@ class Draft:
         if holder := self.taken:
             raise Conflict(
                 f"version '{holder.version}' of '{holder.name}' is frozen as {holder.id}, with other content, and has "
-                "been evaluated. Register this one under a new version"
+                "been evaluated. Register this one under a new version, or log it again if the version is MLflow's"
             )
 
     def register(self, reason: str) -> PlanView:
@@ -74,7 +74,8 @@ def draft_study(client: Client, study: Plan | Fields, *, new_plan: bool = False)
     own = [view for view in plans if (view.owner == me or view.project) and view.state != "withdrawn"]
     for view in own:
         if wanted in (view.digest, *(amendment.previous_digest for amendment in view.amendments)):
-            return Draft(client, request, same=view)
+            undoes_an_edit = wanted != view.digest and view.state == "registered" and not new_plan
+            return Draft(client, request, amends=view) if undoes_an_edit else Draft(client, request, same=view)
     waiting = [] if new_plan else [view for view in own if view.state == "registered"]
     return Draft(client, request, amends=_to_amend(waiting, request.title))
 

@@ -1,8 +1,10 @@
 """The ONNX file that MLflow would serve for a model version, as one file, so that its digest covers its weights."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 from foreseal.client.study_file import read_yaml
 from foreseal.schema.errors import BadModel, MissingExtra
@@ -41,28 +43,35 @@ def _serves(python_function: object, name: str) -> bool:
     return (flavour.get("loader_module"), flavour.get("data")) == (_ONNX_LOADER, name) and not flavour.get("code")
 
 
-class JoinedOnnx(NamedTuple):
-    content: bytes
+def joined_onnx(version: Path) -> bytes:
     """One file, with any weights that the model keeps in others."""
-    weights_sha256: str
-    """Of the file as it was before its weights were moved out. Joining them again leaves a mark on each tensor."""
+    source = served_onnx(version)
+    with _reading() as onnx:
+        whole = onnx.load(source, format="protobuf")
+        if whole == onnx.load(source, format="protobuf", load_external_data=False):
+            return source.read_bytes()
+        return bytes(whole.SerializeToString(deterministic=True))
 
 
-def joined_onnx(version: Path) -> JoinedOnnx:
+def graph_sha256(content: bytes) -> str:
+    """Of what an ONNX model computes. Each export names its graph afresh, and joining its weights marks each tensor."""
+    with _reading() as onnx:
+        model = onnx.load_model_from_string(content)
+        model.graph.name = model.graph.doc_string = ""
+        for tensor in model.graph.initializer:
+            tensor.ClearField("data_location")
+        computation = onnx.ModelProto(graph=model.graph, functions=model.functions)
+        return hashlib.sha256(computation.SerializeToString(deterministic=True)).hexdigest()
+
+
+@contextmanager
+def _reading() -> Iterator[Any]:
     try:
         import onnx
         from google.protobuf.message import Error
     except ImportError:
         raise MissingExtra("gating an ONNX model needs the extra `onnx`: pip install onnx") from None
-
-    source = served_onnx(version)
     try:
-        whole = onnx.load(source, format="protobuf")
-        if whole == onnx.load(source, format="protobuf", load_external_data=False):
-            return JoinedOnnx(content := source.read_bytes(), hashlib.sha256(content).hexdigest())
-        content = whole.SerializeToString(deterministic=True)
+        yield onnx
     except (Error, ValueError, onnx.checker.ValidationError) as error:
-        raise BadModel(f"{source.name} cannot be read as one ONNX model of under 2 GiB: {error}") from None
-    for tensor in whole.graph.initializer:
-        tensor.ClearField("data_location")
-    return JoinedOnnx(content, hashlib.sha256(whole.SerializeToString(deterministic=True)).hexdigest())
+        raise BadModel(f"the file cannot be read as one ONNX model of under 2 GiB: {error}") from None

@@ -26,7 +26,7 @@ from foreseal.client.study import Study, parse
 from foreseal.client.study_file import read_yaml
 from foreseal.integrations.evidence import save_evidence
 from foreseal.integrations.mlflow_metrics import run_metrics
-from foreseal.schema.criteria import Criterion
+from foreseal.schema.base import digest
 from foreseal.schema.errors import Conflict, ForesealError, Invalid, MissingExtra, NotAuthentic
 from foreseal.schema.plans import ModelComparator
 from foreseal.schema.registration import RegisteredModel
@@ -42,6 +42,8 @@ except ImportError:
     raise MissingExtra("the MLflow gate needs the extra `mlflow`: pip install mlflow-skinny") from None
 
 EXPERIMENT = "foreseal"
+_NOT_WIRING = {"file", "weights_sha256", "reference_rows"}
+_TRADED = {"delta_sensitivity", "delta_specificity"}
 _NO_MODEL = "none"
 
 Models = Callable[..., Iterable[RegisteredModel]]
@@ -58,9 +60,17 @@ class Gated:
     """True if the version had the alias, and lost it because its report is not approved."""
 
 
-def _compares(study: Study, criterion: Criterion) -> bool:
-    bound = criterion.at_most if criterion.metric == "delta_brier" else criterion.at_least
-    return criterion.metric in OVER_COMPARATOR and bound is not None and is_firm(study.analysis, criterion)
+def _compares(study: Study) -> bool:
+    """Any version can gain sensitivity by giving up specificity, or tie where neither acts, at a far threshold."""
+    own = (None, study.decision and study.decision.risk_threshold)
+    held = {
+        each.metric
+        for each in study.criteria
+        if (each.at_most if each.metric == "delta_brier" else each.at_least) is not None
+        and is_firm(study.analysis, each)
+        and each.threshold in own
+    }
+    return held >= _TRADED or bool(held & OVER_COMPARATOR - _TRADED)
 
 
 class Gate:
@@ -100,7 +110,15 @@ class Gate:
             return None if chosen == _NO_MODEL else chosen
         sha256 = Gate(self._name, champion, self._tracking_uri).digest("onnx")
         known = [each for each in models(sha256=sha256) if each.predictor.kind == "onnx" and not each.withdrawn]
-        own = [each for each in known if (each.name, each.version) == (self._name, champion)]
+        with _calling_mlflow():
+            gated = self._mlflow.get_model_version(self._name, champion).tags.get(self._tag("model"))
+        own = [each for each in known if each.id == gated]
+        own = own or [each for each in known if (each.name, each.version) == (self._name, champion)]
+        if not own and len({digest(each.predictor.model_dump(mode="json", exclude=_NOT_WIRING)) for each in known}) > 1:
+            raise Invalid(
+                f"the file of version {champion}, which has the alias '{alias}', is registered with different inputs "
+                "or settings. Gate that version first, so that it is known which to compare with"
+            )
         if not (own or known):
             raise Invalid(
                 f"version {champion}, which has the alias '{alias}', is not registered with the service as an ONNX "
@@ -209,24 +227,25 @@ class Gate:
     def study(self, path: Path) -> Iterator[Study]:
         """The study about this version, whose files are on disk until the block ends."""
         document, comparator = read_yaml(path), self._against and self._choose_comparator(*self._against)
-        with self._downloaded(_predictor_kind(document)) as (artifact, weights):
-            about = self._about(document, artifact, weights, path.parent, comparator)
+        with self._downloaded(_predictor_kind(document)) as artifact:
+            about = self._about(document, artifact, path.parent, comparator)
             study = parse(Study, about, path.parent)
-            if comparator and not any(_compares(study, each) for each in study.criteria):
+            if comparator and not _compares(study):
                 raise Invalid(
                     "criteria: none compares the two versions, so a worse one could take the alias. Add one on the "
-                    "whole cohort with an interval of 95% or more, on a metric such as delta_net_benefit or delta_auroc"
+                    "whole cohort, at the plan's threshold and with an interval of 95% or more, on a metric such as "
+                    "delta_net_benefit or delta_auroc. delta_sensitivity and delta_specificity count only together"
                 )
             yield study
 
     def digest(self, kind: str) -> str:
         """What a report on the version's files, as they are now, names as its artifact."""
-        with self._downloaded(kind) as (artifact, _):
+        with self._downloaded(kind) as artifact:
             return artifact_sha256(artifact)
 
     @contextmanager
-    def _downloaded(self, kind: str) -> Iterator[tuple[Path, str | None]]:
-        """The artifact that a report of this kind is about, and for an ONNX model the digest of its weights."""
+    def _downloaded(self, kind: str) -> Iterator[Path]:
+        """The artifact that a report of this kind is about."""
         with tempfile.TemporaryDirectory() as scratch:
             with _calling_mlflow():
                 if _scheme(self._registry_uri) in ("databricks", "databricks-uc"):
@@ -236,15 +255,10 @@ class Gate:
                 places = {"tracking_uri": self._tracking_uri, "registry_uri": self._registry_uri}
                 folder = Path(download_artifacts(uri, dst_path=f"{scratch}/model", **places))
             if kind == "onnx":
-                joined, file = joined_onnx(folder), Path(scratch, "model.onnx")
-                file.write_bytes(joined.content)
-                yield file, joined.weights_sha256
-            else:
-                yield folder, None
+                Path(scratch, "model.onnx").write_bytes(joined_onnx(folder))
+            yield Path(scratch, "model.onnx") if kind == "onnx" else folder
 
-    def _about(
-        self, document: dict[str, Any], artifact: Path, weights: str | None, folder: Path, comparator: str | None
-    ) -> dict[str, Any]:
+    def _about(self, document: dict[str, Any], artifact: Path, folder: Path, comparator: str | None) -> dict[str, Any]:
         """The study, with this version in place of its model's name. A model that it states must be this very one."""
         predictor = dict(document["model"]["predictor"])
         own, path = artifact_sha256(artifact), predictor.pop("artifact", None)
@@ -255,7 +269,6 @@ class Gate:
                     f"{self._name} is {own}. Gate the version that made the predictions"
                 )
         predictor["file" if predictor["kind"] == "onnx" else "artifact"] = artifact
-        predictor.setdefault("weights_sha256", weights)
         identity = {"name": self._name, "version": self._version, "predictor": predictor}
         if comparator:
             if not isinstance(document.get("decision"), dict):
@@ -269,6 +282,7 @@ class Gate:
         comparator = decision and decision.comparator
         tags = {
             "comparator": comparator.model if isinstance(comparator, ModelComparator) else _NO_MODEL,
+            "model": verified.statement.plan.model,
             "evaluation": verified.statement.evaluation,
             "verdict": verified.verdict,
             "approved": str(approved).lower(),

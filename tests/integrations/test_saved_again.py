@@ -1,0 +1,52 @@
+"""A fitted model keeps the digest of its weights when real libraries save it again, in another process."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from foreseal.client.study import LocalExternal
+from foreseal.client.weights import frozen_external
+
+SAVE = """
+import sys, numpy as np, mlflow.onnx, mlflow.pyfunc, mlflow.sklearn
+from skl2onnx import convert_sklearn
+from skl2onnx.common.data_types import FloatTensorType
+from sklearn.linear_model import LogisticRegression
+
+class Risk(mlflow.pyfunc.PythonModel):
+    def predict(self, context, model_input, params=None):
+        return model_input * self.factor
+
+for name in sys.argv[1:]:
+    x, risk, options = np.random.default_rng(len(name)).normal(size=(50, 1)), Risk(), {"pip_requirements": ["numpy"]}
+    model, risk.factor = LogisticRegression().fit(x, x[:, 0] > 0), len(name)
+    mlflow.sklearn.save_model(model, f"sklearn-{name}", **options)
+    graph = convert_sklearn(model, initial_types=[("x", FloatTensorType([None, 1]))])
+    mlflow.onnx.save_model(graph, f"onnx-{name}", **options)
+    mlflow.pyfunc.save_model(f"pyfunc-{name}", python_model=risk, **options)
+"""
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    folder, quiet = tmp_path_factory.mktemp("saved"), {"MLFLOW_DISABLE_TELEMETRY": "true"}
+    runs = [
+        subprocess.Popen(
+            [sys.executable, "-c", SAVE, *names], cwd=folder, env=os.environ | quiet | {"PYTHONHASHSEED": seed}
+        )
+        for seed, names in (("1", ["first"]), ("2", ["again", "refitted"]))
+    ]
+    assert [each.wait() for each in runs] == [0, 0]
+    return folder
+
+
+@pytest.mark.parametrize("flavour", ["sklearn", "onnx", "pyfunc"])
+def test_only_a_refit_changes_the_digest(saved, flavour):
+    first, again, refitted = (
+        frozen_external(LocalExternal(kind="external", artifact=saved / f"{flavour}-{name}"))
+        for name in ("first", "again", "refitted")
+    )
+    assert first.sha256 != again.sha256
+    assert first.weights_sha256 == again.weights_sha256 != refitted.weights_sha256
