@@ -26,15 +26,17 @@ def missed(plan):
 
 def forerunners(plan, others, look):
     """Those that put the plan's question in time for that look, on some patient whom it saw."""
-    if look.evaluated > plan.frozen:
-        return []
     seen = {(patient, plan.dataset.year) for patient in look.patients if patient in plan.patients}
+    if not seen or look.dataset.year < plan.dataset.year or look.evaluated > plan.frozen:
+        return []
     own = [each for each in others if each.model == plan.model]
-    own = [each for each in own if any((patient, each.dataset.year) in seen for patient in each.patients)]
+    own = [each for each in own if any((patient, each.dataset.year) in seen for patient in each.dataset.patients)]
     free = [each for each in own if each.evaluated == NEVER or each.retracted]
-    if any(each.text == plan.text and not (each.met or each.nearly) for each in own if each not in free):
+    tried = [each for each in own if each not in free and any(patient in each.patients for patient, _ in seen)]
+    if any(each.text == plan.text and not (each.met or each.nearly) for each in tried):
         free = []
-    in_time = (each for each in (plan, *free) if each.registered < look.evaluated <= each.ended)
+    before = [each for other in others if other.evaluated < look.evaluated for each in forerunners(plan, others, other)]
+    in_time = (each for each in (plan, *free) if each.registered < look.evaluated <= each.ended or each in before)
     return [each for each in in_time if text_at(each, look.evaluated) == plan.text]
 
 
@@ -42,7 +44,7 @@ def causes_for(patient, plan, others):
     causes = set()
     for year in range(plan.dataset.year, 3):
         for look in (each for each in on_episode(others, patient, year) if each.evaluated < plan.frozen):
-            covered = any(patient in each.patients for each in forerunners(plan, others, look))
+            covered = any(patient in each.dataset.patients for each in forerunners(plan, others, look))
             causes.add("completed_late" if covered else "before_plan")
 
     sharing = on_episode(others, patient, plan.dataset.year)

@@ -96,6 +96,9 @@ def ask_the_rules(plan, plans):
             until=other.ended,
             result=_result(other),
             rows=rows(other, [mine.year]),
+            cohort=np.array(
+                [other.dataset.year == mine.year and each in other.dataset.patients for each in mine.patients]
+            ),
             before={time: asked(other, text) for time, text in other.replaced.items()},
         )
 

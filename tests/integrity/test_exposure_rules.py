@@ -19,8 +19,9 @@ PLAN = Candidate("mine", "A", Asked("x", "A"), registered=1, frozen=1, rows=2)
 
 
 def waiting(id, model, rows, until=NEVER):
+    rows = np.array(rows, bool)
     return NearbyPlan(
-        id, model, Asked("x", model), registered=2, since=2, until=until, result=None, rows=np.array(rows, bool)
+        id, model, Asked("x", model), registered=2, since=2, until=until, result=None, rows=rows, cohort=rows
     )
 
 

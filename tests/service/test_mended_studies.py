@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from tests.service.test_hopeful_analyst import APPROVED, OVERRIDDEN
-from tests.service.test_series import look
+from tests.service.test_series import add, look, stages
 from tests.service.test_ways_on import design, goes_on_by_a_waiver, plan
 from tests.support.driver import check, refused
 from tests.support.studies import cohort, criterion, external, firm
@@ -151,3 +151,26 @@ def test_a_plan_leaves_out_the_patients_of_another_registrations_list(team):
     team.analyst.amend(ours, design=design(exclude=["development"]))
     report = team.analyst.evaluate(ours)
     assert (team.analyst.standing(report), report["sample"]["patients"]) == (APPROVED, 498)
+
+
+def test_rivals_on_one_wrong_file_are_mended_one_after_the_other(team, place):
+    table, models = cohort(500), [team.analyst.model() for _ in range(2)]
+    lost = shuffled(table).with_columns(risk=pl.when(pl.int_range(pl.len()) >= 30).then("risk"), other="risk")
+    wrong, right = team.dataset(lost, usable=["risk", "other"], **place), team.dataset(table, **place)
+    for each in [plan(team, wrong, models[0], design={"missing": "exclude"}), plan(team, wrong, models[1], **OTHER)]:
+        team.custodian.retract(team.analyst.evaluate(each))
+    for model in models:
+        assert goes_on_by_a_waiver(team.analyst, plan(team, right, model), IN_TIME)["look"]["rivals"] >= 2
+
+
+def test_a_staged_study_under_way_on_wrong_data_starts_again(team, place):
+    first, batch, model, staged = cohort(200), cohort(100), team.analyst.model(), stages(0.55, patients=3000)
+    wrong = plan(team, dataset := team.dataset(shuffled(first), **place), model, **staged)
+    look(team, wrong)
+    add(team, dataset, shuffled(batch))
+    last = look(team, wrong)
+    again = plan(team, team.dataset(pl.concat([first, batch]), **place), model, **staged)
+    with refused(409, naming="only plan"):
+        team.analyst.unblind(again, accept_not_independent=True)
+    team.custodian.retract(last)
+    assert team.analyst.standing(look(team, again, accept_not_independent=True, final=True)) == OVERRIDDEN

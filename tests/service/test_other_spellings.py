@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.service.test_hopeful_analyst import APPROVED
+from tests.service.test_hopeful_analyst import OVERRIDDEN, sign
 from tests.support.driver import check, refused
-from tests.support.studies import cohort, criterion, firm
+from tests.support.studies import cohort, criterion, external, firm
 
 TRIAL = {"column": "arm", "model_arm": "1", "comparator_arm": "0", "randomised": True, "better": "lower"}
 VALUE = {"kind": "continuous", "column": "outcome", "unit": "days"}
@@ -119,13 +119,53 @@ def test_a_row_without_an_outcome_counts_although_it_lacks_a_prediction_too(team
     assert team.analyst.standing(report) == ("met", {"missing_outcomes"})
 
 
-@pytest.mark.parametrize("useful", [False, True])
-def test_a_few_low_predictions_of_a_mostly_zero_outcome_do_not_beat_chance(team, useful):
-    rng = np.random.default_rng(useful)
-    days = np.where((np.arange(600) >= 10) & (rng.random(600) < 0.1), rng.exponential(5, 600), 0)
-    predicted = (days > 0) + rng.exponential(1, 600) if useful else np.where(np.arange(600) < 10, 0, 0.5)
-    parts = {"criteria": [criterion("mae", "interval", at_most=3)], "predictions": {"column": "risk", "scale": "value"}}
-    table = cohort(600).with_columns(outcome=days, risk=predicted)
-    report = study(team, table, {"outcome": VALUE}, decision=None, **parts)
-    assert report["baseline"][0]["status"] == "met"
-    assert team.analyst.standing(report) == (APPROVED if useful else ("met", {"no_better_than_chance"}))
+HIGH = {"flag_at_or_above": 11, "rationale": "Toxic above"}
+OF_VALUES = {"predictions": {"column": "risk", "scale": "value"}, "decision": HIGH}
+IN_MONEY = {"benefit": 3000, "harm": 1000, "cost": 0.1, "comparator": "treat_all", "rationale": "Agreed"}
+
+
+@pytest.mark.parametrize(
+    ("metric", "settings", "parts", "named"),
+    [
+        ("sensitivity", {"flag_at_or_above": 11}, OF_VALUES | {"decision": HIGH | {"flag_below": 10.9}}, "flag_below"),
+        ("sensitivity", {"outcome_unit": "weeks"}, OF_VALUES, "in weeks"),
+        ("sensitivity", {"outcome_unit": "Days", "flag_at_or_above": 11, "sites": "these"}, OF_VALUES, None),
+        ("delta_net_benefit", {"cost": 0.1}, {"decision": IN_MONEY}, "decision.benefit"),
+        ("risk_at_threshold", {}, {"analysis": {"calibration_knots": 3}}, "calibration_knots"),
+        ("auroc", {"sites": "new"}, {}, "design.sites"),
+    ],
+)
+def test_a_plan_cannot_change_what_a_standards_bound_means(team, metric, settings, parts, named):
+    bound = 0 if metric == "delta_net_benefit" else 0.2
+    standard = {"name": "Ours", "criteria": [{"metric": metric, "at_least": bound}], "settings": settings}
+    dataset = team.dataset(None, outcome=VALUE if "predictions" in parts else None)
+    criteria = [criterion(metric, "interval", at_least=bound)]
+    found = team.analyst.preview(team.analyst.model(), dataset, standard=standard, criteria=criteria, **parts)[
+        "shortfalls"
+    ]
+    assert named in found[0]["detail"] if named else not found
+
+
+def test_a_later_plan_that_fails_with_many_new_patients_counts_against_the_first(team, place):
+    table, model = cohort(1000), team.analyst.model()
+    first = study(team, table, place, model, criteria=firm(0.75))
+    study(
+        team, pl.concat([table, cohort(900).with_columns(risk=1 - pl.col("risk"))]), place, model, criteria=firm(0.75)
+    )
+    assert team.analyst.standing(first) == FAILED_BEFORE
+
+
+def test_a_copy_of_a_plan_does_not_undo_its_authors_retraction(team):
+    dataset, model = team.dataset(cohort(400)), team.analyst.model()
+    first, copy = (team.analyst.plan(model, dataset, criteria=firm(), title=title) for title in "AB")
+    team.analyst.retract(team.analyst.evaluate(first))
+    assert team.analyst.standing(team.analyst.evaluate(copy)) == OVERRIDDEN
+
+
+def test_a_rejection_covers_the_same_weights_on_the_same_patients(team, admin, place):
+    analyst, table, weights = team.analyst, cohort(500), {"weights_sha256": external()["sha256"]}
+    plans = [
+        analyst.plan(analyst.model(external() | weights), team.dataset(table, **place), criteria=firm()) for _ in "AB"
+    ]
+    sign(admin.principal("reviewer"), analyst.evaluate(plans[0]), "reject")
+    assert analyst.standing(analyst.evaluate(plans[1])) == ("met", {"rejected"})

@@ -31,6 +31,7 @@ class Dossier:
     plan: Plan
     plan_id: str | None
     outcome: OutcomeKind
+    outcome_unit: str | None = None
     predictor: Predictor
     standard: Standard | None
     """The one that the dataset carries."""
@@ -73,6 +74,7 @@ class Dossier:
             plan=report.plan,
             plan_id=report.plan_id,
             outcome=report.data.outcome.kind,
+            outcome_unit=getattr(report.data.outcome, "unit", None),
             predictor=report.model.original,
             standard=report.standard,
             project_standard=report.project_standard,

@@ -21,8 +21,8 @@ rows out of it. "Before" always means the order of the log.
 
 A plan's *question* is its model and its criteria on the whole cohort. A plan that is late under rule 1 has a
 *forerunner* if its question was waiting at that look, in an earlier form of itself or in another plan. That other plan
-must be unevaluated, or retracted by the custodian, and no plan may have missed the question since. The late plan then
-takes its forerunner's rivals and its place in line. It is how a study goes on after its data or its design was mended.
+must be unevaluated, or retracted by the custodian, and no plan may have missed the question since. It stays one
+at later looks, and the late plan takes its rivals and its place in line. That is how a mended study goes on.
 
 Some causes leave no doubt that the question was put in time: the plan has a forerunner, the first look missed it, or
 the plan before it was dropped too late, retracted or met with too little for an approval. They fail the check like any
@@ -92,6 +92,8 @@ class NearbyPlan:
     result: PlanResult | None
     """None unless it was evaluated on these patients. An evaluation that has no report yet is `unmet`."""
     rows: Mask
+    cohort: Mask
+    """The rows on which it waited. Its look may have analysed fewer."""
     before: Mapping[int, Asked] = field(default_factory=dict)
     """For the entry of each amendment, in order, what it replaced."""
     attempts: int = 1
@@ -205,9 +207,9 @@ def apply_rules(
             touched = np.ones(plan.rows, bool) if look.attempt == "told" else look.rows
             exposures.append(Exposure(look.evaluation, _ATTEMPTS[look.attempt], touched))
         else:
-            earlier = _forerunners(plan, others, look, late := look.rows & ~in_time)
+            earlier = _forerunners(plan, others, look, late := look.rows & ~in_time, forerunners)
             forerunners = {each.id: look.entry for each in earlier} | forerunners
-            covered = late & np.logical_or.reduce([each.rows for each in earlier])
+            covered = late & np.logical_or.reduce([each.cohort for each in earlier])
             exposures.append(Exposure(look.evaluation, "before_plan", late & ~covered))
             exposures.append(Exposure(look.evaluation, "completed_late", covered))
             exposures.append(Exposure(look.evaluation, "after_plan", look.rows & in_time))
@@ -240,21 +242,24 @@ def apply_rules(
     return Ruling(found, rivals, unexposed, {other.id: other.rows for other in waiting}, tried, forerunners)
 
 
-def _forerunners(plan: Candidate, others: Sequence[NearbyPlan], look: PriorLook, late: Mask) -> list[NearbyPlan]:
+def _forerunners(
+    plan: Candidate, others: Sequence[NearbyPlan], look: PriorLook, late: Mask, so_far: Collection[str]
+) -> list[NearbyPlan]:
     """At its own model's look, one must have had its patients too. Else a plan could be parked for every bound."""
 
     def was_waiting(other: NearbyPlan) -> bool:
         own_look = other.model == look.model
         since = other.since if own_look else other.registered
-        entry = max(look.entry, since + 1) if own_look and look.attempt == "withheld" else look.entry
-        return since < entry <= other.until and other.asked_at(entry).question == plan.asked.question
+        entry = min(max(look.entry, since + 1), other.until) if own_look and look.attempt == "withheld" else look.entry
+        waiting = since < entry and (entry <= other.until or other.id in so_far)
+        return waiting and other.asked_at(entry).question == plan.asked.question
 
     if not late.any():
         return []
     asking = (other for other in others if other.asked.question == plan.asked.question and (other.rows & late).any())
     missed = any(other.result in ("unmet", "not_independent") for other in asking)
     free = [] if missed else [other for other in others if other.result in (None, "retracted")]
-    return [each for each in (*plan.past, *free) if was_waiting(each) and (each.rows & late).any()]
+    return [each for each in (*plan.past, *free) if was_waiting(each) and (each.cohort & late).any()]
 
 
 def _waiting(others: Sequence[NearbyPlan], entry: int) -> list[NearbyPlan]:

@@ -41,7 +41,9 @@ class Snapshot(Record):
     follows: Omitted[list[str]] = None
     """The model's own plans on the same patients that were registered before this one."""
     precedes: Omitted[list[str]] = None
-    """Those that were registered after it and evaluated before it, where it analyses most of their patients."""
+    """Those that were registered after it and evaluated before it, where it analyses nearly all their patients."""
+    alongside: Omitted[list[str]] = None
+    """The plans under its model's record that had looked at mostly the same patients."""
     left_waiting: Omitted[list[str]] = None
     """The other plans under its model's record that still wait, where its report will show how they would do."""
     analysed_rows: Omitted[int] = None

@@ -63,6 +63,8 @@ class RequiredSettings(Document):
     cutoff: Omitted[Number] = None
     benefit: Omitted[Consequence] = None
     harm: Omitted[Consequence] = None
+    calibration_knots: Omitted[Annotated[int, Strict()]] = None
+    censoring: Omitted[Literal["adjusted", "independent"]] = None
     unit: Omitted[Column] = None
     """It binds only where `records` is given."""
     records: Omitted[Records] = None
@@ -70,6 +72,9 @@ class RequiredSettings(Document):
     horizon: Omitted[Positive] = None
     lead_time: Omitted[Name] = None
     comparator: Omitted[Comparator] = None
+    outcome_unit: Omitted[Name] = None
+    """That of the dataset's outcome or times, in which `horizon` and the bounds are meant."""
+    sites: Omitted[Literal["these", "new"]] = None
     cost: Omitted[Number] = None
     capacity: Omitted[Number] = None
     flag_below: Omitted[Number] = None

@@ -88,8 +88,11 @@ def _rejected(
         return {note.principal: note for note in each.signoffs}
 
     def same_patients(each: EvaluationHistory) -> bool:
-        in_order = each.plan.id in _follows(evaluation, of_model) or evaluation.plan.id in _follows(each, of_model)
-        return in_order or each.row.dataset == evaluation.row.dataset
+        beside = (
+            first.plan.id in (*_follows(second, of_model), *(second.row.circumstances.alongside or ()))
+            for first, second in ((each, evaluation), (evaluation, each))
+        )
+        return any(beside) or each.row.dataset == evaluation.row.dataset
 
     approved = {reviewer: note.entry for reviewer, note in stances(evaluation).items() if note.kind == "approve"}
     approved |= {reviewer: NEVER for reviewer, entry in departed.items() if entry < max(approved.values(), default=-1)}

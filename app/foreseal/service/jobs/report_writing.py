@@ -18,6 +18,7 @@ from foreseal.service.jobs.withholding import series_of
 from foreseal.service.model_records import abridged_reports, record_of
 from foreseal.service.protocol.plan_views import amendments
 from foreseal.service.review.lost_unblindings import trace_of
+from foreseal.service.review.plan_content import PlanContents
 from foreseal.service.review.references import PlanReferences, references_of
 from foreseal.store.histories import EvaluationHistory
 from foreseal.store.queries import Facts
@@ -43,7 +44,9 @@ def write_report(deployment: Deployment, evaluation: EvaluationHistory, compute:
         elif any(
             each.is_by_the_analysts(note) for each in _replaced(deployment, evaluation) for note in each.retractions
         ):
-            overrides.append(Override(kind="correction", detail="It corrects a report that its author retracted."))
+            overrides.append(
+                Override(kind="correction", detail="It takes the place of a report that its author retracted.")
+            )
 
     failed = any(check.status == "failed" for check in report.integrity)
     verdict = "not_independent" if overrides or failed else report.verdict
@@ -139,9 +142,19 @@ def _showed_less(
 
 
 def _replaced(deployment: Deployment, evaluation: EvaluationHistory) -> list[EvaluationHistory]:
-    """The plan's earlier reports on the same look."""
-    since, facts = range(evaluation.plan.looks[-1].entry, evaluation.row.entry), deployment.facts(SYSTEM)
-    return [facts.evaluations.get(each.id) for each in evaluation.plan.evaluations if each.entry in since]
+    """The earlier reports on the same look: the plan's own, and those of its copies, which are the same test."""
+    own, exposure = evaluation.plan, deployment.exposure
+    plans = [each for each in exposure.plans_on([evaluation.row.dataset]) if each.evaluations and not each.is_withheld]
+    if any(each.id != own.id for each in plans):
+        model = exposure.models([evaluation.row.model])[evaluation.row.model]
+        contents = PlanContents(exposure, [each.current.document for each in (own, *plans)], model)
+        plans = [
+            each for each in plans if contents.digest(each.current.document) == contents.digest(own.current.document)
+        ]
+    earlier = (
+        row for plan in plans for row in plan.evaluations if plan.looks[-1].entry <= row.entry < evaluation.row.entry
+    )
+    return [deployment.facts(SYSTEM).evaluations.get(row.id) for row in earlier]
 
 
 def _corrected(facts: Facts, evaluation: EvaluationHistory, correction: CorrectionRow) -> Corrected:

@@ -144,7 +144,8 @@ def _review_and_commit(
     if review.beside_stages:
         raise NotIndependent(
             "Nothing was unblinded. A staged plan must be the only plan on its patients until it ends, and this "
-            f"one shares some with {listed(review.beside_stages)}."
+            f"one shares some with {listed(review.beside_stages)}. If that is your model's study on wrong data, the "
+            "custodian can retract its last look."
         )
     failed = [f"{check.check}: {check.detail}" for check in review.checks if check.status == "failed"]
     if failed and not request.accept_not_independent:

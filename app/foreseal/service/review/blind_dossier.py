@@ -44,6 +44,7 @@ def blind_dossier(
         plan=plan,
         plan_id=plan_id,
         outcome=dataset.row.document.outcome.kind,
+        outcome_unit=getattr(dataset.row.document.outcome, "unit", None),
         predictor=model.document.predictor,
         standard=dataset.row.document.standard,
         project_standard=references.project_standard,

@@ -102,7 +102,11 @@ class PriorLooks:
             plan, cohort = placed.plan, placed.cohort
             waiting = plan.state == "registered" and self._as_placed(placed).until == NEVER
             goes_on = plan.state == "continuing" and isinstance(cohort.source, Attachment) and not placed.is_replaced
-            if not (waiting or goes_on) or plan.current.model in self._nearby.erasures:
+            if (
+                not (waiting or goes_on)
+                or plan.current.model in self._nearby.erasures
+                or plan.id in self._nearby.retracted
+            ):
                 continue
             too_late = seen.any() and plan.current.dataset == own.dataset
             if (own.analysis.stages or plan.current.document.analysis.stages) and not too_late:
@@ -129,7 +133,8 @@ class PriorLooks:
             return self._as_value(placed.plan, rows, 0, NEVER, evaluated=True)
         dataset = placed.cohort.dataset
         since = dataset.parts[0].entry if source.batch and dataset.in_force(source) else source.entry
-        return self._as_value(placed.plan, rows, since, placed.cohort.replaced, evaluated=placed.look is not None)
+        value = self._as_value(placed.plan, rows, since, placed.cohort.replaced, evaluated=placed.look is not None)
+        return replace(value, cohort=self._nearby.rows(replace(placed, look=None), self.declared).same_episodes)
 
     def _on_erased_cohorts(self) -> Iterator[NearbyPlan]:
         """Such a plan is taken to have waited on all the patients of each look that listed it as waiting."""
@@ -159,6 +164,7 @@ class PriorLooks:
             until=min(lost, *ends),
             result=self._result(plan) if evaluated else None,
             rows=rows,
+            cohort=rows,
             before={new.entry: self._asked(old.document) for old, new in pairwise(plan.versions)},
             attempts=self._nearby.holdouts.get(version.dataset, 1),
         )

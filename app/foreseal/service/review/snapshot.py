@@ -37,6 +37,7 @@ def snapshot_of(facts: Facts, plan: PlanHistory, review: PlanUnderReview) -> Sna
         frozen=review.frozen,
         follows=own.earlier,
         precedes=own.gone_ahead or None,
+        alongside=own.alongside or None,
         left_waiting=own.waiting or None,
         analysed_rows=int(review.analysed.sum()),
         chose_patients=review.blind_set.row_counts.leaves_out_outcomes or None,
@@ -84,11 +85,11 @@ def blinding_of(
     digests |= {each.files[correction.file].sha256 for each in holders for correction in each.corrections}
     uploads = deployment.exposure.uploads(digests)
     custodians = {dataset.row.principal, *(upload.principal for upload in uploads)}
-    declared, by_author = dataset.row.document.columns.trial, dataset.row.principal in authors
+    columns, by_author = dataset.row.document.columns, dataset.row.principal in authors
     return Blinding(
         outcomes_after_plan=all(upload.entry > entry for upload in uploads),
         separate_custodian=custodians.isdisjoint(authors),
-        trial_declared=trial and is_declared(trial, declared, references.model.identity, by_author=by_author),
+        trial_declared=trial and is_declared(trial, columns, references.model.identity, by_author=by_author),
     )
 
 
