@@ -24,32 +24,31 @@ def missed(plan):
     return plan.evaluated != NEVER and not plan.met and (plan.independent or plan.nearly or plan.retracted)
 
 
-def forerunners(plan, others, look):
-    """Those that put the plan's question in time for that look, on some patient whom it saw."""
-    seen = {(patient, plan.dataset.year) for patient in look.patients if patient in plan.patients}
-    if not seen or look.dataset.year < plan.dataset.year or look.evaluated > plan.frozen:
+def forerunners(plan, plans, look):
+    """Those that put the plan's question in time for that look, if some patient whom it saw can use them."""
+    others = [each for each in plans if each is not plan and matched(plan.dataset, each.dataset)]
+    if look.evaluated > plan.frozen or all(barred(each, plan, others) for each in {*look.patients} & {*plan.patients}):
         return []
-    own = [each for each in others if each.model == plan.model]
-    own = [each for each in own if any((patient, each.dataset.year) in seen for patient in each.dataset.patients)]
-    free = [each for each in own if each.evaluated == NEVER or each.retracted]
-    tried = [each for each in own if each not in free and any(patient in each.patients for patient, _ in seen)]
-    if any(each.text == plan.text and not (each.met or each.nearly) for each in tried):
-        free = []
-    before = [each for other in others if other.evaluated < look.evaluated for each in forerunners(plan, others, other)]
-    in_time = (each for each in (plan, *free) if each.registered < look.evaluated <= each.ended or each in before)
-    return [each for each in in_time if text_at(each, look.evaluated) == plan.text]
+    unspent = [each for each in plans if each.model == plan.model and (each.evaluated == NEVER or each.retracted)]
+    return [each for each in unspent if each.registered < look.evaluated and text_at(each, look.evaluated) == plan.text]
 
 
-def causes_for(patient, plan, others):
+def barred(patient, plan, others):
+    asking = [each for each in on_episode(others, patient, plan.dataset.year) if each.evaluated != NEVER]
+    failed = [each for each in asking if not (each.met or each.nearly or each.retracted)]
+    return (plan.model, plan.text) in [(each.model, each.text) for each in failed]
+
+
+def causes_for(patient, plan, others, plans):
     causes = set()
     for year in range(plan.dataset.year, 3):
         for look in (each for each in on_episode(others, patient, year) if each.evaluated < plan.frozen):
-            covered = any(patient in each.dataset.patients for each in forerunners(plan, others, look))
+            covered = forerunners(plan, plans, look) and not barred(patient, plan, others)
             causes.add("completed_late" if covered else "before_plan")
 
     sharing = on_episode(others, patient, plan.dataset.year)
     first = first_look(sharing)
-    then, replaced = (first.evaluated, forerunners(plan, others, first)) if first else (NEVER, [])
+    then, replaced = (first.evaluated, forerunners(plan, plans, first)) if first else (NEVER, [])
     if first and plan.frozen < then and first.model != plan.model and plan.id not in first.rival_counts:
         causes.add("uncounted")
 
@@ -70,14 +69,16 @@ def causes_for(patient, plan, others):
 def expected(plan, plans):
     """The patients whom the plan analyses, and its failing causes."""
     others = [other for other in plans if other is not plan and matched(plan.dataset, other.dataset)]
-    found = {patient: causes_for(patient, plan, others) for patient in plan.patients}
+    found = {patient: causes_for(patient, plan, others, plans) for patient in plan.patients}
     analysed = plan.patients
     if plan.excludes:
         unseen = tuple(each for each in found if found[each].isdisjoint({"before_plan", "completed_late", "uncounted"}))
         analysed = unseen or tuple(each for each in found if "before_plan" not in found[each])
     causes = set().union(*(found[patient] for patient in analysed))
     copies = [each for each in others if same_test(each, plan, each.patients) and each.patients != analysed]
-    return analysed, causes | ({"earlier_plan"} if analysed and any(map(missed, copies)) else set())
+    return analysed, causes | {
+        "dropped_plan" if each.retracted else "earlier_plan" for each in copies if analysed and missed(each)
+    }
 
 
 def unearned(plan, plans, analysed):

@@ -88,17 +88,14 @@ def ask_the_rules(plan, plans):
 
     def nearby(other):
         return NearbyPlan(
-            other.id,
-            other.model,
-            asked(other, other.text),
-            other.registered,
+            id=other.id,
+            model=other.model,
+            asked=asked(other, other.text),
+            registered=other.registered,
             since=other.registered,
             until=other.ended,
             result=_result(other),
             rows=rows(other, [mine.year]),
-            cohort=np.array(
-                [other.dataset.year == mine.year and each in other.dataset.patients for each in mine.patients]
-            ),
             before={time: asked(other, text) for time, text in other.replaced.items()},
         )
 
@@ -116,10 +113,9 @@ def ask_the_rules(plan, plans):
         for other in seen
         if other.evaluated != NEVER
     ]
+    unspent = [nearby(each) for each in plans if each.model == plan.model and _result(each) in (None, "retracted")]
     size = len(mine.patients)
-    candidate = Candidate(
-        plan.id, plan.model, asked(plan, plan.text), plan.registered, plan.frozen, size, [nearby(plan)]
-    )
+    candidate = Candidate(plan.id, plan.model, asked(plan, plan.text), plan.registered, plan.frozen, size, unspent)
     ruling = apply_rules(candidate, list(map(nearby, seen)), looks)
     kept = ~ruling.rows_with(ruling.to_leave_out() if plan.excludes else ())
     causes = {each.cause for each in ruling.exposures_of(kept) if each.cause in FAILING and (each.rows & kept).any()}

@@ -19,10 +19,8 @@ PLAN = Candidate("mine", "A", Asked("x", "A"), registered=1, frozen=1, rows=2)
 
 
 def waiting(id, model, rows, until=NEVER):
-    rows = np.array(rows, bool)
-    return NearbyPlan(
-        id, model, Asked("x", model), registered=2, since=2, until=until, result=None, rows=rows, cohort=rows
-    )
+    times = {"registered": 2, "since": 2, "until": until}
+    return NearbyPlan(id=id, model=model, asked=Asked("x", model), result=None, rows=np.array(rows, bool), **times)
 
 
 def test_random_histories_agree_with_the_model_and_approve_nothing_unearned():

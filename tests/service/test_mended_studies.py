@@ -5,7 +5,7 @@ import pytest
 
 from tests.service.test_hopeful_analyst import APPROVED, OVERRIDDEN
 from tests.service.test_series import add, look, stages
-from tests.service.test_ways_on import design, goes_on_by_a_waiver, plan
+from tests.service.test_ways_on import design, goes_on_by_a_waiver, plan, with_more_events
 from tests.support.driver import check, refused
 from tests.support.studies import cohort, criterion, external, firm
 
@@ -57,9 +57,7 @@ def test_a_locked_plan_that_does_not_fit_its_data(team, misfit):
     with refused(409, "plan_locked", naming="new plan"):
         analyst.amend(ours, **mended)
     report = goes_on_by_a_waiver(analyst, plan(team, dataset, model, **written | mended), IN_TIME)
-    assert check(report, "prior_exposure")["detail"].endswith(
-        f"{ours}, which was in time, it has changed in its {part}."
-    )
+    assert check(report, "prior_exposure")["detail"].endswith(f"{ours}, it has changed in its {part}.")
 
 
 @pytest.mark.parametrize(("criteria", "expected"), [(firm(), OVERRIDDEN), (firm(0.55), TOO_LATE)])
@@ -134,12 +132,30 @@ def test_a_mended_study_that_misses_its_criteria_is_not_mended_again(team, place
     assert "verdict" in team.analyst.standing(report)[1]
 
 
-def test_a_plan_parked_on_an_empty_dataset_is_not_in_time_for_its_own_models_look(team, place):
+def test_the_check_says_how_many_bounds_were_parked_on_empty_datasets(team, place):
     table, model, empty = cohort(500), team.analyst.model(), team.dataset(None, **place)
+    plan(team, team.dataset(None), model, criteria=firm(0.9))
     parked = plan(team, empty, model, criteria=firm(0.7))
     team.analyst.evaluate(plan(team, team.dataset(table, **place), model))
     team.custodian.supply(empty, "cohort", table)
-    assert team.analyst.standing(team.analyst.evaluate(parked)) == TOO_LATE
+    goes_on_by_a_waiver(team.analyst, parked, "could have chosen 1 other set of criteria")
+
+
+def test_the_slower_rival_after_a_blind_dataset_is_erased_and_registered_again(team, place):
+    table, model = cohort(500), team.analyst.model()
+    plan(team, wrong := team.dataset(table.head(100), **place), model)
+    team.custodian.erase(wrong)
+    team.analyst.evaluate(plan(team, right := team.dataset(table, **place)))
+    assert goes_on_by_a_waiver(team.analyst, plan(team, right, model), IN_TIME)["look"]["rivals"] == 2
+
+
+def test_a_correction_keeps_the_waiver_of_a_mended_study(team, place):
+    table, model = cohort(500), team.analyst.model()
+    team.custodian.retract(team.analyst.evaluate(plan(team, team.dataset(shuffled(table), **place), model)))
+    mended = team.analyst.evaluate(plan(team, team.dataset(table, **place), model))
+    corrected = team.custodian.correct(mended["evaluation"], with_more_events(table))
+    assert team.analyst.standing(corrected) == OVERRIDDEN
+    assert check(corrected, "prior_exposure") == check(mended, "prior_exposure")
 
 
 def test_a_plan_leaves_out_the_patients_of_another_registrations_list(team):

@@ -20,9 +20,9 @@ rows out of it. "Before" always means the order of the log.
    later amendment reorders them.
 
 A plan's *question* is its model and its criteria on the whole cohort. A plan that is late under rule 1 has a
-*forerunner* if its question was waiting at that look, in an earlier form of itself or in another plan. That other plan
-must be unevaluated, or retracted by the custodian, and no plan may have missed the question since. It stays one
-at later looks, and the late plan takes its rivals and its place in line. That is how a mended study goes on.
+*forerunner* if that question had been put before the look, by the plan itself or by another that is *unspent*: never
+evaluated, or retracted by the custodian. It takes that one's rivals and place in line, which is how a mended study goes
+on. No forerunner helps with patients on whom the question has been missed.
 
 Some causes leave no doubt that the question was put in time: the plan has a forerunner, the first look missed it, or
 the plan before it was dropped too late, retracted or met with too little for an approval. They fail the check like any
@@ -77,23 +77,12 @@ class Asked(NamedTuple):
     question: str
 
 
-@dataclass(frozen=True)
-class NearbyPlan:
-    """A plan on some of the same patients and the same outcome."""
-
+@dataclass(frozen=True, kw_only=True)
+class RegisteredPlan:
     id: str
     model: str
     asked: Asked
     registered: int
-    since: int
-    """The entry from which it waited on these patients."""
-    until: int
-    """The entry at which it was evaluated or withdrawn, or lost these patients. `NEVER` while it still waits."""
-    result: PlanResult | None
-    """None unless it was evaluated on these patients. An evaluation that has no report yet is `unmet`."""
-    rows: Mask
-    cohort: Mask
-    """The rows on which it waited. Its look may have analysed fewer."""
     before: Mapping[int, Asked] = field(default_factory=dict)
     """For the entry of each amendment, in order, what it replaced."""
     attempts: int = 1
@@ -101,6 +90,19 @@ class NearbyPlan:
 
     def asked_at(self, entry: int) -> Asked:
         return next((asked for amended, asked in self.before.items() if amended > entry), self.asked)
+
+
+@dataclass(frozen=True, kw_only=True)
+class NearbyPlan(RegisteredPlan):
+    """Another plan on some of the same patients and the same outcome."""
+
+    since: int
+    """The entry from which it waited on these patients."""
+    until: int
+    """The entry at which it was evaluated or withdrawn, or lost these patients. `NEVER` while it still waits."""
+    result: PlanResult | None
+    """None unless it was evaluated on these patients. An evaluation that has no report yet is `unmet`."""
+    rows: Mask
 
 
 @dataclass(frozen=True)
@@ -115,8 +117,8 @@ class Candidate:
     registered: int
     frozen: Entries
     rows: int
-    past: Sequence[NearbyPlan] = ()
-    """The plan as it is registered, with each cohort that its dataset has had."""
+    unspent: Sequence[RegisteredPlan] = ()
+    """Its model's unspent plans on any patients, with the plan itself if it is registered."""
     is_attempt: bool = False
 
 
@@ -183,7 +185,8 @@ class Ruling:
     def exposures_of(self, analysed: Mask) -> list[Exposure]:
         """With the part of rule 3 that depends on whom the plan analyses. Give each of those patients' rows."""
         unlike = (twin for twin in self.tried if not np.array_equal(twin.rows, analysed))
-        return [*self.exposures, *(Exposure(twin.id, "earlier_plan", analysed) for twin in unlike)]
+        causes: dict[bool, Cause] = {True: "dropped_plan", False: "earlier_plan"}
+        return [*self.exposures, *(Exposure(twin.id, causes[twin.result == "retracted"], analysed) for twin in unlike)]
 
     def rivals_of(self, analysed: Mask) -> int:
         return int(self.rivals.max(initial=1, where=analysed))
@@ -200,6 +203,10 @@ def apply_rules(
     exposures = [Exposure(look.evaluation, "rerun" if look.rerun else "lost", look.rows) for look in lost]
     rivals, unexposed = np.ones(plan.rows, np.uint32), np.ones(plan.rows, bool)
     forerunners: dict[str, int] = {}
+    missed = np.zeros(plan.rows, bool)
+    for other in others:
+        if other.asked.question == plan.asked.question and other.result in ("unmet", "not_independent"):
+            missed |= other.rows
 
     for look in sorted(looks, key=lambda look: look.entry):
         in_time, earlier = np.broadcast_to(plan.frozen < look.entry, plan.rows), []  # rule 1
@@ -207,9 +214,10 @@ def apply_rules(
             touched = np.ones(plan.rows, bool) if look.attempt == "told" else look.rows
             exposures.append(Exposure(look.evaluation, _ATTEMPTS[look.attempt], touched))
         else:
-            earlier = _forerunners(plan, others, look, late := look.rows & ~in_time, forerunners)
+            late = look.rows & ~in_time
+            earlier = _forerunners(plan, look) if (late & ~missed).any() else []
             forerunners = {each.id: look.entry for each in earlier} | forerunners
-            covered = late & np.logical_or.reduce([each.cohort for each in earlier])
+            covered = late & ~missed & bool(earlier)
             exposures.append(Exposure(look.evaluation, "before_plan", late & ~covered))
             exposures.append(Exposure(look.evaluation, "completed_late", covered))
             exposures.append(Exposure(look.evaluation, "after_plan", look.rows & in_time))
@@ -217,7 +225,7 @@ def apply_rules(
         if not opened.any():
             continue
         unexposed &= ~opened
-        forms: list[Candidate | NearbyPlan] = [plan, *earlier]
+        forms: list[Candidate | RegisteredPlan] = [plan, *earlier]
         if look.rival_counts is None:  # rule 2
             np.copyto(rivals, _count_models(plan, _waiting(others, look.entry)), where=opened)
         elif logged := [look.rival_counts[each.id] for each in forms if each.id and each.id in look.rival_counts]:
@@ -242,24 +250,12 @@ def apply_rules(
     return Ruling(found, rivals, unexposed, {other.id: other.rows for other in waiting}, tried, forerunners)
 
 
-def _forerunners(
-    plan: Candidate, others: Sequence[NearbyPlan], look: PriorLook, late: Mask, so_far: Collection[str]
-) -> list[NearbyPlan]:
-    """At its own model's look, one must have had its patients too. Else a plan could be parked for every bound."""
+def _forerunners(plan: Candidate, look: PriorLook) -> list[RegisteredPlan]:
+    def was_in_time(other: RegisteredPlan) -> bool:
+        entry = NEVER if (look.attempt, look.model) == ("withheld", other.model) else look.entry
+        return other.registered < entry and other.asked_at(entry).question == plan.asked.question
 
-    def was_waiting(other: NearbyPlan) -> bool:
-        own_look = other.model == look.model
-        since = other.since if own_look else other.registered
-        entry = min(max(look.entry, since + 1), other.until) if own_look and look.attempt == "withheld" else look.entry
-        waiting = since < entry and (entry <= other.until or other.id in so_far)
-        return waiting and other.asked_at(entry).question == plan.asked.question
-
-    if not late.any():
-        return []
-    asking = (other for other in others if other.asked.question == plan.asked.question and (other.rows & late).any())
-    missed = any(other.result in ("unmet", "not_independent") for other in asking)
-    free = [] if missed else [other for other in others if other.result in (None, "retracted")]
-    return [each for each in (*plan.past, *free) if was_waiting(each) and (each.cohort & late).any()]
+    return list(filter(was_in_time, plan.unspent))
 
 
 def _waiting(others: Sequence[NearbyPlan], entry: int) -> list[NearbyPlan]:
@@ -275,7 +271,11 @@ def _count_models(plan: Candidate, waiting: Sequence[NearbyPlan]) -> Counts:
 
 
 def _out_of_order(
-    plan: Candidate, others: Sequence[NearbyPlan], first_look: int, rows: Mask, forerunners: Sequence[NearbyPlan] = ()
+    plan: Candidate,
+    others: Sequence[NearbyPlan],
+    first_look: int,
+    rows: Mask,
+    forerunners: Sequence[RegisteredPlan] = (),
 ) -> Iterator[Exposure]:
     """Rule 3, for rows that share their first look."""
     own = [other for other in others if other.model == plan.model and other.id not in {each.id for each in forerunners}]

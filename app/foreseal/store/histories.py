@@ -120,6 +120,10 @@ class PlanHistory:
     def current(self) -> PlanVersion:
         return self.versions[-1]
 
+    def version_at(self, entry: int) -> PlanVersion:
+        """The one that was current at that entry, or else the first."""
+        return next((each for each in reversed(self.versions) if each.entry < entry), self.versions[0])
+
     @property
     def evaluation(self) -> EvaluationRow | None:
         """Its latest evaluation, which is the one that stands."""

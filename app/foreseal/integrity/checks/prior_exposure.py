@@ -34,7 +34,7 @@ _ELSEWHERE = (
 )
 _BY_WAIVER = (
     "The model and its criteria were registered in time. If you unblind all the same and they are met, the shortfall "
-    "is 'overridden', which whoever relies on the report can accept."
+    "is 'overridden', which whoever relies on the report can accept. Or leave out the exposed patients."
 )
 _ALONE = (
     "A staged plan must be the only plan on its patients. Withdraw one of the two, or wait for a study that has begun "

@@ -35,4 +35,8 @@ def checks_after_correction(deployment: Deployment, report: EvaluationHistory, s
     looks = listed(list(dict.fromkeys(each.source for each in found)))
     detail = f"The plan's corrected outcomes agree with those that {looks} unblinded {when}."
     failed = Check(check="prior_exposure", status="failed", detail=detail, waivable=in_time or None)
-    return [failed if each.check == failed.check and not each.bars_approval else each for each in checks]
+    milder = ("passed", "noted") if in_time else ("passed", "noted", "failed")
+    return [
+        failed if each.check == failed.check and each.status in milder and not each.bars_approval else each
+        for each in checks
+    ]

@@ -48,9 +48,9 @@ class NearbyPlans:
         listed = {other.id for each in self.placed if each.look for other in each.look.circumstances.other_plans}
         self.unplaced = exposure.plans(listed - {each.plan.id for each in self.placed} - {own.id if own else ""})
         """Where a cohort was erased, a plan that waited on it is known only from the looks that listed it."""
-        versions = (
-            each.document for other in (*others, *self.unplaced, *([own] if own else [])) for each in other.versions
-        )
+        self.of_model = self._plans_of_model() if any(each.look for each in self.placed) else []
+        """On any patients. Only an earlier look makes them matter."""
+        versions = (each.document for other in (*others, *self.unplaced, *self.of_model) for each in other.versions)
         self.contents = PlanContents(exposure, [plan, *versions], model)
         self.erasures = exposure.erasures(self.contents.named)
 
@@ -63,10 +63,23 @@ class NearbyPlans:
         displaced = holder.row.id if holder else None
         return cls(deployment, cohort.study.plan, model, own, cohort.overlapping.current(), displaced)
 
+    def _plans_of_model(self) -> list[PlanHistory]:
+        exposure = self.deployment.exposure
+        same = [each.row.id for each in exposure.registrations(self.model.family) if each.row.key == self.model.key]
+        return exposure.plans_for(same)
+
+    @cached_property
+    def unspent(self) -> list[PlanHistory]:
+        """The plan itself, and those of its model and project that have no report which counts."""
+        visible = (each for each in self.of_model if each.project in (None, self.dataset.project))
+        return [
+            each for each in visible if not each.evaluations or each.id in (*self.retracted, self.own and self.own.id)
+        ]
+
     @cached_property
     def retracted(self) -> set[str]:
         """The model's own plans whose last report a custodian has retracted."""
-        if not any(map(self.is_of_same_model, self.evaluated())):
+        if not any(each.evaluations for each in self.of_model):
             return set()
         reports = self.deployment.exposure.evaluations_of([self.model.family])
         return {

@@ -20,7 +20,7 @@ from foreseal.service.review.prior_looks import PriorLooks
 from foreseal.service.review.scored_cohort import ScoredCohort
 from foreseal.service.review.series import next_attempt, next_stage
 from foreseal.store.histories import PlanHistory
-from foreseal.wording import listed
+from foreseal.wording import counted, listed
 
 
 @dataclass(frozen=True)
@@ -103,13 +103,14 @@ def _earlier_looks(ruling: Ruling, analysed: Mask) -> int:
 
 
 def _with_forerunners(check: Check, nearby: NearbyPlans, ruling: Ruling) -> Check:
-    """Whoever is asked for a waiver needs to know what was chosen after the look."""
-    plans, sentences = nearby.deployment.exposure.plans(ruling.forerunners) if check.waivable else [], []
-    for plan in plans:
-        entry = ruling.forerunners[plan.id]
-        then = next((each for each in reversed(plan.versions) if each.entry < entry), plan.versions[0])
-        changed = listed(changed_parts(then.document, nearby.plan) or ["data"])
-        sentences.append(
-            f"Since version {then.version} of {plan.id}, which was in time, it has changed in its {changed}."
-        )
+    """Whoever is asked for a waiver needs to know what was chosen after the look, and from how many."""
+    if not (check.waivable and ruling.forerunners):
+        return check
+    plan = next(each for each in reversed(nearby.unspent) if each.id in ruling.forerunners)
+    entry = ruling.forerunners[plan.id]
+    changed = listed(changed_parts(plan.version_at(entry).document, nearby.plan) or ["data"])
+    sentences = [f"Since version {plan.version_at(entry).version} of {plan.id}, it has changed in its {changed}."]
+    spare = (each.version_at(entry).document for each in nearby.unspent if each.versions[0].entry < entry)
+    if others := {*map(nearby.contents.question, spare)} - {nearby.contents.question(nearby.plan)}:
+        sentences.append(f"Its author could have chosen {counted(len(others), 'other set')} of criteria in this way.")
     return check.model_copy(update={"detail": " ".join([check.detail, *sentences])})

@@ -16,6 +16,7 @@ from foreseal.integrity.exposure_rules import (
     NearbyPlan,
     PlanResult,
     PriorLook,
+    RegisteredPlan,
     Ruling,
     apply_rules,
 )
@@ -47,7 +48,6 @@ class PriorLooks:
 
     def candidate(self, frozen: int, *, by_batch: bool) -> Candidate:
         plan, own = self._nearby.plan, self._nearby.own
-        cohorts = [each for each in self._nearby.overlapping if each.dataset.row.id == plan.dataset]
         return Candidate(
             id=own.id if own else None,
             model=self._contender(plan),
@@ -55,9 +55,7 @@ class PriorLooks:
             registered=own.versions[0].entry if own else NEVER,
             frozen=np.maximum(frozen, arrivals(self._nearby.dataset, by_batch=by_batch)),
             rows=self._height,
-            past=[replace(self._as_placed(Placed(own, each, None)), until=each.replaced) for each in cohorts]
-            if own
-            else [],
+            unspent=list(map(self._registered, self._nearby.unspent)),
             is_attempt=plan.dataset in self._nearby.holdouts,
         )
 
@@ -133,8 +131,7 @@ class PriorLooks:
             return self._as_value(placed.plan, rows, 0, NEVER, evaluated=True)
         dataset = placed.cohort.dataset
         since = dataset.parts[0].entry if source.batch and dataset.in_force(source) else source.entry
-        value = self._as_value(placed.plan, rows, since, placed.cohort.replaced, evaluated=placed.look is not None)
-        return replace(value, cohort=self._nearby.rows(replace(placed, look=None), self.declared).same_episodes)
+        return self._as_value(placed.plan, rows, since, placed.cohort.replaced, evaluated=placed.look is not None)
 
     def _on_erased_cohorts(self) -> Iterator[NearbyPlan]:
         """Such a plan is taken to have waited on all the patients of each look that listed it as waiting."""
@@ -156,17 +153,21 @@ class PriorLooks:
         ends = [each.entry for each in (plan.withdrawal, *plan.evaluations) if each]
         ends += [self._nearby.erasures.get(id or "", NEVER) for id in (version.model, version.predictions_file)]
         return NearbyPlan(
-            id=plan.id,
-            model=self._contender(version.document),
-            asked=self._asked(version.document),
-            registered=registered,
+            **vars(self._registered(plan)),
             since=max(registered, attached),
             until=min(lost, *ends),
             result=self._result(plan) if evaluated else None,
             rows=rows,
-            cohort=rows,
+        )
+
+    def _registered(self, plan: PlanHistory) -> RegisteredPlan:
+        return RegisteredPlan(
+            id=plan.id,
+            model=self._contender(plan.current.document),
+            asked=self._asked(plan.current.document),
+            registered=plan.versions[0].entry,
             before={new.entry: self._asked(old.document) for old, new in pairwise(plan.versions)},
-            attempts=self._nearby.holdouts.get(version.dataset, 1),
+            attempts=self._nearby.holdouts.get(plan.current.dataset, 1),
         )
 
     def _result(self, plan: PlanHistory) -> PlanResult:

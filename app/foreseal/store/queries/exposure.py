@@ -57,6 +57,9 @@ class ExposureQueries:
     def plans(self, ids: Collection[str]) -> list[PlanHistory]:
         return plan_histories(self.database, ids)
 
+    def plans_for(self, models: Collection[str]) -> list[PlanHistory]:
+        return plans_where(self.database, PlanVersion.model.in_(models))
+
     def plans_on(self, datasets: Collection[str]) -> list[PlanHistory]:
         return plans_where(self.database, PlanVersion.dataset.in_(datasets))
 
