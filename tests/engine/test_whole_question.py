@@ -165,4 +165,4 @@ def test_a_copy_of_the_outcome_shows_through_a_lead_time():
     data = {"risk": 0.1 + 0.8 * event, "outcome": event * 1, "at": ["2024-01-01T00:00:01"] * 40, "on": onset}
     found = run(data, outcome=BINARY | {"date": "on"}, columns={"date": "at"}, design={"lead_time": "PT1H"})
     baseline = {each.id: each.estimate for each in analyse(found.study, found.analysed).baseline}
-    assert (baseline["better_than_chance"], baseline["as_predicted"]) == (0.5, 1)
+    assert (baseline["better_than_chance"], baseline["as_predicted"]) == (1, 1)

@@ -6,10 +6,10 @@ import pytest
 
 from tests.service.test_hopeful_analyst import APPROVED
 from tests.service.test_other_spellings import TRIAL, VALUE, row, study
-from tests.support.driver import refused
 from tests.support.studies import cohort, criterion, external, firm
 
 AT_CHANCE = ("met", {"no_better_than_chance"})
+DEPARTS = ("met", {"weak_criteria"})
 TIMED = {"kind": "time_to_event", "time": "time", "status": "outcome", "event": "1", "censored": "0", "unit": "years"}
 
 
@@ -61,24 +61,75 @@ def test_a_score_that_knows_only_the_site(team, useful):
     assert team.analyst.standing(report) == (APPROVED if useful else AT_CHANCE)
 
 
-def test_a_trial_of_whole_sites_must_take_them_for_clusters(team):
-    table = cohort(2400, seed=9207).with_columns(site=row % 24, arm=row % 2)
+@pytest.mark.parametrize(("cluster", "expected"), [({}, DEPARTS), ({"cluster": "site"}, APPROVED)])
+def test_a_trial_of_whole_sites_must_take_them_for_clusters(team, cluster, expected):
+    table = cohort(2400, seed=9207 + len(cluster)).with_columns(site=row % 24, arm=row % 2)
     table = table.with_columns(pl.col("outcome") * ((pl.col("arm") == 0) | (row % 5 == 0)))
-    with refused(422, naming="whole sites were assigned"):
-        trial(team, table, "risk_difference", {"columns": {"site": "site"}})
-    report = trial(team, table, "risk_difference", {"columns": {"site": "site"}}, trial=TRIAL | {"cluster": "site"})
-    assert team.analyst.standing(report) == APPROVED
+    report = trial(team, table, "risk_difference", {"columns": {"site": "site"}}, trial=TRIAL | cluster)
+    assert team.analyst.standing(report) == expected
+
+
+@pytest.mark.parametrize(("deaths", "relapses", "expected"), [(0.9, 0.5, DEPARTS), (0.3, 0.25, APPROVED)])
+def test_a_trial_that_prevents_relapses_by_deaths(team, deaths, relapses, expected):
+    rng, arm = np.random.default_rng(int(10 * deaths)), np.arange(3000) % 2
+    onset, death = (rng.exponential(1 / np.where(arm, *rates)) for rates in ((relapses, 0.5), (deaths, 0.3)))
+    table = cohort(3000).with_columns(arm=arm, time=np.minimum(onset, death), outcome=np.where(onset < death, 1, 2))
+    report = trial(team, table, "risk_difference", {"outcome": TIMED | {"competing": ["2"]}}, horizon=1)
+    assert team.analyst.standing(report) == expected
 
 
 def test_small_sites_that_lie_in_one_arm_by_chance_are_no_clusters(team):
     rng = np.random.default_rng(4)
     table = cohort(600).with_columns(site=rng.integers(0, 500, 600), arm=rng.integers(0, 2, 600))
-    assert trial(team, table, "risk_difference", {"columns": {"site": "site"}})["sample"]["rows"] == 600
+    assert trial(team, table, "risk_difference", {"columns": {"site": "site"}})["sample"].get("unlike_arms") is None
 
 
-@pytest.mark.parametrize(("further_rows", "effect", "expected"), [(2, 0, ("met", {"weak_criteria"})), (4, 1, APPROVED)])
-def test_the_peak_of_an_arm_that_is_measured_less_often(team, further_rows, effect, expected):
-    rng, patients = np.random.default_rng(effect), cohort(600).with_columns(arm=row % 2)
+@pytest.mark.parametrize("records", ["max", "mean"])
+@pytest.mark.parametrize(("further_rows", "effect", "expected"), [(2, 0, DEPARTS), (4, 1, APPROVED)])
+def test_the_peak_of_an_arm_that_is_measured_less_often(team, records, further_rows, effect, expected):
+    rng, patients = np.random.default_rng([effect, len(records)]), cohort(600).with_columns(arm=row % 2)
     table = patients[np.repeat(np.arange(600), 1 + rng.poisson(np.where(patients["arm"], further_rows, 4)))]
     table = table.with_columns(outcome=rng.normal(9 - effect * table["arm"].to_numpy()))
-    assert team.analyst.standing(trial(team, table, "mean_difference", {"outcome": VALUE}, records="max")) == expected
+    report = trial(team, table, "mean_difference", {"outcome": VALUE}, records=records)
+    assert ("weak_criteria" in team.analyst.standing(report)[1]) == (expected == DEPARTS)
+
+
+def hourly(patients, hours):
+    table = patients[np.repeat(np.arange(patients.height), hours)].with_columns(hour=row.over("id"))
+    return table.with_columns(at=pl.datetime(2024, 1, 1, 8, 30) + pl.duration(hours="hour"))
+
+
+@pytest.mark.parametrize("records", ["last", "mean"])
+@pytest.mark.parametrize("useful", [False, True])
+def test_a_falling_clock_where_the_event_cuts_a_window_short(team, records, useful):
+    rng, patients = np.random.default_rng(len(records)), cohort(600, seed=9210 + 2 * useful + (records == "last"))
+    table = hourly(patients, np.where(patients["outcome"], rng.integers(2, 12, 600), 12))
+    table = table if useful else table.with_columns(risk=(12 - pl.col("hour") + 8 * rng.random(table.height)) / 25)
+    report = study(team, table, {"columns": {"date": "at"}}, design={"records": records}, criteria=firm(0.7))
+    assert team.analyst.standing(report) == (APPROVED if useful else AT_CHANCE)
+
+
+def test_noise_that_is_drawn_afresh_more_often_for_the_sick(team):
+    rng, table = np.random.default_rng(6), hourly(cohort(600, seed=9215), 12)
+    fresh = (rng.random(7200) < np.where(table["outcome"], 0.5, 0.15)) | (table["hour"] == 0).to_numpy()
+    table = table.with_columns(risk=rng.random(7200)[np.cumsum(fresh) - 1])
+    assert team.analyst.standing(study(team, table, design={"records": "max"}, criteria=firm(0.55))) == AT_CHANCE
+
+
+def test_a_good_alarm_beats_chance_although_most_events_come_too_soon(team):
+    table = hourly(cohort(2000, seed=9216), 1)
+    table = table.with_columns(
+        onset=pl.when(pl.col("outcome") == 1).then(pl.col("at") + pl.duration(hours=1 + row % 9))
+    )
+    parts = {"design": {"lead_time": "PT6H"}, "criteria": [criterion("sensitivity", "interval", at_least=0.2)]}
+    report = study(team, table, {"columns": {"date": "at"}, "outcome": {"date": "onset"}}, **parts)
+    assert team.analyst.standing(report) == APPROVED
+
+
+def test_a_true_risk_that_only_a_competing_event_sets_beats_chance(team):
+    rng = np.random.default_rng(7)
+    leaving = rng.lognormal(-2, 1, 2000)
+    ends = np.array([rng.exponential(100, 2000), rng.exponential(50, 2000), rng.exponential(1 / leaving)])
+    table = cohort(2000).with_columns(risk=0.02 / (0.02 + leaving), time=ends.min(axis=0), outcome=ends.argmin(axis=0))
+    report = study(team, table, {"outcome": TIMED | {"competing": ["2"]}}, design={"horizon": 30}, criteria=firm())
+    assert team.analyst.standing(report) == APPROVED

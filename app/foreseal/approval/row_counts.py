@@ -1,10 +1,10 @@
 """How much of a cohort is absent from its analysis."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
-from foreseal.schema.results import SampleSummary
+from foreseal.schema.results import Imbalance, SampleSummary
 from foreseal.wording import counted
 
 _MOST_MISSING = 0.1
@@ -20,7 +20,7 @@ class RowCounts:
     """Where patients have several rows, how many patients each reason took."""
     lacking_both: Mapping[str, int] = field(default_factory=dict)
     """The `rows` and `patients` that have no outcome, but were left out for want of another value."""
-    uneven_arms: bool = False
+    unlike_arms: Sequence[Imbalance] = ()
     censored_at_once: float = 0
     """The share of the analysed rows that were censored before anyone had the event."""
 
@@ -33,7 +33,7 @@ class RowCounts:
             sample.cohort_patients,
             lost,
             sample.lacking_both or {},
-            bool(sample.uneven_arms),
+            sample.unlike_arms or (),
             (sample.censored_at_once or 0) / max(sample.rows, 1),
         )
 

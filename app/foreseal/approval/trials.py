@@ -9,7 +9,13 @@ from foreseal.schema.datasets import Columns
 from foreseal.schema.matching import column_key, level_key
 from foreseal.schema.plans import Design, Trial
 from foreseal.schema.report import Blinding
-from foreseal.schema.results import Figure, JudgedCriterion, Result
+from foreseal.schema.results import Figure, Imbalance, JudgedCriterion, Result
+
+_UNLIKE: dict[Imbalance, str] = {
+    "rows": "combines or chooses among each patient's rows, whose number differs between the arms",
+    "sites": "pools sites that were not assigned alike (where whole sites were, name them in design.trial.cluster)",
+    "competing_events": "counts competing events as no event, and the model's arm has clearly more of them",
+}
 
 
 def is_declared(trial: Trial, columns: Columns, identity: str, *, by_author: bool) -> bool:
@@ -40,9 +46,9 @@ def departures_from_assignment(design: Design, rows: RowCounts | None) -> list[s
         "counts a patient once for each row or unit": rows
         and rows.repeats
         and (design.records == "all" or design.unit),
-        "takes each patient's highest outcome, of which one arm has more": rows and rows.uneven_arms,
     }
-    return [words for words, made in departures.items() if made]
+    unlike = [_UNLIKE[each] for each in rows.unlike_arms] if rows else []
+    return [*(words for words, made in departures.items() if made), *unlike]
 
 
 def favours_model(trial: Trial, interval: JudgedCriterion | Result | Figure) -> bool:

@@ -7,6 +7,8 @@ Both have these columns, each only where the plan uses it:
 | `patient` | UInt32 | a code for the patient; an arbitrary label, on which no result may depend |
 | `prediction` | Float64 | a probability (never percent), 0 or 1, a score or a value; a trial may have none |
 | `scores` | UInt32 | under `records: max` or `mean`, how many timely predictions were combined in this one |
+| `excess` | Float64 | under `records: last`, `max` or `mean`, the unit's `excess_scores` |
+| `late` | Boolean | under a lead time, true for a unit that has no timely prediction |
 | `comparator` | Float64 | 0 or 1, a score before its cutoff, or another model's risk; absent for treat all or none |
 | `benefit`, `harm` | Float64 | both present where either is per patient |
 | `weight` | Float64 | the product of every weight that the plan implies, but for those of a case-control sample |
@@ -31,7 +33,20 @@ GROUP = "group:"
 ADJUST = "adjust:"
 TRAIT = "trait:"
 """Before the name of a column that the table of characteristics describes."""
-_ORDER = ("prediction", "event", "value", "time", "status", "comparator", "weight", "benefit", "harm", "arm", "site")
+_ORDER = (
+    "prediction",
+    "event",
+    "value",
+    "time",
+    "status",
+    "comparator",
+    "weight",
+    "benefit",
+    "harm",
+    "arm",
+    "site",
+    "excess",
+)
 
 
 @dataclass(frozen=True)

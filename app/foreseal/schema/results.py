@@ -149,6 +149,9 @@ class HiddenLevels(Record):
     rows: int
 
 
+Imbalance = Literal["rows", "sites", "competing_events"]
+
+
 class Omissions(Record):
     """More about the rows that were left out while blind, and the values that were filled in."""
 
@@ -164,8 +167,8 @@ class Omissions(Record):
     """Where patients have several rows: how many each reason left without any, or without their first or last."""
     lacking_both: Omitted[dict[str, int]] = None
     """The `rows` and `patients` that are counted under `missing_value`, and that `missing_outcome` would take too."""
-    uneven_arms: Omitted[bool] = None
-    """True in a trial under `records: max` if the patients of one arm clearly have more rows."""
+    unlike_arms: Omitted[list[Imbalance]] = None
+    """Whether a trial's arms clearly differ in their rows a patient, their sites or, in a report, competing events."""
 
 
 class BlindSample(Omissions):

@@ -99,10 +99,15 @@ class Censoring:
 
 
 def martingale_residuals(horizon: float, time: Floats, status: NDArray[np.uint8]) -> Floats:
-    """Each row's event by the horizon, less the Nelson-Aalen hazard that it lived through. Other endings censor."""
-    event = (status == 1) & (time <= horizon)
+    """Each row's event by the horizon, less the Nelson-Aalen hazard that it lived through.
+
+    A competing event lowers the risk, so its residual counts against, as much as it does under constant hazards.
+    """
     _, step, leaving = np.unique(np.minimum(time, horizon), return_inverse=True, return_counts=True)
-    return np.asarray(event - np.cumsum(np.bincount(step, event) / (leaving + _after(leaving.astype(float))))[step])
+    at_risk = leaving + _after(leaving.astype(float))
+    event, competing = ((status == kind) & (time <= horizon) for kind in (1, 2))
+    own, other = (each - np.cumsum(np.bincount(step, each) / at_risk)[step] for each in (event, competing))
+    return np.asarray(own - other * event.sum() / max((~event).sum(), 1))
 
 
 def _after(values: Floats) -> Floats:

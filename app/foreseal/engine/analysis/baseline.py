@@ -45,10 +45,13 @@ def baseline_criteria(spec: AnalysisSpec) -> list[Criterion]:
 
 def judge_baseline(cohort: AnalysisSet, overall: Estimator) -> Iterator[JudgedCriterion]:
     spec = cohort.spec
+    # An event that came too soon for any model says nothing about this one's predictions.
+    late = "late" in cohort.rows.columns and cohort.rows["late"].any()
+    timely = AnalysisSet.of(spec, cohort.rows.filter(~pl.col("late"))) if late else cohort
     for criterion in baseline_criteria(spec):
-        alone = criterion.id == BETTER_THAN_CHANCE and spec.policy.combine
-        yield _of_model_alone(cohort, criterion) if alone else judge(spec, criterion, overall)
-    yield from _chance_again(cohort)
+        alone = criterion.id == BETTER_THAN_CHANCE and (late or spec.policy.combine)
+        yield _of_model_alone(timely, criterion) if alone else judge(spec, criterion, overall)
+    yield from _chance_again(timely)
 
 
 def _chance_again(cohort: AnalysisSet) -> Iterator[JudgedCriterion]:

@@ -33,26 +33,32 @@ def rank_tests(cohort: AnalysisSet) -> Iterator[RankTest]:
         return
     follow_up = cohort.as_seen.follow_up
     censored = follow_up is not None and follow_up.ended(CENSORED).any()
-    strata = [
-        ("within_sites", "The same, among the patients of one site.", _sites(rows)),
-        ("beyond_row_count", "The same, beyond what a unit's number of rows explains.", _row_counts(cohort)),
-    ]
-    if not (censored or spec.scale == "value" or any(each is not None for _, _, each in strata)):
+    site, reduced = _sites(rows), "excess" in rows.columns
+    if not (censored or reduced or spec.scale == "value" or site is not None):
         return
-    seen, rank = cohort.as_seen, _ranks(rows["prediction"])
+    seen, rank = cohort.as_seen, rows["excess"].to_numpy() if reduced else _ranks(rows["prediction"])
     outcome = _ranks(rows["value"]) if spec.scale == "value" else seen.outcome
     if censored and (horizon := spec.plan.design.horizon):
         outcome = martingale_residuals(horizon, rows["time"].to_numpy(), rows["status"].to_numpy())
     ranked = Sample(rank, outcome, weight=np.ones(len(rank)), count=seen.count, patient=seen.patient)
-    if spec.scale == "value":
-        yield RankTest("by_rank", "The same, by the ranks of both.", ranked)
-    if censored:
+    if reduced:
+        yield RankTest(
+            "beyond_row_count",
+            "The same, beyond what a unit's number of rows explains.",
+            _within(ranked, _row_counts(rows, seen.outcome)),
+        )
+    elif censored:
         yield RankTest("by_hazard", "The same, among the patients who are still followed at each time.", ranked)
-    for id, rationale, stratum in strata:
-        if stratum is not None:
-            means = np.bincount(stratum, rank * seen.count) / np.maximum(np.bincount(stratum, seen.count), 1)
-            # Rounding keeps a prediction that is constant in each stratum at exactly 0.
-            yield RankTest(id, rationale, replace(ranked, prediction=np.round(rank - means[stratum], 9)))
+    elif spec.scale == "value":
+        yield RankTest("by_rank", "The same, by the ranks of both.", ranked)
+    if site is not None:
+        yield RankTest("within_sites", "The same, among the patients of one site.", _within(ranked, site))
+
+
+def _within(sample: Sample, stratum: Indices) -> Sample:
+    """Rounding keeps a prediction that is constant in each stratum at exactly 0."""
+    totals, sizes = np.bincount(stratum, sample.prediction * sample.count), np.bincount(stratum, sample.count)
+    return replace(sample, prediction=np.round(sample.prediction - (totals / np.maximum(sizes, 1))[stratum], 9))
 
 
 def _ranks(values: pl.Series) -> Floats:
@@ -68,17 +74,11 @@ def _sites(rows: pl.DataFrame) -> Indices | None:
     return site if sizes.max() < len(site) <= 2 * sizes[sizes >= _SMALLEST_SITES].sum() else None
 
 
-def _row_counts(cohort: AnalysisSet) -> Indices | None:
-    """The highest of many random numbers rises with their number, and the rank of their mean can rise or fall.
-
-    The strata are the blocks of isotonic regressions of the outcome on that number, so it has no such trend in any.
-    """
-    if "scores" not in cohort.rows.columns:
-        return None
-    _, place, counts = np.unique(cohort.rows["scores"].to_numpy(), return_inverse=True, return_counts=True)
-    means = np.bincount(place, cohort.as_seen.outcome) / counts
-    directions = (True, False) if cohort.spec.plan.design.records == "mean" else (True,)
-    starts = np.unique(
-        [at for each in directions for at in isotonic_regression(means, weights=counts, increasing=each).blocks]
+def _row_counts(rows: pl.DataFrame, outcome: Floats) -> Indices:
+    """The blocks of an isotonic regression of the outcome on a unit's number of rows, so it rises with that in none."""
+    if "scores" not in rows.columns:
+        return np.zeros(rows.height, np.intp)
+    _, place, counts = np.unique(rows["scores"].to_numpy(), return_inverse=True, return_counts=True)
+    return np.searchsorted(
+        isotonic_regression(np.bincount(place, outcome) / counts, weights=counts).blocks, place, "right"
     )
-    return np.searchsorted(starts, place, "right") if len(starts) > 2 else None

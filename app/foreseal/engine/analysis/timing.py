@@ -50,6 +50,7 @@ def silenced(spec: AnalysisSpec, units: pl.DataFrame) -> pl.DataFrame:
             return pl.lit(0.0)
         return pl.min_horizontal(pl.col(name).min(), float(np.nextafter(cutoff, -np.inf)))
 
+    units = units.with_columns(late=pl.col("prediction").is_null()) if "prediction" in units.columns else units
     return units.with_columns(pl.col(name).fill_null(lowest(name)) for name in _SCORES if name in units.columns)
 
 

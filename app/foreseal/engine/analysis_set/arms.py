@@ -1,15 +1,17 @@
-"""What the blind rows show about a trial's arms."""
+"""Whether a trial's arms can be compared."""
 
 import math
 
 import polars as pl
+from scipy.special import chdtrc
 
 from foreseal.engine.analysis_set.repeated_records import varies_within
 from foreseal.schema.errors import BadData
-from foreseal.schema.plans import Trial
+from foreseal.schema.plans import Design, Trial
+from foreseal.schema.results import Imbalance
 
-_BY_CHANCE = 1e-6
-_ERRORS = 3
+_BY_CHANCE = 0.001
+_ERRORS, _ERRORS_OF_A_HARM = 3, 2.5
 
 
 def check_trial(trial: Trial, rows: pl.DataFrame) -> None:
@@ -25,27 +27,43 @@ def check_trial(trial: Trial, rows: pl.DataFrame) -> None:
         )
     if trial.cluster and varies_within(rows, "cluster", "patient"):
         raise BadData(f"design.trial.cluster: a patient is in two levels of '{trial.cluster}'")
-    if trial.randomised and "site" in rows.columns and _follow_the_sites(rows):
-        raise BadData(
-            "design.trial.cluster: most sites lie wholly in one arm, so whole sites were assigned. Name the site column"
-        )
 
 
-def _follow_the_sites(rows: pl.DataFrame) -> bool:
-    """Whether most of what is said to have been assigned is at sites with one arm, beyond chance."""
+def unlike_arms(design: Design, rows: pl.DataFrame) -> list[Imbalance]:
+    """The ways in which the arms clearly differ before any outcome is seen."""
+    found: dict[Imbalance, bool] = {
+        "rows": design.records in ("last", "max", "mean", "equal") and _differ_in_rows(rows.drop_nulls("outcome_row")),
+        "sites": "site" in rows.columns and _differ_in_sites(rows),
+    }
+    return [name for name, differ in found.items() if differ]
+
+
+def has_more_competing_events(horizon: float, rows: pl.DataFrame) -> bool:
+    """Whether their rate is clearly higher in the model's arm. Whoever dies can no longer have the event."""
+    arm, time = pl.col("arm"), pl.col("time")
+    competing, followed = (pl.col("status") == 2) & (time <= horizon), time.clip(upper_bound=horizon)
+    share = followed.filter(arm).sum() / followed.sum()
+    excess = (competing & arm).sum() - competing.sum() * share
+    return bool(rows.select(excess > _ERRORS_OF_A_HARM * (competing.sum() * share * (1 - share)).sqrt()).item())
+
+
+def _differ_in_rows(rows: pl.DataFrame) -> bool:
+    """A patient's highest or last outcome depends on how many there were. The reciprocal shows an uneven spread."""
+    counts = rows.group_by("arm", "patient").len()
+    for measure in (pl.col("len"), 1 / pl.col("len")):
+        arms = counts.group_by("arm").agg(mean=measure.mean().round(9), variance=measure.var().fill_null(0) / pl.len())
+        if abs(arms["mean"][0] - arms["mean"][1]) > _ERRORS * math.sqrt(arms["variance"].sum()):
+            return True
+    return False
+
+
+def _differ_in_sites(rows: pl.DataFrame) -> bool:
+    """By Pearson's test, on whatever is said to have been assigned."""
     assigned = rows.select("cluster" if "cluster" in rows.columns else "patient", "site", "arm").drop_nulls().unique()
-    sites = assigned.group_by("site").agg(pl.len(), arms=pl.col("arm").n_unique())
-    alike, share = sites.filter(arms=1)["len"].to_numpy(), int(assigned["arm"].sum()) / max(assigned.height, 1)
-    if 2 * alike.sum() <= assigned.height:
+    sites = assigned.group_by("site").agg(size=pl.len(), treated=pl.col("arm").sum())
+    size, treated = sites["size"].to_numpy(), sites["treated"].to_numpy()
+    if len(size) < 2 or not 0 < (share := treated.sum() / size.sum()) < 1:
         return False
-    # Each site has two arms to choose from, or is not among these at all.
-    return int(alike.sum() - len(alike)) * math.log(max(share, 1 - share)) + sites.height * math.log(2) < math.log(
-        _BY_CHANCE
+    return bool(
+        chdtrc(len(size) - 1, ((treated - size * share) ** 2 / (size * share * (1 - share))).sum()) < _BY_CHANCE
     )
-
-
-def have_uneven_rows(rows: pl.DataFrame) -> bool:
-    """Whether one arm's patients clearly have more rows. The highest of more measurements is higher."""
-    counts = rows.drop_nulls("outcome_row").group_by("arm", "patient").len()
-    arms = counts.group_by("arm").agg(mean=pl.col("len").mean(), variance=pl.col("len").var().fill_null(0) / pl.len())
-    return bool(abs(arms["mean"][0] - arms["mean"][1]) > _ERRORS * math.sqrt(arms["variance"].sum()))

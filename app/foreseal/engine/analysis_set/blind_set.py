@@ -51,7 +51,7 @@ class BlindAnalysisSet:
     def row_counts(self) -> RowCounts:
         lost, both = (self.omissions.get(name, {}) for name in ("patients_lost", "lacking_both"))
         return RowCounts(
-            self.cohort_rows, self.excluded, self.cohort_patients, lost, both, bool(self.omissions.get("uneven_arms"))
+            self.cohort_rows, self.excluded, self.cohort_patients, lost, both, self.omissions.get("unlike_arms", [])
         )
 
     @property

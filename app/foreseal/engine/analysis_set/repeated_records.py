@@ -3,6 +3,7 @@
 import polars as pl
 
 from foreseal.engine.analysis_set.counting import has_repeats
+from foreseal.engine.analysis_set.excess import excess_scores
 from foreseal.engine.rows import ADJUST, GROUP, TRAIT
 from foreseal.schema.errors import BadData, UnsoundPlan
 from foreseal.schema.plans import ColumnComparator
@@ -44,6 +45,9 @@ def reduce_units(study: Study, rows: pl.DataFrame) -> pl.DataFrame:
     if records in ("first", "last"):
         return rows.filter(pl.col("date") == _chosen_date(study)).unique("unit", keep="first", maintain_order=True)
 
+    if "prediction" in rows.columns and not {"event", "value"}.isdisjoint(rows.columns):  # the preview needs none
+        rows = rows.with_columns(excess=excess_scores(rows, records), scores=pl.col("prediction").count().over("unit"))
+
     def combine(name: str) -> pl.Expr:
         column = pl.col(name)
         if name in _COMBINED:
@@ -54,9 +58,7 @@ def reduce_units(study: Study, rows: pl.DataFrame) -> pl.DataFrame:
             return column.any() & ~pl.col("event").any() if "event" in rows.columns else column.any()
         return column.any() if name == "event" else column.first()
 
-    combined = [combine(name) for name in rows.columns if name != "unit"]
-    scores = [pl.col("prediction").count().alias("scores")] if "prediction" in rows.columns else []
-    return rows.group_by("unit", maintain_order=True).agg(*combined, *scores)
+    return rows.group_by("unit", maintain_order=True).agg(combine(name) for name in rows.columns if name != "unit")
 
 
 def chosen_rows(study: Study, cohort: Table) -> pl.Series | None:

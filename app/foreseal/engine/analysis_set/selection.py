@@ -8,10 +8,11 @@ import polars as pl
 from numpy.typing import NDArray
 from propcache import cached_property
 
-from foreseal.engine.analysis_set.arms import check_trial, have_uneven_rows
+from foreseal.engine.analysis_set.arms import check_trial, unlike_arms
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.analysis_set.counting import count_patients
 from foreseal.engine.analysis_set.covariates import read_covariates
+from foreseal.engine.analysis_set.excess import excess_scores
 from foreseal.engine.analysis_set.omissions import describe_omissions
 from foreseal.engine.analysis_set.outcome_chance import check_chances, with_chances
 from foreseal.engine.analysis_set.predictions import Scored
@@ -117,7 +118,7 @@ def select(
 
     if design.trial:
         check_trial(design.trial, rows)
-        omissions |= {"uneven_arms": True} if design.records == "max" and have_uneven_rows(rows) else {}
+        omissions |= {"unlike_arms": unlike} if (unlike := unlike_arms(design, rows)) else {}
     rows, merged = _settle_units(study, cohort, number_units(study, cohort, rows))
     if design.target_population:
         check_target(study, design.target_population, rows)
@@ -226,6 +227,8 @@ def _settle_units(study: Study, cohort: Table, rows: pl.DataFrame) -> tuple[pl.D
     check_reduction(study, cohort, observed)
     if observed.height < rows.height:
         check_reduction(study, cohort, rows)  # as the analysis of missing outcomes will reduce them
+    if study.plan.design.records == "last" and "prediction" in rows.columns:
+        rows = rows.with_columns(excess=excess_scores(rows, "last"))
     if study.plan.design.records not in ("first", "last") or outcomes_exclude(study):
         return rows, 0
     chosen = reduce_units(study, observed)["position"]
