@@ -99,3 +99,8 @@ def test_loads_neither_the_server_nor_the_numeric_stack(arguments):
     loaded = {line.rpartition("|")[2].strip() for line in trace.splitlines()}
     assert "foreseal.attest.bundle" in loaded
     assert not loaded & {*HEAVY, "foreseal.api", "foreseal.service", "foreseal.store", "foreseal.engine"}
+
+
+def test_a_second_standard_does_not_replace_the_first(offline):
+    Path("ours.yaml").write_text("name: Ours")
+    assert offline(*VERIFY, "--standard", "ours.yaml", "--standard=ours.yaml").code == 2

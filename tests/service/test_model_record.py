@@ -48,17 +48,14 @@ def test_a_failure_at_every_site_stays_on_the_record(team):
     analyst, rng, model = team.analyst, np.random.default_rng(3), team.analyst.model()
     site = rng.integers(0, 4, 1600)
     base = np.array([0.05, 0.15, 0.4, 0.7])[site]
-    risk = expit(logit(base) + rng.normal(0, 0.1, 1600))
-    table, waiver = (
-        cohort(1600, site=site, risk=risk, outcome=rng.binomial(1, base)),
-        ["site_failure", "no_better_than_chance"],
-    )
+    risk = expit(logit(base) + rng.normal(0, 0.3, 1600))
+    table, waiver = cohort(1600, site=site, risk=risk, outcome=rng.binomial(1, risk)), ["site_failure"]
     dataset = team.dataset(table, columns={"site": "site"}, standard={"name": "Theirs", "accept": waiver})
     calibrated = [criterion("oe_ratio", "interval", at_least=0.5, at_most=2)]
     first, second = (analyst.plan(model, dataset, criteria=each) for each in (firm(0.7), calibrated))
     for plan, code in ((first, "site_failure"), (second, "earlier_failure")):
         assert (report := verified(analyst, analyst.evaluate(plan))).approved
-        assert [each.code for each in report.under(Standard(name="Ours")).shortfalls] == ["no_better_than_chance", code]
+        assert [each.code for each in report.under(Standard(name="Ours")).shortfalls] == [code]
     shifted = recalibrated(analyst, analyst.evaluate(first), method="intercept")["id"]
     assert [analyst.standing(run(team, each, cohort(400))) for each in (model, shifted)] == [TAINTED, TAINTED]
 

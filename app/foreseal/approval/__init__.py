@@ -66,12 +66,19 @@ def judge_statement(
     return Judgement(verdict, [], [verdict_shortfall(verdict)], [])
 
 
-def awaits_evidence(report: Report) -> bool:
-    """Whether a report lacks something for its approval that more patients could show."""
+def awaits_evidence(report: Report, *, waivers: bool = False) -> bool:
+    """Whether a report lacks something for its approval that more patients could show.
+
+    Its own standards' `waivers` must not hide a try from whoever relies on a later report.
+    """
+
+    def codes(dossier: Dossier) -> set[str]:
+        judged = judge(dossier)
+        return {each.code for each in (*judged.shortfalls, *([] if waivers else judged.waived))}
+
     dossier = replace(Dossier.of_report(report, []), approvals=sys.maxsize)  # sign-offs come afterwards
-    certain = judge(replace(dossier, report=None, verdict=None, rows=None)).shortfalls
-    curable = {"weak_criteria", "no_better_than_chance", "standard"} - {each.code for each in certain}
-    return any(each.code in curable for each in judge(dossier).shortfalls)
+    certain = codes(replace(dossier, report=None, verdict=None, rows=None))
+    return bool(codes(dossier) & {"weak_criteria", "no_better_than_chance", "standard"} - certain)
 
 
 def fault_of(report: Report, metrics: Collection[str] | None) -> Literal["site_failure", "implausible"] | None:
@@ -83,7 +90,7 @@ def fault_of(report: Report, metrics: Collection[str] | None) -> Literal["site_f
     failures = [each for each in report.site_failures or [] if each.criterion in bearing]
     dossier = Dossier.of_report(report.model_copy(update={"site_failures": failures}), [])
     codes = {each.code for each in model_faults(dossier)}
-    return "site_failure" if "site_failure" in codes else "implausible" if "implausible" in codes else None
+    return "implausible" if "implausible" in codes else "site_failure" if "site_failure" in codes else None
 
 
 def lacking(report: Report) -> set[str]:

@@ -32,7 +32,9 @@ def earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Iterator[Sh
     # A later plan that went first was a try like any other, since the analyst could stop at whichever was met.
     before = takewhile(lambda each: each.plan != dossier.plan_id, dossier.record)
     ahead = [each for each in before if dossier.plan_id in each.follows and not each.set_aside]
-    tries = [each for each in counting if each.finding == "undecided"]
+    tries = [
+        each for each in counting if each.finding == "undecided" or (each.fault in accepted and each.verdict != "met")
+    ]
     tries += [each for each in ahead if each.finding in ("undecided", "failed")]
     if len(undecided := [id for id in _undecided_studies(dossier, tries) if id not in accepted]) > _MOST_UNDECIDED:
         yield Shortfall(
@@ -49,12 +51,14 @@ def _no_longer_standing(dossier: Dossier) -> Iterator[Shortfall]:
         return
     corrected = dossier.report is None or dossier.report.correction
     stages = [] if corrected else [each for each in dossier.record if each.plan == dossier.plan_id]
+    replaced = {each.plan for each in dossier.record if each.verdict == "superseded"}
     for each in (*stages, *latest.values()):
-        if each.retracted_by_custodian or (each.verdict == "superseded" and own and each.plan in own.follows):
+        undone = each.verdict == "superseded" or (each.verdict == "inconclusive" and each.plan in replaced)
+        if each.retracted_by_custodian or (undone and own and each.plan in own.follows):
             yield Shortfall(
                 code="earlier_failure",
                 detail=f"This model's report {each.evaluation}, on the same dataset, was {each.verdict}.",
-                remedy="The custodian renews it by correcting its plan's last report. If what was wrong does not "
+                remedy="The custodian can renew it by correcting its plan's last report. If what was wrong does not "
                 "touch this study, a standard can accept its id.",
                 evaluation=each.evaluation,
             )

@@ -24,7 +24,7 @@ TRIAL = frozenset(["risk_difference", "mean_difference"])
 """These count only if the report supports the claim of demonstrated benefit."""
 AT_ANY_PREVALENCE = frozenset(["sensitivity", "specificity", "youden_index", "auroc"])
 """`design.prevalence` leaves these as they are."""
-OF_RANKING = frozenset(["auroc", "delta_auroc"])
+OF_RANKING = frozenset(["auroc", "delta_auroc", "net_benefit_at_capacity"])
 """Recalibration leaves these as they are."""
 UTILITY_GAIN = frozenset(["delta_net_benefit", "delta_net_benefit_best", "delta_expected_utility"])
 """A value above 0 means that the model is more useful than the plan's comparator."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from foreseal.approval import metric_kinds
 from foreseal.approval.claims import obstacles_by_design
 from foreseal.approval.dossier import Dossier
+from foreseal.approval.margins import shows
 from foreseal.schema.base import canonical
 from foreseal.schema.matching import column_key, name_key
 from foreseal.schema.plans import USUAL_FOLD
@@ -122,11 +123,16 @@ def _events(dossier: Dossier, standard: Standard) -> Unmet:
 
 
 def _claims(dossier: Dossier, standard: Standard) -> Unmet:
-    plan = dossier.plan
+    plan, firm = dossier.plan, dossier.firm_criteria()
     for name in standard.claims or []:
-        if not any(each.scope is None and each.metric in metric_kinds.OF_CLAIM[name] for each in plan.criteria):
-            yield f"the claim {name}, for which the plan has no criterion on the whole cohort", "Add one that tests it."
-        elif obstacles := list(obstacles_by_design(name, plan, plan.criteria, dossier.blinding, dossier.rows)):
+        if not any(each.metric in metric_kinds.OF_CLAIM[name] for each in firm):
+            yield (
+                f"the claim {name}, for which the plan has no criterion on the whole cohort",
+                "Add one that tests it by an interval of 95% or more, at the plan's threshold.",
+            )
+        elif name == "clinical_validity" and not shows(dossier, "better_than_chance"):
+            yield f"the claim {name}, and the predictions are not shown to beat chance", "Validate on a larger cohort."
+        elif obstacles := list(obstacles_by_design(name, plan, firm, dossier.blinding, dossier.rows)):
             yield (
                 f"the claim {name}, which this study cannot support",
                 " ".join([*obstacles, "Mend that before unblinding."]),

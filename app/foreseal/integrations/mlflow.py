@@ -230,7 +230,7 @@ class Gate:
         with self._downloaded(_predictor_kind(document)) as artifact:
             about = self._about(document, artifact, path.parent, comparator)
             study = parse(Study, about, path.parent)
-            if comparator and not _compares(study):
+            if (comparator or self._champion()) and not _compares(study):
                 raise Invalid(
                     "criteria: none compares the two versions, so a worse one could take the alias. Add one on the "
                     "whole cohort, at the plan's threshold and with an interval of 95% or more, on a metric such as "

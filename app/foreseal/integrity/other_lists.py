@@ -15,7 +15,8 @@ from foreseal.integrity.linkage.development import Overlap
 from foreseal.schema.report import Check, Override
 
 Effect = Literal["fails", "overrides", "noted"]
-_AGAINST_DEVELOPMENT = ("patient_overlap", "duplicate_records", "site_overlap", "temporal_order")
+_OF_SETTING = ("site_overlap", "temporal_order")
+_AGAINST_DEVELOPMENT = ("patient_overlap", "duplicate_records", *_OF_SETTING)
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class OtherList:
     """None if the list was erased."""
     effect: Effect
     """What an overlap with it does."""
+    says_where_and_when: bool = False
+    """Whether the model is not known to be new to a site or a time, unless this list shows that too."""
 
 
 def with_other_lists(
@@ -44,13 +47,19 @@ def with_other_lists(
             add("patient_overlap", erased := f"The {which}, was erased and could not be compared.")
             if other.effect == "overrides":
                 overrides.append(Override(kind="dropped_development_list", detail=erased))
+            for name in _OF_SETTING if other.says_where_and_when else ():
+                if by_name[name].status == "passed":
+                    add(name, erased, status="not_checked")
             continue
         add("patient_overlap", f"The {which}, was compared too.")
         for name in _AGAINST_DEVELOPMENT:
             found = CHECKS[name](replace(evidence, development=other.overlap, originals=None)).named(name)
+            sentence = f"Against the {which}: {found.detail}"
+            doubtful = found.status in ("noted", "not_checked") and by_name[name].status == "passed"
+            if doubtful and other.says_where_and_when and name in _OF_SETTING:
+                add(name, sentence, status=found.status)
             if found.status != "failed" or by_name[name].bars_approval:
                 continue
-            sentence = f"Against the {which}: {found.detail}"
             if other.effect == "fails":
                 add(name, sentence, status="failed", waivable=None, patients=found.patients, rows=found.rows)
                 continue

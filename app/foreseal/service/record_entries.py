@@ -135,7 +135,7 @@ def _finding(
     if result.verdict == "met" and awaits_evidence(result):
         return "undecided"
     if unchanged is not None:
-        return "undecided" if any(each.status != "met" for each in criteria) else None
+        return "undecided" if at_chance or any(each.status != "met" for each in criteria) else None
     return "met" if result.verdict == "met" else "undecided"
 
 

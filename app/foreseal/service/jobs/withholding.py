@@ -27,7 +27,7 @@ def _ends_its_series(report: Report) -> bool:
     if report.look.attempt:
         return report.verdict == "met" or bool(report.overrides)
     if report.verdict == "met" or report.overrides:
-        return not awaits_evidence(report)  # to stop then would leave a good model with no approval and no way on
+        return not awaits_evidence(report, waivers=True)  # to stop then would leave a good model with no way on
     return any(check.bars_approval for check in report.integrity) or report.criteria_verdict != "inconclusive"
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from foreseal.integrity.linkage.development import Overlap
-from foreseal.integrity.linkage.records import Records
+from foreseal.integrity.linkage.records import Records, among
 from foreseal.integrity.other_lists import Effect, OtherList
 from foreseal.schema.datasets import Dataset
 from foreseal.service.cohorts import cohort_records, development_records, load_cohort, load_development
@@ -24,7 +24,11 @@ def overlap_with_list(
 
 
 def lists_of_other_registrations(
-    deployment: Deployment, references: PlanReferences, registrations: Sequence[ModelHistory], cohort: Records
+    deployment: Deployment,
+    references: PlanReferences,
+    registrations: Sequence[ModelHistory],
+    cohort: Records,
+    own: Overlap | None,
 ) -> Iterator[OtherList]:
     """One that was erased is left out if its bytes are here too, and are read in the same way."""
     listed = [each for each in registrations if each.row.development_file and not each.row.frozen.lineage]
@@ -41,11 +45,14 @@ def lists_of_other_registrations(
         # A later registration of the same artifact can bring it into this model's family.
         kin = (other.row for other in registrations if other.row.family == references.model.family)
         joined = min((other.entry for other in kin if other.identity == row.identity), default=0)
+        overlap = overlap_with_list(deployment, cohort, references.study.dataset, row, table)
+        adds_patients = overlap is not None and not (own and among(overlap.listed.bare_ids, own.listed.bare_ids).all())
         yield OtherList(
             f"{'dropped ' if dropped else ''}list of {whose}",
             max(row.entry, joined),
-            overlap_with_list(deployment, cohort, references.study.dataset, row, table),
+            overlap,
             "noted" if foreign else "overrides" if dropped else "fails",
+            says_where_and_when=adds_patients and not (foreign or dropped),
         )
 
 
@@ -63,8 +70,8 @@ def recalibration_cohorts(deployment: Deployment, references: PlanReferences, co
     for dataset in deployment.exposure.datasets(lineage.datasets):
         described = f"cohort of {dataset.row.id}, on which the model was recalibrated"
         if dataset.state == "erased" or dataset.cohort is None:
-            yield OtherList(described, model.entry, None, "noted")
+            yield OtherList(described, model.entry, None, "noted", says_where_and_when=True)
         else:
             fitted_on = cohort_records(deployment, load_cohort(deployment, dataset.cohort), dataset.row.document)
             effect: Effect = "noted" if dataset.row.id in declared else "fails"
-            yield OtherList(described, model.entry, Overlap(cohort, fitted_on), effect)
+            yield OtherList(described, model.entry, Overlap(cohort, fitted_on), effect, says_where_and_when=True)

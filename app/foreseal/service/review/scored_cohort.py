@@ -84,7 +84,9 @@ class ScoredCohort:
     @cached_property
     def other_lists(self) -> list[OtherList]:
         return [
-            *lists_of_other_registrations(self.deployment, self.references, self._registrations, self.records),
+            *lists_of_other_registrations(
+                self.deployment, self.references, self._registrations, self.records, self.development
+            ),
             *recalibration_cohorts(self.deployment, self.references, self.records),
         ]
 

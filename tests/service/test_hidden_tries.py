@@ -1,0 +1,75 @@
+"""No waiver, correction or recalibration hides a model's past from a later report. All the patients are simulated."""
+
+import polars as pl
+import pytest
+
+from foreseal.schema.standards import Standard
+from tests.service.test_other_spellings import noise, study
+from tests.service.test_recalibration import recalibrated
+from tests.service.test_series import verified
+from tests.support.driver import check
+from tests.support.studies import cohort, criterion, external, firm
+
+LAX = [criterion("oe_ratio", "interval", at_least=0.3, at_most=3)]
+SETTING = {"site": "site", "date": "day"}
+
+
+def codes(team, report, **standard):
+    return {each.code for each in verified(team.analyst, report).under(Standard(name="Ours", **standard)).shortfalls}
+
+
+def backwards(patients):
+    return noise(patients).with_columns(risk=pl.col("risk") * (1 - 0.2 * pl.col("outcome")))
+
+
+def at(site, day, patients=400):
+    return cohort(patients, site=[site] * patients, day=[day] * patients)
+
+
+def test_a_datasets_waiver_does_not_hide_tries(team):
+    model, lenient = team.analyst.model(), {"standard": {"name": "Pilot", "accept": ["no_better_than_chance"]}}
+    for _ in range(3):
+        study(team, backwards(300), lenient, model, criteria=LAX)
+    assert codes(team, study(team, cohort(400), None, model, criteria=LAX)) == {"earlier_failure"}
+
+
+def test_recalibration_does_not_clear_misses_of_chance(team):
+    model, strict = team.analyst.model(), [criterion("youden_index", "interval", at_least=0.9)]
+    reports = [study(team, table, None, model, criteria=strict) for table in [*map(backwards, [300] * 3), cohort(300)]]
+    child = recalibrated(team.analyst, reports[-1], method="intercept")["id"]
+    assert codes(team, study(team, cohort(400), None, child, criteria=firm())) == {"earlier_failure"}
+
+
+def test_a_second_plan_falls_when_a_correction_leaves_the_first_inconclusive(team):
+    right, model = cohort(500, seed=9301), team.analyst.model()
+    dataset = team.dataset(right.with_columns(pl.col("outcome") * (pl.col("risk") > 0.25)))
+    plans = [team.analyst.plan(model, dataset, criteria=firm(bound)) for bound in (0.8, 0.6)]
+    first, second = map(team.analyst.evaluate, plans)
+    corrected = team.custodian.correct(first["evaluation"], right)
+    assert (first["verdict"], corrected["verdict"]) == ("met", "inconclusive")
+    assert codes(team, team.custodian.correct(second["evaluation"])) == {"earlier_failure"}
+
+
+@pytest.mark.parametrize(("columns", "status"), [(SETTING, "noted"), ({}, "not_checked")])
+def test_a_model_is_not_new_to_the_site_that_recalibrated_it(team, columns, status):
+    parent = team.analyst.model(development=at("South", "2020-01-01", 20).select("id", "site", "day"), **SETTING)
+    first = study(team, at("North", "2026-06-01"), {"columns": columns}, parent, criteria=firm())
+    child = recalibrated(team.analyst, first)["id"]
+    report = study(team, at("North", "2025-01-01"), {"columns": SETTING}, child, criteria=firm())
+    assert [check(report, name)["status"] for name in ("site_overlap", "temporal_order")] == [status] * 2
+
+
+def test_a_list_that_is_registered_again_with_its_sites_can_be_checked(team):
+    predictor, listed = external(), at("South", "2020-01-01", 20).select("id", "site", "day")
+    team.analyst.model(predictor, listed.select("id"))
+    model = team.analyst.model(predictor, listed, **SETTING)
+    report = study(team, at("North", "2025-01-01"), {"columns": SETTING}, model, criteria=firm())
+    assert codes(team, report, checks=["site_overlap", "temporal_order"]) == set()
+
+
+@pytest.mark.parametrize("how", [{"rule": "point"}, {"rule": "interval", "threshold": 0.02}])
+def test_a_standards_claim_of_utility_needs_a_firm_gain_at_the_plans_threshold(team, how):
+    criteria = [criterion("net_benefit", "interval", at_least=0), criterion("delta_net_benefit", at_least=0, **how)]
+    standard = {"name": "Ours", "claims": ["modelled_utility"]}
+    preview = team.analyst.preview(team.analyst.model(), team.dataset(None), criteria=criteria, standard=standard)
+    assert [each["code"] for each in preview["shortfalls"]] == ["standard"]
