@@ -102,18 +102,27 @@ def hourly(patients, hours):
 @pytest.mark.parametrize("records", ["last", "mean"])
 @pytest.mark.parametrize("useful", [False, True])
 def test_a_falling_clock_where_the_event_cuts_a_window_short(team, records, useful):
-    rng, patients = np.random.default_rng(len(records)), cohort(600, seed=9210 + 2 * useful + (records == "last"))
+    rng, patients = np.random.default_rng(ord(records[0])), cohort(600, seed=9210 + 2 * useful + (records == "last"))
     table = hourly(patients, np.where(patients["outcome"], rng.integers(2, 12, 600), 12))
     table = table if useful else table.with_columns(risk=(12 - pl.col("hour") + 8 * rng.random(table.height)) / 25)
     report = study(team, table, {"columns": {"date": "at"}}, design={"records": records}, criteria=firm(0.7))
     assert team.analyst.standing(report) == (APPROVED if useful else AT_CHANCE)
 
 
-def test_noise_that_is_drawn_afresh_more_often_for_the_sick(team):
-    rng, table = np.random.default_rng(6), hourly(cohort(600, seed=9215), 12)
-    fresh = (rng.random(7200) < np.where(table["outcome"], 0.5, 0.15)) | (table["hour"] == 0).to_numpy()
-    table = table.with_columns(risk=rng.random(7200)[np.cumsum(fresh) - 1])
-    assert team.analyst.standing(study(team, table, design={"records": "max"}, criteria=firm(0.55))) == AT_CHANCE
+def test_a_detector_that_fires_on_one_slice_of_many_beats_chance(team):
+    rng, table = np.random.default_rng(6), hourly(cohort(300, seed=9215), 100)
+    lesion = (table["outcome"] * (table["hour"] == 40)).to_numpy()
+    table = table.with_columns(risk=1 / (1 + np.exp(5 - 4 * lesion - rng.normal(size=table.height))))
+    assert team.analyst.standing(study(team, table, design={"records": "max"}, criteria=firm(0.8))) == APPROVED
+
+
+def test_equal_weights_do_not_make_a_clock_useful(team):
+    rng, onset = np.random.default_rng(8), np.random.default_rng(9).geometric(0.05, 800)
+    table = hourly(cohort(800).with_columns(onset=onset), onset.clip(max=24))
+    risk = 0.1 - pl.col("hour") / 300 + rng.uniform(0, 0.001, table.height)
+    table = table.with_columns(risk=risk, outcome=(pl.col("hour") + 1 == pl.col("onset")).cast(pl.Int8))
+    report = study(team, table, design={"records": "equal"}, decision=None, criteria=firm(0.55))
+    assert team.analyst.standing(report) == AT_CHANCE
 
 
 def test_a_good_alarm_beats_chance_although_most_events_come_too_soon(team):

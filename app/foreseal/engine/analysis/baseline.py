@@ -58,7 +58,11 @@ def _chance_again(cohort: AnalysisSet) -> Iterator[JudgedCriterion]:
     """Weights can hide most of the patients."""
     spec, design = cohort.spec, cohort.spec.plan.design
     for chance in _of_chance(spec):
-        if design.weights or design.target_population:
+        if (
+            design.weights
+            or design.target_population
+            or (design.records == "equal" and cohort.as_seen.patient is not None)
+        ):
             again = {"id": "unweighted", "rationale": "The same, without the weights."}
             yield _of_model_alone(cohort.as_sampled, chance.model_copy(update=again))
         for test in rank_tests(cohort):

@@ -52,6 +52,7 @@ def rank_tests(cohort: AnalysisSet) -> Iterator[RankTest]:
     elif spec.scale == "value":
         yield RankTest("by_rank", "The same, by the ranks of both.", ranked)
     if site is not None:
+        ranked = replace(ranked, prediction=rows["site_excess"].to_numpy()) if reduced else ranked
         yield RankTest("within_sites", "The same, among the patients of one site.", _within(ranked, site))
 
 

@@ -9,6 +9,7 @@ from foreseal.engine.analysis_set.repeated_records import varies_within
 from foreseal.schema.errors import BadData
 from foreseal.schema.plans import Design, Trial
 from foreseal.schema.results import Imbalance
+from foreseal.stats.survival import martingale_residuals
 
 _BY_CHANCE = 0.001
 _ERRORS, _ERRORS_OF_A_HARM = 3, 2.5
@@ -39,22 +40,24 @@ def unlike_arms(design: Design, rows: pl.DataFrame) -> list[Imbalance]:
 
 
 def has_more_competing_events(horizon: float, rows: pl.DataFrame) -> bool:
-    """Whether their rate is clearly higher in the model's arm. Whoever dies can no longer have the event."""
-    arm, time = pl.col("arm"), pl.col("time")
-    competing, followed = (pl.col("status") == 2) & (time <= horizon), time.clip(upper_bound=horizon)
-    share = followed.filter(arm).sum() / followed.sum()
-    excess = (competing & arm).sum() - competing.sum() * share
-    return bool(rows.select(excess > _ERRORS_OF_A_HARM * (competing.sum() * share * (1 - share)).sqrt()).item())
+    """Whether their hazard is clearly higher in the model's arm. Whoever dies can no longer have the event."""
+    competing = (rows["status"] == 2).cast(pl.UInt8).to_numpy()
+    residuals = martingale_residuals(horizon, rows["time"].to_numpy(), competing)
+    return _standard_errors(rows, pl.Series(residuals)) > _ERRORS_OF_A_HARM
 
 
 def _differ_in_rows(rows: pl.DataFrame) -> bool:
     """A patient's highest or last outcome depends on how many there were. The reciprocal shows an uneven spread."""
-    counts = rows.group_by("arm", "patient").len()
-    for measure in (pl.col("len"), 1 / pl.col("len")):
-        arms = counts.group_by("arm").agg(mean=measure.mean().round(9), variance=measure.var().fill_null(0) / pl.len())
-        if abs(arms["mean"][0] - arms["mean"][1]) > _ERRORS * math.sqrt(arms["variance"].sum()):
-            return True
-    return False
+    counts = rows.group_by(pl.selectors.by_name("arm", "patient", "cluster", require_all=False)).len()
+    return any(abs(_standard_errors(counts, each)) > _ERRORS for each in (counts["len"], 1 / counts["len"]))
+
+
+def _standard_errors(rows: pl.DataFrame, values: pl.Series) -> float:
+    """By how many the values are higher in the model's arm. Each cluster, or else each patient, is one observation."""
+    arm, value = pl.col("arm").cast(pl.Float64), pl.col("value")
+    products = rows.with_columns(value=values).with_columns((arm - arm.mean()) * (value - value.mean()).round(9))
+    totals = products.group_by("cluster" if "cluster" in rows.columns else "patient").agg(pl.col("arm").sum())["arm"]
+    return float(totals.sum()) / math.sqrt(float((totals**2).sum()) or 1)
 
 
 def _differ_in_sites(rows: pl.DataFrame) -> bool:

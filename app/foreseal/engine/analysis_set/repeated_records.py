@@ -3,7 +3,7 @@
 import polars as pl
 
 from foreseal.engine.analysis_set.counting import has_repeats
-from foreseal.engine.analysis_set.excess import excess_scores
+from foreseal.engine.analysis_set.excess import with_excess
 from foreseal.engine.rows import ADJUST, GROUP, TRAIT
 from foreseal.schema.errors import BadData, UnsoundPlan
 from foreseal.schema.plans import ColumnComparator
@@ -46,7 +46,7 @@ def reduce_units(study: Study, rows: pl.DataFrame) -> pl.DataFrame:
         return rows.filter(pl.col("date") == _chosen_date(study)).unique("unit", keep="first", maintain_order=True)
 
     if "prediction" in rows.columns and not {"event", "value"}.isdisjoint(rows.columns):  # the preview needs none
-        rows = rows.with_columns(excess=excess_scores(rows, records), scores=pl.col("prediction").count().over("unit"))
+        rows = with_excess(rows, records).with_columns(scores=pl.col("prediction").count().over("unit"))
 
     def combine(name: str) -> pl.Expr:
         column = pl.col(name)

@@ -12,7 +12,7 @@ from foreseal.engine.analysis_set.arms import check_trial, unlike_arms
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.analysis_set.counting import count_patients
 from foreseal.engine.analysis_set.covariates import read_covariates
-from foreseal.engine.analysis_set.excess import excess_scores
+from foreseal.engine.analysis_set.excess import with_excess
 from foreseal.engine.analysis_set.omissions import describe_omissions
 from foreseal.engine.analysis_set.outcome_chance import check_chances, with_chances
 from foreseal.engine.analysis_set.predictions import Scored
@@ -228,7 +228,7 @@ def _settle_units(study: Study, cohort: Table, rows: pl.DataFrame) -> tuple[pl.D
     if observed.height < rows.height:
         check_reduction(study, cohort, rows)  # as the analysis of missing outcomes will reduce them
     if study.plan.design.records == "last" and "prediction" in rows.columns:
-        rows = rows.with_columns(excess=excess_scores(rows, "last"))
+        rows = with_excess(rows, "last")
     if study.plan.design.records not in ("first", "last") or outcomes_exclude(study):
         return rows, 0
     chosen = reduce_units(study, observed)["position"]
