@@ -57,7 +57,9 @@ def causes_for(patient, plan, others, plans):
     asked = {each: (text_at(each, then), each.dataset) for each in own}
     twins = [each for each in line if asked[each] == (plan.text, plan.dataset)]
     place = min(each.registered for each in (plan, *twins, *replaced))
-    for blocking in (each for each in line if each.registered < place or (missed(each) and each not in twins)):
+    turn = min((each.evaluated for each in replaced if each.retracted and each in others), default=NEVER)
+    went_ahead = [each for each in line if missed(each) and each not in twins and each.evaluated < turn]
+    for blocking in (each for each in line if each.registered < place or each in went_ahead):
         tests = [each for each in own if (each.text, each.dataset) == asked[blocking] or each is blocking]
         if not any(each.met for each in tests):
             dropped = blocking.retracted or blocking.evaluated == NEVER != blocking.ended

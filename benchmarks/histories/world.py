@@ -117,7 +117,7 @@ def ask_the_rules(plan, plans):
     size = len(mine.patients)
     candidate = Candidate(plan.id, plan.model, asked(plan, plan.text), plan.registered, plan.frozen, size, unspent)
     ruling = apply_rules(candidate, list(map(nearby, seen)), looks)
-    kept = ~ruling.rows_with(ruling.to_leave_out() if plan.excludes else ())
+    kept = ~ruling.to_leave_out() if plan.excludes else np.ones(size, bool)
     causes = {each.cause for each in ruling.exposures_of(kept) if each.cause in FAILING and (each.rows & kept).any()}
     analysed = tuple(patient for patient, is_kept in zip(mine.patients, kept, strict=True) if is_kept)
     return analysed, causes, ruling.rivals_of(kept), ruling.counts_to_log(kept)

@@ -370,3 +370,29 @@ def test_a_gain_in_sensitivity_alone_does_not_replace_the_champion(foreseal, mlf
     write_study(tmp_path, "gate: traded 2", criteria=[gain], **ONNX)
     options = ["--model", "traded", "--version", 2, "--alias", "validated", "--against", "validated", "--yes", "--json"]
     assert "only together" in foreseal("mlflow", "gate", "study.yaml", *options).json["error"]["detail"]
+
+
+def test_the_champion_is_compared_at_its_own_cutoff(foreseal, mlflow, tmp_path):
+    register(mlflow, "cut", save_onnx(tmp_path / "1", 1.27), save_onnx(tmp_path / "2", 1.28))
+    decision = {"threshold": 0.2, "cutoff": 0.3, "comparator": "treat_all", "rationale": "Agreed"}
+    write_study(tmp_path, "gate: cut 1", decision=decision, **ONNX)
+    assert gate(foreseal, "cut", 1).code == 0
+    gain = {"id": "gain", "metric": "delta_net_benefit", "at_least": -0.05, "rule": "interval", "rationale": "Agreed"}
+    write_study(tmp_path, "gate: cut 2", decision=decision, criteria=[gain], **ONNX)
+    command = [
+        "mlflow",
+        "gate",
+        "study.yaml",
+        "--model",
+        "cut",
+        "--version",
+        2,
+        "--alias",
+        "validated",
+        "--yes",
+        "--json",
+    ]
+    assert "is empty" in foreseal(*command, "--against", "").json["error"]["detail"]
+    run = mlflow.get_run(foreseal(*command, "--against", "validated").json["run"])
+    assert run.data.tags["foreseal.comparator_cutoff"] == "0.3"
+    assert run.data.metrics["decisions_changed"] < 0.02

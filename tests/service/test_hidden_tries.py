@@ -73,3 +73,38 @@ def test_a_standards_claim_of_utility_needs_a_firm_gain_at_the_plans_threshold(t
     standard = {"name": "Ours", "claims": ["modelled_utility"]}
     preview = team.analyst.preview(team.analyst.model(), team.dataset(None), criteria=criteria, standard=standard)
     assert [each["code"] for each in preview["shortfalls"]] == ["standard"]
+
+
+def test_a_correction_that_is_undone_through_another_report_restores_the_failure(team):
+    right, model = cohort(500), team.analyst.model()
+    dataset = team.dataset(wrong := right.with_columns(pl.col("outcome").shuffle(seed=1)))
+    plans = [team.analyst.plan(each, dataset, criteria=firm(0.7)) for each in (model, team.analyst.model())]
+    ours, theirs = (team.analyst.evaluate(each)["evaluation"] for each in plans)
+    team.custodian.correct(ours, right)
+    team.custodian.correct(team.custodian.correct(theirs)["evaluation"], wrong)
+    assert codes(team, study(team, cohort(400), None, model, criteria=firm())) == {"earlier_failure"}
+
+
+def test_whoever_registered_the_model_cannot_waive_its_shortfalls(team, admin):
+    both = admin.principal("analyst", "custodian")
+    dataset = both.dataset(backwards(400), standard={"name": "Pilot", "accept": ["no_better_than_chance"]})
+    both.post(f"/v1/datasets/{dataset}/grants", {"principal": team.analyst.id})
+    report = team.analyst.evaluate(team.analyst.plan(both.model(), dataset, criteria=LAX))
+    assert team.analyst.standing(report) == ("met", {"no_better_than_chance"})
+
+
+def test_a_recalibrated_model_can_use_the_patients_who_had_no_outcome_yet(team, place):
+    table = cohort(900)
+    early = table.with_columns(outcome=pl.when(pl.int_range(pl.len()) < 450).then("outcome"))
+    child = recalibrated(team.analyst, study(team, early, place, criteria=firm(), design={"missing": "exclude"}))["id"]
+    parts = {"criteria": firm(), "design": {"exclude": ["development"]}}
+    report = study(team, table, place, child, **parts)
+    assert (report["sample"]["patients"], codes(team, report)) == (450, set())
+
+
+def test_a_model_whose_list_was_erased_is_recalibrated_once_it_is_registered_again(team):
+    predictor, listed = external(), cohort(30).select("id")
+    report = study(team, cohort(400), None, model := team.analyst.model(predictor, listed), criteria=firm())
+    team.analyst.post(f"/v1/models/{model}/erasure", {"reason": "Retention period over"})
+    again = team.analyst.model(predictor, cohort(30).select("id"))
+    assert recalibrated(team.analyst, report)["predictor"]["model"] == again

@@ -190,3 +190,24 @@ def test_a_staged_study_under_way_on_wrong_data_starts_again(team, place):
         team.analyst.unblind(again, accept_not_independent=True)
     team.custodian.retract(last)
     assert team.analyst.standing(look(team, again, accept_not_independent=True, final=True)) == OVERRIDDEN
+
+
+def test_a_mended_plan_keeps_its_place_before_a_later_plan_that_missed(team, place):
+    table, model = cohort(500), team.analyst.model()
+    plans = [plan(team, team.dataset(table, **place), model, criteria=firm(bound)) for bound in (0.6, 0.99)]
+    first, _ = map(team.analyst.evaluate, plans)
+    team.custodian.retract(first)
+    mended = team.analyst.evaluate(plan(team, team.dataset(table, **place), model))
+    assert check(mended, "prior_exposure")["waivable"]
+
+
+def test_exposed_keeps_the_patients_of_a_mended_study_that_had_lost_some(team, place):
+    old, new, model = cohort(200), cohort(600), team.analyst.model()
+    team.analyst.evaluate(plan(team, team.dataset(old, **place)))
+    lost = shuffled(new).with_columns(risk=pl.when(pl.int_range(pl.len()) >= 70).then("risk"))
+    fresh = {"exclude": ["exposed"], "missing": "exclude"}
+    team.custodian.retract(
+        team.analyst.evaluate(plan(team, team.dataset(pl.concat([old, lost]), **place), model, design=fresh))
+    )
+    again = plan(team, team.dataset(pl.concat([old, new]), **place), model, design=fresh)
+    assert goes_on_by_a_waiver(team.analyst, again, IN_TIME)["sample"]["patients"] == 600

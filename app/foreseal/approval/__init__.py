@@ -36,11 +36,10 @@ def judge(dossier: Dossier, standard: Standard | None = None) -> Judgement:
 
     What the standards of the project, the dataset and the caller require all applies. Waivers come from one alone: the
     caller's if there is one, or else the project's, or else the dataset's. A dataset's do not apply if an author of the
-    plan held the data: nobody waives their own shortfalls.
+    plan or the model's registrant held the data: nobody waives their own shortfalls.
     """
-    waiving = (
-        standard or dossier.project_standard or (dossier.standard if dossier.blinding.separate_custodian else None)
-    )
+    impartial = dossier.blinding.separate_custodian and not dossier.blinding.held_by_registrant
+    waiving = standard or dossier.project_standard or (dossier.standard if impartial else None)
     accepted = set(waiving.accept or []) if waiving else set()
     found = list(baseline_shortfalls(dossier, accepted))
     waived = [each for each in found if each.code in accepted or each.evaluation in accepted]

@@ -54,7 +54,8 @@ def _no_longer_standing(dossier: Dossier) -> Iterator[Shortfall]:
     replaced = {each.plan for each in dossier.record if each.verdict == "superseded"}
     for each in (*stages, *latest.values()):
         undone = each.verdict == "superseded" or (each.verdict == "inconclusive" and each.plan in replaced)
-        if each.retracted_by_custodian or (undone and own and each.plan in own.follows):
+        retracted = each.retracted_by_custodian or (each in stages and each.verdict == "retracted")
+        if retracted or (undone and own and each.plan in own.follows):
             yield Shortfall(
                 code="earlier_failure",
                 detail=f"This model's report {each.evaluation}, on the same dataset, was {each.verdict}.",

@@ -58,6 +58,7 @@ def _settings(dossier: Dossier, standard: Standard) -> Unmet:
     at_thresholds = {each.metric for each in standard.criteria or [] if each.threshold} & bounded - metric_kinds.UTILITY
     in_units = {each.metric for each in standard.criteria or [] if each.at_least or each.at_most}
     in_units = bounded & metric_kinds.UTILITY if wanted.cost else in_units & metric_kinds.IN_UNITS_OF_BENEFIT
+    in_units = bounded - {"auroc"} if decision and decision.per_patient else in_units  # a column sets each threshold
     for name, metrics, same in [
         ("analysis.fold", bounded & {"within_fold"}, analysis.fold_limit == (wanted.fold or USUAL_FOLD)),
         ("analysis.error_cap", bounded & metric_kinds.SQUARED_ERROR, analysis.error_cap == wanted.error_cap),

@@ -115,6 +115,6 @@ def _open_gate(name: str, version: int, tracking_uri: str, **options: str) -> "G
 
 
 def _comparing(session: Session, gate: "Gate", alias: str | None) -> "Gate":
-    if alias:
+    if alias is not None:
         gate.compare_with(alias, session.client.models)
     return gate

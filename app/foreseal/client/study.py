@@ -24,7 +24,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from foreseal.client.sources import Source, as_source
-from foreseal.schema.base import Document, Id, Omitted, Sha256
+from foreseal.schema.base import Document, Id, Omitted, Probability, Sha256
 from foreseal.schema.datasets import Dataset, FileView
 from foreseal.schema.errors import Invalid
 from foreseal.schema.faults import describe_fault
@@ -129,9 +129,10 @@ _DatasetOrId = Annotated[_ById | Annotated[LocalDataset, Tag("[document]")], Dis
 
 
 class LocalComparator(Local):
-    """Another model, scored by the service, which acts where its risk reaches the threshold."""
+    """Another model, scored by the service, which acts where its risk reaches `cutoff`, or else the threshold."""
 
     model: _ModelOrId
+    cutoff: Omitted[Probability] = None
 
 
 _Comparator = Annotated[

@@ -139,6 +139,8 @@ class AnalysisSpec:
         comparator, comparator_cutoff = decision.comparator, None
         if isinstance(comparator, ColumnComparator):
             comparator_cutoff = 1.0 if comparator.cutoff is None else comparator.cutoff
+        elif isinstance(comparator, ModelComparator):
+            comparator_cutoff = comparator.cutoff
         return Policy(
             cutoff=1.0 if self.scale == "decision" else decision.cutoff,
             comparator_cutoff=comparator_cutoff,

@@ -44,7 +44,7 @@ except ImportError:
 EXPERIMENT = "foreseal"
 _NOT_WIRING = {"file", "weights_sha256", "reference_rows"}
 _TRADED = {"delta_sensitivity", "delta_specificity"}
-_NO_MODEL = "none"
+_NONE = "none"
 
 Models = Callable[..., Iterable[RegisteredModel]]
 ReportsOn = Callable[[str], list[VerifiedReport]]
@@ -91,6 +91,8 @@ class Gate:
         While no other version has the alias, or a staged study goes on, the comparator stays that of this version's
         last gate, or else the study's own.
         """
+        if not alias:
+            raise Invalid("the alias to compare with is empty. Give one, or leave --against out")
         self._against = alias, models
 
     def _champion(self) -> str | None:
@@ -102,17 +104,17 @@ class Gate:
             holder = self._mlflow.get_registered_model(self._name).aliases.get(self._alias(alias))
         return None if holder is None or str(holder) == self._version else str(holder)
 
-    def _choose_comparator(self, alias: str, models: Models) -> str | None:
+    def _choose_comparator(self, alias: str, models: Models) -> ModelComparator | None:
         with _calling_mlflow():
             tags = self._mlflow.get_model_version(self._name, self._version).tags
         if (champion := self._champion()) is None or tags.get(self._tag("verdict")) == "continue":
-            chosen: str = tags.get(self._tag("comparator"), _NO_MODEL)
-            return None if chosen == _NO_MODEL else chosen
+            chosen: str = tags.get(self._tag("comparator"), _NONE)
+            return None if chosen == _NONE else self._at_cutoff(chosen, tags, "comparator_cutoff")
         sha256 = Gate(self._name, champion, self._tracking_uri).digest("onnx")
         known = [each for each in models(sha256=sha256) if each.predictor.kind == "onnx" and not each.withdrawn]
         with _calling_mlflow():
-            gated = self._mlflow.get_model_version(self._name, champion).tags.get(self._tag("model"))
-        own = [each for each in known if each.id == gated]
+            gated = self._mlflow.get_model_version(self._name, champion).tags
+        own = [each for each in known if each.id == gated.get(self._tag("model"))]
         own = own or [each for each in known if (each.name, each.version) == (self._name, champion)]
         if not own and len({digest(each.predictor.model_dump(mode="json", exclude=_NOT_WIRING)) for each in known}) > 1:
             raise Invalid(
@@ -124,7 +126,11 @@ class Gate:
                 f"version {champion}, which has the alias '{alias}', is not registered with the service as an ONNX "
                 "model, so it cannot be scored. Gate it first, or give its output as a column"
             )
-        return (own or known)[-1].id
+        return self._at_cutoff((own or known)[-1].id, gated, "cutoff")
+
+    def _at_cutoff(self, model: str, tags: dict[str, str], name: str) -> ModelComparator:
+        cutoff = tags.get(self._tag(name), _NONE)
+        return ModelComparator(model=model, cutoff=None if cutoff == _NONE else float(cutoff))
 
     def _require_fair_contest(self, alias: str, study: Study) -> None:
         """Whoever compares with an alias does not mean a version to take another's place uncompared."""
@@ -258,7 +264,9 @@ class Gate:
                 Path(scratch, "model.onnx").write_bytes(joined_onnx(folder))
             yield Path(scratch, "model.onnx") if kind == "onnx" else folder
 
-    def _about(self, document: dict[str, Any], artifact: Path, folder: Path, comparator: str | None) -> dict[str, Any]:
+    def _about(
+        self, document: dict[str, Any], artifact: Path, folder: Path, comparator: ModelComparator | None
+    ) -> dict[str, Any]:
         """The study, with this version in place of its model's name. A model that it states must be this very one."""
         predictor = dict(document["model"]["predictor"])
         own, path = artifact_sha256(artifact), predictor.pop("artifact", None)
@@ -273,7 +281,7 @@ class Gate:
         if comparator:
             if not isinstance(document.get("decision"), dict):
                 raise Invalid("decision: a comparison with another version needs one")
-            document = document | {"decision": document["decision"] | {"comparator": {"model": comparator}}}
+            document = document | {"decision": document["decision"] | {"comparator": comparator.model_dump()}}
         return document | {"model": document["model"] | identity}
 
     def _attach(self, verified: VerifiedReport, *, approved: bool) -> str:
@@ -281,7 +289,9 @@ class Gate:
         decision = verified.statement.plan.decision
         comparator = decision and decision.comparator
         tags = {
-            "comparator": comparator.model if isinstance(comparator, ModelComparator) else _NO_MODEL,
+            "comparator": comparator.model if isinstance(comparator, ModelComparator) else _NONE,
+            "comparator_cutoff": str((isinstance(comparator, ModelComparator) and comparator.cutoff) or _NONE),
+            "cutoff": str((decision and decision.cutoff) or _NONE),
             "model": verified.statement.plan.model,
             "evaluation": verified.statement.evaluation,
             "verdict": verified.verdict,

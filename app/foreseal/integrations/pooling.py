@@ -123,7 +123,9 @@ def _settings(report: Report, metric: Metric) -> dict[str, Hashable]:
     if decision and (metric.name in OVER_COMPARATOR or metric.needs & of_comparator or decision.combine):
         comparator, rival = decision.comparator, report.comparator_model
         column = f"a column with the cutoff {comparator.cutoff}" if isinstance(comparator, ColumnComparator) else None
-        settings["decision.comparator"] = model_key(rival) if rival else column or str(comparator)
+        settings["decision.comparator"] = (
+            (model_key(rival), getattr(comparator, "cutoff", None)) if rival else column or str(comparator)
+        )
     return settings
 
 

@@ -41,7 +41,7 @@ Every mask has one item for each row of the cohort under review. `linkage` works
 """
 
 import sys
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, get_args
 
@@ -177,10 +177,18 @@ class Ruling:
                 rows |= exposure.rows
         return rows
 
-    def to_leave_out(self) -> tuple[Cause, ...]:
-        """The causes whose rows `exposed` leaves out. The waivable ones stay if under a tenth would be left."""
-        certain = tuple(cause for cause in EXPOSED if cause not in WAIVABLE)
-        return certain if 10 * (~self.rows_with(EXPOSED)).sum() < (~self.rows_with(certain)).sum() else EXPOSED
+    def to_leave_out(self, passed_over: Callable[[set[str]], Mask] | None = None) -> Mask:
+        """The rows that `exposed` leaves out. The waivable ones stay if under a tenth would be left.
+
+        `passed_over` gives the further rows to leave out with those of some looks.
+        """
+
+        def rows(causes: Collection[Cause]) -> Mask:
+            sources = {each.source for each in self.exposures if each.cause in causes}
+            return self.rows_with(causes) | (passed_over(sources) if passed_over else False)
+
+        most, certain = rows(EXPOSED), rows(set(EXPOSED) - set(WAIVABLE))
+        return certain if 10 * (~most).sum() < (~certain).sum() else most
 
     def exposures_of(self, analysed: Mask) -> list[Exposure]:
         """With the part of rule 3 that depends on whom the plan analyses. Give each of those patients' rows."""
@@ -284,9 +292,13 @@ def _out_of_order(
     standing = [other for other in own if other.since < first_look and (other.result or first_look <= other.until)]
     twins = [other for other in standing if other.asked_at(first_look).content == plan.asked.content]
     place = min([plan.registered, *(each.registered for each in (*twins, *forerunners))])
+    mended = [
+        other for other in others if other.result == "retracted" and other.id in {each.id for each in forerunners}
+    ]
+    turn = min((each.until for each in mended), default=NEVER)
     for other in standing:
         then = other.asked_at(first_look).content
-        went_ahead = other.result in _MISSED and then != plan.asked.content
+        went_ahead = other.result in _MISSED and then != plan.asked.content and other.until <= turn
         if (other.registered < place or went_ahead) and then not in met and other.result != "met":
             dropped = other.result in (None, "retracted") and other.until != NEVER
             nearly = then in short or other.result == "met_with_shortfall"

@@ -38,6 +38,8 @@ class Snapshot(Record):
     """For each other plan that was waiting on these patients, the number of rivals that this look fixed for it."""
     frozen: Omitted[int] = None
     """The entry at which the plan was frozen, apart from its dataset's files."""
+    forerunners: Omitted[list[str]] = None
+    """The plans that had put this one's question in time, where it came late itself."""
     follows: Omitted[list[str]] = None
     """The model's own plans on the same patients that were registered before this one."""
     precedes: Omitted[list[str]] = None

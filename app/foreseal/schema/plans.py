@@ -77,9 +77,10 @@ class ColumnComparator(Document):
 
 
 class ModelComparator(Document):
-    """Another registered model, scored by the service, which acts where its risk reaches the threshold."""
+    """Another model, which the service scores. It acts where its risk reaches `cutoff`, or else the threshold."""
 
     model: Id
+    cutoff: Omitted[Probability] = None
 
 
 def _form(value: Any) -> str:

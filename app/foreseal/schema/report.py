@@ -63,6 +63,8 @@ class Blinding(Record):
     """The outcomes were first uploaded after the plan's last version."""
     separate_custodian: bool
     """No author of the plan uploaded them, or registered the dataset."""
+    held_by_registrant: Omitted[bool] = None
+    """True if whoever registered the model did either."""
     trial_declared: Omitted[bool] = None
     """For a trial, whether whoever registered the dataset vouches for its arms and for the model that was tried."""
 

@@ -44,8 +44,8 @@ def _recorded(
     unchanged: Collection[str] | None,
 ) -> RecordedEvaluation:
     row, report = evaluation.row, reports.get(evaluation.row.id)
-    # A correction takes a report's place only once it has a report of its own.
-    replacement = evaluation.corrected_by
+    # A correction takes a report's place only once it has a report of its own, and until it is undone.
+    replacement = None if evaluation.has_current_outcomes else evaluation.corrected_by
     acts: list[NoteRow | EvaluationRow] = [
         *evaluation.retractions,
         *([replacement] if replacement and replacement.id in reports else []),
@@ -56,6 +56,8 @@ def _recorded(
     # A lax plan can show how a strict one would do, which is then run only where it will be met.
     if finding == "met" and set(row.circumstances.left_waiting or ()) - {each.plan.id for each in of_model}:
         finding = "undecided"
+    if finding == "met" and evaluation.verdict == "superseded" and not evaluation.corrected_by:
+        finding = "undecided"  # nobody has asked what the corrected outcomes would show
     is_attempt = evaluation.signed_verdict == "not_passed"
     return RecordedEvaluation(
         evaluation=row.id,
@@ -124,8 +126,7 @@ def _finding(
 ) -> Literal["met", "failed", "undecided"] | None:
     """A related model's evaluation speaks of this one only in the metrics that are `unchanged` between the two."""
     if isinstance(result, WithheldLook):
-        bearing = unchanged is None or any(each.metric in unchanged for each in result.plan.all_criteria)
-        return "undecided" if bearing else None
+        return "undecided"
     criteria = [each for each in result.all_criteria if unchanged is None or each.metric in unchanged]
     at_chance = any(each.id == "better_than_chance" and each.status != "met" for each in result.baseline or [])
     missed = [each for each in criteria if each.status == "not_met"]

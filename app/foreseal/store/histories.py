@@ -188,9 +188,12 @@ class EvaluationHistory:
             return "retracted"
         if self.signed_verdict in WITHHELD:
             return self.signed_verdict
+        return "superseded" if self.corrected_by or not self.has_current_outcomes else self.signed_verdict
+
+    @property
+    def has_current_outcomes(self) -> bool:
         own, last = self.dataset.correction_for(self.row), self.dataset.last_correction
-        outdated = (own and own.version) != (last and last.version)
-        return "superseded" if self.corrected_by or outdated else self.signed_verdict
+        return (own and own.version) == (last and last.version)
 
     @property
     def retractions(self) -> list[NoteRow]:

@@ -18,6 +18,8 @@ _FIRST_ROWS = 5_000
 class Overlap:
     cohort: Records
     listed: Records
+    unused: Mask | None = None
+    """Rows of the list that told the model nothing, since they had no outcome."""
 
     @property
     def comparable_ids(self) -> bool:
@@ -33,7 +35,14 @@ class Overlap:
 
     @cached_property
     def by_id(self) -> Mask:
-        """Cohort rows whose patient is in the list."""
+        """Cohort rows whose patient is in the list, and was used."""
+        if self.unused is None:
+            return self._listed_ids
+        ours, listed = self.cohort.comparable_patients(self.listed)
+        return self._listed_ids & among(ours, listed[~self.unused])
+
+    @cached_property
+    def _listed_ids(self) -> Mask:
         if not self.comparable_ids:
             return np.zeros(self.cohort.cells.height, bool)
         return self.cohort.shares_id_with(self.listed)
@@ -61,7 +70,7 @@ class Overlap:
     def too_coarse(self) -> bool:
         """Whether most patients look like another of the cohort, or have no values. Copies of those cannot show."""
         alone = int((self._strangers(self.columns).census.counts == 1).sum())
-        return 2 * alone < self.cohort.count(~self.by_id).patients
+        return 2 * alone < self.cohort.count(~self._listed_ids).patients
 
     def _choices(self) -> list[Columns]:
         """The most columns first. One that was coded or rounded otherwise must not hide what the rest would show."""
@@ -75,7 +84,7 @@ class Overlap:
         return any(among(ours[:rows], listed[:rows][listed[:rows] != EMPTY]).any() for rows in (_FIRST_ROWS, None))
 
     def _strangers(self, columns: Columns) -> Side:
-        return Side.of(self.cohort, columns, self.by_id)
+        return Side.of(self.cohort, columns, self._listed_ids)
 
     @property
     def patients(self) -> Mask:

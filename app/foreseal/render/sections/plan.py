@@ -98,7 +98,8 @@ def comparator(planned: Planned) -> str | None:
         return f"The trial's {quoted(trial.comparator_arm)} arm"
     chosen = planned.plan.decision.comparator if planned.plan.decision else None
     if isinstance(chosen, ModelComparator) and (rival := planned.comparator_model):
-        return f"The model {rival.name}, version {rival.version}"
+        acts = "" if chosen.cutoff is None else f", which acts at a risk of {exact(chosen.cutoff)}"
+        return f"The model {rival.name}, version {rival.version}{acts}"
     if isinstance(chosen, ColumnComparator):
         acts = "1" if chosen.cutoff is None else f"at least {exact(chosen.cutoff)}"
         return f"Current care, which acts where {quoted(chosen.column)} is {acts}"

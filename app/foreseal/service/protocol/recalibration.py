@@ -3,6 +3,7 @@
 from foreseal.schema.access import Caller
 from foreseal.schema.base import digest
 from foreseal.schema.errors import Conflict, Invalid
+from foreseal.schema.model_keys import scoring_key
 from foreseal.schema.models import Lineage, RecalibrationRequest
 from foreseal.schema.predictors import Recalibrated, Recalibration
 from foreseal.schema.registration import RegisteredModel
@@ -10,6 +11,7 @@ from foreseal.schema.report import Report
 from foreseal.service.deployment import Deployment
 from foreseal.service.protocol.evaluations import get_full_report
 from foreseal.service.protocol.models import get_model
+from foreseal.store.histories import ModelHistory
 from foreseal.store.ids import new_id
 from foreseal.store.tables import ModelRow
 
@@ -24,15 +26,26 @@ def recalibrate(
     report = get_full_report(deployment, caller, id)
     if evaluation.verdict in ("retracted", "superseded"):
         raise Conflict(f"The report is {evaluation.verdict}, so no model can be fitted to it.")
-    row = _child(facts.models.get(evaluation.row.model).row, report, request)
+    parent = _with_a_list(deployment, facts.models.get(evaluation.row.model), report)
+    row = _child(parent, report, request)
     with deployment.log.writing(caller) as writing:
-        facts.files.refuse_erased(evaluation.row.model)
+        facts.files.refuse_erased(parent.id)
         if holder := facts.models.named(row.name, row.version, row.project):
             if holder.row.digest != row.digest:
                 raise Conflict(f"Version '{row.version}' of '{row.name}' is {holder.row.id}. Give a new version.")
             return get_model(deployment, caller, holder.row.id), False
-        writing.record(row, "model_registered", row.id, row.digest, parent=evaluation.row.model, evaluation=id)
+        writing.record(row, "model_registered", row.id, row.digest, parent=parent.id, evaluation=id)
     return get_model(deployment, caller, row.id), True
+
+
+def _with_a_list(deployment: Deployment, evaluated: ModelHistory, report: Report) -> ModelRow:
+    """Once its development list is erased, the same model as it was registered again stands in for it."""
+    row = evaluated.row
+    for each in reversed(deployment.exposure.registrations(row.family)) if evaluated.list_erased else ():
+        same = (each.row.key, scoring_key(each.row.frozen)) == (row.key, scoring_key(row.frozen))
+        if same and not (each.list_erased or each.withdrawn) and each.row.project in (None, report.data.project):
+            return each.row
+    return row
 
 
 def _child(parent: ModelRow, report: Report, request: RecalibrationRequest) -> ModelRow:

@@ -6,8 +6,9 @@ from foreseal.integrity.linkage.development import Overlap
 from foreseal.integrity.linkage.records import Records, among
 from foreseal.integrity.other_lists import Effect, OtherList
 from foreseal.schema.datasets import Dataset
-from foreseal.service.cohorts import cohort_records, development_records, load_cohort, load_development
+from foreseal.service.cohorts import development_records, load_development
 from foreseal.service.deployment import Deployment
+from foreseal.service.review.outcome_facts import StoredCohort
 from foreseal.service.review.placement import declared_apart
 from foreseal.service.review.references import PlanReferences
 from foreseal.store.histories import ModelHistory
@@ -72,6 +73,9 @@ def recalibration_cohorts(deployment: Deployment, references: PlanReferences, co
         if dataset.state == "erased" or dataset.cohort is None:
             yield OtherList(described, model.entry, None, "noted", says_where_and_when=True)
         else:
-            fitted_on = cohort_records(deployment, load_cohort(deployment, dataset.cohort), dataset.row.document)
+            stored = StoredCohort(deployment, dataset, dataset.cohort)
+            assert stored.outcome_index is not None
+            unused = stored.outcome_index.locate(stored.table, dataset.row.document).is_null().to_numpy()
+            overlap = Overlap(cohort, stored.records, unused if unused.any() else None)
             effect: Effect = "noted" if dataset.row.id in declared else "fails"
-            yield OtherList(described, model.entry, Overlap(cohort, fitted_on), effect, says_where_and_when=True)
+            yield OtherList(described, model.entry, overlap, effect, says_where_and_when=True)

@@ -72,9 +72,10 @@ class NearbyPlans:
     def unspent(self) -> list[PlanHistory]:
         """The plan itself, and those of its model and project that have no report which counts."""
         visible = (each for each in self.of_model if each.project in (None, self.dataset.project))
-        return [
-            each for each in visible if not each.evaluations or each.id in (*self.retracted, self.own and self.own.id)
-        ]
+        spared = set(self.retracted)
+        if self.own:  # a correction keeps the forerunners that the look had
+            spared |= {self.own.id, *(id for look in self.own.looks for id in look.circumstances.forerunners or ())}
+        return [each for each in visible if not each.evaluations or each.id in spared]
 
     @cached_property
     def retracted(self) -> set[str]:

@@ -37,6 +37,7 @@ class PlanUnderReview:
     rival_counts: dict[str, int]
     frozen: int
     """Apart from its dataset's files."""
+    forerunners: list[str]
     beside_stages: list[str]
     """The other plans on its patients, where one of the two is staged. Nothing may then be unblinded."""
 
@@ -58,10 +59,11 @@ def review_plan(
     strict = ruling if by_others == declared else ruled(PriorLooks(nearby, by_others))
 
     excluding = [each.plan.design.exclude for each in (study, *study.further.values())]
-    left_out = ruling.to_leave_out() if any("exposed" in each for each in excluding) else ()
-    # A throwaway plan could otherwise expose just the patients on whom the real one would do badly.
-    passed_over = prior.passed_over({each.source for each in ruling.exposures if each.cause in left_out})
-    blind_set = cohort.blind_set(ruling.rows_with(left_out) | passed_over)
+    left_out = np.zeros(cohort.table.height, bool)
+    if any("exposed" in each for each in excluding):
+        # A throwaway plan could otherwise expose just the patients on whom the real one would do badly.
+        left_out = ruling.to_leave_out(prior.passed_over)
+    blind_set = cohort.blind_set(left_out)
     analysed = np.zeros(cohort.table.height, bool)
     analysed[blind_set.positions] = True
     rivals = strict.rivals_of(analysed)
@@ -93,7 +95,20 @@ def review_plan(
     )
     beside = [each.source for each in ruling.exposures if each.cause == "staged" and (each.rows & analysed).any()]
     counts = strict.counts_to_log(analysed)
-    return PlanUnderReview(cohort, nearby, blind_set, analysed, checks, overrides, look, others, counts, frozen, beside)
+    return PlanUnderReview(
+        cohort,
+        nearby,
+        blind_set,
+        analysed,
+        checks,
+        overrides,
+        look,
+        others,
+        counts,
+        frozen,
+        list(ruling.forerunners),
+        beside,
+    )
 
 
 def _earlier_looks(ruling: Ruling, analysed: Mask) -> int:

@@ -35,6 +35,7 @@ def snapshot_of(facts: Facts, plan: PlanHistory, review: PlanUnderReview) -> Sna
         look=review.look,
         rival_counts=review.rival_counts,
         frozen=review.frozen,
+        forerunners=review.forerunners or None,
         follows=own.earlier,
         precedes=own.gone_ahead or None,
         alongside=own.alongside or None,
@@ -89,6 +90,7 @@ def blinding_of(
     return Blinding(
         outcomes_after_plan=all(upload.entry > entry for upload in uploads),
         separate_custodian=custodians.isdisjoint(authors),
+        held_by_registrant=references.model.principal in custodians or None,
         trial_declared=trial and is_declared(trial, columns, references.model.identity, by_author=by_author),
     )
 
