@@ -211,3 +211,13 @@ def test_exposed_keeps_the_patients_of_a_mended_study_that_had_lost_some(team, p
     )
     again = plan(team, team.dataset(pl.concat([old, new]), **place), model, design=fresh)
     assert goes_on_by_a_waiver(team.analyst, again, IN_TIME)["sample"]["patients"] == 600
+
+
+def test_a_second_mend_is_compared_with_the_plan_that_was_in_time_for_the_first_look(team, place):
+    table, model = cohort(500), team.analyst.model()
+    wrong = team.analyst.evaluate(first := plan(team, team.dataset(shuffled(table), **place), model))
+    hasty = team.analyst.evaluate(plan(team, right := team.dataset(table, **place), model))
+    for report in (wrong, hasty):
+        team.custodian.retract(report)
+    found = check(team.analyst.evaluate(plan(team, right, model, title="Again")), "prior_exposure")
+    assert found["waivable"] and found["detail"].endswith(f"{first}, it has changed in its dataset.")

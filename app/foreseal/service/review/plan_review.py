@@ -121,8 +121,8 @@ def _with_forerunners(check: Check, nearby: NearbyPlans, ruling: Ruling) -> Chec
     """Whoever is asked for a waiver needs to know what was chosen after the look, and from how many."""
     if not (check.waivable and ruling.forerunners):
         return check
-    plan = next(each for each in reversed(nearby.unspent) if each.id in ruling.forerunners)
-    entry = ruling.forerunners[plan.id]
+    entry = min(ruling.forerunners.values())
+    plan = next(each for each in reversed(nearby.unspent) if ruling.forerunners.get(each.id) == entry)
     changed = listed(changed_parts(plan.version_at(entry).document, nearby.plan) or ["data"])
     sentences = [f"Since version {plan.version_at(entry).version} of {plan.id}, it has changed in its {changed}."]
     spare = (each.version_at(entry).document for each in nearby.unspent if each.versions[0].entry < entry)
