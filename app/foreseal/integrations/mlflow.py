@@ -114,7 +114,7 @@ class Gate:
         known = [each for each in models(sha256=sha256) if each.predictor.kind == "onnx" and not each.withdrawn]
         with _calling_mlflow():
             gated = self._mlflow.get_model_version(self._name, champion).tags
-        own = [each for each in known if each.id == gated.get(self._tag("model"))]
+        own = [each for each in known if each.id == gated.get(self._tag(f"model_{self._alias(alias)}"))]
         own = own or [each for each in known if (each.name, each.version) == (self._name, champion)]
         if not own and len({digest(each.predictor.model_dump(mode="json", exclude=_NOT_WIRING)) for each in known}) > 1:
             raise Invalid(
@@ -126,7 +126,7 @@ class Gate:
                 f"version {champion}, which has the alias '{alias}', is not registered with the service as an ONNX "
                 "model, so it cannot be scored. Gate it first, or give its output as a column"
             )
-        return self._at_cutoff((own or known)[-1].id, gated, "cutoff")
+        return self._at_cutoff((own or known)[-1].id, gated, f"cutoff_{self._alias(alias)}")
 
     def _at_cutoff(self, model: str, tags: dict[str, str], name: str) -> ModelComparator:
         cutoff = tags.get(self._tag(name), _NONE)
@@ -186,6 +186,14 @@ class Gate:
             run_id = self._attach(verified, approved=standing)
             if verified.approved:
                 self._require_compared(verified)
+                plan = verified.statement.plan
+                for name, value in (
+                    ("model", plan.model),
+                    ("cutoff", (plan.decision and plan.decision.cutoff) or _NONE),
+                ):
+                    self._mlflow.set_model_version_tag(
+                        self._name, self._version, self._tag(f"{name}_{alias}"), str(value)
+                    )
                 self._mlflow.set_registered_model_alias(self._name, alias, self._version)
         return Gated(verified, run_id, alias_moved=verified.approved, alias_removed=removed)
 
@@ -291,8 +299,6 @@ class Gate:
         tags = {
             "comparator": comparator.model if isinstance(comparator, ModelComparator) else _NONE,
             "comparator_cutoff": str((isinstance(comparator, ModelComparator) and comparator.cutoff) or _NONE),
-            "cutoff": str((decision and decision.cutoff) or _NONE),
-            "model": verified.statement.plan.model,
             "evaluation": verified.statement.evaluation,
             "verdict": verified.verdict,
             "approved": str(approved).lower(),
