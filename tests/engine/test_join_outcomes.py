@@ -124,4 +124,6 @@ def test_follow_up_is_counted_at_the_horizon():
 
 def test_blind_rows_are_the_analysed_rows_less_the_outcome():
     done = run(hourly(seed=9).to_dict("list"), design={"records": "max", "missing": "exclude"})
-    assert_frame_equal(blind_rows(done.study, done.blind_set), done.analysed.rows.drop("event", "excess", "scores"))
+    assert_frame_equal(
+        blind_rows(done.study, done.blind_set), done.analysed.rows.drop("event", "excess", "scores", "steps", "span")
+    )

@@ -142,3 +142,32 @@ def test_a_true_risk_that_only_a_competing_event_sets_beats_chance(team):
     table = cohort(2000).with_columns(risk=0.02 / (0.02 + leaving), time=ends.min(axis=0), outcome=ends.argmin(axis=0))
     report = study(team, table, {"outcome": TIMED | {"competing": ["2"]}}, design={"horizon": 30}, criteria=firm())
     assert team.analyst.standing(report) == APPROVED
+
+
+@pytest.mark.parametrize("records", ["last", "max"])
+def test_a_clock_with_gaps_where_the_sick_stay_longer(team, records):
+    rng, patients = np.random.default_rng(ord(records[0])), cohort(1500, seed=9220 + len(records))
+    table = hourly(patients, 2 + rng.poisson(4 + 4 * patients["outcome"].to_numpy()))
+    table = table.with_columns(risk=(pl.col("hour") + rng.random(table.height)) / 30)
+    table = table.filter((rng.random(table.height) < 0.75) | (table["hour"] == 0).to_numpy())
+    report = study(team, table, {"columns": {"date": "at"}}, design={"records": records}, criteria=firm(0.7))
+    assert team.analyst.standing(report) == AT_CHANCE
+
+
+def test_rows_after_the_event_have_no_part_in_the_test_of_chance(team):
+    table = hourly(cohort(600, seed=9225), 8)
+    onset = pl.when(pl.col("outcome") == 1).then(pl.datetime(2024, 1, 1, 13))
+    table = table.with_columns(onset=onset, risk=pl.when(pl.col("at") > onset).then(0.001).otherwise("risk"))
+    dataset, design = (
+        {"columns": {"date": "at"}, "outcome": {"date": "onset"}},
+        {"records": "last", "exclude": ["after_outcome"]},
+    )
+    assert team.analyst.standing(study(team, table, dataset, design=design, criteria=firm())) == APPROVED
+
+
+def test_few_wards_that_are_measured_less_often(team):
+    patients = cohort(400).with_columns(site=row % 8, arm=row % 2)
+    table = patients[np.repeat(np.arange(400), 8 - 6 * patients["arm"].to_numpy())]
+    table = table.with_columns(outcome=np.random.default_rng(10).normal(9, 1, table.height))
+    dataset, design = {"outcome": VALUE, "columns": {"site": "site"}}, {"trial": TRIAL | {"cluster": "site"}}
+    assert team.analyst.standing(trial(team, table, "mean_difference", dataset, records="max", **design)) == DEPARTS

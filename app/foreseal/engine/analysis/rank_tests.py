@@ -45,7 +45,7 @@ def rank_tests(cohort: AnalysisSet) -> Iterator[RankTest]:
         yield RankTest(
             "beyond_row_count",
             "The same, beyond what a unit's number of rows explains.",
-            _within(ranked, _row_counts(rows, seen.outcome)),
+            _within(ranked, _stays(rows, seen.outcome, spec.plan.design.records)),
         )
     elif censored:
         yield RankTest("by_hazard", "The same, among the patients who are still followed at each time.", ranked)
@@ -75,11 +75,16 @@ def _sites(rows: pl.DataFrame) -> Indices | None:
     return site if sizes.max() < len(site) <= 2 * sizes[sizes >= _SMALLEST_SITES].sum() else None
 
 
-def _row_counts(rows: pl.DataFrame, outcome: Floats) -> Indices:
-    """The blocks of an isotonic regression of the outcome on a unit's number of rows, so it rises with that in none."""
-    if "scores" not in rows.columns:
-        return np.zeros(rows.height, np.intp)
-    _, place, counts = np.unique(rows["scores"].to_numpy(), return_inverse=True, return_counts=True)
-    return np.searchsorted(
-        isotonic_regression(np.bincount(place, outcome) / counts, weights=counts).blocks, place, "right"
-    )
+def _stays(rows: pl.DataFrame, outcome: Floats, records: str | None) -> Indices:
+    """Strata in none of which the outcome rises with a unit's number of rows, or with the time that they cover.
+
+    The rank of a mean of noise can also fall with the number of rows, which `excess` cannot see within one date.
+    """
+    trends = [("scores", True), ("span", True)]
+    trends += [("scores", False)] if records == "mean" and (rows["scores"] > rows["steps"]).any() else []
+    blocks = []
+    for column, increasing in trends:
+        _, place, counts = np.unique(rows[column].to_numpy(), return_inverse=True, return_counts=True)
+        fit = isotonic_regression(np.bincount(place, outcome) / counts, weights=counts, increasing=increasing)
+        blocks.append(np.searchsorted(fit.blocks, place, "right"))
+    return np.unique(np.ravel_multi_index(blocks, [each.max() + 1 for each in blocks]), return_inverse=True)[1]

@@ -54,10 +54,13 @@ def _differ_in_rows(rows: pl.DataFrame) -> bool:
 
 def _standard_errors(rows: pl.DataFrame, values: pl.Series) -> float:
     """By how many the values are higher in the model's arm. Each cluster, or else each patient, is one observation."""
-    arm, value = pl.col("arm").cast(pl.Float64), pl.col("value")
-    products = rows.with_columns(value=values).with_columns((arm - arm.mean()) * (value - value.mean()).round(9))
-    totals = products.group_by("cluster" if "cluster" in rows.columns else "patient").agg(pl.col("arm").sum())["arm"]
-    return float(totals.sum()) / math.sqrt(float((totals**2).sum()) or 1)
+    value, total = pl.col("value"), pl.col("total")
+    groups = rows.with_columns(value=values).group_by("arm", "cluster" if "cluster" in rows.columns else "patient")
+    totals, size = groups.agg(total=value.sum(), size=pl.len()), pl.col("size")
+    mean = total.sum() / size.sum()
+    variance = ((total - mean * size) ** 2).sum() / size.sum() ** 2 * pl.len() / (pl.len() - 1).clip(1)
+    arms = totals.group_by("arm").agg(mean=mean, variance=variance).sort("arm")
+    return round(float(arms["mean"][-1] - arms["mean"][0]), 9) / max(math.sqrt(arms["variance"].sum()), 1e-9)
 
 
 def _differ_in_sites(rows: pl.DataFrame) -> bool:

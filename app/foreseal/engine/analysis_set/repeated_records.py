@@ -42,11 +42,11 @@ def reduce_units(study: Study, rows: pl.DataFrame) -> pl.DataFrame:
     records = study.plan.design.records
     if "unit" not in rows.columns:
         return rows
+    has_outcomes = not {"event", "value", "time"}.isdisjoint(rows.columns)  # a preview needs no excess
+    if records != "first" and has_outcomes and "prediction" in rows.columns and "excess" not in rows.columns:
+        rows = with_excess(rows, records)
     if records in ("first", "last"):
         return rows.filter(pl.col("date") == _chosen_date(study)).unique("unit", keep="first", maintain_order=True)
-
-    if "prediction" in rows.columns and not {"event", "value"}.isdisjoint(rows.columns):  # the preview needs none
-        rows = with_excess(rows, records).with_columns(scores=pl.col("prediction").count().over("unit"))
 
     def combine(name: str) -> pl.Expr:
         column = pl.col(name)

@@ -227,10 +227,11 @@ def _settle_units(study: Study, cohort: Table, rows: pl.DataFrame) -> tuple[pl.D
     check_reduction(study, cohort, observed)
     if observed.height < rows.height:
         check_reduction(study, cohort, rows)  # as the analysis of missing outcomes will reduce them
-    if study.plan.design.records == "last" and "prediction" in rows.columns:
-        rows = with_excess(rows, "last")
     if study.plan.design.records not in ("first", "last") or outcomes_exclude(study):
         return rows, 0
+    if study.plan.design.records == "last" and "prediction" in rows.columns:  # while the earlier rows are still here
+        seen = pl.col("outcome_row").is_not_null()
+        rows = with_excess(rows, "last", among=seen | ~seen.any().over("unit"))
     chosen = reduce_units(study, observed)["position"]
     kept = pl.col("position").is_in(chosen.implode()) | pl.col("outcome_row").is_null()
     return rows.filter(kept), observed.height - len(chosen)
