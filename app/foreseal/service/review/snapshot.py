@@ -90,7 +90,7 @@ def blinding_of(
     return Blinding(
         outcomes_after_plan=all(upload.entry > entry for upload in uploads),
         separate_custodian=custodians.isdisjoint(authors),
-        held_by_registrant=references.model.principal in custodians or None,
+        held_by_registrant=(custodians.isdisjoint(authors) and references.model.principal in custodians) or None,
         trial_declared=trial and is_declared(trial, columns, references.model.identity, by_author=by_author),
     )
 
