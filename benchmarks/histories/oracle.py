@@ -60,7 +60,9 @@ def causes_for(patient, plan, others, plans):
     turn = min((each.evaluated for each in replaced if each.retracted and each in others), default=NEVER)
     went_ahead = [each for each in line if missed(each) and each not in twins and each.evaluated < turn]
     for blocking in (each for each in line if each.registered < place or each in went_ahead):
-        tests = [each for each in own if (each.text, each.dataset) == asked[blocking] or each is blocking]
+        # A copy that was met opens the way for all the dataset's patients, even if it left some out.
+        copies = (each for each in others if each.model == plan.model and each not in replaced)
+        tests = [each for each in copies if (each.text, each.dataset) == asked[blocking] or each is blocking]
         if not any(each.met for each in tests):
             dropped = blocking.retracted or blocking.evaluated == NEVER != blocking.ended
             nearly = any(each.nearly for each in tests)
