@@ -105,7 +105,8 @@ def test_a_server_that_never_saw_the_lost_entries_answers_nothing_from_the_older
 def test_a_write_that_a_crash_kept_from_storage_is_copied_by_the_next_process(embedded, monkeypatch):
     with embedded.serving() as (deployment, admin):
         put_back = embedded.copy_database()
-        monkeypatch.setattr(deployment.journal, "copy_through", lambda _: None)
+        for step in ("copy_through", "require_stored"):
+            monkeypatch.setattr(deployment.journal, step, lambda *_: None)
         models = [admin.model(), admin.model()]
         assert not deployment.objects.names("journal")
     with embedded.open():
@@ -204,3 +205,10 @@ def test_the_file_of_a_lost_unblinding_stays_exposed_however_it_is_declared(embe
     with embedded.serving() as (_, admin):
         again = admin.study(table, {"id_namespace": namespace, "columns": {"date": date}})
         assert again["verdict"] == "not_independent"
+
+
+def test_a_write_that_a_restore_takes_before_it_reaches_storage_is_not_acknowledged(site, monkeypatch):
+    with site.serving() as (deployment, admin):
+        monkeypatch.setattr(deployment.journal, "_held", dict)  # as a copy from before the commit would answer
+        with refused(503, naming="Send the request again"):
+            admin.model()

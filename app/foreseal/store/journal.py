@@ -66,7 +66,7 @@ class Journal:
         self._database = database
         self._objects = objects
         self._copying = threading.Lock()
-        self._copied: frozenset[str] = frozenset()
+        self._copied: dict[str, bytes] = {}
         """The latest records that this process knows to be in storage."""
 
     def begin(self) -> None:
@@ -76,8 +76,8 @@ class Journal:
                 if session.scalar(_SEED) is None:
                     session.add(JournalSeed(id=1, seed=secrets.token_bytes(32)))
 
-    def add(self, session: Transaction, keys: Keys) -> str:
-        """Ends a transaction of the log with its record, and returns its name. `keys` were in force as it began."""
+    def add(self, session: Transaction, keys: Keys) -> tuple[str, bytes]:
+        """Ends a transaction of the log with its record, and returns that. `keys` were in force as it began."""
         position = min(row.position for row in session.added if isinstance(row, LogEntry))
         dialect, seed = session.connection().dialect, session.scalars(_SEED).one()
         rows = [(row.__tablename__, stored_values(row, dialect)) for row in session.added if isinstance(row, Base)]
@@ -85,7 +85,15 @@ class Journal:
         session.execute(_RELEASE, {"names": [*self._copied]}, execution_options=_IN_BULK)
         session.add(JournalRecord(position=position, name=name, content=content))
         _set_seed(session, _derive(seed, b"next" + content))
-        return name
+        return name, content
+
+    def require_stored(self, name: str, content: bytes) -> None:
+        """For a record that has just committed. A restore may take it from the database before it is copied."""
+        self.copy_through(name)
+        if self._copied.get(name) == content:
+            return
+        if not self._objects.exists(name) or self._objects.read_whole(name) != content:
+            raise Unavailable("The database was restored before this write reached storage. Send the request again.")
 
     def copy_through(self, name: str) -> None:
         """Returns once storage holds that record and all before it."""
@@ -99,7 +107,7 @@ class Journal:
                 for each, content in held.items():
                     if each not in self._copied and not self._objects.create(each, content):
                         raise Misconfigured(OLDER_COPY)
-                self._copied = frozenset(held)
+                self._copied = held
         finally:
             self._copying.release()
 

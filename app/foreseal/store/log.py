@@ -128,7 +128,7 @@ class Log:
             record = self._journal.add(session, keys) if writing.last else None
         if writing.last and record:
             self._saw(writing.last)
-            self._journal.copy_through(record)
+            self._journal.require_stored(*record)
 
     def size(self) -> int:
         return self.head().position + 1
