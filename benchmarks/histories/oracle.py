@@ -52,17 +52,17 @@ def causes_for(patient, plan, others, plans):
     if first and plan.frozen < then and first.model != plan.model and plan.id not in first.rival_counts:
         causes.add("uncounted")
 
-    own = [other for other in sharing if other.model == plan.model and other not in replaced]
-    line = [other for other in own if other.registered < then and (other.evaluated != NEVER or other.ended >= then)]
+    # A copy holds a plan's place for all the dataset's patients, even if it left some out.
+    own = [other for other in others if other.model == plan.model and other not in replaced]
     asked = {each: (text_at(each, then), each.dataset) for each in own}
-    twins = [each for each in line if asked[each] == (plan.text, plan.dataset)]
+    standing = [other for other in own if other.registered < then and (other.evaluated != NEVER or other.ended >= then)]
+    twins = [each for each in standing if asked[each] == (plan.text, plan.dataset)]
+    line = [each for each in standing if each in sharing]
     place = min(each.registered for each in (plan, *twins, *replaced))
     turn = min((each.evaluated for each in replaced if each.retracted and each in others), default=NEVER)
     went_ahead = [each for each in line if missed(each) and each not in twins and each.evaluated < turn]
     for blocking in (each for each in line if each.registered < place or each in went_ahead):
-        # A copy that was met opens the way for all the dataset's patients, even if it left some out.
-        copies = (each for each in others if each.model == plan.model and each not in replaced)
-        tests = [each for each in copies if (each.text, each.dataset) == asked[blocking] or each is blocking]
+        tests = [each for each in own if (each.text, each.dataset) == asked[blocking] or each is blocking]
         if not any(each.met for each in tests):
             dropped = blocking.retracted or blocking.evaluated == NEVER != blocking.ended
             nearly = any(each.nearly for each in tests)
