@@ -108,3 +108,11 @@ def test_a_model_whose_list_was_erased_is_recalibrated_once_it_is_registered_aga
     team.analyst.post(f"/v1/models/{model}/erasure", {"reason": "Retention period over"})
     again = team.analyst.model(predictor, cohort(30).select("id"))
     assert recalibrated(team.analyst, report)["predictor"]["model"] == again
+
+
+@pytest.mark.parametrize(("moved", "found"), [({}, set()), ({"cutoff": 0.1}, {"earlier_failure"})])
+def test_recalibration_answers_a_failure_only_at_its_threshold(team, moved, found):
+    strict = [criterion("sensitivity", "interval", at_least=0.99)]
+    failed = study(team, cohort(500), None, team.analyst.model(), criteria=strict)
+    child, decision = recalibrated(team.analyst, failed)["id"], failed["plan"]["decision"] | moved
+    assert codes(team, study(team, cohort(400), None, child, criteria=firm(), decision=decision)) == found

@@ -1,6 +1,9 @@
 """What a model's other studies mean for its approval. All the patients are simulated."""
 
+import secrets
+
 import numpy as np
+import onnx
 import polars as pl
 import pytest
 from scipy.special import expit, logit
@@ -84,6 +87,21 @@ def test_artifacts_with_the_same_weights_share_a_record(team):
     weights = {"weights_sha256": external()["sha256"]}
     assert run(team, team.analyst.model(external() | weights), noise(600, 8004))["verdict"] == "not_met"
     assert team.analyst.standing(run(team, team.analyst.model(external() | weights), cohort(400))) == TAINTED
+
+
+@pytest.mark.parametrize("states_weights", [False, True])
+def test_an_onnx_model_that_is_exported_again_keeps_its_record(team, states_weights):
+    output = f"y{secrets.token_hex(6)}"
+
+    def exported(name, **stated):
+        text = f'<ir_version: 8, opset_import: ["": 17]> {name} (float[N] risk) => (float[N] {output})'
+        content = onnx.parser.parse_model(f"{text} {{ {output} = Identity(risk) }}").SerializeToString()
+        file = team.analyst.upload(content, "model.onnx")
+        return team.analyst.model({"kind": "onnx", "file": file, "inputs": ["risk"], **stated})
+
+    assert run(team, exported("first"), noise(600, 8105 + states_weights), predictions=None)["verdict"] == "not_met"
+    again = exported("second", **({"weights_sha256": external()["sha256"]} if states_weights else {}))
+    assert team.analyst.standing(run(team, again, cohort(400), predictions=None)) == TAINTED
 
 
 @pytest.mark.parametrize(("dropped", "expected"), [(True, TAINTED), (False, APPROVED)])

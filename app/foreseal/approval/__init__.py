@@ -70,14 +70,9 @@ def awaits_evidence(report: Report, *, waivers: bool = False) -> bool:
 
     Its own standards' `waivers` must not hide a try from whoever relies on a later report.
     """
-
-    def codes(dossier: Dossier) -> set[str]:
-        judged = judge(dossier)
-        return {each.code for each in (*judged.shortfalls, *([] if waivers else judged.waived))}
-
-    dossier = replace(Dossier.of_report(report, []), approvals=sys.maxsize)  # sign-offs come afterwards
-    certain = codes(replace(dossier, report=None, verdict=None, rows=None))
-    return bool(codes(dossier) & {"weak_criteria", "no_better_than_chance", "standard"} - certain)
+    dossier = _alone(report)
+    certain = _codes(replace(dossier, report=None, verdict=None, rows=None), waivers=waivers)
+    return bool(_codes(dossier, waivers=waivers) & {"weak_criteria", "no_better_than_chance", "standard"} - certain)
 
 
 def fault_of(report: Report, metrics: Collection[str] | None) -> Literal["site_failure", "implausible"] | None:
@@ -94,6 +89,14 @@ def fault_of(report: Report, metrics: Collection[str] | None) -> Literal["site_f
 
 def lacking(report: Report) -> set[str]:
     """The codes of a report's own shortfalls, waived or not, and the claims that it does not support."""
-    judged = judge(replace(Dossier.of_report(report, []), approvals=sys.maxsize))
-    unsupported = {name for name, claim in report.claims if claim.status != "supported"}
-    return unsupported | {each.code for each in (*judged.shortfalls, *judged.waived)}
+    return {name for name, claim in report.claims if claim.status != "supported"} | _codes(_alone(report))
+
+
+def _alone(report: Report) -> Dossier:
+    """Without the model's record, and with the sign-offs that can only come afterwards."""
+    return replace(Dossier.of_report(report, []), approvals=sys.maxsize)
+
+
+def _codes(dossier: Dossier, *, waivers: bool = False) -> set[str]:
+    judged = judge(dossier)
+    return {each.code for each in (*judged.shortfalls, *([] if waivers else judged.waived))}

@@ -6,7 +6,7 @@ from itertools import takewhile
 from foreseal.approval.dossier import Dossier
 from foreseal.schema.model_records import WITHHELD, RecordedEvaluation
 from foreseal.schema.standards import Shortfall
-from foreseal.wording import listed
+from foreseal.wording import listed, percent
 
 _MOST_UNDECIDED = 2
 _FAILURES = {
@@ -28,6 +28,15 @@ def earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Iterator[Sh
                 "another use, a standard can accept its id.",
                 evaluation=each.evaluation,
             )
+        elif each.failed_at and _acts_elsewhere(dossier, each.failed_at):
+            yield Shortfall(
+                code="earlier_failure",
+                detail=f"This model's decisions missed a criterion in {each.evaluation}, with another calibration. "
+                "This plan's own threshold or cutoff could undo the difference.",
+                remedy=f"Act at that study's threshold of {percent(each.failed_at)}, without a cutoff. If that study "
+                "was of another use, a standard can accept its id.",
+                evaluation=each.evaluation,
+            )
     yield from _no_longer_standing(dossier)
     # A later plan that went first was a try like any other, since the analyst could stop at whichever was met.
     before = takewhile(lambda each: each.plan != dossier.plan_id, dossier.record)
@@ -42,6 +51,11 @@ def earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Iterator[Sh
             detail=f"This model has {len(undecided)} other studies that decided nothing: {listed(undecided)}.",
             remedy="With so many tries, one may pass by chance. A standard can accept their ids.",
         )
+
+
+def _acts_elsewhere(dossier: Dossier, threshold: float) -> bool:
+    decision = dossier.plan.decision
+    return decision is not None and (decision.cutoff or decision.risk_threshold) != threshold
 
 
 def _no_longer_standing(dossier: Dossier) -> Iterator[Shortfall]:

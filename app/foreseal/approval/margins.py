@@ -5,20 +5,21 @@ A report holds these as `baseline` criteria, at 95% or more and with its share o
 """
 
 from math import inf
-from typing import Literal
+from typing import Literal, get_args
 
 from foreseal.approval.dossier import LEAST_CONFIDENCE, Dossier
 
 Margin = Literal["better_than_chance", "beats_treat_all", "beats_treat_none", "beats_comparator"]
 
-_CHANCE_AGAIN = {
+_ONLY_TOLD = ("as_predicted",)
+"""Besides these and the margins, each of the baseline's criteria is a further test of chance that must be met."""
+_WHERE = {
     "beyond_row_count": " beyond what the numbers of rows explain",
     "unweighted": " without the weights",
     "by_rank": " in their ranks",
     "by_hazard": " among the patients who are still followed",
     "within_sites": " within a site",
 }
-"""The further tests of chance that some designs must pass too."""
 
 
 def shows(dossier: Dossier, margin: Margin) -> bool:
@@ -33,8 +34,9 @@ def shows(dossier: Dossier, margin: Margin) -> bool:
 def where_chance(dossier: Dossier) -> str:
     """Words for the further test of chance that is not met, if only such a one is not."""
     met = _met(dossier)
-    failed = (words for id, words in _CHANCE_AGAIN.items() if met.get("better_than_chance") and not met.get(id, True))
-    return next(failed, "")
+    further = (id for id in met if id not in (*get_args(Margin), *_ONLY_TOLD))
+    failed = (id for id in further if met.get("better_than_chance") and not met[id])
+    return next((_WHERE.get(id, f" by the test {id}") for id in failed), "")
 
 
 def _met(dossier: Dossier) -> dict[str, bool]:

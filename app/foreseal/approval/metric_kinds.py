@@ -26,6 +26,10 @@ AT_ANY_PREVALENCE = frozenset(["sensitivity", "specificity", "youden_index", "au
 """`design.prevalence` leaves these as they are."""
 OF_RANKING = frozenset(["auroc", "delta_auroc", "net_benefit_at_capacity"])
 """Recalibration leaves these as they are."""
+OF_DECISIONS = (UTILITY - OF_RANKING) | {
+    *("sensitivity", "specificity", "ppv", "npv", "accuracy", "youden_index", "delta_sensitivity", "delta_specificity"),
+}
+"""These depend only on whom the model acts on, so another cutoff can undo what recalibration does to them."""
 UTILITY_GAIN = frozenset(["delta_net_benefit", "delta_net_benefit_best", "delta_expected_utility"])
 """A value above 0 means that the model is more useful than the plan's comparator."""
 OVER_COMPARATOR = UTILITY_GAIN | {

@@ -1,16 +1,16 @@
 """How much of a cohort is absent from its analysis."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import Self
 
-from foreseal.schema.results import Imbalance, SampleSummary
+from foreseal.schema.results import Imbalance, Omissions, SampleSummary
 from foreseal.wording import counted
 
 _MOST_MISSING = 0.1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class RowCounts:
     cohort: int
     excluded: Mapping[str, int]
@@ -18,24 +18,28 @@ class RowCounts:
     cohort_patients: int
     patients_lost: Mapping[str, int]
     """Where patients have several rows, how many patients each reason took."""
-    lacking_both: Mapping[str, int] = field(default_factory=dict)
+    lacking_both: Mapping[str, int]
     """The `rows` and `patients` that have no outcome, but were left out for want of another value."""
-    unlike_arms: Sequence[Imbalance] = ()
+    unlike_arms: Sequence[Imbalance]
     censored_at_once: float = 0
     """The share of the analysed rows that were censored before anyone had the event."""
 
     @classmethod
-    def of(cls, sample: SampleSummary) -> Self:
-        excluded, lost = {each.reason: each.rows for each in sample.excluded}, sample.patients_lost or {}
+    def blind(cls, omissions: Omissions, rows: int, patients: int, excluded: Mapping[str, int]) -> Self:
         return cls(
-            sample.cohort_rows,
-            excluded,
-            sample.cohort_patients,
-            lost,
-            sample.lacking_both or {},
-            sample.unlike_arms or (),
-            (sample.censored_at_once or 0) / max(sample.rows, 1),
+            cohort=rows,
+            excluded=excluded,
+            cohort_patients=patients,
+            patients_lost=omissions.patients_lost or {},
+            lacking_both=omissions.lacking_both or {},
+            unlike_arms=omissions.unlike_arms or (),
         )
+
+    @classmethod
+    def of(cls, sample: SampleSummary) -> Self:
+        excluded = {each.reason: each.rows for each in sample.excluded}
+        counts = cls.blind(sample, sample.cohort_rows, sample.cohort_patients, excluded)
+        return replace(counts, censored_at_once=(sample.censored_at_once or 0) / max(sample.rows, 1))
 
     @property
     def leaves_out_outcomes(self) -> bool:

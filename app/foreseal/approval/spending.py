@@ -19,14 +19,22 @@ _STEP, _LOWEST, _CELLS = 0.02, -4.5, 540
 
 def confidence_used(confidence: float, share: Share) -> float:
     tail = (1 - confidence) / 2 / (share.rivals or 1) / (share.attempt.of if share.attempt else 1)
-    return round(1 - 2 * (stage_tail(tail, share.stage) if share.stage else tail), 13)
+    if share.stage:
+        tail = stage_tail(tail, share.stage, mix_changed=bool(share.mix_changed))
+    return round(1 - 2 * tail, 13)
 
 
-def stage_tail(tail: float, stage: Stage) -> float:
-    """The one-sided tail of this look's intervals, to four digits, if the whole study may spend `tail`."""
+def stage_tail(tail: float, stage: Stage, *, mix_changed: bool = False) -> float:
+    """The one-sided tail of this look's intervals, to four digits, if the whole study may spend `tail`.
+
+    Where the mix of patients has changed, it is only what this look adds to the spending, which holds in any case.
+    """
     *earlier, now = stage.patients
     # An earlier look at just as many patients saw the same numbers, and held them to a stricter limit.
     patients = (*sorted({each for each in earlier if each < now}), now)
+    if mix_changed and len(patients) > 1:
+        allowed = tail if stage.last else spent(tail, now / stage.planned)
+        return float(f"{max(allowed - spent(tail, patients[-2] / stage.planned), _LEAST_TAIL):.4g}")
     return float(f"{_nominal_tail(tail, patients, stage.planned, stage.last):.4g}")
 
 

@@ -3,10 +3,12 @@
 import gc
 import os
 import sys
+from collections import Counter
 from importlib.metadata import version
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
 from foreseal.cli import (
     auditing,
@@ -33,6 +35,16 @@ _EXIT_CODES = {NotApprovable: outcome.NOT_APPROVED, NeedsNewer: outcome.NEEDS_NE
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """A second --standard or --model-sha256 would otherwise take the place of the first in silence."""
+        for option, times in Counter(self.make_parser(ctx).parse_args(list(args))[2]).items():
+            if times > 1 and isinstance(option, TyperOption) and not (option.multiple or option.is_flag):
+                raise typer.BadParameter("it can be given only once", ctx, option)
+        return super().parse_args(ctx, args)
+
+
 for _panel, _modules in {
     "Run a study": (demo, planning, running),
     "Check the evidence": (verifying, auditing, pooling),
@@ -40,7 +52,7 @@ for _panel, _modules in {
 }.items():
     for _module in _modules:
         for _command in _module.commands.registered_commands:
-            _command.rich_help_panel = _panel
+            _command.rich_help_panel, _command.cls = _panel, _Command
         app.add_typer(_module.commands)
 
 for _name, _group in {
@@ -55,6 +67,8 @@ for _name, _group in {
     "webhook": webhooks.commands,
     "mlflow": gating.commands,
 }.items():
+    for _command in _group.registered_commands:
+        _command.cls = _Command
     app.add_typer(_group, name=_name, rich_help_panel="Step by step")
 
 

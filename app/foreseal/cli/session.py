@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,22 +30,9 @@ Order = Annotated[Literal["oldest", "newest"], typer.Option(help="Which come fir
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 
 
-def _given_once(value: Path | None) -> Path | None:
-    """Otherwise the last would silently take the place of the others."""
-    if sum(word.partition("=")[0] == "--standard" for word in sys.argv) > 1:
-        raise typer.BadParameter("give one standard. To apply several, run the command once with each")
-    return value
-
-
 StandardFile = Annotated[
     Path | None,
-    typer.Option(
-        "--standard",
-        callback=_given_once,
-        exists=True,
-        dir_okay=False,
-        help="Your own standard, in YAML, besides the baseline.",
-    ),
+    typer.Option("--standard", exists=True, dir_okay=False, help="Your own standard, in YAML, besides the baseline."),
 ]
 
 

@@ -1,6 +1,5 @@
 """The ONNX file that MLflow would serve for a model version, as one file, so that its digest covers its weights."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any
 
 from foreseal.client.study_file import read_yaml
 from foreseal.schema.errors import BadModel, MissingExtra
+from foreseal.schema.onnx_digest import graph_sha256
 
 _ONNX_LOADER = "mlflow.onnx"
 
@@ -53,15 +53,9 @@ def joined_onnx(version: Path) -> bytes:
         return bytes(whole.SerializeToString(deterministic=True))
 
 
-def graph_sha256(content: bytes) -> str:
-    """Of what an ONNX model computes. Each export names its graph afresh, and joining its weights marks each tensor."""
+def served_graph_sha256(version: Path) -> str:
     with _reading() as onnx:
-        model = onnx.load_model_from_string(content)
-        model.graph.name = model.graph.doc_string = ""
-        for tensor in model.graph.initializer:
-            tensor.ClearField("data_location")
-        computation = onnx.ModelProto(graph=model.graph, functions=model.functions)
-        return hashlib.sha256(computation.SerializeToString(deterministic=True)).hexdigest()
+        return graph_sha256(onnx.load(served_onnx(version), format="protobuf"))
 
 
 @contextmanager

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from foreseal.client.connection import Connection
 from foreseal.client.sources import Source, Table, as_source
-from foreseal.client.study import D, Fields, Local, LocalDataset, LocalExternal, LocalModel, LocalOnnx, parse
+from foreseal.client.study import D, Fields, Local, LocalDataset, LocalExternal, LocalModel, parse
 from foreseal.client.transport import Filter, segment
 from foreseal.client.uploads import upload
-from foreseal.client.weights import frozen_external, onnx_weights
+from foreseal.client.weights import frozen_external
 from foreseal.schema.datasets import (
     Batch,
     Dataset,
@@ -119,8 +119,6 @@ class RegistryCalls(Connection):
                 return self.register_dataset(part).id
             case LocalExternal():
                 return frozen_external(part)
-            case LocalOnnx():
-                return dict(part) | {"weights_sha256": onnx_weights(part), "file": self._send_part(part.file)}
             case Local():
                 return {name: self._send_part(inner) for name, inner in part}
             case list():

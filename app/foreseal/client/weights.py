@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 from zipfile import ZipFile, is_zipfile
 
-from foreseal.client.onnx_file import graph_sha256, joined_onnx
+from foreseal.client.onnx_file import served_graph_sha256
 from foreseal.client.sources import artifact_sha256, file_digests, listing_sha256
-from foreseal.client.study import LocalExternal, LocalOnnx
+from foreseal.client.study import LocalExternal
 from foreseal.client.study_file import read_yaml
 from foreseal.schema.base import digest
 from foreseal.schema.errors import BadModel, Invalid, MissingExtra
@@ -40,13 +40,6 @@ def frozen_external(model: LocalExternal) -> External:
     return External(kind="external", sha256=listing_sha256(digests), weights_sha256=weights)
 
 
-def onnx_weights(model: LocalOnnx) -> str | None:
-    """None without the extra `onnx`, and for a file that the service will refuse."""
-    with suppress(BadModel, MissingExtra), model.file.open() as file:
-        return model.weights_sha256 or graph_sha256(file.read())
-    return model.weights_sha256
-
-
 def _of_file(path: Path, sha256: str) -> str:
     """Without the names that cloudpickle and skops make up each time that they save a model."""
     if path.suffix == ".pkl" and path.stat().st_size <= _MOST_READ:
@@ -70,7 +63,7 @@ def _of_folder(folder: Path, digests: dict[Path, str]) -> str | None:
         return None
     with suppress(BadModel, Invalid, MissingExtra):
         if (folder / "MLmodel").is_file() and sum((folder / each).stat().st_size for each in found) <= _MOST_READ:
-            return graph_sha256(joined_onnx(folder))
+            return served_graph_sha256(folder)
     files = next(iter(found.values())) if len(found) == 1 else listing_sha256(found)
     return hashlib.sha256(f"{files} {config}".encode()).hexdigest() if (config := _config(folder)) else files
 

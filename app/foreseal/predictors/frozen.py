@@ -1,10 +1,10 @@
-"""The same three questions for every kind of predictor: is it sound, what does it need, and what does it predict?"""
+"""The same questions for every kind of predictor: is it sound, what does it need, and what does it predict?"""
 
 import polars as pl
 
 from foreseal.predictors import linear
 from foreseal.predictors.inputs import Inputs
-from foreseal.predictors.onnx_model import describe_onnx, predict_onnx
+from foreseal.predictors.onnx_model import describe_onnx, digest_onnx, predict_onnx
 from foreseal.predictors.reference_rows import ReferenceInputs, check_reproduced
 from foreseal.schema.errors import BadModel
 from foreseal.schema.predictors import Cox, Linear, Onnx, Predictor, Regression
@@ -23,6 +23,10 @@ def check_predictor(predictor: Predictor, artifact: bytes | None, limits: Limits
         check_reproduced(predictor, predict(predictor, artifact, ReferenceInputs(predictor), limits))
     elif isinstance(predictor, Onnx):
         describe_onnx(predictor, artifact or b"", limits)
+
+
+def graph_digest(predictor: Predictor, artifact: bytes | None, limits: Limits) -> str | None:
+    return digest_onnx(predictor, artifact or b"", limits) if isinstance(predictor, Onnx) else None
 
 
 def required_inputs(predictor: Scorable) -> list[str]:

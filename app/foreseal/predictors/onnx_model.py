@@ -39,6 +39,10 @@ def describe_onnx(model: Onnx, artifact: bytes, limits: Limits) -> list[tuple[st
     return [(kinds[place], GraphLevels(**graph["levels"].get(str(place), {}))) for place in range(len(model.inputs))]
 
 
+def digest_onnx(model: Onnx, artifact: bytes, limits: Limits) -> str:
+    return str(json.loads(_description(model, artifact, limits))["sha256"])
+
+
 def predict_onnx(model: Onnx, artifact: bytes, table: Inputs, rows: pl.Series, limits: Limits) -> NDArray[np.float64]:
     """The model's output in the marked rows, and NaN in the others."""
     columns: dict[str, NDArray[Any]] = {}

@@ -30,6 +30,9 @@ class Share(Record):
     """How many models share the error rate, this one included. Reports of release 0.1.0 lack it, and used 1."""
     stage: Omitted[Stage] = None
     attempt: Omitted[Attempt] = None
+    mix_changed: Omitted[bool] = None
+    """True if a stage found another mix of patients in the later batches, and so was judged more strictly than its
+    log entry says. Only a full report tells this, since it depends on outcomes."""
 
     @property
     def may_be_withheld(self) -> bool:

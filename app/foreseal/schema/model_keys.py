@@ -24,8 +24,8 @@ def family_key(model: FrozenModel) -> str:
 
 def _original_key(model: FrozenModel, *, loosely: bool) -> str:
     predictor = model.original
-    if loosely and not isinstance(predictor, Linear) and predictor.weights_sha256:
-        return predictor.weights_sha256
+    if loosely and not isinstance(predictor, Linear) and (weights := predictor.weights_sha256 or model.graph_sha256):
+        return weights
     if not isinstance(predictor, Linear):
         sha256 = model.lineage.original_sha256 if model.lineage else model.artifact_sha256
         assert sha256 is not None

@@ -39,6 +39,9 @@ class RecordedEvaluation(Record):
     related: Omitted[bool] = None
     """True if it is of a model that differs from this one only by recalibration. `finding` is then about the criteria
     that recalibration cannot change, and null if those have none to give."""
+    failed_at: Omitted[float] = None
+    """For a related model, its plan's threshold, if its decisions missed an interval criterion. Recalibration answers
+    that failure only in a plan that acts at the same threshold."""
     restored: Omitted[bool] = None
     """True if its data predates a restore that could not tell what was lost, and no custodian has confirmed it."""
 

@@ -133,6 +133,8 @@ class FrozenModel(Record):
     version: str
     predictor: FrozenPredictor
     artifact_sha256: Omitted[str] = None
+    graph_sha256: Omitted[str] = None
+    """Of an ONNX model's graph, which is the same each time that the model is exported."""
     development_commitment: Omitted[str] = None
     development_patients: Omitted[int] = None
     development: Omitted[DevelopmentReading] = None

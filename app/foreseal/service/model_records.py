@@ -120,7 +120,7 @@ def departures(deployment: Deployment, evaluations: Sequence[EvaluationHistory])
 def as_seen(record: Recorded, sees: Callable[[str | None], bool]) -> list[RecordedEvaluation]:
     """Another project's evaluations are shown by id and verdict alone, and so do not count against the model."""
     hidden: dict[str, object] = {"model": None, "dataset": None, "finding": None, "set_aside": False, "follows": []}
-    hidden |= {"fault": None, "retracted_by_custodian": None, "rejected": None, "restored": None}
+    hidden |= {"fault": None, "failed_at": None, "retracted_by_custodian": None, "rejected": None, "restored": None}
     return [each if sees(project) else each.model_copy(update=hidden) for project, each in record]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Literal
 
 from foreseal.approval import awaits_evidence, fault_of
-from foreseal.approval.metric_kinds import OF_RANKING, TRIAL
+from foreseal.approval.metric_kinds import OF_DECISIONS, OF_RANKING, TRIAL
 from foreseal.integrity.exposure_rules import NEVER
 from foreseal.schema.model_records import RecordedEvaluation
 from foreseal.schema.report import Report, WithheldLook
@@ -69,6 +69,7 @@ def _recorded(
         finding=finding,
         fault=fault,
         retracted_by_custodian=(evaluation.is_retracted_by_custodian and not is_attempt) or None,
+        failed_at=_threshold_failed_at(report) if unchanged and isinstance(report, Report) else None,
         related=unchanged is not None or None,
         set_aside=any(not evaluation.is_by_the_analysts(act) and act.principal not in interested for act in acts),
         rejected=_rejected(evaluation, of_model, departed) or None,
@@ -138,6 +139,11 @@ def _finding(
     if unchanged is not None:
         return "undecided" if at_chance or any(each.status != "met" for each in criteria) else None
     return "met" if result.verdict == "met" else "undecided"
+
+
+def _threshold_failed_at(report: Report) -> float | None:
+    missed = {each.metric for each in report.all_criteria if each.status == "not_met" and each.rule == "interval"}
+    return report.plan.decision.risk_threshold if report.plan.decision and missed & OF_DECISIONS else None
 
 
 def _is_wholly_outside(criterion: JudgedCriterion) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from foreseal.engine.analysis import timing
+from foreseal.engine.analysis.case_mix import first_rows_of_batches, mix_changed
 from foreseal.engine.analysis_set.arms import has_more_competing_events
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.analysis_set.counting import count_patients
@@ -83,6 +84,17 @@ def dated_after_outcome(study: Study, blind_set: BlindAnalysisSet, outcomes: Out
         return None
     late = rows.filter(_AFTER_OUTCOME)
     return late["patient"].n_unique(), late.height
+
+
+def has_changed_mix(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeValues) -> bool:
+    """Whether the batches of a staged study differ, in the patients of any of its analyses."""
+    if study.share.stage is None:
+        return False
+    starts = first_rows_of_batches(study.share.stage, blind_set.observed)
+    analyses = [(study, blind_set), *((each, blind_set.further[id]) for id, each in study.further.items())]
+    return bool(starts) and any(
+        mix_changed(AnalysisSpec(each), _join(each, rows, outcomes)[0], starts) for each, rows in analyses
+    )
 
 
 def _join(

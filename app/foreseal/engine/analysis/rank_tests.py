@@ -1,6 +1,6 @@
 """Further tests of chance, for designs in which noise can pass the usual one. Each is a slope on the prediction's rank.
 
-They take no weights, and are valid whatever the distribution of the predictions.
+They take no weights, and ranks keep a few far predictions from deciding them.
 """
 
 from collections.abc import Iterator

@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from foreseal.approval.row_counts import RowCounts
+from foreseal.schema.results import Omissions
 from foreseal.tables.archive import Archive, pack
 
 
@@ -49,10 +50,8 @@ class BlindAnalysisSet:
 
     @property
     def row_counts(self) -> RowCounts:
-        lost, both = (self.omissions.get(name, {}) for name in ("patients_lost", "lacking_both"))
-        return RowCounts(
-            self.cohort_rows, self.excluded, self.cohort_patients, lost, both, self.omissions.get("unlike_arms", [])
-        )
+        omissions = Omissions.model_validate(self.omissions)
+        return RowCounts.blind(omissions, self.cohort_rows, self.cohort_patients, self.excluded)
 
     @property
     def positions(self) -> NDArray[np.uint32]:

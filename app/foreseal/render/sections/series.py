@@ -17,6 +17,8 @@ def looks(reading: Reading) -> list[Block]:
         else "Each attempt at this holdout had an equal part of the error rate, and the earlier ones were told only "
         "that they had not passed."
     )
+    if report.look.mix_changed:
+        how += " The later batches had another mix of patients, so this look was judged more strictly."
     columns = [
         Column("Evaluation", 42),
         Column("Verdict", 18),

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from foreseal.engine.analysis.characteristics import characteristics
-from foreseal.engine.analysis.join_outcomes import dated_after_outcome, join_outcomes
+from foreseal.engine.analysis.join_outcomes import dated_after_outcome, has_changed_mix, join_outcomes
 from foreseal.engine.analysis.results import analyse
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.schema.base import Record
@@ -24,6 +24,7 @@ class Computed(Record):
     dated_after_outcome: tuple[int, int] | None
     characteristics: list[Characteristic] | None
     further: list[FurtherFindings]
+    mix_changed: bool | None
 
 
 Compute = Callable[[Study, bytes, bytes], Computed]
@@ -32,6 +33,8 @@ Compute = Callable[[Study, bytes, bytes], Computed]
 def compute(study: Study, stored_input: bytes, stored_outcomes: bytes) -> Computed:
     blind_set, outcomes = BlindAnalysisSet.from_bytes(stored_input), OutcomeValues.from_bytes(stored_outcomes)
     del stored_input, stored_outcomes
+    if changed := has_changed_mix(study, blind_set, outcomes):
+        study = study.model_copy(update={"share": study.share.model_copy(update={"mix_changed": True})})
     analysed = join_outcomes(study, blind_set, outcomes)
     with ThreadPoolExecutor(1) as beside:  # sorting the rows for the analysis leaves a core free
         describing = beside.submit(characteristics, study, analysed.traits, blind_set.development)
@@ -45,7 +48,12 @@ def compute(study: Study, stored_input: bytes, stored_outcomes: bytes) -> Comput
         late.append(dated_after_outcome(varied, rows, outcomes))
     most_late = max(filter(None, late), default=None)
     return Computed(
-        findings=findings, sample=sample, dated_after_outcome=most_late, characteristics=described, further=further
+        findings=findings,
+        sample=sample,
+        dated_after_outcome=most_late,
+        characteristics=described,
+        further=further,
+        mix_changed=changed or None,
     )
 
 

@@ -18,7 +18,7 @@ from foreseal.service.jobs.withholding import series_of
 from foreseal.service.model_records import abridged_reports, record_of
 from foreseal.service.protocol.plan_views import amendments
 from foreseal.service.review.lost_unblindings import trace_of
-from foreseal.service.review.plan_content import PlanContents
+from foreseal.service.review.plan_content import of_same_model
 from foreseal.service.review.references import PlanReferences, references_of
 from foreseal.store.histories import EvaluationHistory
 from foreseal.store.queries import Facts
@@ -38,19 +38,19 @@ def write_report(deployment: Deployment, evaluation: EvaluationHistory, compute:
     report, overrides = _report_on(deployment, evaluation, correction, compute), []
     if report.verdict == "met":
         overrides, exempt = [*(evaluation.row.circumstances.overrides or [])], _last_exempt(evaluation)
-        if exempt is not correction and _showed_less(deployment, evaluation, exempt, report, compute):
+        replaced = _replaced(deployment, evaluation)
+        before = [] if exempt is correction else _reports_since(deployment, evaluation, exempt, replaced, compute)
+        if any(lacking(each) - lacking(report) - {"overridden"} for each in before):
             detail = "Before the outcomes were corrected, the plan was not met, or its results showed less."
             overrides.append(Override(kind="correction", detail=detail))
-        elif any(
-            each.is_by_the_analysts(note) for each in _replaced(deployment, evaluation) for note in each.retractions
-        ):
+        elif any(each.is_by_the_analysts(note) for each in replaced for note in each.retractions):
             overrides.append(
                 Override(kind="correction", detail="It takes the place of a report that its author retracted.")
             )
 
     failed = any(check.status == "failed" for check in report.integrity)
     verdict = "not_independent" if overrides or failed else report.verdict
-    series = series_of(deployment, evaluation, verdict)
+    series = series_of(deployment, evaluation, verdict, report.look)
     return report.model_copy(
         update={
             "verdict": verdict,
@@ -76,6 +76,7 @@ def _report_on(
     dataset = dataset.model_copy(update={"outcome": correction.outcome}) if correction else dataset
     study = references.study.model_copy(update={"dataset": dataset, "share": then.look})
     computed = compute(study, deployment.blobs.read(row.input_blob), open_outcomes(deployment, evaluation, correction))
+    look = then.look.model_copy(update={"mix_changed": computed.mix_changed})
     integrity = after_unblinding(then.integrity, computed.dated_after_outcome)
     conclusion = conclude(
         study,
@@ -83,7 +84,7 @@ def _report_on(
         computed.sample,
         integrity=integrity,
         blinding=then.blinding,
-        look=then.look,
+        look=look,
         restored=restored,
         further=computed.further,
     )
@@ -106,7 +107,7 @@ def _report_on(
         plan_version=row.plan_version,
         amendments=amendments(evaluation.plan.versions),
         other_plans=then.other_plans,
-        look=then.look,
+        look=look,
         model_history=list(history),
         standard=references.study.dataset.standard,
         project_standard=then.project_standard,
@@ -130,15 +131,17 @@ def _last_exempt(evaluation: EvaluationHistory) -> CorrectionRow | None:
     return next((each for each in reversed(by_others) if each.version is None or each.swapped), None)
 
 
-def _showed_less(
-    deployment: Deployment, evaluation: EvaluationHistory, exempt: CorrectionRow | None, now: Report, compute: Compute
-) -> bool:
-    """Whether the plan lacked something that it has now: on the exempt outcomes, or in a report on later ones."""
-    since = exempt.entry if exempt else -1
-    later = [each for each in _replaced(deployment, evaluation) if (each.row.correction or -1) > since]
-    issued = [require_full(each) for each in abridged_reports(deployment, later).values()]
-    before = set().union(*map(lacking, [*issued, _report_on(deployment, evaluation, exempt, compute)]))
-    return bool(before - lacking(now) - {"overridden"})
+def _reports_since(
+    deployment: Deployment,
+    evaluation: EvaluationHistory,
+    exempt: CorrectionRow | None,
+    replaced: list[EvaluationHistory],
+    compute: Compute,
+) -> list[Report]:
+    """What the plan shows on the exempt outcomes, and the reports that it had on later ones."""
+    later = [each for each in replaced if (each.row.correction or -1) > (exempt.entry if exempt else -1)]
+    issued = map(require_full, abridged_reports(deployment, later).values())
+    return [*issued, _report_on(deployment, evaluation, exempt, compute)]
 
 
 def _replaced(deployment: Deployment, evaluation: EvaluationHistory) -> list[EvaluationHistory]:
@@ -147,10 +150,7 @@ def _replaced(deployment: Deployment, evaluation: EvaluationHistory) -> list[Eva
     plans = [each for each in exposure.plans_on([evaluation.row.dataset]) if each.evaluations and not each.is_withheld]
     if any(each.id != own.id for each in plans):
         model = exposure.models([evaluation.row.model])[evaluation.row.model]
-        contents = PlanContents(exposure, [each.current.document for each in (own, *plans)], model)
-        plans = [
-            each for each in plans if contents.digest(each.current.document) == contents.digest(own.current.document)
-        ]
+        plans = [each for each, is_copy in of_same_model(exposure, own.current.document, model, plans) if is_copy]
     earlier = (
         row for plan in plans for row in plan.evaluations if plan.looks[-1].entry <= row.entry < evaluation.row.entry
     )

@@ -3,6 +3,7 @@
 from foreseal.approval import awaits_evidence
 from foreseal.approval.spending import confidence_used
 from foreseal.schema.base import digest
+from foreseal.schema.looks import Share
 from foreseal.schema.model_records import SignedVerdict
 from foreseal.schema.report import Report, SeriesLook, Statement, WithheldLook
 from foreseal.service.deployment import Deployment
@@ -11,11 +12,11 @@ from foreseal.store.tables import EvaluationRow
 
 
 def to_be_told(report: Report, evaluation: EvaluationRow) -> Report | WithheldLook:
-    look = report.look
+    look = evaluation.circumstances.look  # as it was logged, before any outcome was read
     if evaluation.corrects or not look.may_be_withheld or _ends_its_series(report):
         return report
     return WithheldLook(
-        **{name: getattr(report, name) for name in Statement.model_fields},
+        **{name: getattr(report, name) for name in Statement.model_fields} | {"look": look},
         verdict="continue" if look.stage else "not_passed",
         confidence=confidence_used(report.plan.analysis.confidence, look),
         dataset=report.data.id,
@@ -31,8 +32,10 @@ def _ends_its_series(report: Report) -> bool:
     return any(check.bars_approval for check in report.integrity) or report.criteria_verdict != "inconclusive"
 
 
-def series_of(deployment: Deployment, evaluation: EvaluationHistory, verdict: SignedVerdict) -> list[SeriesLook]:
-    """The looks of a staged study or the attempts at a holdout, up to this one, whose verdict is given."""
+def series_of(
+    deployment: Deployment, evaluation: EvaluationHistory, verdict: SignedVerdict, share: Share
+) -> list[SeriesLook]:
+    """The looks of a staged study or the attempts at a holdout, up to this one, whose verdict and share are given."""
     row, own = evaluation.row, evaluation.plan
     plans = deployment.exposure.plans_on([row.dataset]) if row.circumstances.look.attempt else [own]
     earlier = [(plan, look) for plan in plans for look in plan.looks if look.entry < own.looks[-1].entry]
@@ -41,12 +44,14 @@ def series_of(deployment: Deployment, evaluation: EvaluationHistory, verdict: Si
             _described(plan, look, "continue" if look.circumstances.look.stage else plan.verdict)
             for plan, look in sorted(earlier, key=lambda pair: pair[1].entry)
         ),
-        _described(own, row, verdict),
+        _described(own, row, verdict, share),
     ]
 
 
-def _described(plan: PlanHistory, row: EvaluationRow, verdict: SignedVerdict | None) -> SeriesLook:
-    look = row.circumstances.look
+def _described(
+    plan: PlanHistory, row: EvaluationRow, verdict: SignedVerdict | None, share: Share | None = None
+) -> SeriesLook:
+    look = share or row.circumstances.look
     return SeriesLook(
         evaluation=row.id,
         plan=row.plan,

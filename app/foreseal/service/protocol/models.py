@@ -1,6 +1,6 @@
 """Freezing a model, withdrawing one that was never used, and showing a model's record."""
 
-from foreseal.predictors import check_predictor
+from foreseal.predictors import check_predictor, graph_digest
 from foreseal.schema.access import Caller
 from foreseal.schema.base import digest
 from foreseal.schema.errors import Conflict
@@ -49,7 +49,8 @@ def read_model(deployment: Deployment, caller: Caller, model: Model) -> DraftMod
     predictor, listed = model.predictor, model.development
     require_member(deployment.facts(caller), model.project)
     artifact, list_file = _named_files(deployment, caller, model)
-    check_predictor(predictor, deployment.blobs.read(artifact.id) if artifact else None, deployment.limits)
+    content = deployment.blobs.read(artifact.id) if artifact else None
+    check_predictor(predictor, content, deployment.limits)
     stored = patients = reading = None
     if listed and list_file:
         stored = read_development(deployment, list_file, listed)
@@ -61,6 +62,7 @@ def read_model(deployment: Deployment, caller: Caller, model: Model) -> DraftMod
         version=model.version,
         predictor=predictor,
         artifact_sha256=predictor.sha256 if isinstance(predictor, External) else artifact and artifact.sha256,
+        graph_sha256=graph_digest(predictor, content, deployment.limits),
         development_commitment=list_file and list_file.commitment,
         development_patients=patients,
         development=reading,

@@ -26,7 +26,7 @@ from foreseal.service.protocol.grants import has_grant
 from foreseal.service.protocol.models import read_model
 from foreseal.service.review.blind_dossier import blind_dossier
 from foreseal.service.review.overlapping_cohorts import retry_on_conflict
-from foreseal.service.review.plan_content import PlanContents
+from foreseal.service.review.plan_content import of_same_model
 from foreseal.service.review.plan_review import PlanUnderReview, review_plan
 from foreseal.service.review.references import DraftModel, PlanReferences, references_of
 from foreseal.service.review.reruns import first_run
@@ -116,13 +116,13 @@ def valid_references(
 
 
 def _require_a_list_to_exclude(deployment: Deployment, references: PlanReferences) -> None:
-    """That of any registration of the model will do, as the cohort is compared with them all."""
+    """That of any registration of the model in this project will do, as the cohort is compared with them all."""
     study = references.study
     if study.model.development or study.recalibration:
         return
     if any("development" in each.plan.design.exclude for each in (study, *study.further.values())):
         registrations = deployment.exposure.registrations(references.model.family)
-        if not any(each.row.development_file for each in registrations):
+        if not any(each.row.development_file and not references.is_foreign(each.row) for each in registrations):
             raise UnsoundPlan("design.exclude: 'development' needs the model's development list")
 
 
@@ -196,13 +196,7 @@ def _earlier_plans(deployment: Deployment, references: PlanReferences, registere
     plans = deployment.exposure.plans_on([references.plan.dataset])
     if registered:
         plans = [plan for plan in plans if plan.versions[0].entry < registered.versions[0].entry]
-    documents = [references.plan, *(plan.current.document for plan in plans)]
-    contents = PlanContents(deployment.exposure, documents, references.model)
+    own = of_same_model(deployment.exposure, references.plan, references.model, plans)
     return [
-        plan.id
-        for plan in plans
-        if contents.model_keys[plan.current.model] == references.model.key
-        and result_of(deployment, plan) != "met"
-        and not plan.withdrawal
-        and contents.digest(plan.current.document) != contents.digest(references.plan)
+        plan.id for plan, is_copy in own if not (is_copy or plan.withdrawal or result_of(deployment, plan) == "met")
     ]

@@ -35,8 +35,5 @@ def checks_after_correction(deployment: Deployment, report: EvaluationHistory, s
     looks = listed(list(dict.fromkeys(each.source for each in found)))
     detail = f"The plan's corrected outcomes agree with those that {looks} unblinded {when}."
     failed = Check(check="prior_exposure", status="failed", detail=detail, waivable=in_time or None)
-    milder = ("passed", "noted") if in_time else ("passed", "noted", "failed")
-    return [
-        failed if each.check == failed.check and each.status in milder and not each.bars_approval else each
-        for each in checks
-    ]
+    standing = [each for each in checks if each.bars_approval or (in_time and each.status == "failed")]
+    return [failed if each.check == failed.check and each not in standing else each for each in checks]

@@ -41,7 +41,7 @@ def lists_of_other_registrations(
         if each.list_erased and _as_read(each) in at_hand:
             continue
         table = None if each.list_erased else load_development(deployment, row)
-        foreign = row.project not in (None, references.dataset.project, references.model.project)
+        foreign = references.is_foreign(row)
         whose = "another project's registration of the model" if foreign else f"{row.id}, which is the same model"
         # A later registration of the same artifact can bring it into this model's family.
         kin = (other.row for other in registrations if other.row.family == references.model.family)

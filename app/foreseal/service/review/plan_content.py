@@ -1,6 +1,6 @@
 """What a plan asks of the statistics: when two plans count as one, and when an amendment changes nothing."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from typing import Any
 
@@ -90,3 +90,12 @@ def _named_ids(plan: Plan) -> list[str]:
         plan.predictions and plan.predictions.file,
     )
     return [id for id in named if id]
+
+
+def of_same_model(
+    exposure: ExposureQueries, plan: Plan, model: ModelRow, others: Sequence[PlanHistory]
+) -> list[tuple[PlanHistory, bool]]:
+    """Those of `others` that are for the same model, each with whether it is a copy of the plan."""
+    contents = PlanContents(exposure, [plan, *(each.current.document for each in others)], model)
+    same = (each for each in others if contents.model_keys[each.current.model] == model.key)
+    return [(each, contents.digest(each.current.document) == contents.digest(plan)) for each in same]

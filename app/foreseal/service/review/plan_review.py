@@ -75,9 +75,8 @@ def review_plan(
         checks = with_early_outcomes(checks)
     checks = [_with_forerunners(each, nearby, ruling) if each.check == "prior_exposure" else each for each in checks]
     overrides += as_overrides(checks)
-    fitted_on = cohort.references.model.frozen.lineage.datasets if cohort.references.model.frozen.lineage else []
     set_aside = (strict.rows_with(FAILING) & ~ruling.rows_with(FAILING) & analysed).any()
-    if set_aside or (declared - by_others).intersection(fitted_on):
+    if set_aside or (declared - by_others).intersection(cohort.references.fitted_on):
         detail = "An author of the plan declared that patients who match an earlier look or plan are other patients."
         overrides.append(Override(kind="declaration", detail=detail))
 

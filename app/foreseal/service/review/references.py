@@ -49,6 +49,9 @@ class PlanReferences:
             comparator_recalibration=other and other.overall,
         )
 
+    def is_foreign(self, registration: ModelRow) -> bool:
+        return registration.project not in (None, self.dataset.project, self.model.project)
+
     def memory(self) -> AbstractContextManager[None]:
         """A share of this process's memory, large enough to review the plan."""
         return memory_for(self.dataset.row.document, self.dataset.cohort)
@@ -56,6 +59,12 @@ class PlanReferences:
     @property
     def predictions_file(self) -> str | None:
         return self.plan.predictions.file if self.plan.predictions else None
+
+    @property
+    def fitted_on(self) -> tuple[str, ...]:
+        """The datasets on which the model was recalibrated."""
+        lineage = self.model.frozen.lineage
+        return tuple(lineage.datasets) if lineage else ()
 
     @property
     def erasable(self) -> list[str]:

@@ -167,7 +167,7 @@ class _Recent:
         registrations = self._deployment.exposure.registrations(references.model.family)
         lists = tuple((each.row.id, each.withdrawn, each.list_erased) for each in registrations)
         dataset = references.dataset
-        exposure, fitted_on = self._deployment.exposure, _fitted_on(references)
+        exposure, fitted_on = self._deployment.exposure, references.fitted_on
         recalibration = fitted_on and (len(exposure.declarations(dataset.row.id)), len(exposure.erasures(fitted_on)))
         key = digest(references.plan), dataset.attachments[-1].entry, len(dataset.corrections), lists, recalibration
         with self._lock:
@@ -186,11 +186,6 @@ class _Recent:
         for key in [key for key, cohort in kept if cohort and which(cohort)]:
             with self._lock:
                 self._kept.pop(key, None)
-
-
-def _fitted_on(references: PlanReferences) -> tuple[str, ...]:
-    lineage = references.model.frozen.lineage
-    return tuple(lineage.datasets) if lineage else ()
 
 
 def _weight(cohort: ScoredCohort) -> int:
@@ -212,5 +207,5 @@ def close_cohort(cohort: ScoredCohort) -> None:
 def close_stale_cohorts(deployment: Deployment) -> None:
     """Drops from this process's memory the rows that have been kept long enough, and any that were erased."""
     _recent(deployment).forget(
-        lambda cohort: bool(deployment.exposure.erasures([*cohort.references.erasable, *_fitted_on(cohort.references)]))
+        lambda cohort: bool(deployment.exposure.erasures([*cohort.references.erasable, *cohort.references.fitted_on]))
     )

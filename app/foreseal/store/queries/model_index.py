@@ -28,15 +28,18 @@ class _ModelIndex:
 
     def identities(self, families: Collection[str]) -> dict[str, set[str]]:
         """Of the models in each family. An external model can be registered under the identity of a regression or a
-        recalibration, and then joins that one's family.
+        recalibration, and then joins that one's family. An ONNX model is always in that of its graph too.
         """
         query = sa.select(ModelRow.entry, ModelRow.identity, ModelRow.frozen).where(ModelRow.entry > self._seen)
-        arrived = [(entry, identity, family_key(frozen)) for entry, identity, frozen in self._database.rows(query)]
+        arrived = self._database.rows(query)
         with self._lock:
-            for _, identity, family in arrived:
-                self._identities[family].add(identity)
-                self._families[identity].add(family)
-            self._seen = max([self._seen, *(entry for entry, _, _ in arrived)])
+            for entry, identity, frozen in arrived:
+                families_of_model = {family_key(frozen), *filter(None, [frozen.graph_sha256])}
+                for family in families_of_model:
+                    self._identities[family].add(identity)
+                for key in (identity, *families_of_model):
+                    self._families[key] |= families_of_model
+                self._seen = max(self._seen, entry)
             return {
                 family: {
                     identity
