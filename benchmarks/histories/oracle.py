@@ -51,8 +51,19 @@ def causes_for(patient, plan, others, plans):
     then, replaced = (first.evaluated, forerunners(plan, plans, first)) if first else (NEVER, [])
     if first and plan.frozen < then and first.model != plan.model and plan.id not in first.rival_counts:
         causes.add("uncounted")
+    if (glimpse := first_glimpse(patient, plan, others)) and glimpse.evaluated < then:
+        causes |= out_of_turn(plan, others, sharing, glimpse.evaluated, forerunners(plan, plans, glimpse))
+    return causes | out_of_turn(plan, others, sharing, then, replaced)
 
-    # A copy holds a plan's place for all the dataset's patients, even if it left some out.
+
+def first_glimpse(patient, plan, others):
+    """The first look at the patient in the plan's year or a later one."""
+    return first_look(each for each in others if each.dataset.year >= plan.dataset.year and patient in each.patients)
+
+
+def out_of_turn(plan, others, sharing, then, replaced):
+    """A copy holds a plan's place for all the dataset's patients, even if it left some out."""
+    causes = set()
     own = [other for other in others if other.model == plan.model and other not in replaced]
     asked = {each: (text_at(each, then), each.dataset) for each in own}
     standing = [other for other in own if other.registered < then and (other.evaluated != NEVER or other.ended >= then)]
@@ -91,6 +102,12 @@ def unearned(plan, plans, analysed):
         looks = [other for other in on_episode(plans, patient, plan.dataset.year) if other.evaluated != NEVER]
         if any(other.evaluated < plan.frozen for other in looks):
             return "it was written, or given its outcomes, after its patients were seen"
+        known = [each for each in plans if each is not plan and matched(plan.dataset, each.dataset)]
+        if (glimpse := first_glimpse(patient, plan, known)) and glimpse.dataset.year > plan.dataset.year:
+            sharing = on_episode(known, patient, plan.dataset.year)
+            waited = {each.model for each in sharing if each.registered < glimpse.evaluated <= each.ended}
+            if len(waited | {plan.model}) > plan.rivals:
+                return "a look at a later episode could have shown which rivals to withdraw"
         shares = {plan.model: Fraction(1, plan.rivals)}
         for other in (other for other in looks if other.independent):
             shares[other.model] = max(shares.get(other.model, 0), Fraction(1, other.rivals))

@@ -11,16 +11,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from foreseal.integrity.exposure_rules import (
-    FAILING,
-    NEVER,
-    WAIVABLE,
-    Asked,
-    Candidate,
-    NearbyPlan,
-    PriorLook,
-    apply_rules,
-)
+from foreseal.integrity.exposure import FAILING, NEVER, WAIVABLE, Asked, Candidate, NearbyPlan, PriorLook
+from foreseal.integrity.exposure_rules import apply_rules
 
 PATIENTS, MODELS, CONTENTS = range(3), "ABC", "xyz"
 

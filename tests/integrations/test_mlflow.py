@@ -20,7 +20,8 @@ from sklearn.metrics import roc_auc_score
 from foreseal.client.onnx_file import served_onnx
 from foreseal.client.study import LocalExternal
 from foreseal.client.weights import frozen_external
-from foreseal.integrations.mlflow import Gate, MlflowClient, download_artifacts
+from foreseal.integrations.mlflow import Gate
+from foreseal.integrations.mlflow_version import MlflowClient, download_artifacts
 from foreseal.schema.errors import BadModel, NotAuthentic
 from tests.client.studies import cohort, pinned_client, write_study
 
@@ -271,8 +272,8 @@ class UnityCatalog:
 def test_unity_catalogs_rules_are_kept(foreseal, mlflow, tmp_path, monkeypatch):
     name, catalog = "main.risk.readmission", UnityCatalog(mlflow)
     register(mlflow, name, save_onnx(tmp_path / "catalogued", 1.1))
-    monkeypatch.setattr("foreseal.integrations.mlflow.MlflowClient", lambda _: catalog)
-    monkeypatch.setattr("foreseal.integrations.mlflow.download_artifacts", catalog.download_artifacts)
+    monkeypatch.setattr("foreseal.integrations.mlflow_version.MlflowClient", lambda _: catalog)
+    monkeypatch.setattr("foreseal.integrations.mlflow_version.download_artifacts", catalog.download_artifacts)
     write_study(tmp_path, "gate: catalogued", **ONNX)
     command = ["mlflow", "gate", "study.yaml", "--model", name, "--version", 1, "--alias", "Live", "--yes", "--json"]
     before = foreseal("plan", "list", "--json").json
@@ -372,27 +373,18 @@ def test_a_gain_in_sensitivity_alone_does_not_replace_the_champion(foreseal, mlf
     assert "only together" in foreseal("mlflow", "gate", "study.yaml", *options).json["error"]["detail"]
 
 
-def test_the_champion_is_compared_at_its_own_cutoff(foreseal, mlflow, tmp_path):
-    register(mlflow, "cut", save_onnx(tmp_path / "1", 1.27), save_onnx(tmp_path / "2", 1.28))
+@pytest.mark.parametrize("against", ["validated", "by-hand"])
+def test_the_champion_is_compared_at_its_own_cutoff(foreseal, mlflow, tmp_path, against):
+    name, slope = f"cut-{against}", 1.27 + len(against) / 1e4
+    register(mlflow, name, save_onnx(tmp_path / "1", slope), save_onnx(tmp_path / "2", slope + 0.01))
     decision = {"threshold": 0.2, "cutoff": 0.3, "comparator": "treat_all", "rationale": "Agreed"}
-    write_study(tmp_path, "gate: cut 1", decision=decision, **ONNX)
-    assert gate(foreseal, "cut", 1).code == 0
+    write_study(tmp_path, f"gate: {name} 1", decision=decision, **ONNX)
+    assert gate(foreseal, name, 1).code == 0
+    mlflow.set_registered_model_alias(name, against, "1")
     gain = {"id": "gain", "metric": "delta_net_benefit", "at_least": -0.05, "rule": "interval", "rationale": "Agreed"}
-    write_study(tmp_path, "gate: cut 2", decision=decision, criteria=[gain], **ONNX)
-    command = [
-        "mlflow",
-        "gate",
-        "study.yaml",
-        "--model",
-        "cut",
-        "--version",
-        2,
-        "--alias",
-        "validated",
-        "--yes",
-        "--json",
-    ]
+    write_study(tmp_path, f"gate: {name} 2", decision=decision, criteria=[gain], **ONNX)
+    command = ["mlflow", "gate", "study.yaml", "--model", name, "--version", 2, "--alias", against, "--yes", "--json"]
     assert "is empty" in foreseal(*command, "--against", "").json["error"]["detail"]
-    run = mlflow.get_run(foreseal(*command, "--against", "validated").json["run"])
+    run = mlflow.get_run(foreseal(*command, "--against", against).json["run"])
     assert run.data.tags["foreseal.comparator_cutoff"] == "0.3"
     assert run.data.metrics["decisions_changed"] < 0.02

@@ -3,16 +3,8 @@
 import numpy as np
 
 from benchmarks.histories.oracle import check_histories
-from foreseal.integrity.exposure_rules import (
-    NEVER,
-    WAIVABLE,
-    Asked,
-    Candidate,
-    LostLook,
-    NearbyPlan,
-    PriorLook,
-    apply_rules,
-)
+from foreseal.integrity.exposure import NEVER, WAIVABLE, Asked, Candidate, LostLook, NearbyPlan, PriorLook
+from foreseal.integrity.exposure_rules import apply_rules
 
 EVERYONE = np.ones(2, bool)
 PLAN = Candidate("mine", "A", Asked("x", "A"), registered=1, frozen=1, rows=2)

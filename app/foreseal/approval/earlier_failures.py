@@ -19,7 +19,8 @@ _FAILURES = {
 def earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Iterator[Shortfall]:
     others = [each for each in dossier.record if not each.set_aside and each.plan != dossier.plan_id]
     counting = [each for each in others if dossier.plan_id not in each.follows]
-    for each in counting:
+    # The order protects a plan from a harder question, but not from its own question on other data.
+    for each in (each for each in others if dossier.plan_id not in set(each.follows) - set(each.repeats or ())):
         if each.finding == "failed" and each.fault not in accepted:
             yield Shortfall(
                 code="earlier_failure",

@@ -6,21 +6,15 @@ from foreseal.approval import metric_kinds
 from foreseal.approval.claims import obstacles_by_design
 from foreseal.approval.dossier import Dossier
 from foreseal.approval.margins import shows
-from foreseal.schema.base import canonical
-from foreseal.schema.matching import column_key, name_key
-from foreseal.schema.plans import USUAL_FOLD
-from foreseal.schema.standards import RequiredCriterion, RequiredSettings, Shortfall, Standard
-from foreseal.wording import counted, listed, percent, required
+from foreseal.approval.settings import Unmet, unmet_settings
+from foreseal.schema.standards import RequiredCriterion, Shortfall, Standard
+from foreseal.wording import counted, percent, required
 
-Unmet = Iterator[tuple[str, str]]
-"""Each is what the standard requires and the study lacks, and what to do about it."""
-
-_OF_THE_CURVE = {"risk_at_threshold", "calibration_boundary"}
 NEED_A_LIST = ("patient_overlap", "duplicate_records", "site_overlap", "temporal_order")
 
 
 def unmet_requirements(dossier: Dossier, standard: Standard) -> Iterator[Shortfall]:
-    for rule in (_criteria, _settings, _question, _events, _claims, _checks, _custody, _signoffs):
+    for rule in (_criteria, unmet_settings, _events, _claims, _checks, _custody, _signoffs):
         for lack, remedy in rule(dossier, standard):
             yield Shortfall(code="standard", detail=f"The standard '{standard.name}' requires {lack}.", remedy=remedy)
 
@@ -46,66 +40,6 @@ def _in_plan(dossier: Dossier, wanted: RequiredCriterion) -> bool:
         and (wanted.at_least is None or any(bound is not None and bound >= wanted.at_least for bound in floors))
         and (wanted.at_most is None or any(bound is not None and bound <= wanted.at_most for bound in ceilings))
     )
-
-
-def _settings(dossier: Dossier, standard: Standard) -> Unmet:
-    """Any model is within a fold of 100, and has a fine PPV where the prevalence is said to be 95%."""
-    bounded = {each.metric for each in standard.criteria or [] if (each.at_least, each.at_most) != (None, None)}
-    bounded |= {"delta_net_benefit"} if "modelled_utility" in (standard.claims or []) else set()
-    wanted, analysis, design = standard.settings or RequiredSettings(), dossier.plan.analysis, dossier.plan.design
-    decision = dossier.plan.decision
-    # A cutoff moves the model's actions away from the threshold. Only utility pays for that.
-    at_thresholds = {each.metric for each in standard.criteria or [] if each.threshold} & bounded - metric_kinds.UTILITY
-    in_units = {each.metric for each in standard.criteria or [] if each.at_least or each.at_most}
-    in_units = bounded & metric_kinds.UTILITY if wanted.cost else in_units & metric_kinds.IN_UNITS_OF_BENEFIT
-    in_units = bounded - {"auroc"} if decision and decision.per_patient else in_units  # a column sets each threshold
-    for name, metrics, same in [
-        ("analysis.fold", bounded & {"within_fold"}, analysis.fold_limit == (wanted.fold or USUAL_FOLD)),
-        ("analysis.error_cap", bounded & metric_kinds.SQUARED_ERROR, analysis.error_cap == wanted.error_cap),
-        ("analysis.calibration_knots", bounded & _OF_THE_CURVE, analysis.calibration_knots == wanted.calibration_knots),
-        ("analysis.censoring", bounded, (analysis.censoring or "adjusted") == (wanted.censoring or "adjusted")),
-        ("design.prevalence", bounded - metric_kinds.AT_ANY_PREVALENCE, design.prevalence == wanted.prevalence),
-        ("decision.combine", bounded - {"auroc"}, (decision.combine if decision else None) == wanted.combine),
-        ("decision.cutoff", at_thresholds, (decision.cutoff if decision else None) == wanted.cutoff),
-        ("decision.benefit", in_units, (decision.benefit if decision else None) == wanted.benefit),
-        ("decision.harm", in_units, (decision.harm if decision else None) == wanted.harm),
-        ("design.weights", bounded, column_key(design.weights or "") == column_key(wanted.weights or "")),
-        ("design.target_population", bounded, design.target_population == wanted.target_population),
-    ]:
-        if not same and (value := getattr(wanted, name.partition(".")[2])) is not None:
-            yield _named(name, value)
-        elif metrics and not same:
-            yield (
-                f"its bounds on {listed(sorted(metrics))} to hold under another {name} than the plan's",
-                "Use the value in the standard's settings, or the default where it has none. If the plan's value is "
-                "right, the standard's holder can put it there.",
-            )
-
-
-def _named(setting: str, value: object) -> tuple[str, str]:
-    return f"{setting} to be {canonical(value).decode()}", "Give the plan that value before unblinding."
-
-
-def _question(dossier: Dossier, standard: Standard) -> Unmet:
-    """Any model has a fine sensitivity for a window of no width, and may beat a comparator of the plan's choosing."""
-    wanted, plan = standard.settings or RequiredSettings(), dossier.plan
-    for part, names in (
-        ("design", ("horizon", "lead_time", "records", "below_limit")),
-        ("decision", ("comparator", "cost", "capacity", "flag_below", "flag_at_or_above")),
-    ):
-        for name in names:
-            if (value := getattr(wanted, name)) is not None and getattr(getattr(plan, part), name, None) != value:
-                yield _named(f"{part}.{name}", value)
-    limits = ("flag_below", "flag_at_or_above")
-    for name in limits if any(getattr(wanted, each) is not None for each in limits) else ():
-        if getattr(wanted, name) is None and getattr(plan.decision, name, None) is not None:
-            yield f"decision.{name} to be left out", "A second limit changes which values are flagged."
-    if wanted.sites and (plan.design.sites or "these") != wanted.sites:
-        yield _named("design.sites", wanted.sites)
-    if wanted.outcome_unit and name_key(dossier.outcome_unit or "") != name_key(wanted.outcome_unit):
-        yield f"an outcome in {wanted.outcome_unit}", "Use a dataset in that unit, or a standard for this one."
-    if wanted.records and column_key(plan.design.unit or "") != column_key(wanted.unit or ""):
-        yield f"design.unit to be {wanted.unit or 'left out'}", "It decides which rows design.records reduces."
 
 
 def _events(dossier: Dossier, standard: Standard) -> Unmet:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from propcache import cached_property
 
-from foreseal.integrity.exposure_rules import Exposure
+from foreseal.integrity.exposure import Exposure
 from foreseal.integrity.linkage.development import Overlap
 from foreseal.integrity.linkage.pseudonyms import Hashes
 from foreseal.integrity.linkage.records import Mask, Records

@@ -19,6 +19,9 @@ rows out of it. "Before" always means the order of the log.
    the patients were the same, counts as earlier. The others stand in line as they were at the first look, so that no
    later amendment reorders them.
 
+A look at a nested outcome, or at later episodes, makes no rival. It can still show which plans would pass, so rules 2
+and 3 also count the plans that were waiting then.
+
 A plan's *question* is its model and its criteria on the whole cohort. A plan that is late under rule 1 has a
 *forerunner* if that question had been put before the look, by the plan itself or by another that is *unspent*: never
 evaluated, or retracted by the custodian. It takes that one's rivals and place in line, which is how a mended study goes
@@ -30,179 +33,37 @@ other, but whoever relies on the report may waive them.
 
 A holdout with attempts counts as one model here, which divides its share among the attempts. An attempt whose result
 was withheld told too little to shape a plan, so rule 1 passes over it for the later ones. Once one has been told in
-full, the holdout is used up.
+full, the holdout is used up. Until then, a late plan on another dataset is waivable, at an attempt's share. If more
+plans than attempts were waiting at a look from outside the holdout, they divide its share instead.
 
 Once a staged study has begun, each patient counts from the batch that brought them.
 
 A look that a restore of the database has lost counts against every plan but its own, since nothing shows any longer
 which plans were waiting then.
-
-Every mask has one item for each row of the cohort under review. `linkage` works out which rows those are.
 """
 
-import sys
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, get_args
+from collections.abc import Iterator, Sequence
+from math import ceil
 
 import numpy as np
-from numpy.typing import NDArray
 
-Mask = NDArray[np.bool_]
-Counts = NDArray[np.uint32]
-Entries = int | NDArray[np.int64]
-"""A place in the log, for all the rows or for each."""
+from foreseal.integrity.exposure import (
+    NEVER,
+    Candidate,
+    Cause,
+    Counts,
+    Exposure,
+    LostLook,
+    Mask,
+    NearbyPlan,
+    PlanResult,
+    PriorLook,
+    RegisteredPlan,
+    Ruling,
+)
 
-NEVER = sys.maxsize
-"""A place after every entry of the log. It stands for what has not happened yet."""
-
-PlanResult = Literal["met", "met_with_shortfall", "unmet", "not_independent", "retracted"]
-WaivableCause = Literal["completed_late", "uncounted", "dropped_plan", "after_shortfall"]
-FailingCause = Literal["before_plan", "earlier_plan", "lost", "used_up", "staged", WaivableCause]
-Cause = FailingCause | Literal["after_plan", "attempt", "rerun", "other_outcome", "returning", "declared"]
-FAILING: tuple[Cause, ...] = get_args(FailingCause)
-WAIVABLE: tuple[Cause, ...] = get_args(WaivableCause)
-EXPOSED: tuple[Cause, ...] = ("before_plan", "completed_late", "uncounted", "lost")
-"""What `exposed` in `design.exclude` leaves out. A plan that only has to wait keeps its patients: whatever
-it waits for can be withdrawn, and that would let its author choose them after a look."""
 _MISSED: tuple[PlanResult, ...] = ("unmet", "met_with_shortfall", "retracted")
 _ATTEMPTS: dict[str, Cause] = {"withheld": "attempt", "told": "used_up"}
-
-
-class Asked(NamedTuple):
-    """What one version of a plan asks."""
-
-    content: str
-    """Equal for plans that differ only in prose, in author, or in exclusions that their data forces."""
-    question: str
-
-
-@dataclass(frozen=True, kw_only=True)
-class RegisteredPlan:
-    id: str
-    model: str
-    asked: Asked
-    registered: int
-    before: Mapping[int, Asked] = field(default_factory=dict)
-    """For the entry of each amendment, in order, what it replaced."""
-    attempts: int = 1
-    """Those of its dataset."""
-
-    def asked_at(self, entry: int) -> Asked:
-        return next((asked for amended, asked in self.before.items() if amended > entry), self.asked)
-
-
-@dataclass(frozen=True, kw_only=True)
-class NearbyPlan(RegisteredPlan):
-    """Another plan on some of the same patients and the same outcome."""
-
-    since: int
-    """The entry from which it waited on these patients."""
-    until: int
-    """The entry at which it was evaluated or withdrawn, or lost these patients. `NEVER` while it still waits."""
-    result: PlanResult | None
-    """None unless it was evaluated on these patients. An evaluation that has no report yet is `unmet`."""
-    rows: Mask
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """The plan under review."""
-
-    id: str | None
-    """None if it is not registered yet."""
-    model: str
-    """Equal for all registrations of one model."""
-    asked: Asked
-    registered: int
-    frozen: Entries
-    rows: int
-    unspent: Sequence[RegisteredPlan] = ()
-    """Its model's unspent plans on any patients, with the plan itself if it is registered."""
-    is_attempt: bool = False
-
-
-@dataclass(frozen=True)
-class PriorLook:
-    evaluation: str
-    entry: int
-    model: str
-    rivals: int
-    rows: Mask
-    """The patients whom it exposed, unless all their rows here are later."""
-    same_episodes: Mask
-    """Those of `rows` that are not all earlier either. Only they can have been the subject of a rival."""
-    rival_counts: Mapping[str, int] | None
-    """The k that it logged for each waiting plan. Looks of release 0.1.0 logged none, and are counted anew."""
-    attempt: Literal["withheld", "told"] | None = None
-    """Set if it was an attempt at a holdout, which is then its `model`."""
-
-
-@dataclass(frozen=True)
-class LostLook:
-    evaluation: str
-    rows: Mask
-    rerun: bool
-    """True if the plan under review is the one that was lost, on the same files."""
-    rivals: int
-
-
-@dataclass(frozen=True)
-class Exposure:
-    """Some rows of the cohort, and what an earlier look or plan means for them."""
-
-    source: str
-    """The id of that evaluation or plan."""
-    cause: Cause
-    rows: Mask
-
-
-@dataclass(frozen=True)
-class Ruling:
-    exposures: list[Exposure]
-    rivals: Counts
-    """The k of each row."""
-    unexposed: Mask
-    waiting: dict[str, Mask]
-    """The rows of each other plan that is waiting now."""
-    tried: list[NearbyPlan]
-    """The copies of this plan that were evaluated, and did not earn an approval."""
-    forerunners: dict[str, int]
-    """For each, the entry of the first look that it was in time for."""
-
-    def rows_with(self, causes: Collection[Cause]) -> Mask:
-        rows = np.zeros_like(self.unexposed)
-        for exposure in self.exposures:
-            if exposure.cause in causes:
-                rows |= exposure.rows
-        return rows
-
-    def to_leave_out(self, passed_over: Callable[[set[str]], Mask] | None = None) -> Mask:
-        """The rows that `exposed` leaves out. The waivable ones stay if under a tenth would be left.
-
-        `passed_over` gives the further rows to leave out with those of some looks.
-        """
-
-        def rows(causes: Collection[Cause]) -> Mask:
-            sources = {each.source for each in self.exposures if each.cause in causes}
-            return self.rows_with(causes) | (passed_over(sources) if passed_over else False)
-
-        most, certain = rows(EXPOSED), rows(set(EXPOSED) - set(WAIVABLE))
-        return certain if 10 * (~most).sum() < (~certain).sum() else most
-
-    def exposures_of(self, analysed: Mask) -> list[Exposure]:
-        """With the part of rule 3 that depends on whom the plan analyses. Give each of those patients' rows."""
-        unlike = (twin for twin in self.tried if not np.array_equal(twin.rows, analysed))
-        causes: dict[bool, Cause] = {True: "dropped_plan", False: "earlier_plan"}
-        return [*self.exposures, *(Exposure(twin.id, causes[twin.result == "retracted"], analysed) for twin in unlike)]
-
-    def rivals_of(self, analysed: Mask) -> int:
-        return int(self.rivals.max(initial=1, where=analysed))
-
-    def counts_to_log(self, analysed: Mask) -> dict[str, int]:
-        """The k that a look at these rows fixes for each plan that waits on a patient whom it is first to expose."""
-        opened = {plan: rows & analysed & self.unexposed for plan, rows in self.waiting.items()}
-        return {plan: self.rivals_of(rows) for plan, rows in opened.items() if rows.any()}
 
 
 def apply_rules(
@@ -216,6 +77,10 @@ def apply_rules(
         if other.asked.question == plan.asked.question and other.result in ("unmet", "not_independent"):
             missed |= other.rows
 
+    used_up = {look.model for look in looks if look.attempt == "told"}
+    unseen, least = np.ones(plan.rows, bool), np.ones(plan.rows, np.uint32)
+    picks = 1
+
     for look in sorted(looks, key=lambda look: look.entry):
         in_time, earlier = np.broadcast_to(plan.frozen < look.entry, plan.rows), []  # rule 1
         if look.attempt and look.model == plan.model:
@@ -225,10 +90,18 @@ def apply_rules(
             late = look.rows & ~in_time
             earlier = _forerunners(plan, look) if (late & ~missed).any() else []
             forerunners = {each.id: look.entry for each in earlier} | forerunners
-            covered = late & ~missed & bool(earlier)
+            untold = look.attempt == "withheld" and look.model not in used_up
+            covered = late & ~missed & bool(earlier or untold)
             exposures.append(Exposure(look.evaluation, "before_plan", late & ~covered))
-            exposures.append(Exposure(look.evaluation, "completed_late", covered))
+            exposures.append(Exposure(look.evaluation, "completed_late" if earlier else "after_attempts", covered))
             exposures.append(Exposure(look.evaluation, "after_plan", look.rows & in_time))
+            if untold and not earlier:
+                np.maximum(least, look.rivals * look.attempts, out=least, where=covered)
+            picks = max(picks, _picks(plan, _waiting(others, look.entry)))
+        if (glimpsed := look.rows & ~look.same_episodes & unseen).any():
+            np.maximum(least, _count_models(plan, _waiting(others, look.entry)), out=least, where=glimpsed)
+            exposures += _out_of_order(plan, others, look.entry, glimpsed, earlier)
+        unseen &= ~look.rows
         opened = look.same_episodes & unexposed
         if not opened.any():
             continue
@@ -252,8 +125,9 @@ def apply_rules(
     exposures += _out_of_order(plan, others, NEVER, unexposed)
     for rerun in (look for look in lost if look.rerun):
         np.maximum(rivals, rerun.rivals, out=rivals, where=rerun.rows)
+    rivals = np.maximum(rivals, least) * np.uint32(picks)
     found = [exposure for exposure in exposures if exposure.rows.any()]
-    twins = [other for other in others if other.asked == plan.asked and not plan.is_attempt]
+    twins = [other for other in others if other.asked == plan.asked and not plan.attempts]
     tried = [twin for twin in twins if twin.result in _MISSED]
     return Ruling(found, rivals, unexposed, {other.id: other.rows for other in waiting}, tried, forerunners)
 
@@ -264,6 +138,15 @@ def _forerunners(plan: Candidate, look: PriorLook) -> list[RegisteredPlan]:
         return other.registered < entry and other.asked_at(entry).question == plan.asked.question
 
     return list(filter(was_in_time, plan.unspent))
+
+
+def _picks(plan: Candidate, waiting: Sequence[NearbyPlan]) -> int:
+    """How many of its holdout's waiting plans there are for each attempt."""
+    return (
+        ceil((1 + len({other.id for other in waiting if other.model == plan.model})) / plan.attempts)
+        if plan.attempts
+        else 1
+    )
 
 
 def _waiting(others: Sequence[NearbyPlan], entry: int) -> list[NearbyPlan]:

@@ -34,6 +34,8 @@ class RecordedEvaluation(Record):
     """True if a custodian who has no plan of their own for the model retracted or corrected the report."""
     follows: list[str]
     """The model's own plans on the same patients that were registered before this one."""
+    repeats: Omitted[list[str]] = None
+    """Those of `follows` that are the same study as this one, but for the data or the predictions."""
     rejected: Omitted[bool] = None
     """True while a reviewer's rejection of it stands."""
     related: Omitted[bool] = None

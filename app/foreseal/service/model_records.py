@@ -13,7 +13,7 @@ from foreseal.approval import awaits_evidence
 from foreseal.attest.dsse import sign_envelope
 from foreseal.attest.encoding import from_base64
 from foreseal.attest.statement import read_statement, write_record
-from foreseal.integrity.exposure_rules import PlanResult
+from foreseal.integrity.exposure import PlanResult
 from foreseal.schema.access import SYSTEM
 from foreseal.schema.curves import Curves
 from foreseal.schema.log import Envelope
@@ -120,7 +120,14 @@ def departures(deployment: Deployment, evaluations: Sequence[EvaluationHistory])
 def as_seen(record: Recorded, sees: Callable[[str | None], bool]) -> list[RecordedEvaluation]:
     """Another project's evaluations are shown by id and verdict alone, and so do not count against the model."""
     hidden: dict[str, object] = {"model": None, "dataset": None, "finding": None, "set_aside": False, "follows": []}
-    hidden |= {"fault": None, "failed_at": None, "retracted_by_custodian": None, "rejected": None, "restored": None}
+    hidden |= {
+        "fault": None,
+        "failed_at": None,
+        "repeats": None,
+        "retracted_by_custodian": None,
+        "rejected": None,
+        "restored": None,
+    }
     return [each if sees(project) else each.model_copy(update=hidden) for project, each in record]
 
 

@@ -5,10 +5,12 @@ from typing import Literal
 
 from foreseal.approval import awaits_evidence, fault_of
 from foreseal.approval.metric_kinds import OF_DECISIONS, OF_RANKING, TRIAL
-from foreseal.integrity.exposure_rules import NEVER
+from foreseal.integrity.exposure import NEARLY_ALL, NEVER
+from foreseal.schema.matching import name_key
 from foreseal.schema.model_records import RecordedEvaluation
 from foreseal.schema.report import Report, WithheldLook
 from foreseal.schema.results import JudgedCriterion
+from foreseal.service.plan_content import changed_parts
 from foreseal.store.histories import EvaluationHistory
 from foreseal.store.tables import EvaluationRow, ModelRow, NoteRow
 
@@ -58,6 +60,7 @@ def _recorded(
         finding = "undecided"
     if finding == "met" and evaluation.verdict == "superseded" and not evaluation.corrected_by:
         finding = "undecided"  # nobody has asked what the corrected outcomes would show
+    follows = _follows(evaluation, of_model)
     is_attempt = evaluation.signed_verdict == "not_passed"
     return RecordedEvaluation(
         evaluation=row.id,
@@ -73,7 +76,9 @@ def _recorded(
         related=unchanged is not None or None,
         set_aside=any(not evaluation.is_by_the_analysts(act) and act.principal not in interested for act in acts),
         rejected=_rejected(evaluation, of_model, departed) or None,
-        follows=_follows(evaluation, of_model),
+        follows=follows,
+        repeats=sorted({each.plan.id for each in of_model if each.plan.id in follows and _repeats(evaluation, each)})
+        or None,
         restored=evaluation.dataset.awaits_confirmation or None,
     )
 
@@ -120,6 +125,18 @@ def _follows(evaluation: EvaluationHistory, of_model: Sequence[EvaluationHistory
         and row.plan not in (each.plan.looks[-1].circumstances.precedes or [])
     }
     return sorted(set(row.circumstances.follows) - elsewhere)
+
+
+def _repeats(later: EvaluationHistory, earlier: EvaluationHistory) -> bool:
+    """Whether a plan that follows another on its patients asks the same of the same outcome, and of as many rows."""
+    changed = changed_parts(earlier.plan.current.document, later.plan.current.document)
+    outcomes = {name_key(each.dataset.row.document.outcome.name) for each in (earlier, later)}
+    before, now = (each.row.circumstances.analysed_rows or 0 for each in (earlier, later))
+    return (
+        set(changed) <= {"model", "dataset", "predictions", "context"}
+        and len(outcomes) == 1
+        and now >= NEARLY_ALL * before
+    )
 
 
 def _finding(

@@ -3,12 +3,13 @@
 import numpy as np
 
 from foreseal.integrity.evidence import Evidence, Finding
-from foreseal.integrity.exposure_rules import FAILING, WAIVABLE, Cause
+from foreseal.integrity.exposure import EXPOSED, FAILING, WAIVABLE, Cause
 from foreseal.integrity.wording import listing
 
 _WORDING: dict[Cause, str] = {
     "before_plan": "Unblinded for this outcome before this plan was frozen",
     "completed_late": "Unblinded once this model and its criteria were registered, but before this plan was frozen",
+    "after_attempts": "Tried by a holdout's attempts before this plan was frozen, with their results withheld",
     "uncounted": "First unblinded by a look that did not count this plan among its rivals",
     "earlier_plan": "Covered by an earlier plan for this model that has not been met",
     "dropped_plan": "Covered by an earlier plan for this model that was dropped after their first look, or retracted",
@@ -33,8 +34,12 @@ _ELSEWHERE = (
     "If other data was, they can retract it, and a plan with the same model and criteria can then be waived."
 )
 _BY_WAIVER = (
-    "The model and its criteria were registered in time. If you unblind all the same and they are met, the shortfall "
-    "is 'overridden', which whoever relies on the report can accept. Or leave out the exposed patients."
+    "The model and its criteria were registered before any result was told. If you unblind all the same and they are "
+    "met, the shortfall is 'overridden', which whoever relies on the report can accept."
+)
+_USED_UP = (
+    "Validate on other patients. If the last attempt was made on wrong data, the custodian can retract it and register "
+    "the right data as a new dataset. A plan there with the same model and criteria can then be waived."
 )
 _ALONE = (
     "A staged plan must be the only plan on its patients. Withdraw one of the two, or wait for a study that has begun "
@@ -55,9 +60,12 @@ def check(evidence: Evidence) -> Finding:
             causes.add(cause)
     if failing.any():
         if not (only := causes.intersection(FAILING).difference(WAIVABLE)):
-            return Finding("failed", " ".join([*sentences, _BY_WAIVER]), evidence.count(failing), waivable=True)
+            sentences.append(_BY_WAIVER)
+            if causes.intersection(FAILING).issubset(EXPOSED):
+                sentences.append("Or leave out the exposed patients, if a tenth of the study would be left.")
+            return Finding("failed", " ".join(sentences), evidence.count(failing), waivable=True)
         remedy = _IN_ORDER if only == {"earlier_plan"} else _ALONE if only == {"staged"} else _ELSEWHERE
-        remedy = "Validate on a dataset of other patients." if "used_up" in only else remedy
+        remedy = _USED_UP if "used_up" in only else remedy
         return Finding("failed", " ".join([*sentences, remedy]), evidence.count(failing))
     if not noted.any():
         sentences.append("No patient was found in one.")

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from foreseal.approval import Dossier
 from foreseal.engine.claims.limits import unchecked_separation
 from foreseal.engine.planning.foregone import unreachable_baseline, unreachable_criteria
-from foreseal.integrity.exposure_rules import NEVER
+from foreseal.integrity.exposure import NEVER
 from foreseal.schema.report import Check
 from foreseal.service.deployment import Deployment
 from foreseal.service.model_records import record_of

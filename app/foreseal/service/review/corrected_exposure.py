@@ -1,6 +1,7 @@
 """Wrong outcomes can hide that a plan's patients were seen before. A correction is therefore compared again."""
 
-from foreseal.integrity.exposure_rules import FAILING, WAIVABLE, apply_rules
+from foreseal.integrity.exposure import FAILING, WAIVABLE
+from foreseal.integrity.exposure_rules import apply_rules
 from foreseal.schema.report import Check
 from foreseal.service.deployment import Deployment
 from foreseal.service.review.exposed import load_exposed_rows

@@ -6,7 +6,7 @@ import numpy as np
 from cryptography.hazmat.primitives.keywrap import aes_key_unwrap, aes_key_wrap
 from pydantic import ValidationError
 
-from foreseal.integrity.exposure_rules import LostLook
+from foreseal.integrity.exposure import LostLook
 from foreseal.integrity.linkage.matching import Link
 from foreseal.integrity.linkage.recognition import SharedPatients
 from foreseal.integrity.linkage.records import Mask

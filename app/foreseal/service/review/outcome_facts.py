@@ -67,7 +67,7 @@ class StoredCohort:
         """Where both number their patients by site, the pairs of rows at sites that the outcomes show to be one."""
         if not (self.table.id_site and other.table.id_site and self._may_compare(other)):
             return []
-        versions = product(self._versions(), other._versions())
+        versions = product(self._versions(), other._versions(replaced=True))
         found = (under_other_site_names(self.records, ours, other.records, theirs) for ours, theirs in versions)
         return [keys for keys in found if keys]
 
@@ -84,7 +84,7 @@ class StoredCohort:
         found = {
             agreement(ours, theirs, pairs, self.records.ids)
             for ours in self._versions()
-            for theirs in other._versions()
+            for theirs in other._versions(replaced=True)
         }
         strongest_first: list[Agreement] = [
             "agree",
@@ -132,10 +132,10 @@ class StoredCohort:
 
     @property
     def _blobs(self) -> list[str]:
-        """The outcomes that were sealed first, and then those of the last correction."""
-        outcomes, corrected = self.dataset.outcomes, self.dataset.last_correction
+        """The outcomes that were sealed first, and then those of each correction."""
+        outcomes = self.dataset.outcomes
         assert outcomes is not None and outcomes.sealed_blob is not None
-        return [outcomes.sealed_blob, *([corrected.sealed_blob] if corrected else [])]
+        return [outcomes.sealed_blob, *(each.sealed_blob for each in self.dataset.corrections)]
 
     def _values(self, blob: str) -> pl.DataFrame:
         return OutcomeValues.from_bytes(self.deployment.blobs.read(blob)).rows
@@ -143,13 +143,15 @@ class StoredCohort:
     def _outcome_rows(self, index: OutcomeIndex) -> pl.Series:
         return index.locate(self.table, self.dataset.row.document)
 
-    def _versions(self) -> list[RowOutcomes]:
+    def _versions(self, *, replaced: bool = False) -> list[RowOutcomes]:
+        """The first outcomes and the last. Those that were `replaced` in between matter because they were seen."""
         assert self.outcome_index is not None
         try:
             rows = self._outcome_rows(self.outcome_index)
         except BadData:  # the custodian has replaced one of two files, and the other does not join with it yet
             return []
-        versions = [OutcomeValues.from_bytes(self.proposed).rows] if self.proposed else map(self._values, self._blobs)
+        blobs = dict.fromkeys(self._blobs if replaced else [self._blobs[0], self._blobs[-1]])
+        versions = [OutcomeValues.from_bytes(self.proposed).rows] if self.proposed else map(self._values, blobs)
         return [RowOutcomes(self.records.patients, each.select(pl.all().gather(rows))) for each in versions]
 
 

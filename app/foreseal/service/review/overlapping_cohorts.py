@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from foreseal.integrity.exposure_rules import NEVER
+from foreseal.integrity.exposure import NEVER
 from foreseal.integrity.linkage.matching import Link, Periods, RowKeys, column_choices
 from foreseal.integrity.linkage.recognition import Likeness, SharedPatients, SharedRows, recognise
 from foreseal.integrity.linkage.records import Columns

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foreseal.integrity.exposure_rules import Entries
+from foreseal.integrity.exposure import Entries
 from foreseal.service.review.overlapping_cohorts import OverlappingCohort
 from foreseal.store.histories import DatasetHistory, PlanHistory
 from foreseal.store.tables import Attachment, DeclarationRow, EvaluationRow

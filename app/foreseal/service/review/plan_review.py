@@ -8,14 +8,14 @@ import numpy as np
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.integrity.checks import as_overrides, run_checks, with_early_outcomes
 from foreseal.integrity.evidence import Evidence
-from foreseal.integrity.exposure_rules import FAILING, Ruling
+from foreseal.integrity.exposure import FAILING, Ruling
 from foreseal.integrity.linkage.records import Mask
 from foreseal.integrity.other_lists import with_other_lists
 from foreseal.schema.report import Check, Look, OtherPlan, Override
+from foreseal.service.plan_content import asked_since, changed_parts
 from foreseal.service.review.lost_unblindings import lost_looks
 from foreseal.service.review.nearby_plans import NearbyPlans
 from foreseal.service.review.other_plans import other_plans
-from foreseal.service.review.plan_content import asked_since, changed_parts
 from foreseal.service.review.prior_looks import PriorLooks
 from foreseal.service.review.scored_cohort import ScoredCohort
 from foreseal.service.review.series import next_attempt, next_stage
@@ -111,7 +111,7 @@ def review_plan(
 
 
 def _earlier_looks(ruling: Ruling, analysed: Mask) -> int:
-    causes = ("before_plan", "completed_late", "after_plan", "lost", "attempt", "used_up")
+    causes = ("before_plan", "completed_late", "after_attempts", "after_plan", "lost", "attempt", "used_up")
     looks = (each for each in ruling.exposures if each.cause in causes)
     return len({each.source for each in looks if (each.rows & analysed).any()})
 

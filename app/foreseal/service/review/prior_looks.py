@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from propcache import cached_property
 
-from foreseal.integrity.exposure_rules import (
+from foreseal.integrity.exposure import (
     NEVER,
     Asked,
     Candidate,
@@ -18,8 +18,8 @@ from foreseal.integrity.exposure_rules import (
     PriorLook,
     RegisteredPlan,
     Ruling,
-    apply_rules,
 )
+from foreseal.integrity.exposure_rules import apply_rules
 from foreseal.integrity.linkage.records import Mask
 from foreseal.schema.plans import Plan
 from foreseal.service.model_records import result_of
@@ -56,7 +56,7 @@ class PriorLooks:
             frozen=np.maximum(frozen, arrivals(self._nearby.dataset, by_batch=by_batch)),
             rows=self._height,
             unspent=list(map(self._registered, self._nearby.unspent)),
-            is_attempt=plan.dataset in self._nearby.holdouts,
+            attempts=self._nearby.holdouts.get(plan.dataset),
         )
 
     @cached_property
@@ -72,6 +72,7 @@ class PriorLooks:
                 same_episodes=rows.same_episodes,
                 rival_counts=look.circumstances.rival_counts,
                 attempt=("withheld" if each.plan.is_withheld else "told") if look.dataset in holdouts else None,
+                attempts=holdouts.get(look.dataset, 1),
             )
             for each in self._nearby.placed
             if (look := each.look) and (rows := self._nearby.rows(each, self.declared)).exposed.any()
@@ -177,7 +178,7 @@ class PriorLooks:
         if any(check.bars_approval for check in plan.looks[-1].circumstances.integrity):
             return "not_independent"
         # The rules ask only about the model's own results.
-        own = self._contender(plan.current.document) == self._nearby.model.key
+        own = self._nearby.is_of_same_model(plan)
         return result_of(self._nearby.deployment, plan) if own else "unmet"
 
     def _harmless(self) -> Iterator[Exposure]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from typing import Any
 
-from foreseal.integrity.exposure_rules import NEVER
+from foreseal.integrity.exposure import NEVER
 from foreseal.schema.base import canonical, digest
 from foreseal.schema.model_keys import scoring_key
 from foreseal.schema.plans import ModelComparator, Plan

@@ -1,0 +1,123 @@
+"""Comparing a version with the champion, which is the other version that has some alias."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from foreseal.approval.dossier import is_firm
+from foreseal.approval.metric_kinds import OVER_COMPARATOR
+from foreseal.client.study import Study
+from foreseal.integrations.mlflow_version import Version
+from foreseal.schema.base import digest
+from foreseal.schema.errors import Conflict, Invalid
+from foreseal.schema.plans import ModelComparator, Plan
+from foreseal.schema.registration import RegisteredModel
+from foreseal.schema.report import Report
+
+_NOT_WIRING = {"file", "weights_sha256", "reference_rows"}
+_TRADED = {"delta_sensitivity", "delta_specificity"}
+_NONE = "none"
+
+Models = Callable[..., Iterable[RegisteredModel]]
+
+
+def tags_of_comparison(plan: Plan) -> dict[str, str]:
+    """They let a rerun keep the comparator."""
+    comparator = plan.decision and plan.decision.comparator
+    if not isinstance(comparator, ModelComparator):
+        return {"comparator": _NONE, "comparator_cutoff": _NONE}
+    return {"comparator": comparator.model, "comparator_cutoff": str(comparator.cutoff or _NONE)}
+
+
+def tags_of_winner(plan: Plan, alias: str) -> dict[str, str]:
+    """They let a later challenger score this version as it was approved."""
+    return {f"model_{alias}": plan.model, f"cutoff_{alias}": str((plan.decision and plan.decision.cutoff) or _NONE)}
+
+
+@dataclass(frozen=True)
+class Contest:
+    challenger: Version
+    alias: str
+    models: Models
+
+    def champion(self) -> Version | None:
+        return self.challenger.other_holder(self.alias)
+
+    def comparator(self) -> ModelComparator | None:
+        tags = self.challenger.tags()
+        if (champion := self.champion()) is None or tags.get("verdict") == "continue":
+            chosen = tags.get("comparator", _NONE)
+            return None if chosen == _NONE else _at_cutoff(chosen, tags.get("comparator_cutoff", _NONE))
+        model, cutoff = self._as_approved(champion)
+        found = self.models(sha256=champion.digest("onnx"))
+        known = [each for each in found if each.predictor.kind == "onnx" and not each.withdrawn]
+        own = [each for each in known if each.id == model]
+        own = own or [each for each in known if (each.name, each.version) == (champion.name, champion.number)]
+        if not own and len({digest(each.predictor.model_dump(mode="json", exclude=_NOT_WIRING)) for each in known}) > 1:
+            raise Invalid(
+                f"the file of version {champion.number}, which has the alias '{self.alias}', is registered with "
+                "different inputs or settings. Gate that version first, so that it is known which to compare with"
+            )
+        if not (own or known):
+            raise Invalid(
+                f"version {champion.number}, which has the alias '{self.alias}', is not registered with the service "
+                "as an ONNX model, so it cannot be scored. Gate it first, or give its output as a column"
+            )
+        return _at_cutoff((own or known)[-1].id, cutoff)
+
+    def _as_approved(self, champion: Version) -> tuple[str | None, str]:
+        """The model and the cutoff with which it won this alias or, if it was given that by hand, any other."""
+        tags, own = champion.tags(), champion.spelt(self.alias)
+        won = [name.removeprefix("cutoff_") for name in tags if name.startswith("cutoff_")]
+        ways = {(tags.get(f"model_{each}"), tags[f"cutoff_{each}"]) for each in ([own] if own in won else won)}
+        if len({cutoff for _, cutoff in ways}) > 1:
+            raise Invalid(
+                f"version {champion.number} was given the alias '{self.alias}' by hand, and won others at different "
+                "cutoffs. Gate it for this alias first, so that it is known which to compare with"
+            )
+        return min(ways, key=str, default=(None, _NONE))
+
+    def require_fair(self, alias: str, study: Study) -> None:
+        """Whoever compares with an alias does not mean a version to take another's place uncompared."""
+        if (holder := self.challenger.other_holder(alias)) is None:
+            return
+        if (champion := self.champion()) is None:
+            raise Invalid(
+                f"no other version has the alias '{self.alias}', so this one would take '{alias}' from version "
+                f"{holder.number} without being compared with any. Give the right alias, or leave --against out"
+            )
+        if champion.number == holder.number and study.decision and study.decision.combine:
+            raise Invalid(
+                f"decision.combine: the study judges this version together with version {holder.number}, but it "
+                f"would take '{alias}' from that one and act alone. Remove combine, or give another alias"
+            )
+
+    def require_compared(self, report: Report) -> None:
+        """The alias may have moved during the study."""
+        champion, compared = self.champion(), report.comparator_model
+        if champion and champion.digest("onnx") != (compared and compared.artifact_sha256):
+            raise Conflict(
+                f"the report is approved, but it does not compare this version with version {champion.number}, which "
+                "has the alias now. Gate this version again on new patients"
+            )
+
+
+def _at_cutoff(model: str, cutoff: str) -> ModelComparator:
+    return ModelComparator(model=model, cutoff=None if cutoff == _NONE else float(cutoff))
+
+
+def require_comparison(study: Study) -> None:
+    """Any version can gain sensitivity by giving up specificity, or tie where neither acts, at a far threshold."""
+    own = (None, study.decision and study.decision.risk_threshold)
+    held = {
+        each.metric
+        for each in study.criteria
+        if (each.at_most if each.metric == "delta_brier" else each.at_least) is not None
+        and is_firm(study.analysis, each)
+        and each.threshold in own
+    }
+    if not (held >= _TRADED or held & OVER_COMPARATOR - _TRADED):
+        raise Invalid(
+            "criteria: none compares the two versions, so a worse one could take the alias. Add one on the "
+            "whole cohort, at the plan's threshold and with an interval of 95% or more, on a metric such as "
+            "delta_net_benefit or delta_auroc. delta_sensitivity and delta_specificity count only together"
+        )

@@ -1,0 +1,78 @@
+"""Results that were seen by another route: a nested outcome, a copy of a holdout, a correction or a rerun.
+
+All the patients are simulated.
+"""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.service.test_hopeful_analyst import APPROVED, OVERRIDDEN
+from tests.service.test_mended_studies import TOO_LATE, shuffled
+from tests.service.test_model_record import TAINTED
+from tests.service.test_nested_outcomes import TIMED, followed
+from tests.service.test_series import look
+from tests.service.test_ways_on import plan, with_more_events
+from tests.support.driver import check
+from tests.support.studies import cohort, firm
+
+
+@pytest.mark.parametrize("own", [False, True])
+def test_plans_that_are_withdrawn_after_a_look_at_a_nested_outcome_still_count(team, place, own):
+    table = cohort(500)
+    times = np.random.default_rng(int(own)).uniform(0, 1, 500) + np.where(table["outcome"], 0, 1.01)
+    timed = team.dataset(table.hstack(followed(times, 9)), outcome={"name": "time to relapse", **TIMED}, **place)
+    binary, model = team.dataset(table, **place), team.analyst.model()
+    dropped, kept = plan(team, binary, model if own else None, criteria=firm(0.9)), plan(team, binary, model)
+    team.analyst.evaluate(plan(team, timed, design={"horizon": 1}))
+    team.analyst.withdraw(dropped)
+    report = team.analyst.evaluate(kept)
+    assert (report["look"]["rivals"], team.analyst.standing(report)) == ((1, OVERRIDDEN) if own else (2, APPROVED))
+
+
+def test_a_holdouts_waiting_plans_are_rivals_after_a_look_elsewhere(team, place):
+    table = cohort(400)
+    holdout = team.dataset(table, attempts=2, **place)
+    waiting = [plan(team, holdout) for _ in range(5)]
+    team.analyst.evaluate(plan(team, team.dataset(table, **place)))
+    assert look(team, waiting[-1])["look"]["rivals"] == 2 * 3
+
+
+@pytest.mark.parametrize(("attempts", "expected"), [(1, OVERRIDDEN), (2, TOO_LATE)])
+def test_a_version_that_its_holdout_cannot_score_is_waivable_until_a_result_is_told(team, place, attempts, expected):
+    table = cohort(500)
+    holdout = team.dataset(shuffled(table), attempts=2, **place)
+    for _ in range(attempts):
+        look(team, plan(team, holdout, criteria=firm(0.7)))
+    report = team.analyst.evaluate(plan(team, team.dataset(table, **place)))
+    assert (report["look"]["rivals"], team.analyst.standing(report)) == (2 if attempts == 1 else 1, expected)
+
+
+def test_an_approved_attempt_is_no_miss(team, place):
+    table, model = cohort(500), team.analyst.model()
+    first = plan(team, team.dataset(table, outcome={"name": "death in 30 days"}, attempts=3, **place), model)
+    late = team.dataset(table.drop("outcome"), outcome={"name": "death in 90 days"}, outcomes_follow=True, **place)
+    second = plan(team, late, model)
+    assert team.analyst.standing(team.analyst.evaluate(first)) == APPROVED
+    team.custodian.supply(late, "outcomes", with_more_events(table).select("id", "outcome"))
+    assert team.analyst.standing(team.analyst.evaluate(second)) == OVERRIDDEN
+
+
+def test_outcomes_that_a_correction_showed_stay_seen_when_it_is_undone(team, place):
+    table = cohort(500)
+    sepsis = table.with_columns(outcome=np.random.default_rng(3).binomial(1, table["risk"]))
+    first = team.analyst.evaluate(plan(team, team.dataset(table, **place)))
+    team.custodian.correct(team.custodian.correct(first["evaluation"], sepsis)["evaluation"], table)
+    report = team.analyst.evaluate(plan(team, team.dataset(sepsis.reverse(), outcome={"name": "sepsis"}, **place)))
+    assert check(report, "prior_exposure")["status"] == "failed"
+
+
+@pytest.mark.parametrize(("bound", "expected"), [(0.7, TAINTED), (0.75, APPROVED)])
+def test_the_same_study_that_fails_on_a_mended_file_counts_against_the_first(team, place, bound, expected):
+    table, model = cohort(500), team.analyst.model()
+    first = team.analyst.evaluate(plan(team, team.dataset(table, **place), model, criteria=firm(0.7)))
+    mended = team.dataset(table.with_columns(pl.col("risk").shuffle(seed=1)), **place)
+    second = team.analyst.evaluate(plan(team, mended, model, criteria=firm(bound)))
+    assert (second["criteria_verdict"], team.analyst.standing(first)) == ("not_met", expected)
+    team.custodian.retract(second)
+    assert team.analyst.standing(first) == APPROVED
