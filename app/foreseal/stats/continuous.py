@@ -12,7 +12,8 @@ from foreseal.stats.sample import Sample
 
 REACH = 2.0
 """An error has no worst value, so a pseudo-patient lies this many times as far out as the farthest patient seen."""
-_MIRRORED = 0.8
+_UNSEEN = 0.8
+"""The part that the slope allows for of a residual that nobody had, but that somebody could have had."""
 FEWEST_PATIENTS = 40
 
 
@@ -99,17 +100,28 @@ def r_squared(data: MetricInput) -> Estimate:
 def calibration_slope(data: MetricInput) -> Estimate:
     """The least-squares slope of the outcome on the prediction."""
     sample, count = data.sample, data.sample.patient_count
-    x = _centred(sample, sample.prediction, "prediction")
-    seen = Ratio(sample.by_patient(x * _centred(sample, sample.outcome, "outcome")), sample.by_patient(x**2), count)
+    x, y = _centred(sample, sample.prediction, "prediction"), _centred(sample, sample.outcome, "outcome")
+    seen = Ratio(sample.by_patient(x * y), sample.by_patient(x**2), count)
     # A patient with much leverage pulls the line towards their rows, so each residual is from the line without them.
     leverage = seen.denominator / seen.base
     residuals = (seen.numerator - seen.value * seen.denominator) / np.maximum(1 - leverage, 0.01)
     residuals -= (count @ residuals) * leverage
     # An error can fall on either side of the mean prediction, so each side also allows for the other's farthest.
-    low, high = residuals.min(), residuals.max()
+    possible = np.append(-residuals, _at_corners(sample, x, y - seen.value * x, seen.base))
+    unseen = np.append(residuals, _UNSEEN * possible)
     inflated = replace(seen, numerator=seen.value * seen.denominator + residuals)
-    ratio = _with_pseudo_patients(inflated, min(low, -_MIRRORED * high), max(high, -_MIRRORED * low))
+    ratio = _with_pseudo_patients(inflated, unseen.min(), unseen.max())
     return replace(ratio.estimate(), value=seen.value).needing(FEWEST_PATIENTS, sample.effective_size, "patients")
+
+
+def _at_corners(sample: Sample, x: Floats, errors: Floats, spread: float) -> Floats:
+    """The residuals of rows that would have the farthest prediction and the largest error at once.
+
+    The few patients with a far prediction may all have small errors by chance. Such a row pulls the line to itself.
+    """
+    far, weight = np.array([x.min(), x.max()]), sample.weight.mean()
+    pull = weight * far / (1 + REACH**2 * weight * far**2 / spread)
+    return np.outer(pull, [errors.min(), errors.max()]).ravel()
 
 
 def guarded_slope(sample: Sample) -> Estimate:
