@@ -20,6 +20,7 @@ SETTINGS = [
     (Binary("An even mix, 4 even looks", 2000, looks=QUARTERS), "sensitivity", 0),
     (Binary("An even mix, 6 looks from 85% on", 2000, looks=LATE), "auroc", 0),
     (Binary("Cases a little later, 6 looks from 85% on", 2000, looks=LATE), "auroc", 0.3),
+    (Binary("Few cases, rather later, 6 looks from 85% on", 2000, looks=LATE, centre=-4.2), "auroc", 0.7),
     (Binary("Cases much later, 4 even looks", 2000, looks=QUARTERS), "sensitivity", 1.5),
     (Binary("Controls first, 6 looks from 85% on", 2000, looks=LATE), "auroc", 4),
     (Binary("Low risks first, 6 looks from 85% on", 2000, looks=LATE, threshold=0.4), "ppv", 4),

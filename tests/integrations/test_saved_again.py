@@ -3,8 +3,14 @@
 import os
 import subprocess
 import sys
+from functools import partial
 
+import numpy as np
 import pytest
+from skl2onnx import convert_sklearn
+from skl2onnx.common.data_types import FloatTensorType
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 
 from foreseal.client.study import LocalExternal
 from foreseal.client.weights import frozen_external
@@ -50,3 +56,15 @@ def test_only_a_refit_changes_the_digest(saved, flavour):
     )
     assert first.sha256 != again.sha256
     assert first.weights_sha256 == again.weights_sha256 != refitted.weights_sha256
+
+
+@pytest.mark.parametrize("kind", [LogisticRegression, partial(RandomForestClassifier, 5, random_state=0)])
+def test_no_name_or_option_of_an_onnx_export_changes_the_digest(tmp_path, kind):
+    def weights(seed, name="X", **options):
+        x = np.random.default_rng(seed).normal(size=(80, 2))
+        fitted, file = kind().fit(x, x[:, 0] + np.sin(50 * x[:, 1]) > 0), tmp_path / "model.onnx"
+        graph = convert_sklearn(fitted, initial_types=[(name, FloatTensorType([None, 2]))], options=options)
+        file.write_bytes(graph.SerializeToString())
+        return frozen_external(LocalExternal(kind="external", artifact=file)).weights_sha256
+
+    assert weights(1) == weights(1, "float_input") == weights(1, zipmap=False) != weights(2)

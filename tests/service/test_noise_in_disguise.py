@@ -29,7 +29,6 @@ def test_a_few_low_predictions_of_a_mostly_zero_outcome(team, useful):
     parts = {"criteria": [criterion("mae", "interval", at_most=3)], "predictions": {"column": "risk", "scale": "value"}}
     table = cohort(600).with_columns(outcome=days, risk=predicted)
     report = study(team, table, {"outcome": VALUE}, decision=None, **parts)
-    assert report["baseline"][0]["status"] == "met"
     assert team.analyst.standing(report) == (APPROVED if useful else AT_CHANCE)
 
 

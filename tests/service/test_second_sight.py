@@ -4,7 +4,6 @@ All the patients are simulated.
 """
 
 import numpy as np
-import polars as pl
 import pytest
 
 from tests.service.test_hopeful_analyst import APPROVED, OVERRIDDEN
@@ -45,7 +44,7 @@ def test_a_version_that_its_holdout_cannot_score_is_waivable_until_a_result_is_t
     for _ in range(attempts):
         look(team, plan(team, holdout, criteria=firm(0.7)))
     report = team.analyst.evaluate(plan(team, team.dataset(table, **place)))
-    assert (report["look"]["rivals"], team.analyst.standing(report)) == (2 if attempts == 1 else 1, expected)
+    assert (report["look"]["rivals"], team.analyst.standing(report)) == (2, expected)
 
 
 def test_an_approved_attempt_is_no_miss(team, place):
@@ -67,12 +66,23 @@ def test_outcomes_that_a_correction_showed_stay_seen_when_it_is_undone(team, pla
     assert check(report, "prior_exposure")["status"] == "failed"
 
 
-@pytest.mark.parametrize(("bound", "expected"), [(0.7, TAINTED), (0.75, APPROVED)])
-def test_the_same_study_that_fails_on_a_mended_file_counts_against_the_first(team, place, bound, expected):
+def test_a_plan_that_came_after_a_withheld_attempt_stays_waivable_once_another_is_told(team, place):
+    table = cohort(500)
+    holdout = team.dataset(table, attempts=3, **place)
+    look(team, plan(team, holdout, criteria=firm(0.99)))
+    elsewhere = plan(team, team.dataset(table, **place))
+    assert look(team, plan(team, holdout))["verdict"] == "met"
+    assert team.analyst.standing(team.analyst.evaluate(elsewhere)) == OVERRIDDEN
+
+
+@pytest.mark.parametrize(
+    ("bound", "mended", "expected"), [(0.3, True, TAINTED), (0.95, True, TAINTED), (0.95, False, APPROVED)]
+)
+def test_a_later_study_of_the_same_patients_counts_only_if_it_contradicts(team, place, bound, mended, expected):
     table, model = cohort(500), team.analyst.model()
     first = team.analyst.evaluate(plan(team, team.dataset(table, **place), model, criteria=firm(0.7)))
-    mended = team.dataset(table.with_columns(pl.col("risk").shuffle(seed=1)), **place)
-    second = team.analyst.evaluate(plan(team, mended, model, criteria=firm(bound)))
-    assert (second["criteria_verdict"], team.analyst.standing(first)) == ("not_met", expected)
+    other = team.dataset(shuffled(table) if mended else table, outcome={"name": "relapse (mended)"}, **place)
+    second = team.analyst.evaluate(plan(team, other, model, criteria=firm(bound)))
+    assert team.analyst.standing(first) == expected
     team.custodian.retract(second)
     assert team.analyst.standing(first) == APPROVED

@@ -6,7 +6,7 @@ from itertools import takewhile
 from foreseal.approval.dossier import Dossier
 from foreseal.schema.model_records import WITHHELD, RecordedEvaluation
 from foreseal.schema.standards import Shortfall
-from foreseal.wording import listed, percent
+from foreseal.wording import listed
 
 _MOST_UNDECIDED = 2
 _FAILURES = {
@@ -19,8 +19,7 @@ _FAILURES = {
 def earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Iterator[Shortfall]:
     others = [each for each in dossier.record if not each.set_aside and each.plan != dossier.plan_id]
     counting = [each for each in others if dossier.plan_id not in each.follows]
-    # The order protects a plan from a harder question, but not from its own question on other data.
-    for each in (each for each in others if dossier.plan_id not in set(each.follows) - set(each.repeats or ())):
+    for each in counting:
         if each.finding == "failed" and each.fault not in accepted:
             yield Shortfall(
                 code="earlier_failure",
@@ -34,10 +33,18 @@ def earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Iterator[Sh
                 code="earlier_failure",
                 detail=f"This model's decisions missed a criterion in {each.evaluation}, with another calibration. "
                 "This plan's own threshold or cutoff could undo the difference.",
-                remedy=f"Act at that study's threshold of {percent(each.failed_at)}, without a cutoff. If that study "
+                remedy=f"Act at that study's threshold ({_in_words(each.failed_at)}), without a cutoff. If that study "
                 "was of another use, a standard can accept its id.",
                 evaluation=each.evaluation,
             )
+    for each in (each for each in others if dossier.plan_id in (each.contradicts or ())):
+        yield Shortfall(
+            code="earlier_failure",
+            detail=f"On the same patients and outcome, {each.evaluation} clearly misses a criterion of this plan.",
+            remedy="The data or the predictions of one of the two studies are wrong. Its custodian can retract that "
+            "report, or a standard can accept the id of the later one.",
+            evaluation=each.evaluation,
+        )
     yield from _no_longer_standing(dossier)
     # A later plan that went first was a try like any other, since the analyst could stop at whichever was met.
     before = takewhile(lambda each: each.plan != dossier.plan_id, dossier.record)
@@ -54,9 +61,15 @@ def earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Iterator[Sh
         )
 
 
-def _acts_elsewhere(dossier: Dossier, threshold: float) -> bool:
+def _acts_elsewhere(dossier: Dossier, threshold: float | str) -> bool:
+    """A threshold is the same if it reads the same, as 0.3333 does for a third."""
     decision = dossier.plan.decision
-    return decision is not None and (decision.cutoff or decision.risk_threshold) != threshold
+    own = decision and (decision.cutoff or decision.risk_threshold or "per_patient")
+    return isinstance(own, float | str) and _in_words(own) != _in_words(threshold)
+
+
+def _in_words(threshold: float | str) -> str:
+    return "each patient's own" if isinstance(threshold, str) else f"{threshold:.4g}"
 
 
 def _no_longer_standing(dossier: Dossier) -> Iterator[Shortfall]:

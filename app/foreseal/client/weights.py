@@ -41,7 +41,10 @@ def frozen_external(model: LocalExternal) -> External:
 
 
 def _of_file(path: Path, sha256: str) -> str:
-    """Without the names that cloudpickle and skops make up each time that they save a model."""
+    """Without the names that ONNX exporters, cloudpickle and skops make up each time that they save a model."""
+    if path.suffix == ".onnx" and path.stat().st_size <= _MOST_READ:
+        with suppress(BadModel, MissingExtra):
+            return served_graph_sha256(path)
     if path.suffix == ".pkl" and path.stat().st_size <= _MOST_READ:
         return hashlib.sha256(_CLASS_ID.sub(b"", path.read_bytes())).hexdigest()
     if path.suffix != ".skops" or not is_zipfile(path):

@@ -33,7 +33,8 @@ other, but whoever relies on the report may waive them.
 
 A holdout with attempts counts as one model here, which divides its share among the attempts. An attempt whose result
 was withheld told too little to shape a plan, so rule 1 passes over it for the later ones. Once one has been told in
-full, the holdout is used up. Until then, a late plan on another dataset is waivable, at an attempt's share. If more
+full, the holdout is used up. A plan on another dataset that is late only for withheld attempts is waivable, at an
+attempt's share. If more
 plans than attempts were waiting at a look from outside the holdout, they divide its share instead.
 
 Once a staged study has begun, each patient counts from the batch that brought them.
@@ -77,7 +78,6 @@ def apply_rules(
         if other.asked.question == plan.asked.question and other.result in ("unmet", "not_independent"):
             missed |= other.rows
 
-    used_up = {look.model for look in looks if look.attempt == "told"}
     unseen, least = np.ones(plan.rows, bool), np.ones(plan.rows, np.uint32)
     picks = 1
 
@@ -90,7 +90,7 @@ def apply_rules(
             late = look.rows & ~in_time
             earlier = _forerunners(plan, look) if (late & ~missed).any() else []
             forerunners = {each.id: look.entry for each in earlier} | forerunners
-            untold = look.attempt == "withheld" and look.model not in used_up
+            untold = look.attempt == "withheld"
             covered = late & ~missed & bool(earlier or untold)
             exposures.append(Exposure(look.evaluation, "before_plan", late & ~covered))
             exposures.append(Exposure(look.evaluation, "completed_late" if earlier else "after_attempts", covered))

@@ -3,13 +3,14 @@
 Only the child process imports this file.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import onnx
 
 from foreseal.schema.errors import BadModel
+from foreseal.schema.onnx_digest import parts_of
 
 _RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
 _ENCODERS = {
@@ -25,7 +26,7 @@ def load_frozen(artifact: bytes) -> onnx.ModelProto:
         model = onnx.load_model_from_string(artifact)
     except Exception:
         raise BadModel("predictor.file is not an ONNX model") from None
-    for part in _walk(model):
+    for part in parts_of(model):
         if isinstance(part, onnx.TensorProto) and (part.external_data or part.data_location == part.EXTERNAL):
             raise BadModel("the ONNX model keeps tensors in external files; save it as one file")
         if isinstance(part, onnx.NodeProto) and part.op_type in {"Loop", *_RANDOM}:
@@ -38,7 +39,7 @@ def class_labels(model: onnx.ModelProto) -> list[str]:
     """The labels of a classifier, in the order of its probabilities. Empty for any other model."""
     labelled = [
         [*map(str, part.ints), *(word.decode(errors="replace") for word in part.strings)]
-        for part in _walk(model)
+        for part in parts_of(model)
         if isinstance(part, onnx.AttributeProto) and part.name.startswith("classlabels_")
     ]
     return _label_table(model) or next((labels for labels in reversed(labelled) if labels), [])
@@ -87,7 +88,7 @@ def _above(model: onnx.ModelProto, node: onnx.NodeProto) -> onnx.ModelProto:
     for earlier in reversed(model.graph.node):
         if needed.intersection(earlier.output):
             nodes.append(earlier)
-            needed.update(name for part in _walk(earlier) if isinstance(part, onnx.NodeProto) for name in part.input)
+            needed.update(name for part in parts_of(earlier) if isinstance(part, onnx.NodeProto) for name in part.input)
     needed.update(tensor.name for tensor in model.graph.input)
     graph = onnx.helper.make_graph(
         nodes[::-1],
@@ -109,12 +110,3 @@ def _label_table(model: onnx.ModelProto) -> list[str]:
         if node.op_type == "ArrayFeatureExtractor" and node.input[0] in tables and node.input[1] in places:
             return [str(label) for label in onnx.numpy_helper.to_array(tables[node.input[0]]).ravel()]
     return []
-
-
-def _walk(message: Any) -> Iterator[Any]:
-    """Every message inside a protobuf: subgraphs, functions and attributes too."""
-    yield message
-    for field, value in message.ListFields():
-        if field.message_type is not None:
-            for item in [value] if hasattr(value, "ListFields") else value:
-                yield from _walk(item)

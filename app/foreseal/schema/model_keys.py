@@ -1,14 +1,12 @@
 """When two registrations are one model, and when they also give the same predictions."""
 
 from collections import defaultdict
-from decimal import Decimal
 
 from foreseal.schema.base import canonical, digest
+from foreseal.schema.fitted_numbers import are_fitted
 from foreseal.schema.matching import column_key, level_key
 from foreseal.schema.predictors import Factor, Linear
 from foreseal.schema.report import FrozenModel
-
-_TELLING_DIGITS = 4
 
 
 def model_key(model: FrozenModel) -> str:
@@ -37,16 +35,10 @@ def _original_key(model: FrozenModel, *, loosely: bool) -> str:
         sums[digest(sorted(map(_factor_key, factors)))] += coefficient
     frame = predictor.model_dump(mode="json", exclude={*Linear.model_fields, *(["horizon"] if loosely else [])})
     sums = {named: total for named, total in sums.items() if total}
-    if loosely and _are_fitted([*sums.values(), frame.get("intercept", 0)]):
+    if loosely and are_fitted([*sums.values(), frame.get("intercept", 0)]):
         # Another hospital's units change the horizon, the steps of a factor or a coefficient's power of ten.
         return digest([frame, sorted(f"{total:.11e}".partition("e")[0] for total in sums.values())])
     return digest([frame, sums])
-
-
-def _are_fitted(numbers: list[float]) -> bool:
-    """Whether they have too many digits for another model to share them, as two scores of whole points can."""
-    digits = (len(Decimal(f"{each:.12g}").normalize().as_tuple().digits) for each in set(map(abs, numbers)))
-    return sum(count - 1 for count in digits) >= _TELLING_DIGITS
 
 
 def scoring_key(model: FrozenModel) -> str:

@@ -34,14 +34,14 @@ class RecordedEvaluation(Record):
     """True if a custodian who has no plan of their own for the model retracted or corrected the report."""
     follows: list[str]
     """The model's own plans on the same patients that were registered before this one."""
-    repeats: Omitted[list[str]] = None
-    """Those of `follows` that are the same study as this one, but for the data or the predictions."""
+    contradicts: Omitted[list[str]] = None
+    """Those of `follows`, on the same outcome, with a criterion that this study's interval wholly misses."""
     rejected: Omitted[bool] = None
     """True while a reviewer's rejection of it stands."""
     related: Omitted[bool] = None
     """True if it is of a model that differs from this one only by recalibration. `finding` is then about the criteria
     that recalibration cannot change, and null if those have none to give."""
-    failed_at: Omitted[float] = None
+    failed_at: Omitted[float | Literal["per_patient"]] = None
     """For a related model, its plan's threshold, if its decisions missed an interval criterion. Recalibration answers
     that failure only in a plan that acts at the same threshold."""
     restored: Omitted[bool] = None

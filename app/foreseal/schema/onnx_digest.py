@@ -1,13 +1,51 @@
-"""A digest of what an ONNX model computes. The service and the client must agree on it."""
+"""A digest of an ONNX model that is the same however it is exported. The service and the client must agree on it.
+
+Both callers have the extra `onnx`, which brings numpy. This module is imported without them too.
+"""
 
 import hashlib
+from collections.abc import Iterator
 from typing import Any
+
+from foreseal.schema.fitted_numbers import are_fitted
+
+_STRUCTURAL = (0, 0.5, 1, 2)
+"""Exporters add and drop such numbers, and change signs, as they spell one model in different nodes."""
+_ENOUGH = 100
 
 
 def graph_sha256(model: Any) -> str:
-    """Each export names its graph afresh, and joining its weights marks each tensor. Neither changes the digest."""
+    """Of its fitted numbers or, if they are too round to tell it from other models, of its graph without its name."""
+    import numpy as np
+
+    with np.errstate(over="ignore"):
+        found = [np.unique(np.abs(np.asarray(each, np.float32))) for each in _numbers(model)]
+    numbers = np.setdiff1d(np.concatenate([np.empty(0, np.float32), *found]), np.float32(_STRUCTURAL))
+    numbers = numbers[np.isfinite(numbers)]
+    if len(numbers) > _ENOUGH or are_fitted([float(str(each)) for each in numbers]):
+        return hashlib.sha256(numbers.astype("<f4").tobytes()).hexdigest()
     computation = type(model)(graph=model.graph, functions=model.functions)
     computation.graph.name = computation.graph.doc_string = ""
     for tensor in computation.graph.initializer:
         tensor.ClearField("data_location")
     return hashlib.sha256(computation.SerializeToString(deterministic=True)).hexdigest()
+
+
+def _numbers(model: Any) -> Iterator[Any]:
+    import onnx
+
+    floats = {number for name, number in onnx.TensorProto.DataType.items() if "FLOAT" in name or name == "DOUBLE"}
+    for part in parts_of(model):
+        if isinstance(part, onnx.AttributeProto):
+            yield [part.f, *part.floats]
+        elif isinstance(part, onnx.TensorProto) and part.data_type in floats:
+            yield onnx.numpy_helper.to_array(part)
+
+
+def parts_of(message: Any) -> Iterator[Any]:
+    """Every message inside a protobuf: subgraphs, functions and attributes too."""
+    yield message
+    for field, value in message.ListFields():
+        if field.message_type is not None:
+            for item in [value] if hasattr(value, "ListFields") else value:
+                yield from parts_of(item)

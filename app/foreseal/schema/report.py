@@ -134,7 +134,7 @@ class FrozenModel(Record):
     predictor: FrozenPredictor
     artifact_sha256: Omitted[str] = None
     graph_sha256: Omitted[str] = None
-    """Of an ONNX model's graph, which is the same each time that the model is exported."""
+    """Of the fitted numbers in an ONNX model's graph, which are the same however the model is exported."""
     development_commitment: Omitted[str] = None
     development_patients: Omitted[int] = None
     development: Omitted[DevelopmentReading] = None

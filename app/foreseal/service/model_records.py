@@ -123,7 +123,7 @@ def as_seen(record: Recorded, sees: Callable[[str | None], bool]) -> list[Record
     hidden |= {
         "fault": None,
         "failed_at": None,
-        "repeats": None,
+        "contradicts": None,
         "retracted_by_custodian": None,
         "rejected": None,
         "restored": None,

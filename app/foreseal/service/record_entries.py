@@ -1,16 +1,14 @@
 """What a model's record says of each of its evaluations. It is worked out from their histories, with no I/O."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Literal
 
 from foreseal.approval import awaits_evidence, fault_of
 from foreseal.approval.metric_kinds import OF_DECISIONS, OF_RANKING, TRIAL
-from foreseal.integrity.exposure import NEARLY_ALL, NEVER
-from foreseal.schema.matching import name_key
+from foreseal.integrity.exposure import NEVER
 from foreseal.schema.model_records import RecordedEvaluation
 from foreseal.schema.report import Report, WithheldLook
-from foreseal.schema.results import JudgedCriterion
-from foreseal.service.plan_content import changed_parts
+from foreseal.service.contradictions import contradicts, misses
 from foreseal.store.histories import EvaluationHistory
 from foreseal.store.tables import EvaluationRow, ModelRow, NoteRow
 
@@ -61,6 +59,7 @@ def _recorded(
     if finding == "met" and evaluation.verdict == "superseded" and not evaluation.corrected_by:
         finding = "undecided"  # nobody has asked what the corrected outcomes would show
     follows = _follows(evaluation, of_model)
+    followed = (each for each in of_model if each.plan.id in follows and not each.corrected_by)
     is_attempt = evaluation.signed_verdict == "not_passed"
     return RecordedEvaluation(
         evaluation=row.id,
@@ -77,8 +76,7 @@ def _recorded(
         set_aside=any(not evaluation.is_by_the_analysts(act) and act.principal not in interested for act in acts),
         rejected=_rejected(evaluation, of_model, departed) or None,
         follows=follows,
-        repeats=sorted({each.plan.id for each in of_model if each.plan.id in follows and _repeats(evaluation, each)})
-        or None,
+        contradicts=(_contradicted(report, followed, reports) or None) if isinstance(report, Report) else None,
         restored=evaluation.dataset.awaits_confirmation or None,
     )
 
@@ -127,16 +125,12 @@ def _follows(evaluation: EvaluationHistory, of_model: Sequence[EvaluationHistory
     return sorted(set(row.circumstances.follows) - elsewhere)
 
 
-def _repeats(later: EvaluationHistory, earlier: EvaluationHistory) -> bool:
-    """Whether a plan that follows another on its patients asks the same of the same outcome, and of as many rows."""
-    changed = changed_parts(earlier.plan.current.document, later.plan.current.document)
-    outcomes = {name_key(each.dataset.row.document.outcome.name) for each in (earlier, later)}
-    before, now = (each.row.circumstances.analysed_rows or 0 for each in (earlier, later))
-    return (
-        set(changed) <= {"model", "dataset", "predictions", "context"}
-        and len(outcomes) == 1
-        and now >= NEARLY_ALL * before
-    )
+def _contradicted(
+    later: Report, earlier: Iterable[EvaluationHistory], reports: Mapping[str, Report | WithheldLook]
+) -> list[str]:
+    """The plans of those evaluations that the report contradicts."""
+    found = (reports.get(each.row.id) for each in earlier)
+    return sorted({each.plan_id for each in found if isinstance(each, Report) and contradicts(later, each)})
 
 
 def _finding(
@@ -148,7 +142,7 @@ def _finding(
     criteria = [each for each in result.all_criteria if unchanged is None or each.metric in unchanged]
     at_chance = any(each.id == "better_than_chance" and each.status != "met" for each in result.baseline or [])
     missed = [each for each in criteria if each.status == "not_met"]
-    if any(each.rule == "interval" or (at_chance and _is_wholly_outside(each)) for each in missed):
+    if any(each.rule == "interval" or (at_chance and misses(each, each)) for each in missed):
         return "failed"
     # Under a lax plan, the real test is the baseline's, and each miss of that is a try too.
     if result.verdict == "met" and awaits_evidence(result):
@@ -158,15 +152,11 @@ def _finding(
     return "met" if result.verdict == "met" else "undecided"
 
 
-def _threshold_failed_at(report: Report) -> float | None:
+def _threshold_failed_at(report: Report) -> float | Literal["per_patient"] | None:
     missed = {each.metric for each in report.all_criteria if each.status == "not_met" and each.rule == "interval"}
-    return report.plan.decision.risk_threshold if report.plan.decision and missed & OF_DECISIONS else None
-
-
-def _is_wholly_outside(criterion: JudgedCriterion) -> bool:
-    """Whether it would have failed as an interval criterion too."""
-    pairs = (criterion.upper, criterion.at_least), (criterion.at_most, criterion.lower)
-    return not criterion.reason and any(low is not None and high is not None and low < high for low, high in pairs)
+    if report.plan.decision is None or not (missed & OF_DECISIONS or fault_of(report, OF_DECISIONS)):
+        return None
+    return report.plan.decision.risk_threshold or "per_patient"
 
 
 def _unchanged(first: ModelRow, second: ModelRow) -> frozenset[str] | None:

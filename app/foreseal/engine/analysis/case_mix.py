@@ -14,8 +14,8 @@ from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.looks import Stage
 from foreseal.schema.matching import column_key
 
-_CLEARLY = 3.0
-"""Standard errors."""
+_CLEARLY = 4.5
+"""Standard errors. Many kinds are compared, and an even mix should almost never be taken for a changed one."""
 _NUMBERS = ("prediction", "value", "comparator", "weight", "benefit", "harm")
 _TAILS = (0.05, 0.25)
 

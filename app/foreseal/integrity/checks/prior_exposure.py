@@ -38,8 +38,9 @@ _BY_WAIVER = (
     "met, the shortfall is 'overridden', which whoever relies on the report can accept."
 )
 _USED_UP = (
-    "Validate on other patients. If the last attempt was made on wrong data, the custodian can retract it and register "
-    "the right data as a new dataset. A plan there with the same model and criteria can then be waived."
+    "Validate on other patients. If the last attempt was made on wrong data, the custodian can retract each of that "
+    "model's attempts, and register the right data as a new dataset. A plan there with the same model and criteria can "
+    "then be waived."
 )
 _ALONE = (
     "A staged plan must be the only plan on its patients. Withdraw one of the two, or wait for a study that has begun "

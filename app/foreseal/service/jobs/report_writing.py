@@ -16,9 +16,9 @@ from foreseal.service.deployment import Deployment
 from foreseal.service.jobs.computation import Compute
 from foreseal.service.jobs.withholding import series_of
 from foreseal.service.model_records import abridged_reports, record_of
-from foreseal.service.plan_content import of_same_model
 from foreseal.service.protocol.plan_views import amendments
 from foreseal.service.review.lost_unblindings import trace_of
+from foreseal.service.review.plan_content import of_same_model
 from foreseal.service.review.references import PlanReferences, references_of
 from foreseal.store.histories import EvaluationHistory
 from foreseal.store.queries import Facts

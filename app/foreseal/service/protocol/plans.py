@@ -8,12 +8,12 @@ from foreseal.schema.log import EntryType
 from foreseal.schema.plans import Amendment, Plan
 from foreseal.schema.registration import PlanView
 from foreseal.service.deployment import Deployment
-from foreseal.service.plan_content import asked_since, asks_the_same
 from foreseal.service.protocol.grants import has_grant
 from foreseal.service.protocol.plan_views import get_plan
 from foreseal.service.protocol.previews import blind_findings, require_amendable, require_usable, valid_references
 from foreseal.service.review.nearby_plans import NearbyPlans
 from foreseal.service.review.overlapping_cohorts import StaleRead, retry_on_conflict
+from foreseal.service.review.plan_content import asked_since, asks_the_same
 from foreseal.service.review.prior_looks import PriorLooks
 from foreseal.service.review.references import PlanReferences
 from foreseal.service.review.scored_cohort import ScoredCohort, open_cohort

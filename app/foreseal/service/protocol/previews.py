@@ -21,12 +21,12 @@ from foreseal.schema.plans import Plan
 from foreseal.schema.registration import Preview, PreviewRequest
 from foreseal.service.deployment import Deployment
 from foreseal.service.model_records import result_of
-from foreseal.service.plan_content import of_same_model
 from foreseal.service.protocol.files import named_file
 from foreseal.service.protocol.grants import has_grant
 from foreseal.service.protocol.models import read_model
 from foreseal.service.review.blind_dossier import blind_dossier
 from foreseal.service.review.overlapping_cohorts import retry_on_conflict
+from foreseal.service.review.plan_content import of_same_model
 from foreseal.service.review.plan_review import PlanUnderReview, review_plan
 from foreseal.service.review.references import DraftModel, PlanReferences, references_of
 from foreseal.service.review.reruns import first_run

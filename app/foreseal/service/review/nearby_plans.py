@@ -9,9 +9,9 @@ from foreseal.integrity.linkage.recognition import SharedRows
 from foreseal.schema.access import SYSTEM
 from foreseal.schema.plans import Plan
 from foreseal.service.deployment import Deployment
-from foreseal.service.plan_content import PlanContents
 from foreseal.service.review.overlapping_cohorts import OverlappingCohort
 from foreseal.service.review.placement import Placed, declared_apart, place
+from foreseal.service.review.plan_content import PlanContents
 from foreseal.service.review.scored_cohort import ScoredCohort
 from foreseal.store.histories import PlanHistory
 from foreseal.store.tables import ModelRow

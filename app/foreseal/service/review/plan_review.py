@@ -12,10 +12,10 @@ from foreseal.integrity.exposure import FAILING, Ruling
 from foreseal.integrity.linkage.records import Mask
 from foreseal.integrity.other_lists import with_other_lists
 from foreseal.schema.report import Check, Look, OtherPlan, Override
-from foreseal.service.plan_content import asked_since, changed_parts
 from foreseal.service.review.lost_unblindings import lost_looks
 from foreseal.service.review.nearby_plans import NearbyPlans
 from foreseal.service.review.other_plans import other_plans
+from foreseal.service.review.plan_content import asked_since, changed_parts
 from foreseal.service.review.prior_looks import PriorLooks
 from foreseal.service.review.scored_cohort import ScoredCohort
 from foreseal.service.review.series import next_attempt, next_stage
