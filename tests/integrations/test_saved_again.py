@@ -7,10 +7,12 @@ from functools import partial
 
 import numpy as np
 import pytest
-from skl2onnx import convert_sklearn
+from skl2onnx import convert_sklearn, to_onnx
 from skl2onnx.common.data_types import FloatTensorType
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from foreseal.client.study import LocalExternal
 from foreseal.client.weights import frozen_external
@@ -68,3 +70,12 @@ def test_no_name_or_option_of_an_onnx_export_changes_the_digest(tmp_path, kind):
         return frozen_external(LocalExternal(kind="external", artifact=file)).weights_sha256
 
     assert weights(1) == weights(1, "float_input") == weights(1, zipmap=False) != weights(2)
+
+
+def test_nor_does_the_precision_of_a_scaled_pipeline(tmp_path):
+    x, digests = np.random.default_rng(3).normal(5, 3, (80, 12)), set()
+    fitted = make_pipeline(StandardScaler(), LogisticRegression()).fit(x, x[:, 0] + x[:, 1] > 10)
+    for kind in (np.float32, np.float64):
+        (file := tmp_path / "model.onnx").write_bytes(to_onnx(fitted, x[:1].astype(kind)).SerializeToString())
+        digests.add(frozen_external(LocalExternal(kind="external", artifact=file)).weights_sha256)
+    assert len(digests) == 1 and None not in digests

@@ -86,3 +86,14 @@ def test_a_later_study_of_the_same_patients_counts_only_if_it_contradicts(team, 
     assert team.analyst.standing(first) == expected
     team.custodian.retract(second)
     assert team.analyst.standing(first) == APPROVED
+
+
+def test_a_score_of_the_site_loses_its_approval_once_the_sites_are_declared(team, place):
+    rng, model = np.random.default_rng(4), team.analyst.model()
+    site = rng.integers(0, 4, 1200)
+    risk = np.array([0.08, 0.2, 0.5, 0.8])[site]
+    table = cohort(1200, site=site).with_columns(risk=risk + rng.uniform(0, 0.01, 1200), outcome=rng.binomial(1, risk))
+    first = team.analyst.evaluate(plan(team, team.dataset(table, **place), model))
+    assert team.analyst.standing(first) == APPROVED
+    team.analyst.evaluate(plan(team, team.dataset(table.head(1000), columns={"site": "site"}, **place), model))
+    assert team.analyst.standing(first) == TAINTED

@@ -40,7 +40,7 @@ def earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Iterator[Sh
     for each in (each for each in others if dossier.plan_id in (each.contradicts or ())):
         yield Shortfall(
             code="earlier_failure",
-            detail=f"On the same patients and outcome, {each.evaluation} clearly misses a criterion of this plan.",
+            detail=f"On other data for the same patients and outcome, {each.evaluation} contradicts this report.",
             remedy="The data or the predictions of one of the two studies are wrong. Its custodian can retract that "
             "report, or a standard can accept the id of the later one.",
             evaluation=each.evaluation,

@@ -35,7 +35,7 @@ class RecordedEvaluation(Record):
     follows: list[str]
     """The model's own plans on the same patients that were registered before this one."""
     contradicts: Omitted[list[str]] = None
-    """Those of `follows`, on the same outcome, with a criterion that this study's interval wholly misses."""
+    """Those of `follows` whose approval this study refutes, on other data for the same outcome."""
     rejected: Omitted[bool] = None
     """True while a reviewer's rejection of it stands."""
     related: Omitted[bool] = None

@@ -12,6 +12,8 @@ from foreseal.schema.fitted_numbers import are_fitted
 _STRUCTURAL = (0, 0.5, 1, 2)
 """Exporters add and drop such numbers, and change signs, as they spell one model in different nodes."""
 _ENOUGH = 100
+_STEPS = 2000
+"""For each unit of a number's logarithm. They are coarse enough that rounding to 32 bits seldom crosses one."""
 
 
 def graph_sha256(model: Any) -> str:
@@ -20,10 +22,12 @@ def graph_sha256(model: Any) -> str:
 
     with np.errstate(over="ignore"):
         found = [np.unique(np.abs(np.asarray(each, np.float32))) for each in _numbers(model)]
-    numbers = np.setdiff1d(np.concatenate([np.empty(0, np.float32), *found]), np.float32(_STRUCTURAL))
+    numbers = np.setdiff1d(np.concatenate([np.empty(0, np.float32), *found]), np.array(_STRUCTURAL, np.float32))
     numbers = numbers[np.isfinite(numbers)]
     if len(numbers) > _ENOUGH or are_fitted([float(str(each)) for each in numbers]):
-        return hashlib.sha256(numbers.astype("<f4").tobytes()).hexdigest()
+        # One export multiplies by a number where another divides by its inverse.
+        sizes = np.abs(np.log(numbers, dtype=float) * _STEPS).round().astype("<i4")
+        return hashlib.sha256(np.sort(sizes).tobytes()).hexdigest()
     computation = type(model)(graph=model.graph, functions=model.functions)
     computation.graph.name = computation.graph.doc_string = ""
     for tensor in computation.graph.initializer:

@@ -1,29 +1,30 @@
-"""Whether a model's later study of the same patients shows that an earlier one should not have been met.
+"""Whether a model's later study of the same patients shows that an earlier one should not have been approved.
 
-The order of a model's plans protects one from a harder question. It does not protect it from its own question on
-mended data, whatever the later plan's own criteria are.
+The order of a model's plans protects one from a harder question about the same data. It does not protect it from what
+other data, such as a mended file, says about its own question.
 """
 
-from foreseal.approval.metric_kinds import OF_DECISIONS, OVER_COMPARATOR
-from foreseal.integrity.exposure import NEARLY_ALL
-from foreseal.schema.plans import Plan
+from collections.abc import Iterator
+
+from foreseal.approval import fault_of, lacking
+from foreseal.schema.findings import Findings
 from foreseal.schema.report import Report
 from foreseal.schema.results import JudgedCriterion, Result
-
-_DESIGN = {"horizon", "lead_time", "target_population", "weights", "prevalence", "below_limit", "trial", "sites"}
 
 
 def contradicts(later: Report, earlier: Report) -> bool:
     """`later` is known to have few patients whom `earlier` lacks."""
+    ours, theirs = later.plan, earlier.plan
     same_outcome = any(each.id == earlier.plan_id for each in later.other_plans)
-    if not same_outcome or later.sample.patients < NEARLY_ALL * earlier.sample.patients:
+    if (ours.dataset, ours.predictions) == (theirs.dataset, theirs.predictions):
         return False
-    results = {(each.metric, each.threshold): each for each in later.results if each.subgroup is None}
-    return any(
-        misses(result, each) and _means_the_same(each.metric, earlier.plan, later.plan)
-        for each in earlier.criteria
-        if not (each.subgroup or each.contrast) and (result := results.get((each.metric, each.threshold)))
-    )
+    if not same_outcome or ours.design.horizon != theirs.design.horizon:
+        return False
+    at_chance = "no_better_than_chance" in lacking(later) and 2 * later.sample.patients > earlier.sample.patients
+    further = {each.id: each for each in later.analyses or []}
+    pairs = [(later, earlier), *((further[each.id], each) for each in earlier.analyses or [] if each.id in further)]
+    missed = any(misses(found, each) for now, then in pairs for each in then.criteria for found in _answers(now, each))
+    return missed or at_chance or fault_of(later, {each.metric for each in earlier.criteria}) is not None
 
 
 def misses(interval: Result | JudgedCriterion, criterion: JudgedCriterion) -> bool:
@@ -32,16 +33,13 @@ def misses(interval: Result | JudgedCriterion, criterion: JudgedCriterion) -> bo
     return not interval.reason and any(low is not None and high is not None and low < high for low, high in pairs)
 
 
-def _means_the_same(metric: str, *plans: Plan) -> bool:
-    """A plan may have no `records` because its file has no repeated rows."""
-
-    def settings(plan: Plan) -> object:
-        decision = plan.decision if metric in OF_DECISIONS | OVER_COMPARATOR else None
-        return (
-            plan.design.model_dump(include=_DESIGN),
-            decision and decision.model_dump(exclude={"rationale", "thresholds"}),
-            (plan.analysis.fold_limit, plan.analysis.error_cap),
+def _answers(findings: Findings, asked: JudgedCriterion) -> Iterator[Result | JudgedCriterion]:
+    """The intervals for what a criterion asks about."""
+    intervals: list[Result | JudgedCriterion] = [*findings.results, *findings.criteria]
+    for each in intervals:
+        same_level = each.subgroup == asked.subgroup or (
+            asked.every and asked.subgroup and each.subgroup and each.subgroup.column == asked.subgroup.column
         )
-
-    reductions = {(plan.design.records, plan.design.unit) for plan in plans if plan.design.records}
-    return len(reductions) <= 1 and settings(plans[0]) == settings(plans[1])
+        contrast = each.contrast if isinstance(each, JudgedCriterion) else None
+        if same_level and (each.metric, each.threshold, contrast) == (asked.metric, asked.threshold, asked.contrast):
+            yield each
