@@ -36,7 +36,13 @@ def forerunners(plan, plans, look):
 def barred(patient, plan, others):
     asking = [each for each in on_episode(others, patient, plan.dataset.year) if each.evaluated != NEVER]
     failed = [each for each in asking if not (each.met or each.nearly or each.retracted)]
-    return (plan.model, plan.text) in [(each.model, each.text) for each in failed]
+    retracted = [each for each in others if each.retracted and (each.model, each.text) == (plan.model, plan.text)]
+
+    def waited_behind(other):
+        ahead = (each for each in retracted if each.dataset is not other.dataset)
+        return any(each.registered < other.registered and other.amended < each.evaluated for each in ahead)
+
+    return (plan.model, plan.text) in [(each.model, each.text) for each in failed if not waited_behind(each)]
 
 
 def causes_for(patient, plan, others, plans):

@@ -221,3 +221,31 @@ def test_a_second_mend_is_compared_with_the_plan_that_was_in_time_for_the_first_
         team.custodian.retract(report)
     found = check(team.analyst.evaluate(plan(team, right, model, title="Again")), "prior_exposure")
     assert found["waivable"] and found["detail"].endswith(f"{first}, it has changed in its dataset.")
+
+
+def test_misaligned_predictions_are_mended_on_the_same_dataset(team):
+    table, model = cohort(500), team.analyst.model()
+    dataset = team.dataset(table)
+
+    def supplied(rows):
+        return {"file": team.analyst.upload(rows.select("id", p="risk")), "column": "p", "scale": "probability"}
+
+    team.custodian.retract(team.analyst.evaluate(plan(team, dataset, model, predictions=supplied(shuffled(table)))))
+    preview = team.analyst.preview(model, dataset, criteria=firm(), predictions=supplied(table))
+    assert [each["code"] for each in preview["shortfalls"]] == ["overridden"]
+    report = team.analyst.evaluate(plan(team, dataset, model, predictions=supplied(table)))
+    assert team.analyst.standing(report) == OVERRIDDEN
+
+
+def test_a_later_plan_with_the_same_bound_does_not_bar_the_mend_of_the_first(team, place):
+    table, model = cohort(500).with_columns(other=pl.col("risk").shuffle(seed=2)), team.analyst.model()
+    dataset = team.dataset(table, usable=["risk", "other"], **place)
+    plans = (
+        plan(team, dataset, model),
+        plan(team, dataset, model, predictions={"column": "other", "scale": "probability"}),
+    )
+    first, second = map(team.analyst.evaluate, plans)
+    assert (first["verdict"], second["verdict"]) == ("met", "not_met")
+    team.custodian.retract(first)
+    report = team.analyst.evaluate(plan(team, team.dataset(table.reverse(), **place), model))
+    assert team.analyst.standing(report) == ("not_independent", {"overridden", "earlier_failure"})

@@ -45,6 +45,8 @@ class Dossier:
     """None where the cohort was not reviewed. `checks` then comes from the documents alone."""
     checks: Sequence[Check] = ()
     overrides: Sequence[Override] = ()
+    mends: Collection[str] = ()
+    """The earlier plans whose place this one takes."""
     obstacles: Sequence[str] = ()
     """Before the look, the reasons why the verdict cannot be `met`."""
     report: Report | None = field(default=None, repr=False)
@@ -85,6 +87,7 @@ class Dossier:
             rows=RowCounts.of(report.sample),
             checks=report.integrity,
             overrides=report.overrides or [],
+            mends=(own and own.mends) or (),
             report=report,
             verdict="retracted" if retracted else (own and own.verdict) or report.verdict,
             approvals=stances.count("approve"),

@@ -41,8 +41,7 @@ def earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Iterator[Sh
         yield Shortfall(
             code="earlier_failure",
             detail=f"On other data for the same patients and outcome, {each.evaluation} contradicts this report.",
-            remedy="The data or the predictions of one of the two studies are wrong. Its custodian can retract that "
-            "report, or a standard can accept the id of the later one.",
+            remedy="Find out which data is right. If it is this report's, a standard can accept the other's id.",
             evaluation=each.evaluation,
         )
     yield from _no_longer_standing(dossier)
@@ -80,15 +79,15 @@ def _no_longer_standing(dossier: Dossier) -> Iterator[Shortfall]:
     corrected = dossier.report is None or dossier.report.correction
     stages = [] if corrected else [each for each in dossier.record if each.plan == dossier.plan_id]
     replaced = {each.plan for each in dossier.record if each.verdict == "superseded"}
-    for each in (*stages, *latest.values()):
+    for each in (*stages, *(each for each in latest.values() if each.plan not in dossier.mends)):
         undone = each.verdict == "superseded" or (each.verdict == "inconclusive" and each.plan in replaced)
         retracted = each.retracted_by_custodian or (each in stages and each.verdict == "retracted")
         if retracted or (undone and own and each.plan in own.follows):
             yield Shortfall(
                 code="earlier_failure",
                 detail=f"This model's report {each.evaluation}, on the same dataset, was {each.verdict}.",
-                remedy="The custodian can renew it by correcting its plan's last report. If what was wrong does not "
-                "touch this study, a standard can accept its id.",
+                remedy="If what was wrong does not touch this study, a standard can accept its id. If it ought to "
+                "stand, the custodian can renew it by correcting its plan's last report.",
                 evaluation=each.evaluation,
             )
 

@@ -73,11 +73,7 @@ def apply_rules(
     exposures = [Exposure(look.evaluation, "rerun" if look.rerun else "lost", look.rows) for look in lost]
     rivals, unexposed = np.ones(plan.rows, np.uint32), np.ones(plan.rows, bool)
     forerunners: dict[str, int] = {}
-    missed = np.zeros(plan.rows, bool)
-    for other in others:
-        if other.asked.question == plan.asked.question and other.result in ("unmet", "not_independent"):
-            missed |= other.rows
-
+    missed = _missed(plan, others)
     unseen, least = np.ones(plan.rows, bool), np.ones(plan.rows, np.uint32)
     picks = 1
 
@@ -130,6 +126,22 @@ def apply_rules(
     twins = [other for other in others if other.asked == plan.asked and not plan.attempts]
     tried = [twin for twin in twins if twin.result in _MISSED]
     return Ruling(found, rivals, unexposed, {other.id: other.rows for other in waiting}, tried, forerunners)
+
+
+def _missed(plan: Candidate, others: Sequence[NearbyPlan]) -> Mask:
+    """The rows on which the plan's question was missed.
+
+    A plan that waited behind one that has since been retracted, such as a second horizon, was no try at mending it.
+    """
+    asking = [other for other in others if other.asked.question == plan.asked.question]
+    missed = np.zeros(plan.rows, bool)
+    for other in (other for other in asking if other.result in ("unmet", "not_independent")):
+        ahead = (each for each in asking if each.result == "retracted" and each.asked.content != other.asked.content)
+        if not any(
+            each.registered < other.registered and max([other.registered, *other.before]) < each.until for each in ahead
+        ):
+            missed |= other.rows
+    return missed
 
 
 def _forerunners(plan: Candidate, look: PriorLook) -> list[RegisteredPlan]:

@@ -34,6 +34,8 @@ class RecordedEvaluation(Record):
     """True if a custodian who has no plan of their own for the model retracted or corrected the report."""
     follows: list[str]
     """The model's own plans on the same patients that were registered before this one."""
+    mends: Omitted[list[str]] = None
+    """The earlier plans whose place this one took, as a mended study."""
     contradicts: Omitted[list[str]] = None
     """Those of `follows` whose approval this study refutes, on other data for the same outcome."""
     rejected: Omitted[bool] = None

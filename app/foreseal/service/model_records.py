@@ -123,6 +123,7 @@ def as_seen(record: Recorded, sees: Callable[[str | None], bool]) -> list[Record
     hidden |= {
         "fault": None,
         "failed_at": None,
+        "mends": None,
         "contradicts": None,
         "retracted_by_custodian": None,
         "rejected": None,

@@ -76,6 +76,7 @@ def _recorded(
         set_aside=any(not evaluation.is_by_the_analysts(act) and act.principal not in interested for act in acts),
         rejected=_rejected(evaluation, of_model, departed) or None,
         follows=follows,
+        mends=row.circumstances.forerunners or None,
         contradicts=(_contradicted(report, followed, reports) or None) if isinstance(report, Report) else None,
         restored=evaluation.dataset.awaits_confirmation or None,
     )

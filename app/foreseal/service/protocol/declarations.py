@@ -46,7 +46,10 @@ def _refuse_untrue(deployment: Deployment, dataset: DatasetHistory, other: str) 
     overlapping = OverlappingCohorts(deployment, dataset, frozenset())
     own, own_sheet = dataset.files[dataset.cohort.file].sha256, overlapping.own.table.sheet
     if any(sha256 == own and sheets_may_be_one(own_sheet, sheet) for sha256, sheet in files):
-        raise Invalid("other_patients_than: both have the very same file, so they hold the same patients.")
+        raise Invalid(
+            "other_patients_than: both have the very same file, so they hold the same patients. "
+            "If the other one gave a different outcome this one's name, register this one again with a fuller name."
+        )
     for cohort in overlapping.current():
         if cohort.dataset.row.id == other and cohort.shared.rows(declared=True).exposed.any():
             raise Invalid("other_patients_than: the outcomes agree beyond chance, so these are the same patients.")

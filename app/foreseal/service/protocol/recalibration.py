@@ -24,10 +24,10 @@ def recalibrate(
     evaluation = facts.evaluations.get(id)
     caller.require_own("analyst", evaluation.plan.current)
     report = get_full_report(deployment, caller, id)
-    if evaluation.verdict in ("retracted", "superseded"):
-        raise Conflict(f"The report is {evaluation.verdict}, so no model can be fitted to it.")
     parent = _with_a_list(deployment, facts.models.get(evaluation.row.model), report)
     row = _child(parent, report, request)
+    if evaluation.verdict in ("retracted", "superseded") and not _is_registered(deployment, row):
+        raise Conflict(f"The report is {evaluation.verdict}, so no new model can be fitted to it.")
     with deployment.log.writing(caller) as writing:
         facts.files.refuse_erased(parent.id)
         if holder := facts.models.named(row.name, row.version, row.project):
@@ -36,6 +36,11 @@ def recalibrate(
             return get_model(deployment, caller, holder.row.id), False
         writing.record(row, "model_registered", row.id, row.digest, parent=parent.id, evaluation=id)
     return get_model(deployment, caller, row.id), True
+
+
+def _is_registered(deployment: Deployment, row: ModelRow) -> bool:
+    """A model that was fitted while the report stood may need registering again, with another development list."""
+    return any(each.row.key == row.key for each in deployment.exposure.registrations(row.family))
 
 
 def _with_a_list(deployment: Deployment, evaluated: ModelHistory, report: Report) -> ModelRow:

@@ -55,6 +55,7 @@ def blind_dossier(
         rows=review.blind_set.row_counts if review else None,
         checks=checks,
         overrides=review.overrides if review else [],
+        mends=review.forerunners if review else (),
         obstacles=obstacles,
         doubted=unreachable_baseline(references.study, review.blind_set) if review else (),
     )
