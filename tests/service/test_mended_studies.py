@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from tests.service.test_hopeful_analyst import APPROVED, OVERRIDDEN
-from tests.service.test_series import add, look, stages
+from tests.service.test_series import add, begun, look, stages
 from tests.service.test_ways_on import design, goes_on_by_a_waiver, plan, with_more_events
 from tests.support.driver import check, refused
 from tests.support.studies import cohort, criterion, external, firm
@@ -117,8 +117,9 @@ def test_the_custodian_retracts_a_report_on_misaligned_predictions(team, place, 
 
 def test_an_analysts_retraction_gives_no_second_try(team, place):
     table, model = cohort(500), team.analyst.model()
-    team.analyst.retract(team.analyst.evaluate(plan(team, team.dataset(shuffled(table), **place), model)))
-    report = team.analyst.evaluate(plan(team, team.dataset(table, **place), model))
+    wrong = team.dataset(shuffled(table), **place)
+    team.analyst.retract(team.analyst.evaluate(plan(team, wrong, model, criteria=firm(0.7))))
+    report = team.analyst.evaluate(plan(team, team.dataset(table, **place), model, criteria=firm(0.7)))
     assert team.analyst.standing(report) == ("not_independent", {"verdict", "earlier_failure"})
 
 
@@ -249,3 +250,21 @@ def test_a_later_plan_with_the_same_bound_does_not_bar_the_mend_of_the_first(tea
     team.custodian.retract(first)
     report = team.analyst.evaluate(plan(team, team.dataset(table.reverse(), **place), model))
     assert team.analyst.standing(report) == ("not_independent", {"overridden", "earlier_failure"})
+
+
+def test_a_forgotten_unit_is_mended_in_the_model(team):
+    def model(**step):
+        terms = [{"coefficient": 4.7713, "factors": [{"column": "lactate", **step}]}]
+        return team.analyst.model({"kind": "regression", "link": "logit", "intercept": -2.6141, "terms": terms})
+
+    dataset = team.dataset(cohort(500).with_columns(lactate=pl.col("risk") * 10), usable=["lactate"])
+    team.custodian.retract(team.analyst.evaluate(plan(team, dataset, model(), predictions=None)))
+    report = team.analyst.evaluate(plan(team, dataset, model(divide_by=10), predictions=None))
+    assert team.analyst.standing(report) == OVERRIDDEN and "other units" in check(report, "prior_exposure")["detail"]
+
+
+def test_a_retracted_staged_study_holds_up_no_other_model(team, place):
+    dataset, _, first = begun(team, **place)
+    add(team, dataset, unseen := cohort(500))
+    team.custodian.retract(first)
+    assert team.analyst.standing(team.analyst.evaluate(plan(team, team.dataset(unseen, **place)))) == APPROVED

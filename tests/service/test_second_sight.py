@@ -13,7 +13,7 @@ from tests.service.test_nested_outcomes import TIMED, followed
 from tests.service.test_series import look
 from tests.service.test_ways_on import plan, with_more_events
 from tests.support.driver import check
-from tests.support.studies import cohort, firm
+from tests.support.studies import cohort, criterion, firm
 
 
 @pytest.mark.parametrize("own", [False, True])
@@ -97,3 +97,32 @@ def test_a_score_of_the_site_loses_its_approval_once_the_sites_are_declared(team
     assert team.analyst.standing(first) == APPROVED
     team.analyst.evaluate(plan(team, team.dataset(table.head(1000), columns={"site": "site"}, **place), model))
     assert team.analyst.standing(first) == TAINTED
+
+
+def test_a_contradiction_reaches_the_models_other_reports_on_the_dataset(team, place):
+    table, model = cohort(800), team.analyst.model()
+    dataset, calibrated = team.dataset(table, **place), [criterion("oe_ratio", "interval", at_least=0.5, at_most=2)]
+    plans = plan(team, dataset, model, criteria=firm(0.7)), plan(team, dataset, model, criteria=calibrated)
+    second = [*map(team.analyst.evaluate, plans)][1]
+    assert team.analyst.standing(second) == APPROVED
+    team.analyst.evaluate(plan(team, team.dataset(shuffled(table).head(350), **place), model, criteria=firm(0.7)))
+    assert team.analyst.standing(second) == TAINTED
+
+
+@pytest.mark.parametrize(("same", "status"), [(True, "failed"), (False, "noted")])
+def test_a_value_that_is_rounded_was_seen(team, place, same, status):
+    rng, table = np.random.default_rng(int(same)), cohort(600)
+    hours, others = rng.lognormal(3.7, 0.7, (2, 600))
+
+    def evaluated(unit, values):
+        outcome = {"name": f"stay in {unit}", "kind": "continuous", "column": "outcome", "unit": unit}
+        dataset = team.dataset(table.with_columns(outcome=values), outcome=outcome, **place)
+        parts = {
+            "predictions": {"column": "risk", "scale": "value"},
+            "criteria": [criterion("mae", "interval", at_most=99)],
+        }
+        return team.analyst.evaluate(plan(team, dataset, decision=None, **parts))
+
+    evaluated("hours", hours)
+    days = np.ceil((hours if same else 0.8 * hours + 0.3 * others) / 24)
+    assert check(evaluated("days", days), "prior_exposure")["status"] == status

@@ -37,13 +37,7 @@ def earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Iterator[Sh
                 "was of another use, a standard can accept its id.",
                 evaluation=each.evaluation,
             )
-    for each in (each for each in others if dossier.plan_id in (each.contradicts or ())):
-        yield Shortfall(
-            code="earlier_failure",
-            detail=f"On other data for the same patients and outcome, {each.evaluation} contradicts this report.",
-            remedy="Find out which data is right. If it is this report's, a standard can accept the other's id.",
-            evaluation=each.evaluation,
-        )
+    yield from _contradictions(dossier, others)
     yield from _no_longer_standing(dossier)
     # A later plan that went first was a try like any other, since the analyst could stop at whichever was met.
     before = takewhile(lambda each: each.plan != dossier.plan_id, dossier.record)
@@ -58,6 +52,19 @@ def earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Iterator[Sh
             detail=f"This model has {len(undecided)} other studies that decided nothing: {listed(undecided)}.",
             remedy="With so many tries, one may pass by chance. A standard can accept their ids.",
         )
+
+
+def _contradictions(dossier: Dossier, others: Sequence[RecordedEvaluation]) -> Iterator[Shortfall]:
+    """Whoever mends a file seldom runs all of the model's plans on it again, so one contradiction covers them all."""
+    beside = {each.plan for each in others if each.dataset == dossier.plan.dataset} - set(dossier.mends)
+    for each in others:
+        if {dossier.plan_id, *beside}.intersection(each.contradicts or ()):
+            yield Shortfall(
+                code="earlier_failure",
+                detail=f"On other data for the same patients, {each.evaluation} contradicts what this dataset showed.",
+                remedy="Find out which data is right. If it is this report's, a standard can accept the other's id.",
+                evaluation=each.evaluation,
+            )
 
 
 def _acts_elsewhere(dossier: Dossier, threshold: float | str) -> bool:

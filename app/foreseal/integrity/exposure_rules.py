@@ -22,10 +22,10 @@ rows out of it. "Before" always means the order of the log.
 A look at a nested outcome, or at later episodes, makes no rival. It can still show which plans would pass, so rules 2
 and 3 also count the plans that were waiting then.
 
-A plan's *question* is its model and its criteria on the whole cohort. A plan that is late under rule 1 has a
-*forerunner* if that question had been put before the look, by the plan itself or by another that is *unspent*: never
-evaluated, or retracted by the custodian. It takes that one's rivals and place in line, which is how a mended study goes
-on. No forerunner helps with patients on whom the question has been missed.
+A plan's *question* is its model, in any packaging, and its criteria on the whole cohort. A plan that is late under
+rule 1 has a *forerunner* if that question had been put before the look, by the plan itself or by another that is
+*unspent*: never evaluated, or retracted by the custodian. It takes that one's rivals and place in line, which is how a
+mended study goes on. No forerunner helps with patients on whom the question has been missed.
 
 Some causes leave no doubt that the question was put in time: the plan has a forerunner, the first look missed it, or
 the plan before it was dropped too late, retracted or met with too little for an approval. They fail the check like any
@@ -181,7 +181,8 @@ def _out_of_order(
     forerunners: Sequence[RegisteredPlan] = (),
 ) -> Iterator[Exposure]:
     """Rule 3, for rows that share their first look."""
-    own = [other for other in others if other.model == plan.model and other.id not in {each.id for each in forerunners}]
+    models = {plan.model, *(each.model for each in forerunners if each.attempts == 1)}
+    own = [other for other in others if other.model in models and other.id not in {each.id for each in forerunners}]
     met = {other.asked.content for other in own if other.result == "met"}
     short = {other.asked.content for other in own if other.result == "met_with_shortfall"}
     standing = [other for other in own if other.since < first_look and (other.result or first_look <= other.until)]

@@ -15,6 +15,11 @@ def model_key(model: FrozenModel) -> str:
     return digest([original, digest(model.lineage.overall)]) if model.lineage else original
 
 
+def weights_key(model: FrozenModel) -> str:
+    """Equal for one fitted model in any packaging, columns and units. Unlike a family, it leaves out recalibrations."""
+    return digest([model.graph_sha256 or family_key(model), model.lineage and digest(model.lineage.overall)])
+
+
 def family_key(model: FrozenModel) -> str:
     """Equal for models that share a record: a model in any packaging, columns and units, and its recalibrations."""
     return _original_key(model, loosely=True)

@@ -8,7 +8,8 @@ shifted by a place, which a copy does not: there kappa falls below 0.4, and the 
 
 An outcome is nested in another if it agrees, in the same way, with a cut of that one: with the earliest events, with
 the highest or the lowest values, or with the events of each patient's shorter follow-up. With a kappa under
-0.95 it is only nearly nested, as a later measurement of something stable can be.
+0.95 it is only nearly nested, as a later measurement of something stable can be. A value is nested in another if it is
+that one rounded.
 
 Outcomes are shown to be unrelated if kappa, or the correlation, is within 0.5 of zero by 3.3 standard errors.
 """
@@ -31,6 +32,8 @@ _KAPPA, _NESTED_KAPPA, _SHIFTED_KAPPA = 0.8, 0.95, 0.4
 _CORRELATION, _SHIFTED_CORRELATION = 0.99, 0.5
 _UNRELATED, _ERRORS = 0.5, 3.3
 _FEWEST_VALUES = 20
+_BEYOND_CHANCE = 6
+"""Standard errors of a correlation."""
 _MOSTLY_EVENTS = 0.8
 _OTHER_UNIT = 3
 """Times that differ by more than this factor are in different units."""
@@ -164,4 +167,8 @@ def _of_values(ours: NDArray[np.float64], others: NDArray[np.float64]) -> Agreem
         size, shifted = (abs(np.corrcoef(a, b)[0, 1]) for a, b in ((ours, others), (ours[1:], others[:-1])))
     if size >= _CORRELATION:
         return "agree" if shifted < _SHIFTED_CORRELATION else "agree_or_sorted"
+    # Where one side only rounds the other, the correlation is the ratio of their ranks' spreads.
+    coarse, fine = sorted((ours.std(), others.std()))
+    if size >= _CORRELATION * coarse / fine and size * np.sqrt(len(ours)) > _BEYOND_CHANCE and shifted < size / 2:
+        return "nested"
     return "unrelated" if np.tanh(np.arctanh(size) + _ERRORS / np.sqrt(len(ours) - 3)) < _UNRELATED else "unknown"

@@ -7,6 +7,7 @@ from propcache import cached_property
 
 from foreseal.integrity.linkage.recognition import SharedRows
 from foreseal.schema.access import SYSTEM
+from foreseal.schema.model_keys import weights_key
 from foreseal.schema.plans import Plan
 from foreseal.service.deployment import Deployment
 from foreseal.service.review.overlapping_cohorts import OverlappingCohort
@@ -65,8 +66,8 @@ class NearbyPlans:
 
     def _plans_of_model(self) -> list[PlanHistory]:
         exposure = self.deployment.exposure
-        same = [each.row.id for each in exposure.registrations(self.model.family) if each.row.key == self.model.key]
-        return exposure.plans_for(same)
+        own, registrations = weights_key(self.model.frozen), exposure.registrations(self.model.family)
+        return exposure.plans_for([each.row.id for each in registrations if weights_key(each.row.frozen) == own])
 
     @cached_property
     def unspent(self) -> list[PlanHistory]:
@@ -79,15 +80,10 @@ class NearbyPlans:
 
     @cached_property
     def retracted(self) -> set[str]:
-        """The model's own plans whose last report a custodian has retracted."""
-        if not any(each.evaluations for each in self.of_model):
-            return set()
-        reports = self.deployment.exposure.evaluations_of([self.model.family])
-        return {
-            each.plan.id
-            for each in reports
-            if each.row.id == each.plan.evaluations[-1].id and each.is_retracted_by_custodian
-        }
+        """The model's own plans, and the staged studies under way, whose last look a custodian has retracted."""
+        staged = (each.plan for each in self.placed if each.plan.state == "continuing")
+        last = {each.evaluations[-1].id for each in (*self.of_model, *staged) if each.evaluations}
+        return {each.plan.id for each in self.deployment.exposure.evaluations(last) if each.is_retracted_by_custodian}
 
     def declared(self, excepting: Collection[str] = ()) -> set[str]:
         return declared_apart(self.plan.dataset, self.declarations, excepting)
@@ -101,6 +97,9 @@ class NearbyPlans:
 
     def is_of_same_model(self, other: PlanHistory) -> bool:
         return self.contents.model_keys[other.current.model] == self.model.key
+
+    def has_same_weights(self, other: PlanHistory) -> bool:
+        return self.contents.weights_keys[other.current.model] == self.contents.weights_keys[self.model.id]
 
     def evaluated(self) -> list[PlanHistory]:
         """Those that have looked at an overlapping cohort, in the order of their first looks."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from foreseal.integrity.exposure import NEVER
 from foreseal.schema.base import canonical, digest
-from foreseal.schema.model_keys import scoring_key
+from foreseal.schema.model_keys import scoring_key, weights_key
 from foreseal.schema.plans import ModelComparator, Plan
 from foreseal.store.histories import PlanHistory
 from foreseal.store.queries.exposure import ExposureQueries
@@ -58,6 +58,7 @@ class PlanContents:
         """The ids of the models and files that the plans name."""
         models = exposure.models(self.named) | {own.id: own}
         self.model_keys = {id: model.key for id, model in models.items()}
+        self.weights_keys = {id: weights_key(model.frozen) for id, model in models.items()}
         self.families = {id: model.family for id, model in models.items()}
         self._digests = exposure.file_digests(self.named) | {id: scoring_key(row.frozen) for id, row in models.items()}
 
@@ -69,9 +70,9 @@ class PlanContents:
         return digest(content)
 
     def question(self, plan: Plan) -> str:
-        """Of its model, and its criteria on the whole cohort."""
+        """Of its model in any packaging, and its criteria on the whole cohort."""
         criteria = [self._essence(each.model_dump(mode="json")) for each in plan.all_criteria if each.scope is None]
-        return digest([self.model_keys[plan.model], plan.analysis.confidence, sorted(criteria, key=canonical)])
+        return digest([self.weights_keys[plan.model], plan.analysis.confidence, sorted(criteria, key=canonical)])
 
     def _essence(self, part: Any) -> Any:
         if isinstance(part, dict):

@@ -124,6 +124,10 @@ def _with_forerunners(check: Check, nearby: NearbyPlans, ruling: Ruling) -> Chec
     plan = next(each for each in reversed(nearby.unspent) if ruling.forerunners.get(each.id) == entry)
     changed = listed(changed_parts(plan.version_at(entry).document, nearby.plan) or ["data"])
     sentences = [f"Since version {plan.version_at(entry).version} of {plan.id}, it has changed in its {changed}."]
+    if not nearby.is_of_same_model(plan):
+        sentences.append(
+            "The model has another file, other columns or other units, and is taken to have the same weights."
+        )
     spare = (each.version_at(entry).document for each in nearby.unspent if each.versions[0].entry < entry)
     if others := {*map(nearby.contents.question, spare)} - {nearby.contents.question(nearby.plan)}:
         sentences.append(f"Its author could have chosen {counted(len(others), 'other set')} of criteria in this way.")

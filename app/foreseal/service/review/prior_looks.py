@@ -178,7 +178,7 @@ class PriorLooks:
         if any(check.bars_approval for check in plan.looks[-1].circumstances.integrity):
             return "not_independent"
         # The rules ask only about the model's own results.
-        own = self._nearby.is_of_same_model(plan)
+        own = self._nearby.has_same_weights(plan)
         return result_of(self._nearby.deployment, plan) if own else "unmet"
 
     def _harmless(self) -> Iterator[Exposure]:

@@ -57,6 +57,9 @@ class ExposureQueries:
     def plans(self, ids: Collection[str]) -> list[PlanHistory]:
         return plan_histories(self.database, ids)
 
+    def evaluations(self, ids: Collection[str]) -> list[EvaluationHistory]:
+        return evaluation_histories(self.database, EvaluationRow.id.in_(ids)) if ids else []
+
     def plans_for(self, models: Collection[str]) -> list[PlanHistory]:
         return plans_where(self.database, PlanVersion.model.in_(models))
 
