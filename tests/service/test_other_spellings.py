@@ -169,3 +169,32 @@ def test_a_rejection_covers_the_same_weights_on_the_same_patients(team, admin, p
     ]
     sign(admin.principal("reviewer"), analyst.evaluate(plans[0]), "reject")
     assert analyst.standing(analyst.evaluate(plans[1])) == ("met", {"rejected"})
+
+
+@pytest.mark.parametrize(
+    ("strict", "slope", "expected"), [(True, 0.98731, {"earlier_failure"}), (False, 0.98741, set())]
+)
+def test_another_intercept_keeps_the_failures_that_it_cannot_change(team, strict, slope, expected):
+    def evaluated(intercept, criteria):
+        model = team.analyst.model(
+            {"kind": "regression", "link": "logit", "intercept": intercept, "coefficients": {"x": slope}}
+        )
+        table = cohort(800).with_columns(x=(pl.col("risk") / (1 - pl.col("risk"))).log())
+        return team.analyst.evaluate(
+            team.analyst.plan(model, team.dataset(table, usable=["x"]), criteria=criteria, predictions=None)
+        )
+
+    calibrated = [criterion("oe_ratio", "interval", at_least=0.8, at_most=1.25)]
+    assert evaluated(2.0, firm(0.95) if strict else calibrated)["verdict"] == "not_met"
+    assert team.analyst.standing(evaluated(0.01, firm())) == ("met", expected)
+
+
+def test_two_matched_studies_that_are_numbered_set_by_set_are_not_one(team):
+    def evaluated(namespace):
+        outcome = np.tile([1, 0, 0, 0], 110)
+        risk = np.random.default_rng(len(namespace)).uniform(0.01, 0.7, 440) + 0.29 * outcome
+        table = pl.DataFrame({"id": np.arange(1, 441), "risk": risk, "outcome": outcome})
+        dataset = team.dataset(table, id_namespace=namespace)
+        return team.analyst.evaluate(team.analyst.plan(team.analyst.model(), dataset, criteria=firm()))
+
+    assert [evaluated(each)["verdict"] for each in ("matched, north", "matched, south-west")] == ["met", "met"]

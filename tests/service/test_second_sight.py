@@ -4,6 +4,7 @@ All the patients are simulated.
 """
 
 import numpy as np
+import polars as pl
 import pytest
 
 from tests.service.test_hopeful_analyst import APPROVED, OVERRIDDEN
@@ -13,7 +14,7 @@ from tests.service.test_nested_outcomes import TIMED, followed
 from tests.service.test_series import look
 from tests.service.test_ways_on import plan, with_more_events
 from tests.support.driver import check
-from tests.support.studies import cohort, criterion, firm
+from tests.support.studies import cohort, criterion, external, firm
 
 
 @pytest.mark.parametrize("own", [False, True])
@@ -126,3 +127,13 @@ def test_a_value_that_is_rounded_was_seen(team, place, same, status):
     evaluated("hours", hours)
     days = np.ceil((hours if same else 0.8 * hours + 0.3 * others) / 24)
     assert check(evaluated("days", days), "prior_exposure")["status"] == status
+
+
+def test_a_failure_without_the_development_patients_contradicts_a_report_that_had_them(team):
+    known, predictor = cohort(900), external()
+    dataset = team.dataset(pl.concat([known, shuffled(cohort(400))]))
+    first = team.analyst.evaluate(plan(team, dataset, team.analyst.model(predictor), criteria=firm(0.65)))
+    assert team.analyst.standing(first) == APPROVED
+    listed = team.analyst.model(predictor, known.select("id"))
+    team.analyst.evaluate(plan(team, dataset, listed, criteria=firm(0.65), design={"exclude": ["development"]}))
+    assert team.analyst.standing(first) == TAINTED

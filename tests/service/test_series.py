@@ -300,3 +300,8 @@ def audited(admin):
 
 def test_the_log_of_all_this_passes_an_audit(admin):
     assert audited(admin).entries["deployment_created"] == 1
+
+
+def test_a_holdout_cannot_require_a_check_that_only_its_first_attempt_passes(team):
+    with refused(422, naming="prior_exposure"):
+        team.dataset(cohort(), attempts=3, standard={"name": "Ours", "checks": ["prior_exposure"]})

@@ -275,8 +275,8 @@ def _rejected(dossier: Dossier) -> Shortfalls:
         yield Shortfall(
             code="rejected",
             detail="A reviewer has rejected this report, or another of this model on the same patients.",
-            remedy="Their sign-off gives the reason. The same reviewer can lift it by approving this report. If they "
-            "have left, any reviewer can, once an admin has revoked them.",
+            remedy="Their sign-off gives the reason. The same reviewer can lift it by approving this report, or "
+            "the one that they rejected. If they have left, any reviewer can, once an admin has revoked them.",
         )
 
 

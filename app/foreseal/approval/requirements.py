@@ -10,6 +10,10 @@ from foreseal.approval.settings import Unmet, unmet_settings
 from foreseal.schema.standards import RequiredCriterion, Shortfall, Standard
 from foreseal.wording import counted, percent, required
 
+_WHAT_A_CHECK_NEEDS = {
+    "prior_exposure": "It passes only on patients whom no look has seen, for any model or outcome. Independence "
+    "needs only that it does not fail, so the standard's holder may want to leave it out."
+}
 NEED_A_LIST = ("patient_overlap", "duplicate_records", "site_overlap", "temporal_order")
 
 
@@ -82,7 +86,10 @@ def _checks(dossier: Dossier, standard: Standard) -> Unmet:
         if name in NEED_A_LIST and not dossier.has_development_list:
             yield f"the check {name} to pass, which needs a development list", "Register the model with its list."
         elif dossier.rows and (name not in found or found[name].status != "passed"):
-            yield f"the check {name} to pass, and it has not", "The check's finding says what it needs."
+            yield (
+                f"the check {name} to pass, and it has not",
+                _WHAT_A_CHECK_NEEDS.get(name, "The check's finding says what it needs."),
+            )
 
 
 def _custody(dossier: Dossier, standard: Standard) -> Unmet:

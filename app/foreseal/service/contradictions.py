@@ -5,6 +5,7 @@ other data, such as a mended file, says about its own question.
 """
 
 from collections.abc import Iterator
+from itertools import product
 
 from foreseal.approval import fault_of, lacking
 from foreseal.schema.findings import Findings
@@ -17,24 +18,46 @@ from foreseal.schema.results import JudgedCriterion, Result
 def contradicts(later: Report, earlier: Report) -> bool:
     """`later` is known to have few patients whom `earlier` lacks."""
     same_outcome = any(each.id == earlier.plan_id for each in later.other_plans)
-    if not same_outcome or _data(later) == _data(earlier) or _at_other_horizons(later, earlier):
+    if not same_outcome or _data(later) == _data(earlier):
+        return False
+    pairs = [*_like_analyses(later, earlier)]
+    if any(_refutes(now, asked) for now, then in pairs for asked in then.criteria):
+        return True
+    if not any(now is later for now, _ in pairs):
         return False
     at_chance = "no_better_than_chance" in lacking(later) and 2 * later.sample.patients > earlier.sample.patients
-    further = {each.id: each for each in later.analyses or []}
-    pairs = [(later, earlier), *((further[each.id], each) for each in earlier.analyses or [] if each.id in further)]
-    missed = any(misses(found, each) for now, then in pairs for each in then.criteria for found in _answers(now, each))
-    return missed or at_chance or fault_of(later, {each.metric for each in earlier.criteria}) is not None
+    return at_chance or fault_of(later, {each.metric for each in earlier.criteria}) is not None
 
 
 def _data(report: Report) -> object:
-    return report.plan.dataset, report.plan.predictions, scoring_key(report.model)
+    plan = report.plan
+    return plan.dataset, plan.predictions, scoring_key(report.model), "development" in plan.design.exclude
 
 
-def _at_other_horizons(*reports: Report) -> bool:
-    """Horizons in two units, or beside a binary outcome, may well be the same."""
-    outcomes = [each.data.outcome for each in reports]
-    units = {(each.kind, name_key(getattr(each, "unit", None) or "")) for each in outcomes}
-    return len(units) == 1 and len({each.plan.design.horizon for each in reports}) > 1
+def _like_analyses(later: Report, earlier: Report) -> Iterator[tuple[Findings, Findings]]:
+    """Those at one horizon. Horizons in two units, or beside a binary outcome, may well be one."""
+    outcomes = later.data.outcome, earlier.data.outcome
+    comparable = len({(each.kind, name_key(getattr(each, "unit", None) or "")) for each in outcomes}) == 1
+    moved = later.plan.design.horizon != earlier.plan.design.horizon
+    for (id, horizon, now), (its_id, its_horizon, then) in product(_analyses(later), _analyses(earlier)):
+        if (horizon == its_horizon and (id == its_id or moved)) or (id == its_id and not comparable):
+            yield now, then
+
+
+def _analyses(report: Report) -> list[tuple[str | None, float | None, Findings]]:
+    further = zip(report.plan.analyses or [], report.analyses or [], strict=True)
+    varied = [(each.id, report.plan.varied(each).design.horizon, found) for each, found in further]
+    return [(None, report.plan.design.horizon, report), *varied]
+
+
+def _refutes(findings: Findings, asked: JudgedCriterion) -> bool:
+    """By an interval for what the criterion asks about or, if there is none, by a miss at another threshold."""
+    if answers := [*_answers(findings, asked)]:
+        return any(misses(each, asked) for each in answers)
+    overall = (each for each in findings.criteria if not (each.subgroup or each.contrast))
+    return any(
+        each.metric == asked.metric and each.threshold != asked.threshold and misses(each, each) for each in overall
+    )
 
 
 def misses(interval: Result | JudgedCriterion, criterion: JudgedCriterion) -> bool:

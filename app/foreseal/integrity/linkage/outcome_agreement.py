@@ -4,7 +4,8 @@ Events agree if Cohen's kappa is at least 0.8, under either coding, and the hype
 events is below 1e-6. Values agree if Spearman's correlation is at least 0.99 in size, on 20 pairs or more.
 
 Two unrelated files that were both sorted by outcome and numbered from 1 agree too. They also agree when one side is
-shifted by a place, which a copy does not: there kappa falls below 0.4, and the correlation below 0.5.
+shifted by a place, which a copy does not: there kappa falls below 0.4, and the correlation below 0.5. Two files that
+list each case with its controls agree when shifted by one such set.
 
 An outcome is nested in another if it agrees, in the same way, with a cut of that one: with the earliest events, with
 the highest or the lowest values, or with the events of each patient's shorter follow-up. With a kappa under
@@ -31,6 +32,8 @@ Flags = NDArray[np.bool_]
 _KAPPA, _NESTED_KAPPA, _SHIFTED_KAPPA = 0.8, 0.95, 0.4
 _CORRELATION, _SHIFTED_CORRELATION = 0.99, 0.5
 _UNRELATED, _ERRORS = 0.5, 3.3
+_LARGEST_SET = 21
+"""A case and its matched controls."""
 _FEWEST_VALUES = 20
 _BEYOND_CHANCE = 6
 """Standard errors of a correlation."""
@@ -133,9 +136,15 @@ def _of_events(ours: Flags, others: Flags) -> Agreement:
     if kappa >= _KAPPA and log_tail(len(ours), *map(int, (ours.sum(), others.sum(), (ours & others).sum()))) < np.log(
         TAIL
     ):
-        return "agree" if _kappa(ours[1:], others[:-1])[0] < _SHIFTED_KAPPA else "agree_or_sorted"
+        return "agree_or_sorted" if _is_patterned(ours, others) else "agree"
     fewest = min(min(side.sum(), (~side).sum()) for side in (ours, others))
     return "unrelated" if fewest >= _FEWEST_OF_A_KIND and abs(kappa) + _ERRORS * error < _UNRELATED else "unknown"
+
+
+def _is_patterned(ours: Flags, others: Flags) -> bool:
+    """Whether they also agree when shifted: by a place, as sorted files do, or by a set, as matched ones do."""
+    shifts = range(1, min(_LARGEST_SET, len(ours) // 2) + 1)
+    return any(_kappa(ours[by:], others[:-by])[0] >= (_SHIFTED_KAPPA if by == 1 else _KAPPA) for by in shifts)
 
 
 def _kappa(ours: Flags, others: Flags) -> tuple[float, float]:

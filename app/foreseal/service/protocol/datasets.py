@@ -6,7 +6,7 @@ from typing import Any
 from foreseal.schema.access import Caller
 from foreseal.schema.base import digest
 from foreseal.schema.datasets import AttachedPart, AttachmentView, Dataset, DatasetView, Part, Profile
-from foreseal.schema.errors import BadData, Conflict, DataPending, Unavailable
+from foreseal.schema.errors import BadData, Conflict, DataPending, Invalid, Unavailable
 from foreseal.schema.formats import FileReading
 from foreseal.schema.listing import DatasetFilter
 from foreseal.schema.log import EntryType
@@ -37,6 +37,10 @@ def register_dataset(deployment: Deployment, caller: Caller, dataset: Dataset) -
     facts = deployment.facts(caller)
     file = named_file(deployment, caller, "file", dataset.file) if dataset.file else None
     require_member(facts, dataset.project)
+    if dataset.attempts and dataset.standard and "prior_exposure" in (dataset.standard.checks or []):
+        raise Invalid(
+            "standard.checks: only a first attempt can pass prior_exposure. Leave it out: it must not fail in any case."
+        )
     row = DatasetRow(id=new_id("dataset"), document=dataset, digest=digest(dataset), project=dataset.project)
     if same := _registered(deployment, facts, row, file):
         return get_dataset(deployment, caller, same), False

@@ -75,6 +75,15 @@ def preview_plan(deployment: Deployment, caller: Caller, request: PreviewRequest
             warnings += size_warnings(each, further[id])
     if plan.analysis.stages and plan.design.missing == "refuse" and not (registered and registered.evaluations):
         warnings.append("The first look locks the plan. Set design.missing to 'exclude' if a batch may have gaps.")
+    told = [
+        each.id
+        for each in evaluated
+        if each.current.dataset == plan.dataset and each.evaluation and not each.is_withheld
+    ]
+    if plan.analysis.stages and told and not (registered and registered.id in told):
+        warnings.append(
+            "This dataset has had a full report, so it takes no more batches. For further looks, use a new one."
+        )
     if plan.analysis.stages and request.standard and request.standard.least_events:
         warnings.append(
             "The study may end before it has the events that your standard asks for. It waits for them only if the "

@@ -72,7 +72,8 @@ class NearbyPlans:
     @cached_property
     def unspent(self) -> list[PlanHistory]:
         """The plan itself, and those of its model and project that have no report which counts."""
-        visible = (each for each in self.of_model if each.project in (None, self.dataset.project))
+        known = (None, self.dataset.project)  # another project's plan is known only to its author
+        visible = (each for each in self.of_model if each.project in known or self.model.principal in each.authors)
         spared = set(self.retracted)
         if self.own:  # a correction keeps the forerunners that the look had
             spared |= {self.own.id, *(id for look in self.own.looks for id in look.circumstances.forerunners or ())}
