@@ -7,8 +7,9 @@ from foreseal.approval.claims import obstacles_by_design
 from foreseal.approval.dossier import Dossier
 from foreseal.approval.margins import shows
 from foreseal.approval.settings import Unmet, unmet_settings
+from foreseal.approval.trials import departures_from_assignment
 from foreseal.schema.standards import RequiredCriterion, Shortfall, Standard
-from foreseal.wording import counted, percent, required
+from foreseal.wording import counted, listed, percent, required
 
 _WHAT_A_CHECK_NEEDS = {
     "prior_exposure": "It passes only on patients whom no look has seen, for any model or outcome. Independence "
@@ -33,6 +34,22 @@ def _criteria(dossier: Dossier, standard: Standard) -> Unmet:
                 f"a criterion on {wanted.metric}{bounds}{at}, judged by an interval of 95% or more on the whole cohort",
                 "Put that criterion, or a stricter one, in the plan before unblinding.",
             )
+        elif wanted.metric in metric_kinds.TRIAL and (faults := _faults_of_trial(dossier, standard)):
+            yield (
+                f"{wanted.metric} to compare this model's arms as they were randomised, and the plan {listed(faults)}",
+                "Take the trial from the dataset's columns.trial, and count every patient once.",
+            )
+
+
+def _faults_of_trial(dossier: Dossier, standard: Standard) -> list[str]:
+    """The baseline asks this of a trial only where no other criterion counts. A standard may accept the departures."""
+    if not dossier.randomised:
+        return ["has no randomised trial that the dataset declares for this model"]
+    return (
+        []
+        if "weak_criteria" in (standard.accept or [])
+        else departures_from_assignment(dossier.plan.design, dossier.rows)
+    )
 
 
 def _in_plan(dossier: Dossier, wanted: RequiredCriterion) -> bool:

@@ -114,7 +114,9 @@ def open_draft(session: Session, study: Study, *, new_plan: bool) -> Draft:
         draft = draft_study(session.client, study, new_plan=new_plan)
     if draft.amends:
         terminal.line(
-            terminal.aside, f"This amends your waiting plan {draft.amends.id}. To keep both, give --new-plan.\n"
+            terminal.aside,
+            f"This amends your waiting plan {draft.amends.id}, unless you give --new-plan. To get a replaced text back "
+            "as a second plan, register it with another title and --new-plan before you unblind.\n",
         )
     if draft.replaces:
         terminal.line(

@@ -44,10 +44,19 @@ class Draft:
                 "been evaluated. Register this one under a new version, or log it again if the version is MLflow's"
             )
 
+    def _require_no_other_plan(self, model: RegisteredModel) -> None:
+        """This study takes the place of one waiting plan. Any other would be lost with the model."""
+        if len(waiting := [each.id for each in self.client.plans(model=model.id, state="registered")]) > 1:
+            raise Conflict(
+                f"the model has changed, and replacing {model.id} would withdraw {listed(waiting)}. Withdraw it with "
+                "'foreseal model withdraw', and register all of its plans again before you evaluate any"
+            )
+
     def register(self, reason: str) -> PlanView:
         self._require_free_version()
         model = self.request.model
         if self.replaces:
+            self._require_no_other_plan(self.replaces)
             self.client.withdraw_model(self.replaces.id, _REPLACED)
         plan = self.request.plan(model if isinstance(model, str) else self.client.register_model(model).id)
         return self.client.amend(self.amends.id, plan, reason) if self.amends else self.client.register_plan(plan)
@@ -72,10 +81,14 @@ def draft_study(client: Client, study: Plan | Fields, *, new_plan: bool = False)
     me, wanted = client.me().id, digest(request.plan(model))
     plans = client.plans(dataset=request.dataset, model=model)
     own = [view for view in plans if (view.owner == me or view.project) and view.state != "withdrawn"]
-    for view in own:
-        if wanted in (view.digest, *(amendment.previous_digest for amendment in view.amendments)):
-            undoes_an_edit = wanted != view.digest and view.state == "registered" and not new_plan
-            return Draft(client, request, amends=view) if undoes_an_edit else Draft(client, request, same=view)
+    if same := next((view for view in own if view.digest == wanted), None):
+        return Draft(client, request, same=same)
+    for view in (view for view in own if wanted in (each.previous_digest for each in view.amendments)):
+        if view.state != "registered":
+            return Draft(client, request, same=view)
+        if new_plan:
+            raise Conflict(f"this text is an earlier version of {view.id}. To add it as a plan, give it another title")
+        return Draft(client, request, amends=view)  # it undoes an edit
     waiting = [] if new_plan else [view for view in own if view.state == "registered"]
     return Draft(client, request, amends=_to_amend(waiting, request.title))
 

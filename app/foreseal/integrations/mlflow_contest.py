@@ -8,7 +8,7 @@ from foreseal.approval.metric_kinds import OVER_COMPARATOR
 from foreseal.client.study import Study
 from foreseal.integrations.mlflow_version import Version
 from foreseal.schema.base import digest
-from foreseal.schema.errors import Conflict, Invalid
+from foreseal.schema.errors import BadModel, Conflict, Invalid
 from foreseal.schema.plans import ModelComparator, Plan
 from foreseal.schema.registration import RegisteredModel
 from foreseal.schema.report import Report
@@ -16,6 +16,8 @@ from foreseal.schema.report import Report
 _NOT_WIRING = {"file", "weights_sha256", "reference_rows"}
 _TRADED = {"delta_sensitivity", "delta_specificity"}
 _NONE = "none"
+_REGISTER_IT = "Run 'mlflow register' for that version, which unblinds nothing."
+_OR_A_COLUMN = "Or leave --against out, and give its output as the comparator's column"
 
 Models = Callable[..., Iterable[RegisteredModel]]
 
@@ -48,19 +50,24 @@ class Contest:
             chosen = tags.get("comparator", _NONE)
             return None if chosen == _NONE else _at_cutoff(chosen, tags.get("comparator_cutoff", _NONE))
         model, cutoff = self._as_approved(champion)
-        found = self.models(sha256=champion.digest("onnx"))
+        try:
+            found = self.models(sha256=champion.digest("onnx"))
+        except BadModel as error:
+            raise BadModel(
+                f"version {champion.number} has the alias '{self.alias}', but {error}. {_OR_A_COLUMN}"
+            ) from None
         known = [each for each in found if each.predictor.kind == "onnx" and not each.withdrawn]
         own = [each for each in known if each.id == model]
         own = own or [each for each in known if (each.name, each.version) == (champion.name, champion.number)]
         if not own and len({digest(each.predictor.model_dump(mode="json", exclude=_NOT_WIRING)) for each in known}) > 1:
             raise Invalid(
                 f"the file of version {champion.number}, which has the alias '{self.alias}', is registered with "
-                "different inputs or settings. Gate that version first, so that it is known which to compare with"
+                f"different inputs or settings. {_REGISTER_IT} It is then known which to compare with"
             )
         if not (own or known):
             raise Invalid(
                 f"version {champion.number}, which has the alias '{self.alias}', is not registered with the service "
-                "as an ONNX model, so it cannot be scored. Gate it first, or give its output as a column"
+                f"as an ONNX model, so it cannot be scored. {_REGISTER_IT} {_OR_A_COLUMN}"
             )
         return _at_cutoff((own or known)[-1].id, cutoff)
 
@@ -72,7 +79,7 @@ class Contest:
         if len({cutoff for _, cutoff in ways}) > 1:
             raise Invalid(
                 f"version {champion.number} was given the alias '{self.alias}' by hand, and won others at different "
-                "cutoffs. Gate it for this alias first, so that it is known which to compare with"
+                "cutoffs. Gate it for this alias with the study that it is used under, which spends no new look"
             )
         return min(ways, key=str, default=(None, _NONE))
 

@@ -46,11 +46,12 @@ def first_run(
 
 def _documents(references: PlanReferences) -> list[object]:
     models = [row and scoring_key(row.frozen) for row in (references.model, references.comparator)]
-    listed = references.study.model.development
+    listed, corrected = references.study.model.development, references.dataset.last_correction
     return [
         *models,
         listed and listed.model_dump(exclude={"file"}),
-        references.study.dataset.model_dump(exclude={"file"}),
+        references.study.dataset.model_dump(exclude={"file", "outcome"}),
+        corrected.outcome if corrected else references.study.dataset.outcome,
         references.predictions_file is None,
     ]
 

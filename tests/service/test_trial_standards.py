@@ -1,0 +1,39 @@
+"""A trial's criterion beside one on the predictions, which satisfies the baseline alone. All patients are simulated."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.service.test_model_record import TAINTED
+from tests.service.test_other_spellings import TRIAL
+from tests.support.studies import cohort, criterion, external, firm
+
+STANDARD = {"name": "Ours", "criteria": [{"metric": "risk_difference", "at_most": 0}]}
+
+
+def harmful_trial(team, predictor):
+    table = cohort(2000).with_columns(arm=pl.int_range(pl.len()) % 2)
+    in_model_arm = (table["arm"] == int(TRIAL["model_arm"])).to_numpy()
+    outcome = np.random.default_rng(1).binomial(1, table["risk"].to_numpy() ** np.where(in_model_arm, 0.6, 1))
+    columns = {"trial": TRIAL | {"model_sha256": predictor["sha256"]}}
+    return team.dataset(table.with_columns(outcome=outcome), usable=["risk", "arm"], columns=columns)
+
+
+@pytest.mark.parametrize(("how", "expected"), [("declared", []), ("swapped", ["standard"]), ("other", ["standard"])])
+def test_a_standards_bound_needs_the_trial_that_the_dataset_declares(team, how, expected):
+    predictor, swapped = external(), {"model_arm": TRIAL["comparator_arm"], "comparator_arm": TRIAL["model_arm"]}
+    dataset, model = harmful_trial(team, predictor), team.analyst.model(external() if how == "other" else predictor)
+    design = {"trial": TRIAL | (swapped if how == "swapped" else {})}
+    criteria = [criterion("risk_difference", "interval", at_most=0), *firm()]
+    preview = team.analyst.preview(model, dataset, design=design, criteria=criteria, standard=STANDARD)
+    assert [each["code"] for each in preview["shortfalls"]] == expected
+
+
+def test_clear_harm_is_a_failure_under_a_point_rule_too(team):
+    analyst, model = team.analyst, team.analyst.model(predictor := external())
+    criteria = [criterion("risk_difference", "point", at_most=0), *firm()]
+    harmed = analyst.plan(model, harmful_trial(team, predictor), design={"trial": TRIAL}, criteria=criteria)
+    assert analyst.evaluate(harmed)["verdict"] == "not_met"
+    assert (
+        analyst.standing(analyst.evaluate(analyst.plan(model, team.dataset(cohort(400)), criteria=firm()))) == TAINTED
+    )
