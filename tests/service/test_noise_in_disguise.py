@@ -170,3 +170,18 @@ def test_few_wards_that_are_measured_less_often(team):
     table = table.with_columns(outcome=np.random.default_rng(10).normal(9, 1, table.height))
     dataset, design = {"outcome": VALUE, "columns": {"site": "site"}}, {"trial": TRIAL | {"cluster": "site"}}
     assert team.analyst.standing(trial(team, table, "mean_difference", dataset, records="max", **design)) == DEPARTS
+
+
+def test_small_sites_do_not_outvote_those_with_most_of_the_patients(team):
+    rng, site = np.random.default_rng(6), np.repeat(np.arange(5), [2000, 2000, 15, 15, 15])
+    risk = np.array([0.1, 0.7, 0.4, 0.4, 0.4])[site] + rng.uniform(-0.08, 0.08, len(site))
+    table = cohort(len(site), site=site).with_columns(risk=risk, outcome=rng.binomial(1, risk))
+    report = study(team, table, {"columns": {"site": "site"}}, criteria=firm(0.75))
+    assert team.analyst.standing(report) == ("met", {"site_failure"})
+
+
+def test_a_copy_of_the_final_status_is_implausible(team):
+    onset = np.random.default_rng(7).exponential(5, 800)
+    table = cohort(800).with_columns(time=np.minimum(onset, 4), outcome=(onset < 4) * 1, risk=0.05 + 0.6 * (onset < 4))
+    report = study(team, table, {"outcome": TIMED}, decision=None, design={"horizon": 2}, criteria=firm())
+    assert team.analyst.standing(report) == ("met", {"implausible"})

@@ -198,3 +198,19 @@ def test_two_matched_studies_that_are_numbered_set_by_set_are_not_one(team):
         return team.analyst.evaluate(team.analyst.plan(team.analyst.model(), dataset, criteria=firm()))
 
     assert [evaluated(each)["verdict"] for each in ("matched, north", "matched, south-west")] == ["met", "met"]
+
+
+@pytest.mark.parametrize(("places", "scale"), [(4, 1.0), (6, 1.01)])
+def test_coefficients_that_are_copied_from_a_printout_keep_their_failure(team, places, scale):
+    def evaluated(copied, criteria):
+        intercept, x, z = (copied(each * scale) for each in (0.0123456789, 0.9312345678, 0.0456789123))
+        model = team.analyst.model(
+            {"kind": "regression", "link": "logit", "intercept": intercept, "coefficients": {"x": x, "z": z}}
+        )
+        table = cohort(800, z=np.arange(800) % 2).with_columns(x=(pl.col("risk") / (1 - pl.col("risk"))).log())
+        return team.analyst.evaluate(
+            team.analyst.plan(model, team.dataset(table, usable=["x", "z"]), criteria=criteria, predictions=None)
+        )
+
+    assert evaluated(float, [criterion("oe_ratio", "interval", at_least=2)])["verdict"] == "not_met"
+    assert team.analyst.standing(evaluated(lambda each: round(each, places), firm())) == ("met", {"earlier_failure"})

@@ -37,3 +37,12 @@ def test_clear_harm_is_a_failure_under_a_point_rule_too(team):
     assert (
         analyst.standing(analyst.evaluate(analyst.plan(model, team.dataset(cohort(400)), criteria=firm()))) == TAINTED
     )
+
+
+def test_a_good_auroc_does_not_make_up_for_harm(team):
+    analyst, model = team.analyst, team.analyst.model(predictor := external())
+    harmed = analyst.plan(model, harmful_trial(team, predictor), design={"trial": TRIAL}, criteria=firm())
+    assert analyst.standing(analyst.evaluate(harmed)) == ("met", {"harm"})
+    assert (
+        analyst.standing(analyst.evaluate(analyst.plan(model, team.dataset(cohort(400)), criteria=firm()))) == TAINTED
+    )

@@ -7,13 +7,13 @@ that decides that, for the server, the commands, the MLflow gate and the client 
 import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import get_args
 
 from foreseal.approval.baseline import baseline_shortfalls, model_faults, verdict_shortfall
 from foreseal.approval.dossier import Dossier
 from foreseal.approval.requirements import unmet_requirements
 from foreseal.schema.evaluations import NoteView
-from foreseal.schema.model_records import CurrentVerdict, RecordedEvaluation
+from foreseal.schema.model_records import CurrentVerdict, Fault, RecordedEvaluation
 from foreseal.schema.report import Report, WithheldLook
 from foreseal.schema.standards import Shortfall, Standard
 
@@ -38,8 +38,7 @@ def judge(dossier: Dossier, standard: Standard | None = None) -> Judgement:
     caller's if there is one, or else the project's, or else the dataset's. A dataset's do not apply if an author of the
     plan or the model's registrant held the data: nobody waives their own shortfalls.
     """
-    impartial = dossier.blinding.separate_custodian and not dossier.blinding.held_by_registrant
-    waiving = standard or dossier.project_standard or (dossier.standard if impartial else None)
+    waiving = standard or dossier.project_standard or (dossier.standard if dossier.held_apart else None)
     accepted = set(waiving.accept or []) if waiving else set()
     found = list(baseline_shortfalls(dossier, accepted))
     waived = [each for each in found if each.code in accepted or each.evaluation in accepted]
@@ -75,7 +74,7 @@ def awaits_evidence(report: Report, *, waivers: bool = False) -> bool:
     return bool(_codes(dossier, waivers=waivers) & {"weak_criteria", "no_better_than_chance", "standard"} - certain)
 
 
-def fault_of(report: Report, metrics: Collection[str] | None) -> Literal["site_failure", "implausible"] | None:
+def fault_of(report: Report, metrics: Collection[str] | None) -> Fault | None:
     """A shortfall that speaks against the model, and not against this study alone, whoever has waived it.
 
     With `metrics`, only a failure on one of them counts at the sites.
@@ -84,7 +83,7 @@ def fault_of(report: Report, metrics: Collection[str] | None) -> Literal["site_f
     failures = [each for each in report.site_failures or [] if each.criterion in bearing]
     dossier = Dossier.of_report(report.model_copy(update={"site_failures": failures}), [])
     codes = {each.code for each in model_faults(dossier)}
-    return "implausible" if "implausible" in codes else "site_failure" if "site_failure" in codes else None
+    return next((each for each in get_args(Fault) if each in codes), None)
 
 
 def lacking(report: Report) -> set[str]:

@@ -10,14 +10,14 @@ from foreseal.approval import metric_kinds
 from foreseal.approval.dossier import Dossier
 from foreseal.approval.earlier_failures import earlier_failures
 from foreseal.approval.margins import Margin, shows, where_chance
-from foreseal.approval.trials import departures_from_assignment, favours_model
+from foreseal.approval.trials import departures_from_assignment, favours_comparator, favours_model
 from foreseal.schema.criteria import Criterion
 from foreseal.schema.standards import Shortfall
 from foreseal.wording import listed
 
 Shortfalls = Iterator[Shortfall]
 
-_COPY, _FEWEST_FOR_A_COPY = 0.999, 30
+_COPY, FEWEST_FOR_A_COPY = 0.999, 30
 _NEW_PATIENTS = "Validate on patients who have not been unblinded."
 _AFTER_VERDICT = {
     "not_met": ("The model did not meet its plan.", "Improve the model, and validate it on other patients."),
@@ -52,6 +52,7 @@ def model_faults(dossier: Dossier) -> Shortfalls:
     """Those that speak against the model, and not against this study alone."""
     yield from _sites(dossier)
     yield from _implausible(dossier)
+    yield from _harm(dossier)
 
 
 def _verdict(dossier: Dossier) -> Shortfalls:
@@ -213,10 +214,11 @@ def _missing_predictions(dossier: Dossier) -> Shortfalls:
 
 def _sites(dossier: Dossier) -> Shortfalls:
     for failure in (dossier.report.site_failures if dossier.report else None) or []:
-        if 2 * len(failure.failed) >= failure.sites:
+        if (most_sites := 2 * len(failure.failed) >= failure.sites) or (failure.share or 0) >= 0.5:
+            which = "" if most_sites else ", which have half of the patients or more"
             yield Shortfall(
                 code="site_failure",
-                detail=f"'{failure.criterion}' is not met at {len(failure.failed)} of {failure.sites} sites.",
+                detail=f"'{failure.criterion}' is not met at {len(failure.failed)} of {failure.sites} sites{which}.",
                 remedy="Find out why the sites differ. Refit the model, or recalibrate it if calibration failed. To "
                 "use it at some sites alone, validate it there, under a standard that accepts this evaluation.",
             )
@@ -236,16 +238,30 @@ def _implausible(dossier: Dossier) -> Shortfalls:
         with_event, without = sample.patients_with_event or 0, sample.rows - (sample.events or 0)
         # The AUROC of a yes-or-no decision is the mean of its sensitivity and specificity.
         fewest = min(with_event, without)
-        fit = max(estimate("auroc"), (estimate("sensitivity") + estimate("specificity")) / 2)
+        fit = max(
+            estimate("auroc"), (estimate("sensitivity") + estimate("specificity")) / 2, dossier.report.final_auroc or 0
+        )
         # These two are of the model's own predictions, without the comparator's help and without a lead time.
         for own in dossier.report.baseline or []:
             if own.id in ("better_than_chance", "as_predicted") and own.estimate is not None:
                 fit = max(fit, (1 + own.estimate) / 2 if own.metric == "youden_index" else own.estimate)
-    if fit >= _COPY and fewest >= _FEWEST_FOR_A_COPY:
+    if fit >= _COPY and fewest >= FEWEST_FOR_A_COPY:
         yield Shortfall(
             code="implausible",
             detail="The predictions are as good as a copy of the outcome.",
             remedy="Look for the outcome among the model's inputs. If it is not there, a standard can accept this.",
+        )
+
+
+def _harm(dossier: Dossier) -> Shortfalls:
+    """A model can predict well and still do harm, so no other criterion makes up for this."""
+    trial = dossier.plan.design.trial
+    results = filter(None, map(dossier.result, metric_kinds.TRIAL))
+    if trial and dossier.randomised and any(favours_comparator(trial, each) for each in results):
+        yield Shortfall(
+            code="harm",
+            detail="The interval for the difference between the arms lies wholly on the worse side.",
+            remedy="If the harm is within an agreed margin, and is outweighed, a standard can accept harm.",
         )
 
 

@@ -106,6 +106,11 @@ class Dossier:
         return self.predictor.kind != "external" and judged
 
     @property
+    def held_apart(self) -> bool:
+        """Whether the outcomes were held by neither an author of the plan nor the model's registrant."""
+        return self.blinding.separate_custodian and not self.blinding.held_by_registrant
+
+    @property
     def randomised(self) -> bool:
         return is_randomised(self.plan.design.trial, self.blinding)
 

@@ -11,7 +11,8 @@ from foreseal.wording import listed
 _MOST_UNDECIDED = 2
 _FAILURES = {
     None: "An interval shows that this model missed a criterion",
-    "site_failure": "This model failed an interval criterion at half of the sites or more",
+    "site_failure": "This model failed an interval criterion at half of the sites, or of their patients,",
+    "harm": "A randomised trial showed that patients did worse with this model",
     "implausible": "This model's predictions were as good as a copy of the outcome",
 }
 

@@ -37,7 +37,9 @@ def _criteria(dossier: Dossier, standard: Standard) -> Unmet:
         elif wanted.metric in metric_kinds.TRIAL and (faults := _faults_of_trial(dossier, standard)):
             yield (
                 f"{wanted.metric} to compare this model's arms as they were randomised, and the plan {listed(faults)}",
-                "Take the trial from the dataset's columns.trial, and count every patient once.",
+                "Take the trial from the dataset's columns.trial, and count every patient once. Where that cannot be "
+                "done, this standard must itself accept weak_criteria. If it is the dataset's, the custodian retracts "
+                "any report and registers the dataset again with that.",
             )
 
 
@@ -110,9 +112,9 @@ def _checks(dossier: Dossier, standard: Standard) -> Unmet:
 
 
 def _custody(dossier: Dossier, standard: Standard) -> Unmet:
-    if standard.separate_custodian and not dossier.blinding.separate_custodian:
+    if standard.separate_custodian and not dossier.held_apart:
         yield (
-            "that no author of the plan held the outcomes",
+            "that neither an author of the plan nor the model's registrant held the outcomes",
             "Have a custodian register a cohort that you have not seen.",
         )
     if standard.scored_by_service and not dossier.scored_by_service:

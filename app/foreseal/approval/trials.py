@@ -57,6 +57,11 @@ def favours_model(trial: Trial, interval: JudgedCriterion | Result | Figure) -> 
     return limit is not None and (limit < 0 if trial.better == "lower" else limit > 0)
 
 
+def favours_comparator(trial: Trial, interval: Result) -> bool:
+    reverse = trial.model_copy(update={"better": "higher" if trial.better == "lower" else "lower"})
+    return not interval.reason and favours_model(reverse, interval)
+
+
 def _meaning(trial: Trial) -> tuple[object, ...]:
     arms = level_key(trial.model_arm), level_key(trial.comparator_arm)
     return column_key(trial.column), arms, trial.randomised, trial.better

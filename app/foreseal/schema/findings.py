@@ -20,6 +20,8 @@ class SiteFailure(Record):
     failed: list[str]
     sites: int
     """How many sites were large enough to judge."""
+    share: Omitted[float] = None
+    """The failed sites' part of the patients at all the named sites."""
 
 
 class Findings(Record):
@@ -31,6 +33,8 @@ class Findings(Record):
     `beats_comparator` under `decision.combine`. They do not count towards the verdict."""
     rank_correlation: Omitted[float] = None
     """Spearman's, between the predictions and a continuous outcome, without weights. It shows a copy of the outcome."""
+    final_auroc: Omitted[float] = None
+    """For a time to event, the plain AUROC for having the event at any time. It shows a copy of the status."""
     sites: Omitted[list[SiteAnalysis]] = None
     """Present where two or more sites are large enough to name."""
     site_failures: Omitted[list[SiteFailure]] = None

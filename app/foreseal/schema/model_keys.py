@@ -1,6 +1,8 @@
 """When two registrations are one model, and when they also give the same predictions."""
 
 from collections import defaultdict
+from collections.abc import Iterable
+from math import isclose, nan
 from typing import Any
 
 from foreseal.schema.base import canonical, digest
@@ -8,6 +10,11 @@ from foreseal.schema.fitted_numbers import are_fitted
 from foreseal.schema.matching import column_key, level_key
 from foreseal.schema.predictors import Factor, Linear
 from foreseal.schema.report import FrozenModel
+
+_DIGITS = 12
+_PRINTED = [*(f".{places}f" for places in range(2, 11)), *(f".{digits}g" for digits in range(2, 11))]
+_ROUNDING = 0.005
+"""The most by which two decimals change an intercept or a baseline survival."""
 
 
 def model_key(model: FrozenModel) -> str:
@@ -28,14 +35,33 @@ def family_key(model: FrozenModel) -> str:
     Another intercept or baseline survival is a recalibration by hand, or the same Cox model at another horizon.
     """
     if isinstance(model.original, Linear) and are_fitted([*(sums := _sums(model.original)).values()]):
-        return digest(_without_units(sums))
+        return digest(_without_units(sums.values()))
     return _original_key(model, loosely=True)
 
 
-def calibration_key(model: FrozenModel) -> object:
-    """Within a family, equal for models that give the same risks."""
-    frame = _frame(model.original, "horizon") if isinstance(model.original, Linear) else None
-    return frame, model.lineage and model.lineage.overall
+def related_families(model: FrozenModel) -> set[str]:
+    """Its own, that of its ONNX graph, and those that its coefficients would have as a printout rounds them."""
+    families = {family_key(model), *filter(None, [model.graph_sha256])}
+    if isinstance(model.original, Linear):
+        exact = tuple(_sums(model.original).values())
+        copies = {tuple(float(format(each, spec)) for each in exact) for spec in _PRINTED} - {exact}
+        families |= {digest(_without_units(copy)) for copy in copies if are_fitted([*copy])}
+    return families
+
+
+def has_same_calibration(first: FrozenModel, second: FrozenModel) -> bool:
+    """Whether two models of one family give the same risks, but for rounding."""
+    if (first.lineage and first.lineage.overall) != (second.lineage and second.lineage.overall):
+        return False
+    if not (isinstance(first.original, Linear) and isinstance(second.original, Linear)):
+        return True
+    ours, theirs = _frame(first.original, "horizon"), _frame(second.original, "horizon")
+    return all(
+        isclose(value, theirs.get(name, nan), abs_tol=_ROUNDING)
+        if isinstance(value, float)
+        else value == theirs.get(name)
+        for name, value in ours.items()
+    )
 
 
 def _original_key(model: FrozenModel, *, loosely: bool) -> str:
@@ -48,7 +74,7 @@ def _original_key(model: FrozenModel, *, loosely: bool) -> str:
         return sha256
     sums, frame = _sums(predictor), _frame(predictor, *(["horizon"] if loosely else []))
     if loosely and are_fitted([*sums.values(), frame.get("intercept", 0)]):
-        return digest([frame, _without_units(sums)])
+        return digest([frame, _without_units(sums.values())])
     return digest([frame, sums])
 
 
@@ -67,9 +93,9 @@ def _sums(predictor: Linear) -> dict[str, float]:
     return {named: total for named, total in sums.items() if total}
 
 
-def _without_units(sums: dict[str, float]) -> list[str]:
+def _without_units(coefficients: Iterable[float]) -> list[str]:
     """Another hospital's units change the steps of a factor, or a coefficient's power of ten."""
-    return sorted(f"{total:.11e}".partition("e")[0] for total in sums.values())
+    return sorted(f"{each:.{_DIGITS - 1}e}".partition("e")[0] for each in coefficients if each)
 
 
 def scoring_key(model: FrozenModel) -> str:

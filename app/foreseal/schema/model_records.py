@@ -13,6 +13,8 @@ WITHHELD = get_args(WithheldVerdict)
 SignedVerdict = Verdict | WithheldVerdict
 CurrentVerdict = SignedVerdict | Literal["retracted", "superseded"]
 """The verdict that a report was signed with, unless a retraction or a correction has ended it since."""
+Fault = Literal["harm", "implausible", "site_failure"]
+"""A shortfall that speaks against the model, and not against one study alone."""
 
 
 class RecordedEvaluation(Record):
@@ -26,7 +28,7 @@ class RecordedEvaluation(Record):
     unblinded_at: AwareDatetime
     finding: Literal["met", "failed", "undecided"] | None
     """`failed` if an interval criterion was not met, and `undecided` if the report shows neither that nor `met`."""
-    fault: Omitted[Literal["site_failure", "implausible"]] = None
+    fault: Omitted[Fault] = None
     """The shortfall for which it is `failed`, where no interval criterion says so."""
     retracted_by_custodian: Omitted[bool] = None
     """True for a report or a stage that its dataset's custodian retracted, even one who gains by that."""

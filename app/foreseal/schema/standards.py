@@ -13,6 +13,7 @@ WaivableCode = Literal[
     "missing_outcomes",
     "missing_predictions",
     "site_failure",
+    "harm",
     "implausible",
     "earlier_failure",
     "overridden",

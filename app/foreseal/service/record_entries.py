@@ -6,7 +6,7 @@ from typing import Literal
 from foreseal.approval import awaits_evidence, fault_of
 from foreseal.approval.metric_kinds import OF_DECISIONS, OF_RANKING, TRIAL
 from foreseal.integrity.exposure import NEVER
-from foreseal.schema.model_keys import calibration_key
+from foreseal.schema.model_keys import has_same_calibration
 from foreseal.schema.model_records import RecordedEvaluation
 from foreseal.schema.report import Report, WithheldLook
 from foreseal.service.contradictions import contradicts, misses
@@ -164,7 +164,7 @@ def _threshold_failed_at(report: Report) -> float | Literal["per_patient"] | Non
 def _unchanged(first: ModelRow, second: ModelRow) -> frozenset[str] | None:
     """The metrics that two models of one family share. None stands for all, where they are the same model."""
     lines = [each.frozen.lineage and each.frozen.lineage.overall for each in (first, second)]
-    if calibration_key(first.frozen) == calibration_key(second.frozen) or first.identity == second.identity:
+    if has_same_calibration(first.frozen, second.frozen) or first.identity == second.identity:
         return None
     slopes = {line.slope if line else 1 for line in lines}
     return OF_RANKING | TRIAL | ({"calibration_slope"} if len(slopes) == 1 else set())

@@ -6,6 +6,7 @@ from functools import partial
 
 import polars as pl
 
+from foreseal.approval.baseline import FEWEST_FOR_A_COPY
 from foreseal.approval.dossier import LEAST_CONFIDENCE
 from foreseal.engine.analysis.criteria import confidence_of, hold_to_bounds, judge, judged_metrics
 from foreseal.engine.analysis.estimates import Estimator, estimator_of, measure_of, round_significant
@@ -85,6 +86,16 @@ def rank_correlation(cohort: AnalysisSet) -> float | None:
     if not {"prediction", "value"} <= set(cohort.rows.columns) or cohort.rows.is_empty():
         return None
     return round_significant(cohort.rows.select(pl.corr("prediction", "value", method="spearman")).item() or 0)
+
+
+def final_auroc(cohort: AnalysisSet) -> float | None:
+    """A copy of the status looks less than perfect at a horizon, since the later events count as controls there."""
+    if not {"prediction", "status"} <= set(cohort.rows.columns):
+        return None
+    ranks, ever = cohort.rows["prediction"].rank().to_numpy(), (cohort.rows["status"] == 1).to_numpy()
+    if min(ever.sum(), (~ever).sum()) < FEWEST_FOR_A_COPY:
+        return None
+    return round_significant(0.5 + (ranks[ever].mean() - ranks[~ever].mean()) / len(ranks))
 
 
 def _of_chance(spec: AnalysisSpec) -> list[Criterion]:

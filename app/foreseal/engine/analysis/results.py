@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from foreseal.engine.analysis.baseline import judge_as_predicted, judge_baseline, rank_correlation
+from foreseal.engine.analysis.baseline import final_auroc, judge_as_predicted, judge_baseline, rank_correlation
 from foreseal.engine.analysis.counts import count_actions
 from foreseal.engine.analysis.criteria import judge_all
 from foreseal.engine.analysis.curves import draw_curves
@@ -46,6 +46,7 @@ def analyse(study: Study, analysed: Analysed) -> Findings:
         criteria=criteria,
         baseline=baseline,
         rank_correlation=rank_correlation(cohort),
+        final_auroc=final_auroc(cohort),
         sites=sites.analyses,
         site_failures=sites.failures,
         counts=counts.result(),

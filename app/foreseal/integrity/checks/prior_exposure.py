@@ -26,7 +26,8 @@ _WORDING: dict[Cause, str] = {
 }
 _IN_ORDER = (
     "A model's plans go in the order of their registration, and stop at the first that is not met. An earlier one that "
-    "still waits can be evaluated first, or withdrawn while the patients are blind. Otherwise, use other patients."
+    "still waits can be evaluated first, or withdrawn. If its patients have had a look by then, this plan will need a "
+    "waiver. Behind one that was not met, use other patients."
 )
 _ELSEWHERE = (
     "Validate on patients who have not been unblinded; 'exposed' in design.exclude leaves these out. If they are other "

@@ -32,9 +32,11 @@ class NearbyPlans:
         own: PlanHistory | None,
         overlapping: list[OverlappingCohort],
         displaced: str | None = None,
+        authors: Collection[str] = (),
     ) -> None:
         self.deployment, self.plan, self.model, self.own, self.overlapping = deployment, plan, model, own, overlapping
         self.dataset, exposure = overlapping[0].dataset, deployment.exposure
+        self._authors = {model.principal, *authors, *(own.authors if own else ())}
         self.declarations = exposure.declarations(plan.dataset)
         others = [
             each
@@ -56,13 +58,13 @@ class NearbyPlans:
         self.erasures = exposure.erasures(self.contents.named)
 
     @classmethod
-    def of(cls, cohort: ScoredCohort, own: PlanHistory | None) -> Self:
+    def of(cls, cohort: ScoredCohort, own: PlanHistory | None, authors: Collection[str] = ()) -> Self:
         deployment, model = cohort.deployment, cohort.references.model
         # Registering a draft takes its name and version from another model, whose waiting plans are then withdrawn.
         models = deployment.facts(SYSTEM).models
         holder = models.named(model.name, model.version, model.project) if cohort.references.draft else None
         displaced = holder.row.id if holder else None
-        return cls(deployment, cohort.study.plan, model, own, cohort.overlapping.current(), displaced)
+        return cls(deployment, cohort.study.plan, model, own, cohort.overlapping.current(), displaced, authors)
 
     def _plans_of_model(self) -> list[PlanHistory]:
         exposure = self.deployment.exposure
@@ -73,7 +75,7 @@ class NearbyPlans:
     def unspent(self) -> list[PlanHistory]:
         """The plan itself, and those of its model and project that have no report which counts."""
         known = (None, self.dataset.project)  # another project's plan is known only to its author
-        visible = (each for each in self.of_model if each.project in known or self.model.principal in each.authors)
+        visible = (each for each in self.of_model if each.project in known or self._authors & each.authors)
         spared = set(self.retracted)
         if self.own:  # a correction keeps the forerunners that the look had
             spared |= {self.own.id, *(id for look in self.own.looks for id in look.circumstances.forerunners or ())}

@@ -7,7 +7,7 @@ from functools import cache
 
 import sqlalchemy as sa
 
-from foreseal.schema.model_keys import family_key
+from foreseal.schema.model_keys import family_key, related_families
 from foreseal.store.database import Database
 from foreseal.store.tables import ModelRow
 
@@ -28,17 +28,19 @@ class _ModelIndex:
 
     def identities(self, families: Collection[str]) -> dict[str, set[str]]:
         """Of the models in each family. An external model can be registered under the identity of a regression or a
-        recalibration, and then joins that one's family. An ONNX model is always in that of its graph too.
+        recalibration, and then joins that one's family. A family also takes in its related ones, but not theirs.
         """
         query = sa.select(ModelRow.entry, ModelRow.identity, ModelRow.frozen).where(ModelRow.entry > self._seen)
         arrived = self._database.rows(query)
         with self._lock:
             for entry, identity, frozen in arrived:
-                families_of_model = {family_key(frozen), *filter(None, [frozen.graph_sha256])}
-                for family in families_of_model:
+                own, related = family_key(frozen), related_families(frozen)
+                for family in filter(None, (own, frozen.graph_sha256)):
                     self._identities[family].add(identity)
-                for key in (identity, *families_of_model):
-                    self._families[key] |= families_of_model
+                self._families[own] |= related
+                self._families[identity] |= related
+                for family in related:
+                    self._families[family].add(own)
                 self._seen = max(self._seen, entry)
             return {
                 family: {
