@@ -79,3 +79,13 @@ def test_nor_does_the_precision_of_a_scaled_pipeline(tmp_path):
         (file := tmp_path / "model.onnx").write_bytes(to_onnx(fitted, x[:1].astype(kind)).SerializeToString())
         digests.add(frozen_external(LocalExternal(kind="external", artifact=file)).weights_sha256)
     assert len(digests) == 1 and None not in digests
+
+
+def test_two_forests_on_coarse_inputs_have_different_digests(tmp_path):
+    def weights(seed):
+        x = np.random.default_rng(seed).integers(0, 8, (200, 3)).astype(np.float32)
+        forest = RandomForestClassifier(10, random_state=seed).fit(x, x.sum(axis=1) % 2 == 0)
+        (file := tmp_path / "model.onnx").write_bytes(to_onnx(forest, x[:1]).SerializeToString())
+        return frozen_external(LocalExternal(kind="external", artifact=file)).weights_sha256
+
+    assert weights(1) != weights(2)

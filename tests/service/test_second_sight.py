@@ -137,3 +137,11 @@ def test_a_failure_without_the_development_patients_contradicts_a_report_that_ha
     listed = team.analyst.model(predictor, known.select("id"))
     team.analyst.evaluate(plan(team, dataset, listed, criteria=firm(0.65), design={"exclude": ["development"]}))
     assert team.analyst.standing(first) == TAINTED
+
+
+def test_another_cutoff_on_the_same_data_contradicts_nothing(team, place):
+    table, model, criteria = cohort(600), team.analyst.model(), [criterion("sensitivity", "interval", at_least=0.6)]
+    first = team.analyst.evaluate(plan(team, team.dataset(table, **place), model, criteria=criteria))
+    decision = first["plan"]["decision"] | {"cutoff": 0.8}
+    later = team.analyst.evaluate(plan(team, team.dataset(table, **place), model, criteria=criteria, decision=decision))
+    assert (later["criteria_verdict"], team.analyst.standing(first)) == ("not_met", APPROVED)

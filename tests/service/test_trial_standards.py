@@ -19,7 +19,9 @@ def harmful_trial(team, predictor):
     return team.dataset(table.with_columns(outcome=outcome), usable=["risk", "arm"], columns=columns)
 
 
-@pytest.mark.parametrize(("how", "expected"), [("declared", []), ("swapped", ["standard"]), ("other", ["standard"])])
+@pytest.mark.parametrize(
+    ("how", "expected"), [("declared", []), ("swapped", ["harm", "standard"]), ("other", ["standard"])]
+)
 def test_a_standards_bound_needs_the_trial_that_the_dataset_declares(team, how, expected):
     predictor, swapped = external(), {"model_arm": TRIAL["comparator_arm"], "comparator_arm": TRIAL["model_arm"]}
     dataset, model = harmful_trial(team, predictor), team.analyst.model(external() if how == "other" else predictor)
@@ -46,3 +48,26 @@ def test_a_good_auroc_does_not_make_up_for_harm(team):
     assert (
         analyst.standing(analyst.evaluate(analyst.plan(model, team.dataset(cohort(400)), criteria=firm()))) == TAINTED
     )
+
+
+@pytest.mark.parametrize("trial", [None, TRIAL | {"better": "higher"}, TRIAL | {"randomised": False}])
+def test_a_plan_cannot_leave_out_the_models_own_trial(team, trial):
+    dataset, design = harmful_trial(team, predictor := external()), {"trial": trial} if trial else {}
+    own, other = (
+        team.analyst.preview(team.analyst.model(each), dataset, criteria=firm(), design=design)
+        for each in (predictor, None)
+    )
+    assert ([each["code"] for each in own["shortfalls"]], other["shortfalls"]) == (["harm"], [])
+
+
+def test_harm_in_a_later_plan_and_at_any_confidence_reaches_the_first_report(team, place):
+    analyst, model, table = team.analyst, team.analyst.model(predictor := external()), cohort(2000, seed=9401)
+    first = analyst.evaluate(analyst.plan(model, team.dataset(table, **place), criteria=firm()))
+    died = (pl.int_range(pl.len()) % 100 < 20 + 10 * (pl.int_range(pl.len()) % 4 == int(TRIAL["model_arm"]))) * 1
+    table = table.with_columns(arm=pl.int_range(pl.len()) % 2, outcome=died)
+    columns = {"trial": TRIAL | {"model_sha256": predictor["sha256"]}}
+    deaths = team.dataset(table, usable=["risk", "arm"], columns=columns, outcome={"name": "death"}, **place)
+    parts = {"design": {"trial": TRIAL}, "criteria": firm(), "analysis": {"confidence": 0.999}}
+    later = analyst.evaluate(analyst.plan(model, deaths, **parts))
+    assert next(each["lower"] for each in later["results"] if each["metric"] == "risk_difference") < 0
+    assert "harm" in analyst.standing(later)[1] and analyst.standing(first) == TAINTED

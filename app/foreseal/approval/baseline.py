@@ -43,7 +43,7 @@ def baseline_shortfalls(dossier: Dossier, accepted: Collection[str]) -> Shortfal
     """`accepted` is what the standard waives. The caller drops those shortfalls; only counting needs them here."""
     for rule in (_verdict, _weak_criteria, _chance, _no_benefit, _missing_outcomes, _missing_predictions, model_faults):
         yield from rule(dossier)
-    for rule in (_overridden, _restored, _rejected, _amended):
+    for rule in (_omitted_trial, _overridden, _restored, _rejected, _amended):
         yield from rule(dossier)
     yield from earlier_failures(dossier, accepted)
 
@@ -255,13 +255,24 @@ def _implausible(dossier: Dossier) -> Shortfalls:
 
 def _harm(dossier: Dossier) -> Shortfalls:
     """A model can predict well and still do harm, so no other criterion makes up for this."""
-    trial = dossier.plan.design.trial
-    results = filter(None, map(dossier.result, metric_kinds.TRIAL))
-    if trial and dossier.randomised and any(favours_comparator(trial, each) for each in results):
+    trial, report = dossier.plan.design.trial, dossier.report
+    if not (trial and report and (dossier.randomised or dossier.blinding.own_trial == "compared")):
+        return
+    results = [report.between_arms] if report.between_arms else filter(None, map(dossier.result, metric_kinds.TRIAL))
+    if any(favours_comparator(trial, each) for each in results):
         yield Shortfall(
             code="harm",
             detail="The interval for the difference between the arms lies wholly on the worse side.",
             remedy="If the harm is within an agreed margin, and is outweighed, a standard can accept harm.",
+        )
+
+
+def _omitted_trial(dossier: Dossier) -> Shortfalls:
+    if dossier.blinding.own_trial == "omitted":
+        yield Shortfall(
+            code="harm",
+            detail="The dataset is a randomised trial of this model, and the plan does not compare its arms.",
+            remedy="Copy the arms from the dataset's columns.trial to design.trial. No criterion needs to be on them.",
         )
 
 

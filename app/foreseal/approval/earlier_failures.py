@@ -19,9 +19,11 @@ _FAILURES = {
 
 def earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Iterator[Shortfall]:
     others = [each for each in dossier.record if not each.set_aside and each.plan != dossier.plan_id]
-    counting = [each for each in others if dossier.plan_id not in each.follows]
+    # Harm is no stricter bound that a later plan chose, so the order of the plans does not excuse it.
+    counting = [each for each in others if dossier.plan_id not in each.follows or each.fault == "harm"]
     for each in counting:
-        if each.finding == "failed" and each.fault not in accepted:
+        waived = each.fault in accepted and (each.fault, each.verdict) != ("harm", "not_met")
+        if each.finding == "failed" and not waived:
             yield Shortfall(
                 code="earlier_failure",
                 detail=f"{_FAILURES[each.fault]} in {each.evaluation}.",

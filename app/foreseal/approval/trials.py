@@ -27,7 +27,7 @@ def is_declared(trial: Trial, columns: Columns, identity: str, *, by_author: boo
         return by_author
     clusters = [declared.cluster] if declared.cluster else ["", columns.site or ""]
     same_cluster = column_key(trial.cluster or "") in map(column_key, clusters)
-    return same_cluster and (_meaning(declared), declared.model_sha256) == (_meaning(trial), identity)
+    return same_cluster and (meaning(declared), declared.model_sha256) == (meaning(trial), identity)
 
 
 def is_randomised(trial: Trial | None, blinding: Blinding) -> bool:
@@ -62,6 +62,7 @@ def favours_comparator(trial: Trial, interval: Result) -> bool:
     return not interval.reason and favours_model(reverse, interval)
 
 
-def _meaning(trial: Trial) -> tuple[object, ...]:
+def meaning(trial: Trial) -> tuple[object, ...]:
+    """Equal for two descriptions of the same arms."""
     arms = level_key(trial.model_arm), level_key(trial.comparator_arm)
     return column_key(trial.column), arms, trial.randomised, trial.better

@@ -21,7 +21,7 @@ class SiteFailure(Record):
     sites: int
     """How many sites were large enough to judge."""
     share: Omitted[float] = None
-    """The failed sites' part of the patients at all the named sites."""
+    """The failed sites' part of all the patients."""
 
 
 class Findings(Record):
@@ -33,6 +33,8 @@ class Findings(Record):
     `beats_comparator` under `decision.combine`. They do not count towards the verdict."""
     rank_correlation: Omitted[float] = None
     """Spearman's, between the predictions and a continuous outcome, without weights. It shows a copy of the outcome."""
+    between_arms: Omitted[Result] = None
+    """A trial's difference at 95%, where the plan has another confidence. It shows harm."""
     final_auroc: Omitted[float] = None
     """For a time to event, the plain AUROC for having the event at any time. It shows a copy of the status."""
     sites: Omitted[list[SiteAnalysis]] = None

@@ -19,15 +19,19 @@ _STEPS = 2000
 def graph_sha256(model: Any) -> str:
     """Of its fitted numbers or, if they are too round to tell it from other models, of its graph without its name."""
     import numpy as np
+    import onnx
 
     with np.errstate(over="ignore"):
         found = [np.unique(np.abs(np.asarray(each, np.float32))) for each in _numbers(model)]
     numbers = np.setdiff1d(np.concatenate([np.empty(0, np.float32), *found]), np.array(_STRUCTURAL, np.float32))
     numbers = numbers[np.isfinite(numbers)]
-    if len(numbers) > _ENOUGH or are_fitted([float(str(each)) for each in numbers]):
+    # Forests on coarse inputs have the same few numbers, and differ only in which input each node reads.
+    attributes = (part for part in parts_of(model) if isinstance(part, onnx.AttributeProto))
+    splits = [np.array(each.ints, "<i8") for each in attributes if each.name == "nodes_featureids"]
+    if len(numbers) + sum(map(len, splits)) > _ENOUGH or are_fitted([float(str(each)) for each in numbers]):
         # One export multiplies by a number where another divides by its inverse.
         sizes = np.abs(np.log(numbers, dtype=float) * _STEPS).round().astype("<i4")
-        return hashlib.sha256(np.sort(sizes).tobytes()).hexdigest()
+        return hashlib.sha256(b"".join(each.tobytes() for each in (np.sort(sizes), *splits))).hexdigest()
     computation = type(model)(graph=model.graph, functions=model.functions)
     computation.graph.name = computation.graph.doc_string = ""
     for tensor in computation.graph.initializer:

@@ -67,6 +67,8 @@ class Blinding(Record):
     """True if no author did either, but whoever registered the model did."""
     trial_declared: Omitted[bool] = None
     """For a trial, whether whoever registered the dataset vouches for its arms and for the model that was tried."""
+    own_trial: Omitted[Literal["compared", "omitted"]] = None
+    """Where the dataset declares a randomised trial of this model, in any packaging: whether the plan has its arms."""
 
 
 class AmendmentRecord(Record):

@@ -21,7 +21,8 @@ def contradicts(later: Report, earlier: Report) -> bool:
     if not same_outcome or _data(later) == _data(earlier):
         return False
     pairs = [*_like_analyses(later, earlier)]
-    if any(_refutes(now, asked) for now, then in pairs for asked in then.criteria):
+    comparable = [(now, then) for now, then in pairs if _setting(later) == _setting(earlier) or _fit(now) != _fit(then)]
+    if any(_refutes(now, asked) for now, then in comparable for asked in then.criteria):
         return True
     if not any(now is later for now, _ in pairs):
         return False
@@ -32,6 +33,16 @@ def contradicts(later: Report, earlier: Report) -> bool:
 def _data(report: Report) -> object:
     plan = report.plan
     return plan.dataset, plan.predictions, scoring_key(report.model), "development" in plan.design.exclude
+
+
+def _fit(findings: Findings) -> float | None:
+    """It stays the same if the predictions and the outcomes do. Another `_setting` then only asks another question."""
+    return next((each.estimate for each in findings.baseline or [] if each.id == "better_than_chance"), None)
+
+
+def _setting(report: Report) -> object:
+    decision = report.plan.decision
+    return decision and decision.model_dump(exclude={"rationale", "thresholds"}), report.plan.design.prevalence
 
 
 def _like_analyses(later: Report, earlier: Report) -> Iterator[tuple[Findings, Findings]]:

@@ -52,8 +52,12 @@ def _recorded(
         *([replacement] if replacement and replacement.id in reports else []),
     ]
     finding, fault = report and _finding(report, unchanged), None
-    if isinstance(report, Report) and finding != "failed" and (fault := fault_of(report, unchanged)):
-        finding = "failed"
+    if (
+        isinstance(report, Report)
+        and (found := fault_of(report, unchanged))
+        and (finding != "failed" or found == "harm")
+    ):
+        finding, fault = "failed", found
     # A lax plan can show how a strict one would do, which is then run only where it will be met.
     if finding == "met" and set(row.circumstances.left_waiting or ()) - {each.plan.id for each in of_model}:
         finding = "undecided"

@@ -5,6 +5,8 @@ from functools import partial
 
 import numpy as np
 
+from foreseal.approval.dossier import LEAST_CONFIDENCE
+from foreseal.approval.metric_kinds import TRIAL
 from foreseal.engine.analysis.baseline import final_auroc, judge_as_predicted, judge_baseline, rank_correlation
 from foreseal.engine.analysis.counts import count_actions
 from foreseal.engine.analysis.criteria import judge_all
@@ -22,6 +24,7 @@ from foreseal.schema.curves import Curves
 from foreseal.schema.findings import Findings
 from foreseal.schema.results import JudgedCriterion, Result, SensitivityAnalysis
 from foreseal.schema.study import Study
+from foreseal.stats.metric import Metric
 
 
 @np.errstate(all="ignore")  # what overflows is reported as null
@@ -46,6 +49,7 @@ def analyse(study: Study, analysed: Analysed) -> Findings:
         criteria=criteria,
         baseline=baseline,
         rank_correlation=rank_correlation(cohort),
+        between_arms=_between_arms(spec, overall),
         final_auroc=final_auroc(cohort),
         sites=sites.analyses,
         site_failures=sites.failures,
@@ -76,21 +80,30 @@ def _estimates(
 
 
 def _results(spec: AnalysisSpec, estimator: Estimator, subgroup: Subgroup | None) -> list[Result]:
-    results = []
-    for metric, threshold in spec.wanted:
-        measure = estimator.measure(metric, threshold, spec.plan.analysis.confidence)
-        results.append(
-            Result(
-                metric=metric.name,
-                threshold=threshold,
-                subgroup=subgroup,
-                estimate=measure.estimate,
-                lower=measure.lower,
-                upper=measure.upper,
-                method=measure.method,
-                reason=measure.reason,
-                standard_error=measure.standard_error,
-                scale=metric.scale if measure.standard_error else None,
-            )
-        )
-    return results
+    return [_result(estimator, *each, spec.plan.analysis.confidence, subgroup) for each in spec.wanted]
+
+
+def _between_arms(spec: AnalysisSpec, overall: Estimator) -> Result | None:
+    """A higher confidence must not hide harm."""
+    metrics = (
+        each for each in spec.metrics if each.name in TRIAL and spec.plan.analysis.confidence != LEAST_CONFIDENCE
+    )
+    return next((_result(overall, each, None, LEAST_CONFIDENCE) for each in metrics), None)
+
+
+def _result(
+    estimator: Estimator, metric: Metric, threshold: float | None, confidence: float, subgroup: Subgroup | None = None
+) -> Result:
+    measure = estimator.measure(metric, threshold, confidence)
+    return Result(
+        metric=metric.name,
+        threshold=threshold,
+        subgroup=subgroup,
+        estimate=measure.estimate,
+        lower=measure.lower,
+        upper=measure.upper,
+        method=measure.method,
+        reason=measure.reason,
+        standard_error=measure.standard_error,
+        scale=metric.scale if measure.standard_error else None,
+    )

@@ -10,7 +10,7 @@ import polars as pl
 from foreseal.engine.analysis.criteria import judged_metrics, status_of
 from foreseal.engine.analysis.estimates import Estimator, Measure, round_significant
 from foreseal.engine.analysis.samples import AnalysisSet
-from foreseal.engine.analysis_set.counting import count_by
+from foreseal.engine.analysis_set.counting import count_by, count_patients
 from foreseal.engine.analysis_set.subgroups import fits_a_report
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.criteria import Criterion
@@ -54,7 +54,8 @@ def analyse_sites(cohort: AnalysisSet) -> SiteFindings:
         corrected = 1 - _FALSE_ALARM / len(sizes)
         strict.append([measure(METRICS[each.metric], spec.threshold_of(each), corrected) for each in tested])
     analyses = [_analysis(spec, *each, sizes, [row[at] for row in measures]) for at, each in enumerate(wanted)]
-    failures = [_failure(each, sizes, [row[at] for row in strict]) for at, each in enumerate(tested)]
+    patients = count_patients(cohort.rows["patient"])
+    failures = [_failure(each, sizes, patients, [row[at] for row in strict]) for at, each in enumerate(tested)]
     remark = (
         f"The analysis by site leaves out {unnamed:,} of the rows, whose site is missing, is too small to name, or is "
         f"not among the {MOST_SITES} largest. They count in every other result."
@@ -73,12 +74,12 @@ def _named_sites(cohort: AnalysisSet) -> tuple[dict[str, int], int]:
     return {site: patients for site, patients, _ in named}, cohort.rows.height - sum(rows for _, _, rows in named)
 
 
-def _failure(criterion: Criterion, sites: dict[str, int], measures: list[Measure]) -> SiteFailure:
+def _failure(criterion: Criterion, sites: dict[str, int], patients: int, measures: list[Measure]) -> SiteFailure:
     statuses = [status_of(criterion, measure) for measure in measures]
     failed = [site for site, status in zip(sites, statuses, strict=True) if status == "not_met"]
     judged, share = (
         len(sites) - statuses.count("not_evaluable"),
-        sum(sites[each] for each in failed) / sum(sites.values()),
+        sum(sites[each] for each in failed) / patients,
     )
     return SiteFailure(criterion=criterion.id, failed=failed, sites=judged, share=round_significant(share))
 

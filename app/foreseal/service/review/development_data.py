@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from foreseal.integrity.exposure import NEVER
 from foreseal.integrity.linkage.development import Overlap
 from foreseal.integrity.linkage.records import Records, among
 from foreseal.integrity.other_lists import Effect, OtherList
 from foreseal.schema.datasets import Dataset
+from foreseal.schema.model_keys import has_same_calibration
 from foreseal.service.cohorts import development_records, load_development
 from foreseal.service.deployment import Deployment
 from foreseal.service.review.outcome_facts import StoredCohort
@@ -48,6 +50,9 @@ def lists_of_other_registrations(
         joined = min((other.entry for other in kin if other.identity == row.identity), default=0)
         overlap = overlap_with_list(deployment, cohort, references.study.dataset, row, table)
         adds_patients = overlap is not None and not (own and among(overlap.listed.bare_ids, own.listed.bare_ids).all())
+        if not (foreign or dropped) and _is_later_update(row, references.model, registrations):
+            yield OtherList(f"list of {row.id}, which recalibrates the model", row.entry, overlap, "noted")
+            continue
         yield OtherList(
             f"{'dropped ' if dropped else ''}list of {whose}",
             max(row.entry, joined),
@@ -55,6 +60,17 @@ def lists_of_other_registrations(
             "noted" if foreign else "overrides" if dropped else "fails",
             says_where_and_when=adds_patients and not (foreign or dropped),
         )
+
+
+def _is_later_update(other: ModelRow, model: ModelRow, registrations: Sequence[ModelHistory]) -> bool:
+    """The patients on whom someone fitted another intercept did not help to make the original."""
+    first = min((each.row.entry for each in registrations if each.row.key == model.key), default=NEVER)
+    horizons = {getattr(each.frozen.original, "horizon", None) for each in (other, model)}
+    return (
+        other.entry > first
+        and len(horizons) == 1
+        and not (model.frozen.lineage or has_same_calibration(other.frozen, model.frozen))
+    )
 
 
 def _as_read(model: ModelHistory) -> tuple[str | None, str]:

@@ -36,7 +36,7 @@ class NearbyPlans:
     ) -> None:
         self.deployment, self.plan, self.model, self.own, self.overlapping = deployment, plan, model, own, overlapping
         self.dataset, exposure = overlapping[0].dataset, deployment.exposure
-        self._authors = {model.principal, *authors, *(own.authors if own else ())}
+        self._authors = {*authors, *(own.authors if own else ())}
         self.declarations = exposure.declarations(plan.dataset)
         others = [
             each

@@ -1,8 +1,9 @@
 """What a report says about the moment of unblinding: the data, who could have seen it, and the other plans."""
 
 from collections.abc import Collection, Iterator
+from typing import Literal
 
-from foreseal.approval.trials import is_declared
+from foreseal.approval.trials import is_declared, meaning
 from foreseal.schema.evaluations import Snapshot
 from foreseal.schema.formats import FileReading
 from foreseal.schema.report import Blinding, Declared, SealedData, SealedFile
@@ -92,6 +93,7 @@ def blinding_of(
         separate_custodian=custodians.isdisjoint(authors),
         held_by_registrant=(custodians.isdisjoint(authors) and references.model.principal in custodians) or None,
         trial_declared=trial and is_declared(trial, columns, references.model.identity, by_author=by_author),
+        own_trial=_own_trial(deployment, references),
     )
 
 
@@ -106,3 +108,16 @@ def _sealed(part: str, file: FileRow, reading: FileReading | None, *, used: bool
     """A file that was replaced was not analysed, so its commitment stays closed."""
     opened = {"sha256": file.sha256, "salt": file.salt, "reading": reading} if used else {}
     return SealedFile.model_validate({"part": part, "commitment": file.commitment, "replaced": not used, **opened})
+
+
+def _own_trial(deployment: Deployment, references: PlanReferences) -> Literal["compared", "omitted"] | None:
+    declared, planned, model = (
+        references.dataset.row.document.columns.trial,
+        references.plan.design.trial,
+        references.model,
+    )
+    if not (declared and declared.randomised):
+        return None
+    if declared.model_sha256 not in {model.identity, *deployment.exposure.identities_in([model.family])[model.family]}:
+        return None
+    return "compared" if planned and meaning(planned) == meaning(declared) else "omitted"
