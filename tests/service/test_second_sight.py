@@ -106,7 +106,7 @@ def test_a_contradiction_reaches_the_models_other_reports_on_the_dataset(team, p
     plans = plan(team, dataset, model, criteria=firm(0.7)), plan(team, dataset, model, criteria=calibrated)
     second = [*map(team.analyst.evaluate, plans)][1]
     assert team.analyst.standing(second) == APPROVED
-    team.analyst.evaluate(plan(team, team.dataset(shuffled(table).head(350), **place), model, criteria=firm(0.7)))
+    team.analyst.evaluate(plan(team, team.dataset(shuffled(table).head(650), **place), model, criteria=firm(0.7)))
     assert team.analyst.standing(second) == TAINTED
 
 
@@ -144,4 +144,12 @@ def test_another_cutoff_on_the_same_data_contradicts_nothing(team, place):
     first = team.analyst.evaluate(plan(team, team.dataset(table, **place), model, criteria=criteria))
     decision = first["plan"]["decision"] | {"cutoff": 0.8}
     later = team.analyst.evaluate(plan(team, team.dataset(table, **place), model, criteria=criteria, decision=decision))
+    assert (later["criteria_verdict"], team.analyst.standing(first)) == ("not_met", APPROVED)
+
+
+def test_a_study_of_the_patients_at_high_risk_contradicts_nothing(team, place):
+    table, model = cohort(2000), team.analyst.model()
+    first = team.analyst.evaluate(plan(team, team.dataset(table, **place), model, criteria=firm(0.75)))
+    narrow = team.dataset(table.filter(pl.col("risk").is_between(0.4, 0.7)), **place)
+    later = team.analyst.evaluate(plan(team, narrow, model, criteria=firm(0.75)))
     assert (later["criteria_verdict"], team.analyst.standing(first)) == ("not_met", APPROVED)

@@ -20,7 +20,7 @@ def harmful_trial(team, predictor):
 
 
 @pytest.mark.parametrize(
-    ("how", "expected"), [("declared", []), ("swapped", ["harm", "standard"]), ("other", ["standard"])]
+    ("how", "expected"), [("declared", []), ("swapped", ["unexamined_trial", "standard"]), ("other", ["standard"])]
 )
 def test_a_standards_bound_needs_the_trial_that_the_dataset_declares(team, how, expected):
     predictor, swapped = external(), {"model_arm": TRIAL["comparator_arm"], "comparator_arm": TRIAL["model_arm"]}
@@ -57,7 +57,7 @@ def test_a_plan_cannot_leave_out_the_models_own_trial(team, trial):
         team.analyst.preview(team.analyst.model(each), dataset, criteria=firm(), design=design)
         for each in (predictor, None)
     )
-    assert ([each["code"] for each in own["shortfalls"]], other["shortfalls"]) == (["harm"], [])
+    assert ([each["code"] for each in own["shortfalls"]], other["shortfalls"]) == (["unexamined_trial"], [])
 
 
 def test_harm_in_a_later_plan_and_at_any_confidence_reaches_the_first_report(team, place):
@@ -71,3 +71,25 @@ def test_harm_in_a_later_plan_and_at_any_confidence_reaches_the_first_report(tea
     later = analyst.evaluate(analyst.plan(model, deaths, **parts))
     assert next(each["lower"] for each in later["results"] if each["metric"] == "risk_difference") < 0
     assert "harm" in analyst.standing(later)[1] and analyst.standing(first) == TAINTED
+
+
+def test_rows_without_a_prediction_cannot_hide_harm(team):
+    predictor, table = external(), cohort(1000).with_columns(arm=pl.int_range(pl.len()) % 2)
+    table = table.with_columns(risk=pl.when(pl.int_range(pl.len()) >= 50).then("risk"))
+    columns = {"trial": TRIAL | {"model_sha256": predictor["sha256"]}}
+    dataset, design = (
+        team.dataset(table, usable=["risk", "arm"], columns=columns),
+        {"trial": TRIAL, "missing": "exclude"},
+    )
+    preview = team.analyst.preview(team.analyst.model(predictor), dataset, criteria=firm(), design=design)
+    assert [each["code"] for each in preview["shortfalls"]] == ["unexamined_trial"]
+
+
+def test_harm_counts_where_only_the_plan_declares_the_trial(team):
+    table = cohort(2000).with_columns(arm=pl.int_range(pl.len()) % 2)
+    worse = pl.col("outcome") | ((pl.col("arm") == int(TRIAL["model_arm"])) & (pl.col("risk") > 0.3)).cast(int)
+    dataset = team.dataset(table.with_columns(outcome=worse), usable=["risk", "arm"])
+    report = team.analyst.evaluate(
+        team.analyst.plan(team.analyst.model(), dataset, criteria=firm(), design={"trial": TRIAL})
+    )
+    assert team.analyst.standing(report) == ("met", {"harm"})

@@ -17,7 +17,7 @@ from foreseal.schema.model_records import CurrentVerdict, Fault, RecordedEvaluat
 from foreseal.schema.report import Report, WithheldLook
 from foreseal.schema.standards import Shortfall, Standard
 
-__all__ = ["Dossier", "Judgement", "awaits_evidence", "fault_of", "judge", "judge_statement", "lacking"]
+__all__ = ["Dossier", "Judgement", "awaits_evidence", "faults_of", "judge", "judge_statement", "lacking"]
 
 
 @dataclass(frozen=True)
@@ -74,8 +74,8 @@ def awaits_evidence(report: Report, *, waivers: bool = False) -> bool:
     return bool(_codes(dossier, waivers=waivers) & {"weak_criteria", "no_better_than_chance", "standard"} - certain)
 
 
-def fault_of(report: Report, metrics: Collection[str] | None) -> Fault | None:
-    """A shortfall that speaks against the model, and not against this study alone, whoever has waived it.
+def faults_of(report: Report, metrics: Collection[str] | None) -> list[Fault]:
+    """The shortfalls that speak against the model, and not against this study alone, whoever has waived them.
 
     With `metrics`, only a failure on one of them counts at the sites.
     """
@@ -83,7 +83,7 @@ def fault_of(report: Report, metrics: Collection[str] | None) -> Fault | None:
     failures = [each for each in report.site_failures or [] if each.criterion in bearing]
     dossier = Dossier.of_report(report.model_copy(update={"site_failures": failures}), [])
     codes = {each.code for each in model_faults(dossier)}
-    return next((each for each in get_args(Fault) if each in codes), None)
+    return [each for each in get_args(Fault) if each in codes]
 
 
 def lacking(report: Report) -> set[str]:

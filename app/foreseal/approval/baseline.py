@@ -13,11 +13,12 @@ from foreseal.approval.margins import Margin, shows, where_chance
 from foreseal.approval.trials import departures_from_assignment, favours_comparator, favours_model
 from foreseal.schema.criteria import Criterion
 from foreseal.schema.standards import Shortfall
-from foreseal.wording import listed
+from foreseal.wording import listed, percent
 
 Shortfalls = Iterator[Shortfall]
 
 _COPY, FEWEST_FOR_A_COPY = 0.999, 30
+_MOST_DROPPED = 0.02
 _NEW_PATIENTS = "Validate on patients who have not been unblinded."
 _AFTER_VERDICT = {
     "not_met": ("The model did not meet its plan.", "Improve the model, and validate it on other patients."),
@@ -43,7 +44,7 @@ def baseline_shortfalls(dossier: Dossier, accepted: Collection[str]) -> Shortfal
     """`accepted` is what the standard waives. The caller drops those shortfalls; only counting needs them here."""
     for rule in (_verdict, _weak_criteria, _chance, _no_benefit, _missing_outcomes, _missing_predictions, model_faults):
         yield from rule(dossier)
-    for rule in (_omitted_trial, _overridden, _restored, _rejected, _amended):
+    for rule in (_unexamined_trial, _overridden, _restored, _rejected, _amended):
         yield from rule(dossier)
     yield from earlier_failures(dossier, accepted)
 
@@ -258,7 +259,7 @@ def _harm(dossier: Dossier) -> Shortfalls:
     trial, report = dossier.plan.design.trial, dossier.report
     if not (trial and report and (dossier.randomised or dossier.blinding.own_trial == "compared")):
         return
-    results = [report.between_arms] if report.between_arms else filter(None, map(dossier.result, metric_kinds.TRIAL))
+    results = filter(None, [report.between_arms, *map(dossier.result, metric_kinds.TRIAL)])
     if any(favours_comparator(trial, each) for each in results):
         yield Shortfall(
             code="harm",
@@ -267,13 +268,20 @@ def _harm(dossier: Dossier) -> Shortfalls:
         )
 
 
-def _omitted_trial(dossier: Dossier) -> Shortfalls:
-    if dossier.blinding.own_trial == "omitted":
-        yield Shortfall(
-            code="harm",
-            detail="The dataset is a randomised trial of this model, and the plan does not compare its arms.",
-            remedy="Copy the arms from the dataset's columns.trial to design.trial. No criterion needs to be on them.",
-        )
+def _unexamined_trial(dossier: Dossier) -> Shortfalls:
+    """Harm would go unseen without the arms, or without the patients who came off worst."""
+    if (own := dossier.blinding.own_trial) == "omitted":
+        lack = "does not compare its arms as the dataset declares them"
+    elif own and dossier.rows and dossier.rows.share_dropped_by_plan > _MOST_DROPPED:
+        lack = f"leaves over {percent(_MOST_DROPPED)} of its rows out of the comparison"
+    else:
+        return
+    yield Shortfall(
+        code="unexamined_trial",
+        detail=f"The data is a randomised trial of this model, and the plan {lack}.",
+        remedy="Before unblinding, copy the dataset's columns.trial to design.trial, and give every patient a "
+        "prediction. Where that cannot be done, as with three arms or only one, a standard can accept this.",
+    )
 
 
 def _overridden(dossier: Dossier) -> Shortfalls:

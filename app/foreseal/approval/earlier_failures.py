@@ -19,19 +19,20 @@ _FAILURES = {
 
 def earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Iterator[Shortfall]:
     others = [each for each in dossier.record if not each.set_aside and each.plan != dossier.plan_id]
-    # Harm is no stricter bound that a later plan chose, so the order of the plans does not excuse it.
-    counting = [each for each in others if dossier.plan_id not in each.follows or each.fault == "harm"]
-    for each in counting:
-        waived = each.fault in accepted and (each.fault, each.verdict) != ("harm", "not_met")
-        if each.finding == "failed" and not waived:
+    counting = [each for each in others if dossier.plan_id not in each.follows]
+    for each in others:
+        follows = dossier.plan_id in each.follows
+        causes = [each.fault, *(each.further_faults or ())] if each.finding == "failed" else []
+        # Harm is no stricter bound that a later plan chose, so the order of the plans does not excuse it.
+        if causes := [cause for cause in causes if cause not in accepted and (cause == "harm" or not follows)]:
             yield Shortfall(
                 code="earlier_failure",
-                detail=f"{_FAILURES[each.fault]} in {each.evaluation}.",
+                detail=f"{_FAILURES[causes[0]]} in {each.evaluation}.",
                 remedy="If that data was wrong, its custodian can retract or correct the report. If that study was of "
                 "another use, a standard can accept its id.",
                 evaluation=each.evaluation,
             )
-        elif each.failed_at and _acts_elsewhere(dossier, each.failed_at):
+        elif each.failed_at and not follows and _acts_elsewhere(dossier, each.failed_at):
             yield Shortfall(
                 code="earlier_failure",
                 detail=f"This model's decisions missed a criterion in {each.evaluation}, with another calibration. "

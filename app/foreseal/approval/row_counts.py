@@ -47,6 +47,12 @@ class RowCounts:
         return bool(self.excluded.keys() - {"missing_outcome"})
 
     @property
+    def share_dropped_by_plan(self) -> float:
+        """The rows that were left out for something that a trial's arm can have changed, but for a missing outcome."""
+        dropped = sum(self.excluded.get(each, 0) for each in ("missing_value", "after_outcome", "below_limit"))
+        return dropped / max(self.cohort - self.excluded.get("development", 0) - self.excluded.get("exposed", 0), 1)
+
+    @property
     def repeats(self) -> bool:
         return self.cohort > self.cohort_patients
 

@@ -19,15 +19,20 @@ _UNLIKE: dict[Imbalance, str] = {
 
 
 def is_declared(trial: Trial, columns: Columns, identity: str, *, by_author: bool) -> bool:
-    """Only whoever registered the dataset can know. Unless that is an author of the plan, the dataset has to say it.
+    """Only whoever registered the dataset can know. Unless that is an author of the plan, the dataset has to say it."""
+    return (
+        by_author
+        if columns.trial is None
+        else has_declared_arms(trial, columns) and columns.trial.model_sha256 == identity
+    )
 
-    Where it names no cluster, a plan may still take the sites for clusters, which claims less.
-    """
+
+def has_declared_arms(trial: Trial, columns: Columns) -> bool:
+    """Where the dataset names no cluster, a plan may still take the sites for clusters, which claims less."""
     if (declared := columns.trial) is None:
-        return by_author
+        return False
     clusters = [declared.cluster] if declared.cluster else ["", columns.site or ""]
-    same_cluster = column_key(trial.cluster or "") in map(column_key, clusters)
-    return same_cluster and (meaning(declared), declared.model_sha256) == (meaning(trial), identity)
+    return column_key(trial.cluster or "") in map(column_key, clusters) and _meaning(declared) == _meaning(trial)
 
 
 def is_randomised(trial: Trial | None, blinding: Blinding) -> bool:
@@ -62,7 +67,6 @@ def favours_comparator(trial: Trial, interval: Result) -> bool:
     return not interval.reason and favours_model(reverse, interval)
 
 
-def meaning(trial: Trial) -> tuple[object, ...]:
-    """Equal for two descriptions of the same arms."""
+def _meaning(trial: Trial) -> tuple[object, ...]:
     arms = level_key(trial.model_arm), level_key(trial.comparator_arm)
     return column_key(trial.column), arms, trial.randomised, trial.better

@@ -27,7 +27,7 @@ class AnalysisSpec:
     def plan(self) -> Plan:
         return self.study.plan
 
-    def overridden(self, part: Literal["decision", "analysis"], **fields: object) -> "AnalysisSpec":
+    def overridden(self, part: Literal["design", "decision", "analysis"], **fields: object) -> "AnalysisSpec":
         """Of the plan with some fields of one part overridden, as they are in a further analysis."""
         plan = self.plan.model_copy(update={part: getattr(self.plan, part).model_copy(update=fields)})
         return AnalysisSpec(self.study.model_copy(update={"plan": plan}))

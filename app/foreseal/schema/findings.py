@@ -34,11 +34,11 @@ class Findings(Record):
     rank_correlation: Omitted[float] = None
     """Spearman's, between the predictions and a continuous outcome, without weights. It shows a copy of the outcome."""
     between_arms: Omitted[Result] = None
-    """A trial's difference at 95%, where the plan has another confidence. It shows harm."""
+    """A trial's difference at 95%, without weights and at these sites, where the plan's is another. It shows harm."""
     final_auroc: Omitted[float] = None
     """For a time to event, the plain AUROC for having the event at any time. It shows a copy of the status."""
     sites: Omitted[list[SiteAnalysis]] = None
-    """Present where two or more sites are large enough to name."""
+    """Present where two or more sites are large enough to name, or one is that has half of the patients."""
     site_failures: Omitted[list[SiteFailure]] = None
     counts: Omitted[Counts] = None
     """Present where the plan has a decision and no row is censored."""

@@ -30,6 +30,7 @@ class RecordedEvaluation(Record):
     """`failed` if an interval criterion was not met, and `undecided` if the report shows neither that nor `met`."""
     fault: Omitted[Fault] = None
     """The shortfall for which it is `failed`, where no interval criterion says so."""
+    further_faults: Omitted[list[Fault]] = None
     retracted_by_custodian: Omitted[bool] = None
     """True for a report or a stage that its dataset's custodian retracted, even one who gains by that."""
     set_aside: bool

@@ -5,6 +5,7 @@ Both callers have the extra `onnx`, which brings numpy. This module is imported 
 
 import hashlib
 from collections.abc import Iterator
+from math import prod
 from typing import Any
 
 from foreseal.schema.fitted_numbers import are_fitted
@@ -19,19 +20,16 @@ _STEPS = 2000
 def graph_sha256(model: Any) -> str:
     """Of its fitted numbers or, if they are too round to tell it from other models, of its graph without its name."""
     import numpy as np
-    import onnx
 
     with np.errstate(over="ignore"):
         found = [np.unique(np.abs(np.asarray(each, np.float32))) for each in _numbers(model)]
     numbers = np.setdiff1d(np.concatenate([np.empty(0, np.float32), *found]), np.array(_STRUCTURAL, np.float32))
     numbers = numbers[np.isfinite(numbers)]
-    # Forests on coarse inputs have the same few numbers, and differ only in which input each node reads.
-    attributes = (part for part in parts_of(model) if isinstance(part, onnx.AttributeProto))
-    splits = [np.array(each.ints, "<i8") for each in attributes if each.name == "nodes_featureids"]
-    if len(numbers) + sum(map(len, splits)) > _ENOUGH or are_fitted([float(str(each)) for each in numbers]):
+    choices = [np.asarray(each, "<i8").ravel() for each in _choices(model)]
+    if len(numbers) + sum(map(len, choices)) > _ENOUGH or are_fitted([float(str(each)) for each in numbers]):
         # One export multiplies by a number where another divides by its inverse.
         sizes = np.abs(np.log(numbers, dtype=float) * _STEPS).round().astype("<i4")
-        return hashlib.sha256(b"".join(each.tobytes() for each in (np.sort(sizes), *splits))).hexdigest()
+        return hashlib.sha256(b"".join(each.tobytes() for each in (np.sort(sizes), *choices))).hexdigest()
     computation = type(model)(graph=model.graph, functions=model.functions)
     computation.graph.name = computation.graph.doc_string = ""
     for tensor in computation.graph.initializer:
@@ -47,6 +45,21 @@ def _numbers(model: Any) -> Iterator[Any]:
         if isinstance(part, onnx.AttributeProto):
             yield [part.f, *part.floats]
         elif isinstance(part, onnx.TensorProto) and part.data_type in floats:
+            yield onnx.numpy_helper.to_array(part)
+
+
+def _choices(model: Any) -> Iterator[Any]:
+    """What was fitted and is a whole number: the input that each node of a tree reads, and labels or coded weights."""
+    import onnx
+
+    for part in parts_of(model):
+        if isinstance(part, onnx.AttributeProto) and part.name == "nodes_featureids":
+            yield part.ints
+        elif (
+            isinstance(part, onnx.TensorProto)
+            and "INT" in part.DataType.Name(part.data_type)
+            and prod(part.dims) > _ENOUGH
+        ):
             yield onnx.numpy_helper.to_array(part)
 
 

@@ -68,7 +68,7 @@ class Blinding(Record):
     trial_declared: Omitted[bool] = None
     """For a trial, whether whoever registered the dataset vouches for its arms and for the model that was tried."""
     own_trial: Omitted[Literal["compared", "omitted"]] = None
-    """Where the dataset declares a randomised trial of this model, in any packaging: whether the plan has its arms."""
+    """Where the data is a randomised trial of this model, in any packaging: whether the plan has its arms."""
 
 
 class AmendmentRecord(Record):

@@ -14,6 +14,7 @@ WaivableCode = Literal[
     "missing_predictions",
     "site_failure",
     "harm",
+    "unexamined_trial",
     "implausible",
     "earlier_failure",
     "overridden",

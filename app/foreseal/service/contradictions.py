@@ -6,28 +6,40 @@ other data, such as a mended file, says about its own question.
 
 from collections.abc import Iterator
 from itertools import product
+from typing import NamedTuple
 
-from foreseal.approval import fault_of, lacking
+from foreseal.approval import faults_of, lacking
+from foreseal.approval.metric_kinds import AT_ANY_PREVALENCE, IN_UNITS_OF_BENEFIT, OF_DECISIONS, OVER_COMPARATOR
 from foreseal.schema.findings import Findings
 from foreseal.schema.matching import name_key
 from foreseal.schema.model_keys import scoring_key
+from foreseal.schema.plans import Plan
 from foreseal.schema.report import Report
 from foreseal.schema.results import JudgedCriterion, Result
+
+_ENOUGH_PATIENTS = 0.75
+"""A smaller part of the patients, such as those at high risk, is another question."""
+
+
+class _Analysis(NamedTuple):
+    id: str | None
+    plan: Plan
+    findings: Findings
 
 
 def contradicts(later: Report, earlier: Report) -> bool:
     """`later` is known to have few patients whom `earlier` lacks."""
     same_outcome = any(each.id == earlier.plan_id for each in later.other_plans)
-    if not same_outcome or _data(later) == _data(earlier):
+    developed = sum(each.rows for each in later.sample.excluded if each.reason == "development")
+    enough = later.sample.patients + developed >= _ENOUGH_PATIENTS * earlier.sample.patients
+    if not (same_outcome and enough) or _data(later) == _data(earlier):
         return False
     pairs = [*_like_analyses(later, earlier)]
-    comparable = [(now, then) for now, then in pairs if _setting(later) == _setting(earlier) or _fit(now) != _fit(then)]
-    if any(_refutes(now, asked) for now, then in comparable for asked in then.criteria):
+    in_one_unit = later.data.outcome.kind != "continuous" or _unit(later) == _unit(earlier)
+    if in_one_unit and any(_refutes(now, then, asked) for now, then in pairs for asked in then.findings.criteria):
         return True
-    if not any(now is later for now, _ in pairs):
-        return False
-    at_chance = "no_better_than_chance" in lacking(later) and 2 * later.sample.patients > earlier.sample.patients
-    return at_chance or fault_of(later, {each.metric for each in earlier.criteria}) is not None
+    at_fault = "no_better_than_chance" in lacking(later) or faults_of(later, {each.metric for each in earlier.criteria})
+    return bool(at_fault) and any(now.findings is later for now, _ in pairs)
 
 
 def _data(report: Report) -> object:
@@ -35,40 +47,49 @@ def _data(report: Report) -> object:
     return plan.dataset, plan.predictions, scoring_key(report.model), "development" in plan.design.exclude
 
 
-def _fit(findings: Findings) -> float | None:
-    """It stays the same if the predictions and the outcomes do. Another `_setting` then only asks another question."""
-    return next((each.estimate for each in findings.baseline or [] if each.id == "better_than_chance"), None)
+def _unit(report: Report) -> object:
+    return report.data.outcome.kind, name_key(getattr(report.data.outcome, "unit", None) or "")
 
 
-def _setting(report: Report) -> object:
-    decision = report.plan.decision
-    return decision and decision.model_dump(exclude={"rationale", "thresholds"}), report.plan.design.prevalence
-
-
-def _like_analyses(later: Report, earlier: Report) -> Iterator[tuple[Findings, Findings]]:
+def _like_analyses(later: Report, earlier: Report) -> Iterator[tuple[_Analysis, _Analysis]]:
     """Those at one horizon. Horizons in two units, or beside a binary outcome, may well be one."""
-    outcomes = later.data.outcome, earlier.data.outcome
-    comparable = len({(each.kind, name_key(getattr(each, "unit", None) or "")) for each in outcomes}) == 1
     moved = later.plan.design.horizon != earlier.plan.design.horizon
-    for (id, horizon, now), (its_id, its_horizon, then) in product(_analyses(later), _analyses(earlier)):
-        if (horizon == its_horizon and (id == its_id or moved)) or (id == its_id and not comparable):
+    for now, then in product(_analyses(later), _analyses(earlier)):
+        at_one_horizon = now.plan.design.horizon == then.plan.design.horizon
+        if (at_one_horizon or _unit(later) != _unit(earlier)) if now.id == then.id else (at_one_horizon and moved):
             yield now, then
 
 
-def _analyses(report: Report) -> list[tuple[str | None, float | None, Findings]]:
+def _analyses(report: Report) -> list[_Analysis]:
     further = zip(report.plan.analyses or [], report.analyses or [], strict=True)
-    varied = [(each.id, report.plan.varied(each).design.horizon, found) for each, found in further]
-    return [(None, report.plan.design.horizon, report), *varied]
+    varied = (_Analysis(each.id, report.plan.varied(each), found) for each, found in further)
+    return [_Analysis(None, report.plan, report), *varied]
 
 
-def _refutes(findings: Findings, asked: JudgedCriterion) -> bool:
-    """By an interval for what the criterion asks about or, if there is none, by a miss at another threshold."""
-    if answers := [*_answers(findings, asked)]:
+def _refutes(now: _Analysis, then: _Analysis, asked: JudgedCriterion) -> bool:
+    """By an interval for what the criterion asks about or, on changed data, by a miss at another threshold."""
+    if _settings(now.plan, asked.metric) != _settings(then.plan, asked.metric):
+        return False
+    if answers := [*_answers(now.findings, asked)]:
         return any(misses(each, asked) for each in answers)
-    overall = (each for each in findings.criteria if not (each.subgroup or each.contrast))
-    return any(
-        each.metric == asked.metric and each.threshold != asked.threshold and misses(each, each) for each in overall
+    overall = (
+        each for each in now.findings.criteria if each.metric == asked.metric and not (each.subgroup or each.contrast)
     )
+    return _fit(now) != _fit(then) and any(each.threshold != asked.threshold and misses(each, each) for each in overall)
+
+
+def _settings(plan: Plan, metric: str) -> object:
+    """Those that decide what the metric means, but for its threshold."""
+    design = {"weights", "target_population", "lead_time", *([] if metric in AT_ANY_PREVALENCE else ["prevalence"])}
+    decision = {"cutoff", "combine", "cost", "flag_below", "flag_at_or_above"} if metric in OF_DECISIONS else set()
+    decision |= {"comparator"} if metric in OVER_COMPARATOR else set()
+    decision |= {"benefit", "harm"} if metric in IN_UNITS_OF_BENEFIT else set()
+    acting = plan.decision.model_dump(include=decision) if plan.decision else {}
+    return plan.design.model_dump(include=design), acting, plan.analysis.fold_limit, plan.analysis.error_cap
+
+
+def _fit(analysis: _Analysis) -> float | None:
+    return next((each.estimate for each in analysis.findings.baseline or [] if each.id == "better_than_chance"), None)
 
 
 def misses(interval: Result | JudgedCriterion, criterion: JudgedCriterion) -> bool:

@@ -119,16 +119,9 @@ def departures(deployment: Deployment, evaluations: Sequence[EvaluationHistory])
 
 def as_seen(record: Recorded, sees: Callable[[str | None], bool]) -> list[RecordedEvaluation]:
     """Another project's evaluations are shown by id and verdict alone, and so do not count against the model."""
-    hidden: dict[str, object] = {"model": None, "dataset": None, "finding": None, "set_aside": False, "follows": []}
-    hidden |= {
-        "fault": None,
-        "failed_at": None,
-        "mends": None,
-        "contradicts": None,
-        "retracted_by_custodian": None,
-        "rejected": None,
-        "restored": None,
-    }
+    shown = {"evaluation", "verdict", "plan", "unblinded_at", "related"}
+    hidden: dict[str, object] = dict.fromkeys(RecordedEvaluation.model_fields.keys() - shown)
+    hidden |= {"set_aside": False, "follows": []}
     return [each if sees(project) else each.model_copy(update=hidden) for project, each in record]
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Literal
 
-from foreseal.approval import awaits_evidence, fault_of
+from foreseal.approval import awaits_evidence, faults_of
 from foreseal.approval.metric_kinds import OF_DECISIONS, OF_RANKING, TRIAL
 from foreseal.integrity.exposure import NEVER
 from foreseal.schema.model_keys import has_same_calibration
@@ -52,12 +52,9 @@ def _recorded(
         *([replacement] if replacement and replacement.id in reports else []),
     ]
     finding, fault = report and _finding(report, unchanged), None
-    if (
-        isinstance(report, Report)
-        and (found := fault_of(report, unchanged))
-        and (finding != "failed" or found == "harm")
-    ):
-        finding, fault = "failed", found
+    faults = faults_of(report, unchanged) if isinstance(report, Report) else []
+    if faults and finding != "failed":
+        finding, fault = "failed", faults.pop(0)
     # A lax plan can show how a strict one would do, which is then run only where it will be met.
     if finding == "met" and set(row.circumstances.left_waiting or ()) - {each.plan.id for each in of_model}:
         finding = "undecided"
@@ -75,6 +72,7 @@ def _recorded(
         unblinded_at=row.time,
         finding=finding,
         fault=fault,
+        further_faults=faults or None,
         retracted_by_custodian=(evaluation.is_retracted_by_custodian and not is_attempt) or None,
         failed_at=_threshold_failed_at(report) if unchanged and isinstance(report, Report) else None,
         related=unchanged is not None or None,
@@ -160,7 +158,7 @@ def _finding(
 
 def _threshold_failed_at(report: Report) -> float | Literal["per_patient"] | None:
     missed = {each.metric for each in report.all_criteria if each.status == "not_met" and each.rule == "interval"}
-    if report.plan.decision is None or not (missed & OF_DECISIONS or fault_of(report, OF_DECISIONS)):
+    if report.plan.decision is None or not (missed & OF_DECISIONS or faults_of(report, OF_DECISIONS)):
         return None
     return report.plan.decision.risk_threshold or "per_patient"
 

@@ -1,6 +1,7 @@
 """The half of the engine that sees outcomes. It runs after unblinding, so odd data gives nulls and never an error."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -49,7 +50,7 @@ def analyse(study: Study, analysed: Analysed) -> Findings:
         criteria=criteria,
         baseline=baseline,
         rank_correlation=rank_correlation(cohort),
-        between_arms=_between_arms(spec, overall),
+        between_arms=_between_arms(cohort),
         final_auroc=final_auroc(cohort),
         sites=sites.analyses,
         site_failures=sites.failures,
@@ -83,12 +84,17 @@ def _results(spec: AnalysisSpec, estimator: Estimator, subgroup: Subgroup | None
     return [_result(estimator, *each, spec.plan.analysis.confidence, subgroup) for each in spec.wanted]
 
 
-def _between_arms(spec: AnalysisSpec, overall: Estimator) -> Result | None:
-    """A higher confidence must not hide harm."""
-    metrics = (
-        each for each in spec.metrics if each.name in TRIAL and spec.plan.analysis.confidence != LEAST_CONFIDENCE
+def _between_arms(cohort: AnalysisSet) -> Result | None:
+    """Neither a higher confidence, nor weights, nor an interval for new sites may hide harm."""
+    spec, design = cohort.spec, cohort.spec.plan.design
+    metric = next((each for each in spec.metrics if each.name in TRIAL), None)
+    is_plain = spec.plan.analysis.confidence == LEAST_CONFIDENCE and not (
+        design.weights or design.target_population or spec.new_sites
     )
-    return next((_result(overall, each, None, LEAST_CONFIDENCE) for each in metrics), None)
+    if metric is None or is_plain:
+        return None
+    plain = replace(cohort.as_sampled, spec=spec.overridden("design", sites=None))
+    return _result(estimator_of(plain, wanted=[(metric, None)]), metric, None, LEAST_CONFIDENCE)
 
 
 def _result(

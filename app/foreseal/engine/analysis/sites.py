@@ -36,9 +36,13 @@ class SiteFindings:
 
 
 def analyse_sites(cohort: AnalysisSet) -> SiteFindings:
-    """Analyses each site that is large enough to name as a cohort of its own, if there are two or more."""
+    """Analyses each site that is large enough to name as a cohort of its own, if there are two or more.
+
+    So is a lone one that has half of the patients, beside others that are too small.
+    """
     spec, (sizes, unnamed) = cohort.spec, _named_sites(cohort)
-    if len(sizes) < 2:
+    patients = count_patients(cohort.rows["patient"]) if sizes else 0
+    if len(sizes) < 2 and not (unnamed and sizes and 2 * sum(sizes.values()) >= patients):
         return SiteFindings()
     # A capacity is shared by all patients, so a site has none of its own.
     criteria = [each for each in spec.plan.criteria if Needs.CAPACITY not in METRICS[each.metric].needs]
@@ -54,7 +58,6 @@ def analyse_sites(cohort: AnalysisSet) -> SiteFindings:
         corrected = 1 - _FALSE_ALARM / len(sizes)
         strict.append([measure(METRICS[each.metric], spec.threshold_of(each), corrected) for each in tested])
     analyses = [_analysis(spec, *each, sizes, [row[at] for row in measures]) for at, each in enumerate(wanted)]
-    patients = count_patients(cohort.rows["patient"])
     failures = [_failure(each, sizes, patients, [row[at] for row in strict]) for at, each in enumerate(tested)]
     remark = (
         f"The analysis by site leaves out {unnamed:,} of the rows, whose site is missing, is too small to name, or is "

@@ -37,6 +37,8 @@ def register_dataset(deployment: Deployment, caller: Caller, dataset: Dataset) -
     facts = deployment.facts(caller)
     file = named_file(deployment, caller, "file", dataset.file) if dataset.file else None
     require_member(facts, dataset.project)
+    if dataset.attempts and dataset.columns.trial:
+        raise Invalid("attempts: a trial is of one model, and a withheld attempt could hide its harm. Leave them out.")
     if dataset.attempts and dataset.standard and "prior_exposure" in (dataset.standard.checks or []):
         raise Invalid(
             "standard.checks: only a first attempt can pass prior_exposure. Leave it out: it must not fail in any case."

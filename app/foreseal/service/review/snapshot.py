@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import Literal
 
-from foreseal.approval.trials import is_declared, meaning
+from foreseal.approval.trials import has_declared_arms, is_declared
 from foreseal.schema.evaluations import Snapshot
 from foreseal.schema.formats import FileReading
 from foreseal.schema.report import Blinding, Declared, SealedData, SealedFile
@@ -111,13 +111,11 @@ def _sealed(part: str, file: FileRow, reading: FileReading | None, *, used: bool
 
 
 def _own_trial(deployment: Deployment, references: PlanReferences) -> Literal["compared", "omitted"] | None:
-    declared, planned, model = (
-        references.dataset.row.document.columns.trial,
-        references.plan.design.trial,
-        references.model,
-    )
-    if not (declared and declared.randomised):
+    """Where the dataset declares no trial, the plan's own word is enough to count harm against the model."""
+    columns, planned, model = references.study.dataset.columns, references.plan.design.trial, references.model
+    if columns.trial is None:
+        return "compared" if planned and planned.randomised else None
+    digests = {model.identity, model.family, *deployment.exposure.identities_in([model.family])[model.family]}
+    if not columns.trial.randomised or columns.trial.model_sha256 not in digests:
         return None
-    if declared.model_sha256 not in {model.identity, *deployment.exposure.identities_in([model.family])[model.family]}:
-        return None
-    return "compared" if planned and meaning(planned) == meaning(declared) else "omitted"
+    return "compared" if planned and has_declared_arms(planned, columns) else "omitted"
