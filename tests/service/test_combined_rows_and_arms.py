@@ -185,7 +185,7 @@ def test_accepting_a_few_rows_does_not_approve_harm_behind_a_subgroup(team, seed
     design = {"trial": TRIAL, "exclude": ["development"], "subgroups": ["sex"]}
     criteria = [criterion("risk_difference", "interval", at_most=0, **scope)]
     report = team.analyst.evaluate(team.analyst.plan(model, dataset, design=design, criteria=criteria, **ARMS_ONLY))
-    assert team.analyst.standing(report) == ("met", {"no_better_than_chance"})
+    assert team.analyst.standing(report) == ("met", {"no_better_than_chance", "harm"})
 
 
 def test_a_trial_that_no_criterion_judges_is_not_exempt_from_chance(team):

@@ -280,7 +280,7 @@ def _unexamined_trial(dossier: Dossier) -> Shortfalls:
         code="unexamined_trial",
         detail=f"The data is a randomised trial of this model, and the plan {lack}.",
         remedy="Before unblinding, copy the dataset's columns.trial to design.trial, and give every patient a "
-        "prediction. Where that cannot be done, as with three arms or only one, a standard can accept this.",
+        "prediction. After the look, or where that cannot be done, as with three arms, a standard can accept this.",
     )
 
 

@@ -72,23 +72,23 @@ class _Showcase:
         self.reviewer.sign_off(rejected, "reject", "The cohort leaves out day surgery, where the model is to be used.")
 
         swapped = self.study["dataset"]["outcome"] | {"event": "No", "non_event": "Yes"}
-        model = self.model("frailty-sepsis", "1", age=0.0255)
+        model = self.model("frailty-sepsis", "1", age=0.027)
         plan = self.plan("Geriatric wards", model, self.dataset("Geriatrics", 2024, outcome=swapped))
         wrong, outcome = self.analyst.evaluate(plan).statement.evaluation, self.study["dataset"]["outcome"]
         self.custodian.correct(wrong, "The event was declared the wrong way round.", outcome=outcome)
 
-        plan = self.plan("Renal wards", self.model("renal-sepsis", "1", age=0.0245), self.dataset("Renal", 2024, 400))
+        plan = self.plan("Renal wards", self.model("renal-sepsis", "1", age=0.023), self.dataset("Renal", 2024, 400))
         self.custodian.add_note(self.analyst.evaluate(plan).statement.evaluation, "retraction", "The wrong extract.")
 
         dataset = self.dataset("Pilot", 2024, 60)
-        self.plan("A pilot that lost its consent", self.model("pilot-sepsis", "1", age=0.0235), dataset)
+        self.plan("A pilot that lost its consent", self.model("pilot-sepsis", "1", age=0.022), dataset)
         self.custodian.erase_dataset(dataset, "The patients' consent did not cover this use.")
 
         holdout = self.dataset("Holdout", 2024, 400, attempts=3)
         self.analyst.evaluate(self.plan("First try at the holdout", self.model("triage", "1", lactate=-0.75), holdout))
 
     def waiting_studies(self) -> None:
-        model, dataset = self.model("ward-sepsis", "3.0", heart_rate=0.0182), self.dataset("Accruing", 2025, 150)
+        model, dataset = self.model("ward-sepsis", "3.0", heart_rate=0.019), self.dataset("Accruing", 2025, 150)
         stages = {"stages": {"patients": 2400, "looks": 4}}
         self.analyst.evaluate(self.plan("A study in stages", model, dataset, analysis=stages))
         self.custodian.add_batch(dataset, self.cohort(2025, 50))
