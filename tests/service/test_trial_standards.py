@@ -93,3 +93,13 @@ def test_harm_counts_where_only_the_plan_declares_the_trial(team):
         team.analyst.plan(team.analyst.model(), dataset, criteria=firm(), design={"trial": TRIAL})
     )
     assert team.analyst.standing(report) == ("met", {"harm"})
+
+
+def test_nor_can_patients_with_few_rows(team):
+    predictor, patients = external(), cohort(600).with_columns(arm=pl.int_range(pl.len()) % 2)
+    table = pl.concat([patients.head(40).with_columns(risk=pl.lit(None, float)), *[patients.tail(560)] * 8])
+    columns = {"trial": TRIAL | {"model_sha256": predictor["sha256"]}}
+    dataset = team.dataset(table, usable=["risk", "arm"], columns=columns)
+    design = {"trial": TRIAL, "missing": "exclude", "records": "max"}
+    preview = team.analyst.preview(team.analyst.model(predictor), dataset, criteria=firm(), design=design)
+    assert [each["code"] for each in preview["shortfalls"]] == ["unexamined_trial"]

@@ -10,14 +10,14 @@ from foreseal.approval import metric_kinds
 from foreseal.approval.dossier import Dossier
 from foreseal.approval.earlier_failures import earlier_failures
 from foreseal.approval.margins import Margin, shows, where_chance
-from foreseal.approval.trials import departures_from_assignment, favours_comparator, favours_model
+from foreseal.approval.model_faults import model_faults
+from foreseal.approval.trials import departures_from_assignment, favours_model
 from foreseal.schema.criteria import Criterion
 from foreseal.schema.standards import Shortfall
 from foreseal.wording import listed, percent
 
 Shortfalls = Iterator[Shortfall]
 
-_COPY, FEWEST_FOR_A_COPY = 0.999, 30
 _MOST_DROPPED = 0.02
 _NEW_PATIENTS = "Validate on patients who have not been unblinded."
 _AFTER_VERDICT = {
@@ -47,13 +47,6 @@ def baseline_shortfalls(dossier: Dossier, accepted: Collection[str]) -> Shortfal
     for rule in (_unexamined_trial, _overridden, _restored, _rejected, _amended):
         yield from rule(dossier)
     yield from earlier_failures(dossier, accepted)
-
-
-def model_faults(dossier: Dossier) -> Shortfalls:
-    """Those that speak against the model, and not against this study alone."""
-    yield from _sites(dossier)
-    yield from _implausible(dossier)
-    yield from _harm(dossier)
 
 
 def _verdict(dossier: Dossier) -> Shortfalls:
@@ -213,67 +206,14 @@ def _missing_predictions(dossier: Dossier) -> Shortfalls:
         )
 
 
-def _sites(dossier: Dossier) -> Shortfalls:
-    for failure in (dossier.report.site_failures if dossier.report else None) or []:
-        if (most_sites := 2 * len(failure.failed) >= failure.sites) or (failure.share or 0) >= 0.5:
-            which = "" if most_sites else ", which have half of the patients or more"
-            yield Shortfall(
-                code="site_failure",
-                detail=f"'{failure.criterion}' is not met at {len(failure.failed)} of {failure.sites} sites{which}.",
-                remedy="Find out why the sites differ. Refit the model, or recalibrate it if calibration failed. To "
-                "use it at some sites alone, validate it there, under a standard that accepts this evaluation.",
-            )
-
-
-def _implausible(dossier: Dossier) -> Shortfalls:
-    def estimate(metric: str) -> float:
-        result = dossier.result(metric)
-        return result.estimate or 0 if result else 0
-
-    if dossier.report is None:
-        return
-    sample = dossier.report.sample
-    if dossier.outcome == "continuous":
-        fewest, fit = sample.patients, max(estimate("r_squared"), (dossier.report.rank_correlation or 0) ** 2)
-    else:
-        with_event, without = sample.patients_with_event or 0, sample.rows - (sample.events or 0)
-        # The AUROC of a yes-or-no decision is the mean of its sensitivity and specificity.
-        fewest = min(with_event, without)
-        fit = max(
-            estimate("auroc"), (estimate("sensitivity") + estimate("specificity")) / 2, dossier.report.final_auroc or 0
-        )
-        # These two are of the model's own predictions, without the comparator's help and without a lead time.
-        for own in dossier.report.baseline or []:
-            if own.id in ("better_than_chance", "as_predicted") and own.estimate is not None:
-                fit = max(fit, (1 + own.estimate) / 2 if own.metric == "youden_index" else own.estimate)
-    if fit >= _COPY and fewest >= FEWEST_FOR_A_COPY:
-        yield Shortfall(
-            code="implausible",
-            detail="The predictions are as good as a copy of the outcome.",
-            remedy="Look for the outcome among the model's inputs. If it is not there, a standard can accept this.",
-        )
-
-
-def _harm(dossier: Dossier) -> Shortfalls:
-    """A model can predict well and still do harm, so no other criterion makes up for this."""
-    trial, report = dossier.plan.design.trial, dossier.report
-    if not (trial and report and (dossier.randomised or dossier.blinding.own_trial == "compared")):
-        return
-    results = filter(None, [report.between_arms, *map(dossier.result, metric_kinds.TRIAL)])
-    if any(favours_comparator(trial, each) for each in results):
-        yield Shortfall(
-            code="harm",
-            detail="The interval for the difference between the arms lies wholly on the worse side.",
-            remedy="If the harm is within an agreed margin, and is outweighed, a standard can accept harm.",
-        )
-
-
 def _unexamined_trial(dossier: Dossier) -> Shortfalls:
-    """Harm would go unseen without the arms, or without the patients who came off worst."""
+    """Harm would go unseen without the arms, without the patients who came off worst, or in another event."""
     if (own := dossier.blinding.own_trial) == "omitted":
         lack = "does not compare its arms as the dataset declares them"
     elif own and dossier.rows and dossier.rows.share_dropped_by_plan > _MOST_DROPPED:
-        lack = f"leaves over {percent(_MOST_DROPPED)} of its rows out of the comparison"
+        lack = f"leaves over {percent(_MOST_DROPPED)} of its rows or patients out of the comparison"
+    elif own and dossier.rows and "competing_events" in dossier.rows.unlike_arms:
+        lack = "does not ask why the model's arm has clearly more competing events"
     else:
         return
     yield Shortfall(

@@ -1,6 +1,6 @@
 """How much of a cohort is absent from its analysis."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -48,9 +48,11 @@ class RowCounts:
 
     @property
     def share_dropped_by_plan(self) -> float:
-        """The rows that were left out for something that a trial's arm can have changed, but for a missing outcome."""
-        dropped = sum(self.excluded.get(each, 0) for each in ("missing_value", "after_outcome", "below_limit"))
-        return dropped / max(self.cohort - self.excluded.get("development", 0) - self.excluded.get("exposed", 0), 1)
+        """Of the rows or the patients, left out for what a trial's arm can have changed, but for a missing outcome."""
+        reasons = "missing_value", "after_outcome", "below_limit"
+        return max(
+            sum(lost.get(each, 0) for each in reasons) / max(eligible, 1) for _, eligible, lost in self._losses()
+        )
 
     @property
     def repeats(self) -> bool:
@@ -59,14 +61,18 @@ class RowCounts:
     def too_many(self, reason: str) -> str | None:
         """Words such as "60 of 500 rows", if that reason takes over a tenth of the rows or of the patients."""
         unfollowed, both = (self.censored_at_once, self.lacking_both) if reason == "missing_outcome" else (0, {})
-        patients_lost = self.patients_lost if self.repeats else self.excluded
-        for unit, whole, lost in (
-            ("row", self.cohort, self.excluded),
-            ("patient", self.cohort_patients, patients_lost),
-        ):
-            eligible = whole - lost.get("development", 0) - lost.get("exposed", 0)
+        for unit, eligible, lost in self._losses():
             count = lost.get(reason, 0) + both.get(f"{unit}s", 0)
             count += round(unfollowed * (eligible - count))
             if count > _MOST_MISSING * eligible:
                 return f"{count:,} of {counted(eligible, unit)}"
         return None
+
+    def _losses(self) -> Iterator[tuple[str, int, Mapping[str, int]]]:
+        """For rows and for patients: how many were eligible, and how many each reason took."""
+        patients_lost = self.patients_lost if self.repeats else self.excluded
+        for unit, whole, lost in (
+            ("row", self.cohort, self.excluded),
+            ("patient", self.cohort_patients, patients_lost),
+        ):
+            yield unit, whole - lost.get("development", 0) - lost.get("exposed", 0), lost

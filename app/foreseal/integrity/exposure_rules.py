@@ -34,8 +34,8 @@ other, but whoever relies on the report may waive them.
 A holdout with attempts counts as one model here, which divides its share among the attempts. An attempt whose result
 was withheld told too little to shape a plan, so rule 1 passes over it for the later ones. Once one has been told in
 full, the holdout is used up. A plan on another dataset that is late only for withheld attempts is waivable, at an
-attempt's share. If more
-plans than attempts were waiting at a look from outside the holdout, they divide its share instead.
+attempt's share. If more plans than attempts were waiting at a look from outside the holdout, they divide its share
+instead.
 
 Once a staged study has begun, each patient counts from the batch that brought them.
 
@@ -74,8 +74,8 @@ def apply_rules(
     rivals, unexposed = np.ones(plan.rows, np.uint32), np.ones(plan.rows, bool)
     forerunners: dict[str, int] = {}
     missed = _missed(plan, others)
-    unseen, least = np.ones(plan.rows, bool), np.ones(plan.rows, np.uint32)
-    picks = 1
+    unseen = np.ones(plan.rows, bool)  # by any look, even one that makes no rival
+    least = np.ones(plan.rows, np.uint32)  # the rivals that such looks and withheld attempts call for
 
     for look in sorted(looks, key=lambda look: look.entry):
         in_time, earlier = np.broadcast_to(plan.frozen < look.entry, plan.rows), []  # rule 1
@@ -93,7 +93,6 @@ def apply_rules(
             exposures.append(Exposure(look.evaluation, "after_plan", look.rows & in_time))
             if untold and not earlier:
                 np.maximum(least, look.rivals * look.attempts, out=least, where=covered)
-            picks = max(picks, _picks(plan, _waiting(others, look.entry)))
         if (glimpsed := look.rows & ~look.same_episodes & unseen).any():
             np.maximum(least, _count_models(plan, _waiting(others, look.entry)), out=least, where=glimpsed)
             exposures += _out_of_order(plan, others, look.entry, glimpsed, earlier)
@@ -121,7 +120,7 @@ def apply_rules(
     exposures += _out_of_order(plan, others, NEVER, unexposed)
     for rerun in (look for look in lost if look.rerun):
         np.maximum(rivals, rerun.rivals, out=rivals, where=rerun.rows)
-    rivals = np.maximum(rivals, least) * np.uint32(picks)
+    rivals = np.maximum(rivals, least) * np.uint32(_plans_for_each_attempt(plan, others, looks))
     found = [exposure for exposure in exposures if exposure.rows.any()]
     twins = [other for other in others if other.asked == plan.asked and not plan.attempts]
     tried = [twin for twin in twins if twin.result in _MISSED]
@@ -152,13 +151,13 @@ def _forerunners(plan: Candidate, look: PriorLook) -> list[RegisteredPlan]:
     return list(filter(was_in_time, plan.unspent))
 
 
-def _picks(plan: Candidate, waiting: Sequence[NearbyPlan]) -> int:
-    """How many of its holdout's waiting plans there are for each attempt."""
-    return (
-        ceil((1 + len({other.id for other in waiting if other.model == plan.model})) / plan.attempts)
-        if plan.attempts
-        else 1
-    )
+def _plans_for_each_attempt(plan: Candidate, others: Sequence[NearbyPlan], looks: Sequence[PriorLook]) -> int:
+    """A look from outside its holdout could show which of the plans that were waiting there to spend an attempt on."""
+    if not plan.attempts:
+        return 1
+    outside = (_waiting(others, look.entry) for look in looks if look.model != plan.model)
+    beside = max((len({other.id for other in each if other.model == plan.model}) for each in outside), default=0)
+    return ceil((1 + beside) / plan.attempts)
 
 
 def _waiting(others: Sequence[NearbyPlan], entry: int) -> list[NearbyPlan]:

@@ -5,7 +5,6 @@ Both callers have the extra `onnx`, which brings numpy. This module is imported 
 
 import hashlib
 from collections.abc import Iterator
-from math import prod
 from typing import Any
 
 from foreseal.schema.fitted_numbers import are_fitted
@@ -49,18 +48,20 @@ def _numbers(model: Any) -> Iterator[Any]:
 
 
 def _choices(model: Any) -> Iterator[Any]:
-    """What was fitted and is a whole number: the input that each node of a tree reads, and labels or coded weights."""
+    """What was fitted and is a whole number: the input that each node of a tree reads, and labels or coded weights.
+
+    Those repeat their values, as an exporter's lists of columns do not.
+    """
+    import numpy as np
     import onnx
 
     for part in parts_of(model):
         if isinstance(part, onnx.AttributeProto) and part.name == "nodes_featureids":
             yield part.ints
-        elif (
-            isinstance(part, onnx.TensorProto)
-            and "INT" in part.DataType.Name(part.data_type)
-            and prod(part.dims) > _ENOUGH
-        ):
-            yield onnx.numpy_helper.to_array(part)
+        elif isinstance(part, onnx.TensorProto) and "INT" in part.DataType.Name(part.data_type):
+            values = onnx.numpy_helper.to_array(part)
+            if values.size > max(_ENOUGH, len(np.unique(values))):
+                yield values
 
 
 def parts_of(message: Any) -> Iterator[Any]:

@@ -9,7 +9,14 @@ from itertools import product
 from typing import NamedTuple
 
 from foreseal.approval import faults_of, lacking
-from foreseal.approval.metric_kinds import AT_ANY_PREVALENCE, IN_UNITS_OF_BENEFIT, OF_DECISIONS, OVER_COMPARATOR
+from foreseal.approval.metric_kinds import (
+    AT_ANY_PREVALENCE,
+    IN_UNITS_OF_BENEFIT,
+    OF_DECISIONS,
+    OVER_COMPARATOR,
+    SQUARED_ERROR,
+    UTILITY,
+)
 from foreseal.schema.findings import Findings
 from foreseal.schema.matching import name_key
 from foreseal.schema.model_keys import scoring_key
@@ -81,11 +88,16 @@ def _refutes(now: _Analysis, then: _Analysis, asked: JudgedCriterion) -> bool:
 def _settings(plan: Plan, metric: str) -> object:
     """Those that decide what the metric means, but for its threshold."""
     design = {"weights", "target_population", "lead_time", *([] if metric in AT_ANY_PREVALENCE else ["prevalence"])}
-    decision = {"cutoff", "combine", "cost", "flag_below", "flag_at_or_above"} if metric in OF_DECISIONS else set()
+    decision = {"cutoff", "combine", "flag_below", "flag_at_or_above"} if metric in OF_DECISIONS else set()
+    decision |= {"cost"} if metric in UTILITY else set()
     decision |= {"comparator"} if metric in OVER_COMPARATOR else set()
     decision |= {"benefit", "harm"} if metric in IN_UNITS_OF_BENEFIT else set()
-    acting = plan.decision.model_dump(include=decision) if plan.decision else {}
-    return plan.design.model_dump(include=design), acting, plan.analysis.fold_limit, plan.analysis.error_cap
+    return (
+        plan.design.model_dump(include=design),
+        plan.decision.model_dump(include=decision) if plan.decision else {},
+        metric == "within_fold" and plan.analysis.fold_limit,
+        metric in SQUARED_ERROR and plan.analysis.error_cap,
+    )
 
 
 def _fit(analysis: _Analysis) -> float | None:

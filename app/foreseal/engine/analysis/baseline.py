@@ -6,8 +6,8 @@ from functools import partial
 
 import polars as pl
 
-from foreseal.approval.baseline import FEWEST_FOR_A_COPY
 from foreseal.approval.dossier import LEAST_CONFIDENCE
+from foreseal.approval.model_faults import FEWEST_FOR_A_COPY
 from foreseal.engine.analysis.criteria import confidence_of, hold_to_bounds, judge, judged_metrics
 from foreseal.engine.analysis.estimates import Estimator, estimator_of, measure_of, round_significant
 from foreseal.engine.analysis.rank_tests import rank_tests

@@ -1,0 +1,71 @@
+"""The baseline's shortfalls that speak against a model, and not against one study alone. They go on its record."""
+
+from collections.abc import Iterator
+
+from foreseal.approval import metric_kinds
+from foreseal.approval.dossier import Dossier
+from foreseal.approval.trials import favours_comparator
+from foreseal.schema.standards import Shortfall
+
+_COPY, FEWEST_FOR_A_COPY = 0.999, 30
+
+
+def model_faults(dossier: Dossier) -> Iterator[Shortfall]:
+    yield from _sites(dossier)
+    yield from _implausible(dossier)
+    yield from _harm(dossier)
+
+
+def _sites(dossier: Dossier) -> Iterator[Shortfall]:
+    for failure in (dossier.report.site_failures if dossier.report else None) or []:
+        if (most_sites := 2 * len(failure.failed) >= failure.sites) or (failure.share or 0) >= 0.5:
+            which = "" if most_sites else ", which have half of the patients or more"
+            yield Shortfall(
+                code="site_failure",
+                detail=f"'{failure.criterion}' is not met at {len(failure.failed)} of {failure.sites} sites{which}.",
+                remedy="Find out why the sites differ. Refit the model, or recalibrate it if calibration failed. To "
+                "use it at some sites alone, validate it there, under a standard that accepts this evaluation.",
+            )
+
+
+def _implausible(dossier: Dossier) -> Iterator[Shortfall]:
+    def estimate(metric: str) -> float:
+        result = dossier.result(metric)
+        return result.estimate or 0 if result else 0
+
+    if dossier.report is None:
+        return
+    sample = dossier.report.sample
+    if dossier.outcome == "continuous":
+        fewest, fit = sample.patients, max(estimate("r_squared"), (dossier.report.rank_correlation or 0) ** 2)
+    else:
+        with_event, without = sample.patients_with_event or 0, sample.rows - (sample.events or 0)
+        # The AUROC of a yes-or-no decision is the mean of its sensitivity and specificity.
+        fewest = min(with_event, without)
+        fit = max(
+            estimate("auroc"), (estimate("sensitivity") + estimate("specificity")) / 2, dossier.report.final_auroc or 0
+        )
+        # These two are of the model's own predictions, without the comparator's help and without a lead time.
+        for own in dossier.report.baseline or []:
+            if own.id in ("better_than_chance", "as_predicted") and own.estimate is not None:
+                fit = max(fit, (1 + own.estimate) / 2 if own.metric == "youden_index" else own.estimate)
+    if fit >= _COPY and fewest >= FEWEST_FOR_A_COPY:
+        yield Shortfall(
+            code="implausible",
+            detail="The predictions are as good as a copy of the outcome.",
+            remedy="Look for the outcome among the model's inputs. If it is not there, a standard can accept this.",
+        )
+
+
+def _harm(dossier: Dossier) -> Iterator[Shortfall]:
+    """A model can predict well and still do harm, so no other criterion makes up for this."""
+    trial, report = dossier.plan.design.trial, dossier.report
+    if not (trial and report and (dossier.randomised or dossier.blinding.own_trial == "compared")):
+        return
+    results = filter(None, [report.between_arms, *map(dossier.result, metric_kinds.TRIAL)])
+    if any(favours_comparator(trial, each) for each in results):
+        yield Shortfall(
+            code="harm",
+            detail="The interval for the difference between the arms lies wholly on the worse side.",
+            remedy="If the harm is within an agreed margin, and is outweighed, a standard can accept harm.",
+        )
