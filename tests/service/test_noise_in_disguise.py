@@ -186,3 +186,11 @@ def test_a_copy_of_the_final_status_is_implausible(team):
     table = cohort(800).with_columns(time=np.minimum(onset, 4), outcome=(onset < 4) * 1, risk=0.05 + 0.6 * (onset < 4))
     report = study(team, table, {"outcome": TIMED}, decision=None, design={"horizon": 2}, criteria=firm())
     assert team.analyst.standing(report) == ("met", {"implausible"})
+
+
+@pytest.mark.parametrize(("others", "analysed"), [(600, True), (3, False)])
+def test_a_lone_large_site_is_judged_unless_that_would_show_a_few_others(team, others, analysed):
+    table = cohort(800 + others).with_columns(site=pl.when(row < 800).then(0).otherwise(row // 6))
+    table = table.with_columns(risk=pl.when(site=0).then(pl.col("risk").shuffle(seed=1)).otherwise("risk"))
+    report = study(team, table, {"columns": {"site": "site"}}, criteria=firm(0.65))
+    assert ("sites" in report, "site_failure" in team.analyst.standing(report)[1]) == (analysed, analysed)

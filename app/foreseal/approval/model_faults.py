@@ -6,6 +6,7 @@ from foreseal.approval import metric_kinds
 from foreseal.approval.dossier import Dossier
 from foreseal.approval.trials import favours_comparator
 from foreseal.schema.standards import Shortfall
+from foreseal.wording import counted
 
 _COPY, FEWEST_FOR_A_COPY = 0.999, 30
 
@@ -19,10 +20,11 @@ def model_faults(dossier: Dossier) -> Iterator[Shortfall]:
 def _sites(dossier: Dossier) -> Iterator[Shortfall]:
     for failure in (dossier.report.site_failures if dossier.report else None) or []:
         if (most_sites := 2 * len(failure.failed) >= failure.sites) or (failure.share or 0) >= 0.5:
+            sites = counted(failure.sites, "site")
             which = "" if most_sites else ", which have half of the patients or more"
             yield Shortfall(
                 code="site_failure",
-                detail=f"'{failure.criterion}' is not met at {len(failure.failed)} of {failure.sites} sites{which}.",
+                detail=f"'{failure.criterion}' is not met at {len(failure.failed)} of {sites}{which}.",
                 remedy="Find out why the sites differ. Refit the model, or recalibrate it if calibration failed. To "
                 "use it at some sites alone, validate it there, under a standard that accepts this evaluation.",
             )

@@ -38,11 +38,12 @@ class SiteFindings:
 def analyse_sites(cohort: AnalysisSet) -> SiteFindings:
     """Analyses each site that is large enough to name as a cohort of its own, if there are two or more.
 
-    So is a lone one that has half of the patients, beside others that are too small.
+    So is a lone one that has half of the patients, if the others are too many to be found by subtraction.
     """
     spec, (sizes, unnamed) = cohort.spec, _named_sites(cohort)
     patients = count_patients(cohort.rows["patient"]) if sizes else 0
-    if len(sizes) < 2 and not (unnamed and sizes and 2 * sum(sizes.values()) >= patients):
+    elsewhere = patients - sum(sizes.values())
+    if len(sizes) < 2 and not spec.study.dataset.min_group_size <= elsewhere <= patients / 2:
         return SiteFindings()
     # A capacity is shared by all patients, so a site has none of its own.
     criteria = [each for each in spec.plan.criteria if Needs.CAPACITY not in METRICS[each.metric].needs]
