@@ -116,3 +116,13 @@ def test_recalibration_answers_a_failure_only_at_its_threshold(team, moved, foun
     failed = study(team, cohort(500), None, team.analyst.model(), criteria=strict)
     child, decision = recalibrated(team.analyst, failed)["id"], failed["plan"]["decision"] | moved
     assert codes(team, study(team, cohort(400), None, child, criteria=firm(), decision=decision)) == found
+
+
+@pytest.mark.parametrize(
+    ("metric", "bound", "found"),
+    [("brier", "at_least", ["weak_criteria"]), ("brier", "at_most", []), ("oe_ratio", "at_most", ["weak_criteria"])],
+)
+def test_a_bound_on_the_better_side_earns_nothing(team, metric, bound, found):
+    criteria = [criterion(metric, "interval", **{bound: 0.2})]
+    preview = team.analyst.preview(team.analyst.model(), team.dataset(None), criteria=criteria)
+    assert [each["code"] for each in preview["shortfalls"]] == found

@@ -103,3 +103,10 @@ def test_nor_can_patients_with_few_rows(team):
     design = {"trial": TRIAL, "missing": "exclude", "records": "max"}
     preview = team.analyst.preview(team.analyst.model(predictor), dataset, criteria=firm(), design=design)
     assert [each["code"] for each in preview["shortfalls"]] == ["unexamined_trial"]
+
+
+def test_clear_harm_ends_a_staged_study(team):
+    analyst, model = team.analyst, team.analyst.model(predictor := external())
+    parts = {"design": {"trial": TRIAL}, "criteria": firm(0.8), "analysis": {"stages": {"patients": 6000, "looks": 3}}}
+    report = analyst.evaluate(analyst.plan(model, harmful_trial(team, predictor), **parts))
+    assert analyst.standing(report) == ("inconclusive", {"verdict", "harm"})

@@ -65,6 +65,8 @@ def verdict_shortfall(verdict: str) -> Shortfall:
 def _counts(dossier: Dossier, criterion: Criterion) -> bool:
     """Whether meeting the criterion would say that the model is good. Before the look, whether it could."""
     report, metric = dossier.report, criterion.metric
+    if metric_kinds.is_backwards(criterion):
+        return False
     if metric not in metric_kinds.TRIAL and _leans_on_comparator(dossier):
         return False
     if metric in metric_kinds.UTILITY:
@@ -91,6 +93,14 @@ def _leans_on_comparator(dossier: Dossier) -> bool:
 def _weak_criteria(dossier: Dossier) -> Shortfalls:
     firm = dossier.firm_criteria()
     if any(_counts(dossier, criterion) for criterion in firm):
+        return
+    backwards = [each.id for each in firm if metric_kinds.is_backwards(each)]
+    if backwards:
+        yield Shortfall(
+            code="weak_criteria",
+            detail=f"The bounds of {listed(backwards)} keep out the best models, and not the worst.",
+            remedy="Check at_least against at_most before unblinding. An error, such as mae, takes at_most.",
+        )
         return
     if _leans_on_comparator(dossier):
         yield Shortfall(

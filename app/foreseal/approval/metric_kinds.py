@@ -1,5 +1,7 @@
 """Which metrics can earn an approval. A metric that is not named here earns none, so a new one is safe by default."""
 
+from foreseal.schema.criteria import Criterion
+
 VALIDITY = frozenset(
     [
         *("sensitivity", "specificity", "ppv", "npv", "accuracy", "youden_index", "auroc", "brier", "scaled_brier"),
@@ -42,3 +44,18 @@ OVER_COMPARATOR = UTILITY_GAIN | {
 """A criterion on one of these holds the model to its comparator."""
 OF_PREDICTIONS = VALIDITY | SQUARED_ERROR | UTILITY
 OF_CLAIM = {"clinical_validity": VALIDITY | SQUARED_ERROR, "modelled_utility": UTILITY, "demonstrated_benefit": TRIAL}
+LOWER_IS_BETTER = frozenset(["brier", "delta_brier", "mae", "rmse", "fold_error", "expected_cost"])
+IDEALS = dict.fromkeys(["oe_ratio", "calibration_slope", "geometric_mean_ratio"], 1.0) | dict.fromkeys(
+    ["calibration_intercept", "recalibration_intercept", "mean_error"], 0.0
+)
+HIGHER_IS_BETTER = (
+    OF_PREDICTIONS - LOWER_IS_BETTER - {*IDEALS, "risk_at_threshold", "risk_near_threshold", "calibration_boundary"}
+)
+
+
+def is_backwards(criterion: Criterion) -> bool:
+    """Whether it asks for a bad model, as `mae` of at least 5 does, or an `oe_ratio` of at least 2."""
+    metric, at_least, at_most = criterion.metric, criterion.at_least, criterion.at_most
+    if (ideal := IDEALS.get(metric)) is not None:
+        return (at_least is not None and at_least > ideal) or (at_most is not None and at_most < ideal)
+    return (metric in LOWER_IS_BETTER and at_most is None) or (metric in HIGHER_IS_BETTER and at_least is None)

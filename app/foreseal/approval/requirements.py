@@ -81,7 +81,7 @@ def _events(dossier: Dossier, standard: Standard) -> Unmet:
 
 
 def _claims(dossier: Dossier, standard: Standard) -> Unmet:
-    plan, firm = dossier.plan, dossier.firm_criteria()
+    plan, firm = dossier.plan, [each for each in dossier.firm_criteria() if not metric_kinds.is_backwards(each)]
     for name in standard.claims or []:
         if not any(each.metric in metric_kinds.OF_CLAIM[name] for each in firm):
             yield (

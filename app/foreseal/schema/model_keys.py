@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from math import isclose, nan
 from typing import Any
 
 from foreseal.schema.base import canonical, digest
@@ -13,8 +12,8 @@ from foreseal.schema.report import FrozenModel
 
 _DIGITS = 12
 _PRINTED = [*(f".{places}f" for places in range(2, 11)), *(f".{digits}g" for digits in range(2, 11))]
-_ROUNDING = 0.005
-"""The most by which two decimals change an intercept or a baseline survival."""
+_ROUNDING = {"intercept": 0.05, "baseline_survival": 0.005}
+"""The most by which a printout's rounding is taken to change each."""
 
 
 def model_key(model: FrozenModel) -> str:
@@ -56,10 +55,8 @@ def has_same_calibration(first: FrozenModel, second: FrozenModel) -> bool:
     if not (isinstance(first.original, Linear) and isinstance(second.original, Linear)):
         return True
     ours, theirs = _frame(first.original, "horizon"), _frame(second.original, "horizon")
-    return all(
-        isclose(value, theirs.get(name, nan), abs_tol=_ROUNDING)
-        if isinstance(value, float)
-        else value == theirs.get(name)
+    return ours.keys() == theirs.keys() and all(
+        abs(value - theirs[name]) <= _ROUNDING[name] if name in _ROUNDING else value == theirs[name]
         for name, value in ours.items()
     )
 

@@ -1,6 +1,10 @@
 """Whether a stage or an attempt is told in full. A report that is withheld is never stored, logged or signed."""
 
-from foreseal.approval import awaits_evidence
+from statistics import NormalDist
+
+from foreseal.approval import awaits_evidence, faults_of
+from foreseal.approval.dossier import LEAST_CONFIDENCE
+from foreseal.approval.metric_kinds import TRIAL
 from foreseal.approval.spending import confidence_used
 from foreseal.schema.base import digest
 from foreseal.schema.looks import Share
@@ -27,9 +31,21 @@ def to_be_told(report: Report, evaluation: EvaluationRow) -> Report | WithheldLo
 def _ends_its_series(report: Report) -> bool:
     if report.look.attempt:
         return report.verdict == "met" or bool(report.overrides)
+    if _shows_clear_harm(report):
+        return True
     if report.verdict == "met" or report.overrides:
         return not awaits_evidence(report, waivers=True)  # to stop then would leave a good model with no way on
     return any(check.bars_approval for check in report.integrity) or report.criteria_verdict != "inconclusive"
+
+
+def _shows_clear_harm(report: Report) -> bool:
+    """At the look's own confidence, so that many looks at a harmless model seldom end its study."""
+    limit = NormalDist().inv_cdf((1 + confidence_used(LEAST_CONFIDENCE, report.look)) / 2)
+    found = [
+        each for each in (report.between_arms, *report.results) if each and each.metric in TRIAL and not each.subgroup
+    ]
+    clear = any(each.standard_error and abs(each.estimate or 0) > limit * each.standard_error for each in found)
+    return clear and "harm" in faults_of(report, None)
 
 
 def series_of(
