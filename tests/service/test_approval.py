@@ -278,7 +278,8 @@ def test_only_the_custodian_can_say_what_a_trials_arms_are(team, declared):
     model = team.analyst.model(tried := external())
     columns = {} if declared is None else {"trial": trial | {"model_sha256": tried["sha256"]} | declared}
     dataset = team.dataset(table, usable=["risk", "arm"], columns=columns)
-    assert codes(team.analyst.preview(model, dataset, **parts)) == expected
+    other_arms = {"unexamined_trial"} if declared and "model_sha256" not in declared else set()
+    assert codes(team.analyst.preview(model, dataset, **parts)) == expected | other_arms
     report = team.analyst.evaluate(team.analyst.plan(model, dataset, **parts))
     assert (report["claims"]["demonstrated_benefit"]["status"] == "supported") == (not expected)
     assert expected <= team.analyst.standing(report)[1] and bool(team.analyst.standing(report)[1]) == bool(expected)

@@ -42,7 +42,7 @@ def test_a_trial_shows_no_benefit_by_leaving_out_outcomes_below_a_limit(team):
     model, dataset = trial(team, table, outcome={"kind": "continuous", "column": "outcome", "unit": "copies"})
     criteria, design = [criterion("mean_difference", "interval", at_most=0)], {"trial": TRIAL, "below_limit": "exclude"}
     report = team.analyst.evaluate(team.analyst.plan(model, dataset, design=design, criteria=criteria, **ARMS_ONLY))
-    assert team.analyst.standing(report) == ("met", {"weak_criteria"})
+    assert team.analyst.standing(report) == ("met", {"weak_criteria", "unexamined_trial"})
 
 
 def test_a_trial_shows_no_benefit_by_weighting_rows_away(team):
@@ -271,7 +271,9 @@ def test_a_standards_claim_of_benefit_needs_the_arms_as_assigned(team, how):
             "criteria": [criterion("risk_difference", "interval", at_most=0, confidence=0.94), *firm()],
         }
     preview = team.analyst.preview(model, dataset, standard=CLAIM, **parts)
-    assert [each["code"] for each in preview["shortfalls"]] == ["standard"]
+    assert [each["code"] for each in preview["shortfalls"]] == (
+        ["standard"] if how == "weights" else ["unexamined_trial", "standard"]
+    )
     report = team.analyst.evaluate(team.analyst.plan(model, dataset, **parts))
     assert report["claims"]["demonstrated_benefit"]["status"] == "not_demonstrated"
 
