@@ -28,16 +28,15 @@ def first_rows_of_batches(stage: Stage, observed: pl.DataFrame) -> list[int]:
 
 def mix_changed(spec: AnalysisSpec, rows: pl.DataFrame, starts: list[int]) -> bool:
     """Whether the patients after any of those positions have clearly more than their share of some kind of row."""
-    kinds = {str(place): kind.fill_null(False) for place, kind in enumerate(_kinds(spec, rows))}
-    marked = rows.select("patient", "position", **kinds)
-    patients = marked.group_by("patient").agg(pl.col("position").min(), pl.col(list(kinds)).sum()).sort("position")
-    counts = patients.select(list(kinds)).to_numpy().astype(float)
-    if (size := len(counts)) < 2:
+    arrived = rows.select(pl.col("position").min().over("patient")).to_series().to_numpy()
+    arrivals, patient = np.unique(arrived, return_inverse=True)
+    size, seen = len(arrivals), np.searchsorted(arrivals, starts)
+    if not len(seen := seen[(seen > 0) & (seen < size)]):
         return False
-    counts -= counts.mean(axis=0)
-    for seen in np.searchsorted(patients["position"].to_numpy(), starts):
-        by_chance = np.sqrt((counts**2).mean(axis=0) * seen * (size - seen) / (size - 1))
-        if (counts[seen:].sum(axis=0) > _CLEARLY * by_chance + 1e-6).any():
+    for kind in _kinds(spec, rows):
+        counts = np.bincount(patient, rows.with_columns(kind=kind.fill_null(False))["kind"].to_numpy())
+        surplus = -np.cumsum(counts - counts.mean())[seen - 1]
+        if (surplus > _CLEARLY * np.sqrt(counts.var() * seen * (size - seen) / (size - 1)) + 1e-6).any():
             return True
     return False
 
