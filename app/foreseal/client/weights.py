@@ -59,14 +59,13 @@ def _of_file(path: Path, sha256: str) -> str:
 
 def _of_folder(folder: Path, digests: dict[Path, str]) -> str | None:
     """Of the ONNX model that MLflow would serve from it, or else of its files but for MLflow's own."""
-    found = {
-        name: _of_file(folder / name, sha256) for name, sha256 in digests.items() if name.parts[0] not in _MLFLOWS_OWN
-    }
-    if not found:
+    own = {name: sha256 for name, sha256 in digests.items() if name.parts[0] not in _MLFLOWS_OWN}
+    if not own:
         return None
     with suppress(BadModel, Invalid, MissingExtra):
-        if (folder / "MLmodel").is_file() and sum((folder / each).stat().st_size for each in found) <= _MOST_READ:
+        if (folder / "MLmodel").is_file() and sum((folder / each).stat().st_size for each in own) <= _MOST_READ:
             return served_graph_sha256(folder)
+    found = {name: _of_file(folder / name, sha256) for name, sha256 in own.items()}
     files = next(iter(found.values())) if len(found) == 1 else listing_sha256(found)
     return hashlib.sha256(f"{files} {config}".encode()).hexdigest() if (config := _config(folder)) else files
 

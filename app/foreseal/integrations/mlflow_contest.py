@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from foreseal.approval.dossier import is_firm
-from foreseal.approval.metric_kinds import OVER_COMPARATOR
+from foreseal.approval.metric_kinds import OVER_COMPARATOR, is_backwards
 from foreseal.client.study import Study
 from foreseal.integrations.mlflow_version import Version
 from foreseal.schema.base import digest
@@ -118,9 +118,7 @@ def require_comparison(study: Study) -> None:
     held = {
         each.metric
         for each in study.criteria
-        if (each.at_most if each.metric == "delta_brier" else each.at_least) is not None
-        and is_firm(study.analysis, each)
-        and each.threshold in own
+        if not is_backwards(each) and is_firm(study.analysis, each) and each.threshold in own
     }
     if not (held >= _TRADED or held & OVER_COMPARATOR - _TRADED):
         raise Invalid(

@@ -18,8 +18,6 @@ Entries = int | NDArray[np.int64]
 
 NEVER = sys.maxsize
 """A place after every entry of the log. It stands for what has not happened yet."""
-NEARLY_ALL = 0.9
-"""Two studies with this share in common are on the same patients, since one may lose a tenth for want of an outcome."""
 
 PlanResult = Literal["met", "met_with_shortfall", "unmet", "not_independent", "retracted"]
 WaivableCause = Literal["completed_late", "after_attempts", "uncounted", "dropped_plan", "after_shortfall"]

@@ -88,7 +88,7 @@ def dated_after_outcome(study: Study, blind_set: BlindAnalysisSet, outcomes: Out
 
 def has_changed_mix(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeValues) -> bool:
     """Whether the batches of a staged study differ, in the patients of any of its analyses."""
-    if study.share.stage is None:
+    if study.share.stage is None or len(study.share.stage.patients) == 1:
         return False
     starts = first_rows_of_batches(study.share.stage, blind_set.observed)
     analyses = [(study, blind_set), *((each, blind_set.further[id]) for id, each in study.further.items())]

@@ -81,10 +81,8 @@ def _named_sites(cohort: AnalysisSet) -> tuple[dict[str, int], int]:
 def _failure(criterion: Criterion, sites: dict[str, int], patients: int, measures: list[Measure]) -> SiteFailure:
     statuses = [status_of(criterion, measure) for measure in measures]
     failed = [site for site, status in zip(sites, statuses, strict=True) if status == "not_met"]
-    judged, share = (
-        len(sites) - statuses.count("not_evaluable"),
-        sum(sites[each] for each in failed) / patients,
-    )
+    judged = len(sites) - statuses.count("not_evaluable")
+    share = sum(sites[each] for each in failed) / patients
     return SiteFailure(criterion=criterion.id, failed=failed, sites=judged, share=round_significant(share))
 
 

@@ -40,7 +40,7 @@ def write_report(deployment: Deployment, evaluation: EvaluationHistory, compute:
         overrides, exempt = [*(evaluation.row.circumstances.overrides or [])], _last_exempt(evaluation)
         replaced = _replaced(deployment, evaluation)
         before = [] if exempt is correction else _reports_since(deployment, evaluation, exempt, replaced, compute)
-        if any(lacking(each) - lacking(report) - {"overridden"} for each in before):
+        if before and set().union(*map(lacking, before)) - lacking(report) - {"overridden"}:
             detail = "Before the outcomes were corrected, the plan was not met, or its results showed less."
             overrides.append(Override(kind="correction", detail=detail))
         elif any(each.is_by_the_analysts(note) for each in replaced for note in each.retractions):

@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 
-from foreseal.integrity.exposure import NEARLY_ALL, NEVER
+from foreseal.integrity.exposure import NEVER
 from foreseal.integrity.linkage.records import Mask
 from foreseal.schema.report import OtherPlan
 from foreseal.service.review.nearby_plans import NearbyPlans
+
+_NEARLY_ALL = 0.9
+"""An approved study may leave out a tenth of its patients for want of an outcome."""
 
 
 @dataclass(frozen=True)
@@ -53,10 +56,10 @@ def own_plans(nearby: NearbyPlans, analysed: Mask) -> OwnPlans:
         if each.look and 2 * shared > min(analysed.sum(), each.look.circumstances.analysed_rows or NEVER):
             found.alongside.append(plan.id)
         if in_order and not is_later:
-            if shared >= NEARLY_ALL * analysed.sum():
+            if shared >= _NEARLY_ALL * analysed.sum():
                 found.earlier.append(plan.id)
         elif each.look:
-            if in_order and shared >= NEARLY_ALL * (each.look.circumstances.analysed_rows or NEVER):
+            if in_order and shared >= _NEARLY_ALL * (each.look.circumstances.analysed_rows or NEVER):
                 found.gone_ahead.append(plan.id)
         elif plan.state == "registered" and 2 * (rows.same_episodes & analysed).sum() > analysed.sum():
             found.waiting.extend([plan.id] if contents.digest(plan.current.document) != content else [])

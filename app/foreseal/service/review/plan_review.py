@@ -48,10 +48,8 @@ def review_plan(
     """`registered` is the plan's history, if it has one."""
     study = cohort.study
     frozen = max(asked_since(study.plan, registered), cohort.lists_settled)
-    nearby, ready = (
-        NearbyPlans.of(cohort, registered, authors),
-        max(frozen, cohort.references.dataset.attachments[-1].entry),
-    )
+    nearby = NearbyPlans.of(cohort, registered, authors)
+    ready = max(frozen, cohort.references.dataset.attachments[-1].entry)
 
     def ruled(prior: PriorLooks) -> Ruling:
         return prior.ruling(frozen, list(lost_looks(cohort, ready, prior.declared)))
