@@ -15,9 +15,9 @@ that one rounded.
 Outcomes are shown to be unrelated if kappa, or the correlation, is within 0.5 of zero by 3.3 standard errors.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 import polars as pl
@@ -26,7 +26,9 @@ from scipy.special import gammaln, logsumexp
 
 from foreseal.integrity.linkage.chance_agreement import TAIL
 
-Agreement = Literal["agree", "agree_or_sorted", "nested", "nearly_nested", "unrelated", "unknown"]
+Agreement = Literal["agree", "agree_or_matched", "agree_or_sorted", "nested", "nearly_nested", "unknown", "unrelated"]
+"""The strongest comes first."""
+AS_THEY_ARE: tuple[Agreement, ...] = get_args(Agreement)[:3]
 Flags = NDArray[np.bool_]
 
 _KAPPA, _NESTED_KAPPA, _SHIFTED_KAPPA = 0.8, 0.95, 0.4
@@ -76,12 +78,16 @@ def agreement(mine: RowOutcomes, theirs: RowOutcomes, pairs: pl.DataFrame, ids: 
     id = pl.lit(ids.gather(paired["row"]))
     paired = paired.sort(id.str.len_bytes(), id)  # so that 9 comes before 10
     sides = paired, paired["theirs"].struct.unnest()
-    if (whole := _as_they_are(*sides)) in ("agree", "agree_or_sorted"):
+    if (whole := _as_they_are(*sides)) in AS_THEY_ARE:
         return whole
     cuts = [(_of_events(*flags), _kappa(*flags)[0]) for flags in _cuts(*sides)]
     if kappas := [kappa for found, kappa in cuts if found == "agree"]:
         return "nested" if max(kappas) >= _NESTED_KAPPA else "nearly_nested"
-    return "unknown" if any(found == "agree_or_sorted" for found, _ in cuts) else whole
+    return "unknown" if any(found in AS_THEY_ARE for found, _ in cuts) else whole
+
+
+def strongest(found: Collection[Agreement]) -> Agreement:
+    return min(found, key=get_args(Agreement).index, default="unknown")
 
 
 def _as_they_are(ours: pl.DataFrame, others: pl.DataFrame) -> Agreement:
@@ -90,7 +96,7 @@ def _as_they_are(ours: pl.DataFrame, others: pl.DataFrame) -> Agreement:
         return _of_values(*ranks) if len(ranks) == 2 else "unknown"
     codings = [("event", "event"), ("flipped", "event"), ("event", "flipped")]
     found = [_of_events(ours[left].to_numpy(), others[right].to_numpy()) for left, right in codings]
-    return "agree" if "agree" in found else "agree_or_sorted" if "agree_or_sorted" in found else found[0]
+    return best if (best := strongest(found)) in AS_THEY_ARE else found[0]
 
 
 def _as_values(side: pl.DataFrame) -> pl.Series | None:
@@ -133,18 +139,19 @@ def _in_shorter_follow_up(ours: pl.DataFrame, others: pl.DataFrame) -> tuple[Fla
 
 def _of_events(ours: Flags, others: Flags) -> Agreement:
     kappa, error = _kappa(ours, others)
-    if kappa >= _KAPPA and log_tail(len(ours), *map(int, (ours.sum(), others.sum(), (ours & others).sum()))) < np.log(
-        TAIL
-    ):
-        return "agree_or_sorted" if _is_patterned(ours, others) else "agree"
+    counts = map(int, (ours.sum(), others.sum(), (ours & others).sum()))
+    if kappa >= _KAPPA and log_tail(len(ours), *counts) < np.log(TAIL):
+        return _when_shifted(ours, others)
     fewest = min(min(side.sum(), (~side).sum()) for side in (ours, others))
     return "unrelated" if fewest >= _FEWEST_OF_A_KIND and abs(kappa) + _ERRORS * error < _UNRELATED else "unknown"
 
 
-def _is_patterned(ours: Flags, others: Flags) -> bool:
-    """Whether they also agree when shifted: by a place, as sorted files do, or by a set, as matched ones do."""
-    shifts = range(1, min(_LARGEST_SET, len(ours) // 2) + 1)
-    return any(_kappa(ours[by:], others[:-by])[0] >= (_SHIFTED_KAPPA if by == 1 else _KAPPA) for by in shifts)
+def _when_shifted(ours: Flags, others: Flags) -> Agreement:
+    """Sorted files still agree when shifted by a place, and matched ones when shifted by a set."""
+    kappas = (_kappa(ours[by:], others[:-by])[0] for by in range(1, min(_LARGEST_SET, len(ours) // 2) + 1))
+    if next(kappas) >= _SHIFTED_KAPPA:
+        return "agree_or_sorted"
+    return "agree_or_matched" if any(each >= _KAPPA for each in kappas) else "agree"
 
 
 def _kappa(ours: Flags, others: Flags) -> tuple[float, float]:

@@ -19,7 +19,7 @@ import numpy as np
 from propcache import cached_property
 
 from foreseal.integrity.linkage.matching import Link, RowKeys
-from foreseal.integrity.linkage.outcome_agreement import Agreement
+from foreseal.integrity.linkage.outcome_agreement import AS_THEY_ARE, Agreement
 from foreseal.integrity.linkage.records import Mask
 
 
@@ -102,14 +102,14 @@ def recognise(link: Link, likeness: Likeness, agreement: Callable[[RowKeys], Agr
             cuts[found].append(keys)
         if found == "agree":
             proved.append(keys)
-        elif likeness.same_namespace and found == "agree_or_sorted":
-            presumed.append(keys)  # a case-control file is often sorted by outcome, and its copy then looks like this
+        elif found == "agree_or_matched" or (likeness.same_namespace and found == "agree_or_sorted"):
+            presumed.append(keys)  # a case-control file often has such a pattern, which its copy then shares
         elif likeness.same_namespace:
             (unless_later if likeness.same_outcome_name else other_outcome).append(keys)
     for keys in link.by_content:
         if (found := agreement(keys)) in cuts:
             cuts[found].append(keys)
-        if found in ("agree", "agree_or_sorted"):  # sorting cannot make content agree
+        if found in AS_THEY_ARE:  # sorting cannot make content agree
             proved.append(keys)
         else:
             (presumed if likeness.same_outcome_name and found != "unrelated" else other_outcome).append(keys)

@@ -14,7 +14,7 @@ import polars as pl
 from propcache import cached_property
 
 from foreseal.integrity.linkage.matching import RowKeys
-from foreseal.integrity.linkage.outcome_agreement import Agreement, RowOutcomes, agreement
+from foreseal.integrity.linkage.outcome_agreement import Agreement, RowOutcomes, agreement, strongest
 from foreseal.integrity.linkage.records import Records
 from foreseal.integrity.linkage.renamed_sites import under_other_site_names
 from foreseal.schema.errors import BadData
@@ -86,15 +86,7 @@ class StoredCohort:
             for ours in self._versions()
             for theirs in other._versions(replaced=True)
         }
-        strongest_first: list[Agreement] = [
-            "agree",
-            "agree_or_sorted",
-            "nested",
-            "nearly_nested",
-            "unknown",
-            "unrelated",
-        ]
-        return next((each for each in strongest_first if each in found), "unknown")
+        return strongest(found)
 
     @cached_property
     def has_early_outcome(self) -> bool:
