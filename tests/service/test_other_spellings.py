@@ -189,15 +189,35 @@ def test_another_intercept_keeps_the_failures_that_it_cannot_change(team, strict
     assert team.analyst.standing(evaluated(0.01, firm())) == ("met", expected)
 
 
-def test_two_matched_studies_that_are_numbered_set_by_set_are_not_one(team):
-    def evaluated(namespace):
+def test_a_matched_study_that_is_numbered_like_an_earlier_one_needs_a_declaration(team):
+    def registered(seed):
         outcome = np.tile([1, 0, 0, 0], 110)
-        risk = np.random.default_rng(len(namespace)).uniform(0.01, 0.7, 440) + 0.29 * outcome
-        table = pl.DataFrame({"id": np.arange(1, 441), "risk": risk, "outcome": outcome})
-        dataset = team.dataset(table, id_namespace=namespace)
-        return team.analyst.evaluate(team.analyst.plan(team.analyst.model(), dataset, criteria=firm()))
+        risk = np.random.default_rng(seed).uniform(0.01, 0.7, 440) + 0.29 * outcome
+        return team.dataset(pl.DataFrame({"id": np.arange(1, 441), "risk": risk, "outcome": outcome}))
 
-    assert [evaluated(each)["verdict"] for each in ("matched, north", "matched, south-west")] == ["met", "met"]
+    analyst, north = team.analyst, registered(1)
+    analyst.evaluate(analyst.plan(analyst.model(), north, criteria=firm()))
+    plan = analyst.plan(analyst.model(), south := registered(2), criteria=firm())
+    assert check(analyst.get(f"/v1/plans/{plan}"), "prior_exposure")["status"] == "failed"
+    team.custodian.declare(south, north)
+    assert analyst.standing(analyst.evaluate(plan)) == ("met", set())
+
+
+@pytest.mark.parametrize(("points", "expected"), [((0.75, 1.25, 0.25), FAILED_BEFORE), ((1, 1.5, 0.5), ("met", set()))])
+def test_a_score_in_quarters_is_known_under_other_column_names_and_one_in_halves_is_not(team, points, expected):
+    def evaluated(names, criteria):
+        table = cohort(800, **{name: np.arange(800) // (at + 1) % 2 for at, name in enumerate(names[1:])})
+        table = table.with_columns((pl.col("risk") / (1 - pl.col("risk"))).log().alias(names[0]))
+        score = {
+            "kind": "regression",
+            "link": "logit",
+            "intercept": -1,
+            "coefficients": dict(zip(names, points, strict=True)),
+        }
+        return study(team, table, {"usable": names}, team.analyst.model(score), criteria=criteria, predictions=None)
+
+    assert evaluated("abc", firm(0.95))["verdict"] == "not_met"
+    assert team.analyst.standing(evaluated("xyz", firm())) == expected
 
 
 @pytest.mark.parametrize(("places", "scale"), [(4, 1.0), (6, 1.01)])

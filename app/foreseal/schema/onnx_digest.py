@@ -1,4 +1,4 @@
-"""A digest of an ONNX model that is the same however it is exported. The service and the client must agree on it.
+"""A digest of an ONNX model that names and export options do not change. The service and the client must agree on it.
 
 Both callers have the extra `onnx`, which brings numpy. This module is imported without them too.
 """
@@ -12,6 +12,8 @@ from foreseal.schema.fitted_numbers import are_fitted
 _STRUCTURAL = (0, 0.5, 1, 2)
 """Exporters add and drop such numbers, and change signs, as they spell one model in different nodes."""
 _ENOUGH = 100
+_SPLIT = 0.25
+"""Trees split an input that is given in halves at multiples of this."""
 _STEPS = 2000
 """For each unit of a number's logarithm. They are coarse enough that rounding to 32 bits seldom crosses one."""
 
@@ -25,7 +27,7 @@ def graph_sha256(model: Any) -> str:
     numbers = np.setdiff1d(np.concatenate([np.empty(0, np.float32), *found]), np.array(_STRUCTURAL, np.float32))
     numbers = numbers[np.isfinite(numbers)]
     choices = [np.asarray(each, "<i8").ravel() for each in _choices(model)]
-    if len(numbers) + sum(map(len, choices)) > _ENOUGH or are_fitted([float(str(each)) for each in numbers]):
+    if len(numbers) + sum(map(len, choices)) > _ENOUGH or are_fitted([float(str(each)) for each in numbers], _SPLIT):
         # One export multiplies by a number where another divides by its inverse.
         sizes = np.abs(np.log(numbers, dtype=float) * _STEPS).round().astype("<i4")
         return hashlib.sha256(b"".join(each.tobytes() for each in (np.sort(sizes), *choices))).hexdigest()
