@@ -110,3 +110,12 @@ def test_clear_harm_ends_a_staged_study(team):
     parts = {"design": {"trial": TRIAL}, "criteria": firm(0.8), "analysis": {"stages": {"patients": 6000, "looks": 3}}}
     report = analyst.evaluate(analyst.plan(model, harmful_trial(team, predictor), **parts))
     assert analyst.standing(report) == ("inconclusive", {"verdict", "harm"})
+
+
+def test_harm_that_only_a_further_analysis_shows_reaches_the_models_record(team):
+    analyst, model = team.analyst, team.analyst.model(predictor := external())
+    further = [{"id": "arms", "design": {"trial": TRIAL}}]
+    report = analyst.evaluate(analyst.plan(model, harmful_trial(team, predictor), criteria=firm(), analyses=further))
+    assert analyst.standing(report) == ("met", {"harm", "unexamined_trial"})
+    elsewhere = analyst.plan(model, team.dataset(cohort(400)), criteria=firm())
+    assert analyst.standing(analyst.evaluate(elsewhere)) == TAINTED

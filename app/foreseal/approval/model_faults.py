@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from foreseal.approval import metric_kinds
 from foreseal.approval.dossier import Dossier
-from foreseal.approval.trials import favours_comparator
+from foreseal.approval.trials import harmful_differences
 from foreseal.schema.standards import Shortfall
 from foreseal.wording import counted
 
@@ -60,12 +59,8 @@ def _implausible(dossier: Dossier) -> Iterator[Shortfall]:
 
 
 def _harm(dossier: Dossier) -> Iterator[Shortfall]:
-    """A model can predict well and still do harm, so no other criterion makes up for this."""
-    trial, report = dossier.plan.design.trial, dossier.report
-    if not (trial and report and (dossier.randomised or dossier.blinding.own_trial == "compared")):
-        return
-    results = filter(None, [report.between_arms, *map(dossier.result, metric_kinds.TRIAL)])
-    if any(favours_comparator(trial, each) for each in results):
+    """A model can predict well and still do harm, so no other criterion or analysis makes up for this."""
+    if dossier.report and any(harmful_differences(dossier.report)):
         yield Shortfall(
             code="harm",
             detail="The interval for the difference between the arms lies wholly on the worse side.",

@@ -4,11 +4,14 @@ Any prognostic column would otherwise show a benefit, and so would a harmful mod
 model could claim the benefit of the one that was tried.
 """
 
+from collections.abc import Iterator
+
+from foreseal.approval.metric_kinds import TRIAL
 from foreseal.approval.row_counts import RowCounts
 from foreseal.schema.datasets import Columns
 from foreseal.schema.matching import column_key, level_key
 from foreseal.schema.plans import Design, Trial
-from foreseal.schema.report import Blinding
+from foreseal.schema.report import Blinding, Report
 from foreseal.schema.results import Figure, Imbalance, JudgedCriterion, Result
 
 _UNLIKE: dict[Imbalance, str] = {
@@ -62,9 +65,20 @@ def favours_model(trial: Trial, interval: JudgedCriterion | Result | Figure) -> 
     return limit is not None and (limit < 0 if trial.better == "lower" else limit > 0)
 
 
-def favours_comparator(trial: Trial, interval: Result) -> bool:
-    reverse = trial.model_copy(update={"better": "higher" if trial.better == "lower" else "lower"})
-    return not interval.reason and favours_model(reverse, interval)
+def harmful_differences(report: Report) -> Iterator[Result]:
+    """The differences between the arms of the model's own trial, in any analysis, that lie wholly on the worse side.
+
+    Where the dataset declares no trial, the plan's own word is enough to count harm against the model.
+    """
+    columns = report.data.columns
+    for _, plan, findings in report.all_analyses:
+        if not ((trial := plan.design.trial) and trial.randomised):
+            continue
+        if columns.trial is None or (report.blinding.own_trial and has_declared_arms(trial, columns)):
+            reverse = trial.model_copy(update={"better": "higher" if trial.better == "lower" else "lower"})
+            for each in filter(None, (findings.between_arms, *findings.results)):
+                if each.metric in TRIAL and not (each.subgroup or each.reason) and favours_model(reverse, each):
+                    yield each
 
 
 def _meaning(trial: Trial) -> tuple[object, ...]:

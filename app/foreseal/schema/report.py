@@ -1,6 +1,6 @@
 """The report: the predicate of the signed in-toto statement."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import AwareDatetime
 
@@ -136,7 +136,7 @@ class FrozenModel(Record):
     predictor: FrozenPredictor
     artifact_sha256: Omitted[str] = None
     graph_sha256: Omitted[str] = None
-    """Of the fitted numbers in an ONNX model's graph, which are the same however the model is exported."""
+    """Of the fitted numbers in an ONNX model's graph, which other names and export options do not change."""
     development_commitment: Omitted[str] = None
     development_patients: Omitted[int] = None
     development: Omitted[DevelopmentReading] = None
@@ -225,6 +225,13 @@ class WithheldLook(Statement):
     """As it was logged at the unblinding. The data's own description stays closed, since it has the files' digests."""
 
 
+class ReportedAnalysis(NamedTuple):
+    id: str | None
+    """None for the primary analysis."""
+    plan: Plan
+    findings: Findings
+
+
 class Report(Statement, Findings):
     verdict: Verdict
     criteria_verdict: CriteriaVerdict
@@ -259,6 +266,12 @@ class Report(Statement, Findings):
     def all_criteria(self) -> list[JudgedCriterion]:
         """Those that decide the verdict: the primary analysis's, and then those of each further one."""
         return [*self.criteria, *(each for analysis in self.analyses or [] for each in analysis.criteria)]
+
+    @property
+    def all_analyses(self) -> list[ReportedAnalysis]:
+        further = zip(self.plan.analyses or [], self.analyses or [], strict=True)
+        varied = (ReportedAnalysis(each.id, self.plan.varied(each), found) for each, found in further)
+        return [ReportedAnalysis(None, self.plan, self), *varied]
 
 
 def require_full(result: Report | WithheldLook) -> Report:

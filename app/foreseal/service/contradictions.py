@@ -6,7 +6,6 @@ other data, such as a mended file, says about its own question.
 
 from collections.abc import Iterator
 from itertools import product
-from typing import NamedTuple
 
 from foreseal.approval import faults_of, lacking
 from foreseal.approval.metric_kinds import (
@@ -21,17 +20,11 @@ from foreseal.schema.findings import Findings
 from foreseal.schema.matching import name_key
 from foreseal.schema.model_keys import scoring_key
 from foreseal.schema.plans import Plan
-from foreseal.schema.report import Report
+from foreseal.schema.report import Report, ReportedAnalysis
 from foreseal.schema.results import JudgedCriterion, Result
 
 _ENOUGH_PATIENTS = 0.75
 """A smaller part of the patients, such as those at high risk, is another question."""
-
-
-class _Analysis(NamedTuple):
-    id: str | None
-    plan: Plan
-    findings: Findings
 
 
 def contradicts(later: Report, earlier: Report) -> bool:
@@ -58,22 +51,16 @@ def _unit(report: Report) -> object:
     return report.data.outcome.kind, name_key(getattr(report.data.outcome, "unit", None) or "")
 
 
-def _like_analyses(later: Report, earlier: Report) -> Iterator[tuple[_Analysis, _Analysis]]:
+def _like_analyses(later: Report, earlier: Report) -> Iterator[tuple[ReportedAnalysis, ReportedAnalysis]]:
     """Those at one horizon. Horizons in two units, or beside a binary outcome, may well be one."""
     moved = later.plan.design.horizon != earlier.plan.design.horizon
-    for now, then in product(_analyses(later), _analyses(earlier)):
+    for now, then in product(later.all_analyses, earlier.all_analyses):
         at_one_horizon = now.plan.design.horizon == then.plan.design.horizon
         if (at_one_horizon or _unit(later) != _unit(earlier)) if now.id == then.id else (at_one_horizon and moved):
             yield now, then
 
 
-def _analyses(report: Report) -> list[_Analysis]:
-    further = zip(report.plan.analyses or [], report.analyses or [], strict=True)
-    varied = (_Analysis(each.id, report.plan.varied(each), found) for each, found in further)
-    return [_Analysis(None, report.plan, report), *varied]
-
-
-def _refutes(now: _Analysis, then: _Analysis, asked: JudgedCriterion) -> bool:
+def _refutes(now: ReportedAnalysis, then: ReportedAnalysis, asked: JudgedCriterion) -> bool:
     """By an interval for what the criterion asks about or, on changed data, by a miss at another threshold."""
     if _settings(now.plan, asked.metric) != _settings(then.plan, asked.metric):
         return False
@@ -100,7 +87,7 @@ def _settings(plan: Plan, metric: str) -> object:
     )
 
 
-def _fit(analysis: _Analysis) -> float | None:
+def _fit(analysis: ReportedAnalysis) -> float | None:
     return next((each.estimate for each in analysis.findings.baseline or [] if each.id == "better_than_chance"), None)
 
 

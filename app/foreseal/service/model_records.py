@@ -16,6 +16,7 @@ from foreseal.attest.statement import read_statement, write_record
 from foreseal.integrity.exposure import PlanResult
 from foreseal.schema.access import SYSTEM
 from foreseal.schema.curves import Curves
+from foreseal.schema.findings import Findings
 from foreseal.schema.log import Envelope
 from foreseal.schema.model_records import ModelRecord, RecordedEvaluation
 from foreseal.schema.report import Report, WithheldLook, require_full
@@ -55,10 +56,12 @@ class _AbridgedReports:
 
 
 def _abridged(report: Report) -> Report:
-    overall = [result for result in report.results if result.subgroup is None]
-    bare = {"curves": Curves(), "results": [], "metrics": []}
-    further = [each.model_copy(update=bare) for each in report.analyses or []]
-    return report.model_copy(update=bare | {"results": overall, "analyses": further, "characteristics": None})
+    def overall(findings: Findings) -> dict[str, object]:
+        results = [each for each in findings.results if each.subgroup is None]
+        return {"curves": Curves(), "results": results, "metrics": []}
+
+    further = [each.model_copy(update=overall(each)) for each in report.analyses or []]
+    return report.model_copy(update=overall(report) | {"analyses": further, "characteristics": None})
 
 
 _reports = cache(_AbridgedReports)

@@ -2,10 +2,10 @@
 
 from statistics import NormalDist
 
-from foreseal.approval import awaits_evidence, faults_of
+from foreseal.approval import awaits_evidence
 from foreseal.approval.dossier import LEAST_CONFIDENCE
-from foreseal.approval.metric_kinds import TRIAL
 from foreseal.approval.spending import confidence_used
+from foreseal.approval.trials import harmful_differences
 from foreseal.schema.base import digest
 from foreseal.schema.looks import Share
 from foreseal.schema.model_records import SignedVerdict
@@ -41,11 +41,8 @@ def _ends_its_series(report: Report) -> bool:
 def _shows_clear_harm(report: Report) -> bool:
     """At the look's own confidence, so that many looks at a harmless model seldom end its study."""
     limit = NormalDist().inv_cdf((1 + confidence_used(LEAST_CONFIDENCE, report.look)) / 2)
-    found = [
-        each for each in (report.between_arms, *report.results) if each and each.metric in TRIAL and not each.subgroup
-    ]
-    clear = any(each.standard_error and abs(each.estimate or 0) > limit * each.standard_error for each in found)
-    return clear and "harm" in faults_of(report, None)
+    found = harmful_differences(report)
+    return any(each.standard_error and abs(each.estimate or 0) > limit * each.standard_error for each in found)
 
 
 def series_of(

@@ -111,7 +111,6 @@ def _sealed(part: str, file: FileRow, reading: FileReading | None, *, used: bool
 
 
 def _own_trial(deployment: Deployment, references: PlanReferences) -> Literal["compared", "omitted"] | None:
-    """Where the dataset declares no trial, the plan's own word is enough to count harm against the model."""
     columns, planned, model = references.study.dataset.columns, references.plan.design.trial, references.model
     if columns.trial is None:
         return "compared" if planned and planned.randomised else None
