@@ -30,7 +30,7 @@ class Overlap:
     def columns(self) -> Columns:
         """The columns that both files fill, on which rows can be compared."""
         shared = self.cohort.columns & self.listed.columns
-        filled = frozenset(column for column in shared if not self.listed.cells.missing(column).all())
+        filled = frozenset(column for column in shared if not self.listed.is_empty(column))
         return filled and filled & self.cohort.informative_columns
 
     @cached_property

@@ -1,7 +1,7 @@
 """One file's rows, as the checks see them. No outcome is among them."""
 
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Protocol
@@ -105,6 +105,8 @@ class Records:
     """Those whose content can show that two rows are one."""
     namespace: str
     secret: bytes = field(repr=False)
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    """The file's own names for those of `columns` that it calls otherwise."""
 
     @cached_property
     def ids(self) -> pl.Series:
@@ -227,7 +229,10 @@ class Records:
 
     def numbers(self, column: str, rows: slice) -> pl.Series:
         """The cell of each of those rows as a number, however it is written, or null."""
-        return self.cells.comparable(column, lambda numbers, _: numbers, rows)
+        return self.cells.comparable(self.aliases.get(column, column), lambda numbers, _: numbers, rows)
+
+    def is_empty(self, column: str) -> bool:
+        return self.cells.missing(self.aliases.get(column, column)).all()
 
     def sampled_numbers(self, column: str) -> pl.Series:
         """Of some rows, at equal distances."""
@@ -251,6 +256,8 @@ class Records:
             content += self.cell_hashes(column)
         return content
 
-    def cell_hashes(self, column: str) -> Hashes:
-        hashes = self.cells.comparable(column, partial(_hash_cells, seed=zlib.crc32(column.encode())))
+    def cell_hashes(self, column: str, *, named: bool = True) -> Hashes:
+        """Unless they are `named`, a value has the same hash in any column."""
+        seed = zlib.crc32(column.encode()) if named else 0
+        hashes = self.cells.comparable(self.aliases.get(column, column), partial(_hash_cells, seed=seed))
         return (hashes.fill_null(EMPTY) if hashes.has_nulls() else hashes).to_numpy()

@@ -25,6 +25,7 @@ from foreseal.integrity.linkage.chance_agreement import FrequencyTable
 from foreseal.integrity.linkage.index import FrequencyIndex, Matches
 from foreseal.integrity.linkage.matching import column_choices
 from foreseal.integrity.linkage.records import Columns, Records, column_set
+from foreseal.integrity.linkage.renamed_columns import Marks, marks_of, may_be_renamed, renamed
 from foreseal.integrity.linkage.sketch import Comparison, Sketch
 from foreseal.isolation.memory import memory_limit
 from foreseal.schema.datasets import Dataset
@@ -59,6 +60,8 @@ class IndexedCohort:
 
     source: Attachment | EvaluationRow
     dataset: Dataset
+    marks: Marks | None = None
+    """None until its file is first read."""
 
     @cached_property
     def columns(self) -> Columns:
@@ -85,6 +88,10 @@ class Probe:
         self._namespace = name_key(namespace)
         self.sketch = Sketch.of(records)
         self._choices: dict[Columns, list[Basis]] = {}
+
+    @cached_property
+    def marks(self) -> Marks:
+        return marks_of(self.records)
 
     def bases(self, other: IndexedCohort) -> list[Basis]:
         if isinstance(other.source, EvaluationRow):
@@ -153,6 +160,7 @@ class CohortIndex:
                 _keep(self._indexes, basis, indexes[basis])
             readable = [cohort for entry, cohort in new.items() if entry not in damaged]
             found.by_content |= self._compare_unindexed(probe, readable, matches, damaged)
+            found.by_content |= self._with_renamed_columns(probe, own, readable, damaged)
             _keep(self._sketches, own.entry, probe.sketch)
             found.compared |= new.keys() - damaged
             return [
@@ -240,13 +248,37 @@ class CohortIndex:
                     damaged.add(entry)
         return alike
 
+    def _with_renamed_columns(
+        self, probe: Probe, own: Attachment, others: Iterable[IndexedCohort], damaged: set[int]
+    ) -> set[int]:
+        """The cohorts that have a column of the probe's under another name. It adds the unreadable to `damaged`."""
+        alike, columns = set(), probe.records.columns
+        for other in (each for each in others if may_be_renamed(columns, each.columns)):
+            try:
+                if other.marks is None:
+                    self._read(other)
+            except Damaged:
+                damaged.add(other.source.entry)
+            if renamed(probe.marks, other.marks or {}, columns & other.columns):
+                alike.add(other.source.entry)
+            if own.entry in self._cohorts:
+                self._cohorts[own.entry].marks = probe.marks
+        return alike
+
+    def _read(self, cohort: IndexedCohort) -> Records:
+        assert isinstance(cohort.source, Attachment)
+        records = cohort_records(self._deployment, load_cohort(self._deployment, cohort.source), cohort.dataset)
+        if cohort.marks is None:
+            cohort.marks = marks_of(records)
+        return records
+
     def _sketch(self, cohort: IndexedCohort, columns: Columns) -> Sketch:
         source = cohort.source
         if isinstance(source, EvaluationRow):
             return Sketch(load_exposed_patients(self._deployment, source.patients_blob)[0], None)
         sketch = self._sketches.get(source.entry)
         if sketch is None or not columns <= sketch.cells.keys():
-            records = cohort_records(self._deployment, load_cohort(self._deployment, source), cohort.dataset)
+            records = self._read(cohort)
             sketch = sketch or Sketch.of(records)
             # Reading a small cohort costs more than hashing all of it, so its other columns are taken too.
             sketch.add(records, columns | records.columns if len(sketch.ids) <= _SMALL_ROWS else columns)

@@ -13,6 +13,7 @@ from foreseal.integrity.exposure import NEVER
 from foreseal.integrity.linkage.matching import Link, Periods, RowKeys, column_choices
 from foreseal.integrity.linkage.recognition import Likeness, SharedPatients, SharedRows, recognise
 from foreseal.integrity.linkage.records import Columns
+from foreseal.integrity.linkage.renamed_columns import under_names_of
 from foreseal.schema.access import Caller
 from foreseal.schema.errors import Damaged, Erased, Unavailable
 from foreseal.schema.matching import column_key, name_key
@@ -171,9 +172,12 @@ class OverlappingCohorts:
             return OverlappingCohort(source, dataset, recognise(link, likeness, lambda _: "unknown"))
         other = StoredCohort(self._deployment, dataset, source)
         likeness, theirs = self._likeness(dataset, source, other.table.sheet), other.records
-        choices = (
-            column_choices(mine, theirs.informative_columns, self._probe.predictions) if candidate.by_content else set()
-        )
+        choices = set()
+        if candidate.by_content:
+            predictions, by_name = self._probe.predictions, theirs.informative_columns
+            theirs = under_names_of(mine, theirs)
+            for columns in {by_name, theirs.informative_columns}:
+                choices |= column_choices(mine, columns, predictions)
         link = Link.between(mine, theirs, choices, same_namespace=likeness.same_namespace)
         link = replace(link, by_id=[*link.by_id, *self.own.renamed_sites(other)])
         shared = recognise(link, likeness, lambda keys: self.own.agreement_with(other, keys))
