@@ -1,14 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+PYTEST := PATH=$(CURDIR)/$(BIN):$$PATH pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test lint install openapi constraints
+.PHONY: demo test test-system lint install openapi constraints
 
 demo: .venv/installed  ## Take a simulated cohort through the whole protocol
 	$(BIN)/foreseal demo
 
 test: .venv/installed-test  ## Run the tests
-	PATH=$(CURDIR)/$(BIN):$$PATH pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(PYTEST) -m 'not (system or cluster)'
+
+test-system: .venv/installed-test  ## Run the other tests, which drive whole programs and servers
+	$(PYTEST) -m 'system or cluster'
 
 lint: .venv/installed-test  ## Check style, types and layers
 	$(BIN)/ruff check

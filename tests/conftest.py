@@ -4,7 +4,7 @@ import re
 import pytest
 from hypothesis import settings
 
-from tests.support.backends import BACKENDS, backend_settings
+from tests.support.backends import BACKENDS, HAS_CLUSTER, backend_settings
 from tests.support.inprocess import deployed, driving
 from tests.support.server import ForkedServer
 
@@ -12,8 +12,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 SLOW_ON_A_CLUSTER = re.compile(
-    r"service/test_(?!races|erasure|history)\w+\.py.*\[.*cluster|test_every_write.*\[cluster-(?!not stored)"
-    r"|test_who_may\[cluster-POST-/v1/(?:plans|evaluations|datasets)/|console/test_forms.*\[.*cluster"
+    r"service/test_(?!races|erasure|history)|test_every_write.*\[cluster-(?!not stored)"
+    r"|test_who_may\[cluster-POST-/v1/(?:plans|evaluations|datasets)/|console/test_forms"
 )
 """Rules that no back end changes, and two of the three kinds of fault. They are run on SQLite in any case."""
 
@@ -23,8 +23,12 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
+    on_cluster = [item for item in items if item.get_closest_marker("cluster")]
+    for item in on_cluster:
+        item.add_marker(pytest.mark.skipif(not HAS_CLUSTER, reason="source .ci/services for PostgreSQL and S3"))
     if not config.getoption("--whole-cluster"):
-        items[:] = [item for item in items if not SLOW_ON_A_CLUSTER.search(item.nodeid)]
+        slow = {item for item in on_cluster if SLOW_ON_A_CLUSTER.search(item.nodeid)}
+        items[:] = [item for item in items if item not in slow]
 
 
 def pytest_collection_finish():

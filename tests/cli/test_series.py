@@ -8,6 +8,8 @@ import yaml
 
 from tests.client.studies import cohort, pinned_client, study, write_study
 
+pytestmark = pytest.mark.system
+
 HERE = Path()
 
 

@@ -14,7 +14,6 @@ from foreseal.client import buckets
 from foreseal.client.sources import as_source
 from foreseal.schema.errors import Invalid
 from tests.client.studies import cohort, study
-from tests.support.backends import needs_cluster
 
 SITES = ["007", "7", "North / 50%", None]
 
@@ -85,7 +84,7 @@ def test_a_folder_that_would_lose_or_change_rows_is_refused(tmp_path, path, stor
         as_source(tmp_path)
 
 
-@needs_cluster
+@pytest.mark.cluster
 def test_s3_gives_the_same_bytes_as_a_disk(client, name, tmp_path, monkeypatch):
     assert os.environ["AWS_ENDPOINT_URL"].startswith("http://127.0.0.1:") and os.environ["AWS_ACCESS_KEY_ID"]
     monkeypatch.setattr(buckets, "_PIECE_BYTES", 5000)

@@ -16,6 +16,8 @@ from tests.console.tab import Tab
 from tests.support.driver import Driver
 from tests.support.server import ForkedServer
 
+pytestmark = pytest.mark.system
+
 
 @pytest.fixture(scope="module")
 def browser():

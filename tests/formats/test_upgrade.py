@@ -8,12 +8,11 @@ import pytest
 
 from tests.formats import saved
 from tests.formats.saved import criterion_estimates, run_command, saved_releases
-from tests.support.backends import needs_cluster
 from tests.support.driver import Driver, check, refused
 from tests.support.server import Server
 from tests.support.studies import cohort
 
-WAYS = [saved.data_folder, saved.restored_backup, pytest.param(saved.cluster, marks=needs_cluster)]
+WAYS = [saved.data_folder, saved.restored_backup, pytest.param(saved.cluster, marks=pytest.mark.cluster)]
 
 
 @pytest.fixture(scope="module", params=saved_releases(), ids=lambda release: release.folder.name)

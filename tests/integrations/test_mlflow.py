@@ -25,6 +25,8 @@ from foreseal.integrations.mlflow_version import MlflowClient, download_artifact
 from foreseal.schema.errors import BadModel, NotAuthentic
 from tests.client.studies import cohort, pinned_client, write_study
 
+pytestmark = pytest.mark.system
+
 ONNX = {"model": {"predictor": {"kind": "onnx", "inputs": ["marker"]}}, "predictions": None}
 EXTERNAL = {"model": {"predictor": {"kind": "external"}}}
 QUIET = {

@@ -17,6 +17,8 @@ from sklearn.preprocessing import StandardScaler
 from foreseal.client.study import LocalExternal
 from foreseal.client.weights import frozen_external
 
+pytestmark = pytest.mark.system
+
 SAVE = """
 import sys, numpy as np, mlflow.onnx, mlflow.pyfunc, mlflow.sklearn
 from skl2onnx import convert_sklearn

@@ -3,8 +3,12 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.operations.site import sealed_plan
 from tests.support.server import Server
+
+pytestmark = pytest.mark.system
 
 CHECKS = [
     "not_a_server_error",

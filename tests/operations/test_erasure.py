@@ -7,7 +7,6 @@ from obstore.exceptions import PermissionDeniedError
 
 from foreseal.store import postgresql
 from foreseal.store.mutable_tables import BlobKey, JournalSeed
-from tests.support.backends import needs_cluster
 from tests.support.driver import refused
 from tests.support.studies import cohort
 
@@ -52,7 +51,7 @@ def test_a_denied_deletion_is_reported_until_it_succeeds(embedded, monkeypatch):
         assert not deployment.objects.names("blobs") and embedded.command("check").exit_code == 0
 
 
-@needs_cluster
+@pytest.mark.cluster
 @pytest.mark.parametrize("site", ["cluster"], indirect=True)
 def test_an_erasure_is_not_complete_while_an_old_snapshot_sees_the_keys(site, monkeypatch):
     with site.serving() as (_, admin):

@@ -3,10 +3,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from benchmarks.faults.clients import Ledger
 from benchmarks.faults.promises import breaches
 from tests.operations.site import sealed_plan
-from tests.support.backends import needs_cluster
 from tests.support.studies import cohort, firm
 
 
@@ -22,7 +23,7 @@ def test_the_run_would_notice_each_kind_of_breach(embedded):
         assert all(breaches(admin, ledger).values())
 
 
-@needs_cluster
+@pytest.mark.cluster
 def test_a_short_fault_run_breaks_no_promise():
     command = [
         sys.executable,

@@ -19,7 +19,10 @@ from tests.support.server import Server
 from tests.support.services import eventually
 from tests.support.studies import cohort, criterion, plan_document
 
-pytestmark = pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="caps another process, as only Linux can")
+pytestmark = [
+    pytest.mark.system,
+    pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="caps another process, as only Linux can"),
+]
 
 
 @pytest.fixture(scope="module")

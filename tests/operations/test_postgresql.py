@@ -10,12 +10,12 @@ from foreseal.schema.errors import Unavailable
 from foreseal.store import postgresql
 from foreseal.store.database import Database
 from tests.operations.site import approved_report
-from tests.support.backends import as_environment, as_superuser, needs_cluster
+from tests.support.backends import as_environment, as_superuser
 from tests.support.driver import refused
 from tests.support.server import ForkedServer
 from tests.support.services import PgBouncer, eventually, free_port, frozen, program
 
-pytestmark = [needs_cluster, pytest.mark.parametrize("site", ["cluster"], indirect=True)]
+pytestmark = [pytest.mark.cluster, pytest.mark.parametrize("site", ["cluster"], indirect=True)]
 
 
 @pytest.mark.skipif(not program("pgbouncer"), reason="source .ci/services for PgBouncer")

@@ -14,6 +14,8 @@ from tests.support.backends import BACKENDS
 from tests.support.server import ForkedServer, ForkedWorker
 from tests.support.services import eventually
 
+pytestmark = pytest.mark.system
+
 
 @pytest.fixture
 def stack():

@@ -11,7 +11,7 @@ from foreseal.schema.errors import Misconfigured, Unavailable
 from foreseal.service.operations.startup import open_deployment
 from foreseal.settings import Limits, Settings
 from tests.operations.site import Site, logged, sealed_plan
-from tests.support.backends import empty_cluster, needs_cluster, owner_url
+from tests.support.backends import empty_cluster, owner_url
 from tests.support.driver import Driver
 from tests.support.services import free_port
 
@@ -66,7 +66,7 @@ def test_a_crash_before_storage_was_marked_is_made_good(site):
         assert second.id == first.id
 
 
-@needs_cluster
+@pytest.mark.cluster
 @pytest.mark.parametrize("site", ["cluster"], indirect=True)
 def test_servers_that_start_together_found_one_deployment(site):
     def found(_):
@@ -96,7 +96,7 @@ def test_a_spoilt_key_file_is_named_and_not_quoted(embedded):
     assert "top-secret" not in str(refusal.value)
 
 
-@needs_cluster
+@pytest.mark.cluster
 def test_a_role_that_owns_nothing_runs_once_the_owner_has_migrated(tmp_path):
     with empty_cluster() as fields:
         site, role = Site(tmp_path, **fields), sa.make_url(fields["database_url"]).username

@@ -16,6 +16,8 @@ from tests.operations.write_faults import MODES, Faults
 from tests.support.driver import Refused, refused
 from tests.support.studies import cohort, dataset_document, external, plan_document
 
+pytestmark = pytest.mark.system
+
 
 class Trial:
     def __init__(self, deployment, admin, faults):

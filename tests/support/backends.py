@@ -13,9 +13,7 @@ from foreseal.store.migrations import migrate
 from tests.support.services import eventually
 
 HAS_CLUSTER = "TEST_POSTGRES_URL" in os.environ and "TEST_S3_URL" in os.environ
-BACKENDS = ["embedded", "cluster"] if HAS_CLUSTER else ["embedded"]
-
-needs_cluster = pytest.mark.skipif(not HAS_CLUSTER, reason="source .ci/services for PostgreSQL and S3")
+BACKENDS = ["embedded", *([pytest.param("cluster", marks=pytest.mark.cluster)] if HAS_CLUSTER else [])]
 
 
 def as_superuser(statement):

@@ -12,6 +12,8 @@ from tests.support.driver import refused
 from tests.support.studies import cohort, dataset_document, firm
 from tests.webhooks.receiver import DRIP
 
+pytestmark = pytest.mark.system
+
 LOOPBACK = {"webhook_hosts": "127.0.0.1"}
 
 

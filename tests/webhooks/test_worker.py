@@ -1,9 +1,13 @@
 """Delivery by real workers, driven from the command line."""
 
+import pytest
+
 from tests.client.studies import pinned_client, study
 from tests.support.server import ForkedServer
 from tests.support.services import eventually
 from tests.webhooks.receiver import DRIP, receiving
+
+pytestmark = pytest.mark.system
 
 
 def test_a_stuck_receiver_holds_up_nobody_and_catches_up_after_a_crash(site, receiver, offline, monkeypatch):
