@@ -2,8 +2,9 @@
 
 import math
 
+import numpy as np
 import polars as pl
-from scipy.special import chdtrc
+from scipy.special import chdtrc, stdtrit
 
 from foreseal.engine.analysis_set.repeated_records import varies_within
 from foreseal.schema.errors import BadData
@@ -24,7 +25,10 @@ def check_trial(trial: Trial, rows: pl.DataFrame) -> None:
         raise BadData(f"design.trial: a patient is in both arms of '{trial.column}'; the arms must be parallel")
     if trial.cluster and varies_within(rows, "arm", "cluster"):
         raise BadData(
-            f"design.trial.cluster: a level of '{trial.cluster}' is in both arms, so it was not assigned whole"
+            f"design.trial.cluster: a level of '{trial.cluster}' is in both arms, so it was not assigned whole. "
+            "Foreseal cannot compare the arms of a stepped wedge or a crossover, and leaving out the cluster would "
+            "mistake a change over time for the model's effect. To validate the predictions alone, leave out "
+            "design.trial, under a standard that accepts unexamined_trial"
         )
     if trial.cluster and varies_within(rows, "cluster", "patient"):
         raise BadData(f"design.trial.cluster: a patient is in two levels of '{trial.cluster}'")
@@ -35,6 +39,7 @@ def unlike_arms(design: Design, rows: pl.DataFrame) -> list[Imbalance]:
     found: dict[Imbalance, bool] = {
         "rows": design.records in ("last", "max", "mean", "equal") and _differ_in_rows(rows.drop_nulls("outcome_row")),
         "sites": "site" in rows.columns and _differ_in_sites(rows),
+        "dates": "date" in rows.columns and _differ_in_dates(rows),
     }
     return [name for name, differ in found.items() if differ]
 
@@ -50,6 +55,31 @@ def _differ_in_rows(rows: pl.DataFrame) -> bool:
     """A patient's highest or last outcome depends on how many there were. The reciprocal shows an uneven spread."""
     counts = rows.group_by(pl.selectors.by_name("arm", "patient", "cluster", require_all=False)).len()
     return any(abs(_standard_errors(counts, each)) > _ERRORS for each in (counts["len"], 1 / counts["len"]))
+
+
+def _differ_in_dates(rows: pl.DataFrame) -> bool:
+    """Whether one arm came later or, unless clusters were assigned, the arms came in spells."""
+    known = pl.selectors.by_name("arm", "site", "cluster", require_all=False)
+    entries = rows.drop_nulls("date").group_by("patient").agg(known.first(), pl.col("date").min())
+    if entries["arm"].n_unique() < 2:
+        return False
+    later = abs(_standard_errors(entries, entries["date"].rank() / len(entries)))
+    assigned = entries["cluster"].n_unique() if "cluster" in rows.columns else len(entries)
+    limit = -float(stdtrit(max(assigned - 2, 1), _BY_CHANCE / 2))
+    return later > limit or ("cluster" not in rows.columns and _spells(entries) > limit)
+
+
+def _spells(entries: pl.DataFrame) -> float:
+    """By how many standard errors a site's successive patients share an arm too often.
+
+    The file's own order within a date may follow the arms, so a fixed shuffle takes its place.
+    """
+    entries = entries if "site" in entries.columns else entries.with_columns(site=0)
+    shuffle = np.random.default_rng(0).permutation(len(entries))
+    ordered, arm = entries.sort("patient").with_columns(tie=shuffle).sort("date", "tie"), pl.col("arm").cast(float)
+    centred = arm - arm.mean()
+    products = ordered.select((centred * centred.shift()).over("site")).to_series().drop_nulls().to_numpy()
+    return float(products.sum() / max(math.sqrt(products @ products), 1e-9))
 
 
 def _standard_errors(rows: pl.DataFrame, values: pl.Series) -> float:
