@@ -5,6 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from foreseal.schema.datasets import Dataset
+from foreseal.tables.keys import without_zeros
 from foreseal.tables.outcome_values import OutcomeValues
 from foreseal.tables.outcomes import OutcomeIndex, Outcomes
 from foreseal.tables.reading import Cohort, identifiers
@@ -19,6 +20,15 @@ def with_batch(cohort: Cohort, batch: Cohort, dataset: Dataset) -> Cohort:
         columns.patient_id,
         patients.slice(first).is_in(patients.head(first).implode()),
         "is a patient whom the dataset has already, and a batch adds only new ones",
+    )
+    loose = without_zeros(table.keys(columns.patient_id))
+    if table.id_site:
+        loose = table.site_keys(table.id_site).cast(pl.String) + "\x00" + loose
+    batch.table.refuse(
+        columns.patient_id,
+        loose.slice(first).is_in(loose.head(first).implode()),
+        "is, but for leading zeros, a patient whom the dataset has already. Leave them out or, if they are someone "
+        "else, give them another id",
     )
     earlier, added = (_row_for_row(each, dataset) for each in (cohort, batch))
     index = replace(

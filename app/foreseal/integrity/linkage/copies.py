@@ -8,21 +8,53 @@ there. So does a balanced or matched design, and the columns must therefore also
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy.special import gammaincinv
+from scipy.special import gammaincinv, pdtrc
 
 from foreseal.integrity.linkage.chance_agreement import TAIL, chance_of_a_match, patients_contents
 from foreseal.integrity.linkage.pseudonyms import Hashes
-from foreseal.integrity.linkage.records import EMPTY, Columns, Records
+from foreseal.integrity.linkage.records import EMPTY, Columns, Records, column_set
 
 _COLUMNS = 5
 _MOST_CODES = 20
 """A column with more distinct numbers than this is a measurement."""
 _MOST_BY_CHANCE = 0.01
 """The share of the rows that may be expected to meet another."""
+_MARGIN = 3
+"""On the expected matches, since sites that number their patients in order have some likeness under equal ids."""
 
 
 def originals(records: Records) -> Hashes | None:
     """If the file has copies beyond chance, a hash for each row that is equal for one patient under any id."""
+    copied = _under_any_ids(records)
+    return _under_respelt_ids(records) if copied is None else copied
+
+
+def _under_respelt_ids(records: Records) -> Hashes | None:
+    """Copies whose ids differ only in leading zeros or in their site. The ids pair them, so coarse columns will do."""
+    cells = records.cells
+    if not (cells.id_site or records.repeats):
+        return None
+    ids = pl.DataFrame({"id": records.bare_ids, "code": cells.codes(records.patient_id)})
+    if ids["id"].n_unique() == ids["code"].n_unique():
+        return None
+    content = records.content(records.informative_columns - column_set([records.site]))
+    rows = ids.with_columns(content=content)
+    firsts = rows.filter(pl.col("code").is_first_distinct(), pl.col("content") != EMPTY)
+    paired, alike, anyhow = (_pairs(firsts, *by) for by in (["id"], ["id", "content"], ["content"]))
+    expected = _MARGIN * paired * (anyhow - alike + 1) / max(len(firsts) * (len(firsts) - 1) / 2, 1)
+    if not alike or pdtrc(alike - 1, expected) >= TAIL:
+        return None
+    rows = rows.with_columns(first=pl.col("code").min().over("id", "content"))
+    return rows.select(pl.col("first").min().over("code").hash()).to_series().to_numpy()
+
+
+def _pairs(rows: pl.DataFrame, *columns: str) -> float:
+    """How many pairs of rows agree in those columns."""
+    sizes = rows.group_by(columns).len()["len"].cast(float)
+    return float((sizes * (sizes - 1)).sum()) / 2
+
+
+def _under_any_ids(records: Records) -> Hashes | None:
     distinct = {column: records.sampled_numbers(column).n_unique() for column in sorted(records.informative_columns)}
     finest = frozenset(sorted(distinct, key=distinct.__getitem__, reverse=True)[:_COLUMNS])
     if not _are_fine(records, finest):
