@@ -24,7 +24,8 @@ def followed(times, until):
 def compared(first, second):
     patients = np.arange(len(first), dtype=np.uint64)
     pairs, ids = pl.DataFrame({"patient": patients, "other": patients}), pl.Series(patients).cast(pl.String)
-    sides = RowOutcomes(patients, first), RowOutcomes(patients, second)
+    undated = pl.Series(dtype=pl.Datetime).clear(len(first))
+    sides = RowOutcomes(patients, first, undated), RowOutcomes(patients, second, undated)
     assert agreement(*sides, pairs, ids) == agreement(*sides[::-1], pairs, ids)
     return agreement(*sides, pairs, ids)
 

@@ -1,7 +1,7 @@
 """Which rows of two cohorts may be the same patient: those with equal ids, and those with equal content."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -29,6 +29,8 @@ class RowKeys:
 
     mine: Hashes
     theirs: Hashes
+    by_row: bool = False
+    """Whether outcomes are compared row by row, and not summed up for each patient."""
 
     def meeting(self, their_rows: Mask) -> Mask:
         """My rows that are paired with one of those."""
@@ -83,6 +85,12 @@ class Link:
             sides = Side.of(mine, columns), Side.of(theirs, columns)
             if beyond_chance(*(_under_other_ids(*sides, by_id[0], columns) if same_namespace else sides), columns):
                 by_content.append(RowKeys(sides[0].content, sides[1].content))
+        if mine.repeats or theirs.repeats:  # one file may hold only some of each patient's rows
+            by_id += _at_equal_dates(by_id, mine, theirs)
+            by_content += [
+                *(replace(each, by_row=True) for each in by_content),
+                *_at_equal_dates(by_content, mine, theirs),
+            ]
         return cls(mine, theirs.patients, Periods.of(theirs), by_id, by_content)
 
     @classmethod
@@ -105,7 +113,7 @@ class Link:
         if self.mine.date is None:
             return ~later, ~earlier
         mine = Periods.of(self.mine)
-        for keys in self.by_id:
+        for keys in (each for each in self.by_id if not each.by_row):
             theirs = pl.DataFrame(
                 {"key": keys.theirs, "start": self.their_periods.first, "end": self.their_periods.last}
             )
@@ -142,6 +150,16 @@ def _pair_ids(mine: Records, theirs: Records) -> list[RowKeys]:
     if mine.site and theirs.site and bool(mine.cells.id_site) != bool(theirs.cells.id_site):
         keys.append(RowKeys(mine.bare_ids, theirs.bare_ids))
     return keys
+
+
+def _at_equal_dates(keys: Sequence[RowKeys], mine: Records, theirs: Records) -> list[RowKeys]:
+    def dated(hashes: Hashes, records: Records) -> Hashes:
+        known = records.dates.is_not_null().to_numpy() & (hashes != EMPTY)
+        return np.where(known, hashes + records.dates.cast(pl.Int64).hash().to_numpy(), np.uint64(EMPTY))
+
+    if not (mine.date and theirs.date):
+        return []
+    return [RowKeys(dated(each.mine, mine), dated(each.theirs, theirs), by_row=True) for each in keys]
 
 
 def _under_other_ids(ours: Side, others: Side, ids: RowKeys, columns: Columns) -> tuple[Side, Side]:

@@ -5,10 +5,11 @@ events is below 1e-6. Values agree if Spearman's correlation is at least 0.99 in
 
 Two unrelated files that were both sorted by outcome and numbered from 1 agree too. They also agree when one side is
 shifted by a place, which a copy does not: there kappa falls below 0.4, and the correlation below 0.5. Two files that
-list each case with its controls agree when shifted by one such set.
+list each case with its controls agree when shifted by one such set, and so do two whose ids spell out the outcome.
 
 An outcome is nested in another if it agrees, in the same way, with a cut of that one: with the earliest events, with
-the highest or the lowest values, or with the events of each patient's shorter follow-up. With a kappa under
+the highest or the lowest values, or with the events of each patient's shorter follow-up, counted
+from its start or by the calendar. With a kappa under
 0.95 it is only nearly nested, as a later measurement of something stable can be. A value is nested in another if it is
 that one rounded.
 
@@ -42,6 +43,7 @@ _BEYOND_CHANCE = 6
 _MOSTLY_EVENTS = 0.8
 _OTHER_UNIT = 3
 """Times that differ by more than this factor are in different units."""
+_DAY, _UNITS_IN_DAYS = 86_400, (1 / 24, 1, 7, 30.44, 365.25)
 _SAME_TIME = 1.05
 """Two times are one if they are within this factor, beside the rounding of each."""
 _FEWEST_OF_A_KIND = 10
@@ -55,9 +57,10 @@ class RowOutcomes:
     patients: NDArray[np.uint64]
     values: pl.DataFrame
     """Those of `OutcomeValues`, and null where the outcome is missing."""
+    dates: pl.Series
 
     def by_patient(self) -> pl.DataFrame:
-        """Events have `event` and `flipped`, and perhaps `time`. Values have `value`, `lowest` and `highest`."""
+        """Events give `event`, `flipped` and perhaps `time` and `date`. Values give `value`, `lowest` and `highest`."""
         value, time = pl.col("value"), pl.col("time")
         event = pl.col("status") == 1 if "status" in self.values.columns else pl.col("event")
         known, summary = event, {"event": event.any(), "flipped": (~event).any()}
@@ -65,7 +68,12 @@ class RowOutcomes:
             known, summary = value, {"value": value.mean(), "lowest": value.min(), "highest": value.max()}
         elif "time" in self.values.columns:
             summary["time"] = pl.coalesce(pl.when(event).then(time).min(), time.max())
-        rows = self.values.with_columns(patient=self.patients).with_row_index("row").filter(known.is_not_null())
+            summary["date"] = pl.col("date").min()
+        rows = (
+            self.values.with_columns(patient=self.patients, date=self.dates)
+            .with_row_index("row")
+            .filter(known.is_not_null())
+        )
         return rows.group_by("patient").agg(pl.col("row").first(), **summary)
 
 
@@ -79,7 +87,7 @@ def agreement(mine: RowOutcomes, theirs: RowOutcomes, pairs: pl.DataFrame, ids: 
     paired = paired.sort(id.str.len_bytes(), id)  # so that 9 comes before 10
     sides = paired, paired["theirs"].struct.unnest()
     if (whole := _as_they_are(*sides)) in AS_THEY_ARE:
-        return whole
+        return "agree_or_matched" if whole == "agree" and _follows_ids(paired, ids.gather(paired["row"])) else whole
     cuts = [(_of_events(*flags), _kappa(*flags)[0]) for flags in _cuts(*sides)]
     if kappas := [kappa for found, kappa in cuts if found == "agree"]:
         return "nested" if max(kappas) >= _NESTED_KAPPA else "nearly_nested"
@@ -88,6 +96,15 @@ def agreement(mine: RowOutcomes, theirs: RowOutcomes, pairs: pl.DataFrame, ids: 
 
 def strongest(found: Collection[Agreement]) -> Agreement:
     return min(found, key=get_args(Agreement).index, default="unknown")
+
+
+def _follows_ids(side: pl.DataFrame, ids: pl.Series) -> bool:
+    """Whether the ids spell out the outcome, by their letters or their last character, as `017-0` and `017A` can."""
+    if "event" not in side:
+        return False
+    marks = ids.str.replace_all("[0-9]", ""), ids.str.slice(-1)
+    ordered = (side["event"].gather(each.arg_sort()).to_numpy() for each in marks)
+    return any(_kappa(events[1:], events[:-1])[0] >= _KAPPA for events in ordered)
 
 
 def _as_they_are(ours: pl.DataFrame, others: pl.DataFrame) -> Agreement:
@@ -109,7 +126,9 @@ def _as_values(side: pl.DataFrame) -> pl.Series | None:
 def _cuts(ours: pl.DataFrame, others: pl.DataFrame) -> Iterator[tuple[Flags, Flags]]:
     """Each cut takes as many patients as the other side has events, so that none is searched for."""
     if "time" in ours and "time" in others:
-        yield _in_shorter_follow_up(ours, others)
+        later = (others["date"] - ours["date"]).dt.total_seconds().fill_null(0).to_numpy() / _DAY
+        for shift in (0 * later, *(later / days for days in _UNITS_IN_DAYS if later.any())):
+            yield _in_shorter_follow_up(ours, others, shift)
     for binary, graded in ((ours, others), (others, ours)):
         for coding in ("event", "flipped") if "event" in binary and not ("time" in binary and "time" in graded) else ():
             events = binary[coding].to_numpy()
@@ -125,16 +144,18 @@ def _orders(side: pl.DataFrame) -> list[NDArray[np.float64]]:
     return [side["lowest"].to_numpy(), -side["highest"].to_numpy()] if "value" in side else []
 
 
-def _in_shorter_follow_up(ours: pl.DataFrame, others: pl.DataFrame) -> tuple[Flags, Flags]:
-    """The events of each side that came while the other still followed the patient."""
+def _in_shorter_follow_up(ours: pl.DataFrame, others: pl.DataFrame, later: NDArray[np.float64]) -> tuple[Flags, Flags]:
+    """The events of each side that came while the other followed the patient, which it began so much `later`."""
     mine, theirs = ours["time"].to_numpy(), others["time"].to_numpy()
     events, their_events = ours["event"].to_numpy(), others["event"].to_numpy()
     if (both := events & their_events & (mine > 0) & (theirs > 0)).any():
-        unit = mine[both].sum() / theirs[both].sum()
-        theirs = theirs if 1 / _OTHER_UNIT < unit < _OTHER_UNIT else theirs * unit
+        unit = (mine - later)[both].sum() / theirs[both].sum()
+        theirs = theirs if unit <= 0 or 1 / _OTHER_UNIT < unit < _OTHER_UNIT else theirs * unit
     rounding = sum(np.median(steps) for each in (mine, theirs) if len(steps := np.diff(np.unique(each))))
+    theirs = theirs + later
     together = both & (np.maximum(mine, theirs) <= np.minimum(mine, theirs) * _SAME_TIME + rounding)
-    return together | (events & (mine <= theirs)), together | (their_events & (theirs <= mine))
+    events, their_events = events & (later <= mine) & (mine <= theirs), their_events & (theirs >= 0) & (theirs <= mine)
+    return together | events, together | their_events
 
 
 def _of_events(ours: Flags, others: Flags) -> Agreement:

@@ -124,4 +124,4 @@ def _row_for_row(link: Link) -> RowKeys:
     mine, theirs = link.mine.cells.height, len(link.their_patients)
     if mine != theirs:
         return RowKeys(np.ones(mine, np.uint64), np.ones(theirs, np.uint64))
-    return RowKeys(*[np.arange(1, mine + 1, dtype=np.uint64)] * 2)
+    return RowKeys(rows := np.arange(1, mine + 1, dtype=np.uint64), rows)

@@ -7,9 +7,10 @@
 Each is about a whole dataset, and never about rows that an analyst picked.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
+import numpy as np
 import polars as pl
 from propcache import cached_property
 
@@ -78,11 +79,15 @@ class StoredCohort:
         """The strongest agreement between any version of each side's outcomes."""
         if not self._may_compare(other):
             return "unknown"
-        pairs = keys.patient_pairs(self.records.patients, other.records.patients)
+        units = [
+            np.arange(each.table.height, dtype=np.uint64) if keys.by_row else each.records.patients
+            for each in (self, other)
+        ]
+        pairs = keys.patient_pairs(*units)
         if pairs.is_empty():
             return "unknown"
         found = {
-            agreement(ours, theirs, pairs, self.records.ids)
+            agreement(replace(ours, patients=units[0]), replace(theirs, patients=units[1]), pairs, self.records.ids)
             for ours in self._versions()
             for theirs in other._versions(replaced=True)
         }
@@ -144,7 +149,10 @@ class StoredCohort:
             return []
         blobs = dict.fromkeys(self._blobs if replaced else [self._blobs[0], self._blobs[-1]])
         versions = [OutcomeValues.from_bytes(self.proposed).rows] if self.proposed else map(self._values, blobs)
-        return [RowOutcomes(self.records.patients, each.select(pl.all().gather(rows))) for each in versions]
+        return [
+            RowOutcomes(self.records.patients, each.select(pl.all().gather(rows)), self.records.dates)
+            for each in versions
+        ]
 
 
 def _swapped(values: pl.DataFrame) -> pl.DataFrame:
