@@ -18,7 +18,7 @@ def waiting(id, model, rows, until=NEVER):
 def test_random_histories_agree_with_the_model_and_approve_nothing_unearned():
     seen = check_histories(range(-6000, 0))
     alone = {"independent", "independent, with rivals", "before_plan", "earlier_plan", *WAIVABLE}
-    alone -= {"after_attempts"}  # the histories have no holdouts
+    alone -= {"after_attempts", "lost_later"}  # the histories have no holdouts or restores
     assert all(seen[cause] > 20 for cause in alone), "each rule must decide some cases alone"
 
 

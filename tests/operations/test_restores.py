@@ -212,3 +212,21 @@ def test_a_write_that_a_restore_takes_before_it_reaches_storage_is_not_acknowled
         monkeypatch.setattr(deployment.journal, "_held", dict)  # as a copy from before the commit would answer
         with refused(503, naming="Send the request again"):
             admin.model()
+
+
+def test_the_plans_that_the_backup_holds_go_on_after_a_lost_look(site):
+    table, stages = cohort(600), {"stages": {"patients": 4000, "looks": 4}}
+    with site.serving() as (_, admin):
+        awaiting, growing = admin.dataset(table.drop("outcome"), outcomes_follow=True), admin.dataset(cohort(200, 9001))
+        lost, rival = (admin.plan(admin.model(), awaiting, criteria=firm()) for _ in range(2))
+        staged = admin.plan(admin.model(), growing, criteria=firm(0.72), analysis=stages)
+        put_back, start = site.copy_database(), admin.log_size()
+        admin.supply(awaiting, "outcomes", table.select("id", "outcome"))
+        assert [admin.evaluate(each)["verdict"] for each in (lost, staged)] == ["met", "continue"]
+    lose_for_good(site, put_back, start)
+    with site.serving() as (_, admin):
+        admin.supply(awaiting, "outcomes", table.select("id", "outcome"))
+        admin.supply(growing, "batches", cohort(3800, 9002))
+        late = admin.plan(admin.model(), awaiting, criteria=firm())
+        found = [admin.standing(admin.evaluate(each))[1] - {"restored"} for each in (lost, rival, staged, late)]
+        assert found == [set(), {"overridden"}, {"overridden"}, {"verdict"}]

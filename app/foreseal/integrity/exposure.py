@@ -20,12 +20,14 @@ NEVER = sys.maxsize
 """A place after every entry of the log. It stands for what has not happened yet."""
 
 PlanResult = Literal["met", "met_with_shortfall", "unmet", "not_independent", "retracted"]
-WaivableCause = Literal["completed_late", "after_attempts", "uncounted", "dropped_plan", "after_shortfall"]
+WaivableCause = Literal[
+    "completed_late", "after_attempts", "uncounted", "lost_later", "dropped_plan", "after_shortfall"
+]
 FailingCause = Literal["before_plan", "earlier_plan", "lost", "used_up", "staged", WaivableCause]
 Cause = FailingCause | Literal["after_plan", "attempt", "rerun", "other_outcome", "returning", "declared"]
 FAILING: tuple[Cause, ...] = get_args(FailingCause)
 WAIVABLE: tuple[Cause, ...] = get_args(WaivableCause)
-EXPOSED: tuple[Cause, ...] = ("before_plan", "completed_late", "after_attempts", "uncounted", "lost")
+EXPOSED: tuple[Cause, ...] = ("before_plan", "completed_late", "after_attempts", "uncounted", "lost", "lost_later")
 """What `exposed` in `design.exclude` leaves out. A plan that only has to wait keeps its patients: whatever
 it waits for can be withdrawn, and that would let its author choose them after a look."""
 
@@ -109,6 +111,8 @@ class LostLook:
     rerun: bool
     """True if the plan under review is the one that was lost, on the same files."""
     rivals: int
+    restored: int = 0
+    """The entry of the restore. Whatever is before it was in the backup, and so came before the look."""
 
 
 @dataclass(frozen=True)

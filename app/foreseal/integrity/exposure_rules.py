@@ -40,7 +40,7 @@ instead.
 Once a staged study has begun, each patient counts from the batch that brought them.
 
 A look that a restore of the database has lost counts against every plan but its own, since nothing shows any longer
-which plans were waiting then.
+which plans were waiting then. It is waivable for a question that the restored backup already held.
 """
 
 from collections.abc import Iterator, Sequence
@@ -70,10 +70,10 @@ _ATTEMPTS: dict[str, Cause] = {"withheld": "attempt", "told": "used_up"}
 def apply_rules(
     plan: Candidate, others: Sequence[NearbyPlan], looks: Sequence[PriorLook], lost: Sequence[LostLook] = ()
 ) -> Ruling:
-    exposures = [Exposure(look.evaluation, "rerun" if look.rerun else "lost", look.rows) for look in lost]
     rivals, unexposed = np.ones(plan.rows, np.uint32), np.ones(plan.rows, bool)
     forerunners: dict[str, int] = {}
     missed = _missed(plan, others)
+    exposures = [Exposure(look.evaluation, _lost_cause(plan, look, missed), look.rows) for look in lost]
     unseen = np.ones(plan.rows, bool)  # by any look, even one that makes no rival
     least = np.ones(plan.rows, np.uint32)  # the rivals that such looks and withheld attempts call for
 
@@ -118,8 +118,8 @@ def apply_rules(
     waiting = _waiting(others, NEVER)
     np.copyto(rivals, _count_models(plan, waiting), where=unexposed)
     exposures += _out_of_order(plan, others, NEVER, unexposed)
-    for rerun in (look for look in lost if look.rerun):
-        np.maximum(rivals, rerun.rivals, out=rivals, where=rerun.rows)
+    for gone in lost:
+        np.maximum(rivals, gone.rivals, out=rivals, where=gone.rows)
     rivals = np.maximum(rivals, least) * np.uint32(_plans_for_each_attempt(plan, others, looks))
     found = [exposure for exposure in exposures if exposure.rows.any()]
     twins = [other for other in others if other.asked == plan.asked and not plan.attempts]
@@ -143,12 +143,22 @@ def _missed(plan: Candidate, others: Sequence[NearbyPlan]) -> Mask:
     return missed
 
 
-def _forerunners(plan: Candidate, look: PriorLook) -> list[RegisteredPlan]:
-    def was_in_time(other: RegisteredPlan) -> bool:
-        entry = NEVER if (look.attempt, look.model) == ("withheld", other.model) else look.entry
-        return other.registered < entry and other.asked_at(entry).question == plan.asked.question
+def _lost_cause(plan: Candidate, look: LostLook, missed: Mask) -> Cause:
+    if look.rerun:
+        return "rerun"
+    in_backup = any(_had_asked(each, plan, look.restored) for each in plan.unspent)
+    return "lost_later" if in_backup and not (missed & look.rows).any() else "lost"
 
-    return list(filter(was_in_time, plan.unspent))
+
+def _had_asked(other: RegisteredPlan, plan: Candidate, entry: int) -> bool:
+    return other.registered < entry and other.asked_at(entry).question == plan.asked.question
+
+
+def _forerunners(plan: Candidate, look: PriorLook) -> list[RegisteredPlan]:
+    def deadline(other: RegisteredPlan) -> int:
+        return NEVER if (look.attempt, look.model) == ("withheld", other.model) else look.entry
+
+    return [other for other in plan.unspent if _had_asked(other, plan, deadline(other))]
 
 
 def _plans_for_each_attempt(plan: Candidate, others: Sequence[NearbyPlan], looks: Sequence[PriorLook]) -> int:

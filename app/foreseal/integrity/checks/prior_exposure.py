@@ -15,6 +15,7 @@ _WORDING: dict[Cause, str] = {
     "dropped_plan": "Covered by an earlier plan for this model that was dropped after their first look, or retracted",
     "after_shortfall": "Covered by an earlier plan for this model that was met, but did not earn an approval",
     "lost": "Unblinded for this outcome in an evaluation that a restore of the database has lost",
+    "lost_later": "Unblinded once this model and its criteria were registered, by a look that a restore has lost",
     "used_up": "In a holdout that is used up, since an attempt was met or was the last",
     "staged": "Shared between a staged plan and another",
     "attempt": "Tried by earlier attempts, which were told only that they had not passed",

@@ -77,7 +77,7 @@ def lost_looks(cohort: ScoredCohort, frozen: int, declared: Collection[str]) -> 
         rows = _exposed_rows(cohort, trace, declared=trace.evaluation in declared)
         if rows is not None:
             same = trace.plan_digest == digest(cohort.study.plan) and files <= set(trace.file_digests)
-            yield LostLook(trace.evaluation, rows, rerun=same and frozen < restored, rivals=trace.rivals or 1)
+            yield LostLook(trace.evaluation, rows, same and frozen < restored, trace.rivals or 1, restored)
 
 
 def _exposed_rows(cohort: ScoredCohort, trace: Trace, *, declared: bool) -> Mask | None:

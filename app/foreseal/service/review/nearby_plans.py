@@ -51,7 +51,7 @@ class NearbyPlans:
         listed = {other.id for each in self.placed if each.look for other in each.look.circumstances.other_plans}
         self.unplaced = exposure.plans(listed - {each.plan.id for each in self.placed} - {own.id if own else ""})
         """Where a cohort was erased, a plan that waited on it is known only from the looks that listed it."""
-        self.of_model = self._plans_of_model() if any(each.look for each in self.placed) else []
+        self.of_model = self._plans_of_model() if any(each.look for each in self.placed) or exposure.restores() else []
         """On any patients. Only an earlier look makes them matter."""
         versions = (each.document for other in (*others, *self.unplaced, *self.of_model) for each in other.versions)
         self.contents = PlanContents(exposure, [plan, *versions], model)
