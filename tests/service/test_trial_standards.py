@@ -119,3 +119,37 @@ def test_harm_that_only_a_further_analysis_shows_reaches_the_models_record(team)
     assert analyst.standing(report) == ("met", {"harm", "unexamined_trial"})
     elsewhere = analyst.plan(model, team.dataset(cohort(400)), criteria=firm())
     assert analyst.standing(analyst.evaluate(elsewhere)) == TAINTED
+
+
+def test_harm_counts_where_the_dataset_names_the_wrong_digest(team):
+    plan = team.analyst.plan(
+        team.analyst.model(), harmful_trial(team, external()), design={"trial": TRIAL}, criteria=firm()
+    )
+    assert team.analyst.standing(team.analyst.evaluate(plan)) == ("met", {"harm"})
+
+
+@pytest.mark.parametrize("dropped", ["trial", "cluster"])
+def test_a_files_trial_cannot_be_left_out_of_its_description(team, dropped):
+    predictor, table = external(), cohort(400, arm=np.arange(400) % 2, ward=np.arange(400) % 20)
+    trial, usable = TRIAL | {"model_sha256": predictor["sha256"]}, ["risk", "arm", "ward"]
+    team.dataset(table, usable=usable, columns={"trial": trial | {"cluster": "ward"}})
+    columns, design = ({}, {}) if dropped == "trial" else ({"trial": trial}, {"trial": TRIAL})
+    dataset = team.dataset(table, usable=usable, columns=columns)
+    preview = team.analyst.preview(team.analyst.model(predictor), dataset, criteria=firm(), design=design)
+    assert [each["code"] for each in preview["shortfalls"]] == ["unexamined_trial"]
+
+
+@pytest.mark.parametrize("design", ["parallel", "wedge", "crossover", "run-in"])
+def test_arms_must_be_assigned_side_by_side_in_time(team, design):
+    rng, predictor = np.random.default_rng(2), external()
+    ward, month, coin = rng.integers(0, 8, 1600), rng.integers(0, 8, 1600), rng.random(1600) < 0.5
+    arm = {"wedge": month > ward % 7, "crossover": (month // 4 + ward) % 2, "run-in": coin & (month > 0)}.get(
+        design, coin
+    )
+    table = cohort(1600, arm=arm * 1, ward=ward, at=[f"2025-{each + 1:02}-15" for each in month]).sort("at", "arm")
+    columns = {"date": "at", "trial": TRIAL | {"model_sha256": predictor["sha256"]}}
+    columns |= {"site": "ward"} if design == "crossover" else {}
+    dataset = team.dataset(table, usable=["risk", "arm"], columns=columns)
+    parts = {"design": {"trial": TRIAL}, "criteria": [criterion("risk_difference", "interval", at_most=0)]}
+    found = team.analyst.preview(team.analyst.model(predictor), dataset, **parts)["shortfalls"]
+    assert ["side by side" in each["detail"] for each in found] == ([] if design == "parallel" else [True])

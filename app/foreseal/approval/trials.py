@@ -17,6 +17,7 @@ from foreseal.schema.results import Figure, Imbalance, JudgedCriterion, Result
 _UNLIKE: dict[Imbalance, str] = {
     "rows": "combines or chooses among each patient's rows, whose number differs between the arms",
     "sites": "pools sites that were not assigned alike (where whole sites were, name them in design.trial.cluster)",
+    "dates": "compares arms that were not assigned side by side in time, as in a stepped wedge or a crossover",
     "competing_events": "counts competing events as no event, and the model's arm has clearly more of them",
 }
 
@@ -68,13 +69,13 @@ def favours_model(trial: Trial, interval: JudgedCriterion | Result | Figure) -> 
 def harmful_differences(report: Report) -> Iterator[Result]:
     """The differences between the arms of the model's own trial, in any analysis, that lie wholly on the worse side.
 
-    Where the dataset declares no trial, the plan's own word is enough to count harm against the model.
+    The plan's word that the trial is this model's is enough to count harm against it.
     """
     columns = report.data.columns
     for _, plan, findings in report.all_analyses:
         if not ((trial := plan.design.trial) and trial.randomised):
             continue
-        if columns.trial is None or (report.blinding.own_trial and has_declared_arms(trial, columns)):
+        if columns.trial is None or has_declared_arms(trial, columns):
             reverse = trial.model_copy(update={"better": "higher" if trial.better == "lower" else "lower"})
             for each in filter(None, (findings.between_arms, *findings.results)):
                 if each.metric in TRIAL and not (each.subgroup or each.reason) and favours_model(reverse, each):

@@ -64,7 +64,7 @@ class Blinding(Record):
     separate_custodian: bool
     """No author of the plan uploaded them, or registered the dataset."""
     held_by_registrant: Omitted[bool] = None
-    """True if no author did either, but whoever registered the model did."""
+    """True if no author did either, but someone who registered the model, under any name, did."""
     trial_declared: Omitted[bool] = None
     """For a trial, whether whoever registered the dataset vouches for its arms and for the model that was tried."""
     own_trial: Omitted[Literal["compared", "omitted"]] = None

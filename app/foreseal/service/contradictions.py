@@ -39,7 +39,8 @@ def contradicts(later: Report, earlier: Report) -> bool:
     if in_one_unit and any(_refutes(now, then, asked) for now, then in pairs for asked in then.findings.criteria):
         return True
     at_fault = "no_better_than_chance" in lacking(later) or faults_of(later, {each.metric for each in earlier.criteria})
-    return bool(at_fault) and any(now.findings is later for now, _ in pairs)
+    leaked = any(each.check == "future_information" and each.bars_approval for each in later.integrity)
+    return bool(at_fault or leaked) and any(now.findings is later for now, _ in pairs)
 
 
 def _data(report: Report) -> object:

@@ -47,12 +47,19 @@ def baseline_criteria(spec: AnalysisSpec) -> list[Criterion]:
 def judge_baseline(cohort: AnalysisSet, overall: Estimator) -> Iterator[JudgedCriterion]:
     spec = cohort.spec
     # An event that came too soon for any model says nothing about this one's predictions.
-    late = "late" in cohort.rows.columns and cohort.rows["late"].any()
-    timely = AnalysisSet.of(spec, cohort.rows.filter(~pl.col("late"))) if late else cohort
+    late = _came_too_soon(cohort.rows)
+    timely = AnalysisSet.of(spec, cohort.rows.filter(~late)) if late.any() else cohort
     for criterion in baseline_criteria(spec):
-        alone = criterion.id == BETTER_THAN_CHANCE and (late or spec.policy.combine)
+        alone = criterion.id == BETTER_THAN_CHANCE and (timely is not cohort or spec.policy.combine)
         yield _of_model_alone(timely, criterion) if alone else judge(spec, criterion, overall)
     yield from _chance_again(timely)
+
+
+def _came_too_soon(rows: pl.DataFrame) -> pl.Series:
+    """An event at time 0 may be one that the patient already had."""
+    if "time" in rows.columns:
+        return (rows["time"] <= 0) & (rows["status"] == 1)
+    return rows["late"] if "late" in rows.columns else pl.Series(dtype=pl.Boolean)
 
 
 def _chance_again(cohort: AnalysisSet) -> Iterator[JudgedCriterion]:

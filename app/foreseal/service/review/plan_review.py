@@ -17,6 +17,7 @@ from foreseal.service.review.nearby_plans import NearbyPlans
 from foreseal.service.review.other_plans import other_plans
 from foreseal.service.review.plan_content import asked_since, changed_parts
 from foreseal.service.review.prior_looks import PriorLooks
+from foreseal.service.review.same_file import with_dropped_times
 from foreseal.service.review.scored_cohort import ScoredCohort
 from foreseal.service.review.series import next_attempt, next_stage
 from foreseal.store.histories import PlanHistory
@@ -49,10 +50,9 @@ def review_plan(
     study = cohort.study
     frozen = max(asked_since(study.plan, registered), cohort.lists_settled)
     nearby = NearbyPlans.of(cohort, registered, authors)
-    ready = max(frozen, cohort.references.dataset.attachments[-1].entry)
 
     def ruled(prior: PriorLooks) -> Ruling:
-        return prior.ruling(frozen, list(lost_looks(cohort, ready, prior.declared)))
+        return prior.ruling(frozen, list(lost_looks(cohort, frozen, prior.declared)))
 
     # An author's own declaration lets the study go on, but as an override, and it lowers no count of rivals.
     declared, by_others = nearby.declared(), nearby.declared(excepting=authors)
@@ -74,6 +74,7 @@ def review_plan(
     checks, overrides = with_other_lists(run_checks(evidence), evidence, cohort.other_lists)
     if any("after_outcome" not in each for each in excluding) and cohort.overlapping.own.has_early_outcome:
         checks = with_early_outcomes(checks)
+    checks = [with_dropped_times(each, evidence, cohort.overlapping.own) for each in checks]
     checks = [_with_forerunners(each, nearby, ruling) if each.check == "prior_exposure" else each for each in checks]
     overrides += as_overrides(checks)
     set_aside = (strict.rows_with(FAILING) & ~ruling.rows_with(FAILING) & analysed).any()
@@ -112,7 +113,16 @@ def review_plan(
 
 
 def _earlier_looks(ruling: Ruling, analysed: Mask) -> int:
-    causes = ("before_plan", "completed_late", "after_attempts", "after_plan", "lost", "attempt", "used_up")
+    causes = (
+        "before_plan",
+        "completed_late",
+        "after_attempts",
+        "after_plan",
+        "lost",
+        "lost_later",
+        "attempt",
+        "used_up",
+    )
     looks = (each for each in ruling.exposures if each.cause in causes)
     return len({each.source for each in looks if (each.rows & analysed).any()})
 

@@ -1,6 +1,6 @@
 """What a report says about the moment of unblinding: the data, who could have seen it, and the other plans."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import Literal
 
 from foreseal.approval.trials import has_declared_arms, is_declared
@@ -11,9 +11,10 @@ from foreseal.service.deployment import Deployment
 from foreseal.service.review.other_plans import own_plans
 from foreseal.service.review.plan_review import PlanUnderReview
 from foreseal.service.review.references import PlanReferences
+from foreseal.service.review.same_file import trial_descriptions
 from foreseal.store.histories import DatasetHistory, PlanHistory
 from foreseal.store.queries import Facts
-from foreseal.store.tables import CorrectionRow, DeclarationRow, FileRow
+from foreseal.store.tables import CorrectionRow, DeclarationRow, FileRow, ModelRow
 
 
 def snapshot_of(facts: Facts, plan: PlanHistory, review: PlanUnderReview) -> Snapshot:
@@ -88,12 +89,14 @@ def blinding_of(
     uploads = deployment.exposure.uploads(digests)
     custodians = {dataset.row.principal, *(upload.principal for upload in uploads)}
     columns, by_author = dataset.row.document.columns, dataset.row.principal in authors
+    registrations = [each.row for each in deployment.exposure.registrations(references.model.family)]
+    registrants = {each.principal for each in (references.model, *registrations) if not references.is_foreign(each)}
     return Blinding(
         outcomes_after_plan=all(upload.entry > entry for upload in uploads),
         separate_custodian=custodians.isdisjoint(authors),
-        held_by_registrant=(custodians.isdisjoint(authors) and references.model.principal in custodians) or None,
+        held_by_registrant=(custodians.isdisjoint(authors) and not custodians.isdisjoint(registrants)) or None,
         trial_declared=trial and is_declared(trial, columns, references.model.identity, by_author=by_author),
-        own_trial=_own_trial(deployment, references),
+        own_trial=_own_trial(deployment, references, registrations),
     )
 
 
@@ -110,11 +113,15 @@ def _sealed(part: str, file: FileRow, reading: FileReading | None, *, used: bool
     return SealedFile.model_validate({"part": part, "commitment": file.commitment, "replaced": not used, **opened})
 
 
-def _own_trial(deployment: Deployment, references: PlanReferences) -> Literal["compared", "omitted"] | None:
-    columns, planned, model = references.study.dataset.columns, references.plan.design.trial, references.model
-    if columns.trial is None:
-        return "compared" if planned and planned.randomised else None
-    digests = {model.identity, model.family, *deployment.exposure.identities_in([model.family])[model.family]}
-    if not columns.trial.randomised or columns.trial.model_sha256 not in digests:
-        return None
-    return "compared" if planned and has_declared_arms(planned, columns) else "omitted"
+def _own_trial(
+    deployment: Deployment, references: PlanReferences, registrations: Sequence[ModelRow]
+) -> Literal["compared", "omitted"] | None:
+    """The plan's own word is enough to make a trial the model's, since a dataset can name the wrong digest."""
+    planned, model = references.plan.design.trial, references.model
+    digests = {digest for each in (model, *registrations) for digest in (each.identity, each.family, each.digest)}
+    for columns in trial_descriptions(deployment, references.dataset):
+        assert columns.trial is not None
+        compared = planned is not None and has_declared_arms(planned, columns)
+        if not compared and columns.trial.randomised and columns.trial.model_sha256 in digests:
+            return "omitted"
+    return "compared" if planned and planned.randomised else None
