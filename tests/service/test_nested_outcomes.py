@@ -138,3 +138,17 @@ def test_two_events_of_one_stay_are_not_nested_however_coarse_their_times(step):
         first, second = (followed(rng.exponential(20 / frailty), stay) for _ in range(2))
         coarse = (pl.col("time") / step).ceil()
         assert compared(first.with_columns(coarse), second.with_columns(coarse)) in ("unknown", "unrelated")
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("shared_censoring", [True, False])
+def test_two_milestones_whose_times_bunch_together_are_two_outcomes(shared_censoring, seed):
+    rng = np.random.default_rng(seed)
+    lost = np.where(rng.random((2, 800)) < 0.06, 1, 30)
+    first, second = (followed(rng.integers(2, 5, 800), lost[0 if shared_censoring else at]) for at in range(2))
+    assert (compared(first, second), compared(first, first)) == ("unrelated", "agree")
+
+
+def test_sets_of_any_size_leave_room_for_a_declaration():
+    matched = pl.DataFrame({"event": np.arange(31 * 40) % 31 == 0})
+    assert compared(matched, matched) == "agree_or_matched"

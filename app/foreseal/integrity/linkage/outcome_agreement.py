@@ -35,8 +35,9 @@ Flags = NDArray[np.bool_]
 _KAPPA, _NESTED_KAPPA, _SHIFTED_KAPPA = 0.8, 0.95, 0.4
 _CORRELATION, _SHIFTED_CORRELATION = 0.99, 0.5
 _UNRELATED, _ERRORS = 0.5, 3.3
-_LARGEST_SET = 21
-"""A case and its matched controls."""
+_SHUFFLES = 8
+_CASES_IN_A_SET = 10
+"""At most, in a matched study."""
 _FEWEST_VALUES = 20
 _BEYOND_CHANCE = 6
 """Standard errors of a correlation."""
@@ -108,8 +109,8 @@ def _follows_ids(side: pl.DataFrame, ids: pl.Series) -> bool:
 
 
 def _as_they_are(ours: pl.DataFrame, others: pl.DataFrame) -> Agreement:
-    if "value" in ours or "value" in others:
-        ranks = [each.rank().to_numpy() for each in map(_as_values, (ours, others)) if each is not None]
+    ranks = [each.rank().to_numpy() for each in map(_as_values, (ours, others)) if each is not None]
+    if len(ranks) == 2 or "value" in ours or "value" in others:
         return _of_values(*ranks) if len(ranks) == 2 else "unknown"
     codings = [("event", "event"), ("flipped", "event"), ("event", "flipped")]
     found = [_of_events(ours[left].to_numpy(), others[right].to_numpy()) for left, right in codings]
@@ -128,7 +129,9 @@ def _cuts(ours: pl.DataFrame, others: pl.DataFrame) -> Iterator[tuple[Flags, Fla
     if "time" in ours and "time" in others:
         later = (others["date"] - ours["date"]).dt.total_seconds().fill_null(0).to_numpy() / _DAY
         for shift in (0 * later, *(later / days for days in _UNITS_IN_DAYS if later.any())):
-            yield _in_shorter_follow_up(ours, others, shift)
+            flags = _in_shorter_follow_up(ours, others, shift)
+            if _kappa(*flags)[0] >= _KAPPA and not _agree_with_anyone(ours, others, shift):
+                yield flags
     for binary, graded in ((ours, others), (others, ours)):
         for coding in ("event", "flipped") if "event" in binary and not ("time" in binary and "time" in graded) else ():
             events = binary[coding].to_numpy()
@@ -158,6 +161,13 @@ def _in_shorter_follow_up(ours: pl.DataFrame, others: pl.DataFrame, later: NDArr
     return together | events, together | their_events
 
 
+def _agree_with_anyone(ours: pl.DataFrame, others: pl.DataFrame, later: NDArray[np.float64]) -> bool:
+    """Whether times agree between different patients too, as they do where events bunch together."""
+    random = np.random.default_rng(0)
+    shuffled = (others.select("time", "event")[random.permutation(len(others))] for _ in range(_SHUFFLES))
+    return any(_kappa(*_in_shorter_follow_up(ours, each, later))[0] >= _SHIFTED_KAPPA for each in shuffled)
+
+
 def _of_events(ours: Flags, others: Flags) -> Agreement:
     kappa, error = _kappa(ours, others)
     counts = map(int, (ours.sum(), others.sum(), (ours & others).sum()))
@@ -169,10 +179,11 @@ def _of_events(ours: Flags, others: Flags) -> Agreement:
 
 def _when_shifted(ours: Flags, others: Flags) -> Agreement:
     """Sorted files still agree when shifted by a place, and matched ones when shifted by a set."""
-    kappas = (_kappa(ours[by:], others[:-by])[0] for by in range(1, min(_LARGEST_SET, len(ours) // 2) + 1))
-    if next(kappas) >= _SHIFTED_KAPPA:
+    if _kappa(ours[1:], others[:-1])[0] >= _SHIFTED_KAPPA:
         return "agree_or_sorted"
-    return "agree_or_matched" if any(each >= _KAPPA for each in kappas) else "agree"
+    cases = np.flatnonzero(ours if ours.mean() <= 0.5 else ~ours)
+    sets = (by for by in cases[1 : _CASES_IN_A_SET + 1] - cases[0] if 2 * by <= len(ours))
+    return "agree_or_matched" if any(_kappa(ours[by:], others[:-by])[0] >= _KAPPA for by in sets) else "agree"
 
 
 def _kappa(ours: Flags, others: Flags) -> tuple[float, float]:
