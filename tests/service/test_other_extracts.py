@@ -10,7 +10,7 @@ from tests.service.test_hopeful_analyst import OVERRIDDEN
 from tests.service.test_model_record import APPROVED, TAINTED
 from tests.service.test_other_spellings import row, study
 from tests.support.driver import check, refused
-from tests.support.studies import cohort, external, firm
+from tests.support.studies import cohort, external, firm, plan_document
 
 TIMED = {"kind": "time_to_event", "time": "time", "status": "status", "event": "1", "censored": "0", "unit": "days"}
 EARLY = {"at": pl.lit("2024-03-01"), "scored": pl.lit("2024-03-20"), "onset": pl.lit("2024-02-01")}
@@ -131,3 +131,20 @@ def test_a_colleagues_registration_does_not_part_the_developer_from_the_data(adm
     developer.model(predictor)
     with refused(422, naming="held the outcomes"):
         colleague.plan(colleague.model(predictor), dataset, criteria=firm())
+
+
+@pytest.mark.parametrize(("share", "expected"), [(0.6, ("met", {"no_better_than_chance"})), (1, APPROVED)])
+def test_nor_is_knowing_a_binary_outcome_that_came_at_once_unless_it_is_a_diagnosis(team, share, expected):
+    rng, table = np.random.default_rng(int(10 * share)), cohort(800, at=["2024-03-01 08:30"] * 800)
+    had = (table["outcome"] == 1).to_numpy() & (rng.random(800) < share)
+    onset = np.where(had, "2024-03-01 08:30", "2024-03-05 10:00")
+    table = table.with_columns(risk=rng.uniform(0, 0.6, 800) + 0.39 * had, onset=pl.Series(onset))
+    report = study(team, table, {"columns": {"date": "at"}, "outcome": {"date": "onset"}}, criteria=firm())
+    assert team.analyst.standing(report) == expected
+
+
+def test_a_plan_that_calls_the_reference_independent_is_no_copy_of_one_that_does_not(team):
+    dataset, model, context = team.dataset(cohort(400)), team.analyst.model(), plan_document("", "")["context"]
+    context["reference_standard"]["independent_of_model"] = False
+    plans = [team.analyst.plan(model, dataset, criteria=firm(), **parts) for parts in ({"context": context}, {})]
+    assert [team.analyst.evaluate(each)["verdict"] for each in plans] == ["not_independent"] * 2

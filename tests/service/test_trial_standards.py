@@ -153,3 +153,14 @@ def test_arms_must_be_assigned_side_by_side_in_time(team, design):
     parts = {"design": {"trial": TRIAL}, "criteria": [criterion("risk_difference", "interval", at_most=0)]}
     found = team.analyst.preview(team.analyst.model(predictor), dataset, **parts)["shortfalls"]
     assert ["side by side" in each["detail"] for each in found] == ([] if design == "parallel" else [True])
+
+
+def test_arms_whose_risks_differ_were_not_randomised(team):
+    predictor, table = external(), cohort(1000)
+    table = table.with_columns(arm=np.random.default_rng(3).binomial(1, np.where(table["risk"] < 0.25, 0.7, 0.3)))
+    dataset = team.dataset(
+        table, usable=["risk", "arm"], columns={"trial": TRIAL | {"model_sha256": predictor["sha256"]}}
+    )
+    parts = {"design": {"trial": TRIAL}, "criteria": [criterion("risk_difference", "interval", at_most=0)]}
+    (found,) = team.analyst.preview(team.analyst.model(predictor), dataset, **parts)["shortfalls"]
+    assert "first predictions differ" in found["detail"]

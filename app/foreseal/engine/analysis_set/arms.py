@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from scipy.special import chdtrc, stdtrit
 
+from foreseal.engine.analysis_set.counting import has_repeats
 from foreseal.engine.analysis_set.repeated_records import varies_within
 from foreseal.schema.errors import BadData
 from foreseal.schema.plans import Design, Trial
@@ -40,6 +41,7 @@ def unlike_arms(design: Design, rows: pl.DataFrame) -> list[Imbalance]:
         "rows": design.records in ("last", "max", "mean", "equal") and _differ_in_rows(rows.drop_nulls("outcome_row")),
         "sites": "site" in rows.columns and _differ_in_sites(rows),
         "dates": "date" in rows.columns and _differ_in_dates(rows),
+        "predictions": "prediction" in rows.columns and _differ_in_predictions(rows),
     }
     return [name for name, differ in found.items() if differ]
 
@@ -59,14 +61,28 @@ def _differ_in_rows(rows: pl.DataFrame) -> bool:
 
 def _differ_in_dates(rows: pl.DataFrame) -> bool:
     """Whether one arm came later or, unless clusters were assigned, the arms came in spells."""
-    known = pl.selectors.by_name("arm", "site", "cluster", require_all=False)
-    entries = rows.drop_nulls("date").group_by("patient").agg(known.first(), pl.col("date").min())
-    if entries["arm"].n_unique() < 2:
-        return False
-    later = abs(_standard_errors(entries, entries["date"].rank() / len(entries)))
-    assigned = entries["cluster"].n_unique() if "cluster" in rows.columns else len(entries)
-    limit = -float(stdtrit(max(assigned - 2, 1), _BY_CHANCE / 2))
-    return later > limit or ("cluster" not in rows.columns and _spells(entries) > limit)
+    entries = _first_rows(rows.drop_nulls("date"))
+    return _differ_in(entries, "date") or ("cluster" not in rows.columns and _spells(entries) > _limit(entries))
+
+
+def _differ_in_predictions(rows: pl.DataFrame) -> bool:
+    """Only a patient's first prediction is sure to come before their arm can change it."""
+    return ("date" in rows.columns or not has_repeats(rows)) and _differ_in(_first_rows(rows), "prediction")
+
+
+def _first_rows(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.sort("date", nulls_last=True).unique("patient", keep="first") if has_repeats(rows) else rows
+
+
+def _differ_in(entries: pl.DataFrame, column: str) -> bool:
+    ranks = entries[column].rank() / max(len(entries), 1)
+    return entries["arm"].n_unique() == 2 and abs(_standard_errors(entries, ranks)) > _limit(entries)
+
+
+def _limit(entries: pl.DataFrame) -> float:
+    """The standard errors that chance seldom exceeds."""
+    assigned = entries["cluster"].n_unique() if "cluster" in entries.columns else len(entries)
+    return -float(stdtrit(max(assigned - 2, 1), _BY_CHANCE / 2))
 
 
 def _spells(entries: pl.DataFrame) -> float:

@@ -40,6 +40,10 @@ def finish_rows(
     hold exactly.
     """
     units = units.drop(pl.selectors.starts_with(TRAIT))
+    if {"event", "date", "outcome_date"} <= set(units.columns) and "late" not in units.columns:
+        at_once = units["event"] & (units["outcome_date"] == units["date"]).fill_null(False)
+        # Where every outcome has its prediction's time, the study is of a diagnosis.
+        units = units.with_columns(late=at_once) if 0 < at_once.sum() < units["event"].sum() else units
     patients, divisors = units["patient"], []
     if stood_for is not None and "chance" in units.columns:
         patients, divisors = pl.concat([patients, stood_for["patient"]]), [units["chance"]]

@@ -67,7 +67,8 @@ class PlanContents:
         for analysis in (content, *content.get("analyses", [])):
             analysis["criteria"] = sorted(analysis.get("criteria", []), key=canonical)
         content.get("analyses", []).sort(key=canonical)
-        return digest(content)
+        reference = plan.context.reference_standard
+        return digest([content, reference.independent_of_model, reference.kind == "management_decision"])
 
     def question(self, plan: Plan) -> str:
         """Of its model in any packaging, and its criteria on the whole cohort."""
