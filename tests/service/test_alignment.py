@@ -1,4 +1,4 @@
-"""A second extract with other ids and other column names holds the same patients. They are all simulated."""
+"""A second extract with other ids, and other column names or decimals, holds the same simulated patients."""
 
 import secrets
 
@@ -49,3 +49,37 @@ def test_so_is_a_validation_on_the_development_data(admin, kept, status):
     table = extracted(pl.concat([developed.head(kept), clinic(600 - kept, 174)]))
     preview = previewed(admin, table, admin.model(development=developed.drop("risk")))
     assert check(preview, "duplicate_records")["status"] == status
+
+
+RESAVED = {
+    "32 bits": lambda column: column.cast(pl.Float32),
+    "six decimals": lambda column: column.round(6),
+    "two decimals": lambda column: column.round(2),
+}
+
+
+@pytest.mark.parametrize("how", RESAVED)
+def test_fewer_digits_hide_no_patient(admin, how):
+    first = clinic(400, 80 + len(how), places=14)
+    admin.study(first, usable(first))
+    again = extracted(first).rename({"HR": "pulse", "KG": "weight", "DBP": "pressure"})
+    again = again.with_columns(RESAVED[how](pl.col("pulse", "weight", "pressure")))
+    preview = previewed(admin, again, admin.model(development=first.drop("risk").head(100)))
+    assert [check(preview, name)["patients"] for name in ("prior_exposure", "duplicate_records")] == [400, 100]
+
+
+def test_a_standardised_development_list_cannot_pass_for_other_patients(admin):
+    table, measured = extracted(clinic(400, 90, places=3)), pl.col("HR", "KG", "DBP")
+    listed = table.select((measured - measured.mean()) / measured.std(), id=pl.int_range(pl.len()))
+    assert (
+        check(previewed(admin, table, admin.model(development=listed)), "duplicate_records")["status"] == "not_checked"
+    )
+
+
+@pytest.mark.parametrize(("same", "status"), [(True, "failed"), (False, "passed")])
+def test_equal_times_of_prediction_show_a_second_look_if_the_outcomes_agree(admin, same, status):
+    times = np.datetime64("2021-01-01T00:00", "ms") + 1000 * np.random.default_rng(same).integers(0, 3e7, 300)
+    admin.study(first := cohort(300, at=times), {"columns": {"date": "at"}})
+    second = cohort(300, at=times).with_columns([first["outcome"]] if same else [])
+    preview = admin.preview(admin.model(), admin.dataset(second, columns={"date": "at"}))
+    assert check(preview, "prior_exposure")["status"] == status

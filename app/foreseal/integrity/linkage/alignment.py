@@ -1,8 +1,9 @@
-"""Columns that two files hold under different names, as two extracts of one cohort do.
+"""Columns that two files hold under other names or to other decimals, as two extracts of one cohort do.
 
-Such a column is known by its marks. One mark stands for all its values together, so it is shared where both files have
-the same patients, in any order. A measurement that hardly ever repeats also has its lowest hashes as marks, and some of
-those are shared where only some of the patients are. Marks only pair columns. Rows must still agree beyond chance.
+Such a column is known by its marks. Some stand for all its values together, as they are and as they would be rounded,
+so one is shared where both files have the same rows in any order. A measurement that hardly ever repeats also has its
+lowest hashes as marks, and some of those are shared where only some of the rows are. Marks only say which cohorts and
+columns to compare. Their rows must still agree beyond chance.
 """
 
 from collections import Counter
@@ -10,10 +11,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from foreseal.integrity.linkage.records import EMPTY, Columns, Records
+from foreseal.integrity.linkage.records import EMPTY, MOST_DECIMALS, Columns, Records, among
 
 Marks = dict[int, tuple[str, int]]
 """The column that has each mark, and the mark's weight."""
+
+DATE = "\x00date"
+"""The name under which the times of prediction are compared."""
 
 _FEWEST_VALUES = 8
 """Two flags can have the same counts by chance."""
@@ -33,29 +37,57 @@ def marks_of(records: Records, without: Columns = frozenset()) -> Marks:
         hashes = hashes[hashes.searchsorted(np.uint64(EMPTY), "right") :]
         distinct = hashes[1:][hashes[1:] != hashes[:-1]]
         if len(distinct) >= _FEWEST_VALUES:
-            marks[int(hashes.sum())] = column, _ENOUGH
+            marks |= dict.fromkeys([int(hashes.sum()), *_when_rounded(records, column)], (column, _ENOUGH))
         if len(distinct) >= _DISTINCT * (len(hashes) - 1):
             marks |= dict.fromkeys(distinct[:_LOWEST].tolist(), (column, 1))
     return marks
 
 
-def renamed(mine: Marks, theirs: Marks, shared: Columns) -> dict[str, str]:
-    """For some of my columns, the one of theirs that it is. A name that both files have is taken at its word."""
-    pairs, found = Counter[tuple[str, str]](), dict[str, str]()
+def _when_rounded(records: Records, column: str) -> list[int]:
+    """The sum of its hashes at each number of decimals below its own."""
+    finest = MOST_DECIMALS + 1 if (own := records.decimals(column)) is None else own
+    sample = records.sampled_numbers(column)
+    coarser = (each for each in range(finest) if sample.round(each).n_unique() > _FEWEST_VALUES)
+    return [int(records.cell_hashes(column, named=False, decimals=each).sum()) for each in coarser]
+
+
+def with_dates(records: Records) -> Records:
+    if records.date is None:
+        return records
+    return replace(records, columns=records.columns | {DATE}, aliases={**records.aliases, DATE: records.date})
+
+
+def same_columns(mine: Marks, theirs: Marks) -> list[tuple[str, str]]:
+    """Each pair of my column and theirs that share enough marks. The surest come first."""
+    pairs = Counter[tuple[str, str]]()
     for mark in sorted(mine.keys() & theirs.keys()):
         (own, weight), (other, _) = mine[mark], theirs[mark]
         pairs[own, other] += weight
-    for (own, other), weight in pairs.most_common():
-        if weight >= _ENOUGH and shared.isdisjoint([own, other]) and own not in found and other not in found.values():
-            found[own] = other
-    return found
+    return [pair for pair, weight in pairs.most_common() if weight >= _ENOUGH]
 
 
-def under_names_of(mine: Records, theirs: Records) -> Records:
-    """Their records, with each renamed column under my name for it."""
+def aligned(mine: Records, theirs: Records) -> tuple[Records, Records]:
+    """Both with each column that they share under my name for it, and rounded as the coarser of the two has it."""
+    theirs, rounding = _under_names_of(mine, theirs), {}
+    for column in mine.columns & theirs.columns:
+        if len(both := {mine.decimals(column), theirs.decimals(column)}) > 1:
+            fewer = min(each for each in both if each is not None)
+            # A number that was saved in 32 bits only looks rounded, and matches best as it is.
+            rounding |= {column: fewer} if _met(mine, theirs, column, fewer) > _met(mine, theirs, column, None) else {}
+    return (replace(mine, rounding=rounding), replace(theirs, rounding=rounding)) if rounding else (mine, theirs)
+
+
+def _met(mine: Records, theirs: Records, column: str, decimals: int | None) -> int:
+    return int(among(*(each.cell_hashes(column, decimals=decimals) for each in (mine, theirs))).sum())
+
+
+def _under_names_of(mine: Records, theirs: Records) -> Records:
+    """A name that both files have is taken at its word."""
     if not may_be_renamed(mine.columns, theirs.columns):
         return theirs
-    shared = mine.columns & theirs.columns
-    if not (aliases := renamed(marks_of(mine, shared), marks_of(theirs, shared), shared)):
-        return theirs
-    return replace(theirs, columns=theirs.columns.difference(aliases.values()).union(aliases), aliases=aliases)
+    shared, aliases = mine.columns & theirs.columns, dict[str, str]()
+    for own, other in same_columns(marks_of(mine, shared), marks_of(theirs, shared)):
+        if own not in aliases and other not in aliases.values():
+            aliases[own] = other
+    columns = theirs.columns.difference(aliases.values()).union(aliases)
+    return replace(theirs, columns=columns, aliases=aliases) if aliases else theirs

@@ -28,10 +28,17 @@ class Overlap:
 
     @cached_property
     def columns(self) -> Columns:
-        """The columns that both files fill, on which rows can be compared."""
+        """The columns that both files fill alike, on which rows can be compared."""
         shared = self.cohort.columns & self.listed.columns
         filled = frozenset(column for column in shared if not self.listed.is_empty(column))
-        return filled and filled & self.cohort.informative_columns
+        return filled and frozenset(filter(self._on_one_scale, filled & self.cohort.informative_columns))
+
+    def _on_one_scale(self, column: str) -> bool:
+        """A column that one file has standardised, or gives in other units, cannot show a copy."""
+        ours, listed = (each.sampled_numbers(column).drop_nulls().to_numpy() for each in (self.cohort, self.listed))
+        if not (len(ours) and len(listed)) or np.isin(ours, listed).any():
+            return True
+        return bool(ours.min() <= np.median(listed) <= ours.max() and listed.min() <= np.median(ours) <= listed.max())
 
     @cached_property
     def by_id(self) -> Mask:

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from foreseal.integrity.linkage.alignment import DATE
 from foreseal.integrity.linkage.chance_agreement import Side, beyond_chance
 from foreseal.integrity.linkage.pseudonyms import Hashes
 from foreseal.integrity.linkage.records import EMPTY, Columns, Mask, Records, among
@@ -31,6 +32,8 @@ class RowKeys:
     theirs: Hashes
     by_row: bool = False
     """Whether outcomes are compared row by row, and not summed up for each patient."""
+    needs_proof: bool = False
+    """Whether the pairs mean nothing unless their outcomes agree."""
 
     def meeting(self, their_rows: Mask) -> Mask:
         """My rows that are paired with one of those."""
@@ -84,7 +87,7 @@ class Link:
         for columns in sorted(choices, key=sorted):
             sides = Side.of(mine, columns), Side.of(theirs, columns)
             if beyond_chance(*(_under_other_ids(*sides, by_id[0], columns) if same_namespace else sides), columns):
-                by_content.append(RowKeys(sides[0].content, sides[1].content))
+                by_content.append(RowKeys(sides[0].content, sides[1].content, needs_proof=DATE in columns))
         if mine.repeats or theirs.repeats:  # one file may hold only some of each patient's rows
             by_id += _at_equal_dates(by_id, mine, theirs)
             by_content += [
@@ -159,7 +162,7 @@ def _at_equal_dates(keys: Sequence[RowKeys], mine: Records, theirs: Records) -> 
 
     if not (mine.date and theirs.date):
         return []
-    return [RowKeys(dated(each.mine, mine), dated(each.theirs, theirs), by_row=True) for each in keys]
+    return [replace(each, mine=dated(each.mine, mine), theirs=dated(each.theirs, theirs), by_row=True) for each in keys]
 
 
 def _under_other_ids(ours: Side, others: Side, ids: RowKeys, columns: Columns) -> tuple[Side, Side]:

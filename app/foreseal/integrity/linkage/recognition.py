@@ -111,7 +111,7 @@ def recognise(link: Link, likeness: Likeness, agreement: Callable[[RowKeys], Agr
             cuts[found].append(keys)
         if found in AS_THEY_ARE:  # sorting cannot make content agree
             proved.append(keys)
-        else:
+        elif not keys.needs_proof:
             (presumed if likeness.same_outcome_name and found != "unrelated" else other_outcome).append(keys)
     return SharedPatients(link, proved, presumed, unless_later, cuts["nested"], cuts["nearly_nested"], other_outcome)
 

@@ -24,7 +24,8 @@ EMPTY = 0
 
 _SAMPLE = 2_000
 _FINE_COLUMNS = 4
-_SPARE_BITS = 16  # of a float's 52; the other 36 hold about 11 digits, which survive a spreadsheet's rounding to 15
+MOST_DECIMALS = 6
+"""A column with more is taken not to have been rounded."""
 
 
 class ReadTable(Protocol):
@@ -78,11 +79,12 @@ def _fineness(sample: pl.Series) -> float:
     return sample.n_unique() / len(sample) if (sample % 1 != 0).any() else 0
 
 
-def _hash_cells(numbers: pl.Series, words: pl.Series, seed: int) -> pl.Series:
-    bits = (numbers.to_numpy() + 0.0).view(np.uint64)  # adding 0 turns -0 into 0
-    bits += np.uint64(1 << _SPARE_BITS - 1)
-    bits >>= np.uint64(_SPARE_BITS)
-    hashes = pl.Series(bits).hash(seed)
+def _hash_cells(numbers: pl.Series, words: pl.Series, seed: int, decimals: int | None) -> pl.Series:
+    """A fraction counts in 32 bits, as many programs save it. Those survive a spreadsheet's rounding too."""
+    exact = numbers.to_numpy() if decimals is None else numbers.round(decimals).to_numpy()
+    with np.errstate(over="ignore"):
+        kept = np.where(exact == np.trunc(exact), exact, exact.astype(np.float32)) + 0.0  # adding 0 turns -0 into 0
+    hashes = pl.Series(kept.view(np.uint64)).hash(seed)
     if not numbers.has_nulls():
         return hashes
     return pl.select(
@@ -107,6 +109,8 @@ class Records:
     secret: bytes = field(repr=False)
     aliases: Mapping[str, str] = field(default_factory=dict)
     """The file's own names for those of `columns` that it calls otherwise."""
+    rounding: Mapping[str, int] = field(default_factory=dict)
+    """The decimals to which some of `columns` are compared."""
 
     @cached_property
     def ids(self) -> pl.Series:
@@ -229,7 +233,15 @@ class Records:
 
     def numbers(self, column: str, rows: slice) -> pl.Series:
         """The cell of each of those rows as a number, however it is written, or null."""
-        return self.cells.comparable(self.aliases.get(column, column), lambda numbers, _: numbers, rows)
+        numbers = self.cells.comparable(self.aliases.get(column, column), lambda numbers, _: numbers, rows)
+        return numbers.round(self.rounding[column]) if column in self.rounding else numbers
+
+    def decimals(self, column: str) -> int | None:
+        """To how many the column's numbers are given, or None if they are not rounded or there are none."""
+        if not len(sample := self.sampled_numbers(column).drop_nulls().to_numpy()):
+            return None
+        unchanged = (np.allclose(sample.round(each), sample, rtol=1e-13, atol=0) for each in range(MOST_DECIMALS + 1))
+        return next((each for each, same in enumerate(unchanged) if same), None)
 
     def is_empty(self, column: str) -> bool:
         return self.cells.missing(self.aliases.get(column, column)).all()
@@ -256,8 +268,9 @@ class Records:
             content += self.cell_hashes(column)
         return content
 
-    def cell_hashes(self, column: str, *, named: bool = True) -> Hashes:
+    def cell_hashes(self, column: str, *, named: bool = True, decimals: int | None = None) -> Hashes:
         """Unless they are `named`, a value has the same hash in any column."""
         seed = zlib.crc32(column.encode()) if named else 0
-        hashes = self.cells.comparable(self.aliases.get(column, column), partial(_hash_cells, seed=seed))
+        hashed = partial(_hash_cells, seed=seed, decimals=self.rounding.get(column, decimals))
+        hashes = self.cells.comparable(self.aliases.get(column, column), hashed)
         return (hashes.fill_null(EMPTY) if hashes.has_nulls() else hashes).to_numpy()

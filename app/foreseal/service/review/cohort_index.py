@@ -21,11 +21,11 @@ import numpy as np
 from cachetools import LRUCache
 from propcache import cached_property
 
+from foreseal.integrity.linkage.alignment import Marks, marks_of, may_be_renamed, same_columns, with_dates
 from foreseal.integrity.linkage.chance_agreement import FrequencyTable
 from foreseal.integrity.linkage.index import FrequencyIndex, Matches
 from foreseal.integrity.linkage.matching import column_choices
 from foreseal.integrity.linkage.records import Columns, Records, column_set
-from foreseal.integrity.linkage.renamed_columns import Marks, marks_of, may_be_renamed, renamed
 from foreseal.integrity.linkage.sketch import Comparison, Sketch
 from foreseal.isolation.memory import memory_limit
 from foreseal.schema.datasets import Dataset
@@ -91,7 +91,7 @@ class Probe:
 
     @cached_property
     def marks(self) -> Marks:
-        return marks_of(self.records)
+        return marks_of(with_dates(self.records))
 
     def bases(self, other: IndexedCohort) -> list[Basis]:
         if isinstance(other.source, EvaluationRow):
@@ -160,7 +160,7 @@ class CohortIndex:
                 _keep(self._indexes, basis, indexes[basis])
             readable = [cohort for entry, cohort in new.items() if entry not in damaged]
             found.by_content |= self._compare_unindexed(probe, readable, matches, damaged)
-            found.by_content |= self._with_renamed_columns(probe, own, readable, damaged)
+            found.by_content |= self._with_same_columns(probe, own, readable, damaged)
             _keep(self._sketches, own.entry, probe.sketch)
             found.compared |= new.keys() - damaged
             return [
@@ -248,18 +248,18 @@ class CohortIndex:
                     damaged.add(entry)
         return alike
 
-    def _with_renamed_columns(
+    def _with_same_columns(
         self, probe: Probe, own: Attachment, others: Iterable[IndexedCohort], damaged: set[int]
     ) -> set[int]:
-        """The cohorts that have a column of the probe's under another name. It adds the unreadable to `damaged`."""
-        alike, columns = set(), probe.records.columns
-        for other in (each for each in others if may_be_renamed(columns, each.columns)):
+        """Those that have a column of the probe's in any form. It adds the unreadable to `damaged`."""
+        alike, columns, rows = set(), probe.records.columns, probe.records.cells.height
+        for other in (each for each in others if each.rows == rows or may_be_renamed(columns, each.columns)):
             try:
                 if other.marks is None:
                     self._read(other)
             except Damaged:
                 damaged.add(other.source.entry)
-            if renamed(probe.marks, other.marks or {}, columns & other.columns):
+            if same_columns(probe.marks, other.marks or {}):
                 alike.add(other.source.entry)
             if own.entry in self._cohorts:
                 self._cohorts[own.entry].marks = probe.marks
@@ -269,7 +269,7 @@ class CohortIndex:
         assert isinstance(cohort.source, Attachment)
         records = cohort_records(self._deployment, load_cohort(self._deployment, cohort.source), cohort.dataset)
         if cohort.marks is None:
-            cohort.marks = marks_of(records)
+            cohort.marks = marks_of(with_dates(records))
         return records
 
     def _sketch(self, cohort: IndexedCohort, columns: Columns) -> Sketch:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from foreseal.integrity.exposure import NEVER
+from foreseal.integrity.linkage.alignment import aligned
 from foreseal.integrity.linkage.development import Overlap
 from foreseal.integrity.linkage.records import Records, among
-from foreseal.integrity.linkage.renamed_columns import under_names_of
 from foreseal.integrity.other_lists import Effect, OtherList
 from foreseal.schema.datasets import Dataset
 from foreseal.schema.model_keys import has_same_calibration
@@ -24,7 +24,7 @@ def overlap_with_list(
 ) -> Overlap | None:
     if table is None or (listed := model.document.development) is None:
         return None
-    return Overlap(cohort, under_names_of(cohort, development_records(deployment, table, listed, dataset)))
+    return Overlap(*aligned(cohort, development_records(deployment, table, listed, dataset)))
 
 
 def lists_of_other_registrations(
@@ -93,6 +93,6 @@ def recalibration_cohorts(deployment: Deployment, references: PlanReferences, co
             stored = StoredCohort(deployment, dataset, dataset.cohort)
             assert stored.outcome_index is not None
             unused = stored.outcome_index.locate(stored.table, dataset.row.document).is_null().to_numpy()
-            overlap = Overlap(cohort, under_names_of(cohort, stored.records), unused if unused.any() else None)
+            overlap = Overlap(*aligned(cohort, stored.records), unused if unused.any() else None)
             effect: Effect = "noted" if dataset.row.id in declared else "fails"
             yield OtherList(described, model.entry, overlap, effect, says_where_and_when=True)

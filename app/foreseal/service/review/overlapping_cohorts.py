@@ -10,10 +10,10 @@ from typing import TypeVar
 import numpy as np
 
 from foreseal.integrity.exposure import NEVER
+from foreseal.integrity.linkage.alignment import DATE, aligned, with_dates
 from foreseal.integrity.linkage.matching import Link, Periods, RowKeys, column_choices
 from foreseal.integrity.linkage.recognition import Likeness, SharedPatients, SharedRows, recognise
 from foreseal.integrity.linkage.records import Columns
-from foreseal.integrity.linkage.renamed_columns import under_names_of
 from foreseal.schema.access import Caller
 from foreseal.schema.errors import Damaged, Erased, Unavailable
 from foreseal.schema.matching import column_key, name_key
@@ -175,9 +175,11 @@ class OverlappingCohorts:
         choices = set()
         if candidate.by_content:
             predictions, by_name = self._probe.predictions, theirs.informative_columns
-            theirs = under_names_of(mine, theirs)
-            for columns in {by_name, theirs.informative_columns}:
+            mine, theirs = map(with_dates, aligned(mine, theirs))
+            for columns in {by_name, theirs.informative_columns - {DATE}}:
                 choices |= column_choices(mine, columns, predictions)
+            if DATE in (in_both := mine.informative_columns & theirs.informative_columns):
+                choices.add(in_both - predictions - mine.high_cardinality)
         link = Link.between(mine, theirs, choices, same_namespace=likeness.same_namespace)
         link = replace(link, by_id=[*link.by_id, *self.own.renamed_sites(other)])
         shared = recognise(link, likeness, lambda keys: self.own.agreement_with(other, keys))
