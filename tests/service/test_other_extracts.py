@@ -117,7 +117,7 @@ def test_a_leak_that_a_later_study_shows_reaches_the_first_report(team, place):
 
 @pytest.mark.parametrize(("skill", "expected"), [(0, ("met", {"no_better_than_chance"})), (1, APPROVED)])
 def test_knowing_who_already_had_the_event_is_no_skill(team, skill, expected):
-    rng, table = np.random.default_rng(5), cohort(1200)
+    rng, table = np.random.default_rng(5), cohort(1200, seed=9600 + skill)
     had, onset = rng.random(1200) < 0.15, np.ceil(rng.exponential(2500 / (3 * table["risk"].to_numpy()) ** skill))
     times = {"time": np.minimum(onset, 500) * ~had, "status": (had | (onset < 500)) * 1}
     table = table.with_columns(**times, risk=(pl.col("risk") + had) / 2)

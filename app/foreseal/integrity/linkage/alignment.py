@@ -68,7 +68,7 @@ def same_columns(mine: Marks, theirs: Marks) -> list[tuple[str, str]]:
 
 def aligned(mine: Records, theirs: Records) -> tuple[Records, Records]:
     """Both with each column that they share under my name for it, and rounded as the coarser of the two has it."""
-    theirs, rounding = _under_names_of(mine, theirs), {}
+    theirs, rounding = _under_names_of(mine, theirs), dict[str, int]()
     for column in mine.columns & theirs.columns:
         if len(both := {mine.decimals(column), theirs.decimals(column)}) > 1:
             fewer = min(each for each in both if each is not None)
