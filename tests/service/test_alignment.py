@@ -83,3 +83,20 @@ def test_equal_times_of_prediction_show_a_second_look_if_the_outcomes_agree(admi
     second = cohort(300, at=times).with_columns([first["outcome"]] if same else [])
     preview = admin.preview(admin.model(), admin.dataset(second, columns={"date": "at"}))
     assert check(preview, "prior_exposure")["status"] == status
+
+
+def test_two_columns_of_percentiles_are_not_one(admin):
+    ranks = [np.random.default_rng(seed).permutation(600) / 600 for seed in (1, 2)]
+    model = admin.model(development=cohort(600, centile=ranks[0]).drop("risk"))
+    preview = previewed(admin, cohort(600, deprivation=ranks[1]).rename({"risk": "p"}), model)
+    assert check(preview, "duplicate_records")["status"] == "not_checked"
+
+
+@pytest.mark.parametrize(("step", "shared", "found"), [(9_973, 200, 200), (9_973, 0, 0), (1, 300, 0)])
+def test_record_numbers_are_known_in_another_form_and_serial_numbers_are_not(admin, step, shared, found):
+    numbers = 41_000_000 + np.cumsum(np.random.default_rng(shared).integers(1, step + 1, 600))
+    listed = pl.DataFrame(
+        {"id": [f"{each // 10_000}-{each % 10_000:04}" for each in numbers[300 - shared : 600 - shared]]}
+    )
+    table = cohort(300).with_columns(id=pl.Series([f"MRN{each}" for each in numbers[:300]])).rename({"risk": "p"})
+    assert check(previewed(admin, table, admin.model(development=listed)), "patient_overlap")["patients"] == found

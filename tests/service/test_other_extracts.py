@@ -148,3 +148,15 @@ def test_a_plan_that_calls_the_reference_independent_is_no_copy_of_one_that_does
     context["reference_standard"]["independent_of_model"] = False
     plans = [team.analyst.plan(model, dataset, criteria=firm(), **parts) for parts in ({"context": context}, {})]
     assert [team.analyst.evaluate(each)["verdict"] for each in plans] == ["not_independent"] * 2
+
+
+def test_sorted_studies_whose_labels_follow_their_rows_can_be_declared_apart(team):
+    def registered():
+        table = cohort(300).with_columns(outcome=(row < 100) * 1, slide=pl.format("slide {}.svs", row))
+        return team.dataset(table, usable=["risk", "slide"])
+
+    team.analyst.evaluate(team.analyst.plan(team.analyst.model(), first := registered()))
+    second = registered()
+    assert exposure(team, second)["status"] == "failed"
+    team.custodian.declare(second, first)
+    assert exposure(team, second)["status"] == "noted"

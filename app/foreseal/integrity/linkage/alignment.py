@@ -36,11 +36,19 @@ def marks_of(records: Records, without: Columns = frozenset()) -> Marks:
         hashes = np.sort(records.cell_hashes(column, named=False))
         hashes = hashes[hashes.searchsorted(np.uint64(EMPTY), "right") :]
         distinct = hashes[1:][hashes[1:] != hashes[:-1]]
+        if (fine := len(distinct) >= _DISTINCT * (len(hashes) - 1)) and _are_ranks(records, column):
+            continue
         if len(distinct) >= _FEWEST_VALUES:
             marks |= dict.fromkeys([int(hashes.sum()), *_when_rounded(records, column)], (column, _ENOUGH))
-        if len(distinct) >= _DISTINCT * (len(hashes) - 1):
+        if fine:
             marks |= dict.fromkeys(distinct[:_LOWEST].tolist(), (column, 1))
     return marks
+
+
+def _are_ranks(records: Records, column: str) -> bool:
+    """Any two columns of percentiles have the same values, at equal steps."""
+    steps = np.diff(np.sort(records.numbers(column, slice(None)).drop_nulls().to_numpy()))
+    return bool(len(steps) and steps.std() < steps.mean() / 2)
 
 
 def _when_rounded(records: Records, column: str) -> list[int]:

@@ -7,6 +7,7 @@ from propcache import cached_property
 
 from foreseal.integrity.linkage.chance_agreement import Side, beyond_chance
 from foreseal.integrity.linkage.copies import originals
+from foreseal.integrity.linkage.id_numbers import with_same_number
 from foreseal.integrity.linkage.matching import column_choices
 from foreseal.integrity.linkage.records import EMPTY, Columns, Mask, Records, among
 from foreseal.schema.matching import name_key
@@ -52,7 +53,8 @@ class Overlap:
     def _listed_ids(self) -> Mask:
         if not self.comparable_ids:
             return np.zeros(self.cohort.cells.height, bool)
-        return self.cohort.shares_id_with(self.listed)
+        shared = self.cohort.shares_id_with(self.listed)
+        return shared if self.cohort.cells.id_site else shared | with_same_number(self.cohort, self.listed)
 
     @cached_property
     def under_another_site(self) -> Mask:

@@ -109,8 +109,10 @@ def recognise(link: Link, likeness: Likeness, agreement: Callable[[RowKeys], Agr
     for keys in link.by_content:
         if (found := agreement(keys)) in cuts:
             cuts[found].append(keys)
-        if found in AS_THEY_ARE:  # sorting cannot make content agree
+        if found == "agree":
             proved.append(keys)
+        elif found in AS_THEY_ARE:
+            presumed.append(keys)  # a label or a date can follow the order of the rows
         elif not keys.needs_proof:
             (presumed if likeness.same_outcome_name and found != "unrelated" else other_outcome).append(keys)
     return SharedPatients(link, proved, presumed, unless_later, cuts["nested"], cuts["nearly_nested"], other_outcome)

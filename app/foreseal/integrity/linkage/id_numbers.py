@@ -1,0 +1,37 @@
+"""Ids that two files write in different forms, such as `MRN12345678` and `1234-5678`, and that share their digits."""
+
+import numpy as np
+import polars as pl
+from scipy.special import pdtrc
+
+from foreseal.integrity.linkage.chance_agreement import TAIL
+from foreseal.integrity.linkage.records import Mask, Records
+
+_SAMPLE = 1_000
+_SHIFTS, _MARGIN = 20, 3
+
+
+def with_same_number(mine: Records, theirs: Records) -> Mask:
+    """My rows whose id has the digits of one of theirs, if far more have than would by chance.
+
+    Two series that are both numbered in order meet just as often when one is shifted, which measures that chance.
+    """
+    nobody = np.zeros(len(mine.ids), bool)
+    if _forms(mine.ids) == _forms(theirs.ids):
+        return nobody
+    ours, others = (each.ids.str.replace_all("[^0-9]", "").cast(pl.Int64, strict=False) for each in (mine, theirs))
+    distinct, known = (np.sort(each.drop_nulls().unique().to_numpy()) for each in (ours, others))
+
+    def met(shift: int) -> int:
+        return int((known.take(known.searchsorted(distinct + shift), mode="clip") == distinct + shift).sum())
+
+    if not len(known) or not (found := met(0)):
+        return nobody
+    by_chance = max(met(sign * shift) for shift in range(1, _SHIFTS + 1) for sign in (1, -1))
+    if pdtrc(found - 1, _MARGIN * by_chance + 0.1) >= TAIL:
+        return nobody
+    return ours.is_in(others.implode()).fill_null(False).to_numpy()
+
+
+def _forms(ids: pl.Series) -> set[str]:
+    return set(ids.gather_every(-(-len(ids) // _SAMPLE)).str.replace_all("[0-9]+", "0").unique())
