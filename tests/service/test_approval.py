@@ -271,7 +271,8 @@ def test_a_plan_that_goes_out_of_turn_does_not_cost_the_first_its_look(admin):
     ],
 )
 def test_only_the_custodian_can_say_what_a_trials_arms_are(team, declared):
-    table = cohort(600).with_columns(arm=(pl.col("risk") < 0.25).cast(int))
+    arm = pl.int_range(pl.len()) % 2
+    table = cohort(600).with_columns(arm=arm, outcome=pl.col("outcome") * (1 - arm))
     trial = {"column": "arm", "model_arm": "1", "comparator_arm": "0", "randomised": True, "better": "lower"}
     expected = set() if declared == {} else {"weak_criteria"}
     parts = {"design": {"trial": trial}, "criteria": [criterion("risk_difference", "interval", at_most=0)]}

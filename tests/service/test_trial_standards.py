@@ -164,3 +164,11 @@ def test_arms_whose_risks_differ_were_not_randomised(team):
     parts = {"design": {"trial": TRIAL}, "criteria": [criterion("risk_difference", "interval", at_most=0)]}
     (found,) = team.analyst.preview(team.analyst.model(predictor), dataset, **parts)["shortfalls"]
     assert "first predictions differ" in found["detail"]
+
+
+def test_a_trial_that_names_no_registered_model_is_taken_to_be_this_ones(team):
+    dataset, model = harmful_trial(team, tried := external()), team.analyst.model()
+    before = team.analyst.preview(model, dataset, criteria=firm())["shortfalls"]
+    team.analyst.model(tried)
+    after = team.analyst.preview(model, dataset, criteria=firm())["shortfalls"]
+    assert ([each["code"] for each in before], after) == (["unexamined_trial"], [])

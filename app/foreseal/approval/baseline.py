@@ -44,7 +44,7 @@ def baseline_shortfalls(dossier: Dossier, accepted: Collection[str]) -> Shortfal
     """`accepted` is what the standard waives. The caller drops those shortfalls; only counting needs them here."""
     for rule in (_verdict, _weak_criteria, _chance, _no_benefit, _missing_outcomes, _missing_predictions, model_faults):
         yield from rule(dossier)
-    for rule in (_unexamined_trial, _overridden, _restored, _rejected, _amended):
+    for rule in (_backward_comparator, _unexamined_trial, _overridden, _restored, _rejected, _amended):
         yield from rule(dossier)
     yield from earlier_failures(dossier, accepted)
 
@@ -144,6 +144,23 @@ def _weak_criteria(dossier: Dossier) -> Shortfalls:
     yield Shortfall(code="weak_criteria", detail=detail, remedy=remedy)
 
 
+def _backward_comparator(dossier: Dossier) -> Shortfalls:
+    """Any model beats a good score that is read the wrong way round."""
+
+    def upper(metric: str) -> float:
+        result = dossier.result(f"{metric}_comparator")
+        return 1 if result is None or result.upper is None else result.upper
+
+    compared = any(each.metric in metric_kinds.OVER_COMPARATOR for each in dossier.plan.criteria)
+    if compared and (upper("auroc") < 0.5 or upper("sensitivity") + upper("specificity") < 1):
+        yield Shortfall(
+            code="weak_criteria",
+            detail="The criteria compare the model with a comparator that is clearly worse than chance.",
+            remedy="A comparator acts at or above its cutoff. If its low values mean risk, the custodian retracts "
+            "this report and registers the column turned round. If it is right as it is, a standard can accept this.",
+        )
+
+
 def _chance(dossier: Dossier) -> Shortfalls:
     """A trial is exempt, since it is judged by how patients fare. That holds only if its criteria do judge that."""
     if shows(dossier, "better_than_chance"):
@@ -177,6 +194,9 @@ def _no_benefit(dossier: Dossier) -> Shortfalls:
 def _missing_outcomes(dossier: Dossier) -> Shortfalls:
     if dossier.rows and (many := dossier.rows.too_many("missing_outcome")) and _filling_could_matter(dossier):
         unfollowed = ", or were censored before anyone had the event" if dossier.rows.censored_at_once else ""
+        unfollowed += (
+            ", or one below a limit that the plan leaves out" if "below_limit" in dossier.rows.excluded else ""
+        )
         yield Shortfall(
             code="missing_outcomes",
             detail=f"{many} have no outcome{unfollowed}, and theirs could change the result.",
@@ -228,9 +248,10 @@ def _unexamined_trial(dossier: Dossier) -> Shortfalls:
         return
     yield Shortfall(
         code="unexamined_trial",
-        detail=f"The data is a randomised trial of this model, and the plan {lack}.",
+        detail=f"The data is taken to be a randomised trial of this model, and the plan {lack}.",
         remedy="Before unblinding, copy the dataset's columns.trial to design.trial, and give every patient a "
-        "prediction. After the look, or where that cannot be done, as with three arms, a standard can accept this.",
+        "prediction. If the trial was of another model, register that one. After the look, or where neither can be "
+        "done, as with three arms, a standard can accept this.",
     )
 
 

@@ -63,6 +63,7 @@ class RowCounts:
         unfollowed, both = (self.censored_at_once, self.lacking_both) if reason == "missing_outcome" else (0, {})
         for unit, eligible, lost in self._losses():
             count = lost.get(reason, 0) + both.get(f"{unit}s", 0)
+            count += lost.get("below_limit", 0) if reason == "missing_outcome" else 0
             count += round(unfollowed * (eligible - count))
             if count > _MOST_MISSING * eligible:
                 return f"{count:,} of {counted(eligible, unit)}"

@@ -53,6 +53,8 @@ def sign_off(deployment: Deployment, caller: Caller, id: str, signoff: Signoff) 
         raise Withheld("A withheld look has no results to sign off.")
     payload = from_base64(Envelope.model_validate_json(report.envelope).payload, "the payload")
     model = deployment.facts(caller).models.get(evaluation.row.model).row
+    if signoff.meaning == "approve" and caller.id == model.principal:
+        raise Forbidden("Whoever registered the model cannot approve its report.")
     with deployment.log.writing(caller) as writing:
         evaluation = evaluations.get(id)
         # A sign-off bears on the model's other reports too, so only the reviewer's latest on any can be repeated.

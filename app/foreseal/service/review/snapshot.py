@@ -116,12 +116,15 @@ def _sealed(part: str, file: FileRow, reading: FileReading | None, *, used: bool
 def _own_trial(
     deployment: Deployment, references: PlanReferences, registrations: Sequence[ModelRow]
 ) -> Literal["compared", "omitted"] | None:
-    """The plan's own word is enough to make a trial the model's, since a dataset can name the wrong digest."""
+    """A dataset can name the wrong digest. So a trial is the model's if the plan says so, or if it is no other's."""
     planned, model = references.plan.design.trial, references.model
     digests = {digest for each in (model, *registrations) for digest in (each.identity, each.family, each.digest)}
     for columns in trial_descriptions(deployment, references.dataset):
         assert columns.trial is not None
         compared = planned is not None and has_declared_arms(planned, columns)
-        if not compared and columns.trial.randomised and columns.trial.model_sha256 in digests:
+        if compared or not columns.trial.randomised:
+            continue
+        named = (each.row for each in deployment.exposure.registrations(columns.trial.model_sha256))
+        if columns.trial.model_sha256 in digests or all(map(references.is_foreign, named)):
             return "omitted"
     return "compared" if planned and planned.randomised else None

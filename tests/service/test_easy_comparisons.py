@@ -1,0 +1,45 @@
+"""A comparison that was made easy earns nothing. All the patients are simulated."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.service.test_model_record import APPROVED
+from tests.service.test_other_spellings import VALUE, row, study
+from tests.support.driver import refused
+from tests.support.studies import cohort, criterion, firm
+
+
+@pytest.mark.parametrize(("sign", "expected"), [(1, APPROVED), (-1, ("met", {"weak_criteria"}))])
+def test_a_comparator_that_is_read_the_wrong_way_round(team, sign, expected):
+    table, model = cohort(1500), team.analyst.model()
+    score = sign * (table["risk"] - 0.3 + np.random.default_rng(sign + 1).normal(0, 0.6, 1500))
+    dataset = team.dataset(table.with_columns(score=score), usable=["risk", "score"])
+    decision = {"threshold": 0.25, "comparator": {"column": "score", "cutoff": 0}, "rationale": "Current care"}
+    parts = {"decision": decision, "criteria": [criterion("delta_net_benefit", "interval", at_least=0)]}
+    warnings = team.analyst.preview(model, dataset, **parts)["warnings"]
+    assert any("turned round" in each for each in warnings) == (sign < 0)
+    assert team.analyst.standing(team.analyst.evaluate(team.analyst.plan(model, dataset, **parts))) == expected
+
+
+@pytest.mark.parametrize(("below", "expected"), [(30, APPROVED), (150, ("met", {"missing_outcomes"}))])
+def test_values_below_a_limit_that_are_left_out_count_as_missing(team, below, expected):
+    table = cohort(500).with_columns(value=pl.col("risk") + 1 + np.random.default_rng(below).normal(0, 0.05, 500))
+    level = pl.when(row < below).then(pl.lit("<0.5")).otherwise(pl.col("value").cast(str))
+    parts = {
+        "predictions": {"column": "risk", "scale": "value"},
+        "decision": None,
+        "design": {"below_limit": "exclude"},
+    }
+    table = table.with_columns(outcome=level, risk=pl.col("risk") + 1)
+    report = study(team, table, {"outcome": VALUE}, criteria=[criterion("mae", "interval", at_most=0.2)], **parts)
+    assert team.analyst.standing(report) == expected
+
+
+def test_a_models_registrant_cannot_approve_its_report(team, admin):
+    developer = admin.principal("analyst", "reviewer")
+    path = (
+        f"/v1/evaluations/{study(team, cohort(300), model=developer.model(), criteria=firm())['evaluation']}/signoffs"
+    )
+    with refused(403, naming="registered the model"):
+        developer.post(path, {"meaning": "approve", "text": "Sound"})
