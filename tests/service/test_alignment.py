@@ -100,3 +100,11 @@ def test_record_numbers_are_known_in_another_form_and_serial_numbers_are_not(adm
     )
     table = cohort(300).with_columns(id=pl.Series([f"MRN{each}" for each in numbers[:300]])).rename({"risk": "p"})
     assert check(previewed(admin, table, admin.model(development=listed)), "patient_overlap")["patients"] == found
+
+
+@pytest.mark.parametrize("suffix", [lambda _: 24, lambda serial: 98 - serial * 100 % 97], ids=["year", "check digits"])
+def test_nor_are_serial_numbers_with_a_suffix(admin, suffix):
+    north, south = ([f"{site}-{each:04}/{suffix(each):02}" for each in range(300)] for site in ("NORTH", "SOUTH"))
+    table = cohort(300).with_columns(id=pl.Series(south)).rename({"risk": "p"})
+    preview = previewed(admin, table, admin.model(development=pl.DataFrame({"id": north})))
+    assert check(preview, "patient_overlap")["status"] == "passed"

@@ -1,5 +1,7 @@
 """A comparison that was made easy earns nothing. All the patients are simulated."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import polars as pl
 import pytest
@@ -7,7 +9,7 @@ import pytest
 from tests.service.test_model_record import APPROVED
 from tests.service.test_other_spellings import VALUE, row, study
 from tests.support.driver import refused
-from tests.support.studies import cohort, criterion, firm
+from tests.support.studies import cohort, criterion, external, firm
 
 
 @pytest.mark.parametrize(("sign", "expected"), [(1, APPROVED), (-1, ("met", {"weak_criteria"}))])
@@ -36,10 +38,14 @@ def test_values_below_a_limit_that_are_left_out_count_as_missing(team, below, ex
     assert team.analyst.standing(report) == expected
 
 
-def test_a_models_registrant_cannot_approve_its_report(team, admin):
-    developer = admin.principal("analyst", "reviewer")
-    path = (
-        f"/v1/evaluations/{study(team, cohort(300), model=developer.model(), criteria=firm())['evaluation']}/signoffs"
-    )
-    with refused(403, naming="registered the model"):
+@pytest.mark.parametrize("rejected_first", [False, True])
+def test_a_models_registrant_can_only_lift_their_own_rejection(team, admin, rejected_first):
+    developer, predictor = admin.principal("analyst", "reviewer"), external()
+    report = study(team, cohort(300), model=team.analyst.model(predictor), criteria=firm())
+    path = f"/v1/evaluations/{report['evaluation']}/signoffs"
+    if rejected_first:
+        developer.post(path, {"meaning": "reject", "text": "One query"})
+    developer.model(predictor)
+    with nullcontext() if rejected_first else refused(403, naming="registered the model"):
         developer.post(path, {"meaning": "approve", "text": "Sound"})
+    assert team.analyst.standing(report) == APPROVED

@@ -166,9 +166,9 @@ def test_arms_whose_risks_differ_were_not_randomised(team):
     assert "first predictions differ" in found["detail"]
 
 
-def test_a_trial_that_names_no_registered_model_is_taken_to_be_this_ones(team):
-    dataset, model = harmful_trial(team, tried := external()), team.analyst.model()
-    before = team.analyst.preview(model, dataset, criteria=firm())["shortfalls"]
-    team.analyst.model(tried)
-    after = team.analyst.preview(model, dataset, criteria=firm())["shortfalls"]
-    assert ([each["code"] for each in before], after) == (["unexamined_trial"], [])
+@pytest.mark.parametrize(("order", "expected"), [(1, []), (-1, ["unexamined_trial"])])
+def test_a_trial_is_this_models_unless_it_names_one_that_came_before(team, order, expected):
+    dataset, own = harmful_trial(team, tried := external()), external()
+    models = {each["sha256"]: team.analyst.model(each) for each in [tried, own][::order]}
+    preview = team.analyst.preview(models[own["sha256"]], dataset, criteria=firm())
+    assert [each["code"] for each in preview["shortfalls"]] == expected

@@ -250,8 +250,8 @@ def _unexamined_trial(dossier: Dossier) -> Shortfalls:
         code="unexamined_trial",
         detail=f"The data is taken to be a randomised trial of this model, and the plan {lack}.",
         remedy="Before unblinding, copy the dataset's columns.trial to design.trial, and give every patient a "
-        "prediction. If the trial was of another model, register that one. After the look, or where neither can be "
-        "done, as with three arms, a standard can accept this.",
+        "prediction. A standard can accept this after the look, where that cannot be done, as with three arms, or if "
+        "the trial was of another model.",
     )
 
 

@@ -19,6 +19,8 @@ def check(evidence: Evidence) -> Finding:
         f"Compared the ids of {evidence.everyone} with the development list's "
         f"{counted(overlap.listed.cells.height, 'row')}, regardless of case, spaces, leading zeros and number format."
     )
+    if found.rows and not evidence.count(overlap.cohort.shares_id_with(overlap.listed)).rows:
+        compared += " The two files write ids in different forms, so they were matched by their digits."
     if overlap.cohort.cells.id_site and overlap.listed.site is not None:
         compared += " The dataset says that each site numbers its own patients, so an id counts only at the same site."
     if not found.rows and (doubtful := evidence.count(overlap.under_another_site)).rows:

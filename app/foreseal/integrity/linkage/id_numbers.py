@@ -8,13 +8,13 @@ from foreseal.integrity.linkage.chance_agreement import TAIL
 from foreseal.integrity.linkage.records import Mask, Records
 
 _SAMPLE = 1_000
-_SHIFTS, _MARGIN = 20, 3
+_SHIFTS, _MARGIN = 10, 3
 
 
 def with_same_number(mine: Records, theirs: Records) -> Mask:
     """My rows whose id has the digits of one of theirs, if far more have than would by chance.
 
-    Two series that are both numbered in order meet just as often when one is shifted, which measures that chance.
+    Two series that are both numbered in order meet just as often when one is shifted by its usual steps.
     """
     nobody = np.zeros(len(mine.ids), bool)
     if _forms(mine.ids) == _forms(theirs.ids):
@@ -27,7 +27,8 @@ def with_same_number(mine: Records, theirs: Records) -> Mask:
 
     if not len(known) or not (found := met(0)):
         return nobody
-    by_chance = max(met(sign * shift) for shift in range(1, _SHIFTS + 1) for sign in (1, -1))
+    gaps, counts = np.unique(np.diff(distinct), return_counts=True)
+    by_chance = max((met(shift) for shift in gaps[np.argsort(-counts)[:_SHIFTS]]), default=found)
     if pdtrc(found - 1, _MARGIN * by_chance + 0.1) >= TAIL:
         return nobody
     return ours.is_in(others.implode()).fill_null(False).to_numpy()

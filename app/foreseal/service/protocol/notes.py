@@ -53,8 +53,10 @@ def sign_off(deployment: Deployment, caller: Caller, id: str, signoff: Signoff) 
         raise Withheld("A withheld look has no results to sign off.")
     payload = from_base64(Envelope.model_validate_json(report.envelope).payload, "the payload")
     model = deployment.facts(caller).models.get(evaluation.row.model).row
-    if signoff.meaning == "approve" and caller.id == model.principal:
-        raise Forbidden("Whoever registered the model cannot approve its report.")
+    registrations = (each.row for each in deployment.exposure.registrations(model.family))
+    is_registrant = any(
+        each.principal == caller.id and each.project in (None, evaluation.project) for each in registrations
+    )
     with deployment.log.writing(caller) as writing:
         evaluation = evaluations.get(id)
         # A sign-off bears on the model's other reports too, so only the reviewer's latest on any can be repeated.
@@ -65,6 +67,11 @@ def sign_off(deployment: Deployment, caller: Caller, id: str, signoff: Signoff) 
         last = max(signed, key=lambda row: row.entry, default=None)
         if last and (last.evaluation, last.kind, last.text) == (id, signoff.meaning, signoff.text):
             return note_view(last), False
+        # A rejection from before they registered it must stay theirs to lift.
+        if is_registrant and not any(
+            row.principal == caller.id for each in of_model for row in each.signoffs if row.kind == "reject"
+        ):
+            raise Forbidden("Someone who registered the model, under any name, cannot sign off its report.")
         _refuse_replaced(evaluation, "Sign off")
         row = NoteRow(
             evaluation=id,

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Literal
 
 from foreseal.approval.trials import has_declared_arms, is_declared
+from foreseal.integrity.exposure import NEVER
 from foreseal.schema.evaluations import Snapshot
 from foreseal.schema.formats import FileReading
 from foreseal.schema.report import Blinding, Declared, SealedData, SealedFile
@@ -119,12 +120,16 @@ def _own_trial(
     """A dataset can name the wrong digest. So a trial is the model's if the plan says so, or if it is no other's."""
     planned, model = references.plan.design.trial, references.model
     digests = {digest for each in (model, *registrations) for digest in (each.identity, each.family, each.digest)}
+    # A model that is registered only once both are here could be a stand-in for a mistyped digest.
+    known = max(references.dataset.row.entry, min((each.entry for each in registrations), default=NEVER))
     for columns in trial_descriptions(deployment, references.dataset):
         assert columns.trial is not None
         compared = planned is not None and has_declared_arms(planned, columns)
         if compared or not columns.trial.randomised:
             continue
-        named = (each.row for each in deployment.exposure.registrations(columns.trial.model_sha256))
+        named = (
+            each.row for each in deployment.exposure.registrations(columns.trial.model_sha256) if each.row.entry < known
+        )
         if columns.trial.model_sha256 in digests or all(map(references.is_foreign, named)):
             return "omitted"
     return "compared" if planned and planned.randomised else None
