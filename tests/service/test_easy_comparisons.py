@@ -8,7 +8,7 @@ import pytest
 
 from tests.service.test_model_record import APPROVED
 from tests.service.test_other_spellings import VALUE, row, study
-from tests.support.driver import refused
+from tests.support.driver import check, refused
 from tests.support.studies import cohort, criterion, external, firm
 
 
@@ -49,3 +49,36 @@ def test_a_models_registrant_can_only_lift_their_own_rejection(team, admin, reje
     with nullcontext() if rejected_first else refused(403, naming="registered the model"):
         developer.post(path, {"meaning": "approve", "text": "Sound"})
     assert team.analyst.standing(report) == APPROVED
+
+
+@pytest.mark.parametrize(
+    ("timed", "status"), [(["age"], "not_checked"), (["age", "code"], "passed"), (["risk"], "passed")]
+)
+def test_timing_one_input_does_not_clear_the_others(admin, timed, status):
+    table = cohort(100, age=np.arange(100) % 7, code=np.arange(100) % 2, at=["2024-03-01 08:30"] * 100)
+    columns = {"date": "at", "recorded_at": dict.fromkeys(timed, "at")}
+    preview = admin.preview(admin.model(), admin.dataset(table, usable=["risk", "age", "code"], columns=columns))
+    assert check(preview, "future_information")["status"] == status
+
+
+@pytest.mark.parametrize("whole", [True, False])
+def test_an_analyst_who_uploads_the_outcomes_with_their_predictions_has_held_them(team, whole):
+    table = cohort(300)
+    file = team.analyst.upload(table.rename({"risk": "p"}).drop([] if whole else ["outcome"]))
+    report = study(team, table, predictions={"file": file, "column": "p", "scale": "probability"})
+    assert report["blinding"]["separate_custodian"] != whole
+
+
+def test_a_list_that_names_the_wrong_column_as_its_ids_still_shows_its_patients(admin):
+    table = cohort(200)
+    model = admin.model(development=table.head(50).select("id", encounter=row), patient_id="encounter")
+    assert check(admin.preview(model, admin.dataset(table)), "patient_overlap")["patients"] == 50
+
+
+@pytest.mark.parametrize(("copied", "expected"), [(700, ("met", {"implausible"})), (12, APPROVED)])
+def test_a_copy_of_the_outcome_at_one_site_is_implausible(team, copied, expected):
+    table = cohort(1000, seed=9700 + copied).with_columns(site=pl.when(row < copied).then(1).otherwise(2))
+    table = table.with_columns(
+        risk=pl.when(row < copied).then((pl.col("risk") + pl.col("outcome")) / 2).otherwise("risk")
+    )
+    assert team.analyst.standing(study(team, table, {"columns": {"site": "site"}}, criteria=firm())) == expected

@@ -6,10 +6,11 @@ import numpy as np
 import polars as pl
 
 from foreseal.integrity.evidence import Evidence, Finding
-from foreseal.integrity.linkage.records import Records, column_set
+from foreseal.integrity.linkage.records import Columns, Records, column_set
 from foreseal.integrity.wording import Count, listing
 from foreseal.schema.matching import column_key
 from foreseal.schema.report import Check
+from foreseal.schema.study import Study
 
 
 def check(evidence: Evidence) -> Finding:
@@ -33,7 +34,7 @@ def check(evidence: Evidence) -> Finding:
             culprits.append(column)
     found = evidence.count(late)
     compared = f"Compared when {listing(timed)} was recorded with the time of prediction, for {evidence.everyone}."
-    if untimed := inputs - column_set(timed):
+    if untimed := (inputs or _possible_inputs(evidence.study)) - column_set(timed):
         compared += f" No such time is given for {listing(untimed)}."
     if found.rows:
         remedy = "Supply the values as they were known at the time of prediction."
@@ -43,7 +44,17 @@ def check(evidence: Evidence) -> Finding:
             "not_checked",
             f"{compared} None is later, but a time is missing, or too vague to tell, for {evidence.count(unknown)}.",
         )
+    if untimed:
+        remedy = "For a column that is always known by then, such as age, give columns.date as its time."
+        return Finding("not_checked", f"{compared} None of the others was recorded later. {remedy}")
     return Finding("passed", f"{compared} None was recorded later.", found)
+
+
+def _possible_inputs(study: Study) -> Columns:
+    """An external model may have read any column, unless its predictions themselves are timed."""
+    columns, supplied = study.dataset.columns, study.plan.predictions
+    own = column_set([supplied.column] if supplied and not supplied.file else [])
+    return own & column_set(columns.recorded_at) or column_set(columns.usable) - own
 
 
 def _too_vague(cohort: Records, time: str) -> pl.Series | bool:

@@ -1,6 +1,6 @@
 """What a cohort shares with a model's development list."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from propcache import cached_property
@@ -10,7 +10,7 @@ from foreseal.integrity.linkage.copies import originals
 from foreseal.integrity.linkage.id_numbers import with_same_number
 from foreseal.integrity.linkage.matching import column_choices
 from foreseal.integrity.linkage.records import EMPTY, Columns, Mask, Records, among
-from foreseal.schema.matching import name_key
+from foreseal.schema.matching import column_key, name_key
 
 _FIRST_ROWS = 5_000
 
@@ -54,6 +54,9 @@ class Overlap:
         if not self.comparable_ids:
             return np.zeros(self.cohort.cells.height, bool)
         shared = self.cohort.shares_id_with(self.listed)
+        # The list may name its encounters' numbers as the ids, and hold the patients' under the cohort's name for them.
+        if (name := column_key(self.cohort.patient_id)) in self.listed.columns and self.listed.is_informative(name):
+            shared = shared | self.cohort.shares_id_with(replace(self.listed, patient_id=name))
         return shared if self.cohort.cells.id_site else shared | with_same_number(self.cohort, self.listed)
 
     @cached_property

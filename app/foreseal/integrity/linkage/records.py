@@ -222,7 +222,10 @@ class Records:
     @cached_property
     def informative_columns(self) -> Columns:
         """`columns` less any that merely numbers the rows, on which unrelated files would agree."""
-        return frozenset(column for column in self.columns if not _numbers_rows(partial(self.numbers, column)))
+        return frozenset(filter(self.is_informative, self.columns))
+
+    def is_informative(self, column: str) -> bool:
+        return not _numbers_rows(partial(self.numbers, column))
 
     @cached_property
     def high_cardinality(self) -> Columns:
