@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
-PYTEST := PATH=$(CURDIR)/$(BIN):$$PATH pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+PYTEST := PATH=$(CURDIR)/$(BIN):$$PATH pytest --numprocesses 3 --dist loadfile
 
 .PHONY: demo test test-system lint install openapi constraints
 

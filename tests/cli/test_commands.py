@@ -6,6 +6,8 @@ from foreseal.attest.keys import public_pem
 from tests.attest.evidence import OTHER_KEY
 from tests.client.studies import cohort, study, write_study
 
+pytestmark = pytest.mark.system
+
 HERE = Path()
 
 

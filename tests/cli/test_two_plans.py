@@ -2,9 +2,12 @@
 
 from pathlib import Path
 
+import pytest
 import yaml
 
 from tests.client.studies import cohort, study
+
+pytestmark = pytest.mark.system
 
 
 def save(file, document):

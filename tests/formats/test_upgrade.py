@@ -12,6 +12,8 @@ from tests.support.driver import Driver, check, refused
 from tests.support.server import Server
 from tests.support.studies import cohort
 
+pytestmark = pytest.mark.system
+
 WAYS = [saved.data_folder, saved.restored_backup, pytest.param(saved.cluster, marks=pytest.mark.cluster)]
 
 

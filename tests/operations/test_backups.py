@@ -14,6 +14,8 @@ from foreseal.service.operations import backups
 from tests.operations.site import Site, approved_report, drop_guards, logged, sealed_plan, verifies
 from tests.support.studies import cohort
 
+pytestmark = pytest.mark.system
+
 
 @pytest.fixture
 def archive(tmp_path):

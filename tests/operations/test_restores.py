@@ -13,6 +13,8 @@ from tests.operations.site import Site, approved_report, sealed_plan, verifies
 from tests.support.driver import check, refused
 from tests.support.studies import cohort, dataset_document, firm
 
+pytestmark = pytest.mark.system
+
 
 def rows_of(site):
     tables = [each.__table__ for each in (LogEntry, LogNode, *Fact.__subclasses__())]
