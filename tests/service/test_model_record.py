@@ -161,7 +161,7 @@ def test_an_outsiders_copy_of_the_record_cannot_stand_in_a_bundle(admin):
 @pytest.mark.parametrize("described", [{"id_namespace": "elsewhere"}, {"patient_id": "row"}])
 def test_an_erased_list_is_not_replaced_by_its_bytes_read_otherwise(team, described):
     table, predictor = cohort(400), external()
-    listed = table.select("id").with_row_index("row")
+    listed = cohort(400).select("id").with_row_index("row")
     team.analyst.post(f"/v1/models/{team.analyst.model(predictor, listed)}/erasure", {"reason": "Retention"})
     assert team.analyst.standing(run(team, team.analyst.model(predictor, listed, **described), table)) == OVERRIDDEN
 

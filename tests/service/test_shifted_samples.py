@@ -42,7 +42,7 @@ def test_a_trial_shows_no_benefit_by_leaving_out_outcomes_below_a_limit(team):
     model, dataset = trial(team, table, outcome={"kind": "continuous", "column": "outcome", "unit": "copies"})
     criteria, design = [criterion("mean_difference", "interval", at_most=0)], {"trial": TRIAL, "below_limit": "exclude"}
     report = team.analyst.evaluate(team.analyst.plan(model, dataset, design=design, criteria=criteria, **ARMS_ONLY))
-    assert team.analyst.standing(report) == ("met", {"weak_criteria", "unexamined_trial"})
+    assert team.analyst.standing(report) == ("met", {"weak_criteria", "unexamined_trial", "missing_outcomes"})
 
 
 def test_a_trial_shows_no_benefit_by_weighting_rows_away(team):
