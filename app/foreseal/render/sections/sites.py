@@ -38,7 +38,8 @@ def sites(reading: Reading) -> list[Block]:
 def _by_site(reading: Reading, analysis: SiteAnalysis) -> Forest:
     overall, bounds = reading.result(analysis.metric, threshold=analysis.threshold), reading.bounds(analysis.metric)
     rules, guides = landmarks(reading, analysis.metric), known([overall.estimate if overall else None])
-    axis = axis_around(analysis.levels, [*rules, *guides, *known(dict(analysis.prediction or {}).values())])
+    marks = [*rules, *guides, *known(dict(analysis.prediction or {}).values())]
+    axis = axis_around([*analysis.levels, *filter(None, [overall])], marks)
 
     def row(label: Cell, value: Cell, found: Estimate, *, summary: bool) -> ForestRow:
         return ForestRow(label, value, strip(axis, found, rules, guides), summary)
