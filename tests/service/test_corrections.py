@@ -85,6 +85,24 @@ def test_a_correction_reaches_every_plan_on_the_dataset(team):
     }
 
 
+def test_a_correction_reaches_the_custodians_other_datasets_on_the_file(team, admin, deployment, place):
+    table, analyst, colleague = cohort(400), team.analyst, admin.principal("custodian")
+    datasets = [team.dataset(table, **place) for _ in range(3)] + [colleague.dataset(table, **place)]
+    colleague.post(f"/v1/datasets/{datasets[-1]}/grants", {"principal": analyst.id})
+    plans = [analyst.plan(analyst.model(), each, criteria=firm()) for each in datasets]
+    first, second, theirs = map(analyst.evaluate, plans[:2] + plans[3:])
+    team.custodian.correct(first["evaluation"], flipped(table, 3))
+    assert [analyst.standing(each)[0] for each in (second, theirs)] == ["superseded", "met"]
+    with refused(409, naming="corrected"):
+        team.custodian.supply(datasets[2], "cohort", table.reverse())
+    with refused(409, naming="corrected"):
+        team.custodian.supply(datasets[2], "batches", cohort(50))
+    reports = team.custodian.correct(second["evaluation"]), analyst.evaluate(plans[2])
+    assert [analyst.standing(each) for each in reports] == [("met", set())] * 2
+    assert {each["sample"]["events"] for each in reports} == {flipped(table, 3)["outcome"].sum()}
+    assert all(verified(analyst, each).approved for each in reports) and list(alterations(deployment)) == []
+
+
 def test_a_waiting_plan_that_only_the_corrected_outcomes_meet_is_overridden(team):
     table, analyst = cohort(400), team.analyst
     dataset = team.dataset(shuffled(table))

@@ -250,7 +250,7 @@ class Attachment(Fact):
 
 
 class CorrectionRow(Fact):
-    """Other outcomes for a dataset that was unblinded. The latest is in force."""
+    """Other outcomes for a dataset, once it or a copy was unblinded. The latest is in force."""
 
     __tablename__ = "corrections"
 

@@ -59,6 +59,8 @@ def _to_extend(facts: Facts, dataset: DatasetHistory, *, replace_unseen: bool) -
     facts.files.refuse_erased(dataset.row.id)
     if dataset.cohort is None or dataset.outcomes is None:
         raise DataPending("Supply the dataset's first patients and their outcomes before a batch.")
+    if dataset.corrections:
+        raise Conflict("The dataset's outcomes have been corrected, so new patients need a new dataset.")
     plans = [plan for plan in facts.plans.on_datasets([dataset.row.id]) if plan.evaluations]
     for plan in plans:
         if not plan.is_withheld:

@@ -1,7 +1,8 @@
 """A custodian's correction: the same frozen plan, patients and predictions, with other outcomes.
 
 The corrected values are stored row for row with those that were sealed first, so every plan's analysis set still fits
-them. They become the dataset's outcomes from then on, which supersedes each report on the old ones.
+them. They become the dataset's outcomes from then on, which supersedes each report on the old ones. The same goes for
+the custodian's other datasets that read this outcome from the same files.
 """
 
 from pydantic import ValidationError
@@ -10,7 +11,7 @@ from foreseal.integrity.checks import as_overrides
 from foreseal.schema.access import Caller
 from foreseal.schema.base import digest
 from foreseal.schema.datasets import Columns, Dataset, Outcome
-from foreseal.schema.errors import BadData, Conflict, Invalid, ReportPending, Withheld
+from foreseal.schema.errors import BadData, Conflict, Invalid, ReportPending, Unavailable, Withheld
 from foreseal.schema.evaluations import Correction, EvaluationView
 from foreseal.schema.faults import describe_faults
 from foreseal.schema.matching import name_key
@@ -26,6 +27,7 @@ from foreseal.service.reading import StoredOutcomes, read_cohort, read_outcomes
 from foreseal.service.review.corrected_exposure import checks_after_correction
 from foreseal.service.review.outcome_facts import StoredCohort
 from foreseal.service.review.overlapping_cohorts import retry_on_conflict
+from foreseal.service.review.same_file import with_same_outcomes
 from foreseal.service.review.snapshot import corrected_data
 from foreseal.store.histories import DatasetHistory, EvaluationHistory
 from foreseal.store.ids import new_id
@@ -66,29 +68,41 @@ def correct(deployment: Deployment, caller: Caller, id: str, request: Correction
         read = _read(deployment, cohort, document, file)
         aligned = cohort.align(read, replaced.sealed_blob if replaced else dataset.outcomes.sealed_blob)
         checks = retry_on_conflict(lambda: checks_after_correction(deployment, old, aligned.sealed))
+    copies = [] if version == (last and last.version) else _copies(deployment, caller, dataset.row.id)
     with deployment.blobs.staging() as staging:
-        correction = CorrectionRow(
-            dataset=dataset.row.id,
-            file=file.id,
-            outcome=document.outcome,
-            sealed_blob=staging.put(aligned.sealed, scope=dataset.row.id),
-            version=version,
-            outcomes_changed=aligned.changed,
-            swapped=int(aligned.swapped and (file.sha256 == first_file.sha256 or bool(dataset.outcomes.batch))),
-            reason=request.reason,
+        correction, *others = (
+            CorrectionRow(
+                dataset=each,
+                file=file.id,
+                outcome=document.outcome,
+                sealed_blob=staging.put(aligned.sealed, scope=each),
+                version=version,
+                outcomes_changed=aligned.changed,
+                swapped=int(aligned.swapped and (file.sha256 == first_file.sha256 or bool(dataset.outcomes.batch))),
+                reason=request.reason,
+            )
+            for each in (dataset.row.id, *copies)
         )
         with deployment.log.writing(caller) as writing:
             if same := _corrected_before(facts, facts.evaluations.get(id), version):
                 return get_evaluation(deployment, caller, same), False
             facts.files.refuse_erased(dataset.row.id, file.id)
             refuse_unsealing(deployment, dataset.row.id, document, file.sha256)
+            if copies and not set(copies) <= set(_copies(deployment, caller, dataset.row.id)):
+                raise Unavailable("Another dataset on this file changed while it was read. Send the request again.")
             staging.keep(writing.session)
-            writing.record(correction, "outcomes_corrected", dataset.row.id, file=file.id, evaluation=id)
+            for each in (correction, *others):
+                writing.record(each, "outcomes_corrected", each.dataset, file=file.id, evaluation=id)
             holders = {caller.id, *(upload.principal for upload in deployment.exposure.uploads([file.sha256]))}
             row = _replacement(old, correction, file, checks, by_author=not holders.isdisjoint(old.plan.authors))
             record_unblinding(deployment, writing, row, old.plan.current, facts.models.get(row.model).row)
     deployment.queue.wake()
     return get_evaluation(deployment, caller, row.id), True
+
+
+def _copies(deployment: Deployment, caller: Caller, id: str) -> list[str]:
+    others = with_same_outcomes(deployment, deployment.facts(caller).datasets.get(id))
+    return [each.row.id for each in others if caller.owns("custodian", each.row)]
 
 
 def _with_outcome(dataset: DatasetHistory, outcome: Outcome) -> Dataset:

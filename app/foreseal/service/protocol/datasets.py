@@ -143,10 +143,10 @@ def _would_change(facts: Facts, dataset: DatasetHistory, part: Part, file: FileR
         return False
     if any(item.batch for item in dataset.attachments):
         raise Conflict("The dataset has batches, so its first files can no longer change. Register it anew.")
-    if dataset.unblinded:
+    if dataset.unblinded or dataset.corrections:
         raise Conflict(
-            "The dataset has been unblinded, so its files can no longer change. To mend its outcomes, correct an "
-            "evaluation of it. To mend its other columns, register the right file as a new dataset."
+            "The dataset has been unblinded or corrected, so its files can no longer change. To mend its outcomes, "
+            "correct an evaluation of it. To mend its other columns, register the right file as a new dataset."
         )
     return True
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from foreseal.integrity.checks import future_information
 from foreseal.integrity.evidence import Evidence
 from foreseal.schema.datasets import Columns, Dataset
-from foreseal.schema.matching import column_key
+from foreseal.schema.matching import column_key, name_key
 from foreseal.schema.report import Check
 from foreseal.service.deployment import Deployment
 from foreseal.service.review.outcome_facts import StoredCohort
@@ -35,6 +35,18 @@ def on_same_file(deployment: Deployment, dataset: DatasetHistory) -> Iterator[tu
 
 def _first_cohort(dataset: DatasetHistory) -> Attachment | None:
     return next((each for each in dataset.parts if each.table_blob), None)
+
+
+def with_same_outcomes(deployment: Deployment, dataset: DatasetHistory) -> list[DatasetHistory]:
+    """The project's other datasets that hold this one's outcomes row for row, having read the same files alike."""
+
+    def reading(each: DatasetHistory) -> object:
+        document, last = each.row.document, each.last_correction
+        files = [(part.part, each.files[part.file].sha256) for part in each.parts]
+        outcome = document.outcome.model_copy(update={"name": name_key(document.outcome.name)})
+        return each.project, files, document.format, document.columns.ids, outcome, last and last.version
+
+    return [other for other, _ in on_same_file(deployment, dataset) if reading(other) == reading(dataset)]
 
 
 def trial_descriptions(deployment: Deployment, dataset: DatasetHistory) -> list[Columns]:
