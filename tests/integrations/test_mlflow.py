@@ -375,6 +375,18 @@ def test_a_gain_in_sensitivity_alone_does_not_replace_the_champion(foreseal, mlf
     assert "only together" in foreseal("mlflow", "gate", "study.yaml", *options).json["error"]["detail"]
 
 
+def test_a_version_that_ranks_alike_and_acts_worse_does_not_replace_the_champion(foreseal, mlflow, tmp_path):
+    register(mlflow, "ranked", save_onnx(tmp_path / "1", 1.013), save_onnx(tmp_path / "2", 0.113))
+    write_study(tmp_path, "gate: ranked 1", **ONNX)
+    assert gate(foreseal, "ranked", 1).code == 0
+    tie = {"id": "tie", "metric": "delta_auroc", "at_least": -0.05, "rule": "interval", "rationale": "Agreed"}
+    write_study(tmp_path, "gate: ranked 2", criteria=[tie], **ONNX)
+    cohort("gate: ranked 2", 2000).write_csv(tmp_path / "cohort.csv")
+    options = ["--model", "ranked", "--version", 2, "--alias", "validated", "--against", "validated", "--yes", "--json"]
+    assert "clearly below" in foreseal("mlflow", "gate", "study.yaml", *options).json["error"]["detail"]
+    assert str(mlflow.get_model_version_by_alias("ranked", "validated").version) == "1"
+
+
 @pytest.mark.parametrize("against", ["validated", "by-hand"])
 def test_the_champion_is_compared_at_its_own_cutoff(foreseal, mlflow, tmp_path, against):
     name, slope = f"cut-{against}", 1.27 + len(against) / 1e4

@@ -61,12 +61,32 @@ def test_timing_one_input_does_not_clear_the_others(admin, timed, status):
     assert check(preview, "future_information")["status"] == status
 
 
-@pytest.mark.parametrize("whole", [True, False])
-def test_an_analyst_who_uploads_the_outcomes_with_their_predictions_has_held_them(team, whole):
-    table = cohort(300)
-    file = team.analyst.upload(table.rename({"risk": "p"}).drop([] if whole else ["outcome"]))
-    report = study(team, table, predictions={"file": file, "column": "p", "scale": "probability"})
-    assert report["blinding"]["separate_custodian"] != whole
+def test_the_site_needs_no_time_of_recording(admin):
+    table = cohort(100, age=np.arange(100) % 7, site=np.arange(100) % 2, at=["2024-03-01 08:30"] * 100)
+    columns = {"site": "site", "date": "at", "recorded_at": {"age": "at"}}
+    model = admin.model(
+        {"kind": "regression", "link": "logit", "intercept": -1, "coefficients": {"age": 0.1, "site": 1}}
+    )
+    preview = admin.preview(model, admin.dataset(table, usable=["age"], columns=columns), predictions=None)
+    assert check(preview, "future_information")["status"] == "passed"
+
+
+@pytest.mark.parametrize("amended", [False, True])
+@pytest.mark.parametrize(
+    ("column", "held"),
+    [(pl.col("outcome"), True), ((pl.col("p") > 0.5).cast(int), False), (pl.lit("#REF!"), False)],
+    ids=["outcomes", "predicted class", "rubbish"],
+)
+def test_an_analyst_who_uploads_the_outcomes_with_their_predictions_has_held_them(team, column, held, amended):
+    def predictions(table):
+        return {"file": team.analyst.upload(table), "column": "p", "scale": "probability"}
+
+    table, model = cohort(300), team.analyst.model()
+    own = table.rename({"risk": "p"}).with_columns(outcome=column).reverse()
+    plan = team.analyst.plan(model, team.dataset(table), predictions=predictions(own))
+    if amended:
+        team.analyst.amend(plan, predictions=predictions(own.drop("outcome")))
+    assert team.analyst.evaluate(plan)["blinding"]["separate_custodian"] != held
 
 
 def test_a_list_that_names_the_wrong_column_as_its_ids_still_shows_its_patients(admin):
@@ -82,3 +102,38 @@ def test_a_copy_of_the_outcome_at_one_site_is_implausible(team, copied, expected
         risk=pl.when(row < copied).then((pl.col("risk") + pl.col("outcome")) / 2).otherwise("risk")
     )
     assert team.analyst.standing(study(team, table, {"columns": {"site": "site"}}, criteria=firm())) == expected
+
+
+@pytest.mark.parametrize("kind", ["decision", "value", "status", "horizon"])
+def test_so_is_a_copy_of_any_other_kind(team, kind):
+    rng, leaks, described = np.random.default_rng(len(kind)), pl.col("site") == 0, {"columns": {"site": "site"}}
+    table, copy, parts = cohort(900).with_columns(site=row % 3), pl.col("outcome"), {"criteria": firm(0.55)}
+    if kind == "decision":
+        table = table.with_columns(risk=(pl.col("risk") > 0.3).cast(int))
+        parts = {"predictions": {"column": "risk", "scale": kind}, "criteria": firm(0.4, metric="specificity")}
+    elif kind == "value":
+        table, described["outcome"] = table.with_columns(outcome=pl.col("risk") + rng.normal(0, 0.3, 900)), VALUE
+        criteria = [criterion("mae", "interval", at_most=1)]
+        parts = {"predictions": {"column": "risk", "scale": kind}, "decision": None, "criteria": criteria}
+    else:
+        table, parts["design"] = table.with_columns(time=rng.uniform(0.1, 5, 900)), {"horizon": 3}
+        levels = {"event": "1", "censored": "0", "unit": "years"}
+        described["outcome"] = {"kind": "time_to_event", "time": "time", "status": "outcome", **levels}
+        copy = (pl.col("risk") + (copy if kind == "status" else copy * (pl.col("time") <= 3))) / 2
+    report = study(team, table.with_columns(risk=pl.when(leaks).then(copy).otherwise("risk")), described, **parts)
+    assert (report["copied_at"], team.analyst.standing(report)) == (["0"], ("met", {"implausible"}))
+
+
+def test_an_excellent_model_may_be_perfect_at_some_sites(team):
+    rng = np.random.default_rng(5)
+    table = cohort(4000, site=np.arange(4000) // 80).with_columns(outcome=row % 2)
+    table = table.with_columns(risk=pl.col("outcome").xor(pl.Series(rng.binomial(1, 0.02, 4000))))
+    parts = {"predictions": {"column": "risk", "scale": "decision"}, "criteria": firm(metric="specificity")}
+    assert (table.group_by("site").agg((pl.col("risk") == pl.col("outcome")).all())["risk"]).any()
+    assert team.analyst.standing(study(team, table, {"columns": {"site": "site"}}, **parts)) == APPROVED
+
+
+def test_a_study_that_is_clearly_worse_than_chance_is_a_failure(team):
+    model, backward = team.analyst.model(), cohort(500).with_columns(risk=1 - pl.col("risk"))
+    assert study(team, backward, model=model, criteria=firm(0.5, metric="sensitivity"))["verdict"] == "met"
+    assert team.analyst.standing(study(team, cohort(300), model=model, criteria=firm())) == ("met", {"earlier_failure"})

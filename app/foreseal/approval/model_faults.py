@@ -1,16 +1,13 @@
 """The baseline's shortfalls that speak against a model, and not against one study alone. They go on its record."""
 
 from collections.abc import Iterator
-from itertools import chain
 
 from foreseal.approval.dossier import Dossier
 from foreseal.approval.trials import harmful_differences
 from foreseal.schema.standards import Shortfall
 from foreseal.wording import counted, listed
 
-_COPY, FEWEST_FOR_A_COPY = 0.999, 30
-_SURE = 0.95
-"""A small site can be perfect by luck, and its interval then starts below this."""
+COPY, FEWEST_FOR_A_COPY = 0.999, 30
 
 
 def model_faults(dossier: Dossier) -> Iterator[Shortfall]:
@@ -53,9 +50,8 @@ def _implausible(dossier: Dossier) -> Iterator[Shortfall]:
         for own in dossier.report.baseline or []:
             if own.id in ("better_than_chance", "as_predicted") and own.estimate is not None:
                 fit = max(fit, (1 + own.estimate) / 2 if own.metric == "youden_index" else own.estimate)
-    at_sites = (each.levels for each in dossier.report.sites or [] if each.metric in ("auroc", "r_squared"))
-    copied = [each.level for each in chain(*at_sites) if (each.estimate or 0) >= _COPY and (each.lower or 0) >= _SURE]
-    if (overall := fit >= _COPY and fewest >= FEWEST_FOR_A_COPY) or copied:
+    copied = dossier.report.copied_at or []
+    if (overall := fit >= COPY and fewest >= FEWEST_FOR_A_COPY) or copied:
         yield Shortfall(
             code="implausible",
             detail=f"The predictions are as good as a copy of the outcome{'' if overall else f' at {listed(copied)}'}.",

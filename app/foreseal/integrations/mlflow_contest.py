@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from foreseal.approval.dossier import is_firm
-from foreseal.approval.metric_kinds import OVER_COMPARATOR, is_backwards
+from foreseal.approval.dossier import Dossier, is_firm
+from foreseal.approval.metric_kinds import OVER_COMPARATOR, UTILITY, is_backwards
 from foreseal.client.study import Study
 from foreseal.integrations.mlflow_version import Version
 from foreseal.schema.base import digest
@@ -15,6 +15,7 @@ from foreseal.schema.report import Report
 
 _NOT_WIRING = {"file", "weights_sha256", "reference_rows"}
 _TRADED = {"delta_sensitivity", "delta_specificity"}
+_OF_UTILITY = OVER_COMPARATOR & UTILITY
 _NONE = "none"
 _REGISTER_IT = "Run 'mlflow register' for that version, which unblinds nothing."
 _OR_A_COLUMN = "Or leave --against out, and give its output as the comparator's column"
@@ -99,12 +100,19 @@ class Contest:
             )
 
     def require_compared(self, report: Report) -> None:
-        """The alias may have moved during the study."""
+        """The alias may have moved during the study. And a version can rank as well as the champion, yet act worse."""
         champion, compared = self.champion(), report.comparator_model
         if champion and champion.digest("onnx") != (compared and compared.artifact_sha256):
             raise Conflict(
                 f"the report is approved, but it does not compare this version with version {champion.number}, which "
                 "has the alias now. Gate this version again on new patients"
+            )
+        gain = Dossier.of_report(report, []).result("delta_net_benefit")
+        held = _held(report.plan)
+        if champion and gain and (gain.upper or 0) < 0 and not (held >= _TRADED or held & _OF_UTILITY):
+            raise Conflict(
+                f"the report is approved, but at the plan's threshold this version's net benefit is clearly below that "
+                f"of version {champion.number}, and no criterion allows for that. The alias stays where it is"
             )
 
 
@@ -114,15 +122,20 @@ def _at_cutoff(model: str, cutoff: str) -> ModelComparator:
 
 def require_comparison(study: Study) -> None:
     """Any version can gain sensitivity by giving up specificity, or tie where neither acts, at a far threshold."""
-    own = (None, study.decision and study.decision.risk_threshold)
-    held = {
-        each.metric
-        for each in study.criteria
-        if not is_backwards(each) and is_firm(study.analysis, each) and each.threshold in own
-    }
+    held = _held(study)
     if not (held >= _TRADED or held & OVER_COMPARATOR - _TRADED):
         raise Invalid(
             "criteria: none compares the two versions, so a worse one could take the alias. Add one on the "
             "whole cohort, at the plan's threshold and with an interval of 95% or more, on a metric such as "
             "delta_net_benefit or delta_auroc. delta_sensitivity and delta_specificity count only together"
         )
+
+
+def _held(study: Study | Plan) -> set[str]:
+    """The metrics that a firm criterion bounds on their worse side, at the study's own threshold."""
+    own = (None, study.decision and study.decision.risk_threshold)
+    return {
+        each.metric
+        for each in study.criteria
+        if not is_backwards(each) and is_firm(study.analysis, each) and each.threshold in own
+    }

@@ -40,6 +40,8 @@ class Findings(Record):
     sites: Omitted[list[SiteAnalysis]] = None
     """Present where two or more sites are large enough to name, or one is that has half of the patients."""
     site_failures: Omitted[list[SiteFailure]] = None
+    copied_at: Omitted[list[str]] = None
+    """The sites whose predictions are as good as a copy of the outcome."""
     counts: Omitted[Counts] = None
     """Present where the plan has a decision and no row is censored."""
     metrics: list[MetricInfo]

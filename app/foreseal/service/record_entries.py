@@ -145,7 +145,9 @@ def _finding(
         return "undecided"
     criteria = [each for each in result.all_criteria if unchanged is None or each.metric in unchanged]
     at_chance = any(each.id == "better_than_chance" and each.status != "met" for each in result.baseline or [])
+    chance = (each for each in result.baseline or [] if each.id == "better_than_chance")
     missed = [each for each in criteria if each.status == "not_met"]
+    missed += [each for each in chance if each.status == "not_met" and (unchanged is None or each.metric in unchanged)]
     if any(each.rule == "interval" or ((at_chance or each.metric in TRIAL) and misses(each, each)) for each in missed):
         return "failed"
     # Under a lax plan, the real test is the baseline's, and each miss of that is a try too.

@@ -1,6 +1,5 @@
 """From an uploaded file to the table that its role calls for."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from foreseal.schema.datasets import Columns, Dataset
@@ -63,12 +62,8 @@ def read_outcomes(source: Source, dataset: Dataset, limits: Limits) -> Outcomes:
 def read_predictions(
     source: Source, dataset: Dataset, column: str, limits: Limits, form: Format | None = None
 ) -> Table:
-    """The analyst's own file. The dataset's `format` describes the custodian's files, so it does not apply.
-
-    A column with the outcome's name is kept, since it shows that the analyst held the outcomes.
-    """
-    outcome = [name for name in [dataset.outcome.value_column] if column_key(name) != column_key(column)]
-    table = _read_joined(source, dataset.columns, [column], form or Format(), limits, outcome)
+    """The analyst's own file. The dataset's `format` describes the custodian's files, so it does not apply."""
+    table = _read_joined(source, dataset.columns, [column], form or Format(), limits)
     _unique_ids(table, dataset, "prediction")
     table.numbers(column, ignoring=r"\s*%$")
     return table.withheld()  # It is scored again for whoever unblinds.
@@ -102,13 +97,11 @@ def _numbered_by_site(columns: Columns) -> tuple[str, str] | None:
     return columns.patient_id, columns.site
 
 
-def _read_joined(
-    source: Source, columns: Columns, values: list[str], form: Format, limits: Limits, optional: Sequence[str] = ()
-) -> Table:
+def _read_joined(source: Source, columns: Columns, values: list[str], form: Format, limits: Limits) -> Table:
     """A file whose rows are joined to the cohort's. It needs the site too, if that is part of a patient's id."""
     by_site = _numbered_by_site(columns)
     required = [*(by_site or [columns.patient_id]), *values]
-    request = ColumnRequest(required, [*columns.ids[1:], *optional], identifiers=identifiers(columns))
+    request = ColumnRequest(required, columns.ids[1:], identifiers=identifiers(columns))
     return _read(source, request, form, limits, by_site)
 
 

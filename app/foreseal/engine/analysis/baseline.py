@@ -7,9 +7,8 @@ from functools import partial
 import polars as pl
 
 from foreseal.approval.dossier import LEAST_CONFIDENCE
-from foreseal.approval.model_faults import FEWEST_FOR_A_COPY
 from foreseal.engine.analysis.criteria import confidence_of, hold_to_bounds, judge, judged_metrics
-from foreseal.engine.analysis.estimates import Estimator, estimator_of, measure_of, round_significant
+from foreseal.engine.analysis.estimates import Estimator, estimator_of, measure_of
 from foreseal.engine.analysis.rank_tests import rank_tests
 from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.rows import Analysed
@@ -86,23 +85,6 @@ def judge_as_predicted(spec: AnalysisSpec, analysed: Analysed) -> Iterator[Judge
         if analysed.as_predicted is not None:
             again = {"id": "as_predicted", "rationale": "The same, without the lead time."}
             yield _of_model_alone(AnalysisSet.of(spec, analysed.as_predicted), chance.model_copy(update=again))
-
-
-def rank_correlation(cohort: AnalysisSet) -> float | None:
-    """A copy of a continuous outcome that was shrunk, shifted or logged has lost its R², but not its order."""
-    if not {"prediction", "value"} <= set(cohort.rows.columns) or cohort.rows.is_empty():
-        return None
-    return round_significant(cohort.rows.select(pl.corr("prediction", "value", method="spearman")).item() or 0)
-
-
-def final_auroc(cohort: AnalysisSet) -> float | None:
-    """A copy of the status looks less than perfect at a horizon, since the later events count as controls there."""
-    if not {"prediction", "status"} <= set(cohort.rows.columns):
-        return None
-    ranks, ever = cohort.rows["prediction"].rank().to_numpy(), (cohort.rows["status"] == 1).to_numpy()
-    if min(ever.sum(), (~ever).sum()) < FEWEST_FOR_A_COPY:
-        return None
-    return round_significant(0.5 + (ranks[ever].mean() - ranks[~ever].mean()) / len(ranks))
 
 
 def _of_chance(spec: AnalysisSpec) -> list[Criterion]:

@@ -8,13 +8,14 @@ import numpy as np
 
 from foreseal.approval.dossier import LEAST_CONFIDENCE
 from foreseal.approval.metric_kinds import TRIAL
-from foreseal.engine.analysis.baseline import final_auroc, judge_as_predicted, judge_baseline, rank_correlation
+from foreseal.engine.analysis.baseline import judge_as_predicted, judge_baseline
 from foreseal.engine.analysis.counts import count_actions
 from foreseal.engine.analysis.criteria import judge_all
 from foreseal.engine.analysis.curves import draw_curves
 from foreseal.engine.analysis.estimates import Estimator, estimator_of
 from foreseal.engine.analysis.method_notes import method_notes
 from foreseal.engine.analysis.missing import missing_outcomes
+from foreseal.engine.analysis.outcome_copies import final_auroc, rank_correlation
 from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.analysis.sensitivity import complete_cases, independent_censoring, reference_error, unweighted
 from foreseal.engine.analysis.sites import analyse_sites
@@ -54,6 +55,7 @@ def analyse(study: Study, analysed: Analysed) -> Findings:
         final_auroc=final_auroc(cohort),
         sites=sites.analyses,
         site_failures=sites.failures,
+        copied_at=sites.copied,
         counts=counts.result(),
         metrics=[metric.info_by_row if by_row else metric.info for metric in spec.metrics],
         curves=curves.result(),

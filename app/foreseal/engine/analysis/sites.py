@@ -9,6 +9,7 @@ import polars as pl
 
 from foreseal.engine.analysis.criteria import judged_metrics, status_of
 from foreseal.engine.analysis.estimates import Estimator, Measure, round_significant
+from foreseal.engine.analysis.outcome_copies import copied_sites
 from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.analysis_set.counting import count_by, count_patients
 from foreseal.engine.analysis_set.subgroups import fits_a_report
@@ -33,6 +34,7 @@ class SiteFindings:
     analyses: list[SiteAnalysis] | None = None
     failures: list[SiteFailure] | None = None
     remark: str | None = None
+    copied: list[str] | None = None
 
 
 def analyse_sites(cohort: AnalysisSet) -> SiteFindings:
@@ -64,7 +66,8 @@ def analyse_sites(cohort: AnalysisSet) -> SiteFindings:
         f"The analysis by site leaves out {unnamed:,} of the rows, whose site is missing, is too small to name, or is "
         f"not among the {MOST_SITES} largest. They count in every other result."
     )
-    return SiteFindings(analyses, [each for each in failures if each.failed], remark if unnamed else None)
+    copied = copied_sites(cohort, {site: parts[site,] for site in sizes}) or None
+    return SiteFindings(analyses, [each for each in failures if each.failed], remark if unnamed else None, copied)
 
 
 def _named_sites(cohort: AnalysisSet) -> tuple[dict[str, int], int]:

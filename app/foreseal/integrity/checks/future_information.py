@@ -34,7 +34,8 @@ def check(evidence: Evidence) -> Finding:
             culprits.append(column)
     found = evidence.count(late)
     compared = f"Compared when {listing(timed)} was recorded with the time of prediction, for {evidence.everyone}."
-    if untimed := (inputs or _possible_inputs(evidence.study)) - column_set(timed):
+    known = column_set(filter(None, (cohort.site, cohort.date)))
+    if untimed := (inputs or _possible_inputs(evidence.study)) - column_set(timed) - known:
         compared += f" No such time is given for {listing(untimed)}."
     if found.rows:
         remedy = "Supply the values as they were known at the time of prediction."

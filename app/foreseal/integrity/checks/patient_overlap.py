@@ -1,6 +1,7 @@
 """No analysed patient may be in the development list, whatever the plan claims."""
 
 from foreseal.integrity.evidence import NO_DEVELOPMENT_LIST, Evidence, Finding
+from foreseal.integrity.linkage.id_numbers import writes_ids_alike
 from foreseal.wording import counted
 
 
@@ -20,7 +21,12 @@ def check(evidence: Evidence) -> Finding:
         f"{counted(overlap.listed.cells.height, 'row')}, regardless of case, spaces, leading zeros and number format."
     )
     if found.rows and not evidence.count(overlap.cohort.shares_id_with(overlap.listed)).rows:
-        compared += " The two files write ids in different forms, so they were matched by their digits."
+        compared += (
+            f" They match the list's column '{overlap.cohort.patient_id}', which it does not declare as its ids. If "
+            "that is another numbering, register the cohort with its ids under another heading."
+            if overlap.by_other_column.any()
+            else " The two files write ids in different forms, so they were matched by their digits."
+        )
     if overlap.cohort.cells.id_site and overlap.listed.site is not None:
         compared += " The dataset says that each site numbers its own patients, so an id counts only at the same site."
     if not found.rows and (doubtful := evidence.count(overlap.under_another_site)).rows:
@@ -32,11 +38,20 @@ def check(evidence: Evidence) -> Finding:
             f"{doubt}, and nothing shows that it is another site. If it is the same one, name it alike in both files. "
             "Otherwise include the model's inputs in the list, so that the rows can be compared.",
         )
+    comparable = overlap.by_id.any() or writes_ids_alike(overlap.cohort, overlap.listed)
+    if not (comparable or (overlap.columns and not overlap.too_coarse)):
+        return Finding(
+            "not_checked",
+            f"{compared} None is on both sides, but the two files have different kinds of id. Write them alike, or "
+            "include the model's inputs in the list, so that the rows can be compared.",
+        )
     if not found.rows:
         return Finding("passed", f"{compared} None is on both sides.", found)
-    remedy = (
-        "Add 'development' to design.exclude, or validate on other patients. If the list is wrong, or its ids are "
-        "another source's, erase it and register the right one. That gives the shortfall 'overridden'."
+    remedy = "Add 'development' to design.exclude, or validate on other patients. " + (
+        "If they are other patients with the same ids, the custodian can declare that."
+        if overlap.is_dataset
+        else "If the list is wrong, or its ids are another source's, withdraw the model and register it with the right "
+        "list or id_namespace. If it has been evaluated, erase its list instead. Both give the shortfall 'overridden'."
     )
     if overlap.cohort.cells.id_site and overlap.listed.site is None:
         remedy = (

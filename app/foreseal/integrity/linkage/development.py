@@ -21,6 +21,8 @@ class Overlap:
     listed: Records
     unused: Mask | None = None
     """Rows of the list that told the model nothing, since they had no outcome."""
+    is_dataset: bool = False
+    """Whether the list is the cohort on which the model was recalibrated."""
 
     @property
     def comparable_ids(self) -> bool:
@@ -53,11 +55,15 @@ class Overlap:
     def _listed_ids(self) -> Mask:
         if not self.comparable_ids:
             return np.zeros(self.cohort.cells.height, bool)
-        shared = self.cohort.shares_id_with(self.listed)
-        # The list may name its encounters' numbers as the ids, and hold the patients' under the cohort's name for them.
-        if (name := column_key(self.cohort.patient_id)) in self.listed.columns and self.listed.is_informative(name):
-            shared = shared | self.cohort.shares_id_with(replace(self.listed, patient_id=name))
+        shared = self.cohort.shares_id_with(self.listed) | self.by_other_column
         return shared if self.cohort.cells.id_site else shared | with_same_number(self.cohort, self.listed)
+
+    @cached_property
+    def by_other_column(self) -> Mask:
+        """The list may give its encounters' numbers as ids, and hold the patients' under the cohort's name for them."""
+        if (name := column_key(self.cohort.patient_id)) in self.listed.columns and self.listed.is_informative(name):
+            return self.cohort.shares_id_with(replace(self.listed, patient_id=name))
+        return np.zeros(self.cohort.cells.height, bool)
 
     @cached_property
     def under_another_site(self) -> Mask:

@@ -1,5 +1,7 @@
 """Ids that two files write in different forms, such as `MRN12345678` and `1234-5678`, and that share their digits."""
 
+from itertools import product
+
 import numpy as np
 import polars as pl
 from scipy.special import pdtrc
@@ -9,17 +11,38 @@ from foreseal.integrity.linkage.records import Mask, Records
 
 _SAMPLE = 1_000
 _SHIFTS, _MARGIN = 10, 3
+_HASH = 28
+"""The length from which an id is taken for a hash."""
 
 
 def with_same_number(mine: Records, theirs: Records) -> Mask:
-    """My rows whose id has the digits of one of theirs, if far more have than would by chance.
+    """My rows whose id has the number of one of theirs, if far more have than would by chance."""
+    found = np.zeros(len(mine.ids), bool)
+    if _forms(mine.ids) != _forms(theirs.ids):
+        for ours, others in product(_numbers(mine.ids), _numbers(theirs.ids)):
+            found |= _beyond_chance(ours, others)
+    return found
 
-    Two series that are both numbered in order meet just as often when one is shifted by its usual steps.
-    """
-    nobody = np.zeros(len(mine.ids), bool)
-    if _forms(mine.ids) == _forms(theirs.ids):
-        return nobody
-    ours, others = (each.ids.str.replace_all("[^0-9]", "").cast(pl.Int64, strict=False) for each in (mine, theirs))
+
+def writes_ids_alike(mine: Records, theirs: Records) -> bool:
+    """Whether both files have plain numbers, short codes or long ones such as hashes. If not, few ids could match."""
+
+    def kinds(ids: pl.Series) -> set[tuple[bool, bool]]:
+        return {(any(map(str.isalpha, id)), len(id) >= _HASH) for id in _sample(ids)}
+
+    return not kinds(mine.ids).isdisjoint(kinds(theirs.ids))
+
+
+def _numbers(ids: pl.Series) -> list[pl.Series]:
+    """All of an id's digits and, where it may have a suffix, those before that."""
+    has_parts = _sample(ids).str.contains("[0-9][^0-9]+[0-9]").any()
+    stems = [ids, *([ids.str.replace("[^0-9]+[0-9]{1,2}$", "")] if has_parts else [])]
+    return [each.str.replace_all("[^0-9]", "").cast(pl.Int64, strict=False) for each in stems]
+
+
+def _beyond_chance(ours: pl.Series, others: pl.Series) -> Mask:
+    """Two series that are both numbered in order meet just as often when one is shifted by its usual steps."""
+    nobody = np.zeros(len(ours), bool)
     distinct, known = (np.sort(each.drop_nulls().unique().to_numpy()) for each in (ours, others))
 
     def met(shift: int) -> int:
@@ -35,4 +58,8 @@ def with_same_number(mine: Records, theirs: Records) -> Mask:
 
 
 def _forms(ids: pl.Series) -> set[str]:
-    return set(ids.gather_every(-(-len(ids) // _SAMPLE)).str.replace_all("[0-9]+", "0").unique())
+    return set(_sample(ids).str.replace_all("[0-9]+", "0").unique())
+
+
+def _sample(ids: pl.Series) -> pl.Series:
+    return ids.gather_every(-(-len(ids) // _SAMPLE))

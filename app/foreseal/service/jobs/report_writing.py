@@ -14,6 +14,7 @@ from foreseal.schema.log import Entry
 from foreseal.schema.report import Corrected, Event, Override, Report, require_full
 from foreseal.service.deployment import Deployment
 from foreseal.service.jobs.computation import Compute
+from foreseal.service.jobs.custody import blinding_after_look
 from foreseal.service.jobs.withholding import series_of
 from foreseal.service.model_records import abridged_reports, record_of
 from foreseal.service.protocol.plan_views import amendments
@@ -78,12 +79,13 @@ def _report_on(
     computed = compute(study, deployment.blobs.read(row.input_blob), open_outcomes(deployment, evaluation, correction))
     look = then.look.model_copy(update={"mix_changed": computed.mix_changed})
     integrity = after_unblinding(then.integrity, computed.dated_after_outcome)
+    blinding = blinding_after_look(deployment, evaluation)
     conclusion = conclude(
         study,
         computed.findings,
         computed.sample,
         integrity=integrity,
-        blinding=then.blinding,
+        blinding=blinding,
         look=look,
         restored=restored,
         further=computed.further,
@@ -101,7 +103,7 @@ def _report_on(
         sample=computed.sample,
         characteristics=computed.characteristics,
         analyses=computed.further or None,
-        blinding=then.blinding,
+        blinding=blinding,
         plan=references.plan,
         plan_id=row.plan,
         plan_version=row.plan_version,

@@ -93,6 +93,6 @@ def recalibration_cohorts(deployment: Deployment, references: PlanReferences, co
             stored = StoredCohort(deployment, dataset, dataset.cohort)
             assert stored.outcome_index is not None
             unused = stored.outcome_index.locate(stored.table, dataset.row.document).is_null().to_numpy()
-            overlap = Overlap(*aligned(cohort, stored.records), unused if unused.any() else None)
+            overlap = Overlap(*aligned(cohort, stored.records), unused if unused.any() else None, is_dataset=True)
             effect: Effect = "noted" if dataset.row.id in declared else "fails"
             yield OtherList(described, model.entry, overlap, effect, says_where_and_when=True)

@@ -1,8 +1,9 @@
-"""The few things that are worked out from outcome values outside an evaluation's job. No value leaves this module.
+"""The few things that are worked out from outcome values outside an analysis. No value leaves this module.
 
 - Whether two datasets' outcomes agree. One of the two must have been unblinded already.
 - Whether any outcome is dated before its prediction, as one yes or no.
 - How a custodian's corrected outcomes line up with those that were unblinded.
+- Whether an analyst's file repeats the outcomes that were unblinded.
 
 Each is about a whole dataset, and never about rows that an analyst picked.
 """
@@ -126,6 +127,14 @@ class StoredCohort:
         changed = aligned.filter(used).to_struct().ne_missing(replaced.filter(used).to_struct()).sum()
         swapped = aligned.filter(used).equals(_swapped(first).filter(used))
         return AlignedOutcomes(OutcomeValues(aligned).to_bytes(), int(changed), swapped)
+
+    def is_repeated_in(self, other: StoredOutcomes) -> bool:
+        """Whether another file has outcomes for most rows, all as they were sealed. Only an evaluation may ask."""
+        assert self.outcome_index is not None
+        rows = {"ours": self._outcome_rows(self.outcome_index), "theirs": self._outcome_rows(other.open_index())}
+        pairs, theirs = pl.DataFrame(rows).drop_nulls(), OutcomeValues.from_bytes(other.sealed).rows
+        versions = (self._values(blob).select(theirs.columns)[pairs["ours"]] for blob in self._blobs)
+        return 2 * pairs.height > rows["ours"].count() and any(map(theirs[pairs["theirs"]].equals, versions))
 
     @property
     def _blobs(self) -> list[str]:

@@ -7,14 +7,12 @@ from foreseal.approval.trials import has_declared_arms, is_declared
 from foreseal.integrity.exposure import NEVER
 from foreseal.schema.evaluations import Snapshot
 from foreseal.schema.formats import FileReading
-from foreseal.schema.matching import column_key
 from foreseal.schema.report import Blinding, Declared, SealedData, SealedFile
 from foreseal.service.deployment import Deployment
 from foreseal.service.review.other_plans import own_plans
 from foreseal.service.review.plan_review import PlanUnderReview
 from foreseal.service.review.references import PlanReferences
 from foreseal.service.review.same_file import trial_descriptions
-from foreseal.service.review.scored_cohort import ScoredCohort
 from foreseal.store.histories import DatasetHistory, PlanHistory
 from foreseal.store.queries import Facts
 from foreseal.store.tables import CorrectionRow, DeclarationRow, FileRow, ModelRow
@@ -89,8 +87,6 @@ def blinding_of(
     holders = [dataset, *(_with_same_outcomes(review) if review else [])]
     digests = {each.files[item.file].sha256 for each in holders for item in each.attachments if item.sealed_blob}
     digests |= {each.files[correction.file].sha256 for each in holders for correction in each.corrections}
-    if review and _has_outcomes(review.cohort):
-        digests |= set(deployment.exposure.file_digests([references.predictions_file or ""]).values())
     uploads = deployment.exposure.uploads(digests)
     custodians = {dataset.row.principal, *(upload.principal for upload in uploads)}
     columns, by_author = dataset.row.document.columns, dataset.row.principal in authors
@@ -103,18 +99,6 @@ def blinding_of(
         trial_declared=trial and is_declared(trial, columns, references.model.identity, by_author=by_author),
         own_trial=_own_trial(deployment, references, registrations),
     )
-
-
-def _has_outcomes(cohort: ScoredCohort) -> bool:
-    """Whether the plan's file of predictions has the outcome's column too, as the whole extract would."""
-    table, supplied, column = (
-        cohort.predictions_table,
-        cohort.study.plan.predictions,
-        cohort.study.dataset.outcome.value_column,
-    )
-    if not (table and supplied) or column_key(supplied.column) == column_key(column):
-        return False
-    return table.has(column) and not table.missing(column).all()
 
 
 def _with_same_outcomes(review: PlanUnderReview) -> Iterator[DatasetHistory]:
