@@ -160,3 +160,10 @@ def test_sorted_studies_whose_labels_follow_their_rows_can_be_declared_apart(tea
     assert exposure(team, second)["status"] == "failed"
     team.custodian.declare(second, first)
     assert exposure(team, second)["status"] == "noted"
+
+
+def test_strangers_who_look_like_returning_patients_are_not_exposed(team):
+    first, later = (cohort(size).with_columns(pl.col("risk").round(4)) for size in (500, 2500))
+    study(team, first)
+    assert later["risk"].is_in(first["risk"].implode()).sum() > 50
+    assert exposure(team, team.dataset(pl.concat([first, later])))["patients"] == 500

@@ -78,7 +78,7 @@ class Link:
     by_id: Sequence[RowKeys]
     """Equal ids, whatever the namespace. There are several where ids may have been spelt or numbered otherwise."""
     by_content: Sequence[RowKeys]
-    """One for each set of columns on which rows under different ids agree more often than chance explains."""
+    """One for each set of columns on which more rows agree than chance explains, but for one namespace's ids."""
 
     @classmethod
     def between(cls, mine: Records, theirs: Records, choices: set[Columns], *, same_namespace: bool) -> Self:
@@ -86,8 +86,13 @@ class Link:
         by_id, by_content = _pair_ids(mine, theirs), []
         for columns in sorted(choices, key=sorted):
             sides = Side.of(mine, columns), Side.of(theirs, columns)
-            if beyond_chance(*(_under_other_ids(*sides, by_id[0], columns) if same_namespace else sides), columns):
-                by_content.append(RowKeys(sides[0].content, sides[1].content, needs_proof=DATE in columns))
+            if not (same_namespace or beyond_chance(*sides, columns)):
+                continue
+            keys = RowKeys(sides[0].content, sides[1].content, needs_proof=DATE in columns)
+            if beyond_chance(*_under_other_ids(*sides, by_id[0], columns), columns):
+                by_content.append(keys)
+            elif not same_namespace:  # the copies kept their ids, so a stranger who agrees with one does so by chance
+                by_content.append(_with_ids(keys, by_id[0]))
         if mine.repeats or theirs.repeats:  # one file may hold only some of each patient's rows
             by_id += _at_equal_dates(by_id, mine, theirs)
             by_content += [
@@ -165,13 +170,18 @@ def _at_equal_dates(keys: Sequence[RowKeys], mine: Records, theirs: Records) -> 
     return [replace(each, mine=dated(each.mine, mine), theirs=dated(each.theirs, theirs), by_row=True) for each in keys]
 
 
+def _with_ids(keys: RowKeys, ids: RowKeys) -> RowKeys:
+    mine, theirs = (
+        np.where(content == EMPTY, content, content ^ patients)
+        for content, patients in ((keys.mine, ids.mine), (keys.theirs, ids.theirs))
+    )
+    return replace(keys, mine=mine, theirs=theirs)
+
+
 def _under_other_ids(ours: Side, others: Side, ids: RowKeys, columns: Columns) -> tuple[Side, Side]:
     """Both sides without the rows that agree under one id, which say nothing about rows under different ids."""
-    ours_known, others_known = (
-        np.where(side.content == EMPTY, side.content, side.content ^ patients)
-        for side, patients in ((ours, ids.mine), (others, ids.theirs))
-    )
-    known = among(ours_known, others_known)
+    both = _with_ids(RowKeys(ours.content, others.content), ids)
+    known = among(both.mine, both.theirs)
     if not known.any():
         return ours, others
-    return Side.of(ours.records, columns, known), Side.of(others.records, columns, among(others_known, ours_known))
+    return Side.of(ours.records, columns, known), Side.of(others.records, columns, among(both.theirs, both.mine))
