@@ -1,6 +1,5 @@
 """A second extract with other ids, and other column names or decimals, holds the same simulated patients."""
 
-import hashlib
 import secrets
 
 import numpy as np
@@ -93,14 +92,14 @@ def test_two_columns_of_percentiles_are_not_one(admin):
     assert check(preview, "duplicate_records")["status"] == "not_checked"
 
 
-@pytest.mark.parametrize(("step", "shared", "found"), [(9_973, 200, 200), (9_973, 0, None), (1, 300, None)])
+@pytest.mark.parametrize(("step", "shared", "found"), [(9_973, 200, 200), (9_973, 0, 0), (1, 300, 0)])
 def test_record_numbers_are_known_in_another_form_and_serial_numbers_are_not(admin, step, shared, found):
     numbers = 41_000_000 + np.cumsum(np.random.default_rng(shared).integers(1, step + 1, 600))
     listed = pl.DataFrame(
         {"id": [f"{each // 10_000}-{each % 10_000:04}" for each in numbers[300 - shared : 600 - shared]]}
     )
     table = cohort(300).with_columns(id=pl.Series([f"MRN{each}" for each in numbers[:300]])).rename({"risk": "p"})
-    assert check(previewed(admin, table, admin.model(development=listed)), "patient_overlap").get("patients") == found
+    assert check(previewed(admin, table, admin.model(development=listed)), "patient_overlap")["patients"] == found
 
 
 @pytest.mark.parametrize("suffix", [lambda _: 24, lambda serial: 98 - serial * 100 % 97], ids=["year", "check digits"])
@@ -111,18 +110,9 @@ def test_nor_are_serial_numbers_with_a_suffix(admin, suffix):
     assert check(preview, "patient_overlap")["status"] == "passed"
 
 
-@pytest.mark.parametrize(
-    ("spelt", "step", "status"),
-    [
-        ("{}.0".format, 9_973, "failed"),
-        (lambda number: f"MRN{number}_{number % 3}", 9_973, "failed"),
-        (str, 1, "not_checked"),
-        (lambda number: hashlib.sha256(b"%d" % number).hexdigest(), 9_973, "not_checked"),
-    ],
-    ids=["float", "suffix", "serial", "hash"],
-)
-def test_a_list_of_the_same_patients_never_passes_for_the_form_of_its_ids(admin, spelt, step, status):
-    numbers = (52_000_000 + np.cumsum(np.random.default_rng(step).integers(1, step + 1, 300))).tolist()
+@pytest.mark.parametrize("spelt", ["{}.0", "MRN{}_2"])
+def test_a_record_number_is_known_before_a_suffix(admin, spelt):
+    numbers = 52_000_000 + np.cumsum(np.random.default_rng(1).integers(1, 9_973, 300))
     table = cohort(300).with_columns(id=pl.Series([f"MRN{each}" for each in numbers])).rename({"risk": "p"})
-    model = admin.model(development=pl.DataFrame({"id": [*map(spelt, numbers)]}))
-    assert check(previewed(admin, table, model), "patient_overlap")["status"] == status
+    model = admin.model(development=pl.DataFrame({"id": [*map(spelt.format, numbers)]}))
+    assert check(previewed(admin, table, model), "patient_overlap")["patients"] == 300

@@ -8,6 +8,7 @@ import pytest
 
 from tests.service.test_model_record import APPROVED
 from tests.service.test_other_spellings import VALUE, row, study
+from tests.service.test_series import add, look, stages
 from tests.support.driver import check, refused
 from tests.support.studies import cohort, criterion, external, firm
 
@@ -74,8 +75,13 @@ def test_the_site_needs_no_time_of_recording(admin):
 @pytest.mark.parametrize("amended", [False, True])
 @pytest.mark.parametrize(
     ("column", "held"),
-    [(pl.col("outcome"), True), ((pl.col("p") > 0.5).cast(int), False), (pl.lit("#REF!"), False)],
-    ids=["outcomes", "predicted class", "rubbish"],
+    [
+        (pl.col("outcome"), True),
+        (pl.col("outcome").xor((row < 2).cast(int)), True),
+        ((pl.col("p") > 0.5).cast(int), False),
+        (pl.lit("#REF!"), False),
+    ],
+    ids=["outcomes", "stale outcomes", "predicted class", "rubbish"],
 )
 def test_an_analyst_who_uploads_the_outcomes_with_their_predictions_has_held_them(team, column, held, amended):
     def predictions(table):
@@ -137,3 +143,28 @@ def test_a_study_that_is_clearly_worse_than_chance_is_a_failure(team):
     model, backward = team.analyst.model(), cohort(500).with_columns(risk=1 - pl.col("risk"))
     assert study(team, backward, model=model, criteria=firm(0.5, metric="sensitivity"))["verdict"] == "met"
     assert team.analyst.standing(study(team, cohort(300), model=model, criteria=firm())) == ("met", {"earlier_failure"})
+
+
+def test_copies_at_several_small_sites_add_up(team):
+    table = cohort(500).with_columns(site=row % 10)
+    table = table.with_columns(
+        risk=pl.when(pl.col("site") < 6).then((pl.col("risk") + pl.col("outcome")) / 2).otherwise("risk")
+    )
+    report = study(team, table, {"columns": {"site": "site"}}, criteria=firm())
+    assert (report["copied_at"], team.analyst.standing(report)) == ([*"012345"], ("met", {"implausible"}))
+
+
+def test_a_copy_in_one_batch_is_implausible(team):
+    dataset = team.dataset(cohort(200, seed=9711).with_columns(pl.col("risk").shuffle(seed=1)))
+    plan = team.analyst.plan(team.analyst.model(), dataset, **stages(0.55, patients=4000))
+    assert look(team, plan)["verdict"] == "continue"
+    add(team, dataset, cohort(1000).with_columns(risk=(pl.col("risk") + pl.col("outcome")) / 2))
+    report = look(team, plan)
+    assert (report["copied_at"], team.analyst.standing(report)[1]) == (["the new patients of look 2"], {"implausible"})
+
+
+def test_a_stage_that_is_clearly_worse_than_chance_is_not_withheld(team):
+    parts = stages(0.5, patients=3000) | {"criteria": firm(0.1, metric="oe_ratio")}
+    backward = team.dataset(cohort(1500).with_columns(risk=1 - pl.col("risk")))
+    report = look(team, team.analyst.plan(team.analyst.model(), backward, **parts))
+    assert team.analyst.standing(report) == ("met", {"no_better_than_chance"})

@@ -167,3 +167,11 @@ def test_strangers_who_look_like_returning_patients_are_not_exposed(team):
     study(team, first)
     assert later["risk"].is_in(first["risk"].implode()).sum() > 50
     assert exposure(team, team.dataset(pl.concat([first, later])))["patients"] == 500
+
+
+def test_nor_are_those_who_share_only_their_coarse_columns(team):
+    rng, usable = np.random.default_rng(8), ["risk", "age", "ward"]
+    first, later = (cohort(size, age=rng.integers(40, 90, size), ward=rng.integers(0, 20, size)) for size in (600, 400))
+    study(team, first, {"usable": usable})
+    again = pl.concat([first.with_columns(id=pl.format("Z{}", pl.col("id").hash())), later])
+    assert exposure(team, team.dataset(again, usable=usable))["patients"] == 600

@@ -52,9 +52,10 @@ def _implausible(dossier: Dossier) -> Iterator[Shortfall]:
                 fit = max(fit, (1 + own.estimate) / 2 if own.metric == "youden_index" else own.estimate)
     copied = dossier.report.copied_at or []
     if (overall := fit >= COPY and fewest >= FEWEST_FOR_A_COPY) or copied:
+        where = "" if overall else f" in part of the cohort: {listed(copied)}"
         yield Shortfall(
             code="implausible",
-            detail=f"The predictions are as good as a copy of the outcome{'' if overall else f' at {listed(copied)}'}.",
+            detail=f"The predictions are as good as a copy of the outcome{where}.",
             remedy="Look for the outcome among the model's inputs. If it is not there, a standard can accept this.",
         )
 

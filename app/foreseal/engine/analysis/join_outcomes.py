@@ -7,6 +7,7 @@ import polars as pl
 
 from foreseal.engine.analysis import timing
 from foreseal.engine.analysis.case_mix import first_rows_of_batches, mix_changed
+from foreseal.engine.analysis.outcome_copies import copied_parts
 from foreseal.engine.analysis_set.arms import has_more_competing_events
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.analysis_set.counting import count_patients
@@ -95,6 +96,16 @@ def has_changed_mix(study: Study, blind_set: BlindAnalysisSet, outcomes: Outcome
     return bool(starts) and any(
         mix_changed(AnalysisSpec(each), _join(each, rows, outcomes)[0], starts) for each, rows in analyses
     )
+
+
+def copied_batches(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeValues) -> list[str]:
+    """Each batch of a staged study is an extract of its own, so the outcome can leak into just one."""
+    if not (starts := study.share.stage and first_rows_of_batches(study.share.stage, blind_set.observed)):
+        return []
+    look = pl.lit(pl.Series(starts)).search_sorted(pl.col("position"), side="right") + 1
+    rows = _join(study, blind_set, outcomes)[0].with_columns(batch=pl.format("the new patients of look {}", look))
+    batches = {str(name): part for (name,), part in rows.partition_by("batch", as_dict=True).items()}
+    return copied_parts(rows, batches, "batch", study.plan.design.horizon)
 
 
 def _join(

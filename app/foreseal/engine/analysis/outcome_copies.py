@@ -1,6 +1,8 @@
 """Figures that show predictions to be a copy of the outcome. They use plain ranks, without weights or censoring."""
 
+import numpy as np
 import polars as pl
+from scipy.special import comb
 
 from foreseal.approval.model_faults import COPY, FEWEST_FOR_A_COPY
 from foreseal.engine.analysis.estimates import round_significant
@@ -8,7 +10,7 @@ from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.analysis_set.counting import count_patients
 
 _BY_LUCK = 1e-3
-"""The chance of taking any site's predictions for a copy, if they are only as good as the other sites'."""
+"""A bound on the chance that some parts of a cohort are perfect, if they are only as good as the rest."""
 
 
 def rank_correlation(cohort: AnalysisSet) -> float | None:
@@ -28,29 +30,35 @@ def final_auroc(cohort: AnalysisSet) -> float | None:
     return round_significant(_auroc(cohort.rows["prediction"], ever))
 
 
-def copied_sites(cohort: AnalysisSet, sites: dict[str, pl.DataFrame]) -> list[str]:
-    """Those whose predictions are a copy, and that are too large to be so by luck.
-
-    If each of n separate pairs of patients is put in order with the chance c, a site is perfect with at most c ** n.
-    """
-    if "prediction" not in cohort.rows.columns:
-        return []
+def copied_parts(rows: pl.DataFrame, parts: dict[str, pl.DataFrame], column: str, horizon: float | None) -> list[str]:
+    """Those of the `parts`, by their level of `column`, whose predictions are a copy, if luck cannot explain them."""
     found: set[str] = set()
-    for outcome in _forms_of_outcome(cohort):
-        fits = ((site, *_concordance(rows, outcome)) for site, rows in sites.items())
-        if perfect := {site: pairs for site, fit, pairs in fits if fit >= COPY and pairs >= FEWEST_FOR_A_COPY}:
-            rest = cohort.rows.filter(~pl.col("site").is_in(list(perfect)).fill_null(False))
-            chance = max(_concordance(rest, outcome)[0], 0.5)
-            found |= {site for site, pairs in perfect.items() if len(sites) * chance**pairs < _BY_LUCK}
-    return [site for site in sites if site in found]
+    for outcome in _forms_of_outcome(rows, horizon) if "prediction" in rows.columns else ():
+        fits = ((name, *_concordance(part, outcome)) for name, part in parts.items())
+        perfect = {name: pairs for name, fit, pairs in fits if fit >= COPY}
+        if sum(perfect.values()) >= FEWEST_FOR_A_COPY:
+            rest = rows.filter(~pl.col(column).is_in(list(perfect)).fill_null(False))
+            found |= _beyond_luck(perfect, len(parts), max(_concordance(rest, outcome)[0], 0.5))
+    return [name for name in parts if name in found]
 
 
-def _forms_of_outcome(cohort: AnalysisSet) -> list[pl.Expr]:
-    if "status" not in cohort.rows.columns:
-        return [pl.col("value" if "value" in cohort.rows.columns else "event")]
-    ever, early = pl.col("status") == 1, pl.col("time") <= cohort.spec.plan.design.horizon
-    censored = (pl.col("status") == 0) & (pl.col("time") < cohort.spec.plan.design.horizon)
-    return [ever, pl.when(~censored).then(ever & early)]
+def _beyond_luck(perfect: dict[str, int], parts: int, chance: float) -> set[str]:
+    """The largest k of the perfect parts, for the k that is the least likely.
+
+    If each of n separate pairs of patients is put in order with the chance c, all are so with the chance c ** n.
+    """
+    names = sorted(perfect, key=lambda name: -perfect[name])
+    pairs = np.cumsum([perfect[name] for name in names])
+    luck = np.log(comb(parts, np.arange(1, len(names) + 1))) + pairs * np.log(chance)
+    least = int(np.where(pairs >= FEWEST_FOR_A_COPY, luck, np.inf).argmin())
+    return set(names[: least + 1]) if luck[least] < np.log(_BY_LUCK) else set()
+
+
+def _forms_of_outcome(rows: pl.DataFrame, horizon: float | None) -> list[pl.Expr]:
+    if horizon is None:
+        return [pl.col("value" if "value" in rows.columns else "event")]
+    ever, censored = pl.col("status") == 1, (pl.col("status") == 0) & (pl.col("time") < horizon)
+    return [ever, pl.when(~censored).then(ever & (pl.col("time") <= horizon))]
 
 
 def _concordance(rows: pl.DataFrame, outcome: pl.Expr) -> tuple[float, int]:

@@ -9,7 +9,7 @@ import polars as pl
 
 from foreseal.engine.analysis.criteria import judged_metrics, status_of
 from foreseal.engine.analysis.estimates import Estimator, Measure, round_significant
-from foreseal.engine.analysis.outcome_copies import copied_sites
+from foreseal.engine.analysis.outcome_copies import copied_parts
 from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.analysis_set.counting import count_by, count_patients
 from foreseal.engine.analysis_set.subgroups import fits_a_report
@@ -66,7 +66,7 @@ def analyse_sites(cohort: AnalysisSet) -> SiteFindings:
         f"The analysis by site leaves out {unnamed:,} of the rows, whose site is missing, is too small to name, or is "
         f"not among the {MOST_SITES} largest. They count in every other result."
     )
-    copied = copied_sites(cohort, {site: parts[site,] for site in sizes}) or None
+    copied = copied_parts(cohort.rows, {site: parts[site,] for site in sizes}, "site", spec.plan.design.horizon) or None
     return SiteFindings(analyses, [each for each in failures if each.failed], remark if unnamed else None, copied)
 
 

@@ -1,7 +1,6 @@
 """No analysed patient may be in the development list, whatever the plan claims."""
 
 from foreseal.integrity.evidence import NO_DEVELOPMENT_LIST, Evidence, Finding
-from foreseal.integrity.linkage.id_numbers import writes_ids_alike
 from foreseal.wording import counted
 
 
@@ -37,13 +36,6 @@ def check(evidence: Evidence) -> Finding:
             "not_checked",
             f"{doubt}, and nothing shows that it is another site. If it is the same one, name it alike in both files. "
             "Otherwise include the model's inputs in the list, so that the rows can be compared.",
-        )
-    comparable = overlap.by_id.any() or writes_ids_alike(overlap.cohort, overlap.listed)
-    if not (comparable or (overlap.columns and not overlap.too_coarse)):
-        return Finding(
-            "not_checked",
-            f"{compared} None is on both sides, but the two files have different kinds of id. Write them alike, or "
-            "include the model's inputs in the list, so that the rows can be compared.",
         )
     if not found.rows:
         return Finding("passed", f"{compared} None is on both sides.", found)

@@ -11,8 +11,6 @@ from foreseal.integrity.linkage.records import Mask, Records
 
 _SAMPLE = 1_000
 _SHIFTS, _MARGIN = 10, 3
-_HASH = 28
-"""The length from which an id is taken for a hash."""
 
 
 def with_same_number(mine: Records, theirs: Records) -> Mask:
@@ -22,15 +20,6 @@ def with_same_number(mine: Records, theirs: Records) -> Mask:
         for ours, others in product(_numbers(mine.ids), _numbers(theirs.ids)):
             found |= _beyond_chance(ours, others)
     return found
-
-
-def writes_ids_alike(mine: Records, theirs: Records) -> bool:
-    """Whether both files have plain numbers, short codes or long ones such as hashes. If not, few ids could match."""
-
-    def kinds(ids: pl.Series) -> set[tuple[bool, bool]]:
-        return {(any(map(str.isalpha, id)), len(id) >= _HASH) for id in _sample(ids)}
-
-    return not kinds(mine.ids).isdisjoint(kinds(theirs.ids))
 
 
 def _numbers(ids: pl.Series) -> list[pl.Series]:

@@ -83,16 +83,8 @@ class Link:
     @classmethod
     def between(cls, mine: Records, theirs: Records, choices: set[Columns], *, same_namespace: bool) -> Self:
         """`choices` are the sets of columns on which to compare their content."""
-        by_id, by_content = _pair_ids(mine, theirs), []
-        for columns in sorted(choices, key=sorted):
-            sides = Side.of(mine, columns), Side.of(theirs, columns)
-            if not (same_namespace or beyond_chance(*sides, columns)):
-                continue
-            keys = RowKeys(sides[0].content, sides[1].content, needs_proof=DATE in columns)
-            if beyond_chance(*_under_other_ids(*sides, by_id[0], columns), columns):
-                by_content.append(keys)
-            elif not same_namespace:  # the copies kept their ids, so a stranger who agrees with one does so by chance
-                by_content.append(_with_ids(keys, by_id[0]))
+        by_id = _pair_ids(mine, theirs)
+        by_content = _pair_contents(mine, theirs, choices, by_id[0], same_namespace=same_namespace)
         if mine.repeats or theirs.repeats:  # one file may hold only some of each patient's rows
             by_id += _at_equal_dates(by_id, mine, theirs)
             by_content += [
@@ -178,10 +170,28 @@ def _with_ids(keys: RowKeys, ids: RowKeys) -> RowKeys:
     return replace(keys, mine=mine, theirs=theirs)
 
 
-def _under_other_ids(ours: Side, others: Side, ids: RowKeys, columns: Columns) -> tuple[Side, Side]:
-    """Both sides without the rows that agree under one id, which say nothing about rows under different ids."""
-    both = _with_ids(RowKeys(ours.content, others.content), ids)
-    known = among(both.mine, both.theirs)
-    if not known.any():
+def _pair_contents(
+    mine: Records, theirs: Records, choices: set[Columns], ids: RowKeys, *, same_namespace: bool
+) -> list[RowKeys]:
+    """Strangers agree on coarse columns too, so those pair rows only if ids and further columns leave copies over."""
+    found: dict[Columns, RowKeys] = {}
+    for columns in sorted(choices, key=lambda columns: (-len(columns), sorted(columns))):
+        sides = Side.of(mine, columns), Side.of(theirs, columns)
+        if not (same_namespace or beyond_chance(*sides, columns)):
+            continue
+        keys = RowKeys(sides[0].content, sides[1].content, needs_proof=DATE in columns)
+        finer = [each for more, each in found.items() if more > columns and not each.needs_proof]
+        if beyond_chance(*_left_over(*sides, [named := _with_ids(keys, ids), *finer], columns), columns):
+            found[columns] = keys
+        elif not same_namespace and beyond_chance(*_left_over(*sides, finer, columns), columns):
+            found[columns] = named
+    return [*found.values()]
+
+
+def _left_over(ours: Side, others: Side, paired: Sequence[RowKeys], columns: Columns) -> tuple[Side, Side]:
+    """Both sides without the rows that are paired already, which say nothing about the others."""
+    known = [among(each.mine, each.theirs) & (each.mine != EMPTY) for each in paired]
+    if not any(map(np.any, known)):
         return ours, others
-    return Side.of(ours.records, columns, known), Side.of(others.records, columns, among(both.theirs, both.mine))
+    met = [among(each.theirs, each.mine) & (each.theirs != EMPTY) for each in paired]
+    return Side.of(ours.records, columns, np.any(known, axis=0)), Side.of(others.records, columns, np.any(met, axis=0))

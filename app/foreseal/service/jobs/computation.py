@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from foreseal.engine.analysis.characteristics import characteristics
-from foreseal.engine.analysis.join_outcomes import dated_after_outcome, has_changed_mix, join_outcomes
+from foreseal.engine.analysis.join_outcomes import copied_batches, dated_after_outcome, has_changed_mix, join_outcomes
 from foreseal.engine.analysis.results import analyse
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.schema.base import Record
@@ -39,6 +39,8 @@ def compute(study: Study, stored_input: bytes, stored_outcomes: bytes) -> Comput
     with ThreadPoolExecutor(1) as beside:  # sorting the rows for the analysis leaves a core free
         describing = beside.submit(characteristics, study, analysed.traits, blind_set.development)
         findings, sample, described = analyse(study, analysed), analysed.sample, describing.result()
+    if copied := copied_batches(study, blind_set, outcomes):
+        findings = findings.model_copy(update={"copied_at": [*(findings.copied_at or []), *copied]})
     late, further, studies = [dated_after_outcome(study, blind_set, outcomes)], [], study.further
     for analysis in study.plan.analyses or []:
         varied, rows = studies[analysis.id], blind_set.further[analysis.id]

@@ -24,13 +24,13 @@ def blinding_after_look(deployment: Deployment, evaluation: EvaluationHistory) -
 
 
 def _uploaded_outcomes(deployment: Deployment, evaluation: EvaluationHistory) -> bool:
-    """In any file of predictions that they have named for this model and dataset, even in a plan that has changed."""
+    """In any file of predictions that they have named for this dataset, in any version of any plan."""
     row, dataset, files = evaluation.row, evaluation.dataset, deployment.facts(SYSTEM).files
     formats = {
         supplied.file: supplied.format or Format()
         for plan in deployment.exposure.plans_on([row.dataset])
         for version in plan.versions
-        if version.entry < row.entry and version.model == row.model and version.principal in evaluation.plan.authors
+        if version.entry < row.entry and version.principal in evaluation.plan.authors
         if (supplied := version.document.predictions) and supplied.file
     }
     assert dataset.cohort is not None

@@ -31,7 +31,8 @@ def to_be_told(report: Report, evaluation: EvaluationRow) -> Report | WithheldLo
 def _ends_its_series(report: Report) -> bool:
     if report.look.attempt:
         return report.verdict == "met" or bool(report.overrides)
-    if _shows_clear_harm(report):
+    backward = any((each.id, each.status) == ("better_than_chance", "not_met") for each in report.baseline or [])
+    if backward or _shows_clear_harm(report):
         return True
     if report.verdict == "met" or report.overrides:
         return not awaits_evidence(report, waivers=True)  # to stop then would leave a good model with no way on

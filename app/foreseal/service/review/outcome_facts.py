@@ -29,6 +29,8 @@ from foreseal.tables import OutcomeIndex, Table
 from foreseal.tables.outcome_values import OutcomeValues
 from foreseal.wording import counted
 
+_STALE = 0.05
+
 
 @dataclass(frozen=True)
 class AlignedOutcomes:
@@ -129,12 +131,21 @@ class StoredCohort:
         return AlignedOutcomes(OutcomeValues(aligned).to_bytes(), int(changed), swapped)
 
     def is_repeated_in(self, other: StoredOutcomes) -> bool:
-        """Whether another file has outcomes for most rows, all as they were sealed. Only an evaluation may ask."""
+        """Whether another file has most of these outcomes, as an extract of a few days earlier would.
+
+        It must do far better than guessing the commonest outcome for everyone. Only an evaluation may ask.
+        """
         assert self.outcome_index is not None
         rows = {"ours": self._outcome_rows(self.outcome_index), "theirs": self._outcome_rows(other.open_index())}
-        pairs, theirs = pl.DataFrame(rows).drop_nulls(), OutcomeValues.from_bytes(other.sealed).rows
-        versions = (self._values(blob).select(theirs.columns)[pairs["ours"]] for blob in self._blobs)
-        return 2 * pairs.height > rows["ours"].count() and any(map(theirs[pairs["theirs"]].equals, versions))
+        pairs = pl.DataFrame(rows).drop_nulls()
+        if 2 * pairs.height <= rows["ours"].count():
+            return False
+        read = OutcomeValues.from_bytes(other.sealed).rows.select(pl.selectors.matches("^(event|status|value)$"))
+        theirs = read.to_series().gather(pairs["theirs"])
+        versions = (self._values(blob)[theirs.name].gather(pairs["ours"]) for blob in self._blobs)
+        return any(
+            (ours != theirs).sum() < _STALE * (len(ours) - ours.unique_counts().to_numpy().max()) for ours in versions
+        )
 
     @property
     def _blobs(self) -> list[str]:
