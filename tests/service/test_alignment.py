@@ -116,3 +116,11 @@ def test_a_record_number_is_known_before_a_suffix(admin, spelt):
     table = cohort(300).with_columns(id=pl.Series([f"MRN{each}" for each in numbers])).rename({"risk": "p"})
     model = admin.model(development=pl.DataFrame({"id": [*map(spelt.format, numbers)]}))
     assert check(previewed(admin, table, model), "patient_overlap")["patients"] == 300
+
+
+def test_patients_who_are_numbered_within_sites_are_not_matched_by_their_site(admin):
+    sites = np.random.default_rng(2).choice(np.arange(1000, 9999), 30, replace=False)
+    listed, ids = ([f"{site}-{each:02}" for site in sites for each in range(start, start + 10)] for start in (1, 40))
+    model = admin.model(development=pl.DataFrame({"id": [*listed, f"{sites[0]}-21R"]}))
+    table = cohort(300).with_columns(id=pl.Series(ids)).rename({"risk": "p"})
+    assert check(previewed(admin, table, model), "patient_overlap")["status"] == "passed"

@@ -168,3 +168,10 @@ def test_a_stage_that_is_clearly_worse_than_chance_is_not_withheld(team):
     backward = team.dataset(cohort(1500).with_columns(risk=1 - pl.col("risk")))
     report = look(team, team.analyst.plan(team.analyst.model(), backward, **parts))
     assert team.analyst.standing(report) == ("met", {"no_better_than_chance"})
+
+
+def test_a_claim_that_cannot_be_checked_is_not_blamed_on_too_few_patients(team):
+    model = team.analyst.model(development=cohort(50).select("id"), id_namespace="elsewhere")
+    report = study(team, cohort(300), model=model, design={"separation": ["patient"]}, criteria=firm())
+    (shortfall,) = team.analyst.get(f"/v1/evaluations/{report['evaluation']}")["shortfalls"]
+    assert (report["verdict"], "separation" in shortfall["detail"]) == ("inconclusive", True)

@@ -9,10 +9,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import get_args
 
-from foreseal.approval.baseline import baseline_shortfalls, verdict_shortfall
+from foreseal.approval.baseline import baseline_shortfalls
 from foreseal.approval.dossier import Dossier
 from foreseal.approval.model_faults import model_faults
 from foreseal.approval.requirements import unmet_requirements
+from foreseal.approval.verdicts import verdict_shortfall
 from foreseal.schema.evaluations import NoteView
 from foreseal.schema.model_records import CurrentVerdict, Fault, RecordedEvaluation
 from foreseal.schema.report import Report, WithheldLook

@@ -12,6 +12,7 @@ from foreseal.approval.earlier_failures import earlier_failures
 from foreseal.approval.margins import Margin, shows, where_chance
 from foreseal.approval.model_faults import model_faults
 from foreseal.approval.trials import departures_from_assignment, favours_model
+from foreseal.approval.verdicts import unmet_verdict
 from foreseal.schema.criteria import Criterion
 from foreseal.schema.standards import Shortfall
 from foreseal.wording import listed, percent
@@ -19,47 +20,16 @@ from foreseal.wording import listed, percent
 Shortfalls = Iterator[Shortfall]
 
 _MOST_DROPPED = 0.02
-_NEW_PATIENTS = "Validate on patients who have not been unblinded."
-_AFTER_VERDICT = {
-    "not_met": ("The model did not meet its plan.", "Improve the model, and validate it on other patients."),
-    "inconclusive": (
-        "The study was inconclusive.",
-        "Validate on other patients. With analysis.stages, they can be added until the study is decided.",
-    ),
-    "not_independent": ("The evaluation was not independent.", f"Mend what the failed checks name. {_NEW_PATIENTS}"),
-    "continue": (
-        "This look decided nothing, so the study goes on.",
-        "When the custodian has added a batch of patients, evaluate the plan again. A final look ends it sooner.",
-    ),
-    "not_passed": ("The attempt did not pass.", "Another model or plan can take the holdout's next attempt."),
-    "retracted": ("The report was retracted.", "If the outcomes were wrong, the custodian can correct them."),
-    "superseded": (
-        "The dataset's outcomes were corrected, so this report no longer stands.",
-        "Use this plan's corrected report. If there is none yet, the custodian can ask for it.",
-    ),
-}
 
 
 def baseline_shortfalls(dossier: Dossier, accepted: Collection[str]) -> Shortfalls:
     """`accepted` is what the standard waives. The caller drops those shortfalls; only counting needs them here."""
-    for rule in (_verdict, _weak_criteria, _chance, _no_benefit, _missing_outcomes, _missing_predictions, model_faults):
+    yield from unmet_verdict(dossier)
+    for rule in (_weak_criteria, _chance, _no_benefit, _missing_outcomes, _missing_predictions, model_faults):
         yield from rule(dossier)
     for rule in (_backward_comparator, _unexamined_trial, _overridden, _restored, _rejected, _amended):
         yield from rule(dossier)
     yield from earlier_failures(dossier, accepted)
-
-
-def _verdict(dossier: Dossier) -> Shortfalls:
-    for obstacle in dossier.obstacles:
-        yield Shortfall(code="verdict", detail=obstacle, remedy="Mend that before unblinding.")
-    only_overridden = dossier.verdict == "not_independent" and dossier.overrides
-    if dossier.verdict and dossier.verdict != "met" and not only_overridden:
-        yield verdict_shortfall(dossier.verdict)
-
-
-def verdict_shortfall(verdict: str) -> Shortfall:
-    detail, remedy = _AFTER_VERDICT[verdict]
-    return Shortfall(code="verdict", detail=detail, remedy=remedy)
 
 
 def _counts(dossier: Dossier, criterion: Criterion) -> bool:

@@ -1,7 +1,5 @@
 """Ids that two files write in different forms, such as `MRN12345678` and `1234-5678`, and that share their digits."""
 
-from itertools import product
-
 import numpy as np
 import polars as pl
 from scipy.special import pdtrc
@@ -11,22 +9,25 @@ from foreseal.integrity.linkage.records import Mask, Records
 
 _SAMPLE = 1_000
 _SHIFTS, _MARGIN = 10, 3
+_SUFFIX = "([0-9])[^0-9]+[0-9]{1,2}$"
 
 
 def with_same_number(mine: Records, theirs: Records) -> Mask:
-    """My rows whose id has the number of one of theirs, if far more have than would by chance."""
-    found = np.zeros(len(mine.ids), bool)
-    if _forms(mine.ids) != _forms(theirs.ids):
-        for ours, others in product(_numbers(mine.ids), _numbers(theirs.ids)):
-            found |= _beyond_chance(ours, others)
+    """My rows whose id has the number of one of theirs, if far more have than would by chance.
+
+    A suffix that only one file has, such as `.0` or a visit's number, is tried both as part of that number and not.
+    """
+    if _forms(mine.ids) == _forms(theirs.ids):
+        return np.zeros(len(mine.ids), bool)
+    found = _beyond_chance(_digits(mine.ids), _digits(theirs.ids))
+    ours, others = (_sample(each.ids).str.contains(_SUFFIX) for each in (mine, theirs))
+    if (ours.all() and not others.any()) or (others.all() and not ours.any()):
+        found = found | _beyond_chance(*(_digits(each.ids.str.replace(_SUFFIX, "$1")) for each in (mine, theirs)))
     return found
 
 
-def _numbers(ids: pl.Series) -> list[pl.Series]:
-    """All of an id's digits and, where it may have a suffix, those before that."""
-    has_parts = _sample(ids).str.contains("[0-9][^0-9]+[0-9]").any()
-    stems = [ids, *([ids.str.replace("[^0-9]+[0-9]{1,2}$", "")] if has_parts else [])]
-    return [each.str.replace_all("[^0-9]", "").cast(pl.Int64, strict=False) for each in stems]
+def _digits(ids: pl.Series) -> pl.Series:
+    return ids.str.replace_all("[^0-9]", "").cast(pl.Int64, strict=False)
 
 
 def _beyond_chance(ours: pl.Series, others: pl.Series) -> Mask:
