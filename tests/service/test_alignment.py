@@ -1,4 +1,4 @@
-"""A second extract with other ids, and other column names or decimals, holds the same simulated patients."""
+"""A second extract with other ids, and other column names, scales or decimals, holds the same simulated patients."""
 
 import secrets
 
@@ -68,9 +68,30 @@ def test_fewer_digits_hide_no_patient(admin, how):
     assert [check(preview, name)["patients"] for name in ("prior_exposure", "duplicate_records")] == [400, 100]
 
 
+CONVERTED = {
+    "standardised": lambda column: ((column - column.mean()) / column.std()).round(4),
+    "logged": lambda column: column.log1p(),
+    "other units": lambda column: column * 2.20462,
+}
+
+
+@pytest.mark.parametrize("how", CONVERTED)
+@pytest.mark.parametrize(("renamed", "same"), [(True, True), (False, True), (False, False)])
+def test_another_scale_hides_no_patient(admin, how, renamed, same):
+    seed = 9_000 + 100 * len(how) + 10 * renamed + 2 * same
+    first, other = (clinic(400, each).with_columns(male=pl.col("id").hash() % 2) for each in (seed, seed + 1))
+    admin.study(first, usable(first))
+    converted = CONVERTED[how](pl.col("pulse", "weight", "pressure", "male"))
+    again = extracted((first if same else other).with_columns(converted))
+    again = again if renamed else again.rename({"HR": "pulse", "KG": "weight", "DBP": "pressure"})
+    preview = previewed(admin, again, admin.model(development=first.drop("risk")))
+    found = {check(preview, name).get("patients", 0) for name in ("prior_exposure", "duplicate_records")}
+    assert found == {400 * same}
+
+
 def test_a_standardised_development_list_cannot_pass_for_other_patients(admin):
     table, measured = extracted(clinic(400, 90, places=3)), pl.col("HR", "KG", "DBP")
-    listed = table.select((measured - measured.mean()) / measured.std(), id=pl.int_range(pl.len()))
+    listed = table.head(300).select((measured - measured.mean()) / measured.std(), id=pl.int_range(pl.len()))
     assert (
         check(previewed(admin, table, admin.model(development=listed)), "duplicate_records")["status"] == "not_checked"
     )

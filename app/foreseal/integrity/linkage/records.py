@@ -18,6 +18,7 @@ from foreseal.schema.matching import column_key
 
 Mask = NDArray[np.bool_]
 Columns = frozenset[str]
+Conversion = Callable[[pl.Series], pl.Series]
 
 EMPTY = 0
 """The content hash of a row that has no value in any of the columns."""
@@ -79,9 +80,9 @@ def _fineness(sample: pl.Series) -> float:
     return sample.n_unique() / len(sample) if (sample % 1 != 0).any() else 0
 
 
-def _hash_cells(numbers: pl.Series, words: pl.Series, seed: int, decimals: int | None) -> pl.Series:
+def _hash_cells(numbers: pl.Series, words: pl.Series, seed: int, convert: Conversion | None) -> pl.Series:
     """A fraction counts in 32 bits, as many programs save it. Those survive a spreadsheet's rounding too."""
-    exact = numbers.to_numpy() if decimals is None else numbers.round(decimals).to_numpy()
+    exact = (convert(numbers) if convert else numbers).to_numpy()
     with np.errstate(over="ignore"):
         kept = np.where(exact == np.trunc(exact), exact, exact.astype(np.float32)) + 0.0  # adding 0 turns -0 into 0
     hashes = pl.Series(kept.view(np.uint64)).hash(seed)
@@ -109,8 +110,8 @@ class Records:
     secret: bytes = field(repr=False)
     aliases: Mapping[str, str] = field(default_factory=dict)
     """The file's own names for those of `columns` that it calls otherwise."""
-    rounding: Mapping[str, int] = field(default_factory=dict)
-    """The decimals to which some of `columns` are compared."""
+    conversions: Mapping[str, Conversion] = field(default_factory=dict)
+    """What is done to the numbers of some of `columns` before they are compared."""
 
     @cached_property
     def ids(self) -> pl.Series:
@@ -237,7 +238,7 @@ class Records:
     def numbers(self, column: str, rows: slice) -> pl.Series:
         """The cell of each of those rows as a number, however it is written, or null."""
         numbers = self.cells.comparable(self.aliases.get(column, column), lambda numbers, _: numbers, rows)
-        return numbers.round(self.rounding[column]) if column in self.rounding else numbers
+        return self.conversions[column](numbers) if column in self.conversions else numbers
 
     def decimals(self, column: str) -> int | None:
         """To how many the column's numbers are given, or None if they are not rounded or there are none."""
@@ -271,9 +272,9 @@ class Records:
             content += self.cell_hashes(column)
         return content
 
-    def cell_hashes(self, column: str, *, named: bool = True, decimals: int | None = None) -> Hashes:
+    def cell_hashes(self, column: str, *, named: bool = True, convert: Conversion | None = None) -> Hashes:
         """Unless they are `named`, a value has the same hash in any column."""
         seed = zlib.crc32(column.encode()) if named else 0
-        hashed = partial(_hash_cells, seed=seed, decimals=self.rounding.get(column, decimals))
+        hashed = partial(_hash_cells, seed=seed, convert=self.conversions.get(column, convert))
         hashes = self.cells.comparable(self.aliases.get(column, column), hashed)
         return (hashes.fill_null(EMPTY) if hashes.has_nulls() else hashes).to_numpy()
