@@ -29,6 +29,7 @@ import numpy as np
 import polars as pl
 
 from foreseal.schema.results import SampleSummary
+from foreseal.schema.study import Study
 
 GROUP = "group:"
 ADJUST = "adjust:"
@@ -67,6 +68,13 @@ class Analysed:
     """The same units with their `trait:` columns, `patient`, `site` and, for an outcome that has events, `event`."""
     as_predicted: pl.DataFrame | None = None
     """Under a lead time: the same units, with the scores that the late rows really had."""
+
+
+def has_event(study: Study) -> pl.Expr | None:
+    """Marks the rows that were seen to have the event. None for a continuous outcome."""
+    if (horizon := study.plan.design.horizon) is not None:
+        return (pl.col("status") == 1) & (pl.col("time") <= horizon)
+    return pl.col("event") if study.dataset.outcome.kind == "binary" else None
 
 
 def in_value_order(rows: pl.DataFrame, *last: str) -> pl.DataFrame:

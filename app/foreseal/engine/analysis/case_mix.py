@@ -9,21 +9,14 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from foreseal.engine.rows import GROUP
+from foreseal.engine.rows import GROUP, has_event
 from foreseal.engine.spec import AnalysisSpec
-from foreseal.schema.looks import Stage
 from foreseal.schema.matching import column_key
 
 _CLEARLY = 4.5
 """Standard errors. Many kinds are compared, and an even mix should almost never be taken for a changed one."""
 _NUMBERS = ("prediction", "value", "comparator", "weight", "benefit", "harm")
 _TAILS = (0.05, 0.25)
-
-
-def first_rows_of_batches(stage: Stage, observed: pl.DataFrame) -> list[int]:
-    """For each earlier look, the position in the cohort from which the patients are new. Batches are added in order."""
-    arrivals = observed.group_by("patient").agg(pl.col("position").min())["position"].sort()
-    return [arrivals[seen] for seen in stage.patients[:-1] if seen < len(arrivals)]
 
 
 def mix_changed(spec: AnalysisSpec, rows: pl.DataFrame, starts: list[int]) -> bool:
@@ -60,9 +53,12 @@ def _kinds(spec: AnalysisSpec, rows: pl.DataFrame) -> Iterator[pl.Expr]:
 
 
 def _sides(spec: AnalysisSpec, rows: pl.DataFrame) -> Iterator[pl.Expr]:
-    yield from (pl.col(name) for name in ("event", "arm") if name in rows.columns)
+    if (event := has_event(spec.study)) is not None:
+        yield event
+    if "arm" in rows.columns:
+        yield pl.col("arm")
     if (horizon := spec.plan.design.horizon) is not None:
-        yield from ((pl.col("time") <= horizon) & (pl.col("status") == status) for status in (0, 1))
+        yield (pl.col("time") <= horizon) & (pl.col("status") == 0)
     if spec.kind == "continuous" and spec.plan.decision:
         yield pl.lit(pl.Series(spec.flagged(rows["value"].to_numpy()) > 0))
     elif "prediction" in rows.columns:

@@ -6,8 +6,6 @@ import numpy as np
 import polars as pl
 
 from foreseal.engine.analysis import timing
-from foreseal.engine.analysis.case_mix import first_rows_of_batches, mix_changed
-from foreseal.engine.analysis.outcome_copies import copied_parts
 from foreseal.engine.analysis_set.arms import has_more_competing_events
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.analysis_set.counting import count_patients
@@ -16,7 +14,7 @@ from foreseal.engine.analysis_set.omissions import emptied_levels
 from foreseal.engine.analysis_set.outcome_chance import with_chances
 from foreseal.engine.analysis_set.repeated_records import reduce_units
 from foreseal.engine.analysis_set.subgroups import absent_target_levels, size_levels
-from foreseal.engine.rows import GROUP, TRAIT, Analysed
+from foreseal.engine.rows import GROUP, TRAIT, Analysed, has_event
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.results import Exclusion, LevelSize, Omissions, SampleSummary
 from foreseal.schema.study import Study
@@ -31,7 +29,7 @@ def join_outcomes(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeVa
     # A job that release 0.1.0 left unfinished has no chances of an outcome yet.
     spec = AnalysisSpec(study)
     blind_set = replace(blind_set, rows=with_chances(spec, blind_set.rows))
-    joined, excluded, below_limit = _join(study, blind_set, outcomes)
+    joined, excluded, below_limit = rows_with_outcomes(study, blind_set, outcomes)
     if joined.height < blind_set.observed.height and _too_few(study, blind_set, joined):
         joined, excluded = joined.clear(), excluded | {"too_few_patients": joined.height}
     timely = timing.without_late_scores(spec, joined)
@@ -80,35 +78,14 @@ def dated_after_outcome(study: Study, blind_set: BlindAnalysisSet, outcomes: Out
     """The patients and rows, still analysed, whose outcome came before the prediction. None without both dates."""
     if "date" not in blind_set.rows.columns or "outcome_date" not in outcomes.rows.columns:
         return None
-    rows = _join(study, blind_set, outcomes)[0]
+    rows = rows_with_outcomes(study, blind_set, outcomes)[0]
     if rows.drop_nulls(["date", "outcome_date"]).is_empty() and "after_outcome" not in study.plan.design.exclude:
         return None
     late = rows.filter(_AFTER_OUTCOME)
     return late["patient"].n_unique(), late.height
 
 
-def has_changed_mix(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeValues) -> bool:
-    """Whether the batches of a staged study differ, in the patients of any of its analyses."""
-    if study.share.stage is None or len(study.share.stage.patients) == 1:
-        return False
-    starts = first_rows_of_batches(study.share.stage, blind_set.observed)
-    analyses = [(study, blind_set), *((each, blind_set.further[id]) for id, each in study.further.items())]
-    return bool(starts) and any(
-        mix_changed(AnalysisSpec(each), _join(each, rows, outcomes)[0], starts) for each, rows in analyses
-    )
-
-
-def copied_batches(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeValues) -> list[str]:
-    """Each batch of a staged study is an extract of its own, so the outcome can leak into just one."""
-    if not (starts := study.share.stage and first_rows_of_batches(study.share.stage, blind_set.observed)):
-        return []
-    look = pl.lit(pl.Series(starts)).search_sorted(pl.col("position"), side="right") + 1
-    rows = _join(study, blind_set, outcomes)[0].with_columns(batch=pl.format("the new patients of look {}", look))
-    batches = {str(name): part for (name,), part in rows.partition_by("batch", as_dict=True).items()}
-    return copied_parts(rows, batches, "batch", study.plan.design.horizon)
-
-
-def _join(
+def rows_with_outcomes(
     study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeValues
 ) -> tuple[pl.DataFrame, dict[str, int], int | None]:
     """The rows with their outcomes, the count of every exclusion, and how many values were below a limit."""
@@ -127,21 +104,14 @@ def _join(
     return rows.filter(~below), excluded | {"below_limit": count}, count
 
 
-def _event(study: Study) -> pl.Expr | None:
-    """Marks the rows that were seen to have the event. None for a continuous outcome."""
-    if (horizon := study.plan.design.horizon) is not None:
-        return (pl.col("status") == 1) & (pl.col("time") <= horizon)
-    return pl.col("event") if study.dataset.outcome.kind == "binary" else None
-
-
 def _traits(study: Study, units: pl.DataFrame) -> pl.DataFrame:
     traits = units.select(pl.selectors.by_name("patient", "site", require_all=False) | pl.selectors.starts_with(TRAIT))
-    return traits if (event := _event(study)) is None else traits.hstack(units.select(event=event))
+    return traits if (event := has_event(study)) is None else traits.hstack(units.select(event=event))
 
 
 def _with_events(study: Study, sizes: list[LevelSize], rows: pl.DataFrame) -> list[LevelSize]:
     """Adds each level's patients with the event, where that shows no small group, by subtraction either."""
-    if (event := _event(study)) is None:
+    if (event := has_event(study)) is None:
         return sizes
     patient, shown = pl.col("patient"), dict[tuple[str, str], int]()
     for column in dict.fromkeys(size.subgroup.column for size in sizes):
@@ -158,7 +128,7 @@ def _with_events(study: Study, sizes: list[LevelSize], rows: pl.DataFrame) -> li
 
 
 def _count_outcomes(study: Study, rows: pl.DataFrame) -> dict[str, int]:
-    if (event := _event(study)) is None:
+    if (event := has_event(study)) is None:
         return {}
     time, status, others = pl.col("time"), pl.col("status"), {}
     if (horizon := study.plan.design.horizon) is not None:

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+from foreseal.engine.analysis.batches import compare_batches
 from foreseal.engine.analysis.characteristics import characteristics
-from foreseal.engine.analysis.join_outcomes import copied_batches, dated_after_outcome, has_changed_mix, join_outcomes
+from foreseal.engine.analysis.join_outcomes import dated_after_outcome, join_outcomes
 from foreseal.engine.analysis.results import analyse
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.schema.base import Record
@@ -33,14 +34,15 @@ Compute = Callable[[Study, bytes, bytes], Computed]
 def compute(study: Study, stored_input: bytes, stored_outcomes: bytes) -> Computed:
     blind_set, outcomes = BlindAnalysisSet.from_bytes(stored_input), OutcomeValues.from_bytes(stored_outcomes)
     del stored_input, stored_outcomes
-    if changed := has_changed_mix(study, blind_set, outcomes):
+    batches = compare_batches(study, blind_set, outcomes)
+    if batches.mix_changed:
         study = study.model_copy(update={"share": study.share.model_copy(update={"mix_changed": True})})
     analysed = join_outcomes(study, blind_set, outcomes)
     with ThreadPoolExecutor(1) as beside:  # sorting the rows for the analysis leaves a core free
         describing = beside.submit(characteristics, study, analysed.traits, blind_set.development)
         findings, sample, described = analyse(study, analysed), analysed.sample, describing.result()
-    if copied := copied_batches(study, blind_set, outcomes):
-        findings = findings.model_copy(update={"copied_at": [*(findings.copied_at or []), *copied]})
+    if batches.copied:
+        findings = findings.model_copy(update={"copied_at": [*(findings.copied_at or []), *batches.copied]})
     late, further, studies = [dated_after_outcome(study, blind_set, outcomes)], [], study.further
     for analysis in study.plan.analyses or []:
         varied, rows = studies[analysis.id], blind_set.further[analysis.id]
@@ -55,7 +57,7 @@ def compute(study: Study, stored_input: bytes, stored_outcomes: bytes) -> Comput
         dated_after_outcome=most_late,
         characteristics=described,
         further=further,
-        mix_changed=changed or None,
+        mix_changed=batches.mix_changed or None,
     )
 
 
