@@ -81,10 +81,7 @@ def faults_of(report: Report, metrics: Collection[str] | None) -> list[Fault]:
 
     With `metrics`, only a failure on one of them counts at the sites.
     """
-    bearing = {each.id for each in report.criteria if metrics is None or each.metric in metrics}
-    failures = [each for each in report.site_failures or [] if each.criterion in bearing]
-    dossier = Dossier.of_report(report.model_copy(update={"site_failures": failures}), [])
-    codes = {each.code for each in model_faults(dossier)}
+    codes = {each.code for each in model_faults(Dossier.of_report(report, []), metrics)}
     return [each for each in get_args(Fault) if each in codes]
 
 

@@ -178,17 +178,18 @@ def _missing_outcomes(dossier: Dossier) -> Shortfalls:
 def _filling_could_matter(dossier: Dossier) -> bool:
     """Only binary outcomes have a worst case to fill in, and only a report can show that it changes nothing.
 
-    No filling changes the verdict of a plan that is lax enough, so the baseline has to hold at the worst too.
+    No filling changes the verdict of a plan that is lax enough, so the baseline has to hold at the worst too. In the
+    model's own trial the gaps could hide harm, unless a criterion on the arms holds at the worst.
     """
     if dossier.outcome != "binary" or dossier.report is None:
         return dossier.outcome != "binary"
     filled = next((each for each in dossier.report.sensitivity_analyses if each.verdict_could_change is False), None)
-    if filled is None:
+    on_arms = any(each.metric in metric_kinds.TRIAL for each in dossier.firm_criteria())
+    if filled is None or (dossier.blinding.own_trial and not on_arms):
         return True
-    if (
-        "benefit" in (filled.baseline_at_risk or ())
-        and dossier.report.claims.demonstrated_benefit.status == "supported"
-    ):
+    unlike_losses = dossier.rows is not None and "losses" in dossier.rows.unlike_arms
+    supported = dossier.report.claims.demonstrated_benefit.status == "supported"
+    if "benefit" in (filled.baseline_at_risk or ()) and (supported or unlike_losses):
         return True
     as_found, at_worst = (
         {shortfall.code for rule in (_weak_criteria, _chance) for shortfall in rule(each)}
@@ -212,6 +213,8 @@ def _unexamined_trial(dossier: Dossier) -> Shortfalls:
         lack = "does not compare its arms as the dataset declares them"
     elif own and dossier.rows and dossier.rows.share_dropped_by_plan > _MOST_DROPPED:
         lack = f"leaves over {percent(_MOST_DROPPED)} of its rows or patients out of the comparison"
+    elif own and dossier.rows and "losses" in dossier.rows.unlike_arms:
+        lack = "cannot see the outcomes that one arm has lost more often than the other"
     elif own and dossier.rows and "competing_events" in dossier.rows.unlike_arms:
         lack = "does not ask why the model's arm has clearly more competing events"
     else:

@@ -1,7 +1,7 @@
 """All that approval depends on, as plain values. Before the look, some of it is not known yet."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self, get_args
 
 from foreseal.approval import metric_kinds
@@ -10,6 +10,7 @@ from foreseal.approval.trials import is_randomised
 from foreseal.schema.criteria import Criterion
 from foreseal.schema.datasets import OutcomeKind
 from foreseal.schema.evaluations import Meaning, NoteView
+from foreseal.schema.findings import Findings
 from foreseal.schema.model_records import CurrentVerdict, RecordedEvaluation
 from foreseal.schema.plans import Analysis, Plan
 from foreseal.schema.predictors import Predictor
@@ -113,6 +114,16 @@ class Dossier:
     @property
     def randomised(self) -> bool:
         return is_randomised(self.plan.design.trial, self.blinding)
+
+    @property
+    def further(self) -> Iterator[tuple[str, Self]]:
+        """By its id, each further analysis of the report that has criteria, as if it were the primary one."""
+        if (report := self.report) is None:
+            return
+        for planned, found in zip(self.plan.analyses or [], report.analyses or [], strict=True):
+            if found.criteria:
+                parts = {name: getattr(found, name) for name in (*Findings.model_fields, "sample")}
+                yield found.id, replace(self, plan=self.plan.varied(planned), report=report.model_copy(update=parts))
 
     def firm_criteria(self, threshold: float | None = None) -> list[Criterion]:
         """The firm criteria that are judged at `threshold`, which is the plan's own by default."""

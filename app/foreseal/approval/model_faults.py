@@ -1,6 +1,7 @@
 """The baseline's shortfalls that speak against a model, and not against one study alone. They go on its record."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from itertools import islice
 
 from foreseal.approval.dossier import Dossier
 from foreseal.approval.trials import harmful_differences
@@ -10,14 +11,19 @@ from foreseal.wording import counted, listed
 COPY, FEWEST_FOR_A_COPY = 0.999, 30
 
 
-def model_faults(dossier: Dossier) -> Iterator[Shortfall]:
-    yield from _sites(dossier)
-    yield from _implausible(dossier)
+def model_faults(dossier: Dossier, metrics: Collection[str] | None = None) -> Iterator[Shortfall]:
+    """In any analysis that bears on the verdict. With `metrics`, only a failure on one of them counts at the sites."""
+    analyses = [("", dossier), *((f" in the analysis '{id}'", each) for id, each in dossier.further)]
+    for _, each in analyses:
+        yield from _sites(each, metrics)
+    yield from islice((found for where, each in analyses for found in _implausible(each, where)), 1)
     yield from _harm(dossier)
 
 
-def _sites(dossier: Dossier) -> Iterator[Shortfall]:
-    for failure in (dossier.report.site_failures if dossier.report else None) or []:
+def _sites(dossier: Dossier, metrics: Collection[str] | None) -> Iterator[Shortfall]:
+    bearing = {each.id for each in dossier.plan.criteria if metrics is None or each.metric in metrics}
+    failures = (dossier.report and dossier.report.site_failures) or []
+    for failure in (each for each in failures if each.criterion in bearing):
         if (most_sites := 2 * len(failure.failed) >= failure.sites) or (failure.share or 0) >= 0.5:
             sites = counted(failure.sites, "site")
             which = "" if most_sites else ", which have half of the patients or more"
@@ -29,7 +35,7 @@ def _sites(dossier: Dossier) -> Iterator[Shortfall]:
             )
 
 
-def _implausible(dossier: Dossier) -> Iterator[Shortfall]:
+def _implausible(dossier: Dossier, analysis: str) -> Iterator[Shortfall]:
     def estimate(metric: str) -> float:
         result = dossier.result(metric)
         return result.estimate or 0 if result else 0
@@ -37,15 +43,15 @@ def _implausible(dossier: Dossier) -> Iterator[Shortfall]:
     if dossier.report is None:
         return
     sample = dossier.report.sample
+    by_rank = (dossier.report.rank_correlation or 0) ** 2
     if dossier.outcome == "continuous":
-        fewest, fit = sample.patients, max(estimate("r_squared"), (dossier.report.rank_correlation or 0) ** 2)
+        fewest, fit = sample.patients, max(estimate("r_squared"), by_rank)
     else:
         with_event, without = sample.patients_with_event or 0, sample.rows - (sample.events or 0)
         # The AUROC of a yes-or-no decision is the mean of its sensitivity and specificity.
         fewest = min(with_event, without)
-        fit = max(
-            estimate("auroc"), (estimate("sensitivity") + estimate("specificity")) / 2, dossier.report.final_auroc or 0
-        )
+        of_decisions = (estimate("sensitivity") + estimate("specificity")) / 2
+        fit = max(estimate("auroc"), of_decisions, dossier.report.final_auroc or 0, by_rank)
         # These two are of the model's own predictions, without the comparator's help and without a lead time.
         for own in dossier.report.baseline or []:
             if own.id in ("better_than_chance", "as_predicted") and own.estimate is not None:
@@ -55,7 +61,7 @@ def _implausible(dossier: Dossier) -> Iterator[Shortfall]:
         where = "" if overall else f" in part of the cohort: {listed(copied)}"
         yield Shortfall(
             code="implausible",
-            detail=f"The predictions are as good as a copy of the outcome{where}.",
+            detail=f"The predictions{analysis} are as good as a copy of the outcome{where}.",
             remedy="Look for the outcome among the model's inputs. If it is not there, a standard can accept this.",
         )
 

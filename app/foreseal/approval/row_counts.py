@@ -48,11 +48,9 @@ class RowCounts:
 
     @property
     def share_dropped_by_plan(self) -> float:
-        """Of the rows or the patients, left out for what a trial's arm can have changed, but for a missing outcome."""
-        reasons = "missing_value", "after_outcome", "below_limit"
-        return max(
-            sum(lost.get(each, 0) for each in reasons) / max(eligible, 1) for _, eligible, lost in self._losses()
-        )
+        """Of all the rows or all the patients, those that were left out for another reason than a missing outcome."""
+        reasons = "missing_value", "after_outcome", "below_limit", "development", "exposed"
+        return max(sum(lost.get(each, 0) for each in reasons) / max(whole, 1) for _, whole, lost in self._losses())
 
     @property
     def repeats(self) -> bool:
@@ -61,7 +59,8 @@ class RowCounts:
     def too_many(self, reason: str) -> str | None:
         """Words such as "60 of 500 rows", if that reason takes over a tenth of the rows or of the patients."""
         unfollowed, both = (self.censored_at_once, self.lacking_both) if reason == "missing_outcome" else (0, {})
-        for unit, eligible, lost in self._losses():
+        for unit, whole, lost in self._losses():
+            eligible = whole - lost.get("development", 0) - lost.get("exposed", 0)
             count = lost.get(reason, 0) + both.get(f"{unit}s", 0)
             count += lost.get("below_limit", 0) if reason == "missing_outcome" else 0
             count += round(unfollowed * (eligible - count))
@@ -70,10 +69,6 @@ class RowCounts:
         return None
 
     def _losses(self) -> Iterator[tuple[str, int, Mapping[str, int]]]:
-        """For rows and for patients: how many were eligible, and how many each reason took."""
-        patients_lost = self.patients_lost if self.repeats else self.excluded
-        for unit, whole, lost in (
-            ("row", self.cohort, self.excluded),
-            ("patient", self.cohort_patients, patients_lost),
-        ):
-            yield unit, whole - lost.get("development", 0) - lost.get("exposed", 0), lost
+        """For rows and for patients: how many there were, and how many each reason took."""
+        yield "row", self.cohort, self.excluded
+        yield "patient", self.cohort_patients, self.patients_lost if self.repeats else self.excluded

@@ -19,6 +19,7 @@ _UNLIKE: dict[Imbalance, str] = {
     "sites": "pools sites that were not assigned alike (where whole sites were, name them in design.trial.cluster)",
     "dates": "compares arms that were not assigned side by side in time, as in a stepped wedge or a crossover",
     "predictions": "compares arms whose first predictions differ, as they do if the column is of care as it was given",
+    "losses": "compares arms of which one has lost clearly more outcomes than the other",
     "competing_events": "counts competing events as no event, and the model's arm has clearly more of them",
 }
 

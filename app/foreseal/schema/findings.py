@@ -32,7 +32,7 @@ class Findings(Record):
     `beats_treat_none`, each where the plan allows it, and
     `beats_comparator` under `decision.combine`. They do not count towards the verdict."""
     rank_correlation: Omitted[float] = None
-    """Spearman's, between the predictions and a continuous outcome, without weights. It shows a copy of the outcome."""
+    """Spearman's, between the predictions and a value or the events' times, without weights. It shows a copy."""
     between_arms: Omitted[Result] = None
     """A trial's difference at 95%, without weights and at these sites, where the plan's is another. It shows harm."""
     final_auroc: Omitted[float] = None

@@ -44,8 +44,10 @@ class RecordedEvaluation(Record):
     rejected: Omitted[bool] = None
     """True while a reviewer's rejection of it stands."""
     related: Omitted[bool] = None
-    """True if it is of a model that differs from this one only by recalibration. `finding` is then about the criteria
-    that recalibration cannot change, and null if those have none to give."""
+    """True if it is of another model. Where the two differ only by recalibration, `finding` is about the criteria that
+    recalibration cannot change, and null if those have none to give."""
+    on_its_trial: Omitted[bool] = None
+    """True if that other model was evaluated on a trial of this one, and the report shows harm."""
     failed_at: Omitted[float | Literal["per_patient"]] = None
     """For a related model, its plan's threshold, if its decisions missed an interval criterion. Recalibration answers
     that failure only in a plan that acts at the same threshold."""

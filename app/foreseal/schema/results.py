@@ -149,7 +149,7 @@ class HiddenLevels(Record):
     rows: int
 
 
-Imbalance = Literal["rows", "sites", "dates", "predictions", "competing_events"]
+Imbalance = Literal["rows", "sites", "dates", "predictions", "losses", "competing_events"]
 
 
 class Omissions(Record):

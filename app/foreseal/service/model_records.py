@@ -22,7 +22,7 @@ from foreseal.schema.model_records import ModelRecord, RecordedEvaluation
 from foreseal.schema.report import Report, WithheldLook, require_full
 from foreseal.service.deployment import Deployment
 from foreseal.service.record_entries import record_entries
-from foreseal.store.histories import EvaluationHistory, PlanHistory
+from foreseal.store.histories import EvaluationHistory, PlanHistory, in_log_order
 from foreseal.store.tables import ModelRow
 
 _KEPT_REPORTS = 2_000
@@ -86,7 +86,8 @@ def result_of(deployment: Deployment, plan: PlanHistory) -> PlanResult:
 
 def records_of(deployment: Deployment, models: Collection[ModelRow]) -> dict[str, Recorded]:
     """By each model's id, the evaluations of that model and of its family, in log order."""
-    evaluations = deployment.exposure.evaluations_of({model.family for model in models})
+    exposure, families = deployment.exposure, {model.family for model in models}
+    evaluations = in_log_order(exposure.evaluations_of(families), exposure.evaluations_on_trials_of(families))
     deployment.journal.require_in_step()  # an older copy of the database could lack a failure or a retraction
     return records_among(deployment, models, evaluations)
 
@@ -94,12 +95,13 @@ def records_of(deployment: Deployment, models: Collection[ModelRow]) -> dict[str
 def records_among(
     deployment: Deployment, models: Collection[ModelRow], evaluations: Sequence[EvaluationHistory]
 ) -> dict[str, Recorded]:
-    """`evaluations` holds all those of the models' families."""
+    """`evaluations` holds all those of the models' families, and all those on their trials."""
     reports = abridged_reports(deployment, evaluations)
     evaluated = deployment.exposure.models({each.row.model for each in evaluations})
     identities, places = deployment.exposure.identities_in({model.family for model in models}), defaultdict(list)
     for place, each in enumerate(evaluations):
         places[evaluated[each.row.model].identity].append(place)
+    trials = [(each, trial) for each in evaluations if (trial := each.dataset.row.document.columns.trial)]
     departed = departures(deployment, evaluations)
     may_be_set_aside = any(each.retractions or each.corrected_by for each in evaluations)
     registered = deployment.exposure.registrants(identities) if may_be_set_aside else []
@@ -107,8 +109,9 @@ def records_among(
     def record(model: ModelRow) -> Recorded:
         own = [evaluations[place] for place in sorted(at for each in identities[model.family] for at in places[each])]
         registrants = {principal for identity, principal in registered if identity in identities[model.family]}
-        entries = record_entries(model, own, evaluated, reports, departed, registrants)
-        return [(each.project, entry) for each, entry in zip(own, entries, strict=True)]
+        tried = [each for each, trial in trials if trial.model_sha256 in identities[model.family]]
+        entries = record_entries(model, own, tried, evaluated, reports, departed, registrants)
+        return [(each.project, entries[each.row.id]) for each in in_log_order(own, tried) if each.row.id in entries]
 
     return {model.id: record(model) for model in models}
 
@@ -125,7 +128,8 @@ def as_seen(record: Recorded, sees: Callable[[str | None], bool]) -> list[Record
     shown = {"evaluation", "verdict", "plan", "unblinded_at", "related"}
     hidden: dict[str, object] = dict.fromkeys(RecordedEvaluation.model_fields.keys() - shown)
     hidden |= {"set_aside": False, "follows": []}
-    return [each if sees(project) else each.model_copy(update=hidden) for project, each in record]
+    told = ((sees(project), each) for project, each in record)
+    return [each if seen else each.model_copy(update=hidden) for seen, each in told if seen or not each.on_its_trial]
 
 
 def record_of(deployment: Deployment, model: ModelRow, project: str | None) -> list[RecordedEvaluation]:

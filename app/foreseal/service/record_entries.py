@@ -5,6 +5,7 @@ from typing import Literal
 
 from foreseal.approval import awaits_evidence, faults_of
 from foreseal.approval.metric_kinds import OF_DECISIONS, OF_RANKING, TRIAL
+from foreseal.approval.trials import harmful_differences
 from foreseal.integrity.exposure import NEVER
 from foreseal.schema.model_keys import has_same_calibration
 from foreseal.schema.model_records import RecordedEvaluation
@@ -13,21 +14,58 @@ from foreseal.service.contradictions import contradicts, misses
 from foreseal.store.histories import EvaluationHistory
 from foreseal.store.tables import EvaluationRow, ModelRow, NoteRow
 
+Reports = Mapping[str, Report | WithheldLook]
+
 
 def record_entries(
     model: ModelRow,
     of_model: Sequence[EvaluationHistory],
+    on_its_trials: Sequence[EvaluationHistory],
     models: Mapping[str, ModelRow],
-    reports: Mapping[str, Report | WithheldLook],
+    reports: Reports,
     departed: Mapping[str, int],
     registrants: set[str],
-) -> list[RecordedEvaluation]:
-    """`departed` has the entry at which each rejecting reviewer was revoked, if they were."""
+) -> dict[str, RecordedEvaluation]:
+    """By evaluation. `departed` has the entry at which each rejecting reviewer was revoked, if they were."""
     interested = _interested(of_model, registrants)
-    return [
-        _recorded(each, reports, of_model, interested, departed, _unchanged(models[each.row.model], model))
+    harmful = {
+        each.row.id: _of_harm(each, _is_set_aside(each, reports, interested))
+        for each in on_its_trials
+        if isinstance(report := reports.get(each.row.id), Report) and any(harmful_differences(report))
+    }
+    return harmful | {
+        each.row.id: _recorded(each, reports, of_model, interested, departed, _unchanged(models[each.row.model], model))
         for each in of_model
+    }
+
+
+def _of_harm(evaluation: EvaluationHistory, set_aside: bool) -> RecordedEvaluation:
+    """Harm is the fault of the model that was tried, in whichever model's report it shows."""
+    row = evaluation.row
+    return RecordedEvaluation(
+        evaluation=row.id,
+        verdict=evaluation.verdict,
+        plan=row.plan,
+        model=row.model,
+        dataset=row.dataset,
+        unblinded_at=row.time,
+        finding="failed",
+        fault="harm",
+        related=True,
+        on_its_trial=True,
+        set_aside=set_aside,
+        follows=[],
+    )
+
+
+def _is_set_aside(evaluation: EvaluationHistory, reports: Reports, interested: Collection[str]) -> bool:
+    # A correction takes a report's place only once it has a report of its own, and until it is undone.
+    replacement = None if evaluation.has_current_outcomes else evaluation.corrected_by
+    acts: list[NoteRow | EvaluationRow] = [
+        *evaluation.retractions,
+        *([replacement] if replacement and replacement.id in reports else []),
     ]
+    return any(not evaluation.is_by_the_analysts(act) and act.principal not in interested for act in acts)
 
 
 def _interested(of_model: Sequence[EvaluationHistory], registrants: set[str]) -> set[str]:
@@ -38,19 +76,13 @@ def _interested(of_model: Sequence[EvaluationHistory], registrants: set[str]) ->
 
 def _recorded(
     evaluation: EvaluationHistory,
-    reports: Mapping[str, Report | WithheldLook],
+    reports: Reports,
     of_model: Sequence[EvaluationHistory],
     interested: Collection[str],
     departed: Mapping[str, int],
     unchanged: Collection[str] | None,
 ) -> RecordedEvaluation:
     row, report = evaluation.row, reports.get(evaluation.row.id)
-    # A correction takes a report's place only once it has a report of its own, and until it is undone.
-    replacement = None if evaluation.has_current_outcomes else evaluation.corrected_by
-    acts: list[NoteRow | EvaluationRow] = [
-        *evaluation.retractions,
-        *([replacement] if replacement and replacement.id in reports else []),
-    ]
     finding, fault = report and _finding(report, unchanged), None
     faults = faults_of(report, unchanged) if isinstance(report, Report) else []
     if faults and finding != "failed":
@@ -76,7 +108,7 @@ def _recorded(
         retracted_by_custodian=(evaluation.is_retracted_by_custodian and not is_attempt) or None,
         failed_at=_threshold_failed_at(report) if unchanged and isinstance(report, Report) else None,
         related=unchanged is not None or None,
-        set_aside=any(not evaluation.is_by_the_analysts(act) and act.principal not in interested for act in acts),
+        set_aside=_is_set_aside(evaluation, reports, interested),
         rejected=_rejected(evaluation, of_model, departed) or None,
         follows=follows,
         mends=row.circumstances.forerunners or None,
@@ -129,9 +161,7 @@ def _follows(evaluation: EvaluationHistory, of_model: Sequence[EvaluationHistory
     return sorted(set(row.circumstances.follows) - elsewhere)
 
 
-def _contradicted(
-    later: Report, earlier: Iterable[EvaluationHistory], reports: Mapping[str, Report | WithheldLook]
-) -> list[str]:
+def _contradicted(later: Report, earlier: Iterable[EvaluationHistory], reports: Reports) -> list[str]:
     """The plans of those evaluations that the report contradicts."""
     found = (reports.get(each.row.id) for each in earlier)
     return sorted({each.plan_id for each in found if isinstance(each, Report) and contradicts(later, each)})

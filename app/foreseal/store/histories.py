@@ -3,7 +3,7 @@
 No state is stored. A dataset is "unblinded" because an evaluation of it exists, and so on.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -210,3 +210,9 @@ class EvaluationHistory:
     def is_by_the_analysts(self, act: NoteRow | EvaluationRow) -> bool:
         """Whether a note or a correction is from the plan's own side: an author, or an analyst of its project."""
         return act.principal in self.plan.authors or (isinstance(act, NoteRow) and act.capacity == "analyst")
+
+
+def in_log_order(*found: Iterable[EvaluationHistory]) -> list[EvaluationHistory]:
+    """Each evaluation once."""
+    by_entry = {each.row.entry: each for some in found for each in some}
+    return [by_entry[entry] for entry in sorted(by_entry)]

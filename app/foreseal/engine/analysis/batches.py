@@ -1,17 +1,19 @@
 """How the batches of a staged study differ from each other."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import polars as pl
 
 from foreseal.engine.analysis.case_mix import mix_changed
-from foreseal.engine.analysis.join_outcomes import rows_with_outcomes
 from foreseal.engine.analysis.outcome_copies import copied_parts
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.looks import Stage
 from foreseal.schema.study import Study
-from foreseal.tables.outcome_values import OutcomeValues
+
+Join = Callable[[Study, BlindAnalysisSet], pl.DataFrame]
+"""Gives the rows of an analysis with their outcomes."""
 
 
 @dataclass(frozen=True)
@@ -22,18 +24,17 @@ class BatchFindings:
     """Each batch is an extract of its own, so the outcome can leak into the predictions of just one."""
 
 
-def compare_batches(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeValues) -> BatchFindings:
+def compare_batches(study: Study, blind_set: BlindAnalysisSet, join: Join) -> BatchFindings:
     if not (starts := study.share.stage and _first_rows(study.share.stage, blind_set.observed)):
         return BatchFindings()
-    rows = rows_with_outcomes(study, blind_set, outcomes)[0]
+    rows = join(study, blind_set)
     changed = mix_changed(AnalysisSpec(study), rows, starts) or any(
-        mix_changed(AnalysisSpec(each), rows_with_outcomes(each, blind_set.further[id], outcomes)[0], starts)
-        for id, each in study.further.items()
+        mix_changed(AnalysisSpec(each), join(each, blind_set.further[id]), starts) for id, each in study.further.items()
     )
     look = pl.lit(pl.Series(starts)).search_sorted(pl.col("position"), side="right") + 1
     rows = rows.with_columns(batch=pl.format("the new patients of look {}", look))
     batches = {str(name): part for (name,), part in rows.partition_by("batch", as_dict=True).items()}
-    return BatchFindings(changed, tuple(copied_parts(rows, batches, "batch", study.plan.design.horizon)))
+    return BatchFindings(changed, tuple(copied_parts(rows, batches, study.plan.design.horizon)))
 
 
 def _first_rows(stage: Stage, observed: pl.DataFrame) -> list[int]:

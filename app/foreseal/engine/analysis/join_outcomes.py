@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from foreseal.engine.analysis import timing
-from foreseal.engine.analysis_set.arms import has_more_competing_events
+from foreseal.engine.analysis_set.arms import unlike_follow_up
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.analysis_set.counting import count_patients
 from foreseal.engine.analysis_set.final_rows import finish_rows
@@ -42,8 +42,8 @@ def join_outcomes(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeVa
         whole = finish_rows(study, sizes, timing.silenced(spec, reduce_units(study, pl.concat(both, how="diagonal"))))
     omissions = Omissions.model_validate(blind_set.omissions)
     horizon = study.plan.design.horizon
-    if study.plan.design.trial and horizon and units.height and has_more_competing_events(horizon, units):
-        omissions = omissions.model_copy(update={"unlike_arms": [*(omissions.unlike_arms or []), "competing_events"]})
+    if study.plan.design.trial and horizon and units.height and (unlike := unlike_follow_up(horizon, units)):
+        omissions = omissions.model_copy(update={"unlike_arms": sorted({*(omissions.unlike_arms or []), *unlike})})
     lost = emptied_levels(study, blind_set.observed, joined) if 0 < joined.height < blind_set.observed.height else []
     sample = SampleSummary(
         **dict(omissions) | {"emptied": [*(omissions.emptied or []), *lost] or None},

@@ -14,10 +14,13 @@ _BY_LUCK = 1e-3
 
 
 def rank_correlation(cohort: AnalysisSet) -> float | None:
-    """A copy of a continuous outcome that was shrunk, shifted or logged has lost its R², but not its order."""
-    if not {"prediction", "value"} <= set(cohort.rows.columns) or cohort.rows.is_empty():
+    """A copy of a value, or of an event's time, keeps its order however it was shrunk, shifted or logged."""
+    rows = cohort.rows
+    if "time" in rows.columns:
+        rows = rows.filter(status=1).with_columns(value="time")
+    if not {"prediction", "value"} <= set(rows.columns) or rows.is_empty():
         return None
-    return round_significant(_spearman(cohort.rows))
+    return round_significant(_spearman(rows))
 
 
 def final_auroc(cohort: AnalysisSet) -> float | None:
@@ -30,16 +33,23 @@ def final_auroc(cohort: AnalysisSet) -> float | None:
     return round_significant(_auroc(cohort.rows["prediction"], ever))
 
 
-def copied_parts(rows: pl.DataFrame, parts: dict[str, pl.DataFrame], column: str, horizon: float | None) -> list[str]:
-    """Those of the `parts`, by their level of `column`, whose predictions are a copy, if luck cannot explain them."""
+def copied_parts(rows: pl.DataFrame, parts: dict[str, pl.DataFrame], horizon: float | None) -> list[str]:
+    """Those of the `parts` of the rows whose predictions are a copy, if luck cannot explain them."""
     found: set[str] = set()
     for outcome in _forms_of_outcome(rows, horizon) if "prediction" in rows.columns else ():
-        fits = ((name, *_concordance(part, outcome)) for name, part in parts.items())
-        perfect = {name: pairs for name, fit, pairs in fits if fit >= COPY}
+        fits = {name: _fit(part, outcome) for name, part in parts.items()}
+        perfect = {name: pairs for name, (fit, pairs) in fits.items() if fit >= COPY}
         if sum(perfect.values()) >= FEWEST_FOR_A_COPY:
-            rest = rows.filter(~pl.col(column).is_in(list(perfect)).fill_null(False))
-            found |= _beyond_luck(perfect, len(parts), max(_concordance(rest, outcome)[0], 0.5))
+            others = [(fit, pairs) for fit, pairs in fits.values() if pairs and fit < COPY] or [_fit(rows, outcome)]
+            found |= _beyond_luck(perfect, len(parts), _chance_of_order(others, of_values="value" in rows.columns))
     return [name for name in parts if name in found]
+
+
+def _chance_of_order(others: list[tuple[float, int]], *, of_values: bool) -> float:
+    """For a pair of patients of one part. The others were chosen for having an error, so each is forgiven one."""
+    fits, pairs = np.array(others).T
+    in_order = (1 + np.sqrt(fits)) / 2 if of_values else np.maximum(fits, 0.5)
+    return float(np.average(in_order + 0.5 / pairs, weights=pairs)) + 1 - COPY
 
 
 def _beyond_luck(perfect: dict[str, int], parts: int, chance: float) -> set[str]:
@@ -61,11 +71,11 @@ def _forms_of_outcome(rows: pl.DataFrame, horizon: float | None) -> list[pl.Expr
     return [ever, pl.when(~censored).then(ever & (pl.col("time") <= horizon))]
 
 
-def _concordance(rows: pl.DataFrame, outcome: pl.Expr) -> tuple[float, int]:
-    """About how often the predictions put two rows in order, and how many separate pairs of patients there are."""
+def _fit(rows: pl.DataFrame, outcome: pl.Expr) -> tuple[float, int]:
+    """The AUROC or the square of Spearman's correlation, and how many separate pairs of patients there are."""
     rows = rows.select("patient", "prediction", value=outcome).drop_nulls("value")
     if rows["value"].dtype != pl.Boolean:
-        return (1 + abs(_spearman(rows))) / 2, count_patients(rows["patient"]) // 2
+        return _spearman(rows) ** 2, count_patients(rows["patient"]) // 2
     pairs = min(count_patients(rows["patient"].filter(kind)) for kind in (rows["value"], ~rows["value"]))
     return _auroc(rows["prediction"], rows["value"]) if pairs else 0.5, pairs
 

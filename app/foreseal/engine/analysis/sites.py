@@ -66,7 +66,7 @@ def analyse_sites(cohort: AnalysisSet) -> SiteFindings:
         f"The analysis by site leaves out {unnamed:,} of the rows, whose site is missing, is too small to name, or is "
         f"not among the {MOST_SITES} largest. They count in every other result."
     )
-    copied = copied_parts(cohort.rows, {site: parts[site,] for site in sizes}, "site", spec.plan.design.horizon) or None
+    copied = copied_parts(cohort.rows, {site: parts[site,] for site in sizes}, spec.plan.design.horizon) or None
     return SiteFindings(analyses, [each for each in failures if each.failed], remark if unnamed else None, copied)
 
 

@@ -6,22 +6,17 @@ import polars as pl
 from foreseal.engine.analysis.estimates import round_significant
 from foreseal.engine.analysis_set.counting import count_patients, has_repeats
 from foreseal.engine.analysis_set.covariates import actions
+from foreseal.engine.rows import ONSET
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.results import Quartiles
 from foreseal.stats.metric import Needs
 
 _SCORES = ("prediction", "comparator")
-_ONSET = (
-    pl.when(pl.col("outcome_date").dt.microsecond() == 999_999)
-    .then(pl.col("outcome_date").dt.truncate("1d"))
-    .otherwise("outcome_date")
-)
-"""An outcome that is dated by its day is stored as that day's last instant, but may have come at its first."""
 
 
 def too_late(spec: AnalysisSpec, rows: pl.DataFrame) -> pl.Expr:
     """The rows that are not known to precede their event by the lead time. A false alarm is never excused."""
-    event, onset = pl.col("event"), _ONSET
+    event, onset = pl.col("event"), ONSET
     if "unit" in rows.columns and spec.plan.design.records == "max":  # its rows share the unit's first event
         event, onset = event.any().over("unit"), onset.filter(event).min().over("unit")
     return event & (onset - pl.col("acts_by") < spec.plan.design.least_warning).fill_null(True)
@@ -59,7 +54,7 @@ def lead_hours(spec: AnalysisSpec, rows: pl.DataFrame) -> Quartiles | None:
     if Needs.ACTIONS not in spec.supplies or not {"date", "outcome_date", "event"} <= set(rows.columns):
         return None
     caught = rows.filter(pl.Series(actions(spec, rows, spec.threshold)["model"]) & rows["event"])
-    return _quartiles(spec, caught, (_ONSET - pl.col("date")).dt.total_seconds() / 3600)
+    return _quartiles(spec, caught, (ONSET - pl.col("date")).dt.total_seconds() / 3600)
 
 
 def follow_up(spec: AnalysisSpec, units: pl.DataFrame) -> Quartiles | None:

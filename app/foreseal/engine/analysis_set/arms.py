@@ -15,6 +15,7 @@ from foreseal.stats.survival import martingale_residuals
 
 _BY_CHANCE = 0.001
 _ERRORS, _ERRORS_OF_A_HARM = 3, 2.5
+_MOST_EXCESS_LOSS = 0.02
 
 
 def check_trial(trial: Trial, rows: pl.DataFrame) -> None:
@@ -42,15 +43,28 @@ def unlike_arms(design: Design, rows: pl.DataFrame) -> list[Imbalance]:
         "sites": "site" in rows.columns and _differ_in_sites(rows),
         "dates": "date" in rows.columns and _differ_in_dates(rows),
         "predictions": "prediction" in rows.columns and _differ_in_predictions(rows),
+        "losses": _differ_in_losses(rows, rows["outcome_row"].is_null().cast(float)),
     }
     return [name for name, differ in found.items() if differ]
 
 
-def has_more_competing_events(horizon: float, rows: pl.DataFrame) -> bool:
-    """Whether their hazard is clearly higher in the model's arm. Whoever dies can no longer have the event."""
-    competing = (rows["status"] == 2).cast(pl.UInt8).to_numpy()
-    residuals = martingale_residuals(horizon, rows["time"].to_numpy(), competing)
-    return _standard_errors(rows, pl.Series(residuals)) > _ERRORS_OF_A_HARM
+def unlike_follow_up(horizon: float, rows: pl.DataFrame) -> list[Imbalance]:
+    """The ways in which the arms' times to an event end otherwise. Whoever dies can no longer have the event."""
+
+    def excess(ended: pl.Series) -> pl.Series:
+        return pl.Series(martingale_residuals(horizon, rows["time"].to_numpy(), ended.cast(pl.UInt8).to_numpy()))
+
+    found: dict[Imbalance, bool] = {
+        "losses": _differ_in_losses(rows, excess((rows["status"] == 0) & (rows["time"] < horizon))),
+        "competing_events": _standard_errors(rows, excess(rows["status"] == 2)) > _ERRORS_OF_A_HARM,
+    }
+    return [name for name, differ in found.items() if differ]
+
+
+def _differ_in_losses(rows: pl.DataFrame, lost: pl.Series) -> bool:
+    """An arm looks better than it is if those who do badly leave it."""
+    shares = rows.with_columns(lost=lost).group_by("arm").agg(pl.col("lost").mean())["lost"].to_numpy()
+    return bool(np.ptp(shares) > _MOST_EXCESS_LOSS) and abs(_standard_errors(rows, lost)) > _limit(rows)
 
 
 def _differ_in_rows(rows: pl.DataFrame) -> bool:

@@ -45,6 +45,8 @@ def _against_development(evidence: Evidence) -> Finding:
     return Finding(
         "failed",
         f"{compared} Equal to a development row under another id, far beyond chance: {found}. "
-        "Find out how they got there; adding 'development' to design.exclude leaves them out.",
+        "Find out how they got there; adding 'development' to design.exclude leaves them out. If they are other "
+        "patients, withdraw the model, or erase its list if it has been evaluated, and register it without the "
+        "column that misleads. Both give the shortfall 'overridden'.",
         found,
     )

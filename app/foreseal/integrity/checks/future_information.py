@@ -9,15 +9,19 @@ from foreseal.integrity.evidence import Evidence, Finding
 from foreseal.integrity.linkage.records import Columns, Records, column_set
 from foreseal.integrity.wording import Count, listing
 from foreseal.schema.matching import column_key
+from foreseal.schema.plans import ColumnComparator, PerPatient
 from foreseal.schema.report import Check
 from foreseal.schema.study import Study
+
+_OVER_A_DAY = timedelta(days=2)
 
 
 def check(evidence: Evidence) -> Finding:
     """The half that runs blind."""
-    inputs = column_set(evidence.study.model.predictor.inputs)
-    recorded_at = evidence.study.dataset.columns.recorded_at
-    timed = {column: time for column, time in recorded_at.items() if not inputs or column_key(column) in inputs}
+    study = evidence.study
+    own, beside = column_set(study.model.predictor.inputs), _inputs_of_decisions(study)
+    recorded_at = study.dataset.columns.recorded_at
+    timed = {column: time for column, time in recorded_at.items() if not own or column_key(column) in own | beside}
     if not timed:
         return Finding(
             "not_checked",
@@ -35,7 +39,7 @@ def check(evidence: Evidence) -> Finding:
     found = evidence.count(late)
     compared = f"Compared when {listing(timed)} was recorded with the time of prediction, for {evidence.everyone}."
     known = column_set(filter(None, (cohort.site, cohort.date)))
-    if untimed := (inputs or _possible_inputs(evidence.study)) - column_set(timed) - known:
+    if untimed := ((own or _possible_inputs(study)) | beside) - column_set(timed) - known:
         compared += f" No such time is given for {listing(untimed)}."
     if found.rows:
         remedy = "Supply the values as they were known at the time of prediction."
@@ -49,6 +53,17 @@ def check(evidence: Evidence) -> Finding:
         remedy = "For a column that is always known by then, such as age, give columns.date as its time."
         return Finding("not_checked", f"{compared} None of the others was recorded later. {remedy}")
     return Finding("passed", f"{compared} None was recorded later.", found)
+
+
+def _inputs_of_decisions(study: Study) -> Columns:
+    """What decides on an action beside the model: a patient's own threshold, and a comparator that acts with it."""
+    names: list[str] = []
+    for each in (study, *study.further.values()):
+        if decision := each.plan.decision:
+            parts = decision.benefit, decision.harm, decision.comparator if decision.combine else None
+            names += [part.column for part in parts if isinstance(part, PerPatient | ColumnComparator)]
+            names += each.comparator_model.predictor.inputs if decision.combine and each.comparator_model else []
+    return column_set(names)
 
 
 def _possible_inputs(study: Study) -> Columns:
@@ -65,8 +80,13 @@ def _too_vague(cohort: Records, time: str) -> pl.Series | bool:
     end = cohort.cells.latest(time)
     length = end - cohort.cells.dates(time)
     # Among times of day, midnight is a time like any other. A month or a year is a period wherever it stands.
-    periods = length > (timedelta(days=2) if (length == timedelta(0)).any() else timedelta(0))
-    return (periods & (end > cohort.cells.latest(cohort.date))).fill_null(True) if periods.any() else False
+    periods = length > (_OVER_A_DAY if (length == timedelta(0)).any() else timedelta(0))
+    if not periods.any():
+        return False
+    # Two columns that give the same month or year do not say which came first.
+    last = cohort.cells.latest(cohort.date)
+    alike = (last - cohort.dates > _OVER_A_DAY) & (end == last) & (column_key(time) != column_key(cohort.date))
+    return (periods & ((end > last) | alike)).fill_null(True)
 
 
 def with_outcome_dates(blind: Check, early: Count) -> Check:

@@ -10,6 +10,7 @@ from foreseal.integrity.linkage.copies import originals
 from foreseal.integrity.linkage.id_numbers import with_same_number
 from foreseal.integrity.linkage.matching import column_choices
 from foreseal.integrity.linkage.records import EMPTY, Columns, Mask, Records, among
+from foreseal.integrity.linkage.strangers import are_strangers
 from foreseal.schema.matching import column_key, name_key
 
 _FIRST_ROWS = 5_000
@@ -80,7 +81,7 @@ class Overlap:
         patients = originals(self.listed)  # a training table may have been upsampled
         for columns in self._choices():
             ours, listed = self._strangers(columns), Side.of(self.listed, columns, patients=patients)
-            if beyond_chance(ours, listed, columns):
+            if beyond_chance(ours, listed, columns) and not are_strangers(ours, listed, columns):
                 return ours.rows_in(listed.content)
         return np.zeros_like(self.by_id)
 

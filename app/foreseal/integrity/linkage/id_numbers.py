@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from scipy.special import pdtrc
 
 from foreseal.integrity.linkage.chance_agreement import TAIL
@@ -9,6 +10,7 @@ from foreseal.integrity.linkage.records import Mask, Records
 
 _SAMPLE = 1_000
 _SHIFTS, _MARGIN = 10, 3
+_IN_ORDER = 0.8
 _SUFFIX = "([0-9])[^0-9]+[0-9]{1,2}$"
 
 
@@ -38,13 +40,18 @@ def _beyond_chance(ours: pl.Series, others: pl.Series) -> Mask:
     def met(shift: int) -> int:
         return int((known.take(known.searchsorted(distinct + shift), mode="clip") == distinct + shift).sum())
 
-    if not len(known) or not (found := met(0)):
+    if not len(known) or not (found := met(0)) or _have_check_digits(distinct):
         return nobody
     gaps, counts = np.unique(np.diff(distinct), return_counts=True)
     by_chance = max((met(shift) for shift in gaps[np.argsort(-counts)[:_SHIFTS]]), default=found)
     if pdtrc(found - 1, _MARGIN * by_chance + 0.1) >= TAIL:
         return nobody
     return ours.is_in(others.implode()).fill_null(False).to_numpy()
+
+
+def _have_check_digits(distinct: NDArray[np.int64]) -> bool:
+    """Whether they are numbered in order but for a last digit, which makes their steps uneven."""
+    return bool((np.diff(distinct // 10) == 1).sum() > _IN_ORDER * len(distinct))
 
 
 def _forms(ids: pl.Series) -> set[str]:

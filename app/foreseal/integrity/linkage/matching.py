@@ -11,6 +11,7 @@ from foreseal.integrity.linkage.alignment import DATE
 from foreseal.integrity.linkage.chance_agreement import Side, beyond_chance
 from foreseal.integrity.linkage.pseudonyms import Hashes
 from foreseal.integrity.linkage.records import EMPTY, Columns, Mask, Records, among
+from foreseal.integrity.linkage.strangers import are_strangers
 
 _EARLIEST, _LATEST = np.iinfo(np.int64).min, np.iinfo(np.int64).max
 
@@ -179,7 +180,9 @@ def _pair_contents(
         sides = Side.of(mine, columns), Side.of(theirs, columns)
         if not (same_namespace or beyond_chance(*sides, columns)):
             continue
-        keys = RowKeys(sides[0].content, sides[1].content, needs_proof=DATE in columns)
+        keys = RowKeys(
+            sides[0].content, sides[1].content, needs_proof=DATE in columns or are_strangers(*sides, columns)
+        )
         finer = [each for more, each in found.items() if more > columns and not each.needs_proof]
         if beyond_chance(*_left_over(*sides, [named := _with_ids(keys, ids), *finer], columns), columns):
             found[columns] = keys

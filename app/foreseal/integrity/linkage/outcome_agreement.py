@@ -23,7 +23,7 @@ from typing import Literal, get_args
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy.special import gammaln, logsumexp
+from scipy.special import bdtrc, gammaln, logsumexp
 
 from foreseal.integrity.linkage.chance_agreement import TAIL
 
@@ -42,6 +42,7 @@ _FEWEST_VALUES = 20
 _BEYOND_CHANCE = 6
 """Standard errors of a correlation."""
 _MOSTLY_EVENTS = 0.8
+_CASES = 0.95
 _OTHER_UNIT = 3
 """Times that differ by more than this factor are in different units."""
 _DAY, _UNITS_IN_DAYS = 86_400, (1 / 24, 1, 7, 30.44, 365.25)
@@ -89,6 +90,8 @@ def agreement(mine: RowOutcomes, theirs: RowOutcomes, pairs: pl.DataFrame, ids: 
     sides = paired, paired["theirs"].struct.unnest()
     if (whole := _as_they_are(*sides)) in AS_THEY_ARE:
         return "agree_or_matched" if whole == "agree" and _follows_ids(paired, ids.gather(paired["row"])) else whole
+    if _share_only_cases(mine, theirs, *sides):
+        return "agree_or_sorted"
     cuts = [(_of_events(*flags), _kappa(*flags)[0]) for flags in _cuts(*sides)]
     if kappas := [kappa for found, kappa in cuts if found == "agree"]:
         return "nested" if max(kappas) >= _NESTED_KAPPA else "nearly_nested"
@@ -97,6 +100,17 @@ def agreement(mine: RowOutcomes, theirs: RowOutcomes, pairs: pl.DataFrame, ids: 
 
 def strongest(found: Collection[Agreement]) -> Agreement:
     return min(found, key=get_args(Agreement).index, default="unknown")
+
+
+def _share_only_cases(mine: RowOutcomes, theirs: RowOutcomes, ours: pl.DataFrame, others: pl.DataFrame) -> bool:
+    """Whether the pairs are cases on both sides beyond chance, as when old cases get new controls. Kappa is then 0."""
+    if not ("event" in ours and "event" in others) or (ours["event"] & others["event"]).sum() < _CASES * len(ours):
+        return False
+    tails = (
+        bdtrc(int(side["event"].sum()) - 1, len(side), each.by_patient()["event"].to_numpy().mean())
+        for each, side in ((mine, ours), (theirs, others))
+    )
+    return all(each < TAIL for each in tails)
 
 
 def _follows_ids(side: pl.DataFrame, ids: pl.Series) -> bool:

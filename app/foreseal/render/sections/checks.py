@@ -5,6 +5,7 @@ import re
 from foreseal.approval.requirements import NEED_A_LIST
 from foreseal.render.outline import Block, Cell, Column, Facts, Finding, Heading, Paragraph, Status, Table
 from foreseal.render.reading import Reading
+from foreseal.schema.model_records import RecordedEvaluation
 from foreseal.schema.report import Check, Report
 from foreseal.wording import counted, in_words, listed, moment
 
@@ -100,11 +101,14 @@ def _custodians_acts(report: Report) -> list[Block]:
 
 
 def _model_history(report: Report) -> list[Block]:
+    def relation(each: RecordedEvaluation) -> str:
+        return "Of another model, on this one's trial" if each.on_its_trial else "Before or after a recalibration"
+
     rows = [
         [
             Cell(each.evaluation, each.dataset or "In another project"),
             Cell(moment(each.unblinded_at)),
-            Cell(in_words(each.verdict or "no report"), "Before or after a recalibration" if each.related else ""),
+            Cell(in_words(each.verdict or "no report"), relation(each) if each.related else ""),
         ]
         for each in report.model_history or []
     ]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from foreseal.engine.analysis.batches import compare_batches
 from foreseal.engine.analysis.characteristics import characteristics
-from foreseal.engine.analysis.join_outcomes import dated_after_outcome, join_outcomes
+from foreseal.engine.analysis.join_outcomes import dated_after_outcome, join_outcomes, rows_with_outcomes
 from foreseal.engine.analysis.results import analyse
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.schema.base import Record
@@ -34,7 +34,7 @@ Compute = Callable[[Study, bytes, bytes], Computed]
 def compute(study: Study, stored_input: bytes, stored_outcomes: bytes) -> Computed:
     blind_set, outcomes = BlindAnalysisSet.from_bytes(stored_input), OutcomeValues.from_bytes(stored_outcomes)
     del stored_input, stored_outcomes
-    batches = compare_batches(study, blind_set, outcomes)
+    batches = compare_batches(study, blind_set, lambda each, rows: rows_with_outcomes(each, rows, outcomes)[0])
     if batches.mix_changed:
         study = study.model_copy(update={"share": study.share.model_copy(update={"mix_changed": True})})
     analysed = join_outcomes(study, blind_set, outcomes)

@@ -34,7 +34,7 @@ def events_at(
         past = PastEvaluations(deployment.database, {model.family for model in models})
         earlier, later = past.at(position - 1), past.at(position)
         if own or earlier != later:
-            before, after = (_standings(deployment, each, about) for each in (earlier, later))
+            before, after = (_standings(deployment, each, past.own, about) for each in (earlier, later))
 
     def is_news(id: str) -> bool:
         was, now = before.get(id, about).approved, after[id].approved
@@ -53,7 +53,7 @@ def events_at(
 
 
 def _standings(
-    deployment: Deployment, evaluations: Sequence[EvaluationHistory], about: MessageData
+    deployment: Deployment, evaluations: Sequence[EvaluationHistory], wanted: set[str], about: MessageData
 ) -> dict[str, MessageData]:
     reports = abridged_reports(deployment, evaluations)
     models = deployment.exposure.models({each.row.model for each in evaluations})
@@ -75,4 +75,4 @@ def _standings(
             approved=judged and not judged.shortfalls,
         )
 
-    return {each.row.id: standing(each) for each in evaluations}
+    return {each.row.id: standing(each) for each in evaluations if each.row.id in wanted}

@@ -33,6 +33,7 @@ from foreseal.store.tables import (
 _USES = (sa.select(each.dataset).join(FileRow).where(FileRow.sha256.in_(IDS)) for each in (Attachment, CorrectionRow))
 _ON_BYTES = sa.select(*sa.union(*_USES).subquery().c)
 _MODELS = sa.select(ModelRow).where(ModelRow.id.in_(IDS))
+_TRIALS = sa.select(DatasetRow).where(sa.type_coerce(DatasetRow.document, sa.Text).contains('"model_sha256"'))
 _ENTRY: sa.BindParameter[int] = sa.bindparam("entry")
 _COHORTS_CHANGED = sa.select(sa.or_(*(sa.exists().where(each.entry >= _ENTRY) for each in (Attachment, Erasure))))
 
@@ -99,6 +100,18 @@ class ExposureQueries:
     def evaluations_of(self, families: Collection[str]) -> list[EvaluationHistory]:
         models = sa.select(ModelRow.id).where(model_index(self.database).having(families))
         return evaluation_histories(self.database, EvaluationRow.model.in_(models))
+
+    def tried_models(self) -> dict[str, str]:
+        """For each dataset that declares a trial, the identity of the model that was tried."""
+        return {
+            row.id: trial.model_sha256 for row in self.database.all(_TRIALS) if (trial := row.document.columns.trial)
+        }
+
+    def evaluations_on_trials_of(self, families: Collection[str]) -> list[EvaluationHistory]:
+        """Of any model."""
+        identities = set[str]().union(*self.identities_in(families).values())
+        trials = [dataset for dataset, identity in self.tried_models().items() if identity in identities]
+        return evaluation_histories(self.database, EvaluationRow.dataset.in_(trials)) if trials else []
 
     def envelopes(self, evaluations: Collection[str]) -> dict[str, str]:
         query = sa.select(ReportRow.evaluation, ReportRow.envelope).where(ReportRow.evaluation.in_(evaluations))

@@ -54,5 +54,6 @@ class FileQueries(Queries):
     def refuse_erased(self, *subjects: str | None) -> None:
         if erased := self.erased([subject for subject in subjects if subject]):
             raise Erased(
-                f"The data of {min(erased)} was erased, so it cannot be used again. To go on, register it anew."
+                f"The data of {min(erased)} was erased, so it cannot be used again. To go on, register it anew. "
+                "If a report on it is wrong, have the custodian retract that first."
             )

@@ -10,7 +10,7 @@ from typing import TypeVar
 import sqlalchemy as sa
 
 from foreseal.store.database import Database
-from foreseal.store.histories import DatasetHistory, EvaluationHistory, PlanHistory
+from foreseal.store.histories import DatasetHistory, EvaluationHistory, PlanHistory, in_log_order
 from foreseal.store.queries.exposure import ExposureQueries
 from foreseal.store.tables import Confirmation, EvaluationRow, Fact, ModelRow, ReportRow
 
@@ -18,21 +18,25 @@ Row = TypeVar("Row", bound=Fact)
 
 
 def models_evaluated(database: Database, subject: str | None) -> Sequence[ModelRow]:
-    """The models that were evaluated in an evaluation, under a plan or on a dataset. With None, all of them."""
-    evaluated = sa.select(EvaluationRow.model)
+    """The models that were evaluated or tried in an evaluation, under a plan or on a dataset. With None, all."""
+    evaluated, trials = sa.select(EvaluationRow.model), ExposureQueries(database).tried_models()
     if subject is not None:
         evaluated = evaluated.where(
             (EvaluationRow.id == subject) | (EvaluationRow.plan == subject) | (EvaluationRow.dataset == subject)
         )
-    return database.all(sa.select(ModelRow).where(ModelRow.id.in_(evaluated)))
+    datasets = database.all(evaluated.with_only_columns(EvaluationRow.dataset)) if trials else []
+    tried = {trials[each] for each in datasets if each in trials}
+    return database.all(sa.select(ModelRow).where(ModelRow.id.in_(evaluated) | ModelRow.identity.in_(tried)))
 
 
 class PastEvaluations:
-    """All the evaluations of some families of models."""
+    """All the evaluations of some families of models, and those of other models on their trials."""
 
     def __init__(self, database: Database, families: Collection[str]) -> None:
         exposure = ExposureQueries(database)
-        self._now = exposure.evaluations_of(families)
+        own = exposure.evaluations_of(families)
+        self.own = {each.row.id for each in own}
+        self._now = in_log_order(own, exposure.evaluations_on_trials_of(families))
         self._verdicts = {each.row.id: each.signed_verdict for each in self._now}
         reports = sa.select(ReportRow.evaluation, ReportRow.entry).where(ReportRow.evaluation.in_(self._verdicts))
         self._reported = dict(database.rows(reports))

@@ -1,0 +1,81 @@
+"""Ways in which a trial's harm, or its lack of benefit, could go unseen. All the patients are simulated."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.service.test_hopeful_analyst import APPROVED, BENEFIT
+from tests.service.test_other_spellings import FAILED_BEFORE, TRIAL, study
+from tests.service.test_shifted_samples import ARMS_ONLY, IN_DAYS
+from tests.support.studies import cohort, external, firm
+
+GAPS = {"trial": TRIAL, "missing": "exclude"}
+
+
+def randomised(patients, power, seed):
+    """The model's arm has each risk raised to that power."""
+    table, rng = cohort(patients, seed=seed), np.random.default_rng(seed + 1)
+    arm = rng.integers(0, 2, patients)
+    return table.with_columns(arm=arm, outcome=rng.binomial(1, table["risk"].to_numpy() ** np.where(arm, power, 1)))
+
+
+def trial_of(predictor):
+    return {"usable": ["risk", "arm"], "columns": {"trial": TRIAL | {"model_sha256": predictor["sha256"]}}}
+
+
+def losing(table, chance):
+    lot = pl.Series(np.random.default_rng(2).random(table.height))
+    return table.with_columns(outcome=pl.when(lot >= chance).then("outcome"))
+
+
+@pytest.mark.parametrize(("in_one_arm", "expected"), [(True, {"weak_criteria", "unexamined_trial"}), (False, set())])
+def test_an_arm_does_not_win_by_losing_its_worst_outcomes(team, in_one_arm, expected):
+    worst = pl.when(pl.col("arm") == 1).then(0.04 + 0.38 * pl.col("outcome")).otherwise(0)
+    table = losing(randomised(2000, 1, 9100), worst) if in_one_arm else losing(randomised(2000, 1.8, 9110), 0.08)
+    model = team.analyst.model(tried := external())
+    report = study(team, table, trial_of(tried), model, design=GAPS, criteria=BENEFIT, **ARMS_ONLY)
+    assert team.analyst.standing(report) == ("met", expected)
+
+
+@pytest.mark.parametrize(("in_one_arm", "expected"), [(True, ["losses"]), (False, None)])
+def test_nor_by_censoring_them(team, in_one_arm, expected):
+    rng, arm = np.random.default_rng(3), np.arange(2000) % 2
+    onset = rng.exponential(600, 2000)
+    leaves = (rng.random(2000) < 0.3) & (arm == 1) & (onset < 365) if in_one_arm else rng.random(2000) < 0.07
+    table = cohort(2000, arm=arm, t=np.where(leaves, onset * 0.9, onset), s=1 - leaves).drop("outcome")
+    model, design = team.analyst.model(tried := external()), {"trial": TRIAL, "horizon": 365}
+    report = study(
+        team, table, trial_of(tried) | {"outcome": IN_DAYS}, model, design=design, criteria=BENEFIT, **ARMS_ONLY
+    )
+    assert report["sample"].get("unlike_arms") == expected
+
+
+def test_a_robust_auroc_does_not_excuse_the_missing_outcomes_of_a_trial(team):
+    table, model = losing(randomised(3000, 1, 9120), 0.13), team.analyst.model(tried := external())
+    report = study(team, table, trial_of(tried), model, design=GAPS, criteria=firm(0.55))
+    assert team.analyst.standing(report) == ("met", {"missing_outcomes"})
+
+
+def test_a_trial_is_not_examined_on_the_few_patients_who_are_not_exposed(team, place):
+    table, model = randomised(2000, 0.9, 9130), team.analyst.model(tried := external())
+    study(team, table.head(1800), {"usable": ["risk"]} | place)
+    report = study(
+        team,
+        table,
+        trial_of(tried) | place,
+        model,
+        design={"trial": TRIAL, "exclude": ["exposed"]},
+        criteria=firm(0.55),
+    )
+    assert team.analyst.standing(report) == ("met", {"unexamined_trial"})
+
+
+@pytest.mark.parametrize(("power", "seed", "expected"), [(0.6, 9140, FAILED_BEFORE), (1.3, 9150, APPROVED)])
+def test_harm_counts_against_the_model_that_was_tried_in_whichever_report_it_shows(team, power, seed, expected):
+    model = team.analyst.model(tried := external())
+    first = study(team, cohort(400), model=model, criteria=firm())
+    other = study(team, randomised(1500, power, seed), trial_of(tried), design={"trial": TRIAL}, criteria=firm())
+    later = study(team, cohort(400), model=model, criteria=firm())
+    assert [team.analyst.standing(each) for each in (first, later)] == [expected, expected]
+    team.custodian.retract(other)
+    assert team.analyst.standing(later) == APPROVED

@@ -1,0 +1,93 @@
+"""Ways in which the outcome, or a fault of the model, could get past the baseline. All the patients are simulated."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.special import expit, logit
+
+from tests.service.test_hopeful_analyst import APPROVED
+from tests.service.test_other_spellings import FAILED_BEFORE, study
+from tests.service.test_shifted_samples import IN_DAYS
+from tests.support.driver import check
+from tests.support.studies import cohort, criterion, firm
+
+
+def test_a_copy_of_the_time_to_an_event_is_implausible(team):
+    rng = np.random.default_rng(61)
+    time, status = np.ceil(rng.exponential(600, 1000)), np.where(rng.random(1000) < 0.1, 2, 1)
+    table = cohort(1000, t=time, s=status).drop("outcome").with_columns(risk=np.exp(-time / 300))
+    report = study(
+        team, table, {"outcome": IN_DAYS | {"competing": ["2"]}}, design={"horizon": 365}, criteria=firm(0.8)
+    )
+    assert team.analyst.standing(report) == ("met", {"implausible"})
+
+
+def test_so_is_a_copy_in_a_further_analysis(team):
+    table = cohort(500).with_columns(second=0.05 + 0.9 * pl.col("outcome"))
+    further = {
+        "id": "b",
+        "title": "B",
+        "predictions": {"column": "second", "scale": "probability"},
+        "criteria": firm(id="b"),
+    }
+    report = study(team, table, {"usable": ["risk", "second"]}, criteria=firm(), analyses=[further])
+    assert team.analyst.standing(report) == ("met", {"implausible"})
+
+
+def test_a_criterion_that_fails_at_the_sites_does_so_in_a_further_analysis_too(team):
+    table, site, model = cohort(3000, seed=9200), np.arange(3000) % 2, team.analyst.model()
+    table = table.with_columns(site=site, risk=expit(logit(table["risk"].to_numpy()) + np.where(site, 1.2, -1.3)))
+    calibrated = [criterion("oe_ratio", "interval", at_least=0.8, at_most=1.25)]
+    further = {"id": "b", "title": "B", "decision": {"threshold": 0.3}, "criteria": calibrated}
+    report = study(team, table, {"columns": {"site": "site"}}, model, criteria=firm(), analyses=[further])
+    assert team.analyst.standing(report) == ("met", {"site_failure"})
+    assert team.analyst.standing(study(team, cohort(400), model=model, criteria=firm())) == FAILED_BEFORE
+
+
+@pytest.mark.parametrize(
+    ("decision", "status"),
+    [
+        ({"threshold": 0.3, "comparator": {"column": "late"}}, "passed"),
+        ({"threshold": 0.3, "comparator": {"column": "late"}, "combine": "or"}, "failed"),
+        ({"benefit": {"column": "late"}, "harm": 1, "comparator": "treat_all"}, "failed"),
+    ],
+)
+def test_whatever_decides_on_an_action_has_to_be_known_in_time(admin, decision, status):
+    late = np.arange(200) % 2 + ("benefit" in decision)
+    table = cohort(200, x=np.arange(200) % 7, late=late, at=["2024-03-01 08:00"] * 200, then=["2024-03-20 08:00"] * 200)
+    dataset = admin.dataset(
+        table, usable=["x", "late"], columns={"date": "at", "recorded_at": {"x": "at", "late": "then"}}
+    )
+    model = admin.model({"kind": "regression", "link": "logit", "intercept": -1, "coefficients": {"x": 0.1}})
+    preview = admin.preview(model, dataset, predictions=None, decision=decision | {"rationale": "As asked"})
+    assert check(preview, "future_information")["status"] == status
+
+
+@pytest.mark.parametrize(
+    ("at", "then", "status"),
+    [("2024", "2024", "not_checked"), ("2024-03", "2024-03", "not_checked"), ("2024-03", "2024-02", "passed")],
+)
+def test_the_same_month_does_not_say_which_came_first(admin, at, then, status):
+    table = cohort(100, at=[at] * 100, then=[then] * 100)
+    dataset = admin.dataset(table, columns={"date": "at", "recorded_at": {"risk": "then"}})
+    assert check(admin.preview(admin.model(), dataset), "future_information")["status"] == status
+
+
+@pytest.mark.parametrize(("skill", "expected"), [(0, ("met", {"no_better_than_chance"})), (1, APPROVED)])
+def test_knowing_an_outcome_of_the_same_day_is_no_skill(team, skill, expected):
+    table = cohort(1000, seed=9210 + skill)
+    had = pl.Series(np.random.default_rng(90).random(1000) < 0.25)
+    risk = pl.col("risk") if skill else pl.col("risk").shuffle(seed=1)
+    table = table.with_columns(outcome=pl.max_horizontal("outcome", had.cast(int)), risk=0.4 * risk + 0.5 * had)
+    on = pl.when(had).then(pl.lit("2024-03-01")).when(pl.col("outcome") == 1).then(pl.lit("2024-06-01"))
+    described = {"columns": {"date": "at"}, "outcome": {"date": "on"}}
+    report = study(team, table.with_columns(at=pl.lit("2024-03-01"), on=on), described, criteria=firm())
+    assert team.analyst.standing(report) == expected
+
+
+def test_old_cases_with_new_controls_are_a_second_look(team, place):
+    study(team, table := cohort(1200), place)
+    cases = table.filter(outcome=1)
+    again = pl.concat([cases, cohort(800).filter(outcome=0)]).sample(fraction=1, shuffle=True, seed=2)
+    found = check(study(team, again, place | {"outcome": {"name": "recurrence"}}, criteria=firm()), "prior_exposure")
+    assert (found["status"], found["patients"]) == ("failed", cases.height)
