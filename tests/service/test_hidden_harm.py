@@ -4,9 +4,11 @@ import numpy as np
 import polars as pl
 import pytest
 
+from tests.service.test_easy_comparisons import VALUE
 from tests.service.test_hopeful_analyst import APPROVED, BENEFIT
 from tests.service.test_other_spellings import FAILED_BEFORE, TRIAL, study
 from tests.service.test_shifted_samples import ARMS_ONLY, IN_DAYS
+from tests.support.driver import refused
 from tests.support.studies import cohort, external, firm
 
 GAPS = {"trial": TRIAL, "missing": "exclude"}
@@ -28,7 +30,7 @@ def losing(table, chance):
     return table.with_columns(outcome=pl.when(lot >= chance).then("outcome"))
 
 
-@pytest.mark.parametrize(("in_one_arm", "expected"), [(True, {"weak_criteria", "unexamined_trial"}), (False, set())])
+@pytest.mark.parametrize(("in_one_arm", "expected"), [(True, {"missing_outcomes"}), (False, set())])
 def test_an_arm_does_not_win_by_losing_its_worst_outcomes(team, in_one_arm, expected):
     worst = pl.when(pl.col("arm") == 1).then(0.04 + 0.38 * pl.col("outcome")).otherwise(0)
     table = losing(randomised(2000, 1, 9100), worst) if in_one_arm else losing(randomised(2000, 1.8, 9110), 0.08)
@@ -48,6 +50,43 @@ def test_nor_by_censoring_them(team, in_one_arm, expected):
         team, table, trial_of(tried) | {"outcome": IN_DAYS}, model, design=design, criteria=BENEFIT, **ARMS_ONLY
     )
     assert report["sample"].get("unlike_arms") == expected
+    assert ("missing_outcomes" in team.analyst.standing(report)[1]) == in_one_arm
+
+
+def test_unequal_losses_do_not_matter_if_the_benefit_holds_at_their_worst(team):
+    table = losing(randomised(3000, 2, 9160), pl.when(pl.col("arm") == 1).then(0.005).otherwise(0.04))
+    model = team.analyst.model(tried := external())
+    report = study(team, table, trial_of(tried), model, design=GAPS, criteria=BENEFIT, **ARMS_ONLY)
+    assert (report["sample"]["unlike_arms"], team.analyst.standing(report)) == (["losses"], APPROVED)
+
+
+@pytest.mark.parametrize(("records", "drop_out", "expected"), [("first", False, None), ("max", True, ["losses"])])
+def test_losses_are_counted_by_patient(team, records, drop_out, expected):
+    table = randomised(800, 1, 9170).join(pl.DataFrame({"visit": range(1, 13)}), how="cross")
+    first, treated = pl.col("visit") == 1, pl.col("arm") == 1
+    if drop_out:  # those who leave have one row, which is blank
+        known = ~(treated & (pl.col("risk") > 0.6))
+        table = table.filter(known | first)
+    else:  # one arm has more visits, and each outcome stands in the first
+        known, table = first, table.filter(treated | (pl.col("visit") < 4))
+    table = table.with_columns(outcome=pl.when(known).then("outcome"), at=pl.date(2024, "visit", 1))
+    model, described = team.analyst.model(tried := external()), trial_of(tried)
+    described["columns"]["date"] = "at"
+    report = study(team, table, described, model, design=GAPS | {"records": records}, criteria=BENEFIT, **ARMS_ONLY)
+    assert report["sample"].get("unlike_arms") == expected
+
+
+@pytest.mark.parametrize("code", [999, -99])
+def test_an_undeclared_code_for_a_lost_value_is_refused(team, code):
+    values = np.random.default_rng(9180).normal(8, 1, 300).round(1)
+    table, outcome = cohort(300).with_columns(outcome=np.where(np.arange(300) % 20, values, code)), {"outcome": VALUE}
+    with refused(422, naming="format.missing"):
+        team.dataset(table, **outcome)
+    team.dataset(table, format={"missing": [str(code), f"{code}.0"]}, **outcome)
+    team.dataset(
+        table.with_columns(pl.when(pl.col("outcome") != code).then(pl.col("outcome") * code / 6).otherwise(code)),
+        **outcome,
+    )
 
 
 def test_a_robust_auroc_does_not_excuse_the_missing_outcomes_of_a_trial(team):

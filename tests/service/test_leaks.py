@@ -5,7 +5,6 @@ import polars as pl
 import pytest
 from scipy.special import expit, logit
 
-from tests.service.test_hopeful_analyst import APPROVED
 from tests.service.test_other_spellings import FAILED_BEFORE, study
 from tests.service.test_shifted_samples import IN_DAYS
 from tests.support.driver import check
@@ -73,21 +72,23 @@ def test_the_same_month_does_not_say_which_came_first(admin, at, then, status):
     assert check(admin.preview(admin.model(), dataset), "future_information")["status"] == status
 
 
-@pytest.mark.parametrize(("skill", "expected"), [(0, ("met", {"no_better_than_chance"})), (1, APPROVED)])
-def test_knowing_an_outcome_of_the_same_day_is_no_skill(team, skill, expected):
-    table = cohort(1000, seed=9210 + skill)
-    had = pl.Series(np.random.default_rng(90).random(1000) < 0.25)
-    risk = pl.col("risk") if skill else pl.col("risk").shuffle(seed=1)
-    table = table.with_columns(outcome=pl.max_horizontal("outcome", had.cast(int)), risk=0.4 * risk + 0.5 * had)
-    on = pl.when(had).then(pl.lit("2024-03-01")).when(pl.col("outcome") == 1).then(pl.lit("2024-06-01"))
-    described = {"columns": {"date": "at"}, "outcome": {"date": "on"}}
-    report = study(team, table.with_columns(at=pl.lit("2024-03-01"), on=on), described, criteria=firm())
-    assert team.analyst.standing(report) == expected
-
-
 def test_old_cases_with_new_controls_are_a_second_look(team, place):
     study(team, table := cohort(1200), place)
     cases = table.filter(outcome=1)
     again = pl.concat([cases, cohort(800).filter(outcome=0)]).sample(fraction=1, shuffle=True, seed=2)
     found = check(study(team, again, place | {"outcome": {"name": "recurrence"}}, criteria=firm()), "prior_exposure")
     assert (found["status"], found["patients"]) == ("failed", cases.height)
+
+
+def test_the_cases_of_one_disease_may_be_among_the_deaths_of_a_larger_study(team, place):
+    study(team, table := cohort(200), place)
+    later = pl.concat([table.filter(outcome=1), cohort(2000)]).sample(fraction=1, shuffle=True, seed=2)
+    assert check(study(team, later, place | {"outcome": {"name": "death"}}), "prior_exposure")["status"] != "failed"
+
+
+def test_many_small_clinics_do_not_hide_a_copy_at_the_main_hospital(team):
+    rng, site = np.random.default_rng(9230), np.r_[np.zeros(1500, int), np.arange(1500) % 70 + 1]
+    outcome, noise = (rng.random(3000) < 0.05).astype(int), rng.uniform(0.01, 0.4, 3000)
+    table = cohort(3000, site=site).with_columns(outcome=outcome, risk=noise + 0.5 * outcome * (site == 0))
+    report = study(team, table, {"columns": {"site": "site"}}, criteria=firm())
+    assert (report["copied_at"], team.analyst.standing(report)[1]) == (["0"], {"implausible"})

@@ -115,7 +115,7 @@ def test_a_leak_that_a_later_study_shows_reaches_the_first_report(team, place):
     assert team.analyst.standing(first) == TAINTED
 
 
-@pytest.mark.parametrize(("skill", "expected"), [(0, ("met", {"no_better_than_chance"})), (1, APPROVED)])
+@pytest.mark.parametrize(("skill", "expected"), [(0, ("met", {"concurrent_events"})), (1, APPROVED)])
 def test_knowing_who_already_had_the_event_is_no_skill(team, skill, expected):
     rng, table = np.random.default_rng(5), cohort(1200, seed=9600 + skill)
     had, onset = rng.random(1200) < 0.15, np.ceil(rng.exponential(2500 / (3 * table["risk"].to_numpy()) ** skill))
@@ -133,7 +133,7 @@ def test_a_colleagues_registration_does_not_part_the_developer_from_the_data(adm
         colleague.plan(colleague.model(predictor), dataset, criteria=firm())
 
 
-@pytest.mark.parametrize(("share", "expected"), [(0.6, ("met", {"no_better_than_chance"})), (1, APPROVED)])
+@pytest.mark.parametrize(("share", "expected"), [(0.6, ("met", {"concurrent_events"})), (1, APPROVED)])
 def test_nor_is_knowing_a_binary_outcome_that_came_at_once_unless_it_is_a_diagnosis(team, share, expected):
     rng, table = np.random.default_rng(int(10 * share)), cohort(800, at=["2024-03-01 08:30"] * 800)
     had = (table["outcome"] == 1).to_numpy() & (rng.random(800) < share)

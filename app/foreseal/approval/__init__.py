@@ -73,7 +73,8 @@ def awaits_evidence(report: Report, *, waivers: bool = False) -> bool:
     """
     dossier = _alone(report)
     certain = _codes(replace(dossier, report=None, verdict=None, rows=None), waivers=waivers)
-    return bool(_codes(dossier, waivers=waivers) & {"weak_criteria", "no_better_than_chance", "standard"} - certain)
+    unshown = {"weak_criteria", "no_better_than_chance", "concurrent_events", "standard"}
+    return bool(_codes(dossier, waivers=waivers) & unshown - certain)
 
 
 def faults_of(report: Report, metrics: Collection[str] | None) -> list[Fault]:

@@ -9,8 +9,9 @@ from dataclasses import replace
 from foreseal.approval import metric_kinds
 from foreseal.approval.dossier import Dossier
 from foreseal.approval.earlier_failures import earlier_failures
-from foreseal.approval.margins import Margin, shows, where_chance
+from foreseal.approval.margins import Margin, may_only_react, shows, where_chance
 from foreseal.approval.model_faults import model_faults
+from foreseal.approval.row_counts import RowCounts
 from foreseal.approval.trials import departures_from_assignment, favours_model
 from foreseal.approval.verdicts import unmet_verdict
 from foreseal.schema.criteria import Criterion
@@ -133,15 +134,23 @@ def _backward_comparator(dossier: Dossier) -> Shortfalls:
 
 def _chance(dossier: Dossier) -> Shortfalls:
     """A trial is exempt, since it is judged by how patients fare. That holds only if its criteria do judge that."""
-    if shows(dossier, "better_than_chance"):
-        return
     counting = [criterion for criterion in dossier.firm_criteria() if _counts(dossier, criterion)]
-    if not any(criterion.metric in metric_kinds.TRIAL for criterion in counting or dossier.plan.criteria):
+    if any(criterion.metric in metric_kinds.TRIAL for criterion in counting or dossier.plan.criteria):
+        return
+    if not shows(dossier, "better_than_chance"):
         unshown = f"No interval of 95% or more shows that the predictions follow the outcome{where_chance(dossier)}."
         yield Shortfall(
             code="no_better_than_chance",
             detail=unshown if dossier.report else "Every patient has the same prediction.",
             remedy="Check that predictions and outcomes belong together. If so, the model or the cohort is too weak.",
+        )
+    elif may_only_react(dossier):
+        yield Shortfall(
+            code="concurrent_events",
+            detail="Some events may have come by the time of a prediction, such as on the same day, or have no date. "
+            "Without those predictions, the model is not shown to be better than chance.",
+            remedy="If the model is meant to detect what is there already, as in a diagnosis, a standard can accept "
+            "this. If it is meant to warn, validate it with finer times or with design.lead_time.",
         )
 
 
@@ -162,20 +171,27 @@ def _no_benefit(dossier: Dossier) -> Shortfalls:
 
 
 def _missing_outcomes(dossier: Dossier) -> Shortfalls:
-    if dossier.rows and (many := dossier.rows.too_many("missing_outcome")) and _filling_could_matter(dossier):
-        unfollowed = ", or were censored before anyone had the event" if dossier.rows.censored_at_once else ""
-        unfollowed += (
-            ", or one below a limit that the plan leaves out" if "below_limit" in dossier.rows.excluded else ""
-        )
+    if not (rows := dossier.rows):
+        return
+    on_arms = any(each.metric in metric_kinds.TRIAL for each in dossier.plan.criteria)
+    if many := rows.too_many("missing_outcome"):
+        gaps = f"{many} have no outcome"
+        gaps += ", or were censored before anyone had the event" if rows.censored_at_once else ""
+        gaps += ", or one below a limit that the plan leaves out" if "below_limit" in rows.excluded else ""
+    elif "losses" in rows.unlike_arms and (on_arms or dossier.blinding.own_trial):
+        gaps = "Clearly more patients of one arm than of the other have no outcome or were censored"
+    else:
+        return
+    if _filling_could_matter(dossier, rows):
         yield Shortfall(
             code="missing_outcomes",
-            detail=f"{many} have no outcome{unfollowed}, and theirs could change the result.",
+            detail=f"{gaps}, and theirs could change the result.",
             remedy="Whoever relies on the report can accept missing_outcomes in their standard, if the report's "
             "allowance for them convinces. Outcomes can be added only before the look.",
         )
 
 
-def _filling_could_matter(dossier: Dossier) -> bool:
+def _filling_could_matter(dossier: Dossier, rows: RowCounts) -> bool:
     """Only binary outcomes have a worst case to fill in, and only a report can show that it changes nothing.
 
     No filling changes the verdict of a plan that is lax enough, so the baseline has to hold at the worst too. In the
@@ -187,9 +203,8 @@ def _filling_could_matter(dossier: Dossier) -> bool:
     on_arms = any(each.metric in metric_kinds.TRIAL for each in dossier.firm_criteria())
     if filled is None or (dossier.blinding.own_trial and not on_arms):
         return True
-    unlike_losses = dossier.rows is not None and "losses" in dossier.rows.unlike_arms
     supported = dossier.report.claims.demonstrated_benefit.status == "supported"
-    if "benefit" in (filled.baseline_at_risk or ()) and (supported or unlike_losses):
+    if "benefit" in (filled.baseline_at_risk or ()) and (supported or "losses" in rows.unlike_arms):
         return True
     as_found, at_worst = (
         {shortfall.code for rule in (_weak_criteria, _chance) for shortfall in rule(each)}
@@ -211,21 +226,23 @@ def _unexamined_trial(dossier: Dossier) -> Shortfalls:
     """Harm would go unseen without the arms, without the patients who came off worst, or in another event."""
     if (own := dossier.blinding.own_trial) == "omitted":
         lack = "does not compare its arms as the dataset declares them"
+        remedy = (
+            "Before unblinding, copy the dataset's columns.trial to design.trial. A standard can accept this where "
+            "that cannot be done, as with three arms, or if the trial was of another model."
+        )
     elif own and dossier.rows and dossier.rows.share_dropped_by_plan > _MOST_DROPPED:
         lack = f"leaves over {percent(_MOST_DROPPED)} of its rows or patients out of the comparison"
-    elif own and dossier.rows and "losses" in dossier.rows.unlike_arms:
-        lack = "cannot see the outcomes that one arm has lost more often than the other"
+        remedy = (
+            "Before unblinding, give every patient a prediction, and exclude none. A standard can accept this where "
+            "some have to be left out, as development or exposed patients do."
+        )
     elif own and dossier.rows and "competing_events" in dossier.rows.unlike_arms:
         lack = "does not ask why the model's arm has clearly more competing events"
+        remedy = "If they are harmless, as an earlier discharge is, a standard can accept this."
     else:
         return
-    yield Shortfall(
-        code="unexamined_trial",
-        detail=f"The data is taken to be a randomised trial of this model, and the plan {lack}.",
-        remedy="Before unblinding, copy the dataset's columns.trial to design.trial, and give every patient a "
-        "prediction. A standard can accept this after the look, where that cannot be done, as with three arms, or if "
-        "the trial was of another model.",
-    )
+    detail = f"The data is taken to be a randomised trial of this model, and the plan {lack}."
+    yield Shortfall(code="unexamined_trial", detail=detail, remedy=remedy)
 
 
 def _overridden(dossier: Dossier) -> Shortfalls:

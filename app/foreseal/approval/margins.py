@@ -11,7 +11,8 @@ from foreseal.approval.dossier import LEAST_CONFIDENCE, Dossier
 
 Margin = Literal["better_than_chance", "beats_treat_all", "beats_treat_none", "beats_comparator"]
 
-_ONLY_TOLD = ("as_predicted",)
+BEFORE_EVENTS = "before_events"
+_OF_OTHER_RULES = ("as_predicted", BEFORE_EVENTS)
 """Besides these and the margins, each of the baseline's criteria is a further test of chance that must be met."""
 _WHERE = {
     "beyond_row_count": " beyond what the numbers of rows explain",
@@ -34,9 +35,14 @@ def shows(dossier: Dossier, margin: Margin) -> bool:
 def where_chance(dossier: Dossier) -> str:
     """Words for the further test of chance that is not met, if only such a one is not."""
     met = _met(dossier)
-    further = (id for id in met if id not in (*get_args(Margin), *_ONLY_TOLD))
+    further = (id for id in met if id not in (*get_args(Margin), *_OF_OTHER_RULES))
     failed = (id for id in further if met.get("better_than_chance") and not met[id])
     return next((_WHERE.get(id, f" by the test {id}") for id in failed), "")
+
+
+def may_only_react(dossier: Dossier) -> bool:
+    """Whether all of the model's skill could lie in events that had come by the time of the prediction."""
+    return not _met(dossier).get(BEFORE_EVENTS, True)
 
 
 def _met(dossier: Dossier) -> dict[str, bool]:

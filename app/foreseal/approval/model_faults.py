@@ -58,7 +58,7 @@ def _implausible(dossier: Dossier, analysis: str) -> Iterator[Shortfall]:
                 fit = max(fit, (1 + own.estimate) / 2 if own.metric == "youden_index" else own.estimate)
     copied = dossier.report.copied_at or []
     if (overall := fit >= COPY and fewest >= FEWEST_FOR_A_COPY) or copied:
-        where = "" if overall else f" in part of the cohort: {listed(copied)}"
+        where = "" if overall else f" in these sites or batches: {listed(copied)}"
         yield Shortfall(
             code="implausible",
             detail=f"The predictions{analysis} are as good as a copy of the outcome{where}.",

@@ -56,6 +56,11 @@ class RowCounts:
     def repeats(self) -> bool:
         return self.cohort > self.cohort_patients
 
+    @property
+    def has_gaps(self) -> bool:
+        """Whether so many outcomes are missing, or so many more in one arm, that they could change the result."""
+        return bool(self.too_many("missing_outcome")) or "losses" in self.unlike_arms
+
     def too_many(self, reason: str) -> str | None:
         """Words such as "60 of 500 rows", if that reason takes over a tenth of the rows or of the patients."""
         unfollowed, both = (self.censored_at_once, self.lacking_both) if reason == "missing_outcome" else (0, {})

@@ -19,7 +19,6 @@ _UNLIKE: dict[Imbalance, str] = {
     "sites": "pools sites that were not assigned alike (where whole sites were, name them in design.trial.cluster)",
     "dates": "compares arms that were not assigned side by side in time, as in a stepped wedge or a crossover",
     "predictions": "compares arms whose first predictions differ, as they do if the column is of care as it was given",
-    "losses": "compares arms of which one has lost clearly more outcomes than the other",
     "competing_events": "counts competing events as no event, and the model's arm has clearly more of them",
 }
 
@@ -48,7 +47,10 @@ def is_randomised(trial: Trial | None, blinding: Blinding) -> bool:
 
 
 def departures_from_assignment(design: Design, rows: RowCounts | None) -> list[str]:
-    """What a plan does that can undo the randomisation. `rows` is None where the cohort was not reviewed."""
+    """What a plan does that can undo the randomisation. `rows` is None where the cohort was not reviewed.
+
+    Unequal losses are no part of the plan, and the rule on missing outcomes judges them.
+    """
     departures = {
         "leaves out rows that have an outcome": (rows and rows.leaves_out_outcomes)
         or "after_outcome" in design.exclude
@@ -58,7 +60,7 @@ def departures_from_assignment(design: Design, rows: RowCounts | None) -> list[s
         and rows.repeats
         and (design.records == "all" or design.unit),
     }
-    unlike = [_UNLIKE[each] for each in rows.unlike_arms] if rows else []
+    unlike = [_UNLIKE[each] for each in rows.unlike_arms if each != "losses"] if rows else []
     return [*(words for words, made in departures.items() if made), *unlike]
 
 

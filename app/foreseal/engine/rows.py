@@ -9,7 +9,7 @@ Both have these columns, each only where the plan uses it:
 | `excess` | Float64 | under `records: last`, `max` or `mean`, the unit's centred rank among those with as many dates |
 | `site_excess` | Float64 | the same, among those of its own site |
 | `scores`, `steps`, `span` | Integers | beside those, its timely predictions, their dates, and the time between |
-| `late` | Boolean | true for an event that has no timely prediction, or that may have come at the very time of it |
+| `late` | Boolean | under a lead time, true for a unit that has no timely prediction |
 | `comparator` | Float64 | 0 or 1, a score before its cutoff, or another model's risk; absent for treat all or none |
 | `benefit`, `harm` | Float64 | both present where either is per patient |
 | `weight` | Float64 | the product of every weight that the plan implies, but for those of a case-control sample |
@@ -35,12 +35,6 @@ GROUP = "group:"
 ADJUST = "adjust:"
 TRAIT = "trait:"
 """Before the name of a column that the table of characteristics describes."""
-ONSET = (
-    pl.when(pl.col("outcome_date").dt.microsecond() == 999_999)
-    .then(pl.col("outcome_date").dt.truncate("1d"))
-    .otherwise("outcome_date")
-)
-"""An outcome that is dated by its day is stored as that day's last instant, but may have come at its first."""
 _ORDER = (
     "prediction",
     "event",
@@ -74,6 +68,8 @@ class Analysed:
     """The same units with their `trait:` columns, `patient`, `site` and, for an outcome that has events, `event`."""
     as_predicted: pl.DataFrame | None = None
     """Under a lead time: the same units, with the scores that the late rows really had."""
+    before_events: pl.DataFrame | None = None
+    """Where some events may have come by the time of a prediction: the units without those predictions."""
 
 
 def has_event(study: Study) -> pl.Expr | None:

@@ -168,7 +168,7 @@ class Omissions(Record):
     lacking_both: Omitted[dict[str, int]] = None
     """The `rows` and `patients` that are counted under `missing_value`, and that `missing_outcome` would take too."""
     unlike_arms: Omitted[list[Imbalance]] = None
-    """Whether a trial's arms clearly differ in their rows a patient, their sites or, in a report, competing events."""
+    """The ways in which a trial's arms clearly differ. Censoring and competing events show only in a report."""
 
 
 class BlindSample(Omissions):

@@ -10,6 +10,7 @@ from foreseal.schema.plans import Comparator, Consequence, Records, TargetPopula
 WaivableCode = Literal[
     "weak_criteria",
     "no_better_than_chance",
+    "concurrent_events",
     "missing_outcomes",
     "missing_predictions",
     "site_failure",

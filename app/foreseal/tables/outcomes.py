@@ -22,6 +22,7 @@ from foreseal.tables.outcome_values import OutcomeValues
 from foreseal.tables.table import Table
 
 _BELOW = "^[<\u2264]=?\\s*"
+_NINES, _FEWEST_VALUES = [10.0**digits - 1 for digits in range(2, 10)], 10
 _DOES_BLANK_MEAN_NO_EVENT = (
     "Does {gap} mean no event? If so, write a level such as 0 for each of those patients. "
     "If not, the outcomes of patients without the event are still to be collected"
@@ -101,7 +102,7 @@ def extract_outcomes(table: Table, outcome: Outcome, ids: pl.DataFrame | None) -
     if not isinstance(outcome, TimeToEventOutcome) and outcome.date:
         zoned = table.has_zone(outcome.date)
         # An outcome dated by its day alone is not known to precede a prediction made on that day.
-        values = values.with_columns(outcome_date=table.latest(outcome.date))
+        values = values.with_columns(outcome_date=table.latest(outcome.date), outcome_onset=table.dates(outcome.date))
     below_limit = "below_limit" in values.columns and values["below_limit"].any()
     only_events = ids is not None and "event" in values.columns and values["event"].all(ignore_nulls=False) is True
     return Outcomes(OutcomeIndex(ids, missing, below_limit, only_events, zoned), OutcomeValues(values))
@@ -133,7 +134,22 @@ def _continuous(table: Table, outcome: ContinuousOutcome) -> pl.DataFrame:
     value = table.numbers(outcome.column, ignoring=_BELOW)
     below = table.text(outcome.column).str.contains(_BELOW)
     table.refuse(outcome.column, below & (value <= 0), "is below a limit that is not positive")
+    table.refuse(
+        outcome.column,
+        _is_code(value),
+        "lies far from all other outcomes, like a code for a missing one. If it is that, list it in format.missing. "
+        "If it is a measurement, write it with another digit, such as 999.01",
+    )
     return pl.DataFrame({"value": value, "below_limit": below})
+
+
+def _is_code(values: pl.Series) -> pl.Series:
+    """Marks a row of nines that is further from the other values than twice their range. It would decide any mean."""
+    nines = values.abs().is_in(_NINES).fill_null(False)
+    if not nines.any() or len(others := values.filter(~nines).drop_nulls().to_numpy()) < _FEWEST_VALUES:
+        return nines.clear()
+    reach = 2 * (others.max() - others.min())
+    return nines & ~values.is_between(others.min() - reach, others.max() + reach)
 
 
 def _time_to_event(table: Table, outcome: TimeToEventOutcome) -> pl.DataFrame:

@@ -21,6 +21,7 @@ _LABELS = {name: metric.label for name, metric in METRICS.items()}
 _WAIVERS: dict[WaivableCode, str] = {
     "weak_criteria": "No criterion of the plan is a real test of the model.",
     "no_better_than_chance": "Nothing shows that the predictions follow the outcome.",
+    "concurrent_events": "The model may only detect events that have come already, as a diagnosis does.",
     "missing_outcomes": "Too many patients have no outcome.",
     "missing_predictions": "Too many patients were left out for want of a prediction.",
     "site_failure": "The model fails at half of the sites or more, or at those with half of the patients.",

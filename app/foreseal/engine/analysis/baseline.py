@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-import polars as pl
-
 from foreseal.approval.dossier import LEAST_CONFIDENCE
+from foreseal.approval.margins import BEFORE_EVENTS
 from foreseal.engine.analysis.criteria import confidence_of, hold_to_bounds, judge, judged_metrics
 from foreseal.engine.analysis.estimates import Estimator, estimator_of, measure_of
 from foreseal.engine.analysis.rank_tests import rank_tests
@@ -46,19 +45,12 @@ def baseline_criteria(spec: AnalysisSpec) -> list[Criterion]:
 def judge_baseline(cohort: AnalysisSet, overall: Estimator) -> Iterator[JudgedCriterion]:
     spec = cohort.spec
     # An event that came too soon for any model says nothing about this one's predictions.
-    late = _came_too_soon(cohort.rows)
-    timely = AnalysisSet.of(spec, cohort.rows.filter(~late)) if late.any() else cohort
+    any_late = "late" in cohort.rows.columns and cohort.rows["late"].any()
+    timely = AnalysisSet.of(spec, cohort.rows.filter(late=False)) if any_late else cohort
     for criterion in baseline_criteria(spec):
         alone = criterion.id == BETTER_THAN_CHANCE and (timely is not cohort or spec.policy.combine)
         yield _of_model_alone(timely, criterion) if alone else judge(spec, criterion, overall)
     yield from _chance_again(timely)
-
-
-def _came_too_soon(rows: pl.DataFrame) -> pl.Series:
-    """An event at time 0 may be one that the patient already had."""
-    if "time" in rows.columns:
-        return (rows["time"] <= 0) & (rows["status"] == 1)
-    return rows["late"] if "late" in rows.columns else pl.Series(dtype=pl.Boolean)
 
 
 def _chance_again(cohort: AnalysisSet) -> Iterator[JudgedCriterion]:
@@ -85,6 +77,16 @@ def judge_as_predicted(spec: AnalysisSpec, analysed: Analysed) -> Iterator[Judge
         if analysed.as_predicted is not None:
             again = {"id": "as_predicted", "rationale": "The same, without the lead time."}
             yield _of_model_alone(AnalysisSet.of(spec, analysed.as_predicted), chance.model_copy(update=again))
+
+
+def judge_before_events(spec: AnalysisSpec, analysed: Analysed) -> Iterator[JudgedCriterion]:
+    """A score can react to an event and still foresee nothing. The first test of chance that fails stands for all."""
+    for chance in _of_chance(spec):
+        if analysed.before_events is not None:
+            cohort = AnalysisSet.of(spec, analysed.before_events)
+            tests = [_of_model_alone(cohort, chance), *_chance_again(cohort)]
+            again = {"id": BEFORE_EVENTS, "rationale": "The same, for predictions that are known to precede the event."}
+            yield next((each for each in tests if each.status != "met"), tests[0]).model_copy(update=again)
 
 
 def _of_chance(spec: AnalysisSpec) -> list[Criterion]:

@@ -66,7 +66,9 @@ def join_outcomes(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeVa
     sample = sample.model_copy(update=_count_outcomes(study, rows))
     lead_time = study.plan.design.lead_time
     as_predicted = finish_rows(study, sizes, reduce_units(study, joined), unobserved) if lead_time else None
-    return Analysed(rows, whole, sample, complete_cases, _traits(study, units), as_predicted)
+    earlier = timing.before_events(spec, joined)
+    before_events = None if earlier is None else finish_rows(study, sizes, reduce_units(study, earlier), unobserved)
+    return Analysed(rows, whole, sample, complete_cases, _traits(study, units), as_predicted, before_events)
 
 
 def _too_few(study: Study, blind_set: BlindAnalysisSet, rows: pl.DataFrame) -> bool:

@@ -49,7 +49,7 @@ def missing_outcomes(
     ranges = _ranges(spec, whole, judged)
     verdicts = {_verdict([each.worst for each in ranges]), _verdict([each.best for each in ranges])}
     found = {"description": _FILLED, "criteria": ranges, "verdict_could_change": len(verdicts) > 1}
-    if verdicts == {"met"} and RowCounts.of(analysed.sample).too_many("missing_outcome"):
+    if verdicts == {"met"} and RowCounts.of(analysed.sample).has_gaps:
         found["baseline_at_risk"] = _baseline_at_risk(spec, whole)
     return analysis.model_copy(update=found)
 

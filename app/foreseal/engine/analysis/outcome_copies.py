@@ -1,8 +1,10 @@
 """Figures that show predictions to be a copy of the outcome. They use plain ranks, without weights or censoring."""
 
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
-from scipy.special import comb
+from scipy.special import comb, xlog1py
 
 from foreseal.approval.model_faults import COPY, FEWEST_FOR_A_COPY
 from foreseal.engine.analysis.estimates import round_significant
@@ -11,6 +13,14 @@ from foreseal.engine.analysis_set.counting import count_patients
 
 _BY_LUCK = 1e-3
 """A bound on the chance that some parts of a cohort are perfect, if they are only as good as the rest."""
+
+
+class _Fit(NamedTuple):
+    fit: float
+    """The AUROC, or the square of Spearman's correlation."""
+    pairs: int
+    """How many separate pairs of patients there are."""
+    errors: float
 
 
 def rank_correlation(cohort: AnalysisSet) -> float | None:
@@ -38,28 +48,24 @@ def copied_parts(rows: pl.DataFrame, parts: dict[str, pl.DataFrame], horizon: fl
     found: set[str] = set()
     for outcome in _forms_of_outcome(rows, horizon) if "prediction" in rows.columns else ():
         fits = {name: _fit(part, outcome) for name, part in parts.items()}
-        perfect = {name: pairs for name, (fit, pairs) in fits.items() if fit >= COPY}
+        perfect = {name: each.pairs for name, each in fits.items() if each.fit >= COPY}
         if sum(perfect.values()) >= FEWEST_FOR_A_COPY:
-            others = [(fit, pairs) for fit, pairs in fits.values() if pairs and fit < COPY] or [_fit(rows, outcome)]
-            found |= _beyond_luck(perfect, len(parts), _chance_of_order(others, of_values="value" in rows.columns))
+            others = [each for each in fits.values() if each.pairs and each.fit < COPY] or [_fit(rows, outcome)]
+            errors = sum(max(each.errors - (1 - COPY) * each.pairs, 0) for each in others)
+            total = sum(perfect.values()) + sum(each.pairs for each in others)
+            found |= _beyond_luck(perfect, len(parts), errors, total)
     return [name for name in parts if name in found]
 
 
-def _chance_of_order(others: list[tuple[float, int]], *, of_values: bool) -> float:
-    """For a pair of patients of one part. The others were chosen for having an error, so each is forgiven one."""
-    fits, pairs = np.array(others).T
-    in_order = (1 + np.sqrt(fits)) / 2 if of_values else np.maximum(fits, 0.5)
-    return float(np.average(in_order + 0.5 / pairs, weights=pairs)) + 1 - COPY
-
-
-def _beyond_luck(perfect: dict[str, int], parts: int, chance: float) -> set[str]:
+def _beyond_luck(perfect: dict[str, int], parts: int, errors: float, total: int) -> set[str]:
     """The largest k of the perfect parts, for the k that is the least likely.
 
-    If each of n separate pairs of patients is put in order with the chance c, all are so with the chance c ** n.
+    If the errors fell on the pairs of patients at random, all would miss n of them with a chance under
+    (1 - n / total) ** errors.
     """
     names = sorted(perfect, key=lambda name: -perfect[name])
     pairs = np.cumsum([perfect[name] for name in names])
-    luck = np.log(comb(parts, np.arange(1, len(names) + 1))) + pairs * np.log(chance)
+    luck = np.log(comb(parts, np.arange(1, len(names) + 1))) + xlog1py(errors, -pairs / total)
     least = int(np.where(pairs >= FEWEST_FOR_A_COPY, luck, np.inf).argmin())
     return set(names[: least + 1]) if luck[least] < np.log(_BY_LUCK) else set()
 
@@ -68,16 +74,26 @@ def _forms_of_outcome(rows: pl.DataFrame, horizon: float | None) -> list[pl.Expr
     if horizon is None:
         return [pl.col("value" if "value" in rows.columns else "event")]
     ever, censored = pl.col("status") == 1, (pl.col("status") == 0) & (pl.col("time") < horizon)
-    return [ever, pl.when(~censored).then(ever & (pl.col("time") <= horizon))]
+    return [ever, pl.when(~censored).then(ever & (pl.col("time") <= horizon)), pl.when(ever).then("time")]
 
 
-def _fit(rows: pl.DataFrame, outcome: pl.Expr) -> tuple[float, int]:
-    """The AUROC or the square of Spearman's correlation, and how many separate pairs of patients there are."""
+def _fit(rows: pl.DataFrame, outcome: pl.Expr) -> _Fit:
     rows = rows.select("patient", "prediction", value=outcome).drop_nulls("value")
     if rows["value"].dtype != pl.Boolean:
-        return _spearman(rows) ** 2, count_patients(rows["patient"]) // 2
-    pairs = min(count_patients(rows["patient"].filter(kind)) for kind in (rows["value"], ~rows["value"]))
-    return _auroc(rows["prediction"], rows["value"]) if pairs else 0.5, pairs
+        fit, pairs = _spearman(rows) ** 2, count_patients(rows["patient"]) // 2
+        return _Fit(fit, pairs, pairs * min(1 - fit, 0.5))
+    kinds = rows["value"], ~rows["value"]
+    if not (pairs := min(count_patients(rows["patient"].filter(kind)) for kind in kinds)):
+        return _Fit(0.5, 0, 0)
+    share_wrong = _fewest_errors(rows) / min(int(kind.sum()) for kind in kinds)
+    return _Fit(_auroc(rows["prediction"], rows["value"]), pairs, pairs * share_wrong)
+
+
+def _fewest_errors(rows: pl.DataFrame) -> int:
+    """The rows that the best cutoff gets wrong."""
+    event = pl.col("value").cast(pl.Int64)
+    gained = rows.group_by("prediction").agg(gain=(2 * event - 1).sum()).sort("prediction", descending=True)["gain"]
+    return int(rows["value"].sum() - gained.cum_sum().to_numpy().max(initial=0))
 
 
 def _spearman(rows: pl.DataFrame) -> float:

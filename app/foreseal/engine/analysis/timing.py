@@ -1,12 +1,13 @@
 """How much warning each row gave of its event, and how long patients were followed."""
 
+from datetime import timedelta
+
 import numpy as np
 import polars as pl
 
 from foreseal.engine.analysis.estimates import round_significant
 from foreseal.engine.analysis_set.counting import count_patients, has_repeats
 from foreseal.engine.analysis_set.covariates import actions
-from foreseal.engine.rows import ONSET
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.results import Quartiles
 from foreseal.stats.metric import Needs
@@ -16,10 +17,36 @@ _SCORES = ("prediction", "comparator")
 
 def too_late(spec: AnalysisSpec, rows: pl.DataFrame) -> pl.Expr:
     """The rows that are not known to precede their event by the lead time. A false alarm is never excused."""
-    event, onset = pl.col("event"), ONSET
-    if "unit" in rows.columns and spec.plan.design.records == "max":  # its rows share the unit's first event
+    event, warning = _event_and_warning(spec, rows)
+    return event & (warning < spec.plan.design.least_warning).fill_null(True)
+
+
+def _event_and_warning(spec: AnalysisSpec, rows: pl.DataFrame) -> tuple[pl.Expr, pl.Expr]:
+    """The warning is the least that the two dates allow. Rows that are combined share their unit's first event."""
+    event, onset = pl.col("event"), pl.col("outcome_onset")
+    if "unit" in rows.columns and spec.plan.design.records in ("max", "mean"):
         event, onset = event.any().over("unit"), onset.filter(event).min().over("unit")
-    return event & (onset - pl.col("acts_by") < spec.plan.design.least_warning).fill_null(True)
+    return event, onset - pl.col("acts_by")
+
+
+def before_events(spec: AnalysisSpec, rows: pl.DataFrame) -> pl.DataFrame | None:
+    """The rows, not yet reduced, without those whose event may have come by the time of their prediction.
+
+    None if there are no such rows, or if no event had an earlier prediction, as in a study of a diagnosis.
+    """
+    if "time" in rows.columns:
+        rows = rows.with_columns(at_once=(pl.col("status") == 1) & (pl.col("time") <= 0))
+        return rows.filter(at_once=False).drop("at_once") if rows["at_once"].any() else None
+    if spec.plan.design.lead_time or not {"event", "acts_by", "outcome_onset"} <= set(rows.columns):
+        return None
+    event, warning = _event_and_warning(spec, rows)
+    rows = rows.with_columns(event=event, at_once=event & (warning <= timedelta(0)).fill_null(True))
+    events = rows.filter(event=True)
+    # Under `records: last`, a unit's earlier rows have gone already, and `steps` has counted them.
+    earlier = ~pl.col("at_once") | (pl.col("steps") > 1 if "steps" in rows.columns else False)
+    if not (events["at_once"].any() and events.select(earlier.any()).item()):
+        return None
+    return rows.filter(at_once=False).drop("at_once")
 
 
 def without_late_scores(spec: AnalysisSpec, rows: pl.DataFrame) -> pl.DataFrame:
@@ -54,7 +81,7 @@ def lead_hours(spec: AnalysisSpec, rows: pl.DataFrame) -> Quartiles | None:
     if Needs.ACTIONS not in spec.supplies or not {"date", "outcome_date", "event"} <= set(rows.columns):
         return None
     caught = rows.filter(pl.Series(actions(spec, rows, spec.threshold)["model"]) & rows["event"])
-    return _quartiles(spec, caught, (ONSET - pl.col("date")).dt.total_seconds() / 3600)
+    return _quartiles(spec, caught, (pl.col("outcome_onset") - pl.col("date")).dt.total_seconds() / 3600)
 
 
 def follow_up(spec: AnalysisSpec, units: pl.DataFrame) -> Quartiles | None:

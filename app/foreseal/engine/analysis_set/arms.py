@@ -36,14 +36,15 @@ def check_trial(trial: Trial, rows: pl.DataFrame) -> None:
         raise BadData(f"design.trial.cluster: a patient is in two levels of '{trial.cluster}'")
 
 
-def unlike_arms(design: Design, rows: pl.DataFrame) -> list[Imbalance]:
-    """The ways in which the arms clearly differ before any outcome is seen."""
+def unlike_arms(design: Design, rows: pl.DataFrame, chosen: pl.Series | None) -> list[Imbalance]:
+    """The ways in which the arms clearly differ before any outcome is seen. `chosen` are the cohort's `chosen_rows`."""
+    patients = _patients_lost(rows, chosen)
     found: dict[Imbalance, bool] = {
         "rows": design.records in ("last", "max", "mean", "equal") and _differ_in_rows(rows.drop_nulls("outcome_row")),
         "sites": "site" in rows.columns and _differ_in_sites(rows),
         "dates": "date" in rows.columns and _differ_in_dates(rows),
         "predictions": "prediction" in rows.columns and _differ_in_predictions(rows),
-        "losses": _differ_in_losses(rows, rows["outcome_row"].is_null().cast(float)),
+        "losses": _differ_in_losses(patients, patients["lost"]),
     }
     return [name for name, differ in found.items() if differ]
 
@@ -61,10 +62,25 @@ def unlike_follow_up(horizon: float, rows: pl.DataFrame) -> list[Imbalance]:
     return [name for name, differ in found.items() if differ]
 
 
+def _patients_lost(rows: pl.DataFrame, chosen: pl.Series | None) -> pl.DataFrame:
+    """A patient is `lost` who has no outcome at all, or none in the row that the plan chooses."""
+    lacking, patient = (
+        pl.col("outcome_row").is_null(),
+        pl.selectors.by_name("arm", "patient", "cluster", require_all=False),
+    )
+    if chosen is None:
+        return rows.group_by(patient).agg(lost=lacking.all().cast(float))
+    return rows.filter(chosen.gather(rows["position"])).group_by(patient).agg(lost=lacking.mean())
+
+
 def _differ_in_losses(rows: pl.DataFrame, lost: pl.Series) -> bool:
     """An arm looks better than it is if those who do badly leave it."""
     shares = rows.with_columns(lost=lost).group_by("arm").agg(pl.col("lost").mean())["lost"].to_numpy()
-    return bool(np.ptp(shares) > _MOST_EXCESS_LOSS) and abs(_standard_errors(rows, lost)) > _limit(rows)
+    return (
+        len(shares) == 2
+        and bool(np.ptp(shares) > _MOST_EXCESS_LOSS)
+        and abs(_standard_errors(rows, lost)) > _limit(rows)
+    )
 
 
 def _differ_in_rows(rows: pl.DataFrame) -> bool:

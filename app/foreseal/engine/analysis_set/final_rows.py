@@ -5,14 +5,21 @@ import polars as pl
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.analysis_set.repeated_records import reduce_units
 from foreseal.engine.analysis_set.subgroups import hide_small_levels, size_levels, weigh_to_target
-from foreseal.engine.rows import ONSET, TRAIT
+from foreseal.engine.rows import TRAIT
 from foreseal.schema.results import BlindSample, Exclusion, LevelSize
 from foreseal.schema.study import Study
 
-_WORKING = ("position", "outcome_row", "unit", "date", "acts_by", "outcome_date", "below_limit", "chance")
-
-_OF_A_DIAGNOSIS = 0.8
-"""A study is of a diagnosis if this share of its events may have come at the time of their prediction."""
+_WORKING = (
+    "position",
+    "outcome_row",
+    "unit",
+    "date",
+    "acts_by",
+    "outcome_date",
+    "outcome_onset",
+    "below_limit",
+    "chance",
+)
 
 
 def blind_rows(study: Study, blind_set: BlindAnalysisSet) -> pl.DataFrame:
@@ -43,10 +50,6 @@ def finish_rows(
     hold exactly.
     """
     units = units.drop(pl.selectors.starts_with(TRAIT))
-    if {"event", "date", "outcome_date"} <= set(units.columns) and "late" not in units.columns:
-        at_once = units.select(pl.col("event") & pl.col("date").is_between(ONSET, "outcome_date").fill_null(False))
-        if 0 < at_once["event"].sum() < _OF_A_DIAGNOSIS * int(units["event"].sum()):
-            units = units.with_columns(late=at_once["event"])
     patients, divisors = units["patient"], []
     if stood_for is not None and "chance" in units.columns:
         patients, divisors = pl.concat([patients, stood_for["patient"]]), [units["chance"]]

@@ -26,6 +26,7 @@ from foreseal.engine.analysis_set.repeated_records import (
 from foreseal.engine.analysis_set.subgroups import check_levels, check_target, read_levels
 from foreseal.engine.rows import GROUP
 from foreseal.engine.spec import AnalysisSpec
+from foreseal.schema.datasets import BinaryOutcome
 from foreseal.schema.errors import BadData, UnsoundPlan
 from foreseal.schema.matching import column_key
 from foreseal.schema.plans import ColumnComparator, PerPatient
@@ -53,14 +54,14 @@ class _Exclusions:
         self.patients_lost: Counter[str] = Counter()
 
     @cached_property
-    def _chosen(self) -> pl.Series | None:
+    def chosen(self) -> pl.Series | None:
         return chosen_rows(self._study, self._cohort)
 
     def _remaining(self, kept: pl.Series) -> int:
         """The patients who are still in. One who has lost the first or last row of half their units counts as half."""
-        if self._chosen is None:
+        if self.chosen is None:
             return count_patients(self._patient.filter(kept))
-        chosen = pl.DataFrame({"patient": self._patient, "kept": kept}).filter(self._chosen)
+        chosen = pl.DataFrame({"patient": self._patient, "kept": kept}).filter(self.chosen)
         return round(chosen.group_by("patient").agg(pl.col("kept").mean())["kept"].sum())
 
     def would_lose(self, kept: pl.Series, rows: pl.Series) -> int:
@@ -118,7 +119,7 @@ def select(
 
     if design.trial:
         check_trial(design.trial, rows)
-        omissions |= {"unlike_arms": unlike} if (unlike := unlike_arms(design, rows)) else {}
+        omissions |= {"unlike_arms": unlike} if (unlike := unlike_arms(design, rows, exclusions.chosen)) else {}
     rows, merged = _settle_units(study, cohort, number_units(study, cohort, rows))
     if design.target_population:
         check_target(study, design.target_population, rows)
@@ -163,6 +164,8 @@ def _gather(study: Study, cohort: Table, scored: Scored, kept: pl.Series) -> pl.
     """The plan's columns for the whole cohort, with their values checked in the kept rows."""
     design, decision, columns = study.plan.design, study.plan.decision, study.dataset.columns
 
+    dated_events = isinstance(outcome := study.dataset.outcome, BinaryOutcome) and outcome.date
+
     def positive(column: str, role: str) -> pl.Series:
         values = cohort.numbers(column)
         cohort.refuse(column, kept & (values <= 0), f"is not above 0, as a {role} must be")
@@ -174,7 +177,7 @@ def _gather(study: Study, cohort: Table, scored: Scored, kept: pl.Series) -> pl.
         "comparator": scored.comparator,
         "weight": positive(design.weights, "weight") if design.weights else None,
         "date": cohort.dates(columns.date) if columns.date else None,
-        "acts_by": _last_instants(cohort, columns.date) if design.lead_time and columns.date else None,
+        "acts_by": _last_instants(cohort, columns.date) if columns.date and dated_events else None,
         **{GROUP + column: read_levels(study, cohort, column) for column in AnalysisSpec(study).group_columns.values()},
         "site": cohort.levels(columns.site) if columns.site else None,
         **read_covariates(AnalysisSpec(study), cohort),

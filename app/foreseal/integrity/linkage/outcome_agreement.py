@@ -42,7 +42,7 @@ _FEWEST_VALUES = 20
 _BEYOND_CHANCE = 6
 """Standard errors of a correlation."""
 _MOSTLY_EVENTS = 0.8
-_CASES = 0.95
+_CASES, _OF_MY_CASES = 0.95, 0.25
 _OTHER_UNIT = 3
 """Times that differ by more than this factor are in different units."""
 _DAY, _UNITS_IN_DAYS = 86_400, (1 / 24, 1, 7, 30.44, 365.25)
@@ -106,11 +106,13 @@ def _share_only_cases(mine: RowOutcomes, theirs: RowOutcomes, ours: pl.DataFrame
     """Whether the pairs are cases on both sides beyond chance, as when old cases get new controls. Kappa is then 0."""
     if not ("event" in ours and "event" in others) or (ours["event"] & others["event"]).sum() < _CASES * len(ours):
         return False
+    events = [each.by_patient()["event"].to_numpy() for each in (mine, theirs)]
     tails = (
-        bdtrc(int(side["event"].sum()) - 1, len(side), each.by_patient()["event"].to_numpy().mean())
-        for each, side in ((mine, ours), (theirs, others))
+        bdtrc(int(side["event"].sum()) - 1, len(side), whole.mean())
+        for whole, side in zip(events, (ours, others), strict=True)
     )
-    return all(each < TAIL for each in tails)
+    # The cases of a grave disease are nearly all among a later study's deaths, but are a small part of those.
+    return all(each < TAIL for each in tails) and len(ours) >= _OF_MY_CASES * events[0].sum()
 
 
 def _follows_ids(side: pl.DataFrame, ids: pl.Series) -> bool:

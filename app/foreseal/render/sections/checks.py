@@ -102,7 +102,11 @@ def _custodians_acts(report: Report) -> list[Block]:
 
 def _model_history(report: Report) -> list[Block]:
     def relation(each: RecordedEvaluation) -> str:
-        return "Of another model, on this one's trial" if each.on_its_trial else "Before or after a recalibration"
+        return (
+            "Of another model; shows harm in this one's trial"
+            if each.on_its_trial
+            else "Before or after a recalibration"
+        )
 
     rows = [
         [

@@ -126,8 +126,11 @@ class StoredCohort:
         )
         used = aligned["first"].is_in(values["first"].implode())
         aligned = aligned.drop("first")
-        changed = aligned.filter(used).to_struct().ne_missing(replaced.filter(used).to_struct()).sum()
-        swapped = aligned.filter(used).equals(_swapped(first).filter(used))
+        # The onset of an outcome that an earlier release stored is only a guess.
+        now, before, turned = (
+            each.filter(used).drop("outcome_onset", strict=False) for each in (aligned, replaced, _swapped(first))
+        )
+        changed, swapped = now.to_struct().ne_missing(before.to_struct()).sum(), now.equals(turned)
         return AlignedOutcomes(OutcomeValues(aligned).to_bytes(), int(changed), swapped)
 
     def is_repeated_in(self, other: StoredOutcomes) -> bool:
