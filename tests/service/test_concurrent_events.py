@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 from tests.service.test_hopeful_analyst import APPROVED
-from tests.service.test_other_spellings import study
-from tests.support.studies import cohort, firm
+from tests.service.test_other_spellings import FAILED_BEFORE, VALUE, study
+from tests.support.studies import cohort, criterion, firm
 
 DATED = {"columns": {"date": "at"}, "outcome": {"date": "on"}}
 ONLY_REACTS = ("met", {"concurrent_events"})
@@ -69,6 +69,7 @@ def test_an_event_of_the_same_month_gave_no_warning(team):
         ("max", 0, "last_row", ONLY_REACTS),
         ("mean", 0, "every_row", ONLY_REACTS),
         ("last", 0, "every_row", ONLY_REACTS),
+        ("all", 0, "last_row", ONLY_REACTS),
         ("max", 1, "every_row", APPROVED),
         ("max", 1, "last_row", APPROVED),
     ],
@@ -85,3 +86,49 @@ def test_a_daily_score_has_to_rise_before_the_day_of_the_event(team, records, da
         on=pl.when(marked).then(pl.date(2024, 3, last)),
     )
     assert team.analyst.standing(study(team, table, DATED, design={"records": records}, criteria=firm())) == expected
+
+
+def test_one_time_of_day_does_not_turn_the_other_days_into_midnights(team):
+    table = knowing("2024-03-02", "2024-03-02 08:30", "2024-06-01 08:30")
+    table[0, "at"] = "2024-03-02 07:00"
+    assert team.analyst.standing(study(team, table, DATED, criteria=firm())) == ONLY_REACTS
+
+
+@pytest.mark.parametrize("kind", ["binary", "continuous"])
+def test_any_result_of_the_same_day_may_have_been_known(team, kind):
+    rng, table = np.random.default_rng(seed_of(kind)), cohort(1000, seed=seed_of(kind) + 1)
+    back, described, parts = pl.Series(rng.random(1000) < 0.45), DATED, {"criteria": firm()}
+    if kind == "continuous":
+        table, described = table.with_columns(outcome=rng.random(1000)), DATED | {"outcome": VALUE | {"date": "on"}}
+        parts = {"predictions": {"column": "risk", "scale": "value"}, "decision": None}
+        parts["criteria"] = [criterion("mae", "interval", at_most=0.3)]
+    table = table.with_columns(
+        risk=pl.when(back).then(0.02 + 0.96 * pl.col("outcome")).otherwise(pl.Series(rng.uniform(0.1, 0.9, 1000))),
+        at=pl.lit("2024-03-01"),
+        on=pl.when(back).then(pl.lit("2024-03-01")).otherwise(pl.lit("2024-03-04")),
+    )
+    assert team.analyst.standing(study(team, table, described, **parts)) == ONLY_REACTS
+
+
+def test_dates_that_come_after_the_look_undo_an_approval(team, place):
+    table, model = knowing("2024-03-03", "2024-03-03", "2024-06-01"), team.analyst.model()
+    first = study(team, table.drop("at", "on"), place, model, criteria=firm())
+    assert team.analyst.standing(first) == APPROVED
+    study(team, table, DATED | place, model, criteria=firm())
+    assert team.analyst.standing(first) == FAILED_BEFORE
+
+
+def test_a_copy_of_the_later_events_is_implausible(team):
+    table = knowing("2024-03-04", "2024-03-04", "2024-06-01", share=0.04)
+    later = (pl.col("on") == "2024-06-01").fill_null(False)
+    report = study(team, table.with_columns(risk=pl.col("risk") / 10 + 0.8 * later), DATED, criteria=firm())
+    assert team.analyst.standing(report) == ("met", {"implausible"})
+
+
+def test_events_of_the_same_day_do_not_excuse_missing_outcomes(team):
+    table = knowing("2024-03-05", "2024-03-05", "2024-06-01", share=0.3)
+    against = (pl.col("risk") < 0.5) & ((pl.col("risk") > 0.11) != (pl.col("outcome") == 1))
+    table = table.with_columns(outcome=pl.when(~(against & (pl.int_range(pl.len()) % 5 < 2))).then("outcome"))
+    report = study(team, table, DATED, design={"missing": "exclude"}, criteria=firm(0.55))
+    assert report["sensitivity_analyses"][0]["baseline_at_risk"][-1] == "before_outcomes"
+    assert team.analyst.standing(report) == ("met", {"missing_outcomes"})

@@ -4,11 +4,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.service.test_easy_comparisons import VALUE
 from tests.service.test_hopeful_analyst import APPROVED, BENEFIT
 from tests.service.test_other_spellings import FAILED_BEFORE, TRIAL, study
 from tests.service.test_shifted_samples import ARMS_ONLY, IN_DAYS
-from tests.support.driver import refused
 from tests.support.studies import cohort, external, firm
 
 GAPS = {"trial": TRIAL, "missing": "exclude"}
@@ -60,33 +58,25 @@ def test_unequal_losses_do_not_matter_if_the_benefit_holds_at_their_worst(team):
     assert (report["sample"]["unlike_arms"], team.analyst.standing(report)) == (["losses"], APPROVED)
 
 
-@pytest.mark.parametrize(("records", "drop_out", "expected"), [("first", False, None), ("max", True, ["losses"])])
-def test_losses_are_counted_by_patient(team, records, drop_out, expected):
-    table = randomised(800, 1, 9170).join(pl.DataFrame({"visit": range(1, 13)}), how="cross")
+@pytest.mark.parametrize(
+    ("records", "blank", "lost"),
+    [("first", "by_design", False), ("max", "only_row", True), ("max", "later_rows", True)],
+)
+def test_losses_are_counted_by_patient(team, records, blank, lost):
+    table = randomised(800, 1, 9170 + len(blank)).join(pl.DataFrame({"visit": range(1, 13)}), how="cross")
     first, treated = pl.col("visit") == 1, pl.col("arm") == 1
-    if drop_out:  # those who leave have one row, which is blank
-        known = ~(treated & (pl.col("risk") > 0.6))
-        table = table.filter(known | first)
+    stays = ~(treated & (pl.col("risk") > 0.6))
+    if blank == "only_row":
+        known, table = stays, table.filter(stays | first)
+    elif blank == "later_rows":
+        known = stays | first
     else:  # one arm has more visits, and each outcome stands in the first
         known, table = first, table.filter(treated | (pl.col("visit") < 4))
     table = table.with_columns(outcome=pl.when(known).then("outcome"), at=pl.date(2024, "visit", 1))
     model, described = team.analyst.model(tried := external()), trial_of(tried)
     described["columns"]["date"] = "at"
     report = study(team, table, described, model, design=GAPS | {"records": records}, criteria=BENEFIT, **ARMS_ONLY)
-    assert report["sample"].get("unlike_arms") == expected
-
-
-@pytest.mark.parametrize("code", [999, -99])
-def test_an_undeclared_code_for_a_lost_value_is_refused(team, code):
-    values = np.random.default_rng(9180).normal(8, 1, 300).round(1)
-    table, outcome = cohort(300).with_columns(outcome=np.where(np.arange(300) % 20, values, code)), {"outcome": VALUE}
-    with refused(422, naming="format.missing"):
-        team.dataset(table, **outcome)
-    team.dataset(table, format={"missing": [str(code), f"{code}.0"]}, **outcome)
-    team.dataset(
-        table.with_columns(pl.when(pl.col("outcome") != code).then(pl.col("outcome") * code / 6).otherwise(code)),
-        **outcome,
-    )
+    assert ("losses" in report["sample"].get("unlike_arms", [])) == lost
 
 
 def test_a_robust_auroc_does_not_excuse_the_missing_outcomes_of_a_trial(team):

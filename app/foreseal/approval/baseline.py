@@ -147,10 +147,10 @@ def _chance(dossier: Dossier) -> Shortfalls:
     elif may_only_react(dossier):
         yield Shortfall(
             code="concurrent_events",
-            detail="Some events may have come by the time of a prediction, such as on the same day, or have no date. "
+            detail="Some outcomes may have been known by the time of a prediction, such as those of the same day. "
             "Without those predictions, the model is not shown to be better than chance.",
             remedy="If the model is meant to detect what is there already, as in a diagnosis, a standard can accept "
-            "this. If it is meant to warn, validate it with finer times or with design.lead_time.",
+            "this. If it is meant to warn, give finer times, or take the first or the max of a patient's rows.",
         )
 
 

@@ -11,8 +11,8 @@ from foreseal.approval.dossier import LEAST_CONFIDENCE, Dossier
 
 Margin = Literal["better_than_chance", "beats_treat_all", "beats_treat_none", "beats_comparator"]
 
-BEFORE_EVENTS = "before_events"
-_OF_OTHER_RULES = ("as_predicted", BEFORE_EVENTS)
+BEFORE_OUTCOMES = "before_outcomes"
+_OF_OTHER_RULES = ("as_predicted", BEFORE_OUTCOMES)
 """Besides these and the margins, each of the baseline's criteria is a further test of chance that must be met."""
 _WHERE = {
     "beyond_row_count": " beyond what the numbers of rows explain",
@@ -42,7 +42,7 @@ def where_chance(dossier: Dossier) -> str:
 
 def may_only_react(dossier: Dossier) -> bool:
     """Whether all of the model's skill could lie in events that had come by the time of the prediction."""
-    return not _met(dossier).get(BEFORE_EVENTS, True)
+    return not _met(dossier).get(BEFORE_OUTCOMES, True)
 
 
 def _met(dossier: Dossier) -> dict[str, bool]:

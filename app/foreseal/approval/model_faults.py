@@ -4,11 +4,14 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 
 from foreseal.approval.dossier import Dossier
+from foreseal.approval.margins import BEFORE_OUTCOMES
 from foreseal.approval.trials import harmful_differences
 from foreseal.schema.standards import Shortfall
 from foreseal.wording import counted, listed
 
 COPY, FEWEST_FOR_A_COPY = 0.999, 30
+_SURELY_HIGH = 0.85
+"""A few later events can all come first by luck, and the lower limit for them is then under this."""
 
 
 def model_faults(dossier: Dossier, metrics: Collection[str] | None = None) -> Iterator[Shortfall]:
@@ -52,9 +55,10 @@ def _implausible(dossier: Dossier, analysis: str) -> Iterator[Shortfall]:
         fewest = min(with_event, without)
         of_decisions = (estimate("sensitivity") + estimate("specificity")) / 2
         fit = max(estimate("auroc"), of_decisions, dossier.report.final_auroc or 0, by_rank)
-        # These two are of the model's own predictions, without the comparator's help and without a lead time.
+        # These are of the model's own predictions, without the comparator's help and without a lead time.
         for own in dossier.report.baseline or []:
-            if own.id in ("better_than_chance", "as_predicted") and own.estimate is not None:
+            sure = own.id == BEFORE_OUTCOMES and own.status == "met" and (own.lower or 0) > _SURELY_HIGH
+            if (sure or own.id in ("better_than_chance", "as_predicted")) and own.estimate is not None:
                 fit = max(fit, (1 + own.estimate) / 2 if own.metric == "youden_index" else own.estimate)
     copied = dossier.report.copied_at or []
     if (overall := fit >= COPY and fewest >= FEWEST_FOR_A_COPY) or copied:

@@ -68,8 +68,8 @@ class Analysed:
     """The same units with their `trait:` columns, `patient`, `site` and, for an outcome that has events, `event`."""
     as_predicted: pl.DataFrame | None = None
     """Under a lead time: the same units, with the scores that the late rows really had."""
-    before_events: pl.DataFrame | None = None
-    """Where some events may have come by the time of a prediction: the units without those predictions."""
+    before_outcomes: "Analysed | None" = None
+    """Where some outcomes may have been known by the time of a prediction: the units without those predictions."""
 
 
 def has_event(study: Study) -> pl.Expr | None:

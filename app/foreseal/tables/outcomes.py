@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from foreseal.schema.datasets import (
@@ -22,7 +23,10 @@ from foreseal.tables.outcome_values import OutcomeValues
 from foreseal.tables.table import Table
 
 _BELOW = "^[<\u2264]=?\\s*"
-_NINES, _FEWEST_VALUES = [10.0**digits - 1 for digits in range(2, 10)], 10
+_SHORT_CODES = [-99.0, -9.0, -8.0, -7.0, -1.0, 77.0, 88.0, 97.0, 98.0, 99.0]
+"""These are taken for codes only where they are repeated."""
+_LONG_CODES = [float(ends[0] * more + ends) for more in range(1, 8) for ends in ("77", "88", "97", "98", "99")]
+_FEWEST_VALUES = 10
 _DOES_BLANK_MEAN_NO_EVENT = (
     "Does {gap} mean no event? If so, write a level such as 0 for each of those patients. "
     "If not, the outcomes of patients without the event are still to be collected"
@@ -137,19 +141,26 @@ def _continuous(table: Table, outcome: ContinuousOutcome) -> pl.DataFrame:
     table.refuse(
         outcome.column,
         _is_code(value),
-        "lies far from all other outcomes, like a code for a missing one. If it is that, list it in format.missing. "
-        "If it is a measurement, write it with another digit, such as 999.01",
+        "lies far from all other outcomes, like a code for a missing one. If it is that, leave the cell empty, or list "
+        "the code in the dataset's format.missing. If it is a measurement, write it with another digit, such as 999.01",
     )
     return pl.DataFrame({"value": value, "below_limit": below})
 
 
 def _is_code(values: pl.Series) -> pl.Series:
-    """Marks a row of nines that is further from the other values than twice their range. It would decide any mean."""
-    nines = values.abs().is_in(_NINES).fill_null(False)
-    if not nines.any() or len(others := values.filter(~nines).drop_nulls().to_numpy()) < _FEWEST_VALUES:
-        return nines.clear()
-    reach = 2 * (others.max() - others.min())
-    return nines & ~values.is_between(others.min() - reach, others.max() + reach)
+    """Marks a usual code that is twice the others' range away from them, or that alone is clearly negative."""
+    short = values.is_in(_SHORT_CODES)
+    codes = values.abs().is_in(_LONG_CODES) | (short & values.is_duplicated() if short.any() else short)
+    while codes.any():
+        others = values.filter(~codes).to_numpy()
+        if len(others) < _FEWEST_VALUES or not (reach := 2 * np.ptp(others)):
+            return codes.clear()
+        least = others.min()
+        near = codes & values.is_between(least - (reach if least < 0 else max(least, 1)), others.max() + reach)
+        if not near.any():
+            break
+        codes &= ~near
+    return codes.fill_null(False)
 
 
 def _time_to_event(table: Table, outcome: TimeToEventOutcome) -> pl.DataFrame:

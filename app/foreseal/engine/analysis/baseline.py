@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from foreseal.approval.dossier import LEAST_CONFIDENCE
-from foreseal.approval.margins import BEFORE_EVENTS
+from foreseal.approval.margins import BEFORE_OUTCOMES
 from foreseal.engine.analysis.criteria import confidence_of, hold_to_bounds, judge, judged_metrics
 from foreseal.engine.analysis.estimates import Estimator, estimator_of, measure_of
 from foreseal.engine.analysis.rank_tests import rank_tests
@@ -79,14 +79,12 @@ def judge_as_predicted(spec: AnalysisSpec, analysed: Analysed) -> Iterator[Judge
             yield _of_model_alone(AnalysisSet.of(spec, analysed.as_predicted), chance.model_copy(update=again))
 
 
-def judge_before_events(spec: AnalysisSpec, analysed: Analysed) -> Iterator[JudgedCriterion]:
-    """A score can react to an event and still foresee nothing. The first test of chance that fails stands for all."""
-    for chance in _of_chance(spec):
-        if analysed.before_events is not None:
-            cohort = AnalysisSet.of(spec, analysed.before_events)
-            tests = [_of_model_alone(cohort, chance), *_chance_again(cohort)]
-            again = {"id": BEFORE_EVENTS, "rationale": "The same, for predictions that are known to precede the event."}
-            yield next((each for each in tests if each.status != "met"), tests[0]).model_copy(update=again)
+def judge_before_outcomes(cohort: AnalysisSet) -> Iterator[JudgedCriterion]:
+    """A score can react to an outcome and still foresee nothing. The first test of chance that fails stands for all."""
+    for chance in _of_chance(cohort.spec):
+        tests = [_of_model_alone(cohort, chance), *_chance_again(cohort)]
+        again = {"id": BEFORE_OUTCOMES, "rationale": "The same, for predictions that are known to precede the outcome."}
+        yield next((each for each in tests if each.status != "met"), tests[0]).model_copy(update=again)
 
 
 def _of_chance(spec: AnalysisSpec) -> list[Criterion]:

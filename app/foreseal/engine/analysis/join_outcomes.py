@@ -36,10 +36,7 @@ def join_outcomes(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeVa
     units = timing.silenced(spec, reduce_units(study, timely))
     sizes, hidden = size_levels(study, units)
     unobserved = blind_set.unobserved
-    rows, whole = finish_rows(study, sizes, units, unobserved), None
-    if unobserved.height:
-        both = [timely.with_columns(missing=False), unobserved.with_columns(missing=True)]
-        whole = finish_rows(study, sizes, timing.silenced(spec, reduce_units(study, pl.concat(both, how="diagonal"))))
+    rows, whole = finish_rows(study, sizes, units, unobserved), _whole(spec, sizes, timely, unobserved)
     omissions = Omissions.model_validate(blind_set.omissions)
     horizon = study.plan.design.horizon
     if study.plan.design.trial and horizon and units.height and (unlike := unlike_follow_up(horizon, units)):
@@ -66,9 +63,21 @@ def join_outcomes(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeVa
     sample = sample.model_copy(update=_count_outcomes(study, rows))
     lead_time = study.plan.design.lead_time
     as_predicted = finish_rows(study, sizes, reduce_units(study, joined), unobserved) if lead_time else None
-    earlier = timing.before_events(spec, joined)
-    before_events = None if earlier is None else finish_rows(study, sizes, reduce_units(study, earlier), unobserved)
-    return Analysed(rows, whole, sample, complete_cases, _traits(study, units), as_predicted, before_events)
+    analysed = Analysed(rows, whole, sample, complete_cases, _traits(study, units), as_predicted)
+    if (earlier := timing.before_outcomes(spec, joined)) is None:
+        return analysed
+    rows = finish_rows(study, sizes, reduce_units(study, earlier), unobserved)
+    return replace(analysed, before_outcomes=Analysed(rows, _whole(spec, sizes, earlier, unobserved), sample))
+
+
+def _whole(
+    spec: AnalysisSpec, sizes: list[LevelSize], rows: pl.DataFrame, unobserved: pl.DataFrame
+) -> pl.DataFrame | None:
+    """The units as they would be if no outcome were missing."""
+    if unobserved.is_empty():
+        return None
+    both = pl.concat([rows.with_columns(missing=False), unobserved.with_columns(missing=True)], how="diagonal")
+    return finish_rows(spec.study, sizes, timing.silenced(spec, reduce_units(spec.study, both)))
 
 
 def _too_few(study: Study, blind_set: BlindAnalysisSet, rows: pl.DataFrame) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from foreseal.approval.row_counts import RowCounts
-from foreseal.engine.analysis.baseline import baseline_criteria, judge_baseline
+from foreseal.engine.analysis.baseline import baseline_criteria, judge_baseline, judge_before_outcomes
 from foreseal.engine.analysis.criteria import RANK, bounds, judge_all, judged_metrics, parts_of
 from foreseal.engine.analysis.estimates import estimator_of, round_significant
 from foreseal.engine.analysis.samples import AnalysisSet
@@ -50,11 +50,11 @@ def missing_outcomes(
     verdicts = {_verdict([each.worst for each in ranges]), _verdict([each.best for each in ranges])}
     found = {"description": _FILLED, "criteria": ranges, "verdict_could_change": len(verdicts) > 1}
     if verdicts == {"met"} and RowCounts.of(analysed.sample).has_gaps:
-        found["baseline_at_risk"] = _baseline_at_risk(spec, whole)
+        found["baseline_at_risk"] = _baseline_at_risk(spec, whole, analysed.before_outcomes)
     return analysis.model_copy(update=found)
 
 
-def _baseline_at_risk(spec: AnalysisSpec, whole: pl.DataFrame) -> list[str]:
+def _baseline_at_risk(spec: AnalysisSpec, whole: pl.DataFrame, earlier: Analysed | None) -> list[str]:
     tests, benefit = baseline_criteria(spec), []
     if trial := spec.plan.design.trial:
         bound = {"at_most" if trial.better == "lower" else "at_least": 0}
@@ -65,6 +65,8 @@ def _baseline_at_risk(spec: AnalysisSpec, whole: pl.DataFrame) -> list[str]:
         estimator = estimator_of(cohort, wanted=judged_metrics(spec, [*tests, *benefit]))
         judged = [*judge_baseline(cohort, estimator), *judge_all(cohort, benefit, estimator)]
         unmet |= {each.id for each in judged if each.status != "met"}
+    for cohort in _filled(spec, earlier.whole, tests) if earlier and earlier.whole is not None else ():
+        unmet |= {each.id for each in judge_before_outcomes(cohort) if each.status != "met"}
     return sorted(unmet)
 
 

@@ -85,15 +85,15 @@ def _fit(rows: pl.DataFrame, outcome: pl.Expr) -> _Fit:
     kinds = rows["value"], ~rows["value"]
     if not (pairs := min(count_patients(rows["patient"].filter(kind)) for kind in kinds)):
         return _Fit(0.5, 0, 0)
-    share_wrong = _fewest_errors(rows) / min(int(kind.sum()) for kind in kinds)
-    return _Fit(_auroc(rows["prediction"], rows["value"]), pairs, pairs * share_wrong)
+    return _Fit(_auroc(rows["prediction"], rows["value"]), pairs, pairs * (1 - _best_youden(rows)))
 
 
-def _fewest_errors(rows: pl.DataFrame) -> int:
-    """The rows that the best cutoff gets wrong."""
-    event = pl.col("value").cast(pl.Int64)
-    gained = rows.group_by("prediction").agg(gain=(2 * event - 1).sum()).sort("prediction", descending=True)["gain"]
-    return int(rows["value"].sum() - gained.cum_sum().to_numpy().max(initial=0))
+def _best_youden(rows: pl.DataFrame) -> float:
+    """The highest sensitivity + specificity - 1 of any cutoff. Unlike a count of errors, it ignores the prevalence."""
+    steps = rows.group_by("prediction").agg(events=pl.col("value").sum(), others=(~pl.col("value")).sum())
+    reached = steps.sort("prediction", descending=True).select(pl.col("events", "others").cum_sum()).to_numpy()
+    sensitivity, false_alarms = (reached / reached[-1]).T
+    return float((sensitivity - false_alarms).max())
 
 
 def _spearman(rows: pl.DataFrame) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 
 from foreseal.approval.dossier import LEAST_CONFIDENCE
 from foreseal.approval.metric_kinds import TRIAL
-from foreseal.engine.analysis.baseline import judge_as_predicted, judge_baseline, judge_before_events
+from foreseal.engine.analysis.baseline import judge_as_predicted, judge_baseline, judge_before_outcomes
 from foreseal.engine.analysis.counts import count_actions
 from foreseal.engine.analysis.criteria import judge_all
 from foreseal.engine.analysis.curves import draw_curves
@@ -69,11 +69,9 @@ def _estimates(
 ) -> tuple[list[JudgedCriterion], list[Result], list[SensitivityAnalysis | None]]:
     """The baseline, the results and the sensitivity analyses. They share an estimator, which serves one thread."""
     spec = cohort.spec
-    baseline = [
-        *judge_baseline(cohort, overall),
-        *judge_as_predicted(spec, analysed),
-        *judge_before_events(spec, analysed),
-    ]
+    baseline = [*judge_baseline(cohort, overall), *judge_as_predicted(spec, analysed)]
+    if analysed.before_outcomes:
+        baseline += judge_before_outcomes(AnalysisSet.of(spec, analysed.before_outcomes.rows))
     results = _results(spec, overall, None)
     for subgroup, rows in cohort.levels():
         results += _results(spec, estimator_of(cohort, rows), subgroup)

@@ -29,24 +29,38 @@ def _event_and_warning(spec: AnalysisSpec, rows: pl.DataFrame) -> tuple[pl.Expr,
     return event, onset - pl.col("acts_by")
 
 
-def before_events(spec: AnalysisSpec, rows: pl.DataFrame) -> pl.DataFrame | None:
-    """The rows, not yet reduced, without those whose event may have come by the time of their prediction.
+def before_outcomes(spec: AnalysisSpec, rows: pl.DataFrame) -> pl.DataFrame | None:
+    """The rows, not yet reduced, without those whose outcome may have been known by the time of their prediction.
 
-    None if there are no such rows, or if no event had an earlier prediction, as in a study of a diagnosis.
+    None if there are no such rows, or if the study is of a diagnosis.
     """
     if "time" in rows.columns:
         rows = rows.with_columns(at_once=(pl.col("status") == 1) & (pl.col("time") <= 0))
-        return rows.filter(at_once=False).drop("at_once") if rows["at_once"].any() else None
-    if spec.plan.design.lead_time or not {"event", "acts_by", "outcome_onset"} <= set(rows.columns):
+    elif spec.plan.design.lead_time or not {"acts_by", "outcome_onset"} <= set(rows.columns):
         return None
-    event, warning = _event_and_warning(spec, rows)
-    rows = rows.with_columns(event=event, at_once=event & (warning <= timedelta(0)).fill_null(True))
-    events = rows.filter(event=True)
+    else:
+        rows = _marked_at_once(spec, rows)
+        if _is_of_a_diagnosis(rows.filter(event=True) if "event" in rows.columns else rows):
+            return None
+    return rows.filter(at_once=False).drop("at_once", "repeated", strict=False) if rows["at_once"].any() else None
+
+
+def _marked_at_once(spec: AnalysisSpec, rows: pl.DataFrame) -> pl.DataFrame:
     # Under `records: last`, a unit's earlier rows have gone already, and `steps` has counted them.
-    earlier = ~pl.col("at_once") | (pl.col("steps") > 1 if "steps" in rows.columns else False)
-    if not (events["at_once"].any() and events.select(earlier.any()).item()):
-        return None
-    return rows.filter(at_once=False).drop("at_once")
+    repeated = pl.col("steps") > 1 if "steps" in rows.columns else pl.col("date") > pl.col("date").min().over("patient")
+    rows = rows.with_columns(repeated=repeated, at_once=(pl.col("outcome_onset") <= pl.col("acts_by")).fill_null(False))
+    if "event" not in rows.columns:
+        return rows
+    event, warning = _event_and_warning(spec, rows)
+    rows = rows.with_columns(event=event, soon=(warning <= timedelta(0)).fill_null(True))
+    # Some files give everyone without the event the date of their prediction, which then means nothing.
+    ruled_out = pl.col("at_once") & ~pl.col("at_once").filter(~pl.col("event")).all()
+    return rows.with_columns(at_once=pl.when("event").then("soon").otherwise(ruled_out)).drop("soon")
+
+
+def _is_of_a_diagnosis(cases: pl.DataFrame) -> bool:
+    """Whether none is known to follow its prediction, and most come with their patient's first."""
+    return cases["at_once"].all() and 2 * cases["repeated"].sum() <= len(cases)
 
 
 def without_late_scores(spec: AnalysisSpec, rows: pl.DataFrame) -> pl.DataFrame:

@@ -44,7 +44,7 @@ def unlike_arms(design: Design, rows: pl.DataFrame, chosen: pl.Series | None) ->
         "sites": "site" in rows.columns and _differ_in_sites(rows),
         "dates": "date" in rows.columns and _differ_in_dates(rows),
         "predictions": "prediction" in rows.columns and _differ_in_predictions(rows),
-        "losses": _differ_in_losses(patients, patients["lost"]),
+        "losses": any(_differ_in_losses(patients, patients[each]) for each in ("wholly", "partly")),
     }
     return [name for name, differ in found.items() if differ]
 
@@ -63,14 +63,13 @@ def unlike_follow_up(horizon: float, rows: pl.DataFrame) -> list[Imbalance]:
 
 
 def _patients_lost(rows: pl.DataFrame, chosen: pl.Series | None) -> pl.DataFrame:
-    """A patient is `lost` who has no outcome at all, or none in the row that the plan chooses."""
-    lacking, patient = (
+    """Of the rows that the plan uses, whether each patient's `wholly` lack an outcome, and the share that do."""
+    lacking, used = (
         pl.col("outcome_row").is_null(),
-        pl.selectors.by_name("arm", "patient", "cluster", require_all=False),
+        rows if chosen is None else rows.filter(chosen.gather(rows["position"])),
     )
-    if chosen is None:
-        return rows.group_by(patient).agg(lost=lacking.all().cast(float))
-    return rows.filter(chosen.gather(rows["position"])).group_by(patient).agg(lost=lacking.mean())
+    patients = used.group_by(pl.selectors.by_name("arm", "patient", "cluster", require_all=False))
+    return patients.agg(wholly=lacking.all().cast(float), partly=lacking.mean())
 
 
 def _differ_in_losses(rows: pl.DataFrame, lost: pl.Series) -> bool:

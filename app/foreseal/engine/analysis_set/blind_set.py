@@ -26,7 +26,7 @@ class BlindAnalysisSet:
     | `unit` | a code for the unit of analysis, where some unit has several rows to reduce |
     | `date` | the time of the prediction, where the dataset has one |
     | `chance` | the fitted chance that the row's unit has an outcome, where enough outcomes are missing to fit it |
-    | `acts_by` | where a binary outcome is dated too, the last instant that `date` can mean |
+    | `acts_by` | where the outcome is dated too, the last instant that `date` can mean |
     | `trait:NAME` | the column NAME, as numbers or levels, for the table of characteristics |
     """
     excluded: dict[str, int]

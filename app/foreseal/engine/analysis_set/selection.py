@@ -26,7 +26,6 @@ from foreseal.engine.analysis_set.repeated_records import (
 from foreseal.engine.analysis_set.subgroups import check_levels, check_target, read_levels
 from foreseal.engine.rows import GROUP
 from foreseal.engine.spec import AnalysisSpec
-from foreseal.schema.datasets import BinaryOutcome
 from foreseal.schema.errors import BadData, UnsoundPlan
 from foreseal.schema.matching import column_key
 from foreseal.schema.plans import ColumnComparator, PerPatient
@@ -164,7 +163,7 @@ def _gather(study: Study, cohort: Table, scored: Scored, kept: pl.Series) -> pl.
     """The plan's columns for the whole cohort, with their values checked in the kept rows."""
     design, decision, columns = study.plan.design, study.plan.decision, study.dataset.columns
 
-    dated_events = isinstance(outcome := study.dataset.outcome, BinaryOutcome) and outcome.date
+    dated_outcomes = getattr(study.dataset.outcome, "date", None)
 
     def positive(column: str, role: str) -> pl.Series:
         values = cohort.numbers(column)
@@ -177,7 +176,7 @@ def _gather(study: Study, cohort: Table, scored: Scored, kept: pl.Series) -> pl.
         "comparator": scored.comparator,
         "weight": positive(design.weights, "weight") if design.weights else None,
         "date": cohort.dates(columns.date) if columns.date else None,
-        "acts_by": _last_instants(cohort, columns.date) if columns.date and dated_events else None,
+        "acts_by": _last_instants(cohort, columns.date) if columns.date and dated_outcomes else None,
         **{GROUP + column: read_levels(study, cohort, column) for column in AnalysisSpec(study).group_columns.values()},
         "site": cohort.levels(columns.site) if columns.site else None,
         **read_covariates(AnalysisSpec(study), cohort),
@@ -194,9 +193,9 @@ def _gather(study: Study, cohort: Table, scored: Scored, kept: pl.Series) -> pl.
 
 
 def _last_instants(cohort: Table, column: str) -> pl.Series:
-    """A day stands for its end. Among times of day, though, midnight is a time like any other."""
+    """A day stands for its end. Where most rows have a time of day, though, midnight is a time like any other."""
     dates, ends = cohort.dates(column), cohort.latest(column)
-    return dates if (dates == ends).any() else ends
+    return dates if 2 * (dates == ends).sum() >= dates.count() else ends
 
 
 def _locate(study: Study, cohort: Table, outcomes: OutcomeIndex | None) -> pl.Series:

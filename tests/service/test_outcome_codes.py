@@ -1,0 +1,37 @@
+"""Codes for a missing value that a custodian has left among continuous outcomes."""
+
+import numpy as np
+import pytest
+
+from tests.service.test_other_spellings import VALUE
+from tests.support.driver import refused
+from tests.support.studies import cohort
+
+AROUND_EIGHT = np.random.default_rng(9180).normal(8, 1.2, 300).round(1).tolist()
+
+
+def holding(values):
+    return cohort(len(values)).with_columns(outcome=np.array([f"{each:g}" for each in values]))
+
+
+@pytest.mark.parametrize("codes", [[999], [-99, -99], [-9, -9], [888, 999], [99, 99]])
+def test_a_code_is_refused_until_it_is_declared(team, codes):
+    table = holding(AROUND_EIGHT + codes)
+    with refused(422, naming="format.missing"):
+        team.dataset(table, outcome=VALUE)
+    assert team.dataset(table, outcome=VALUE, format={"missing": [*map(str, set(codes))]})
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [*AROUND_EIGHT, 99],
+        [*range(100, 700, 9), 999, 999],
+        [95, 96, 97, 98, 99] * 20,
+        [-1, 0, 1] * 30,
+        [-9, -3, -1, 2, 6] * 20,
+    ],
+    ids=["one long stay", "a capped assay", "saturations", "worse or better", "changes"],
+)
+def test_a_measurement_is_not_taken_for_one(team, values):
+    assert team.dataset(holding(values), outcome=VALUE)
