@@ -88,16 +88,25 @@ def test_a_daily_score_has_to_rise_before_the_day_of_the_event(team, records, da
     assert team.analyst.standing(study(team, table, DATED, design={"records": records}, criteria=firm())) == expected
 
 
-def test_one_time_of_day_does_not_turn_the_other_days_into_midnights(team):
-    table = knowing("2024-03-02", "2024-03-02 08:30", "2024-06-01 08:30")
-    table[0, "at"] = "2024-03-02 07:00"
+@pytest.mark.parametrize("timed", [1, 650])
+def test_some_times_of_day_do_not_turn_the_other_days_into_midnights(team, timed):
+    table, row = (
+        knowing("2024-03-02", "2024-03-02 08:30", "2024-06-01 08:30", share=0.3 + timed / 1e4),
+        pl.int_range(1000),
+    )
+    timed_at = pl.format("2024-03-02 07:{}", row % 50 + 10)
+    table = table.with_columns(at=pl.when(row < timed).then(timed_at).otherwise("at")).filter(
+        (row >= timed) | (pl.col("risk") < 0.5)
+    )
     assert team.analyst.standing(study(team, table, DATED, criteria=firm())) == ONLY_REACTS
 
 
-@pytest.mark.parametrize("kind", ["binary", "continuous"])
+@pytest.mark.parametrize("kind", ["binary", "lead time", "continuous"])
 def test_any_result_of_the_same_day_may_have_been_known(team, kind):
     rng, table = np.random.default_rng(seed_of(kind)), cohort(1000, seed=seed_of(kind) + 1)
     back, described, parts = pl.Series(rng.random(1000) < 0.45), DATED, {"criteria": firm()}
+    if kind == "lead time":
+        parts["design"], back = {"lead_time": "PT1H"}, back & (table["outcome"] == 0)
     if kind == "continuous":
         table, described = table.with_columns(outcome=rng.random(1000)), DATED | {"outcome": VALUE | {"date": "on"}}
         parts = {"predictions": {"column": "risk", "scale": "value"}, "decision": None}
@@ -132,3 +141,20 @@ def test_events_of_the_same_day_do_not_excuse_missing_outcomes(team):
     report = study(team, table, DATED, design={"missing": "exclude"}, criteria=firm(0.55))
     assert report["sensitivity_analyses"][0]["baseline_at_risk"][-1] == "before_outcomes"
     assert team.analyst.standing(report) == ("met", {"missing_outcomes"})
+
+
+def test_a_placeholder_date_for_those_without_the_event_means_nothing(team):
+    on = pl.when(outcome=1).then(pl.lit("2024-06-01")).when(pl.int_range(600) > 10).then(pl.lit("2024-03-01"))
+    table = cohort(600).with_columns(at=pl.lit("2024-03-01"), on=on)
+    assert team.analyst.standing(study(team, table, DATED, criteria=firm())) == APPROVED
+
+
+def test_a_device_may_be_compared_with_the_laboratory_at_each_visit(team):
+    table, rng = cohort(200).join(pl.DataFrame({"month": [1, 2, 3]}), how="cross"), np.random.default_rng(9221)
+    value, day = rng.normal(12, 2, 600), pl.date(2024, "month", 5)
+    table = table.with_columns(
+        outcome=value, risk=value + rng.normal(0, 0.8, 600), at=day, on=pl.when(pl.int_range(600) > 0).then(day)
+    )
+    parts = {"predictions": {"column": "risk", "scale": "value"}, "decision": None, "design": {"records": "equal"}}
+    described, criteria = DATED | {"outcome": VALUE | {"date": "on"}}, [criterion("mae", "interval", at_most=1)]
+    assert team.analyst.standing(study(team, table, described, criteria=criteria, **parts)) == APPROVED

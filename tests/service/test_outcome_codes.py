@@ -14,7 +14,7 @@ def holding(values):
     return cohort(len(values)).with_columns(outcome=np.array([f"{each:g}" for each in values]))
 
 
-@pytest.mark.parametrize("codes", [[999], [-99, -99], [-9, -9], [888, 999], [99, 99]])
+@pytest.mark.parametrize("codes", [[999], [-99], [-9, -9], [888, 999], [99, 99], [99, 99, -99]])
 def test_a_code_is_refused_until_it_is_declared(team, codes):
     table = holding(AROUND_EIGHT + codes)
     with refused(422, naming="format.missing"):

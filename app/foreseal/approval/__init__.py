@@ -86,9 +86,10 @@ def faults_of(report: Report, metrics: Collection[str] | None) -> list[Fault]:
     return [each for each in get_args(Fault) if each in codes]
 
 
-def lacking(report: Report) -> set[str]:
-    """The codes of a report's own shortfalls, waived or not, and the claims that it does not support."""
-    return {name for name, claim in report.claims if claim.status != "supported"} | _codes(_alone(report))
+def lacking(report: Report, *, waivers: bool = False) -> set[str]:
+    """The codes of a report's own shortfalls, and the claims that it does not support. Waived ones count by default."""
+    unsupported = {name for name, claim in report.claims if claim.status != "supported"}
+    return unsupported | _codes(_alone(report), waivers=waivers)
 
 
 def _alone(report: Report) -> Dossier:

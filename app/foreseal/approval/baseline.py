@@ -150,7 +150,7 @@ def _chance(dossier: Dossier) -> Shortfalls:
             detail="Some outcomes may have been known by the time of a prediction, such as those of the same day. "
             "Without those predictions, the model is not shown to be better than chance.",
             remedy="If the model is meant to detect what is there already, as in a diagnosis, a standard can accept "
-            "this. If it is meant to warn, give finer times, or take the first or the max of a patient's rows.",
+            "this. If it is meant to warn, give finer times, and judge a repeated score by records: max.",
         )
 
 

@@ -38,8 +38,12 @@ def contradicts(later: Report, earlier: Report) -> bool:
     in_one_unit = later.data.outcome.kind != "continuous" or _unit(later) == _unit(earlier)
     if in_one_unit and any(_refutes(now, then, asked) for now, then in pairs for asked in then.findings.criteria):
         return True
-    unshown = {"no_better_than_chance"} | ({"concurrent_events"} - lacking(earlier))
-    at_fault = unshown & lacking(later) or faults_of(later, {each.metric for each in earlier.criteria})
+    reacts = "concurrent_events" in lacking(later, waivers=True) - lacking(earlier)
+    at_fault = (
+        reacts
+        or "no_better_than_chance" in lacking(later)
+        or faults_of(later, {each.metric for each in earlier.criteria})
+    )
     leaked = any(each.check == "future_information" and each.bars_approval for each in later.integrity)
     return bool(at_fault or leaked) and any(now.findings is later for now, _ in pairs)
 

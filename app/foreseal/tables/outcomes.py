@@ -23,9 +23,9 @@ from foreseal.tables.outcome_values import OutcomeValues
 from foreseal.tables.table import Table
 
 _BELOW = "^[<\u2264]=?\\s*"
-_SHORT_CODES = [-99.0, -9.0, -8.0, -7.0, -1.0, 77.0, 88.0, 97.0, 98.0, 99.0]
-"""These are taken for codes only where they are repeated."""
 _LONG_CODES = [float(ends[0] * more + ends) for more in range(1, 8) for ends in ("77", "88", "97", "98", "99")]
+_SURE_CODES = [*_LONG_CODES, *(-each for each in _LONG_CODES), -99.0]
+_CODES_IF_REPEATED = [-9.0, -8.0, -7.0, -1.0, 77.0, 88.0, 97.0, 98.0, 99.0]
 _FEWEST_VALUES = 10
 _DOES_BLANK_MEAN_NO_EVENT = (
     "Does {gap} mean no event? If so, write a level such as 0 for each of those patients. "
@@ -149,18 +149,17 @@ def _continuous(table: Table, outcome: ContinuousOutcome) -> pl.DataFrame:
 
 def _is_code(values: pl.Series) -> pl.Series:
     """Marks a usual code that is twice the others' range away from them, or that alone is clearly negative."""
-    short = values.is_in(_SHORT_CODES)
-    codes = values.abs().is_in(_LONG_CODES) | (short & values.is_duplicated() if short.any() else short)
-    while codes.any():
-        others = values.filter(~codes).to_numpy()
+    far = values.is_in([*_SURE_CODES, *_CODES_IF_REPEATED]).fill_null(False)
+    while far.any():
+        others = values.filter(~far).drop_nulls().to_numpy()
         if len(others) < _FEWEST_VALUES or not (reach := 2 * np.ptp(others)):
-            return codes.clear()
+            return far.clear()
         least = others.min()
-        near = codes & values.is_between(least - (reach if least < 0 else max(least, 1)), others.max() + reach)
-        if not near.any():
-            break
-        codes &= ~near
-    return codes.fill_null(False)
+        below = reach if least < 0 else min(reach, max(least, 1))
+        if not (near := far & values.is_between(least - below, others.max() + reach)).any():
+            return far & (values.is_in(_SURE_CODES) | values.is_duplicated())
+        far &= ~near
+    return far
 
 
 def _time_to_event(table: Table, outcome: TimeToEventOutcome) -> pl.DataFrame:

@@ -13,20 +13,22 @@ from foreseal.schema.results import Quartiles
 from foreseal.stats.metric import Needs
 
 _SCORES = ("prediction", "comparator")
+_AN_INSTANT = timedelta(microseconds=1)
+_PLACEHOLDERS = 0.9
 
 
 def too_late(spec: AnalysisSpec, rows: pl.DataFrame) -> pl.Expr:
     """The rows that are not known to precede their event by the lead time. A false alarm is never excused."""
-    event, warning = _event_and_warning(spec, rows)
-    return event & (warning < spec.plan.design.least_warning).fill_null(True)
+    event, onset = _event_and_onset(spec, rows)
+    return event & (onset - pl.col("acts_by") < (spec.plan.design.least_warning or _AN_INSTANT)).fill_null(True)
 
 
-def _event_and_warning(spec: AnalysisSpec, rows: pl.DataFrame) -> tuple[pl.Expr, pl.Expr]:
-    """The warning is the least that the two dates allow. Rows that are combined share their unit's first event."""
+def _event_and_onset(spec: AnalysisSpec, rows: pl.DataFrame) -> tuple[pl.Expr, pl.Expr]:
+    """Rows that are combined share their unit's first event."""
     event, onset = pl.col("event"), pl.col("outcome_onset")
     if "unit" in rows.columns and spec.plan.design.records in ("max", "mean"):
-        event, onset = event.any().over("unit"), onset.filter(event).min().over("unit")
-    return event, onset - pl.col("acts_by")
+        return event.any().over("unit"), onset.filter(event).min().over("unit")
+    return event, onset
 
 
 def before_outcomes(spec: AnalysisSpec, rows: pl.DataFrame) -> pl.DataFrame | None:
@@ -35,32 +37,37 @@ def before_outcomes(spec: AnalysisSpec, rows: pl.DataFrame) -> pl.DataFrame | No
     None if there are no such rows, or if the study is of a diagnosis.
     """
     if "time" in rows.columns:
-        rows = rows.with_columns(at_once=(pl.col("status") == 1) & (pl.col("time") <= 0))
-    elif spec.plan.design.lead_time or not {"acts_by", "outcome_onset"} <= set(rows.columns):
+        known = (rows["status"] == 1) & (rows["time"] <= 0)
+    elif not {"acts_by", "outcome_onset"} <= set(rows.columns):
         return None
+    elif "value" in rows.columns:
+        known = (rows["outcome_onset"] <= rows["acts_by"]).fill_null(True)
+        return rows.filter(~known) if known.any() and not known.all() else None
     else:
-        rows = _marked_at_once(spec, rows)
-        if _is_of_a_diagnosis(rows.filter(event=True) if "event" in rows.columns else rows):
+        late, rows = (
+            rows.select(too_late(spec, rows)).to_series(),
+            rows.with_columns(event=_event_and_onset(spec, rows)[0]),
+        )
+        ruled_out = _ruled_out(rows)
+        # Under a lead time, the usual tests of chance already leave the late events out.
+        if _is_of_a_diagnosis(rows, late) or (spec.plan.design.lead_time and not ruled_out.any()):
             return None
-    return rows.filter(at_once=False).drop("at_once", "repeated", strict=False) if rows["at_once"].any() else None
+        known = late | ruled_out
+    return rows.filter(~known) if known.any() else None
 
 
-def _marked_at_once(spec: AnalysisSpec, rows: pl.DataFrame) -> pl.DataFrame:
+def _ruled_out(rows: pl.DataFrame) -> pl.Series:
+    """The rows that were known at once to have no event. If nearly all are so, their date is only a placeholder."""
+    at_once = ~rows["event"] & (rows["outcome_onset"] <= rows["acts_by"]).fill_null(False)
+    return at_once & (at_once.sum() < _PLACEHOLDERS * int((~rows["event"]).sum()))
+
+
+def _is_of_a_diagnosis(rows: pl.DataFrame, late: pl.Series) -> bool:
+    """Whether no event is known to follow its prediction, and most come with their patient's first."""
     # Under `records: last`, a unit's earlier rows have gone already, and `steps` has counted them.
     repeated = pl.col("steps") > 1 if "steps" in rows.columns else pl.col("date") > pl.col("date").min().over("patient")
-    rows = rows.with_columns(repeated=repeated, at_once=(pl.col("outcome_onset") <= pl.col("acts_by")).fill_null(False))
-    if "event" not in rows.columns:
-        return rows
-    event, warning = _event_and_warning(spec, rows)
-    rows = rows.with_columns(event=event, soon=(warning <= timedelta(0)).fill_null(True))
-    # Some files give everyone without the event the date of their prediction, which then means nothing.
-    ruled_out = pl.col("at_once") & ~pl.col("at_once").filter(~pl.col("event")).all()
-    return rows.with_columns(at_once=pl.when("event").then("soon").otherwise(ruled_out)).drop("soon")
-
-
-def _is_of_a_diagnosis(cases: pl.DataFrame) -> bool:
-    """Whether none is known to follow its prediction, and most come with their patient's first."""
-    return cases["at_once"].all() and 2 * cases["repeated"].sum() <= len(cases)
+    events = rows["event"].sum()
+    return late.sum() == events and 2 * rows.select((repeated & pl.col("event")).sum()).item() <= events
 
 
 def without_late_scores(spec: AnalysisSpec, rows: pl.DataFrame) -> pl.DataFrame:

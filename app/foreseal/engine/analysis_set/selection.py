@@ -37,6 +37,7 @@ from foreseal.stats.metrics import METRICS
 from foreseal.tables import OutcomeIndex, Table
 from foreseal.wording import listed
 
+_MIDNIGHTS = 1.5
 _MISSING_ADVICE = "set design.missing to 'exclude' to leave such rows out and count them"
 
 
@@ -193,9 +194,10 @@ def _gather(study: Study, cohort: Table, scored: Scored, kept: pl.Series) -> pl.
 
 
 def _last_instants(cohort: Table, column: str) -> pl.Series:
-    """A day stands for its end. Where most rows have a time of day, though, midnight is a time like any other."""
+    """A day stands for its end. Midnight is a time like any other, though, if it is not much commoner than they are."""
     dates, ends = cohort.dates(column), cohort.latest(column)
-    return dates if 2 * (dates == ends).sum() >= dates.count() else ends
+    times = dates.filter(dates == ends).dt.time().unique_counts().to_numpy()
+    return dates if len(times) and (dates < ends).sum() <= _MIDNIGHTS * (times.max() + 2) else ends
 
 
 def _locate(study: Study, cohort: Table, outcomes: OutcomeIndex | None) -> pl.Series:
