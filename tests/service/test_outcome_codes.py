@@ -5,7 +5,7 @@ import pytest
 
 from tests.service.test_other_spellings import VALUE
 from tests.support.driver import refused
-from tests.support.studies import cohort
+from tests.support.studies import cohort, criterion
 
 AROUND_EIGHT = np.random.default_rng(9180).normal(8, 1.2, 300).round(1).tolist()
 
@@ -35,3 +35,12 @@ def test_a_code_is_refused_until_it_is_declared(team, codes):
 )
 def test_a_measurement_is_not_taken_for_one(team, values):
     assert team.dataset(holding(values), outcome=VALUE)
+
+
+def test_a_code_does_not_hide_that_an_analyst_has_held_the_outcomes(team):
+    table = holding([*AROUND_EIGHT, 999, 999])
+    dataset = team.dataset(table, outcome=VALUE, format={"missing": ["999"]})
+    predictions = {"file": team.analyst.upload(table.rename({"risk": "p"})), "column": "p", "scale": "value"}
+    parts = {"decision": None, "design": {"missing": "exclude"}, "criteria": [criterion("mae", at_most=9)]}
+    plan = team.analyst.plan(team.analyst.model(), dataset, predictions=predictions, **parts)
+    assert team.analyst.evaluate(plan)["blinding"]["separate_custodian"] is False

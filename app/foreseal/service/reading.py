@@ -69,8 +69,9 @@ def read_batch(
     return StoredTable(table, StoredOutcomes(index, sealed)), FileReading.model_validate_json(reading)
 
 
-def read_outcomes(deployment: Deployment, file: FileRow, dataset: Dataset) -> StoredOutcomes:
-    return StoredOutcomes(*read_in_child(deployment, f"{_CHILD}:outcomes", file, file.name, dataset))
+def read_outcomes(deployment: Deployment, file: FileRow, dataset: Dataset, *, to_seal: bool = True) -> StoredOutcomes:
+    function = "outcomes" if to_seal else "compared_outcomes"
+    return StoredOutcomes(*read_in_child(deployment, f"{_CHILD}:{function}", file, file.name, dataset))
 
 
 def read_development(deployment: Deployment, file: FileRow, development: Development) -> StoredTable:

@@ -33,9 +33,14 @@ def batch(parts: list[bytes]) -> list[bytes]:
     return [whole.table.to_bytes(), *_stored(whole.outcomes), added.table.reading.model_dump_json().encode()]
 
 
-def outcomes(parts: list[bytes]) -> list[bytes]:
+def outcomes(parts: list[bytes], *, to_seal: bool = True) -> list[bytes]:
     source, limits = _open(parts)
-    return _stored(tables.read_outcomes(source, read_recorded(Dataset, parts[0], "the dataset"), limits))
+    dataset = read_recorded(Dataset, parts[0], "the dataset")
+    return _stored(tables.read_outcomes(source, dataset, limits, to_seal=to_seal))
+
+
+def compared_outcomes(parts: list[bytes]) -> list[bytes]:
+    return outcomes(parts, to_seal=False)
 
 
 def development(parts: list[bytes]) -> list[bytes]:

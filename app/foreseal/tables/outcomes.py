@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
 from foreseal.schema.datasets import (
@@ -18,15 +17,15 @@ from foreseal.schema.matching import level_key
 from foreseal.tables.archive import Archive, pack
 from foreseal.tables.ids import match_rows
 from foreseal.tables.levels import encode_levels
-from foreseal.tables.missing import USUAL_MARKS
+from foreseal.tables.missing import USUAL_MARKS, undeclared_codes
 from foreseal.tables.outcome_values import OutcomeValues
 from foreseal.tables.table import Table
 
 _BELOW = "^[<\u2264]=?\\s*"
-_LONG_CODES = [float(ends[0] * more + ends) for more in range(1, 8) for ends in ("77", "88", "97", "98", "99")]
-_SURE_CODES = [*_LONG_CODES, *(-each for each in _LONG_CODES), -99.0]
-_CODES_IF_REPEATED = [-9.0, -8.0, -7.0, -1.0, 77.0, 88.0, 97.0, 98.0, 99.0]
-_FEWEST_VALUES = 10
+_LOOKS_LIKE_A_CODE = (
+    "lies far from all other outcomes, like a code for a missing one. If it is that, leave the cell empty, or list "
+    "the code in the dataset's format.missing. If it is a measurement, write it with another digit, such as 999.01"
+)
 _DOES_BLANK_MEAN_NO_EVENT = (
     "Does {gap} mean no event? If so, write a level such as 0 for each of those patients. "
     "If not, the outcomes of patients without the event are still to be collected"
@@ -92,13 +91,18 @@ def check_same_clock(cohort: Table, date: str, zoned: bool | None, other: str) -
         )
 
 
-def extract_outcomes(table: Table, outcome: Outcome, ids: pl.DataFrame | None) -> Outcomes:
-    """Reads the outcome's columns. `ids` are those of a file of outcomes, and None for the cohort's own file."""
+def extract_outcomes(table: Table, outcome: Outcome, ids: pl.DataFrame | None, *, to_seal: bool = True) -> Outcomes:
+    """Reads the outcome's columns. `ids` are those of a file of outcomes, and None for the cohort's own file.
+
+    Outcomes that are not `to_seal` are only compared with sealed ones, so a code among them does no harm.
+    """
     match outcome:
         case BinaryOutcome():
             values = _binary(table, outcome)
         case ContinuousOutcome():
             values = _continuous(table, outcome)
+            if to_seal:
+                table.refuse(outcome.column, undeclared_codes(values["value"]), _LOOKS_LIKE_A_CODE)
         case TimeToEventOutcome():
             values = _time_to_event(table, outcome)
     missing = values.select(pl.any_horizontal(pl.all().is_null())).to_series()
@@ -138,28 +142,7 @@ def _continuous(table: Table, outcome: ContinuousOutcome) -> pl.DataFrame:
     value = table.numbers(outcome.column, ignoring=_BELOW)
     below = table.text(outcome.column).str.contains(_BELOW)
     table.refuse(outcome.column, below & (value <= 0), "is below a limit that is not positive")
-    table.refuse(
-        outcome.column,
-        _is_code(value),
-        "lies far from all other outcomes, like a code for a missing one. If it is that, leave the cell empty, or list "
-        "the code in the dataset's format.missing. If it is a measurement, write it with another digit, such as 999.01",
-    )
     return pl.DataFrame({"value": value, "below_limit": below})
-
-
-def _is_code(values: pl.Series) -> pl.Series:
-    """Marks a usual code that is twice the others' range away from them, or that alone is clearly negative."""
-    far = values.is_in([*_SURE_CODES, *_CODES_IF_REPEATED]).fill_null(False)
-    while far.any():
-        others = values.filter(~far).drop_nulls().to_numpy()
-        if len(others) < _FEWEST_VALUES or not (reach := 2 * np.ptp(others)):
-            return far.clear()
-        least = others.min()
-        below = reach if least < 0 else min(reach, max(least, 1))
-        if not (near := far & values.is_between(least - below, others.max() + reach)).any():
-            return far & (values.is_in(_SURE_CODES) | values.is_duplicated())
-        far &= ~near
-    return far
 
 
 def _time_to_event(table: Table, outcome: TimeToEventOutcome) -> pl.DataFrame:

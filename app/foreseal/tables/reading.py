@@ -52,11 +52,11 @@ def read_cohort(source: Source, dataset: Dataset, limits: Limits) -> Cohort:
     return Cohort(table, patients, None)
 
 
-def read_outcomes(source: Source, dataset: Dataset, limits: Limits) -> Outcomes:
+def read_outcomes(source: Source, dataset: Dataset, limits: Limits, *, to_seal: bool = True) -> Outcomes:
     """A file of outcomes: one row a patient or, if it has the dataset's `record_id`, one a record."""
     table = _read_joined(source, dataset.columns, dataset.outcome.columns, dataset.format, limits)
     ids = _unique_ids(table, dataset, "outcome")
-    return extract_outcomes(table, dataset.outcome, id_frame(table, ids))
+    return extract_outcomes(table, dataset.outcome, id_frame(table, ids), to_seal=to_seal)
 
 
 def read_predictions(

@@ -39,6 +39,6 @@ def _uploaded_outcomes(deployment: Deployment, evaluation: EvaluationHistory) ->
     for id in formats.keys() - files.erased(formats):
         described = document.model_copy(update={"outcome": undated, "format": formats[id]})
         with suppress(BadData, TooLarge):
-            if cohort.is_repeated_in(read_outcomes(deployment, files.get(id), described)):
+            if cohort.is_repeated_in(read_outcomes(deployment, files.get(id), described, to_seal=False)):
                 return True
     return False
