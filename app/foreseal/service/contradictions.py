@@ -38,12 +38,10 @@ def contradicts(later: Report, earlier: Report) -> bool:
     in_one_unit = later.data.outcome.kind != "continuous" or _unit(later) == _unit(earlier)
     if in_one_unit and any(_refutes(now, then, asked) for now, then in pairs for asked in then.findings.criteria):
         return True
-    reacts = "concurrent_events" in lacking(later, waivers=True) - lacking(earlier)
-    at_fault = (
-        reacts
-        or "no_better_than_chance" in lacking(later)
-        or faults_of(later, {each.metric for each in earlier.criteria})
-    )
+    lacks = lacking(later)
+    reacts = "concurrent_events" in lacks and "concurrent_events" in lacking(later, waivers=True) - lacking(earlier)
+    metrics = {each.metric for each in earlier.criteria}
+    at_fault = reacts or "no_better_than_chance" in lacks or faults_of(later, metrics)
     leaked = any(each.check == "future_information" and each.bars_approval for each in later.integrity)
     return bool(at_fault or leaked) and any(now.findings is later for now, _ in pairs)
 

@@ -1,6 +1,7 @@
 """What a model's record says of each of its evaluations. It is worked out from their histories, with no I/O."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Literal
 
 from foreseal.approval import awaits_evidence, faults_of
@@ -39,22 +40,24 @@ def record_entries(
     }
 
 
-def _of_harm(evaluation: EvaluationHistory, set_aside: bool) -> RecordedEvaluation:
-    """Harm is the fault of the model that was tried, in whichever model's report it shows."""
+def _entry(evaluation: EvaluationHistory) -> partial[RecordedEvaluation]:
+    """With the fields that say which evaluation it is."""
     row = evaluation.row
-    return RecordedEvaluation(
+    return partial(
+        RecordedEvaluation,
         evaluation=row.id,
         verdict=evaluation.verdict,
         plan=row.plan,
         model=row.model,
         dataset=row.dataset,
         unblinded_at=row.time,
-        finding="failed",
-        fault="harm",
-        related=True,
-        on_its_trial=True,
-        set_aside=set_aside,
-        follows=[],
+    )
+
+
+def _of_harm(evaluation: EvaluationHistory, set_aside: bool) -> RecordedEvaluation:
+    """Harm is the fault of the model that was tried, in whichever model's report it shows."""
+    return _entry(evaluation)(
+        finding="failed", fault="harm", related=True, on_its_trial=True, set_aside=set_aside, follows=[]
     )
 
 
@@ -95,13 +98,7 @@ def _recorded(
     follows = _follows(evaluation, of_model)
     followed = (each for each in of_model if each.plan.id in follows and not each.corrected_by)
     is_attempt = evaluation.signed_verdict == "not_passed"
-    return RecordedEvaluation(
-        evaluation=row.id,
-        verdict=evaluation.verdict,
-        plan=row.plan,
-        model=row.model,
-        dataset=row.dataset,
-        unblinded_at=row.time,
+    return _entry(evaluation)(
         finding=finding,
         fault=fault,
         further_faults=faults or None,

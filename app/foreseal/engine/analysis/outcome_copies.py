@@ -1,7 +1,5 @@
 """Figures that show predictions to be a copy of the outcome. They use plain ranks, without weights or censoring."""
 
-from typing import NamedTuple
-
 import numpy as np
 import polars as pl
 from scipy.special import comb, xlog1py
@@ -13,14 +11,6 @@ from foreseal.engine.analysis_set.counting import count_patients
 
 _BY_LUCK = 1e-3
 """A bound on the chance that some parts of a cohort are perfect, if they are only as good as the rest."""
-
-
-class _Fit(NamedTuple):
-    fit: float
-    """The AUROC, or the square of Spearman's correlation."""
-    pairs: int
-    """How many separate pairs of patients there are."""
-    errors: float
 
 
 def rank_correlation(cohort: AnalysisSet) -> float | None:
@@ -47,13 +37,13 @@ def copied_parts(rows: pl.DataFrame, parts: dict[str, pl.DataFrame], horizon: fl
     """Those of the `parts` of the rows whose predictions are a copy, if luck cannot explain them."""
     found: set[str] = set()
     for outcome in _forms_of_outcome(rows, horizon) if "prediction" in rows.columns else ():
-        fits = {name: _fit(part, outcome) for name, part in parts.items()}
-        perfect = {name: each.pairs for name, each in fits.items() if each.fit >= COPY}
+        outcomes = {name: _with_outcome(part, outcome) for name, part in parts.items()}
+        fits = {name: _fit(part) for name, part in outcomes.items()}
+        perfect = {name: pairs for name, (fit, pairs) in fits.items() if fit >= COPY}
         if sum(perfect.values()) >= FEWEST_FOR_A_COPY:
-            others = [each for each in fits.values() if each.pairs and each.fit < COPY] or [_fit(rows, outcome)]
-            errors = sum(max(each.errors - (1 - COPY) * each.pairs, 0) for each in others)
-            total = sum(perfect.values()) + sum(each.pairs for each in others)
-            found |= _beyond_luck(perfect, len(parts), errors, total)
+            rest = [outcomes[name] for name, (fit, pairs) in fits.items() if pairs and fit < COPY]
+            errors, pairs = zip(*map(_errors, rest or [_with_outcome(rows, outcome)]), strict=True)
+            found |= _beyond_luck(perfect, len(parts), sum(errors), sum(perfect.values()) + sum(pairs))
     return [name for name in parts if name in found]
 
 
@@ -77,15 +67,23 @@ def _forms_of_outcome(rows: pl.DataFrame, horizon: float | None) -> list[pl.Expr
     return [ever, pl.when(~censored).then(ever & (pl.col("time") <= horizon)), pl.when(ever).then("time")]
 
 
-def _fit(rows: pl.DataFrame, outcome: pl.Expr) -> _Fit:
-    rows = rows.select("patient", "prediction", value=outcome).drop_nulls("value")
+def _with_outcome(rows: pl.DataFrame, outcome: pl.Expr) -> pl.DataFrame:
+    return rows.select("patient", "prediction", value=outcome).drop_nulls("value")
+
+
+def _fit(rows: pl.DataFrame) -> tuple[float, int]:
+    """The AUROC or the square of Spearman's correlation, and how many separate pairs of patients there are."""
     if rows["value"].dtype != pl.Boolean:
-        fit, pairs = _spearman(rows) ** 2, count_patients(rows["patient"]) // 2
-        return _Fit(fit, pairs, pairs * min(1 - fit, 0.5))
-    kinds = rows["value"], ~rows["value"]
-    if not (pairs := min(count_patients(rows["patient"].filter(kind)) for kind in kinds)):
-        return _Fit(0.5, 0, 0)
-    return _Fit(_auroc(rows["prediction"], rows["value"]), pairs, pairs * (1 - _best_youden(rows)))
+        return _spearman(rows) ** 2, count_patients(rows["patient"]) // 2
+    pairs = min(count_patients(rows["patient"].filter(kind)) for kind in (rows["value"], ~rows["value"]))
+    return _auroc(rows["prediction"], rows["value"]) if pairs else 0.5, pairs
+
+
+def _errors(rows: pl.DataFrame) -> tuple[float, int]:
+    """How many of those pairs are wrong, beyond the few that a copy may have, and how many there are."""
+    fit, pairs = _fit(rows)
+    wrong = 1 - _best_youden(rows) if rows["value"].dtype == pl.Boolean else min(1 - fit, 0.5)
+    return pairs * max(wrong - (1 - COPY), 0), pairs
 
 
 def _best_youden(rows: pl.DataFrame) -> float:

@@ -44,10 +44,8 @@ def before_outcomes(spec: AnalysisSpec, rows: pl.DataFrame) -> pl.DataFrame | No
         known = (rows["outcome_onset"] <= rows["acts_by"]).fill_null(True)
         return rows.filter(~known) if known.any() and not known.all() else None
     else:
-        late, rows = (
-            rows.select(too_late(spec, rows)).to_series(),
-            rows.with_columns(event=_event_and_onset(spec, rows)[0]),
-        )
+        late = rows.select(too_late(spec, rows)).to_series()
+        rows = rows.with_columns(event=_event_and_onset(spec, rows)[0])
         ruled_out = _ruled_out(rows)
         # Under a lead time, the usual tests of chance already leave the late events out.
         if _is_of_a_diagnosis(rows, late) or (spec.plan.design.lead_time and not ruled_out.any()):

@@ -64,10 +64,8 @@ def unlike_follow_up(horizon: float, rows: pl.DataFrame) -> list[Imbalance]:
 
 def _patients_lost(rows: pl.DataFrame, chosen: pl.Series | None) -> pl.DataFrame:
     """Of the rows that the plan uses, whether each patient's `wholly` lack an outcome, and the share that do."""
-    lacking, used = (
-        pl.col("outcome_row").is_null(),
-        rows if chosen is None else rows.filter(chosen.gather(rows["position"])),
-    )
+    lacking = pl.col("outcome_row").is_null()
+    used = rows if chosen is None else rows.filter(chosen.gather(rows["position"]))
     patients = used.group_by(pl.selectors.by_name("arm", "patient", "cluster", require_all=False))
     return patients.agg(wholly=lacking.all().cast(float), partly=lacking.mean())
 

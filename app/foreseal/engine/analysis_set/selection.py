@@ -163,7 +163,6 @@ def _used(study: Study, cohort: Table) -> list[str]:
 def _gather(study: Study, cohort: Table, scored: Scored, kept: pl.Series) -> pl.DataFrame:
     """The plan's columns for the whole cohort, with their values checked in the kept rows."""
     design, decision, columns = study.plan.design, study.plan.decision, study.dataset.columns
-
     dated_outcomes = getattr(study.dataset.outcome, "date", None)
 
     def positive(column: str, role: str) -> pl.Series:
