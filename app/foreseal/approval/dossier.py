@@ -120,10 +120,10 @@ class Dossier:
         """By its id, each further analysis of the report that has criteria, as if it were the primary one."""
         if (report := self.report) is None:
             return
-        for planned, found in zip(self.plan.analyses or [], report.analyses or [], strict=True):
-            if found.criteria:
+        for id, plan, found in report.all_analyses:
+            if id is not None and found.criteria:
                 parts = {name: getattr(found, name) for name in (*Findings.model_fields, "sample")}
-                yield found.id, replace(self, plan=self.plan.varied(planned), report=report.model_copy(update=parts))
+                yield id, replace(self, plan=plan, report=report.model_copy(update=parts))
 
     def firm_criteria(self, threshold: float | None = None) -> list[Criterion]:
         """The firm criteria that are judged at `threshold`, which is the plan's own by default."""
