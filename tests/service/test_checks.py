@@ -138,3 +138,17 @@ def test_a_period_of_recording_must_end_by_the_prediction(admin, recorded, predi
     table = cohort(at=[predicted] * 200, recorded=[recorded] * 200)
     dataset = admin.dataset(table, columns={"date": "at", "recorded_at": {"risk": "recorded"}})
     assert check(admin.preview(admin.model(), dataset), "future_information")["status"] == status
+
+
+@pytest.mark.parametrize(
+    ("recorded", "status"),
+    [
+        (["2024-03-01 07:00"] + ["2024-03-01"] * 199, "not_checked"),
+        ([f"2024-03-01 0{row % 8}:00" for row in range(200)], "passed"),
+        (["2024-03"] + [f"2024-03-01 0{row % 8}:00" for row in range(199)], "not_checked"),
+    ],
+)
+def test_midnight_is_a_time_of_recording_only_if_it_is_as_rare_as_the_others(admin, recorded, status):
+    table = cohort(at=["2024-03-01 08:00"] * 200, recorded=recorded)
+    dataset = admin.dataset(table, columns={"date": "at", "recorded_at": {"risk": "recorded"}})
+    assert check(admin.preview(admin.model(), dataset), "future_information")["status"] == status

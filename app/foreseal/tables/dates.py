@@ -11,6 +11,7 @@ from foreseal.tables.faults import CellError, reject
 
 Order = Literal["day_first", "month_first"]
 
+_MIDNIGHTS = 1.5
 _MINUTE = 60 * 10**6  # microseconds
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {word: number for number, name in enumerate(_NAMES.split(), 1) for word in (name, name[:3])} | {"sept": 9}
@@ -66,6 +67,14 @@ def parse_periods(cells: pl.Series, form: Format) -> tuple[pl.Series, pl.Series]
     end = pl.col("start").dt.offset_by(period.otherwise(pl.lit("1d"))).dt.offset_by("-1us")
     ends = pl.DataFrame({"cell": cells.gather(days), "start": clock.gather(days)}).select(end).to_series()
     return first, _in_utc(clock.clone().scatter(days, ends), offset, form)
+
+
+def last_instants(first: pl.Series, last: pl.Series) -> pl.Series:
+    """The ends of `parse_periods`, but midnight is a time like any other unless it is much commoner than they are."""
+    days = (last > first) & ((last - first).dt.total_days() <= 1)
+    times = first.filter(first == last).dt.time().unique_counts().to_numpy()
+    midnights = len(times) and days.sum() <= _MIDNIGHTS * (times.max() + 2)
+    return first.zip_with(days.fill_null(False), last) if midnights else last
 
 
 def shows_zone(cells: pl.Series) -> bool:

@@ -16,7 +16,7 @@ from foreseal.schema.formats import FileReading, Format
 from foreseal.schema.matching import column_key
 from foreseal.tables.archive import Archive, pack
 from foreseal.tables.columns import StoredColumn
-from foreseal.tables.dates import parse_dates, parse_periods, shows_zone
+from foreseal.tables.dates import last_instants, parse_dates, parse_periods, shows_zone
 from foreseal.tables.faults import CellError
 from foreseal.tables.keys import all_plain, id_keys, level_keys, settle_thousands, without_zeros
 from foreseal.tables.levels import encode_levels, merge_spellings
@@ -193,6 +193,10 @@ class Table:
     def latest(self, column: str) -> pl.Series:
         """The last instant that each of `dates` can mean."""
         return self._once("latest", column, lambda _: self._periods(column)[1])
+
+    def last_instants(self, column: str) -> pl.Series:
+        """`latest`, except that midnight among other times of day means just that."""
+        return last_instants(self.dates(column), self.latest(column))
 
     def date_by_period_ends(self, column: str) -> None:
         """From now on, `dates` gives the same as `latest` for this column."""

@@ -37,7 +37,6 @@ from foreseal.stats.metrics import METRICS
 from foreseal.tables import OutcomeIndex, Table
 from foreseal.wording import listed
 
-_MIDNIGHTS = 1.5
 _MISSING_ADVICE = "set design.missing to 'exclude' to leave such rows out and count them"
 
 
@@ -163,7 +162,6 @@ def _used(study: Study, cohort: Table) -> list[str]:
 def _gather(study: Study, cohort: Table, scored: Scored, kept: pl.Series) -> pl.DataFrame:
     """The plan's columns for the whole cohort, with their values checked in the kept rows."""
     design, decision, columns = study.plan.design, study.plan.decision, study.dataset.columns
-    dated_outcomes = getattr(study.dataset.outcome, "date", None)
 
     def positive(column: str, role: str) -> pl.Series:
         values = cohort.numbers(column)
@@ -176,11 +174,12 @@ def _gather(study: Study, cohort: Table, scored: Scored, kept: pl.Series) -> pl.
         "comparator": scored.comparator,
         "weight": positive(design.weights, "weight") if design.weights else None,
         "date": cohort.dates(columns.date) if columns.date else None,
-        "acts_by": _last_instants(cohort, columns.date) if columns.date and dated_outcomes else None,
         **{GROUP + column: read_levels(study, cohort, column) for column in AnalysisSpec(study).group_columns.values()},
         "site": cohort.levels(columns.site) if columns.site else None,
         **read_covariates(AnalysisSpec(study), cohort),
     }
+    if columns.date and getattr(study.dataset.outcome, "date", None):
+        parts["acts_by"] = cohort.last_instants(columns.date)
     if decision and decision.per_patient:
         for role, utility in (("benefit", decision.benefit), ("harm", decision.harm)):
             parts[role] = positive(utility.column, role) if isinstance(utility, PerPatient) else utility
@@ -190,13 +189,6 @@ def _gather(study: Study, cohort: Table, scored: Scored, kept: pl.Series) -> pl.
         parts["arm"] = arm == 1
         parts["cluster"] = cohort.levels(trial.cluster).to_physical().cast(pl.UInt32) if trial.cluster else None
     return pl.DataFrame({name: part for name, part in parts.items() if part is not None}).with_row_index("position")
-
-
-def _last_instants(cohort: Table, column: str) -> pl.Series:
-    """A day stands for its end. Midnight is a time like any other, though, if it is not much commoner than they are."""
-    dates, ends = cohort.dates(column), cohort.latest(column)
-    times = dates.filter(dates == ends).dt.time().unique_counts().to_numpy()
-    return dates if len(times) and (dates < ends).sum() <= _MIDNIGHTS * (times.max() + 2) else ends
 
 
 def _locate(study: Study, cohort: Table, outcomes: OutcomeIndex | None) -> pl.Series:

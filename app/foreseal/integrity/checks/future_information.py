@@ -42,7 +42,10 @@ def check(evidence: Evidence) -> Finding:
     if untimed := ((own or _possible_inputs(study)) | beside) - column_set(timed) - known:
         compared += f" No such time is given for {listing(untimed)}."
     if found.rows:
-        remedy = "Supply the values as they were known at the time of prediction."
+        remedy = (
+            "Supply the values as they were known at the time of prediction. A prediction that has only a day, month "
+            "or year is taken to be made at its start."
+        )
         return Finding("failed", f"{compared} Recorded later, in {listing(culprits)}: {found}. {remedy}", found)
     if unknown.any():
         return Finding(
@@ -77,14 +80,11 @@ def _too_vague(cohort: Records, time: str) -> pl.Series | bool:
     """The rows whose time of recording is a period that goes on after the prediction, or is on another clock."""
     if cohort.date is None or cohort.cells.has_zone(time) != cohort.cells.has_zone(cohort.date):
         return True
-    end = cohort.cells.latest(time)
-    length = end - cohort.cells.dates(time)
-    # Among times of day, midnight is a time like any other. A month or a year is a period wherever it stands.
-    periods = length > (_OVER_A_DAY if (length == timedelta(0)).any() else timedelta(0))
-    if not periods.any():
+    end = cohort.cells.last_instants(time)
+    if not (periods := end > cohort.cells.dates(time)).any():
         return False
     # Two columns that give the same month or year do not say which came first.
-    last = cohort.cells.latest(cohort.date)
+    last = cohort.cells.last_instants(cohort.date)
     alike = (last - cohort.dates > _OVER_A_DAY) & (end == last) & (column_key(time) != column_key(cohort.date))
     return (periods & ((end > last) | alike)).fill_null(True)
 
