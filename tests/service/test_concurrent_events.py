@@ -88,6 +88,15 @@ def test_a_daily_score_has_to_rise_before_the_day_of_the_event(team, records, da
     assert team.analyst.standing(study(team, table, DATED, design={"records": records}, criteria=firm())) == expected
 
 
+@pytest.mark.parametrize(("records", "days", "warned"), [("last", 3, True), ("max", 3, False), ("last", 1, False)])
+def test_a_preview_says_that_the_last_of_several_rows_may_come_too_late(team, records, days, warned):
+    table = cohort(200).join(pl.DataFrame({"day": range(1, days + 1)}), how="cross")
+    table = table.with_columns(at=pl.date(2024, 3, "day"), on=pl.when(outcome=1).then(pl.date(2024, 3, 4)))
+    design = {"records": records, "lead_time": "P1D"}
+    preview = team.analyst.preview(team.analyst.model(), team.dataset(table, **DATED), design=design)
+    assert any("use records: max" in each for each in preview["warnings"]) == warned
+
+
 @pytest.mark.parametrize("timed", [1, 650])
 def test_some_times_of_day_do_not_turn_the_other_days_into_midnights(team, timed):
     table, row = (

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from foreseal.approval import Dossier, judge
 from foreseal.engine.analysis_set.final_rows import blind_rows, blind_sample
 from foreseal.engine.planning.assurance import assure, check_anticipated
-from foreseal.engine.planning.comparator_warnings import comparator_warnings
+from foreseal.engine.planning.design_warnings import design_warnings
 from foreseal.engine.planning.missing_outcomes import preview_missing_outcomes
 from foreseal.engine.planning.size_warnings import size_warnings
 from foreseal.engine.planning.validation import check_plan
@@ -71,8 +71,9 @@ def preview_plan(deployment: Deployment, caller: Caller, request: PreviewRequest
         rows = blind_rows(study, review.blind_set)
         further = {id: blind_rows(each, review.blind_set.further[id]) for id, each in study.further.items()}
         assurance, sample = assure(study, rows, request.anticipated, further), blind_sample(review.blind_set, rows)
-        warnings = [*comparator_warnings(rows), *size_warnings(study, rows)]
+        warnings = [*design_warnings(study, review.blind_set, rows), *size_warnings(study, rows)]
         for id, each in study.further.items():
+            warnings += design_warnings(each, review.blind_set.further[id], further[id])
             warnings += size_warnings(each, further[id])
     if plan.analysis.stages and plan.design.missing == "refuse" and not (registered and registered.evaluations):
         warnings.append("The first look locks the plan. Set design.missing to 'exclude' if a batch may have gaps.")
@@ -97,7 +98,7 @@ def preview_plan(deployment: Deployment, caller: Caller, request: PreviewRequest
         other_plans=review.other_plans if review else [],
         same_as=same_as,
         sample=sample,
-        warnings=warnings,
+        warnings=list(dict.fromkeys(warnings)),
         missing_outcomes=review and preview_missing_outcomes(study, review.blind_set),
         assurance=None if isinstance(assurance, str) else assurance,
         assurance_reason=assurance if isinstance(assurance, str) else None,
