@@ -83,7 +83,7 @@ def _levels(model: Linear, column: str) -> list[str]:
 
 
 def _numbers(model: Linear, table: Inputs, column: str) -> Floats:
-    numbers, stand_in = table.numbers(column), _stand_in(model, column)
+    numbers, stand_in = table.measurements(column), _stand_in(model, column)
     return (numbers if stand_in is None else numbers.fill_null(stand_in)).to_numpy()
 
 

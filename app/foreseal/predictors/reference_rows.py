@@ -32,6 +32,8 @@ class ReferenceInputs:
         self.refuse(column, numbers.is_null() & ~self.missing(column), "is not a number")
         return numbers
 
+    measurements = numbers
+
     def text(self, column: str) -> pl.Series:
         values = (row[column_key(column)] for row in self._rows)
         cells = [level_key(str(value)) if isinstance(value, float) else value for value in values]

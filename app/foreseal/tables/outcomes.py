@@ -17,15 +17,11 @@ from foreseal.schema.matching import level_key
 from foreseal.tables.archive import Archive, pack
 from foreseal.tables.ids import match_rows
 from foreseal.tables.levels import encode_levels
-from foreseal.tables.missing import USUAL_MARKS, undeclared_codes
+from foreseal.tables.missing import USUAL_MARKS
 from foreseal.tables.outcome_values import OutcomeValues
 from foreseal.tables.table import Table
 
 _BELOW = "^[<\u2264]=?\\s*"
-_LOOKS_LIKE_A_CODE = (
-    "lies far from all other outcomes, like a code for a missing one. If it is that, leave the cell empty, or list "
-    "the code in the dataset's format.missing. If it is a measurement, write it with another digit, such as 999.01"
-)
 _DOES_BLANK_MEAN_NO_EVENT = (
     "Does {gap} mean no event? If so, write a level such as 0 for each of those patients. "
     "If not, the outcomes of patients without the event are still to be collected"
@@ -96,19 +92,20 @@ def extract_outcomes(table: Table, outcome: Outcome, ids: pl.DataFrame | None, *
 
     Outcomes that are not `to_seal` are only compared with sealed ones, so a code among them does no harm.
     """
+    read = table.measurements if to_seal else table.numbers
     match outcome:
         case BinaryOutcome():
             values = _binary(table, outcome)
         case ContinuousOutcome():
-            values = _continuous(table, outcome)
-            if to_seal:
-                table.refuse(outcome.column, undeclared_codes(values["value"]), _LOOKS_LIKE_A_CODE)
+            values = _continuous(table, outcome, read(outcome.column, ignoring=_BELOW))
         case TimeToEventOutcome():
-            values = _time_to_event(table, outcome)
+            values = _time_to_event(table, outcome, read(outcome.time))
     missing = values.select(pl.any_horizontal(pl.all().is_null())).to_series()
     zoned = None
     if not isinstance(outcome, TimeToEventOutcome) and outcome.date:
         zoned = table.has_zone(outcome.date)
+        if to_seal:
+            table.refuse_placeholder_dates(outcome.date)
         # An outcome dated by its day alone is not known to precede a prediction made on that day.
         values = values.with_columns(outcome_date=table.latest(outcome.date), outcome_onset=table.dates(outcome.date))
     below_limit = "below_limit" in values.columns and values["below_limit"].any()
@@ -138,15 +135,14 @@ def _binary(table: Table, outcome: BinaryOutcome) -> pl.DataFrame:
     return pl.DataFrame({"event": codes == 1})
 
 
-def _continuous(table: Table, outcome: ContinuousOutcome) -> pl.DataFrame:
-    value = table.numbers(outcome.column, ignoring=_BELOW)
+def _continuous(table: Table, outcome: ContinuousOutcome, value: pl.Series) -> pl.DataFrame:
     below = table.text(outcome.column).str.contains(_BELOW)
     table.refuse(outcome.column, below & (value <= 0), "is below a limit that is not positive")
     return pl.DataFrame({"value": value, "below_limit": below})
 
 
-def _time_to_event(table: Table, outcome: TimeToEventOutcome) -> pl.DataFrame:
-    time, levels = table.numbers(outcome.time), table.levels(outcome.status)
+def _time_to_event(table: Table, outcome: TimeToEventOutcome, time: pl.Series) -> pl.DataFrame:
+    levels = table.levels(outcome.status)
     table.refuse(outcome.time, time < 0, "is negative, and follow-up starts at the prediction")
     events = dict.fromkeys(event_levels(outcome), 1)
     status = encode_levels(levels, {outcome.censored: 0, **events, **dict.fromkeys(outcome.competing, 2)})

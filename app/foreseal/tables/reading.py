@@ -35,10 +35,10 @@ def read_cohort(source: Source, dataset: Dataset, limits: Limits) -> Cohort:
     if columns.site and columns.ids_per_site is None and patients < table.height:
         check_ids_span_sites(table, columns.patient_id, columns.site)
     if columns.date:
-        table.dates(columns.date)
+        table.refuse_placeholder_dates(columns.date)
         table.has_zone(columns.date)  # stored with the table, so that the server need not decode the text
         for column in columns.recorded_at.values():
-            table.dates(column)
+            table.refuse_placeholder_dates(column)
             check_same_clock(table, columns.date, table.has_zone(column), f"'{column}'")
     if not dataset.outcomes_follow:
         return Cohort(table, patients, extract_outcomes(whole, dataset.outcome, None))
@@ -79,6 +79,7 @@ def read_development(source: Source, development: Development, limits: Limits) -
     if development.site:
         table.require_known_encoding(development.site)
     if development.date:
+        table.refuse_placeholder_dates(development.date)
         # Validation is known to follow development only if it follows the whole of the last day, month or year.
         table.date_by_period_ends(development.date)
     return table

@@ -20,12 +20,18 @@ from foreseal.tables.dates import last_instants, parse_dates, parse_periods, sho
 from foreseal.tables.faults import CellError
 from foreseal.tables.keys import all_plain, id_keys, level_keys, settle_thousands, without_zeros
 from foreseal.tables.levels import encode_levels, merge_spellings
-from foreseal.tables.missing import SPREADSHEET_ERROR, MissingMarks
+from foreseal.tables.missing import SPREADSHEET_ERROR, MissingMarks, placeholder_dates, undeclared_codes
 from foreseal.tables.numbers import Mark, hundredths, marks_shown, parse_numbers, parse_typed, read_loosely, with_points
 from foreseal.tables.raw import ColumnRequest, RawTable, quote
 
 _SAMPLE = 1000
 _DATE_LIKE = "[0-9][^0-9]+[0-9]{2}"
+_LIKE_A_CODE = (
+    "lies far from the column's other values, like a code for a missing one. If it is that, leave the cell empty. "
+    "Listing the code in format.missing blanks it in every column, so do that only if none can truly hold it. If it is "
+    "a measurement, write it with another digit, such as 999.01"
+)
+_LIKE_A_PLACEHOLDER = "looks like a placeholder for no date; leave the cell empty, or list it in format.missing"
 
 
 class _Facts(Record):
@@ -182,6 +188,12 @@ class Table:
         with self._naming(column):
             return self._column(column).spread(self._numbers(column, ignoring)).alias(column)
 
+    def measurements(self, column: str, *, ignoring: str | None = None) -> pl.Series:
+        """`numbers` whose size matters, so that a code for a missing one is refused."""
+        numbers = self.numbers(column, ignoring=ignoring)
+        self.refuse(column, undeclared_codes(numbers), _LIKE_A_CODE)
+        return numbers
+
     def percents(self, column: str) -> pl.Series:
         """Percentages, with or without their sign, as fractions."""
         return hundredths(self.numbers(column, ignoring=r"\s*%$"))
@@ -197,6 +209,9 @@ class Table:
     def last_instants(self, column: str) -> pl.Series:
         """`latest`, except that midnight among other times of day means just that."""
         return last_instants(self.dates(column), self.latest(column))
+
+    def refuse_placeholder_dates(self, column: str) -> None:
+        self.refuse(column, placeholder_dates(self.dates(column)), _LIKE_A_PLACEHOLDER)
 
     def date_by_period_ends(self, column: str) -> None:
         """From now on, `dates` gives the same as `latest` for this column."""

@@ -58,7 +58,7 @@ def score(
         prediction = run(study.model)
 
     if plan.decision and isinstance(current := plan.decision.comparator, ColumnComparator):
-        comparator = cohort.numbers(current.column)
+        comparator = cohort.numbers(current.column) if current.cutoff is None else cohort.measurements(current.column)
         if current.cutoff is None:
             _check_flags(cohort, comparator, "a score needs decision.comparator.cutoff")
         gaps[current.column] = comparator.is_null() | gaps.get(current.column, False)
@@ -82,7 +82,7 @@ def _read_scale(study: Study, declared: Predictions, table: Table) -> pl.Series:
         table.refuse(column, ~risks.is_between(0, 1), "is not a percentage from 0 to 100")
         _check_not_fractions(study, table, column, risks)
         return risks
-    values = table.numbers(column)
+    values = table.measurements(column) if declared.scale in ("score", "value") else table.numbers(column)
     if declared.scale == "probability":
         advice = "for percentages, set predictions.scale to 'percent'"
         table.refuse(column, ~values.is_between(0, 1), f"is not a probability from 0 to 1; {advice}")
