@@ -8,6 +8,7 @@ import pytest
 
 from tests.service.test_hopeful_analyst import APPROVED
 from tests.service.test_other_spellings import FAILED_BEFORE, VALUE, study
+from tests.service.test_shifted_samples import IN_DAYS
 from tests.support.studies import cohort, criterion, firm
 
 DATED = {"columns": {"date": "at"}, "outcome": {"date": "on"}}
@@ -167,3 +168,54 @@ def test_a_device_may_be_compared_with_the_laboratory_at_each_visit(team):
     parts = {"predictions": {"column": "risk", "scale": "value"}, "decision": None, "design": {"records": "equal"}}
     described, criteria = DATED | {"outcome": VALUE | {"date": "on"}}, [criterion("mae", "interval", at_most=1)]
     assert team.analyst.standing(study(team, table, described, criteria=criteria, **parts)) == APPROVED
+
+
+def test_ruling_out_nearly_everyone_at_once_is_no_skill(team):
+    rng = np.random.default_rng(9301)
+    ill = rng.random(2000) < 0.08
+    out = ~ill & (rng.random(2000) < 0.93)
+    table = cohort(2000, outcome=ill.astype(int), risk=np.where(out, 0.05, 0.9) * rng.random(2000))
+    table = table.with_columns(at=pl.lit("2024-03-01"), on=pl.Series(np.where(out, "2024-03-01", "2024-03-20")))
+    table = table.with_columns(risk=pl.col("risk") + 0.05 * pl.Series(~out))
+    assert team.analyst.standing(study(team, table, DATED, criteria=firm())) == ONLY_REACTS
+
+
+def test_nor_is_knowing_who_had_a_competing_event_at_once(team):
+    rng = np.random.default_rng(9302)
+    gone, onset = rng.random(1500) < 0.4, np.ceil(rng.exponential(60, 1500))
+    table = cohort(1500, risk=rng.uniform(0.2, 0.5, 1500) - 0.2 * gone, t=onset * ~gone, s=1 + gone).drop("outcome")
+    described = {"outcome": IN_DAYS | {"competing": ["2"]}}
+    assert team.analyst.standing(study(team, table, described, design={"horizon": 30}, criteria=firm())) == ONLY_REACTS
+
+
+def test_a_day_that_was_exported_in_utc_is_still_a_day(team):
+    table = knowing("2024-01-14T23:00:00Z", "2024-01-15T08:30:00Z", "2024-06-01T08:30:00Z")
+    described = DATED | {"format": {"time_zone": "Europe/Zurich"}}
+    assert team.analyst.standing(study(team, table, described, criteria=firm())) == ONLY_REACTS
+
+
+@pytest.mark.parametrize(("at", "warned"), [("2024-03-01 00:00:00", True), ("2024-03-01 00:00:01", False)])
+def test_a_preview_says_that_midnight_is_taken_for_its_whole_day(team, at, warned):
+    dataset = team.dataset(knowing(at, "2024-03-01 08:30", "2024-06-01 08:30"), **DATED)
+    preview = team.analyst.preview(team.analyst.model(), dataset, design={"lead_time": "PT2H"})
+    assert any("00:00:01" in each for each in preview["warnings"]) == warned
+
+
+@pytest.mark.parametrize(("without_event", "expected"), [(True, {"missing_outcomes"}), (False, set())])
+def test_after_outcome_may_not_thin_out_the_patients_without_the_event(team, without_event, expected):
+    table, early = cohort(1500, seed=9310 + without_event), pl.int_range(1500) % 5 < 2
+    on = pl.when(early & (pl.col("outcome") != without_event)).then(pl.lit("2024-02-27"))
+    table = table.with_columns(at=pl.lit("2024-03-01"), on=on.when(outcome=1).then(pl.lit("2024-06-01")))
+    report = study(team, table, DATED, design={"exclude": ["after_outcome"]}, criteria=firm())
+    assert team.analyst.standing(report) == ("met", expected)
+
+
+@pytest.mark.parametrize(
+    ("accept", "expected"), [(["concurrent_events"], APPROVED), ([], ("met", {"concurrent_events", "earlier_failure"}))]
+)
+def test_diagnoses_are_no_failed_tries_for_whoever_accepts_them(team, accept, expected):
+    model, described = team.analyst.model(), DATED | {"standard": {"name": "Diagnosis", "accept": accept}}
+    for hospital in range(4):
+        table = knowing("2024-03-06", "2024-03-06", "2024-03-07", share=0.6 + hospital / 100 + len(accept) / 20)
+        report = study(team, table, described, model, criteria=firm())
+    assert team.analyst.standing(report) == expected

@@ -7,7 +7,7 @@ import pytest
 from tests.service.test_hopeful_analyst import APPROVED, BENEFIT
 from tests.service.test_other_spellings import FAILED_BEFORE, TRIAL, study
 from tests.service.test_shifted_samples import ARMS_ONLY, IN_DAYS
-from tests.support.studies import cohort, external, firm
+from tests.support.studies import cohort, criterion, external, firm
 
 GAPS = {"trial": TRIAL, "missing": "exclude"}
 
@@ -108,3 +108,46 @@ def test_harm_counts_against_the_model_that_was_tried_in_whichever_report_it_sho
     assert [team.analyst.standing(each) for each in (first, later)] == [expected, expected]
     team.custodian.retract(other)
     assert team.analyst.standing(later) == APPROVED
+
+
+def test_losses_that_vary_between_clusters_are_still_unequal(team):
+    rng, ward = np.random.default_rng(9320), np.arange(3000) % 10
+    table = cohort(3000, ward=ward, arm=ward % 2, outcome=rng.binomial(1, 0.2, 3000))
+    in_arm = pl.when(outcome=1).then(0.45).otherwise((pl.col("ward") / 18) ** 2)
+    table = losing(table, pl.when(arm=1).then(in_arm).otherwise(0.01))
+    model, trial = team.analyst.model(tried := external()), TRIAL | {"cluster": "ward"}
+    described = {"usable": ["risk", "arm", "ward"], "columns": {"trial": trial | {"model_sha256": tried["sha256"]}}}
+    parts = {"design": GAPS | {"trial": trial}, "criteria": BENEFIT, **ARMS_ONLY}
+    assert "worst" in team.analyst.preview(model, team.dataset(table, **described), **parts)["warnings"][0]
+    assert team.analyst.standing(study(team, table, described, model, **parts)) == ("met", {"missing_outcomes"})
+
+
+def test_an_arm_with_fewer_events_at_each_visit_has_not_lost_more_patients(team):
+    rng, arm = np.random.default_rng(9330), np.arange(4000) % 2
+    onset, leaves = (
+        np.ceil(each / 180) * 180 for each in (rng.exponential(300 + 400 * arm), rng.exponential(600, 4000))
+    )
+    table = cohort(4000, arm=arm, t=np.minimum(onset, leaves), s=(onset <= leaves).astype(int)).drop("outcome")
+    model, parts = team.analyst.model(tried := external()), {"design": {"trial": TRIAL, "horizon": 365}, **ARMS_ONLY}
+    report = study(team, table, trial_of(tried) | {"outcome": IN_DAYS}, model, criteria=BENEFIT, **parts)
+    assert team.analyst.standing(report) == APPROVED
+
+
+@pytest.mark.parametrize(("power", "seed", "expected"), [(0.95, 9340, FAILED_BEFORE), (1.6, 9350, APPROVED)])
+def test_a_benefit_among_completers_has_to_hold_among_all_who_were_randomised(team, place, power, seed, expected):
+    table, model = randomised(3000, power, seed), team.analyst.model(tried := external())
+    left = (pl.col("arm") == 1) & (pl.col("outcome") == 1) & (pl.int_range(3000) % 5 < 2)
+    described, parts = trial_of(tried) | place, {"design": {"trial": TRIAL}, "criteria": BENEFIT, **ARMS_ONLY}
+    first = study(team, table.filter(~left), described, model, **parts)
+    assert team.analyst.standing(first) == APPROVED
+    study(team, table, described, model, **parts)
+    assert team.analyst.standing(first) == expected
+
+
+def test_a_bound_on_a_trials_worse_side_is_told_before_the_look(team):
+    model, more = team.analyst.model(tried := external()), [criterion("risk_difference", "interval", at_least=0)]
+    dataset = team.dataset(randomised(400, 1, 9360), **trial_of(tried))
+    (shortfall,) = team.analyst.preview(model, dataset, design={"trial": TRIAL}, criteria=more, **ARMS_ONLY)[
+        "shortfalls"
+    ]
+    assert (shortfall["code"], "'better'" in shortfall["remedy"]) == ("weak_criteria", True)

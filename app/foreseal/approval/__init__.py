@@ -19,7 +19,7 @@ from foreseal.schema.model_records import CurrentVerdict, Fault, RecordedEvaluat
 from foreseal.schema.report import Report, WithheldLook
 from foreseal.schema.standards import Shortfall, Standard
 
-__all__ = ["Dossier", "Judgement", "awaits_evidence", "faults_of", "judge", "judge_statement", "lacking"]
+__all__ = ["Dossier", "Judgement", "awaited_evidence", "faults_of", "judge", "judge_statement", "lacking"]
 
 
 @dataclass(frozen=True)
@@ -66,15 +66,15 @@ def judge_statement(
     return Judgement(verdict, [], [verdict_shortfall(verdict)], [])
 
 
-def awaits_evidence(report: Report, *, waivers: bool = False) -> bool:
-    """Whether a report lacks something for its approval that more patients could show.
+def awaited_evidence(report: Report, *, waivers: bool = False) -> set[str]:
+    """The codes of the report's shortfalls that more patients could remove.
 
     Its own standards' `waivers` must not hide a try from whoever relies on a later report.
     """
     dossier = _alone(report)
     certain = _codes(replace(dossier, report=None, verdict=None, rows=None), waivers=waivers)
     unshown = {"weak_criteria", "no_better_than_chance", "concurrent_events", "standard"}
-    return bool(_codes(dossier, waivers=waivers) & unshown - certain)
+    return _codes(dossier, waivers=waivers) & unshown - certain
 
 
 def faults_of(report: Report, metrics: Collection[str] | None) -> list[Fault]:

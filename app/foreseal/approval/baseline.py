@@ -36,7 +36,7 @@ def baseline_shortfalls(dossier: Dossier, accepted: Collection[str]) -> Shortfal
 def _counts(dossier: Dossier, criterion: Criterion) -> bool:
     """Whether meeting the criterion would say that the model is good. Before the look, whether it could."""
     report, metric = dossier.report, criterion.metric
-    if metric_kinds.is_backwards(criterion):
+    if metric_kinds.is_backwards(criterion, dossier.plan.design.trial):
         return False
     if metric not in metric_kinds.TRIAL and _leans_on_comparator(dossier):
         return False
@@ -65,12 +65,13 @@ def _weak_criteria(dossier: Dossier) -> Shortfalls:
     firm = dossier.firm_criteria()
     if any(_counts(dossier, criterion) for criterion in firm):
         return
-    backwards = [each.id for each in firm if metric_kinds.is_backwards(each)]
+    backwards = [each.id for each in firm if metric_kinds.is_backwards(each, dossier.plan.design.trial)]
     if backwards:
         yield Shortfall(
             code="weak_criteria",
             detail=f"The bounds of {listed(backwards)} keep out the best models, and not the worst.",
-            remedy="Check at_least against at_most before unblinding. An error, such as mae, takes at_most.",
+            remedy="Check at_least against at_most before unblinding. An error, such as mae, takes at_most. In a "
+            "trial, check 'better' too, in the plan and in the dataset.",
         )
         return
     if _leans_on_comparator(dossier):
@@ -150,7 +151,8 @@ def _chance(dossier: Dossier) -> Shortfalls:
             detail="Some outcomes may have been known by the time of a prediction, such as those of the same day. "
             "Without those predictions, the model is not shown to be better than chance.",
             remedy="If the model is meant to detect what is there already, as in a diagnosis, a standard can accept "
-            "this. If it is meant to warn, give finer times, and judge a repeated score by records: max.",
+            "this. If it is meant to warn, the custodian retracts this report and registers finer times, with a true "
+            "midnight as 00:00:01. Judge a repeated score by records: max.",
         )
 
 
@@ -172,6 +174,15 @@ def _no_benefit(dossier: Dossier) -> Shortfalls:
 
 def _missing_outcomes(dossier: Dossier) -> Shortfalls:
     if not (rows := dossier.rows):
+        return
+    if rows.drops_non_events:
+        yield Shortfall(
+            code="missing_outcomes",
+            detail=f"{rows.beyond_follow_up:,} rows of patients without the event are left out as dated after their "
+            "outcome, so the event is commoner in the analysis than in the cohort.",
+            remedy="Without the event, the outcome's date is blank or the end of follow-up. The custodian can correct "
+            "the report with such dates. If they are right as they are, a standard can accept missing_outcomes.",
+        )
         return
     on_arms = any(each.metric in metric_kinds.TRIAL for each in dossier.plan.criteria)
     if many := rows.too_many("missing_outcome"):
@@ -227,8 +238,9 @@ def _unexamined_trial(dossier: Dossier) -> Shortfalls:
     if (own := dossier.blinding.own_trial) == "omitted":
         lack = "does not compare its arms as the dataset declares them"
         remedy = (
-            "Before unblinding, copy the dataset's columns.trial to design.trial. A standard can accept this where "
-            "that cannot be done, as with three arms, or if the trial was of another model."
+            "Before unblinding, copy the dataset's columns.trial to design.trial, or have the custodian put it right. "
+            "A standard can accept this where that cannot be done, as with three arms, or if the trial was of another "
+            "model."
         )
     elif own and dossier.rows and dossier.rows.share_dropped_by_plan > _MOST_DROPPED:
         lack = f"leaves over {percent(_MOST_DROPPED)} of its rows or patients out of the comparison"

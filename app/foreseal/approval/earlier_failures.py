@@ -50,6 +50,7 @@ def earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Iterator[Sh
         each for each in counting if each.finding == "undecided" or (each.fault in accepted and each.verdict != "met")
     ]
     tries += [each for each in ahead if each.finding in ("undecided", "failed")]
+    tries = [each for each in tries if not (each.not_shown and set(each.not_shown).issubset(accepted))]
     if len(undecided := [id for id in _undecided_studies(dossier, tries) if id not in accepted]) > _MOST_UNDECIDED:
         yield Shortfall(
             code="earlier_failure",

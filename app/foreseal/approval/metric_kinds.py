@@ -1,6 +1,7 @@
 """Which metrics can earn an approval. A metric that is not named here earns none, so a new one is safe by default."""
 
 from foreseal.schema.criteria import Criterion
+from foreseal.schema.plans import Trial
 
 VALIDITY = frozenset(
     [
@@ -53,9 +54,11 @@ HIGHER_IS_BETTER = (
 )
 
 
-def is_backwards(criterion: Criterion) -> bool:
+def is_backwards(criterion: Criterion, trial: Trial | None) -> bool:
     """Whether it asks for a bad model, as `mae` of at least 5 does, or an `oe_ratio` of at least 2."""
     metric, at_least, at_most = criterion.metric, criterion.at_least, criterion.at_most
+    if trial and metric in TRIAL:
+        return (at_most if trial.better == "lower" else at_least) is None
     if (ideal := IDEALS.get(metric)) is not None:
         return (at_least is not None and at_least > ideal) or (at_most is not None and at_most < ideal)
     return (metric in LOWER_IS_BETTER and at_most is None) or (metric in HIGHER_IS_BETTER and at_least is None)

@@ -81,7 +81,8 @@ def _events(dossier: Dossier, standard: Standard) -> Unmet:
 
 
 def _claims(dossier: Dossier, standard: Standard) -> Unmet:
-    plan, firm = dossier.plan, [each for each in dossier.firm_criteria() if not metric_kinds.is_backwards(each)]
+    plan = dossier.plan
+    firm = [each for each in dossier.firm_criteria() if not metric_kinds.is_backwards(each, plan.design.trial)]
     for name in standard.claims or []:
         if not any(each.metric in metric_kinds.OF_CLAIM[name] for each in firm):
             yield (

@@ -23,6 +23,8 @@ class RowCounts:
     unlike_arms: Sequence[Imbalance]
     censored_at_once: float = 0
     """The share of the analysed rows that were censored before anyone had the event."""
+    beyond_follow_up: int = 0
+    """The rows that `after_outcome` took from patients who never had the event."""
 
     @classmethod
     def blind(cls, omissions: Omissions, rows: int, patients: int, excluded: Mapping[str, int]) -> Self:
@@ -39,7 +41,8 @@ class RowCounts:
     def of(cls, sample: SampleSummary) -> Self:
         excluded = {each.reason: each.rows for each in sample.excluded}
         counts = cls.blind(sample, sample.cohort_rows, sample.cohort_patients, excluded)
-        return replace(counts, censored_at_once=(sample.censored_at_once or 0) / max(sample.rows, 1))
+        censored_at_once = (sample.censored_at_once or 0) / max(sample.rows, 1)
+        return replace(counts, censored_at_once=censored_at_once, beyond_follow_up=sample.beyond_follow_up or 0)
 
     @property
     def leaves_out_outcomes(self) -> bool:
@@ -60,6 +63,12 @@ class RowCounts:
     def has_gaps(self) -> bool:
         """Whether so many outcomes are missing, or so many more in one arm, that they could change the result."""
         return bool(self.too_many("missing_outcome")) or "losses" in self.unlike_arms
+
+    @property
+    def drops_non_events(self) -> bool:
+        """Whether `after_outcome` took over a tenth of the rows that should have been analysed."""
+        analysed = self.cohort - sum(self.excluded.values())
+        return self.beyond_follow_up > _MOST_MISSING * (analysed + self.beyond_follow_up)
 
     def too_many(self, reason: str) -> str | None:
         """Words such as "60 of 500 rows", if that reason takes over a tenth of the rows or of the patients."""

@@ -137,5 +137,5 @@ def _held(study: Study | Plan) -> set[str]:
     return {
         each.metric
         for each in study.criteria
-        if not is_backwards(each) and is_firm(study.analysis, each) and each.threshold in own
+        if not is_backwards(each, study.design.trial) and is_firm(study.analysis, each) and each.threshold in own
     }

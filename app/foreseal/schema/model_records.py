@@ -28,6 +28,8 @@ class RecordedEvaluation(Record):
     unblinded_at: AwareDatetime
     finding: Literal["met", "failed", "undecided"] | None
     """`failed` if an interval criterion was not met, and `undecided` if the report shows neither that nor `met`."""
+    not_shown: Omitted[list[str]] = None
+    """The shortfalls for which it is `undecided`, where it was met and nothing else makes it so."""
     fault: Omitted[Fault] = None
     """The shortfall for which it is `failed`, where no interval criterion says so."""
     further_faults: Omitted[list[Fault]] = None

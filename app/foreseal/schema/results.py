@@ -202,6 +202,8 @@ class SampleSummary(BlindSample):
     """How long before their event the model first acted, among the patients with an event on whom it did."""
     too_late: Omitted[int] = None
     """Rows that could not act, because they gave less warning than `design.lead_time`."""
+    beyond_follow_up: Omitted[int] = None
+    """Of the rows left out as `after_outcome`, those of patients who never had the event."""
     merged_rows: int = 0
     """Rows that `design.records` folded into another row of their unit."""
     censored: Omitted[int] = None

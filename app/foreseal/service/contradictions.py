@@ -14,8 +14,10 @@ from foreseal.approval.metric_kinds import (
     OF_DECISIONS,
     OVER_COMPARATOR,
     SQUARED_ERROR,
+    TRIAL,
     UTILITY,
 )
+from foreseal.approval.trials import favours_model
 from foreseal.schema.findings import Findings
 from foreseal.schema.matching import name_key
 from foreseal.schema.model_keys import scoring_key
@@ -41,9 +43,19 @@ def contradicts(later: Report, earlier: Report) -> bool:
     lacks = lacking(later)
     reacts = "concurrent_events" in lacks and "concurrent_events" in lacking(later, waivers=True) - lacking(earlier)
     metrics = {each.metric for each in earlier.criteria}
-    at_fault = reacts or "no_better_than_chance" in lacks or faults_of(later, metrics)
+    at_fault = reacts or _loses_benefit(later, earlier) or "no_better_than_chance" in lacks or faults_of(later, metrics)
     leaked = any(each.check == "future_information" and each.bars_approval for each in later.integrity)
     return bool(at_fault or leaked) and any(now.findings is later for now, _ in pairs)
+
+
+def _loses_benefit(later: Report, earlier: Report) -> bool:
+    """A trial is exempt from beating chance, so this takes that test's place. Fewer patients would explain it."""
+    trial, claim = later.plan.design.trial, earlier.claims.demonstrated_benefit
+    if not trial or claim.status != "supported" or later.sample.patients < earlier.sample.patients:
+        return False
+    differences = [each for each in later.results if each.metric in TRIAL and each.subgroup is None]
+    alike = trial == earlier.plan.design.trial and differences
+    return bool(alike) and not any(favours_model(trial, each) for each in differences)
 
 
 def _data(report: Report) -> object:

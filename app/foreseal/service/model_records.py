@@ -9,7 +9,7 @@ from operator import eq
 
 from cachetools import LRUCache
 
-from foreseal.approval import awaits_evidence
+from foreseal.approval import awaited_evidence
 from foreseal.attest.dsse import sign_envelope
 from foreseal.attest.encoding import from_base64
 from foreseal.attest.statement import read_statement, write_record
@@ -81,7 +81,7 @@ def result_of(deployment: Deployment, plan: PlanHistory) -> PlanResult:
     report = require_full(_reports(deployment).of([plan.evaluation.id])[plan.evaluation.id])
     if plan.verdict == "not_independent" and not report.overrides:
         return "not_independent"
-    return "met_with_shortfall" if report.overrides or awaits_evidence(report) else "met"
+    return "met_with_shortfall" if report.overrides or awaited_evidence(report) else "met"
 
 
 def records_of(deployment: Deployment, models: Collection[ModelRow]) -> dict[str, Recorded]:

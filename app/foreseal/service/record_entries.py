@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Literal
 
-from foreseal.approval import awaits_evidence, faults_of
+from foreseal.approval import awaited_evidence, faults_of
 from foreseal.approval.metric_kinds import OF_DECISIONS, OF_RANKING, TRIAL
 from foreseal.approval.trials import harmful_differences
 from foreseal.integrity.exposure import NEVER
@@ -95,11 +95,16 @@ def _recorded(
         finding = "undecided"
     if finding == "met" and evaluation.verdict == "superseded" and not evaluation.corrected_by:
         finding = "undecided"  # nobody has asked what the corrected outcomes would show
+    # Under a lax plan, the real test is the baseline's, and each miss of that is a try too.
+    not_shown = None
+    if finding in ("met", None) and isinstance(report, Report) and report.verdict == "met":
+        not_shown = sorted(awaited_evidence(report)) or None
     follows = _follows(evaluation, of_model)
     followed = (each for each in of_model if each.plan.id in follows and not each.corrected_by)
     is_attempt = evaluation.signed_verdict == "not_passed"
     return _entry(evaluation)(
-        finding=finding,
+        finding="undecided" if not_shown else finding,
+        not_shown=not_shown,
         fault=fault,
         further_faults=faults or None,
         retracted_by_custodian=(evaluation.is_retracted_by_custodian and not is_attempt) or None,
@@ -177,9 +182,6 @@ def _finding(
     missed += [each for each in chance if each.status == "not_met" and (unchanged is None or each.metric in unchanged)]
     if any(each.rule == "interval" or ((at_chance or each.metric in TRIAL) and misses(each, each)) for each in missed):
         return "failed"
-    # Under a lax plan, the real test is the baseline's, and each miss of that is a try too.
-    if result.verdict == "met" and awaits_evidence(result):
-        return "undecided"
     if unchanged is not None:
         return "undecided" if at_chance or any(each.status != "met" for each in criteria) else None
     return "met" if result.verdict == "met" else "undecided"

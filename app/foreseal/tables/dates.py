@@ -55,9 +55,14 @@ def parse_dates(cells: pl.Series, form: Format) -> pl.Series:
 def parse_periods(cells: pl.Series, form: Format) -> tuple[pl.Series, pl.Series]:
     """The first and the last instant that each cell can mean. A cell without a time is a whole day, month or year.
 
-    Midnight on the cell's own clock is how typed formats hold a day without a time.
+    Midnight, on the cell's own clock or in `format.time_zone`, is how typed formats hold a day without a time.
     """
     clock, offset = _read_clock(cells, form)
+    if offset is not None and form.time_zone:
+        local = _in_utc(clock, offset, form).dt.replace_time_zone("UTC").dt.convert_time_zone(form.time_zone)
+        local = local.dt.replace_time_zone(None)
+        midnight = (local == local.dt.truncate("1d")).fill_null(False)
+        clock, offset = local.zip_with(midnight, clock), offset.set(midnight, None)
     first, days = _in_utc(clock, offset, form), (clock == clock.dt.truncate("1d")).arg_true()
     if days.is_empty():
         return first, first

@@ -55,6 +55,7 @@ def join_outcomes(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeVa
         cohort_patients=blind_set.cohort_patients,
         merged_rows=blind_set.merged_rows + joined.height - units.height,
         below_limit=below_limit,
+        beyond_follow_up=_beyond_follow_up(study, blind_set, outcomes) or None,
         levels=_with_events(study, sizes, rows),
         hidden_levels=hidden,
         lost_target_levels=len(absent_target_levels(study, units)) or None,
@@ -83,6 +84,14 @@ def _whole(
 def _too_few(study: Study, blind_set: BlindAnalysisSet, rows: pl.DataFrame) -> bool:
     """Whether exclusions that needed the outcomes have left fewer patients than a report may describe."""
     return count_patients(rows["patient"]) < study.dataset.min_group_size <= blind_set.cohort_patients
+
+
+def _beyond_follow_up(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeValues) -> int:
+    """The rows that `after_outcome` leaves out, of the patients who never had the event."""
+    if "after_outcome" not in study.plan.design.exclude or "event" not in outcomes.rows.columns:
+        return 0
+    rows = blind_set.observed.hstack(outcomes.rows[blind_set.observed["outcome_row"]])
+    return int(rows.select((_AFTER_OUTCOME & ~pl.col("event").any().over("patient")).sum()).item())
 
 
 def dated_after_outcome(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeValues) -> tuple[int, int] | None:

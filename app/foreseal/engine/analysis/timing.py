@@ -14,7 +14,7 @@ from foreseal.stats.metric import Needs
 
 _SCORES = ("prediction", "comparator")
 _AN_INSTANT = timedelta(microseconds=1)
-_PLACEHOLDERS = 0.9
+_SHARE_TO_TEST, _ENOUGH_TO_TEST = 0.1, 50
 
 
 def too_late(spec: AnalysisSpec, rows: pl.DataFrame) -> pl.Expr:
@@ -37,7 +37,7 @@ def before_outcomes(spec: AnalysisSpec, rows: pl.DataFrame) -> pl.DataFrame | No
     None if there are no such rows, or if the study is of a diagnosis.
     """
     if "time" in rows.columns:
-        known = (rows["status"] == 1) & (rows["time"] <= 0)
+        known = (rows["status"] != 0) & (rows["time"] <= 0)
     elif not {"acts_by", "outcome_onset"} <= set(rows.columns):
         return None
     elif "value" in rows.columns:
@@ -55,9 +55,10 @@ def before_outcomes(spec: AnalysisSpec, rows: pl.DataFrame) -> pl.DataFrame | No
 
 
 def _ruled_out(rows: pl.DataFrame) -> pl.Series:
-    """The rows that were known at once to have no event. If nearly all are so, their date is only a placeholder."""
+    """The rows that were known at once to have no event. If hardly any others are left, their date is a placeholder."""
     at_once = ~rows["event"] & (rows["outcome_onset"] <= rows["acts_by"]).fill_null(False)
-    return at_once & (at_once.sum() < _PLACEHOLDERS * int((~rows["event"]).sum()))
+    without_event = int((~rows["event"]).sum())
+    return at_once & (without_event - int(at_once.sum()) > min(_SHARE_TO_TEST * without_event, _ENOUGH_TO_TEST))
 
 
 def _is_of_a_diagnosis(rows: pl.DataFrame, late: pl.Series) -> bool:

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from scipy.special import chdtrc, stdtrit
 
 from foreseal.engine.analysis_set.counting import has_repeats
@@ -52,12 +53,15 @@ def unlike_arms(design: Design, rows: pl.DataFrame, chosen: pl.Series | None) ->
 def unlike_follow_up(horizon: float, rows: pl.DataFrame) -> list[Imbalance]:
     """The ways in which the arms' times to an event end otherwise. Whoever dies can no longer have the event."""
 
-    def excess(ended: pl.Series) -> pl.Series:
-        return pl.Series(martingale_residuals(horizon, rows["time"].to_numpy(), ended.cast(pl.UInt8).to_numpy()))
+    def excess(times: NDArray[np.float64], ended: NDArray[np.bool_]) -> pl.Series:
+        return pl.Series(martingale_residuals(horizon, times, ended.astype(np.uint8)))
 
+    time, status = rows["time"].to_numpy(), rows["status"].to_numpy()
+    # Whoever has an event at a visit can no longer be censored at it.
+    until_censorable = np.where(status == 0, time, np.nextafter(time, -np.inf))
     found: dict[Imbalance, bool] = {
-        "losses": _differ_in_losses(rows, excess((rows["status"] == 0) & (rows["time"] < horizon))),
-        "competing_events": _standard_errors(rows, excess(rows["status"] == 2)) > _ERRORS_OF_A_HARM,
+        "losses": _differ_in_losses(rows, excess(until_censorable, (status == 0) & (time < horizon))),
+        "competing_events": _standard_errors(rows, excess(time, status == 2)) > _ERRORS_OF_A_HARM,
     }
     return [name for name, differ in found.items() if differ]
 
@@ -66,12 +70,13 @@ def _patients_lost(rows: pl.DataFrame, chosen: pl.Series | None) -> pl.DataFrame
     """Of the rows that the plan uses, whether each patient's `wholly` lack an outcome, and the share that do."""
     lacking = pl.col("outcome_row").is_null()
     used = rows if chosen is None else rows.filter(chosen.gather(rows["position"]))
-    patients = used.group_by(pl.selectors.by_name("arm", "patient", "cluster", require_all=False))
+    patients = used.group_by("arm", "patient")
     return patients.agg(wholly=lacking.all().cast(float), partly=lacking.mean())
 
 
 def _differ_in_losses(rows: pl.DataFrame, lost: pl.Series) -> bool:
-    """An arm looks better than it is if those who do badly leave it."""
+    """An arm looks better than it is if those who do badly leave it, and no less so if a few clusters lost them all."""
+    rows = rows.drop("cluster", strict=False)
     shares = rows.with_columns(lost=lost).group_by("arm").agg(pl.col("lost").mean())["lost"].to_numpy()
     return (
         len(shares) == 2

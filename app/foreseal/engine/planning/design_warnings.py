@@ -20,7 +20,18 @@ def design_warnings(study: Study, blind_set: BlindAnalysisSet, rows: pl.DataFram
             "values mean risk must be turned round first. Beating a comparator that is worse than chance earns no "
             "approval."
         )
-    if study.plan.design.lead_time and study.plan.design.records == "last" and "unit" in blind_set.rows.columns:
+    design = study.plan.design
+    if design.lead_time and (untimed := (blind_set.rows["acts_by"] > blind_set.rows["date"]).sum()):
+        yield (
+            f"The lead time counts from the end of the day, month or year for {untimed:,} of the predictions, since "
+            "they have no time of day or that of midnight. If they were made at midnight, write 00:00:01."
+        )
+    if "losses" in (blind_set.omissions.get("unlike_arms") or ()):
+        yield (
+            "One arm has clearly more missing outcomes. Unless the benefit holds at their worst, the report will have "
+            "the shortfall missing_outcomes. Outcomes can be added only before the look."
+        )
+    if design.lead_time and design.records == "last" and "unit" in blind_set.rows.columns:
         yield (
             "Under records: last, an event is missed if its last row comes within the lead time, whatever the earlier "
             "rows said. For a score that is repeated until the event, use records: max."

@@ -48,8 +48,9 @@ def checks_without_rows(study: Study, why: str) -> list[Check]:
 def with_early_outcomes(checks: list[Check]) -> list[Check]:
     """Fails `future_information` for a dataset in which some outcome is dated before its prediction."""
     found = (
-        "Some outcome in this dataset is dated before its prediction. Which one is not told while blind. The custodian "
-        "can replace the file, or 'after_outcome' in design.exclude leaves such rows out."
+        "Some outcome in this dataset is dated before its prediction. Which one is not told while blind. Without the "
+        "event, that date must be blank or the end of follow-up; if it is not, the custodian replaces the file. "
+        "Otherwise 'after_outcome' in design.exclude leaves such rows out."
     )
     return [
         check.model_copy(update={"status": "failed", "detail": f"{found} {check.detail}"})

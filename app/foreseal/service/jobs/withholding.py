@@ -2,7 +2,7 @@
 
 from statistics import NormalDist
 
-from foreseal.approval import awaits_evidence
+from foreseal.approval import awaited_evidence
 from foreseal.approval.dossier import LEAST_CONFIDENCE
 from foreseal.approval.spending import confidence_used
 from foreseal.approval.trials import harmful_differences
@@ -35,7 +35,7 @@ def _ends_its_series(report: Report) -> bool:
     if backward or _shows_clear_harm(report):
         return True
     if report.verdict == "met" or report.overrides:
-        return not awaits_evidence(report, waivers=True)  # to stop then would leave a good model with no way on
+        return not awaited_evidence(report, waivers=True)  # to stop then would leave a good model with no way on
     return any(check.bars_approval for check in report.integrity) or report.criteria_verdict != "inconclusive"
 
 

@@ -48,7 +48,8 @@ def correct(deployment: Deployment, caller: Caller, id: str, request: Correction
     if old.signed_verdict in WITHHELD:
         raise Withheld(
             "A withheld look cannot be corrected. Correct the full report that ends its study. An analyst can get that "
-            "now by evaluating with 'final': the same plan if it is staged, or a further plan on a holdout."
+            "now by evaluating with 'final': the same plan if it is staged, or a further plan on a holdout. For a "
+            "staged study to go on instead, retract this look and mend the study in a new dataset."
         )
     assert dataset.cohort and dataset.outcomes and dataset.outcomes.sealed_blob
 
