@@ -402,3 +402,19 @@ def test_the_champion_is_compared_at_its_own_cutoff(foreseal, mlflow, tmp_path, 
     run = mlflow.get_run(foreseal(*command, "--against", against).json["run"])
     assert run.data.tags["foreseal.comparator_cutoff"] == "0.3"
     assert run.data.metrics["decisions_changed"] < 0.02
+
+
+def test_a_champion_that_no_gate_chose_has_to_state_its_cutoff(foreseal, mlflow, tmp_path):
+    register(mlflow, "older", save_onnx(tmp_path / "1", 1.317), save_onnx(tmp_path / "2", 1.327))
+    mlflow.set_registered_model_alias("older", "champion", "1")
+    decision = {"threshold": 0.2, "cutoff": 0.3, "comparator": "treat_all", "rationale": "Agreed"}
+    gain = {"id": "gain", "metric": "delta_net_benefit", "at_least": -0.05, "rule": "interval", "rationale": "Agreed"}
+    write_study(tmp_path, "gate: older", decision=decision, criteria=[gain], **ONNX)
+    assert foreseal("mlflow", "register", "study.yaml", "--model", "older", "--version", 1).code == 0
+    command = ["mlflow", "gate", "study.yaml", "--model", "older", "--version", 2, "--yes", "--json"]
+    command += ["--alias", "champion", "--against", "champion"]
+    assert "foreseal.cutoff_champion" in foreseal(*command).json["error"]["detail"]
+    mlflow.set_model_version_tag("older", "1", "foreseal.cutoff_champion", "30%")
+    assert "neither a risk" in foreseal(*command).json["error"]["detail"]
+    mlflow.set_model_version_tag("older", "1", "foreseal.cutoff_champion", "0.3")
+    assert mlflow.get_run(foreseal(*command).json["run"]).data.tags["foreseal.comparator_cutoff"] == "0.3"

@@ -45,12 +45,13 @@ class Contest:
     def champion(self) -> Version | None:
         return self.challenger.other_holder(self.alias)
 
-    def comparator(self) -> ModelComparator | None:
+    def comparator(self, *, has_cutoff: bool) -> ModelComparator | None:
+        """`has_cutoff` says whether the challenger acts at a cutoff of its own."""
         tags = self.challenger.tags()
         if (champion := self.champion()) is None or tags.get("verdict") == "continue":
             chosen = tags.get("comparator", _NONE)
             return None if chosen == _NONE else _at_cutoff(chosen, tags.get("comparator_cutoff", _NONE))
-        model, cutoff = self._as_approved(champion)
+        model, cutoff = self._as_approved(champion, has_cutoff=has_cutoff)
         try:
             found = self.models(sha256=champion.digest("onnx"))
         except BadModel as error:
@@ -72,7 +73,7 @@ class Contest:
             )
         return _at_cutoff((own or known)[-1].id, cutoff)
 
-    def _as_approved(self, champion: Version) -> tuple[str | None, str]:
+    def _as_approved(self, champion: Version, *, has_cutoff: bool) -> tuple[str | None, str]:
         """The model and the cutoff with which it won this alias or, if it was given that by hand, any other."""
         tags, own = champion.tags(), champion.spelt(self.alias)
         won = [name.removeprefix("cutoff_") for name in tags if name.startswith("cutoff_")]
@@ -81,6 +82,12 @@ class Contest:
             raise Invalid(
                 f"version {champion.number} was given the alias '{self.alias}' by hand, and won others at different "
                 "cutoffs. Gate it for this alias with the study that it is used under, which spends no new look"
+            )
+        if has_cutoff and not ways:
+            raise Invalid(
+                f"this version acts at a cutoff of its own, and that of version {champion.number} is not known, since "
+                f"no gate gave it an alias. Give it the tag {champion.tag_name(f'cutoff_{own}')}, with its cutoff or, "
+                f"if it acts at the threshold, with '{_NONE}'"
             )
         return min(ways, key=str, default=(None, _NONE))
 
@@ -107,7 +114,7 @@ class Contest:
                 f"the report is approved, but it does not compare this version with version {champion.number}, which "
                 "has the alias now. Gate this version again on new patients"
             )
-        gain = Dossier.of_report(report, []).result("delta_net_benefit")
+        gain = Dossier.of_report(report, []).result("delta_expected_utility")
         held = _held(report.plan)
         if champion and gain and (gain.upper or 0) < 0 and not (held >= _TRADED or held & _OF_UTILITY):
             raise Conflict(
@@ -117,7 +124,10 @@ class Contest:
 
 
 def _at_cutoff(model: str, cutoff: str) -> ModelComparator:
-    return ModelComparator(model=model, cutoff=None if cutoff == _NONE else float(cutoff))
+    try:
+        return ModelComparator(model=model, cutoff=None if cutoff == _NONE else float(cutoff))
+    except ValueError:
+        raise Invalid(f"a version's tag gives the cutoff '{cutoff}', which is neither a risk nor '{_NONE}'") from None
 
 
 def require_comparison(study: Study) -> None:

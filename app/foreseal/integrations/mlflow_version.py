@@ -56,10 +56,13 @@ class Version:
             tags = self._mlflow.get_model_version(self.name, self.number).tags
         return {name.removeprefix(self._prefix): value for name, value in tags.items() if name.startswith(self._prefix)}
 
+    def tag_name(self, name: str) -> str:
+        return self._prefix + name
+
     def tag(self, tags: Mapping[str, str]) -> None:
         with _calling_mlflow():
             for name, value in tags.items():
-                self._mlflow.set_model_version_tag(self.name, self.number, self._prefix + name, value)
+                self._mlflow.set_model_version_tag(self.name, self.number, self.tag_name(name), value)
 
     def has_alias(self, alias: str) -> bool:
         with _calling_mlflow():
