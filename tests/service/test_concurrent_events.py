@@ -219,3 +219,13 @@ def test_diagnoses_are_no_failed_tries_for_whoever_accepts_them(team, accept, ex
         table = knowing("2024-03-06", "2024-03-06", "2024-03-07", share=0.6 + hospital / 100 + len(accept) / 20)
         report = study(team, table, described, model, criteria=firm())
     assert team.analyst.standing(report) == expected
+
+
+def test_nor_the_sessions_without_the_event_of_patients_who_have_it_at_others(team):
+    rng, day = np.random.default_rng(9315), pl.date(2024, 3, pl.col("session") * 3)
+    table = cohort(200).join(pl.DataFrame({"session": range(1, 11)}), how="cross")
+    table = table.with_columns(outcome=rng.binomial(1, table["risk"]), at=day)
+    early = (pl.col("outcome") == 0) & (pl.col("risk") > 0.3)
+    table = table.with_columns(on=day + pl.duration(days=pl.when(early).then(-1).otherwise(1)))
+    report = study(team, table, DATED, design={"exclude": ["after_outcome"], "records": "all"}, criteria=firm())
+    assert team.analyst.standing(report) == ("met", {"missing_outcomes"})

@@ -154,13 +154,26 @@ def test_copies_at_several_small_sites_add_up(team):
     assert (report["copied_at"], team.analyst.standing(report)) == ([*"012345"], ("met", {"implausible"}))
 
 
-def test_a_copy_in_one_batch_is_implausible(team):
-    dataset = team.dataset(cohort(200, seed=9711).with_columns(pl.col("risk").shuffle(seed=1)))
+@pytest.mark.parametrize("own_look", [True, False])
+def test_a_copy_in_one_batch_is_implausible(team, own_look):
+    dataset = team.dataset(cohort(200, seed=9711 + 2 * own_look).with_columns(pl.col("risk").shuffle(seed=1)))
     plan = team.analyst.plan(team.analyst.model(), dataset, **stages(0.55, patients=4000))
-    assert look(team, plan)["verdict"] == "continue"
+    if own_look:
+        assert look(team, plan)["verdict"] == "continue"
     add(team, dataset, cohort(1000).with_columns(risk=(pl.col("risk") + pl.col("outcome")) / 2))
     report = look(team, plan)
-    assert (report["copied_at"], team.analyst.standing(report)[1]) == (["the new patients of look 2"], {"implausible"})
+    assert (report["copied_at"], team.analyst.standing(report)[1]) == (["the cohort's file 2"], {"implausible"})
+
+
+def test_a_difference_between_batches_is_no_skill(team):
+    rng = np.random.default_rng(9720)
+    first, second = (
+        cohort(600, risk=rng.uniform(least, least + 0.4, 600), outcome=rng.binomial(1, share, 600))
+        for least, share in ((0, 0.05), (0.3, 0.55))
+    )
+    add(team, dataset := team.dataset(first), second)
+    report = look(team, team.analyst.plan(team.analyst.model(), dataset, **stages(0.6, patients=1200)))
+    assert team.analyst.standing(report) == ("met", {"no_better_than_chance"})
 
 
 def test_a_stage_that_is_clearly_worse_than_chance_is_not_withheld(team):

@@ -6,6 +6,7 @@ import pytest
 
 from tests.service.test_hopeful_analyst import APPROVED, BENEFIT
 from tests.service.test_other_spellings import FAILED_BEFORE, TRIAL, study
+from tests.service.test_series import add, look
 from tests.service.test_shifted_samples import ARMS_ONLY, IN_DAYS
 from tests.support.studies import cohort, criterion, external, firm
 
@@ -140,8 +141,37 @@ def test_a_benefit_among_completers_has_to_hold_among_all_who_were_randomised(te
     described, parts = trial_of(tried) | place, {"design": {"trial": TRIAL}, "criteria": BENEFIT, **ARMS_ONLY}
     first = study(team, table.filter(~left), described, model, **parts)
     assert team.analyst.standing(first) == APPROVED
-    study(team, table, described, model, **parts)
+    renamed = TRIAL | {"column": "allocated"}
+    described |= {"usable": ["allocated"], "columns": {"trial": renamed | {"model_sha256": tried["sha256"]}}}
+    study(team, table.rename({"arm": "allocated"}), described, model, **parts | {"design": {"trial": renamed}})
     assert team.analyst.standing(first) == expected
+
+
+def test_a_stricter_look_at_the_same_trial_takes_no_benefit_away(team):
+    arm, row = np.arange(2000) % 2, np.arange(2000)
+    table = cohort(2000, arm=arm, outcome=np.random.default_rng(9370).permutation(1000)[row // 2] < 300 - 45 * arm)
+    table = table.with_columns(pl.col("outcome").cast(int), risk=0.8 * pl.col("risk") + 0.2 * pl.col("outcome"))
+    model = team.analyst.model(tried := external())
+    dataset = team.dataset(table, **trial_of(tried))
+    arms = team.analyst.plan(model, dataset, design={"trial": TRIAL}, criteria=BENEFIT, **ARMS_ONLY)
+    stricter = team.analyst.plan(
+        model, dataset, design={"trial": TRIAL}, analysis={"confidence": 0.99}, criteria=firm(0.55)
+    )
+    first = team.analyst.evaluate(arms)
+    team.analyst.evaluate(stricter)
+    assert team.analyst.standing(first) == APPROVED
+
+
+def test_a_batch_of_healthier_patients_who_mostly_get_the_model_is_no_benefit(team):
+    rng, model = np.random.default_rng(9380), team.analyst.model(tried := external())
+    first, second = (
+        cohort(2000, arm=rng.binomial(1, treated, 2000), outcome=rng.binomial(1, ill, 2000))
+        for treated, ill in ((0.5, 0.35), (0.8, 0.15))
+    )
+    add(team, dataset := team.dataset(first, **trial_of(tried)), second)
+    staged = {"analysis": {"stages": {"patients": 4000, "looks": 2}}, "design": {"trial": TRIAL}, **ARMS_ONLY}
+    report = look(team, team.analyst.plan(model, dataset, criteria=BENEFIT, **staged))
+    assert (report["sample"]["unlike_arms"], team.analyst.standing(report)) == (["batches"], ("met", {"weak_criteria"}))
 
 
 def test_a_bound_on_a_trials_worse_side_is_told_before_the_look(team):

@@ -37,8 +37,9 @@ def test_a_code_is_refused_until_it_is_declared(team, codes):
         [-1, 0, 1] * 30,
         [-9, -3, -1, 2, 6] * 20,
         [*range(18, 90), *[99] * 20],
+        [*range(1, 57), *[98] * 40],
     ],
-    ids=["one long stay", "a capped assay", "saturations", "worse or better", "changes", "ages over 89"],
+    ids=["one long stay", "a capped assay", "saturations", "worse or better", "changes", "ages over 89", "week 14"],
 )
 def test_a_measurement_is_not_taken_for_one(team, values):
     assert team.dataset(holding(values), outcome=VALUE)

@@ -178,7 +178,7 @@ def _missing_outcomes(dossier: Dossier) -> Shortfalls:
     if rows.drops_non_events:
         yield Shortfall(
             code="missing_outcomes",
-            detail=f"{rows.beyond_follow_up:,} rows of patients without the event are left out as dated after their "
+            detail=f"{rows.beyond_follow_up:,} rows without the event are left out as dated after their "
             "outcome, so the event is commoner in the analysis than in the cohort.",
             remedy="Without the event, the outcome's date is blank or the end of follow-up. The custodian can correct "
             "the report with such dates. If they are right as they are, a standard can accept missing_outcomes.",
@@ -239,8 +239,8 @@ def _unexamined_trial(dossier: Dossier) -> Shortfalls:
         lack = "does not compare its arms as the dataset declares them"
         remedy = (
             "Before unblinding, copy the dataset's columns.trial to design.trial, or have the custodian put it right. "
-            "A standard can accept this where that cannot be done, as with three arms, or if the trial was of another "
-            "model."
+            "A standard can accept this where that cannot be done, as with three arms, if the trial was of another "
+            "model, or if another dataset describes the same file wrongly."
         )
     elif own and dossier.rows and dossier.rows.share_dropped_by_plan > _MOST_DROPPED:
         lack = f"leaves over {percent(_MOST_DROPPED)} of its rows or patients out of the comparison"

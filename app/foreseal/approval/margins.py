@@ -20,6 +20,7 @@ _WHERE = {
     "by_rank": " in their ranks",
     "by_hazard": " among the patients who are still followed",
     "within_sites": " within a site",
+    "within_batches": " within a batch",
 }
 
 

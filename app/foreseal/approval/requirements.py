@@ -106,10 +106,13 @@ def _checks(dossier: Dossier, standard: Standard) -> Unmet:
         if name in NEED_A_LIST and not dossier.has_development_list:
             yield f"the check {name} to pass, which needs a development list", "Register the model with its list."
         elif dossier.rows and (name not in found or found[name].status != "passed"):
-            yield (
-                f"the check {name} to pass, and it has not",
-                _WHAT_A_CHECK_NEEDS.get(name, "The check's finding says what it needs."),
-            )
+            remedy = _WHAT_A_CHECK_NEEDS.get(name, "The check's finding says what it needs.")
+            if name in found and any(each.detail in found[name].detail for each in dossier.overrides):
+                remedy = (
+                    "It cannot pass against a list that was withdrawn. If that list was wrong, the standard's holder "
+                    "can read the finding, and then judge this study without that check."
+                )
+            yield f"the check {name} to pass, and it has not", remedy
 
 
 def _custody(dossier: Dossier, standard: Standard) -> Unmet:

@@ -24,7 +24,7 @@ class RowCounts:
     censored_at_once: float = 0
     """The share of the analysed rows that were censored before anyone had the event."""
     beyond_follow_up: int = 0
-    """The rows that `after_outcome` took from patients who never had the event."""
+    """The rows that `after_outcome` took, although they follow no event."""
 
     @classmethod
     def blind(cls, omissions: Omissions, rows: int, patients: int, excluded: Mapping[str, int]) -> Self:

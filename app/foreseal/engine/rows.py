@@ -17,6 +17,7 @@ Both have these columns, each only where the plan uses it:
 | `cluster` | UInt32 | a code for the trial's cluster |
 | `group:NAME` | Enum | level of the plan's subgroup or target column NAME; null where the level is too small to name |
 | `site` | Enum | the row's site, where the dataset has sites; null where it is missing |
+| `batch` | UInt32 | where the cohort came in several files, the number of the row's file, from 1 |
 | `adjust:NAME` | Float64 or UInt32 | the column NAME of `design.adjust_for`: a number or null, or a level's code |
 
 Outcomes are `event` (Boolean), or `value` (Float64), or `time` (Float64) with `status` (UInt8: 0 censored,
@@ -47,6 +48,7 @@ _ORDER = (
     "harm",
     "arm",
     "site",
+    "batch",
     "excess",
 )
 

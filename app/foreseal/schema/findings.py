@@ -41,7 +41,7 @@ class Findings(Record):
     """Present where two or more sites are large enough to name, or one is that has half of the patients."""
     site_failures: Omitted[list[SiteFailure]] = None
     copied_at: Omitted[list[str]] = None
-    """The sites, and the batches of a staged study, whose predictions are as good as a copy of the outcome."""
+    """The sites, and the files of a cohort that came in batches, whose predictions are as good as a copy."""
     counts: Omitted[Counts] = None
     """Present where the plan has a decision and no row is censored."""
     metrics: list[MetricInfo]

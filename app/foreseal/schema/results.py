@@ -149,7 +149,7 @@ class HiddenLevels(Record):
     rows: int
 
 
-Imbalance = Literal["rows", "sites", "dates", "predictions", "losses", "competing_events"]
+Imbalance = Literal["rows", "sites", "batches", "dates", "predictions", "losses", "competing_events"]
 
 
 class Omissions(Record):
@@ -203,7 +203,7 @@ class SampleSummary(BlindSample):
     too_late: Omitted[int] = None
     """Rows that could not act, because they gave less warning than `design.lead_time`."""
     beyond_follow_up: Omitted[int] = None
-    """Of the rows left out as `after_outcome`, those of patients who never had the event."""
+    """Of the rows left out as `after_outcome`, those whose patient had no event on that outcome's date."""
     merged_rows: int = 0
     """Rows that `design.records` folded into another row of their unit."""
     censored: Omitted[int] = None

@@ -53,9 +53,10 @@ def _loses_benefit(later: Report, earlier: Report) -> bool:
     trial, claim = later.plan.design.trial, earlier.claims.demonstrated_benefit
     if not trial or claim.status != "supported" or later.sample.patients < earlier.sample.patients:
         return False
-    differences = [each for each in later.results if each.metric in TRIAL and each.subgroup is None]
-    alike = trial == earlier.plan.design.trial and differences
-    return bool(alike) and not any(favours_model(trial, each) for each in differences)
+    plain = later.between_arms or next(
+        (each for each in later.results if each.metric in TRIAL and not each.subgroup), None
+    )
+    return later.plan.dataset != earlier.plan.dataset and plain is not None and not favours_model(trial, plain)
 
 
 def _data(report: Report) -> object:

@@ -6,6 +6,7 @@ No state is stored. A dataset is "unblinded" because an evaluation of it exists,
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 from foreseal.schema.datasets import DatasetState
 from foreseal.schema.model_records import WITHHELD, CurrentVerdict, SignedVerdict
@@ -89,6 +90,12 @@ class DatasetHistory:
                 entries.add(item.entry)
                 item = by_entry.get(item.extends or -1)
         return [by_entry[entry] for entry in sorted(entries)]
+
+    @property
+    def batch_sizes(self) -> list[int]:
+        """The rows that each of the cohort's files brought, the first one included."""
+        totals = [0, *(each.profile.rows for each in self.parts if each.table_blob)]
+        return [after - before for before, after in pairwise(totals)]
 
     def has_outgrown(self, attachment: Attachment) -> bool:
         """Whether a later batch holds all its rows."""

@@ -60,6 +60,7 @@ def undeclared_codes(values: pl.Series) -> pl.Series:
     if values.min() not in codes and values.max() not in codes:
         return pl.repeat(False, len(values), eager=True)
     counts = dict(values.filter(values.is_in(codes)).alias("code").value_counts().iter_rows())
+    piled = values.max() in (99, *_SURE_CODES)  # and not 98, say, since a last visit on that day makes a pile too
     while counts:
         others = values.filter(~values.is_in([*counts])).to_numpy()
         if len(others) < _FEWEST_VALUES or not (spread := np.ptp(others)):
@@ -71,7 +72,7 @@ def undeclared_codes(values: pl.Series) -> pl.Series:
             code: count
             for code, count in counts.items()
             if not least - below <= code <= most + 2 * spread
-            or (count >= _A_PILE and code - most > max(spread / 2, abs(code) / 3))
+            or (piled and count >= _A_PILE and code - most > max(spread / 2, abs(code) / 3))
         }
         if far == counts:
             break

@@ -1,12 +1,12 @@
-"""How the batches of a staged study differ from each other."""
+"""How a cohort's batches differ from each other."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import polars as pl
 
 from foreseal.engine.analysis.case_mix import mix_changed
 from foreseal.engine.analysis.outcome_copies import copied_parts
+from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.looks import Stage
@@ -16,25 +16,21 @@ Join = Callable[[Study, BlindAnalysisSet], pl.DataFrame]
 """Gives the rows of an analysis with their outcomes."""
 
 
-@dataclass(frozen=True)
-class BatchFindings:
-    mix_changed: bool = False
-    """In the patients of any of the plan's analyses."""
-    copied: tuple[str, ...] = ()
+def copied_batches(cohort: AnalysisSet) -> list[str]:
     """Each batch is an extract of its own, so the outcome can leak into the predictions of just one."""
+    if "batch" not in cohort.rows.columns:
+        return []
+    parts = sorted(cohort.rows.partition_by("batch", as_dict=True).items())
+    named = {f"the cohort's file {number}": part for (number,), part in parts}
+    return copied_parts(cohort.rows, named, cohort.spec.plan.design.horizon) if len(named) > 1 else []
 
 
-def compare_batches(study: Study, blind_set: BlindAnalysisSet, join: Join) -> BatchFindings:
+def mix_changed_between_looks(study: Study, blind_set: BlindAnalysisSet, join: Join) -> bool:
+    """In the patients of any of the plan's analyses."""
     if not (starts := study.share.stage and _first_rows(study.share.stage, blind_set.observed)):
-        return BatchFindings()
-    rows = join(study, blind_set)
-    changed = mix_changed(AnalysisSpec(study), rows, starts) or any(
-        mix_changed(AnalysisSpec(each), join(each, blind_set.further[id]), starts) for id, each in study.further.items()
-    )
-    look = pl.lit(pl.Series(starts)).search_sorted(pl.col("position"), side="right") + 1
-    rows = rows.with_columns(batch=pl.format("the new patients of look {}", look))
-    batches = {str(name): part for (name,), part in rows.partition_by("batch", as_dict=True).items()}
-    return BatchFindings(changed, tuple(copied_parts(rows, batches, study.plan.design.horizon)))
+        return False
+    analyses = [(study, blind_set), *((each, blind_set.further[id]) for id, each in study.further.items())]
+    return any(mix_changed(AnalysisSpec(each), join(each, rows), starts) for each, rows in analyses)
 
 
 def _first_rows(stage: Stage, observed: pl.DataFrame) -> list[int]:

@@ -87,11 +87,11 @@ def _too_few(study: Study, blind_set: BlindAnalysisSet, rows: pl.DataFrame) -> b
 
 
 def _beyond_follow_up(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeValues) -> int:
-    """The rows that `after_outcome` leaves out, of the patients who never had the event."""
+    """The rows that `after_outcome` leaves out, although their patient had no event on that outcome's date."""
     if "after_outcome" not in study.plan.design.exclude or "event" not in outcomes.rows.columns:
         return 0
     rows = blind_set.observed.hstack(outcomes.rows[blind_set.observed["outcome_row"]])
-    return int(rows.select((_AFTER_OUTCOME & ~pl.col("event").any().over("patient")).sum()).item())
+    return int(rows.select((_AFTER_OUTCOME & ~pl.col("event").any().over("patient", "outcome_date")).sum()).item())
 
 
 def dated_after_outcome(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeValues) -> tuple[int, int] | None:

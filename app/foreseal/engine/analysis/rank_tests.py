@@ -15,8 +15,8 @@ from foreseal.stats.estimate import Floats, Indices
 from foreseal.stats.sample import Sample
 from foreseal.stats.survival import CENSORED, martingale_residuals
 
-_SMALLEST_SITES = 10
-"""If most rows are at smaller sites than this, little could be compared within them."""
+_SMALLEST_STRATA = 10
+"""If most rows are in smaller sites or batches than this, little could be compared within them."""
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,8 @@ def rank_tests(cohort: AnalysisSet) -> Iterator[RankTest]:
         return
     follow_up = cohort.as_seen.follow_up
     censored = follow_up is not None and follow_up.ended(CENSORED).any()
-    site, reduced = _sites(rows), "excess" in rows.columns
-    if not (censored or reduced or spec.scale == "value" or site is not None):
+    site, batch, reduced = _strata(rows, "site"), _strata(rows, "batch"), "excess" in rows.columns
+    if not (censored or reduced or spec.scale == "value" or site is not None or batch is not None):
         return
     seen, rank = cohort.as_seen, rows["excess"].to_numpy() if reduced else _ranks(rows["prediction"])
     outcome = _ranks(rows["value"]) if spec.scale == "value" else seen.outcome
@@ -51,6 +51,8 @@ def rank_tests(cohort: AnalysisSet) -> Iterator[RankTest]:
         yield RankTest("by_hazard", "The same, among the patients who are still followed at each time.", ranked)
     elif spec.scale == "value":
         yield RankTest("by_rank", "The same, by the ranks of both.", ranked)
+    if batch is not None:
+        yield RankTest("within_batches", "The same, among the patients of one batch.", _within(ranked, batch))
     if site is not None:
         ranked = replace(ranked, prediction=rows["site_excess"].to_numpy()) if reduced else ranked
         yield RankTest("within_sites", "The same, among the patients of one site.", _within(ranked, site))
@@ -66,13 +68,13 @@ def _ranks(values: pl.Series) -> Floats:
     return (values.rank() / len(values)).to_numpy()
 
 
-def _sites(rows: pl.DataFrame) -> Indices | None:
-    """A score that knows only a patient's site follows the outcome wherever the sites' risks differ."""
-    if "site" not in rows.columns:
+def _strata(rows: pl.DataFrame, column: str) -> Indices | None:
+    """A score that knows only a patient's site or batch follows the outcome wherever their risks differ."""
+    if column not in rows.columns:
         return None
-    site = (rows["site"].to_physical().cast(pl.Int64).fill_null(-1) + 1).to_numpy()
-    sizes = np.bincount(site)
-    return site if sizes.max() < len(site) <= 2 * sizes[sizes >= _SMALLEST_SITES].sum() else None
+    stratum = (rows[column].to_physical().cast(pl.Int64).fill_null(-1) + 1).to_numpy()
+    sizes = np.bincount(stratum)
+    return stratum if sizes.max() < len(stratum) <= 2 * sizes[sizes >= _SMALLEST_STRATA].sum() else None
 
 
 def _stays(rows: pl.DataFrame, outcome: Floats, records: str | None) -> Indices:

@@ -42,7 +42,8 @@ def unlike_arms(design: Design, rows: pl.DataFrame, chosen: pl.Series | None) ->
     patients = _patients_lost(rows, chosen)
     found: dict[Imbalance, bool] = {
         "rows": design.records in ("last", "max", "mean", "equal") and _differ_in_rows(rows.drop_nulls("outcome_row")),
-        "sites": "site" in rows.columns and _differ_in_sites(rows),
+        "sites": "site" in rows.columns and _differ_in_shares(rows, "site"),
+        "batches": "batch" in rows.columns and _differ_in_shares(rows, "batch"),
         "dates": "date" in rows.columns and _differ_in_dates(rows),
         "predictions": "prediction" in rows.columns and _differ_in_predictions(rows),
         "losses": any(_differ_in_losses(patients, patients[each]) for each in ("wholly", "partly")),
@@ -141,11 +142,11 @@ def _standard_errors(rows: pl.DataFrame, values: pl.Series) -> float:
     return round(float(arms["mean"][-1] - arms["mean"][0]), 9) / max(math.sqrt(arms["variance"].sum()), 1e-9)
 
 
-def _differ_in_sites(rows: pl.DataFrame) -> bool:
-    """By Pearson's test, on whatever is said to have been assigned."""
-    assigned = rows.select("cluster" if "cluster" in rows.columns else "patient", "site", "arm").drop_nulls().unique()
-    sites = assigned.group_by("site").agg(size=pl.len(), treated=pl.col("arm").sum())
-    size, treated = sites["size"].to_numpy(), sites["treated"].to_numpy()
+def _differ_in_shares(rows: pl.DataFrame, column: str) -> bool:
+    """Whether the model's arm has another share at each level. By Pearson's test, on whatever was assigned."""
+    assigned = rows.select("cluster" if "cluster" in rows.columns else "patient", column, "arm").drop_nulls().unique()
+    levels = assigned.group_by(column).agg(size=pl.len(), treated=pl.col("arm").sum())
+    size, treated = levels["size"].to_numpy(), levels["treated"].to_numpy()
     if len(size) < 2 or not 0 < (share := treated.sum() / size.sum()) < 1:
         return False
     return bool(

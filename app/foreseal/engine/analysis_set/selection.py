@@ -1,7 +1,7 @@
 """Which rows an evaluation will analyse. Whatever can fail without outcome values fails here, so no look is wasted."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -89,6 +89,7 @@ def select(
     outcomes: OutcomeIndex | None,
     removed: Mapping[str, NDArray[np.bool_]],
     limits: Limits,
+    batch_sizes: Sequence[int] = (),
 ) -> BlindAnalysisSet:
     """Applies the plan's exclusions, and checks all that can be checked of the remaining rows without outcomes."""
     design = study.plan.design
@@ -108,6 +109,8 @@ def select(
     _check_observed(study, cohort, unobserved)
     exclusions.drop("missing_outcome", unobserved)
     rows = _gather(study, cohort, scored, kept).with_columns(outcome_row=outcome_row)
+    if len(batch_sizes) > 1:
+        rows = rows.with_columns(batch=np.repeat(np.arange(len(batch_sizes), dtype=np.uint32) + 1, batch_sizes))
     omissions = describe_omissions(study, cohort, rows, exclusions.kept, by_column).model_dump(mode="json")
     if exclusions.patients_lost and exclusions.cohort_patients < cohort.height:
         omissions["patients_lost"] = dict(exclusions.patients_lost)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from foreseal.engine.analysis.batches import compare_batches
+from foreseal.engine.analysis.batches import mix_changed_between_looks
 from foreseal.engine.analysis.characteristics import characteristics
 from foreseal.engine.analysis.join_outcomes import dated_after_outcome, join_outcomes, rows_with_outcomes
 from foreseal.engine.analysis.results import analyse
@@ -34,15 +34,15 @@ Compute = Callable[[Study, bytes, bytes], Computed]
 def compute(study: Study, stored_input: bytes, stored_outcomes: bytes) -> Computed:
     blind_set, outcomes = BlindAnalysisSet.from_bytes(stored_input), OutcomeValues.from_bytes(stored_outcomes)
     del stored_input, stored_outcomes
-    batches = compare_batches(study, blind_set, lambda each, rows: rows_with_outcomes(each, rows, outcomes)[0])
-    if batches.mix_changed:
+    changed = mix_changed_between_looks(
+        study, blind_set, lambda each, rows: rows_with_outcomes(each, rows, outcomes)[0]
+    )
+    if changed:
         study = study.model_copy(update={"share": study.share.model_copy(update={"mix_changed": True})})
     analysed = join_outcomes(study, blind_set, outcomes)
     with ThreadPoolExecutor(1) as beside:  # sorting the rows for the analysis leaves a core free
         describing = beside.submit(characteristics, study, analysed.traits, blind_set.development)
         findings, sample, described = analyse(study, analysed), analysed.sample, describing.result()
-    if batches.copied:
-        findings = findings.model_copy(update={"copied_at": [*(findings.copied_at or []), *batches.copied]})
     late, further, studies = [dated_after_outcome(study, blind_set, outcomes)], [], study.further
     for analysis in study.plan.analyses or []:
         varied, rows = studies[analysis.id], blind_set.further[analysis.id]
@@ -57,7 +57,7 @@ def compute(study: Study, stored_input: bytes, stored_outcomes: bytes) -> Comput
         dated_after_outcome=most_late,
         characteristics=described,
         further=further,
-        mix_changed=batches.mix_changed or None,
+        mix_changed=changed or None,
     )
 
 

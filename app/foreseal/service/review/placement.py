@@ -40,8 +40,7 @@ def arrivals(dataset: DatasetHistory, *, by_batch: bool) -> Entries:
     """The entry by which each row and its outcome had arrived. Unless `by_batch`, the last file counts for all."""
     first = max(each.entry for each in dataset.parts if not each.batch)
     entries = [first, *(each.entry for each in dataset.parts if each.batch)]
-    sizes = np.diff([each.profile.rows for each in dataset.parts if each.table_blob], prepend=0)
-    return np.repeat(entries, sizes) if by_batch else entries[-1]
+    return np.repeat(entries, dataset.batch_sizes) if by_batch else entries[-1]
 
 
 def declared_apart(dataset: str, declarations: Iterable[DeclarationRow], excepting: Collection[str] = ()) -> set[str]:

@@ -154,7 +154,9 @@ class ScoredCohort:
             )
         if exposed is not None and "exposed" in study.plan.design.exclude:
             removed["exposed"] = exposed
-        return select(study, self.table, scored, self.overlapping.own.outcome_index, removed, self.deployment.limits)
+        own = self.overlapping.own
+        limits, batch_sizes = self.deployment.limits, own.dataset.batch_sizes
+        return select(study, self.table, scored, own.outcome_index, removed, limits, batch_sizes)
 
 
 class _Recent:
