@@ -415,6 +415,20 @@ def test_a_champion_that_no_gate_chose_has_to_state_its_cutoff(foreseal, mlflow,
     command += ["--alias", "champion", "--against", "champion"]
     assert "foreseal.cutoff_champion" in foreseal(*command).json["error"]["detail"]
     mlflow.set_model_version_tag("older", "1", "foreseal.cutoff_champion", "30%")
-    assert "neither a risk" in foreseal(*command).json["error"]["detail"]
+    assert "no risk" in foreseal(*command).json["error"]["detail"]
     mlflow.set_model_version_tag("older", "1", "foreseal.cutoff_champion", "0.3")
     assert mlflow.get_run(foreseal(*command).json["run"]).data.tags["foreseal.comparator_cutoff"] == "0.3"
+
+
+def test_so_has_one_that_won_at_another_threshold(foreseal, mlflow, tmp_path):
+    register(mlflow, "moved", save_onnx(tmp_path / "1", 1.337), save_onnx(tmp_path / "2", 1.347))
+    write_study(tmp_path, "gate: moved 1", **ONNX)
+    assert gate(foreseal, "moved", 1).code == 0
+    decision = {"threshold": 0.45, "cutoff": 0.3, "comparator": "treat_all", "rationale": "Agreed"}
+    gain = {"id": "gain", "metric": "delta_net_benefit", "at_least": -0.2, "rule": "interval", "rationale": "Agreed"}
+    write_study(tmp_path, "gate: moved 2", decision=decision, criteria=[gain], **ONNX)
+    command = ["mlflow", "gate", "study.yaml", "--model", "moved", "--version", 2, "--yes", "--json"]
+    command += ["--alias", "validated", "--against", "validated"]
+    assert "foreseal.cutoff_validated" in foreseal(*command).json["error"]["detail"]
+    mlflow.set_model_version_tag("moved", "1", "foreseal.cutoff_validated", "threshold")
+    assert mlflow.get_run(foreseal(*command).json["run"]).data.tags["foreseal.comparator_cutoff"] == "none"

@@ -102,13 +102,13 @@ class Gate:
     @contextmanager
     def study(self, path: Path) -> Iterator[Study]:
         """The study about this version, whose files are on disk until the block ends."""
-        document = read_yaml(path)
-        has_cutoff = isinstance(decision := document.get("decision"), dict) and decision.get("cutoff") is not None
-        comparator = self._contest.comparator(has_cutoff=has_cutoff) if self._contest else None
+        document, comparator = read_yaml(path), self._contest.comparator() if self._contest else None
         with self._version.downloaded(_predictor_kind(document)) as artifact:
             study = parse(Study, self._about(document, artifact, path.parent, comparator), path.parent)
             if comparator or (self._contest and self._contest.champion()):
                 require_comparison(study)
+            if self._contest:
+                self._contest.require_known_cutoff(study)
             yield study
 
     def digest(self, kind: str) -> str:

@@ -16,7 +16,7 @@ from foreseal.schema.report import Report
 _NOT_WIRING = {"file", "weights_sha256", "reference_rows"}
 _TRADED = {"delta_sensitivity", "delta_specificity"}
 _OF_UTILITY = OVER_COMPARATOR & UTILITY
-_NONE = "none"
+_NONE, _AT_THRESHOLD = "none", "threshold"
 _REGISTER_IT = "Run 'mlflow register' for that version, which unblinds nothing."
 _OR_A_COLUMN = "Or leave --against out, and give its output as the comparator's column"
 
@@ -33,7 +33,12 @@ def tags_of_comparison(plan: Plan) -> dict[str, str]:
 
 def tags_of_winner(plan: Plan, alias: str) -> dict[str, str]:
     """They let a later challenger score this version as it was approved."""
-    return {f"model_{alias}": plan.model, f"cutoff_{alias}": str((plan.decision and plan.decision.cutoff) or _NONE)}
+    cutoff = str((plan.decision and plan.decision.cutoff) or _NONE)
+    return {f"model_{alias}": plan.model, f"cutoff_{alias}": cutoff, f"threshold_{alias}": _threshold(plan)}
+
+
+def _threshold(study: Study | Plan) -> str:
+    return str(study.decision.risk_threshold or "per_patient") if study.decision else _NONE
 
 
 @dataclass(frozen=True)
@@ -45,13 +50,12 @@ class Contest:
     def champion(self) -> Version | None:
         return self.challenger.other_holder(self.alias)
 
-    def comparator(self, *, has_cutoff: bool) -> ModelComparator | None:
-        """`has_cutoff` says whether the challenger acts at a cutoff of its own."""
+    def comparator(self) -> ModelComparator | None:
         tags = self.challenger.tags()
         if (champion := self.champion()) is None or tags.get("verdict") == "continue":
             chosen = tags.get("comparator", _NONE)
             return None if chosen == _NONE else _at_cutoff(chosen, tags.get("comparator_cutoff", _NONE))
-        model, cutoff = self._as_approved(champion, has_cutoff=has_cutoff)
+        model, cutoff = self._as_approved(champion)
         try:
             found = self.models(sha256=champion.digest("onnx"))
         except BadModel as error:
@@ -73,7 +77,7 @@ class Contest:
             )
         return _at_cutoff((own or known)[-1].id, cutoff)
 
-    def _as_approved(self, champion: Version, *, has_cutoff: bool) -> tuple[str | None, str]:
+    def _as_approved(self, champion: Version) -> tuple[str | None, str]:
         """The model and the cutoff with which it won this alias or, if it was given that by hand, any other."""
         tags, own = champion.tags(), champion.spelt(self.alias)
         won = [name.removeprefix("cutoff_") for name in tags if name.startswith("cutoff_")]
@@ -83,13 +87,24 @@ class Contest:
                 f"version {champion.number} was given the alias '{self.alias}' by hand, and won others at different "
                 "cutoffs. Gate it for this alias with the study that it is used under, which spends no new look"
             )
-        if has_cutoff and not ways:
+        model, cutoff = min(ways, key=str, default=(None, _NONE))
+        return model, _NONE if cutoff == _AT_THRESHOLD else cutoff
+
+    def require_known_cutoff(self, study: Study) -> None:
+        """A version with a cutoff of its own beats a champion that is made to act at a threshold that it never had."""
+        champion, decision = self.champion(), study.decision
+        if not (champion and decision and decision.cutoff) or self.challenger.tags().get("verdict") == "continue":
+            return
+        if self._as_approved(champion)[1] != _NONE:
+            return
+        tags, name = champion.tags(), f"cutoff_{champion.spelt(self.alias)}"
+        won_at = {value for tag, value in tags.items() if tag.startswith("threshold_")}
+        if tags.get(name) != _AT_THRESHOLD and won_at != {_threshold(study)}:
             raise Invalid(
-                f"this version acts at a cutoff of its own, and that of version {champion.number} is not known, since "
-                f"no gate gave it an alias. Give it the tag {champion.tag_name(f'cutoff_{own}')}, with its cutoff or, "
-                f"if it acts at the threshold, with '{_NONE}'"
+                f"this version acts at a cutoff of its own, and version {champion.number} is not known to act at the "
+                f"study's threshold. Give it the tag {champion.tag_name(name)}, with the cutoff at which it is used "
+                f"or else with '{_AT_THRESHOLD}'"
             )
-        return min(ways, key=str, default=(None, _NONE))
 
     def require_fair(self, alias: str, study: Study) -> None:
         """Whoever compares with an alias does not mean a version to take another's place uncompared."""
@@ -127,7 +142,7 @@ def _at_cutoff(model: str, cutoff: str) -> ModelComparator:
     try:
         return ModelComparator(model=model, cutoff=None if cutoff == _NONE else float(cutoff))
     except ValueError:
-        raise Invalid(f"a version's tag gives the cutoff '{cutoff}', which is neither a risk nor '{_NONE}'") from None
+        raise Invalid(f"a version's tag gives the cutoff '{cutoff}', which is no risk from 0 to 1") from None
 
 
 def require_comparison(study: Study) -> None:
