@@ -171,7 +171,15 @@ def test_a_batch_of_healthier_patients_who_mostly_get_the_model_is_no_benefit(te
     add(team, dataset := team.dataset(first, **trial_of(tried)), second)
     staged = {"analysis": {"stages": {"patients": 4000, "looks": 2}}, "design": {"trial": TRIAL}, **ARMS_ONLY}
     report = look(team, team.analyst.plan(model, dataset, criteria=BENEFIT, **staged))
-    assert (report["sample"]["unlike_arms"], team.analyst.standing(report)) == (["batches"], ("met", {"weak_criteria"}))
+    assert report["sample"]["unlike_arms"] == ["batches"]
+    assert team.analyst.standing(report) == ("met", {"weak_criteria", "unexamined_trial"})
+
+
+def test_arms_as_treated_rule_out_no_harm(team):
+    table, model = randomised(2000, 1, 9390), team.analyst.model(tried := external())
+    table = table.with_columns(arm=pl.when(pl.col("risk") > 0.5).then(0).otherwise("arm"))
+    report = study(team, table, trial_of(tried), model, design={"trial": TRIAL}, criteria=firm())
+    assert team.analyst.standing(report) == ("met", {"unexamined_trial"})
 
 
 def test_a_bound_on_a_trials_worse_side_is_told_before_the_look(team):

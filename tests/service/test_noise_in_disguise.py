@@ -9,8 +9,7 @@ from tests.service.test_other_spellings import TRIAL, VALUE, row, study
 from tests.support.studies import cohort, criterion, external, firm
 
 AT_CHANCE = ("met", {"no_better_than_chance"})
-DEPARTS = ("met", {"weak_criteria"})
-DEADLY = ("met", {"weak_criteria", "unexamined_trial"})
+DEPARTS = ("met", {"weak_criteria", "unexamined_trial"})
 TIMED = {"kind": "time_to_event", "time": "time", "status": "outcome", "event": "1", "censored": "0", "unit": "years"}
 
 
@@ -69,7 +68,7 @@ def test_a_trial_of_whole_sites_must_take_them_for_clusters(team, cluster, expec
     assert team.analyst.standing(report) == expected
 
 
-@pytest.mark.parametrize(("deaths", "relapses", "expected"), [(0.9, 0.5, DEADLY), (0.3, 0.25, APPROVED)])
+@pytest.mark.parametrize(("deaths", "relapses", "expected"), [(0.9, 0.5, DEPARTS), (0.3, 0.25, APPROVED)])
 def test_a_trial_that_prevents_relapses_by_deaths(team, deaths, relapses, expected):
     rng, arm = np.random.default_rng(int(10 * deaths)), np.arange(3000) % 2
     onset, death = (rng.exponential(1 / np.where(arm, *rates)) for rates in ((relapses, 0.5), (deaths, 0.3)))

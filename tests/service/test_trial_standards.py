@@ -152,7 +152,8 @@ def test_arms_must_be_assigned_side_by_side_in_time(team, design):
     dataset = team.dataset(table, usable=["risk", "arm"], columns=columns)
     parts = {"design": {"trial": TRIAL}, "criteria": [criterion("risk_difference", "interval", at_most=0)]}
     found = team.analyst.preview(team.analyst.model(predictor), dataset, **parts)["shortfalls"]
-    assert ["side by side" in each["detail"] for each in found] == ([] if design == "parallel" else [True])
+    told = {each["code"]: "side by side" in each["detail"] for each in found}
+    assert told == ({} if design == "parallel" else {"weak_criteria": True, "unexamined_trial": False})
 
 
 def test_arms_whose_risks_differ_were_not_randomised(team):
@@ -162,8 +163,9 @@ def test_arms_whose_risks_differ_were_not_randomised(team):
         table, usable=["risk", "arm"], columns={"trial": TRIAL | {"model_sha256": predictor["sha256"]}}
     )
     parts = {"design": {"trial": TRIAL}, "criteria": [criterion("risk_difference", "interval", at_most=0)]}
-    (found,) = team.analyst.preview(team.analyst.model(predictor), dataset, **parts)["shortfalls"]
+    found, unexamined = team.analyst.preview(team.analyst.model(predictor), dataset, **parts)["shortfalls"]
     assert "first predictions differ" in found["detail"]
+    assert "cannot rule out harm" in unexamined["detail"]
 
 
 @pytest.mark.parametrize(("order", "expected"), [(1, []), (-1, ["unexamined_trial"])])

@@ -251,6 +251,12 @@ def _unexamined_trial(dossier: Dossier) -> Shortfalls:
     elif own and dossier.rows and "competing_events" in dossier.rows.unlike_arms:
         lack = "does not ask why the model's arm has clearly more competing events"
         remedy = "If they are harmless, as an earlier discharge is, a standard can accept this."
+    elif own and dossier.rows and (unlike := sorted(set(dossier.rows.unlike_arms) - {"losses"})):
+        lack = f"cannot rule out harm, since the arms differ in their {listed(unlike)}"
+        remedy = (
+            "Before unblinding, check that the arms are those that were assigned, and that the dataset names any "
+            "clusters. A standard can accept this if harm has been ruled out in another way."
+        )
     else:
         return
     detail = f"The data is taken to be a randomised trial of this model, and the plan {lack}."
