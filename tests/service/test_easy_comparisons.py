@@ -165,17 +165,6 @@ def test_a_copy_in_one_batch_is_implausible(team, own_look):
     assert (report["copied_at"], team.analyst.standing(report)[1]) == (["the cohort's file 2"], {"implausible"})
 
 
-def test_a_difference_between_batches_is_no_skill(team):
-    rng = np.random.default_rng(9720)
-    first, second = (
-        cohort(600, risk=rng.uniform(least, least + 0.4, 600), outcome=rng.binomial(1, share, 600))
-        for least, share in ((0, 0.05), (0.3, 0.55))
-    )
-    add(team, dataset := team.dataset(first), second)
-    report = look(team, team.analyst.plan(team.analyst.model(), dataset, **stages(0.6, patients=1200)))
-    assert team.analyst.standing(report) == ("met", {"no_better_than_chance"})
-
-
 def test_a_stage_that_is_clearly_worse_than_chance_is_not_withheld(team):
     parts = stages(0.5, patients=3000) | {"criteria": firm(0.1, metric="oe_ratio")}
     backward = team.dataset(cohort(1500).with_columns(risk=1 - pl.col("risk")))

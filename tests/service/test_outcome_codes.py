@@ -20,7 +20,9 @@ def holding(values):
     return cohort(len(values)).with_columns(outcome=np.array([f"{each:g}" for each in values]))
 
 
-@pytest.mark.parametrize("codes", [[999], [-99], [-9, -9], [888, 999], [99, 99], [99, 99, -99], [45, *[99] * 5]])
+@pytest.mark.parametrize(
+    "codes", [[999], [-99], [-9, -9], [888, 999], [99, 99], [99, 99, -99], [45, *[99] * 5], [45, *[88] * 5]]
+)
 def test_a_code_is_refused_until_it_is_declared(team, codes):
     table = holding(AROUND_EIGHT + codes)
     with refused(422, naming="format.missing"):
@@ -37,9 +39,8 @@ def test_a_code_is_refused_until_it_is_declared(team, codes):
         [-1, 0, 1] * 30,
         [-9, -3, -1, 2, 6] * 20,
         [*range(18, 90), *[99] * 20],
-        [*range(1, 57), *[98] * 40],
     ],
-    ids=["one long stay", "a capped assay", "saturations", "worse or better", "changes", "ages over 89", "week 14"],
+    ids=["one long stay", "a capped assay", "saturations", "worse or better", "changes", "ages over 89"],
 )
 def test_a_measurement_is_not_taken_for_one(team, values):
     assert team.dataset(holding(values), outcome=VALUE)
@@ -58,6 +59,12 @@ def test_a_code_among_times_to_an_event_is_refused(team):
     table = cohort(200, t=[*range(1, 91)] * 2 + [999] * 20, s=[0, 1] * 100).drop("outcome")
     with refused(422, naming="like a code"):
         team.dataset(table, outcome=IN_DAYS)
+
+
+def test_a_last_visit_in_week_14_is_no_code(team):
+    assert team.dataset(
+        cohort(96, t=[*range(1, 57), *[98] * 40], s=[1] * 56 + [0] * 40).drop("outcome"), outcome=IN_DAYS
+    )
 
 
 @pytest.mark.parametrize("use", ["score", "comparator", "input"])

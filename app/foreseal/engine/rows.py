@@ -7,7 +7,7 @@ Both have these columns, each only where the plan uses it:
 | `patient` | UInt32 | a code for the patient; an arbitrary label, on which no result may depend |
 | `prediction` | Float64 | a probability (never percent), 0 or 1, a score or a value; a trial may have none |
 | `excess` | Float64 | under `records: last`, `max` or `mean`, the unit's centred rank among those with as many dates |
-| `site_excess` | Float64 | the same, among those of its own site |
+| `site_excess`, `batch_excess` | Float64 | the same, among those of its own site or batch |
 | `scores`, `steps`, `span` | Integers | beside those, its timely predictions, their dates, and the time between |
 | `late` | Boolean | under a lead time, true for a unit that has no timely prediction |
 | `comparator` | Float64 | 0 or 1, a score before its cutoff, or another model's risk; absent for treat all or none |

@@ -5,9 +5,12 @@ from dataclasses import replace
 import polars as pl
 
 from foreseal.schema.datasets import Dataset
+from foreseal.schema.errors import BadData
+from foreseal.schema.matching import level_key
 from foreseal.tables.keys import without_zeros
 from foreseal.tables.outcome_values import OutcomeValues
-from foreseal.tables.outcomes import OutcomeIndex, Outcomes
+from foreseal.tables.outcomes import Outcomes
+from foreseal.tables.raw import quote
 from foreseal.tables.reading import Cohort, identifiers
 
 
@@ -31,11 +34,18 @@ def with_batch(cohort: Cohort, batch: Cohort, dataset: Dataset) -> Cohort:
         "else, give them another id",
     )
     earlier, added = (_row_for_row(each, dataset) for each in (cohort, batch))
+    known, found = earlier.index.non_event, added.index.non_event
+    if known and found and level_key(known) != level_key(found):
+        raise BadData(
+            f"{batch.table.label}: its outcomes have {quote(found)} where the dataset's have {quote(known)} for no "
+            "event. Write that level the same way, and leave the cell empty where the outcome is not known yet"
+        )
     index = replace(
         added.index,
         missing=pl.concat([earlier.index.missing, added.index.missing]),
         below_limit=earlier.index.below_limit or added.index.below_limit,
         zoned=added.index.zoned if earlier.index.zoned is None else earlier.index.zoned,
+        non_event=known or found,
     )
     values = OutcomeValues(pl.concat([earlier.values.rows, added.values.rows]))
     return Cohort(table, patients.n_unique(), Outcomes(index, values))
@@ -45,4 +55,4 @@ def _row_for_row(cohort: Cohort, dataset: Dataset) -> Outcomes:
     assert cohort.outcomes is not None
     index, rows = cohort.outcomes.index, cohort.outcomes.index.locate(cohort.table, dataset)
     values = pl.DataFrame([column.gather(rows) for column in cohort.outcomes.values.rows])
-    return Outcomes(OutcomeIndex(None, rows.is_null(), index.below_limit, zoned=index.zoned), OutcomeValues(values))
+    return Outcomes(replace(index, ids=None, missing=rows.is_null(), only_events=False), OutcomeValues(values))

@@ -51,7 +51,7 @@ class MissingMarks:
         return pl.Series(self.marks, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls().to_list()
 
 
-def undeclared_codes(values: pl.Series) -> pl.Series:
+def undeclared_codes(values: pl.Series, *, of_days: bool = False) -> pl.Series:
     """Marks a usual code that lies far from the other values, or that alone is clearly negative.
 
     Far is twice their range. Half of it will do for a pile of one code above them, unless they nearly reach the code.
@@ -60,7 +60,7 @@ def undeclared_codes(values: pl.Series) -> pl.Series:
     if values.min() not in codes and values.max() not in codes:
         return pl.repeat(False, len(values), eager=True)
     counts = dict(values.filter(values.is_in(codes)).alias("code").value_counts().iter_rows())
-    piled = values.max() in (99, *_SURE_CODES)  # and not 98, say, since a last visit on that day makes a pile too
+    piled = not of_days or values.max() in (99, *_SURE_CODES)  # a last visit on day 98 makes a pile too
     while counts:
         others = values.filter(~values.is_in([*counts])).to_numpy()
         if len(others) < _FEWEST_VALUES or not (spread := np.ptp(others)):

@@ -1,6 +1,7 @@
 """Outcomes, in two parts: the index, which may be used while blind, and the values, which are sealed."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 
@@ -41,6 +42,8 @@ class OutcomeIndex:
     """Whether a separate file has no level but the event. A cohort row that it lacks is then refused."""
     zoned: bool | None = None
     """Whether the outcomes' dates have a time zone, if they have dates."""
+    non_event: str | None = None
+    """The level that a binary outcome has besides the event, if it has one."""
 
     def locate(self, cohort: Table, dataset: Dataset) -> pl.Series:
         """For each cohort row, its row of the values; null where its outcome is missing."""
@@ -61,7 +64,7 @@ class OutcomeIndex:
 
     def to_bytes(self) -> bytes:
         ids = {} if self.ids is None else self.ids.to_dict()
-        facts = {"below_limit": self.below_limit, "only_events": self.only_events, "zoned": self.zoned}
+        facts = {name: value for name, value in vars(self).items() if name not in ("ids", "missing")}
         return pack(facts, {**ids, "missing": self.missing})
 
     @classmethod
@@ -92,10 +95,11 @@ def extract_outcomes(table: Table, outcome: Outcome, ids: pl.DataFrame | None, *
 
     Outcomes that are not `to_seal` are only compared with sealed ones, so a code among them does no harm.
     """
-    read = table.measurements if to_seal else table.numbers
+    read = partial(table.measurements, of_days=isinstance(outcome, TimeToEventOutcome)) if to_seal else table.numbers
+    non_event = None
     match outcome:
         case BinaryOutcome():
-            values = _binary(table, outcome)
+            values, non_event = _binary(table, outcome)
         case ContinuousOutcome():
             values = _continuous(table, outcome, read(outcome.column, ignoring=_BELOW))
         case TimeToEventOutcome():
@@ -110,10 +114,10 @@ def extract_outcomes(table: Table, outcome: Outcome, ids: pl.DataFrame | None, *
         values = values.with_columns(outcome_date=table.latest(outcome.date), outcome_onset=table.dates(outcome.date))
     below_limit = "below_limit" in values.columns and values["below_limit"].any()
     only_events = ids is not None and "event" in values.columns and values["event"].all(ignore_nulls=False) is True
-    return Outcomes(OutcomeIndex(ids, missing, below_limit, only_events, zoned), OutcomeValues(values))
+    return Outcomes(OutcomeIndex(ids, missing, below_limit, only_events, zoned, non_event), OutcomeValues(values))
 
 
-def _binary(table: Table, outcome: BinaryOutcome) -> pl.DataFrame:
+def _binary(table: Table, outcome: BinaryOutcome) -> tuple[pl.DataFrame, str | None]:
     levels = table.levels(outcome.column)
     non_event, events = outcome.non_event, event_levels(outcome)
     if non_event is None:
@@ -132,7 +136,7 @@ def _binary(table: Table, outcome: BinaryOutcome) -> pl.DataFrame:
     if (codes == 1).any() and not (codes == 0).any():
         question = _DOES_BLANK_MEAN_NO_EVENT.format(gap="blank")
         table.refuse(outcome.column, codes.is_null(), f"is blank, and every other outcome is the event. {question}")
-    return pl.DataFrame({"event": codes == 1})
+    return pl.DataFrame({"event": codes == 1}), non_event if (codes == 0).any() else None
 
 
 def _continuous(table: Table, outcome: ContinuousOutcome, value: pl.Series) -> pl.DataFrame:

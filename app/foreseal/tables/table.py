@@ -188,10 +188,10 @@ class Table:
         with self._naming(column):
             return self._column(column).spread(self._numbers(column, ignoring)).alias(column)
 
-    def measurements(self, column: str, *, ignoring: str | None = None) -> pl.Series:
+    def measurements(self, column: str, *, ignoring: str | None = None, of_days: bool = False) -> pl.Series:
         """`numbers` whose size matters, so that a code for a missing one is refused."""
         numbers = self.numbers(column, ignoring=ignoring)
-        self.refuse(column, undeclared_codes(numbers), _LIKE_A_CODE)
+        self.refuse(column, undeclared_codes(numbers, of_days=of_days), _LIKE_A_CODE)
         return numbers
 
     def percents(self, column: str) -> pl.Series:

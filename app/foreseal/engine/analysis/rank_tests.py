@@ -15,6 +15,7 @@ from foreseal.stats.estimate import Floats, Indices
 from foreseal.stats.sample import Sample
 from foreseal.stats.survival import CENSORED, martingale_residuals
 
+_WITHIN = {"site": "within_sites", "batch": "within_batches"}
 _SMALLEST_STRATA = 10
 """If most rows are in smaller sites or batches than this, little could be compared within them."""
 
@@ -33,8 +34,8 @@ def rank_tests(cohort: AnalysisSet) -> Iterator[RankTest]:
         return
     follow_up = cohort.as_seen.follow_up
     censored = follow_up is not None and follow_up.ended(CENSORED).any()
-    site, batch, reduced = _strata(rows, "site"), _strata(rows, "batch"), "excess" in rows.columns
-    if not (censored or reduced or spec.scale == "value" or site is not None or batch is not None):
+    strata, reduced = _strata(rows), "excess" in rows.columns
+    if not (censored or reduced or spec.scale == "value" or strata):
         return
     seen, rank = cohort.as_seen, rows["excess"].to_numpy() if reduced else _ranks(rows["prediction"])
     outcome = _ranks(rows["value"]) if spec.scale == "value" else seen.outcome
@@ -51,11 +52,9 @@ def rank_tests(cohort: AnalysisSet) -> Iterator[RankTest]:
         yield RankTest("by_hazard", "The same, among the patients who are still followed at each time.", ranked)
     elif spec.scale == "value":
         yield RankTest("by_rank", "The same, by the ranks of both.", ranked)
-    if batch is not None:
-        yield RankTest("within_batches", "The same, among the patients of one batch.", _within(ranked, batch))
-    if site is not None:
-        ranked = replace(ranked, prediction=rows["site_excess"].to_numpy()) if reduced else ranked
-        yield RankTest("within_sites", "The same, among the patients of one site.", _within(ranked, site))
+    for column, stratum in strata.items():
+        own = replace(ranked, prediction=rows[f"{column}_excess"].to_numpy()) if reduced else ranked
+        yield RankTest(_WITHIN[column], f"The same, among the patients of one {column}.", _within(own, stratum))
 
 
 def _within(sample: Sample, stratum: Indices) -> Sample:
@@ -68,13 +67,19 @@ def _ranks(values: pl.Series) -> Floats:
     return (values.rank() / len(values)).to_numpy()
 
 
-def _strata(rows: pl.DataFrame, column: str) -> Indices | None:
+def _strata(rows: pl.DataFrame) -> dict[str, Indices]:
     """A score that knows only a patient's site or batch follows the outcome wherever their risks differ."""
-    if column not in rows.columns:
-        return None
-    stratum = (rows[column].to_physical().cast(pl.Int64).fill_null(-1) + 1).to_numpy()
-    sizes = np.bincount(stratum)
-    return stratum if sizes.max() < len(stratum) <= 2 * sizes[sizes >= _SMALLEST_STRATA].sum() else None
+
+    def can_compare(stratum: Indices) -> bool:
+        sizes = np.bincount(stratum)
+        return bool(sizes.max() < len(stratum) <= 2 * sizes[sizes >= _SMALLEST_STRATA].sum())
+
+    present = (name for name in _WITHIN if name in rows.columns)
+    codes = {name: (rows[name].to_physical().cast(pl.Int64).fill_null(-1) + 1).to_numpy() for name in present}
+    strata = {name: each for name, each in codes.items() if can_compare(each)}
+    if len(strata) == 2 and can_compare(both := strata["site"] * (strata["batch"].max() + 1) + strata["batch"]):
+        strata["batch"] = both
+    return strata
 
 
 def _stays(rows: pl.DataFrame, outcome: Floats, records: str | None) -> Indices:

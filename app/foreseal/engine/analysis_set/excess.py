@@ -19,17 +19,19 @@ def _of_units(rows: pl.DataFrame, records: str | None) -> pl.DataFrame:
     prediction, place, date = pl.col("prediction"), pl.col("place"), pl.col("date")
     timely = rows.drop_nulls("prediction")
     timely = timely if "date" in rows.columns else timely.with_columns(date=pl.lit(0))
-    site = [pl.col("site").min()] if "site" in rows.columns else []
-    steps = timely.group_by("unit", "date").agg(*site, top=prediction.max(), total=prediction.sum(), size=pl.len())
+    strata = [name for name in ("site", "batch") if name in rows.columns]
+    steps = timely.group_by("unit", "date").agg(
+        *(pl.col(name).min() for name in strata), top=prediction.max(), total=prediction.sum(), size=pl.len()
+    )
     top, total, size = pl.col("top"), pl.col("total"), pl.col("size")
     so_far = {"max": top.cum_max(), "mean": total.cum_sum() / size.cum_sum()}.get(records or "", total / size)
     steps = steps.sort("unit", "date").with_columns(
         prediction=so_far.over("unit").round_sig_figs(_DIGITS), place=pl.int_range(pl.len()).over("unit")
     )
     centred_rank = (prediction.rank() - (pl.len() + 1) / 2) / pl.len()
-    excess = {"excess": centred_rank.over("place")} | (
-        {"site_excess": centred_rank.over("site", "place")} if site else {}
-    )
+    excess = {"excess": centred_rank.over("place")} | {
+        f"{name}_excess": centred_rank.over(name, "place") for name in strata
+    }
     span = (date.max() - date.min()).cast(pl.Int64).fill_null(0)
     counts = {"scores": size.sum(), "steps": place.len(), "span": span}
     return steps.with_columns(**excess).group_by("unit").agg(pl.col(list(excess)).last(), **counts)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from propcache import cached_property
 
 from foreseal.engine.analysis_set.arms import check_trial, unlike_arms
+from foreseal.engine.analysis_set.batch_units import check_batch_units
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.analysis_set.counting import count_patients
 from foreseal.engine.analysis_set.covariates import read_covariates
@@ -119,6 +120,7 @@ def select(
         omissions["lacking_both"] = {"rows": int(both.sum()), "patients": max(patients, 0)}
     rows = rows.filter(kept)
 
+    check_batch_units(study, rows)
     if design.trial:
         check_trial(design.trial, rows)
         omissions |= {"unlike_arms": unlike} if (unlike := unlike_arms(design, rows, exclusions.chosen)) else {}

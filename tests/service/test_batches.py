@@ -1,0 +1,56 @@
+"""Batches that differ from each other. All the patients are simulated."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.service.test_series import add, look, stages
+from tests.support.driver import refused
+from tests.support.studies import cohort
+
+BY_CHANCE = ("met", {"no_better_than_chance"})
+
+
+def standing(team, first, second, described=None, **parts):
+    add(team, dataset := team.dataset(first, **(described or {})), second)
+    plan = team.analyst.plan(team.analyst.model(), dataset, **stages(0.6, patients=1200), **parts)
+    return team.analyst.standing(look(team, plan))
+
+
+def test_a_difference_between_batches_is_no_skill(team):
+    rng = np.random.default_rng(9720)
+    batches = (
+        cohort(600, risk=rng.uniform(least, least + 0.4, 600), outcome=rng.binomial(1, share, 600))
+        for least, share in ((0, 0.05), (0.3, 0.55))
+    )
+    assert standing(team, *batches) == BY_CHANCE
+
+
+def test_nor_is_one_between_sites_and_batches_together(team):
+    rng, site = np.random.default_rng(9721), np.arange(600) % 3
+    rates = (0.05 + 0.2 * site + later for later in (0, 0.25))
+    batches = (cohort(600, site=site, risk=each, outcome=rng.binomial(1, each)) for each in rates)
+    assert standing(team, *batches, {"columns": {"site": "site"}}) == BY_CHANCE
+
+
+@pytest.mark.parametrize("level", ["pending", "2"])
+def test_a_batch_cannot_have_another_level_for_no_event(team, level):
+    dataset, batch = team.dataset(cohort(100)), cohort(100)
+    with refused(422, naming=f"'{level}' where the dataset's have '0'"):
+        add(team, dataset, batch.with_columns(pl.col("outcome").cast(str).replace({"0": level})))
+    add(team, dataset, batch.filter(outcome=1))
+    with refused(422, naming="for no event"):
+        add(team, dataset, cohort(50).with_columns(outcome=pl.lit(level)))
+
+
+@pytest.mark.parametrize("column", ["risk", "current"])
+def test_a_batch_in_fractions_does_not_join_percentages(team, column):
+    first, second = (cohort(200).with_columns(risk=100 * pl.col("risk"), current=90 * pl.col("risk")) for _ in range(2))
+    dataset, model = team.dataset(first, usable=["risk", "current"]), team.analyst.model()
+    decision = {"threshold": 0.25, "comparator": {"column": "current", "cutoff": 25}, "rationale": "Current care"}
+    parts = {"predictions": {"column": "risk", "scale": "percent"}, "decision": decision}
+    add(team, dataset, second.with_columns(pl.col(column) / 100))
+    with refused(422, naming=f"'{column}' is over 30 times as high"):
+        team.analyst.preview(model, dataset, **parts)
+    add(team, dataset, second, replace_unseen=True)
+    assert team.analyst.preview(model, dataset, **parts)["sample"]["rows"] == 400
