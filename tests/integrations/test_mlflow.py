@@ -413,10 +413,10 @@ def test_a_champion_that_no_gate_chose_has_to_state_its_cutoff(foreseal, mlflow,
     assert foreseal("mlflow", "register", "study.yaml", "--model", "older", "--version", 1).code == 0
     command = ["mlflow", "gate", "study.yaml", "--model", "older", "--version", 2, "--yes", "--json"]
     command += ["--alias", "champion", "--against", "champion"]
-    assert "foreseal.cutoff_champion" in foreseal(*command).json["error"]["detail"]
-    mlflow.set_model_version_tag("older", "1", "foreseal.cutoff_champion", "30%")
+    assert "foreseal.acts_at" in foreseal(*command).json["error"]["detail"]
+    mlflow.set_model_version_tag("older", "1", "foreseal.acts_at", "30%")
     assert "no risk" in foreseal(*command).json["error"]["detail"]
-    mlflow.set_model_version_tag("older", "1", "foreseal.cutoff_champion", "0.3")
+    mlflow.set_model_version_tag("older", "1", "foreseal.acts_at", "0.3")
     assert mlflow.get_run(foreseal(*command).json["run"]).data.tags["foreseal.comparator_cutoff"] == "0.3"
 
 
@@ -429,6 +429,8 @@ def test_so_has_one_that_won_at_another_threshold(foreseal, mlflow, tmp_path):
     write_study(tmp_path, "gate: moved 2", decision=decision, criteria=[gain], **ONNX)
     command = ["mlflow", "gate", "study.yaml", "--model", "moved", "--version", 2, "--yes", "--json"]
     command += ["--alias", "validated", "--against", "validated"]
-    assert "foreseal.cutoff_validated" in foreseal(*command).json["error"]["detail"]
-    mlflow.set_model_version_tag("moved", "1", "foreseal.cutoff_validated", "threshold")
+    assert "foreseal.acts_at" in foreseal(*command).json["error"]["detail"]
+    mlflow.set_model_version_tag("moved", "2", "foreseal.verdict", "continue")  # as another study may have left it
+    assert "foreseal.acts_at" in foreseal(*command).json["error"]["detail"]
+    mlflow.set_model_version_tag("moved", "1", "foreseal.acts_at", "threshold")
     assert mlflow.get_run(foreseal(*command).json["run"]).data.tags["foreseal.comparator_cutoff"] == "none"

@@ -102,7 +102,9 @@ class Gate:
     @contextmanager
     def study(self, path: Path) -> Iterator[Study]:
         """The study about this version, whose files are on disk until the block ends."""
-        document, comparator = read_yaml(path), self._contest.comparator() if self._contest else None
+        document = read_yaml(path)
+        staged = isinstance(analysis := document.get("analysis"), dict) and bool(analysis.get("stages"))
+        comparator = self._contest.comparator(staged=staged) if self._contest else None
         with self._version.downloaded(_predictor_kind(document)) as artifact:
             study = parse(Study, self._about(document, artifact, path.parent, comparator), path.parent)
             if comparator or (self._contest and self._contest.champion()):

@@ -17,6 +17,8 @@ _NOT_WIRING = {"file", "weights_sha256", "reference_rows"}
 _TRADED = {"delta_sensitivity", "delta_specificity"}
 _OF_UTILITY = OVER_COMPARATOR & UTILITY
 _NONE, _AT_THRESHOLD = "none", "threshold"
+_STATED = "acts_at"
+"""The tag in which a version's owner gives its cutoff. No gate writes it."""
 _REGISTER_IT = "Run 'mlflow register' for that version, which unblinds nothing."
 _OR_A_COLUMN = "Or leave --against out, and give its output as the comparator's column"
 
@@ -50,9 +52,13 @@ class Contest:
     def champion(self) -> Version | None:
         return self.challenger.other_holder(self.alias)
 
-    def comparator(self) -> ModelComparator | None:
+    def _goes_on(self, *, staged: bool) -> bool:
+        """Whether this is a further look of a staged study, whose plan is locked."""
+        return staged and self.challenger.tags().get("verdict") == "continue"
+
+    def comparator(self, *, staged: bool) -> ModelComparator | None:
         tags = self.challenger.tags()
-        if (champion := self.champion()) is None or tags.get("verdict") == "continue":
+        if (champion := self.champion()) is None or self._goes_on(staged=staged):
             chosen = tags.get("comparator", _NONE)
             return None if chosen == _NONE else _at_cutoff(chosen, tags.get("comparator_cutoff", _NONE))
         model, cutoff = self._as_approved(champion)
@@ -82,27 +88,27 @@ class Contest:
         tags, own = champion.tags(), champion.spelt(self.alias)
         won = [name.removeprefix("cutoff_") for name in tags if name.startswith("cutoff_")]
         ways = {(tags.get(f"model_{each}"), tags[f"cutoff_{each}"]) for each in ([own] if own in won else won)}
+        if stated := tags.get(_STATED):
+            return tags.get(f"model_{own}"), _NONE if stated == _AT_THRESHOLD else stated
         if len({cutoff for _, cutoff in ways}) > 1:
             raise Invalid(
                 f"version {champion.number} was given the alias '{self.alias}' by hand, and won others at different "
                 "cutoffs. Gate it for this alias with the study that it is used under, which spends no new look"
             )
-        model, cutoff = min(ways, key=str, default=(None, _NONE))
-        return model, _NONE if cutoff == _AT_THRESHOLD else cutoff
+        return min(ways, key=str, default=(None, _NONE))
 
     def require_known_cutoff(self, study: Study) -> None:
         """A version with a cutoff of its own beats a champion that is made to act at a threshold that it never had."""
         champion, decision = self.champion(), study.decision
-        if not (champion and decision and decision.cutoff) or self.challenger.tags().get("verdict") == "continue":
+        if not (champion and decision and decision.cutoff) or self._goes_on(staged=bool(study.analysis.stages)):
             return
-        if self._as_approved(champion)[1] != _NONE:
+        if _STATED in (tags := champion.tags()) or self._as_approved(champion)[1] != _NONE:
             return
-        tags, name = champion.tags(), f"cutoff_{champion.spelt(self.alias)}"
         won_at = {value for tag, value in tags.items() if tag.startswith("threshold_")}
-        if tags.get(name) != _AT_THRESHOLD and won_at != {_threshold(study)}:
+        if won_at != {_threshold(study)}:
             raise Invalid(
                 f"this version acts at a cutoff of its own, and version {champion.number} is not known to act at the "
-                f"study's threshold. Give it the tag {champion.tag_name(name)}, with the cutoff at which it is used "
+                f"study's threshold. Give it the tag {champion.tag_name(_STATED)}, with the cutoff at which it is used "
                 f"or else with '{_AT_THRESHOLD}'"
             )
 
