@@ -6,7 +6,7 @@ import pytest
 
 from tests.service.test_series import add, look, stages
 from tests.support.driver import refused
-from tests.support.studies import cohort
+from tests.support.studies import cohort, criterion
 
 BY_CHANCE = ("met", {"no_better_than_chance"})
 
@@ -43,14 +43,29 @@ def test_a_batch_cannot_have_another_level_for_no_event(team, level):
         add(team, dataset, cohort(50).with_columns(outcome=pl.lit(level)))
 
 
-@pytest.mark.parametrize("column", ["risk", "current"])
-def test_a_batch_in_fractions_does_not_join_percentages(team, column):
-    first, second = (cohort(200).with_columns(risk=100 * pl.col("risk"), current=90 * pl.col("risk")) for _ in range(2))
-    dataset, model = team.dataset(first, usable=["risk", "current"]), team.analyst.model()
-    decision = {"threshold": 0.25, "comparator": {"column": "current", "cutoff": 25}, "rationale": "Current care"}
-    parts = {"predictions": {"column": "risk", "scale": "percent"}, "decision": decision}
-    add(team, dataset, second.with_columns(pl.col(column) / 100))
-    with refused(422, naming=f"'{column}' is over 30 times as high"):
+def test_a_batch_in_fractions_does_not_join_percentages(team):
+    first, second = (cohort(200).with_columns(risk=100 * pl.col("risk")) for _ in range(2))
+    dataset, model = team.dataset(first), team.analyst.model()
+    parts = {"predictions": {"column": "risk", "scale": "percent"}}
+    add(team, dataset, second.with_columns(pl.col("risk") / 100))
+    with refused(422, naming="'risk' is over 30 times as high"):
         team.analyst.preview(model, dataset, **parts)
     add(team, dataset, second, replace_unseen=True)
     assert team.analyst.preview(model, dataset, **parts)["sample"]["rows"] == 400
+
+
+@pytest.mark.parametrize("part", ["site", "batch"])
+@pytest.mark.parametrize(("unit", "expected"), [(1, []), (0, ["weak_criteria"]), (1000, ["weak_criteria"])])
+def test_a_comparator_that_is_switched_off_in_part_is_easy_to_beat(team, part, unit, expected):
+    first, second = (
+        cohort(size).with_columns(current=times * pl.col("risk"), site=pl.lit(site))
+        for size, times, site in ((400, 1, "north"), (100, unit, "south"))
+    )
+    if part == "site":
+        dataset = team.dataset(pl.concat([first, second]), usable=["risk", "current"], columns={"site": "site"})
+    else:
+        add(team, dataset := team.dataset(first, usable=["risk", "current"]), second)
+    decision = {"threshold": 0.25, "comparator": {"column": "current", "cutoff": 0.3}, "rationale": "Current care"}
+    criteria = [criterion("delta_net_benefit", "interval", at_least=0)]
+    preview = team.analyst.preview(team.analyst.model(), dataset, decision=decision, criteria=criteria)
+    assert [each["code"] for each in preview["shortfalls"]] == expected

@@ -189,3 +189,19 @@ def test_a_bound_on_a_trials_worse_side_is_told_before_the_look(team):
         "shortfalls"
     ]
     assert (shortfall["code"], "'better'" in shortfall["remedy"]) == ("weak_criteria", True)
+
+
+def test_nor_do_they_show_a_benefit_once_the_predictions_are_moved_to_a_further_analysis(team):
+    table, model = randomised(2000, 1, 9400), team.analyst.model(tried := external())
+    table = table.with_columns(arm=pl.when(pl.col("risk") > 0.4).then(0).otherwise("arm"))
+    further = [{"id": "accuracy", "predictions": {"column": "risk", "scale": "probability"}}]
+    parts = {"design": {"trial": TRIAL}, "criteria": BENEFIT, "analyses": further, **ARMS_ONLY}
+    report = study(team, table, trial_of(tried), model, **parts)
+    assert team.analyst.standing(report) == ("met", {"weak_criteria", "unexamined_trial"})
+
+
+def test_the_wrong_event_level_does_not_turn_harm_into_benefit(team):
+    table, model = randomised(2000, 0.6, 9410), team.analyst.model(tried := external())
+    described = trial_of(tried) | {"outcome": {"event": "0"}}
+    report = study(team, table, described, model, design={"trial": TRIAL}, criteria=BENEFIT)
+    assert team.analyst.standing(report) == ("met", {"no_better_than_chance"})

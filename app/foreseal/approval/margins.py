@@ -46,6 +46,12 @@ def may_only_react(dossier: Dossier) -> bool:
     return not _met(dossier).get(BEFORE_OUTCOMES, True)
 
 
+def runs_backwards(dossier: Dossier) -> bool:
+    """Whether the model is clearly worse than chance."""
+    tests = (dossier.report and dossier.report.baseline) or []
+    return any(each.id == "better_than_chance" and each.status == "not_met" for each in tests)
+
+
 def _met(dossier: Dossier) -> dict[str, bool]:
     return {
         each.id: each.status == "met"

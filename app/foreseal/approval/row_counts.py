@@ -21,6 +21,7 @@ class RowCounts:
     lacking_both: Mapping[str, int]
     """The `rows` and `patients` that have no outcome, but were left out for want of another value."""
     unlike_arms: Sequence[Imbalance]
+    idle_comparator: bool = False
     censored_at_once: float = 0
     """The share of the analysed rows that were censored before anyone had the event."""
     beyond_follow_up: int = 0
@@ -35,6 +36,7 @@ class RowCounts:
             patients_lost=omissions.patients_lost or {},
             lacking_both=omissions.lacking_both or {},
             unlike_arms=omissions.unlike_arms or (),
+            idle_comparator=bool(omissions.idle_comparator),
         )
 
     @classmethod

@@ -169,6 +169,8 @@ class Omissions(Record):
     """The `rows` and `patients` that are counted under `missing_value`, and that `missing_outcome` would take too."""
     unlike_arms: Omitted[list[Imbalance]] = None
     """The ways in which a trial's arms clearly differ. Censoring and competing events show only in a report."""
+    idle_comparator: Omitted[bool] = None
+    """True if the comparator acts on all or on none at sites, or in batches, that have over a tenth of the rows."""
 
 
 class BlindSample(Omissions):

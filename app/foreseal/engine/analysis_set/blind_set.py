@@ -1,6 +1,6 @@
 """All that an evaluation needs but the outcomes. It holds no patient id."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -62,6 +62,13 @@ class BlindAnalysisSet:
             if self.further
             else own
         )
+
+    def with_further(self, further: dict[str, "BlindAnalysisSet"]) -> "BlindAnalysisSet":
+        """Arms whose predictions differ were not randomised, in whichever analysis the predictions are."""
+        omissions, unlike = self.omissions, self.omissions.get("unlike_arms") or []
+        if any("predictions" in (each.omissions.get("unlike_arms") or []) for each in further.values()):
+            omissions = omissions | {"unlike_arms": sorted({*unlike, "predictions"})}
+        return replace(self, omissions=omissions, further=further)
 
     def to_bytes(self) -> bytes:
         """A further analysis's columns are stored as ID/NAME. No other column has a slash before its first colon."""

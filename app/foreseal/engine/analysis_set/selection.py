@@ -14,6 +14,7 @@ from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.analysis_set.counting import count_patients
 from foreseal.engine.analysis_set.covariates import read_covariates
 from foreseal.engine.analysis_set.excess import with_excess
+from foreseal.engine.analysis_set.idle_comparator import is_idle_in_part
 from foreseal.engine.analysis_set.omissions import describe_omissions
 from foreseal.engine.analysis_set.outcome_chance import check_chances, with_chances
 from foreseal.engine.analysis_set.predictions import Scored
@@ -129,6 +130,7 @@ def select(
         check_target(study, design.target_population, rows)
     _check_analysable(study, reduce_units(study, rows.drop_nulls("outcome_row")), limits)
     spec = AnalysisSpec(study)
+    omissions |= {"idle_comparator": True} if is_idle_in_part(spec, rows) else {}
     check_chances(spec, rows := with_chances(spec, rows))
     return BlindAnalysisSet(rows, exclusions.counts, merged, cohort.height, exclusions.cohort_patients, omissions)
 

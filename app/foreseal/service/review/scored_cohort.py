@@ -6,7 +6,6 @@ A cohort is then read and scored once, and its predictions are stored once, in t
 
 import threading
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -143,7 +142,7 @@ class ScoredCohort:
             with in_analysis(id):
                 scored = self.scored if same else self._score(study, load_predictions(self.deployment, study))
                 further[id] = self._select(study, scored, exposed)
-        return replace(primary, further=further)
+        return primary.with_further(further)
 
     def _select(self, study: Study, scored: Scored, exposed: Mask | None) -> BlindAnalysisSet:
         removed: dict[str, Mask] = {}
