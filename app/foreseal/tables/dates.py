@@ -77,6 +77,8 @@ def parse_periods(cells: pl.Series, form: Format) -> tuple[pl.Series, pl.Series]
 def last_instants(first: pl.Series, last: pl.Series) -> pl.Series:
     """The ends of `parse_periods`, but midnight is a time like any other unless it is much commoner than they are."""
     days = (last > first) & ((last - first).dt.total_days() <= 1)
+    if not days.any():
+        return last
     times = first.filter(first == last).dt.time().unique_counts().to_numpy()
     midnights = len(times) and days.sum() <= _MIDNIGHTS * (times.max() + 2)
     return first.zip_with(days.fill_null(False), last) if midnights else last
