@@ -9,6 +9,8 @@ import pytest
 from tests.support.driver import check
 from tests.support.studies import cohort
 
+pytestmark = pytest.mark.system
+
 
 def clinic(patients, seed, places=0):
     rng = np.random.default_rng(seed)

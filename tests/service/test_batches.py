@@ -8,6 +8,8 @@ from tests.service.test_series import add, look, stages
 from tests.support.driver import refused
 from tests.support.studies import cohort, criterion
 
+pytestmark = pytest.mark.system
+
 BY_CHANCE = ("met", {"no_better_than_chance"})
 
 

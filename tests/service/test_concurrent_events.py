@@ -11,6 +11,8 @@ from tests.service.test_other_spellings import FAILED_BEFORE, VALUE, study
 from tests.service.test_shifted_samples import IN_DAYS
 from tests.support.studies import cohort, criterion, firm
 
+pytestmark = pytest.mark.system
+
 DATED = {"columns": {"date": "at"}, "outcome": {"date": "on"}}
 ONLY_REACTS = ("met", {"concurrent_events"})
 

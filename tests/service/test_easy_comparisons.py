@@ -12,6 +12,8 @@ from tests.service.test_series import add, look, stages
 from tests.support.driver import check, refused
 from tests.support.studies import cohort, criterion, external, firm
 
+pytestmark = pytest.mark.system
+
 
 @pytest.mark.parametrize(("sign", "expected"), [(1, APPROVED), (-1, ("met", {"weak_criteria"}))])
 def test_a_comparator_that_is_read_the_wrong_way_round(team, sign, expected):

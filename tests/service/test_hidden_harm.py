@@ -10,6 +10,8 @@ from tests.service.test_series import add, look
 from tests.service.test_shifted_samples import ARMS_ONLY, IN_DAYS
 from tests.support.studies import cohort, criterion, external, firm
 
+pytestmark = pytest.mark.system
+
 GAPS = {"trial": TRIAL, "missing": "exclude"}
 
 

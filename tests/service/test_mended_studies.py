@@ -9,6 +9,8 @@ from tests.service.test_ways_on import design, goes_on_by_a_waiver, plan, with_m
 from tests.support.driver import check, refused
 from tests.support.studies import cohort, criterion, external, firm
 
+pytestmark = pytest.mark.system
+
 IN_TIME, TOO_LATE = "criteria were registered", ("not_independent", {"verdict"})
 OTHER = {"predictions": {"column": "other", "scale": "probability"}}
 SMALL_WARD = criterion("auroc", "interval", id="ward", at_least=0.5, subgroup={"column": "ward", "level": "small"})

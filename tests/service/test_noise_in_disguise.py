@@ -8,6 +8,8 @@ from tests.service.test_hopeful_analyst import APPROVED
 from tests.service.test_other_spellings import TRIAL, VALUE, row, study
 from tests.support.studies import cohort, criterion, external, firm
 
+pytestmark = pytest.mark.system
+
 AT_CHANCE = ("met", {"no_better_than_chance"})
 DEPARTS = ("met", {"weak_criteria", "unexamined_trial"})
 TIMED = {"kind": "time_to_event", "time": "time", "status": "outcome", "event": "1", "censored": "0", "unit": "years"}

@@ -12,6 +12,8 @@ from tests.service.test_other_spellings import row, study
 from tests.support.driver import check, refused
 from tests.support.studies import cohort, external, firm, plan_document
 
+pytestmark = pytest.mark.system
+
 TIMED = {"kind": "time_to_event", "time": "time", "status": "status", "event": "1", "censored": "0", "unit": "days"}
 EARLY = {"at": pl.lit("2024-03-01"), "scored": pl.lit("2024-03-20"), "onset": pl.lit("2024-02-01")}
 TIMES = {"columns": {"date": "at", "recorded_at": {"risk": "scored"}}}

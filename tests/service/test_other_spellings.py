@@ -8,6 +8,8 @@ from tests.service.test_hopeful_analyst import OVERRIDDEN, sign
 from tests.support.driver import check, refused
 from tests.support.studies import cohort, criterion, external, firm
 
+pytestmark = pytest.mark.system
+
 TRIAL = {"column": "arm", "model_arm": "1", "comparator_arm": "0", "randomised": True, "better": "lower"}
 VALUE = {"kind": "continuous", "column": "outcome", "unit": "days"}
 FAILED_BEFORE = ("met", {"earlier_failure"})

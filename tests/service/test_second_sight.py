@@ -16,6 +16,8 @@ from tests.service.test_ways_on import plan, with_more_events
 from tests.support.driver import check
 from tests.support.studies import cohort, criterion, external, firm
 
+pytestmark = pytest.mark.system
+
 
 @pytest.mark.parametrize("own", [False, True])
 def test_plans_that_are_withdrawn_after_a_look_at_a_nested_outcome_still_count(team, place, own):
