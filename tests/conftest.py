@@ -7,9 +7,16 @@ from hypothesis import settings
 from tests.support.backends import BACKENDS, HAS_CLUSTER, backend_settings
 from tests.support.inprocess import deployed, driving
 from tests.support.server import ForkedServer
+from tests.support.studies import draw_patients_for
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    draw_patients_for(item.nodeid)
+
 
 SLOW_ON_A_CLUSTER = re.compile(
     r"service/test_(?!races|erasure|history)|test_every_write.*\[cluster-(?!not stored)"

@@ -116,7 +116,7 @@ def test_a_spare_criterion_does_not_make_a_trial_scored_by_the_service(team):
 def test_a_row_without_an_outcome_counts_although_it_lacks_a_prediction_too(team, rows_each):
     table = cohort(1000).with_columns(outcome=pl.when(row >= 190).then("outcome"), risk=pl.when(row >= 95).then("risk"))
     table = pl.concat([table] * rows_each)
-    report = study(team, table, criteria=firm(0.7), design={"missing": "exclude", "records": "equal"})
+    report = study(team, table, criteria=firm(0.72), design={"missing": "exclude", "records": "equal"})
     assert report["sample"]["lacking_both"] == {"rows": 95 * rows_each, "patients": 95}
     assert team.analyst.standing(report) == ("met", {"missing_outcomes"})
 

@@ -2,11 +2,18 @@
 
 import itertools
 import secrets
+import zlib
 
 import numpy as np
 import polars as pl
 
 _seeds = itertools.count(1_000_000)
+
+
+def draw_patients_for(test):
+    """Makes a test's cohorts the same whichever tests its process ran before."""
+    global _seeds
+    _seeds = itertools.count(1_000_000 + 1000 * zlib.crc32(test.encode()))
 
 
 def cohort(patients=200, seed=None, **columns):
