@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from tests.service.test_concurrent_events import DATED
 from tests.service.test_series import add, look, stages
 from tests.support.driver import refused
 from tests.support.studies import cohort, criterion
@@ -71,3 +72,13 @@ def test_a_comparator_that_is_switched_off_in_part_is_easy_to_beat(team, part, u
     criteria = [criterion("delta_net_benefit", "interval", at_least=0)]
     preview = team.analyst.preview(team.analyst.model(), dataset, decision=decision, criteria=criteria)
     assert [each["code"] for each in preview["shortfalls"]] == expected
+
+
+def test_a_lead_time_does_not_hide_a_copy_in_one_batch(team):
+    on = (
+        pl.when(pl.int_range(pl.len()) % 10 == 0).then(pl.lit("2024-03-01 08:30")).otherwise(pl.lit("2024-03-09 08:30"))
+    )
+    dates = {"at": pl.lit("2024-03-01 08:00"), "on": pl.when(outcome=1).then(on)}
+    noise = cohort(300).with_columns(pl.col("risk").shuffle(seed=1), **dates)
+    copy = cohort(900).with_columns(risk=(pl.col("risk") + pl.col("outcome")) / 2, **dates)
+    assert standing(team, noise, copy, DATED, design={"lead_time": "PT1H"}) == ("met", {"implausible"})

@@ -6,8 +6,8 @@ import polars as pl
 
 from foreseal.engine.analysis.case_mix import mix_changed
 from foreseal.engine.analysis.outcome_copies import copied_parts
-from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
+from foreseal.engine.rows import Analysed
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.looks import Stage
 from foreseal.schema.study import Study
@@ -16,13 +16,14 @@ Join = Callable[[Study, BlindAnalysisSet], pl.DataFrame]
 """Gives the rows of an analysis with their outcomes."""
 
 
-def copied_batches(cohort: AnalysisSet) -> list[str]:
+def copied_batches(analysed: Analysed, horizon: float | None) -> list[str]:
     """Each batch is an extract of its own, so the outcome can leak into the predictions of just one."""
-    if "batch" not in cohort.rows.columns:
+    rows = analysed.rows if analysed.as_predicted is None else analysed.as_predicted  # a lead time blanks scores
+    if "batch" not in rows.columns:
         return []
-    parts = sorted(cohort.rows.partition_by("batch", as_dict=True).items())
+    parts = sorted(rows.partition_by("batch", as_dict=True).items())
     named = {f"the cohort's file {number}": part for (number,), part in parts}
-    return copied_parts(cohort.rows, named, cohort.spec.plan.design.horizon) if len(named) > 1 else []
+    return copied_parts(rows, named, horizon) if len(named) > 1 else []
 
 
 def mix_changed_between_looks(study: Study, blind_set: BlindAnalysisSet, join: Join) -> bool:

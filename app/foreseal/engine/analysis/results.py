@@ -56,7 +56,7 @@ def analyse(study: Study, analysed: Analysed) -> Findings:
         final_auroc=final_auroc(cohort),
         sites=sites.analyses,
         site_failures=sites.failures,
-        copied_at=[*(sites.copied or []), *copied_batches(cohort)] or None,
+        copied_at=[*(sites.copied or []), *copied_batches(analysed, study.plan.design.horizon)] or None,
         counts=counts.result(),
         metrics=[metric.info_by_row if by_row else metric.info for metric in spec.metrics],
         curves=curves.result(),
