@@ -3,20 +3,18 @@
 Before the look there is no report, and a rule then yields only what is certain already.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import replace
 
 from foreseal.approval import metric_kinds
 from foreseal.approval.dossier import Dossier
 from foreseal.approval.earlier_failures import earlier_failures
-from foreseal.approval.evidence import chance, no_benefit, straw_comparator, weak_criteria
+from foreseal.approval.evidence import Shortfalls, chance, no_benefit, straw_comparator, weak_criteria
 from foreseal.approval.model_faults import model_faults
 from foreseal.approval.row_counts import RowCounts
 from foreseal.approval.verdicts import unmet_verdict
 from foreseal.schema.standards import Shortfall
 from foreseal.wording import listed, percent
-
-Shortfalls = Iterator[Shortfall]
 
 _MOST_DROPPED = 0.02
 

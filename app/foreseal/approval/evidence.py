@@ -127,7 +127,7 @@ def chance(dossier: Dossier) -> Shortfalls:
     """A trial is exempt, since it is judged by how patients fare. That holds only if its criteria do judge that."""
     counting = [criterion for criterion in dossier.firm_criteria() if _counts(dossier, criterion)]
     if any(criterion.metric in metric_kinds.TRIAL for criterion in counting or dossier.plan.criteria):
-        if runs_backwards(dossier):
+        if dossier.report and runs_backwards(dossier.report):
             yield Shortfall(
                 code="no_better_than_chance",
                 detail="The predictions run clearly against the outcome, so what looks like a benefit may be a harm.",

@@ -8,6 +8,7 @@ from math import inf
 from typing import Literal, get_args
 
 from foreseal.approval.dossier import LEAST_CONFIDENCE, Dossier
+from foreseal.schema.report import Report
 
 Margin = Literal["better_than_chance", "beats_treat_all", "beats_treat_none", "beats_comparator"]
 
@@ -46,10 +47,9 @@ def may_only_react(dossier: Dossier) -> bool:
     return not _met(dossier).get(BEFORE_OUTCOMES, True)
 
 
-def runs_backwards(dossier: Dossier) -> bool:
+def runs_backwards(report: Report) -> bool:
     """Whether the model is clearly worse than chance."""
-    tests = (dossier.report and dossier.report.baseline) or []
-    return any(each.id == "better_than_chance" and each.status == "not_met" for each in tests)
+    return any(each.id == "better_than_chance" and each.status == "not_met" for each in report.baseline or [])
 
 
 def _met(dossier: Dossier) -> dict[str, bool]:

@@ -57,15 +57,15 @@ def undeclared_codes(values: pl.Series, *, of_days: bool = False) -> pl.Series:
     Far is twice their range. Half of it will do for a pile of one code above them, unless they nearly reach the code.
     """
     codes = [*_SURE_CODES, *_CODES_IF_REPEATED]
+    nowhere = pl.repeat(False, len(values), eager=True)
     if values.min() not in codes and values.max() not in codes:
-        return pl.repeat(False, len(values), eager=True)
+        return nowhere
     counts = dict(values.filter(values.is_in(codes)).alias("code").value_counts().iter_rows())
     piled = not of_days or values.max() in (99, *_SURE_CODES)  # a last visit on day 98 makes a pile too
     while counts:
         others = values.filter(~values.is_in([*counts])).to_numpy()
         if len(others) < _FEWEST_VALUES or not (spread := np.ptp(others)):
-            counts = {}
-            break
+            return nowhere
         least, most = others.min(), others.max()
         below = 2 * spread if least < 0 else min(2 * spread, max(least, 1))
         far = {

@@ -65,9 +65,9 @@ class BlindAnalysisSet:
 
     def with_further(self, further: dict[str, "BlindAnalysisSet"]) -> "BlindAnalysisSet":
         """Arms whose predictions differ were not randomised, in whichever analysis the predictions are."""
-        omissions, unlike = self.omissions, self.omissions.get("unlike_arms") or []
-        if any("predictions" in (each.omissions.get("unlike_arms") or []) for each in further.values()):
-            omissions = omissions | {"unlike_arms": sorted({*unlike, "predictions"})}
+        omissions = self.omissions
+        if any("predictions" in each.row_counts.unlike_arms for each in further.values()):
+            omissions = omissions | {"unlike_arms": sorted({*self.row_counts.unlike_arms, "predictions"})}
         return replace(self, omissions=omissions, further=further)
 
     def to_bytes(self) -> bytes:

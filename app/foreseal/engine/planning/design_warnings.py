@@ -26,7 +26,7 @@ def design_warnings(study: Study, blind_set: BlindAnalysisSet, rows: pl.DataFram
             f"The lead time counts from the end of the day, month or year for {untimed:,} of the predictions, since "
             "they have no time of day or that of midnight. If they were made at midnight, write 00:00:01."
         )
-    if "losses" in (blind_set.omissions.get("unlike_arms") or ()):
+    if "losses" in blind_set.row_counts.unlike_arms:
         yield (
             "One arm has clearly more missing outcomes. Unless the benefit holds at their worst, the report will have "
             "the shortfall missing_outcomes. Outcomes can be added only before the look."
