@@ -92,3 +92,28 @@ def test_many_small_clinics_do_not_hide_a_copy_at_the_main_hospital(team):
     table = cohort(3000, site=site).with_columns(outcome=outcome, risk=noise + 0.5 * outcome * (site == 0))
     report = study(team, table, {"columns": {"site": "site"}}, criteria=firm())
     assert (report["copied_at"], team.analyst.standing(report)[1]) == (["0"], {"implausible"})
+
+
+def test_a_lead_time_does_not_hide_a_copy_at_one_site(team):
+    soon, leaks = pl.int_range(1200) % 10 == 0, pl.col("site") == 0
+    on = pl.when(soon).then(pl.lit("2024-03-01 08:30")).otherwise(pl.lit("2024-03-09 08:30"))
+    table = cohort(1200, site=np.arange(1200) // 900, at=["2024-03-01 08:00"] * 1200).with_columns(
+        on=pl.when(outcome=1).then(on),
+        risk=pl.when(leaks).then((pl.col("risk") + pl.col("outcome")) / 2).otherwise(pl.col("risk").shuffle(seed=1)),
+    )
+    described = {"columns": {"site": "site", "date": "at"}, "outcome": {"date": "on"}}
+    report = study(team, table, described, design={"lead_time": "PT1H"}, criteria=firm(0.5))
+    assert (report["copied_at"], team.analyst.standing(report)[1]) == (["0"], {"implausible"})
+
+
+@pytest.mark.parametrize(
+    ("fewest", "failed"), [(10, ["0", "1"]), (1000, ["unnamed site 1", "unnamed site 2"]), (1700, None)]
+)
+def test_sites_that_are_too_small_to_name_can_still_fail(team, fewest, failed):
+    table, site = cohort(2400), np.arange(2400) % 3
+    table = table.with_columns(site=site, risk=expit(logit(table["risk"].to_numpy()) + np.array([1.2, -1.3, 0])[site]))
+    calibrated = [criterion("oe_ratio", "interval", at_least=0.8, at_most=1.25)]
+    report = study(team, table, {"columns": {"site": "site"}, "min_group_size": fewest}, criteria=calibrated)
+    assert next((each["failed"] for each in report.get("site_failures", [])), None) == failed
+    assert ("sites" in report) == (fewest == 10)
+    assert team.analyst.standing(report) == ("met", {"site_failure"} if failed else set())

@@ -18,6 +18,7 @@ class SiteFailure(Record):
 
     criterion: str
     failed: list[str]
+    """Those that are too small to name are numbered instead."""
     sites: int
     """How many sites were large enough to judge."""
     share: Omitted[float] = None

@@ -37,7 +37,7 @@ def analyse(study: Study, analysed: Analysed) -> Findings:
     cohort = AnalysisSet.of(spec, analysed.rows)
     # numpy frees the interpreter, so the parts that do not depend on each other share two cores.
     with ThreadPoolExecutor(2, initializer=partial(np.seterr, all="ignore")) as threads:
-        of_sites = threads.submit(analyse_sites, cohort)
+        of_sites = threads.submit(analyse_sites, cohort, analysed.as_predicted)
         overall = estimator_of(cohort)
         criteria = judge_all(cohort, study.plan.criteria, overall)
         of_cohort = threads.submit(_estimates, cohort, analysed, overall)
@@ -56,7 +56,7 @@ def analyse(study: Study, analysed: Analysed) -> Findings:
         final_auroc=final_auroc(cohort),
         sites=sites.analyses,
         site_failures=sites.failures,
-        copied_at=[*(sites.copied or []), *copied_batches(analysed, study.plan.design.horizon)] or None,
+        copied_at=[*sites.copied, *copied_batches(analysed, study.plan.design.horizon)] or None,
         counts=counts.result(),
         metrics=[metric.info_by_row if by_row else metric.info for metric in spec.metrics],
         curves=curves.result(),

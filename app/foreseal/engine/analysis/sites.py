@@ -1,8 +1,10 @@
 """Each site's own results, their pooling, and the criteria that some site fails."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -24,6 +26,7 @@ from foreseal.stats.pooling import for_pooling, pool
 
 MOST_SITES = 500
 """Of more sites than this, only the largest are analysed."""
+_FEWEST_TO_JUDGE = 10
 _USUAL = ("auroc", "oe_ratio", "calibration_slope", "net_benefit")
 _FALSE_ALARM = 0.05
 """The chance of naming any site as failing a criterion that holds at all of them. No plan can make it stricter."""
@@ -34,59 +37,85 @@ class SiteFindings:
     analyses: list[SiteAnalysis] | None = None
     failures: list[SiteFailure] | None = None
     remark: str | None = None
-    copied: list[str] | None = None
+    copied: Sequence[str] = ()
 
 
-def analyse_sites(cohort: AnalysisSet) -> SiteFindings:
-    """Analyses each site that is large enough to name as a cohort of its own, if there are two or more.
+@dataclass(frozen=True)
+class _Sites:
+    """A dataset's `min_group_size` decides which sites a report shows, and not which are judged."""
 
-    So is a lone one that has half of the patients, if the others are too many to be found by subtraction.
-    """
-    spec, (sizes, unnamed) = cohort.spec, _named_sites(cohort)
-    patients = count_patients(cohort.rows["patient"]) if sizes else 0
-    elsewhere = patients - sum(sizes.values())
-    if len(sizes) < 2 and not spec.study.dataset.min_group_size <= elsewhere <= patients / 2:
+    judged: dict[str, int]
+    """The number of patients at each, in the sites' order."""
+    shown: dict[str, int]
+    patients: int
+    fewest: int
+
+    @classmethod
+    def of(cls, cohort: AnalysisSet) -> Self:
+        """A lone site is shown if it has half of the patients, and the others are too many to find by subtraction."""
+        fewest, patients = cohort.spec.study.dataset.min_group_size, count_patients(cohort.rows["patient"])
+        counts = count_by(cohort.rows, "site").drop_nulls().filter(pl.col("patients") >= min(fewest, _FEWEST_TO_JUDGE))
+        largest = counts.sort("patients", "level", descending=True).head(MOST_SITES).sort("level")
+        judged: dict[str, int] = dict(largest.select("level", "patients").iter_rows())
+        shown = {site: size for site, size in judged.items() if size >= fewest and fits_a_report(site)}
+        if len(shown) < 2 and not fewest <= patients - sum(shown.values()) <= patients / 2:
+            shown = {}
+        return cls(judged if shown or len(judged) > 1 else {}, shown, patients, fewest)
+
+    def parts(self, rows: pl.DataFrame) -> dict[str, pl.DataFrame]:
+        every = sum(self.judged.values()) == self.patients
+        parts = (rows if every else rows.filter(pl.col("site").is_in(list(self.judged)))).partition_by(
+            "site", as_dict=True
+        )
+        return {site: parts[site,] for site in self.judged}
+
+    def told(self, sites: Sequence[str]) -> list[tuple[str, int]]:
+        """Their names and sizes. Those that are not shown get a number, if they are enough patients together."""
+        hidden = [self.judged[site] for site in sites if site not in self.shown]
+        numbered = [(f"unnamed site {number}", size) for number, size in enumerate(hidden, 1)]
+        named = [(site, self.shown[site]) for site in sites if site in self.shown]
+        return named + numbered if sum(hidden) >= self.fewest else named
+
+
+def analyse_sites(cohort: AnalysisSet, as_predicted: pl.DataFrame | None) -> SiteFindings:
+    """Analyses each site as a cohort of its own. A lead time blanks scores, so copies are sought in `as_predicted`."""
+    if "site" not in cohort.rows.columns or not (sites := _Sites.of(cohort)).judged:
         return SiteFindings()
+    spec, parts = cohort.spec, sites.parts(cohort.rows)
     # A capacity is shared by all patients, so a site has none of its own.
     criteria = [each for each in spec.plan.criteria if Needs.CAPACITY not in METRICS[each.metric].needs]
-    wanted = judged_metrics(spec, criteria, _USUAL)
+    wanted = judged_metrics(spec, criteria, _USUAL) if sites.shown else []
     tested = [each for each in criteria if each.rule == "interval" and each.scope is None]
 
-    named = cohort.rows.filter(pl.col("site").is_in(list(sizes))) if unnamed else cohort.rows
-    parts = named.partition_by("site", as_dict=True)
-    measures, strict = [], []
-    for site in sizes:
-        measure = Estimator(spec, partial(cohort.metric_input, parts[site,])).measure
-        measures.append([measure(*each, spec.plan.analysis.confidence) for each in wanted])
-        corrected = 1 - _FALSE_ALARM / len(sizes)
+    measures, strict, corrected = [], [], 1 - _FALSE_ALARM / len(parts)
+    for site, part in parts.items():
+        measure = Estimator(spec, partial(cohort.metric_input, part)).measure
+        if site in sites.shown:
+            measures.append([measure(*each, spec.plan.analysis.confidence) for each in wanted])
         strict.append([measure(METRICS[each.metric], spec.threshold_of(each), corrected) for each in tested])
-    analyses = [_analysis(spec, *each, sizes, [row[at] for row in measures]) for at, each in enumerate(wanted)]
-    failures = [_failure(each, sizes, patients, [row[at] for row in strict]) for at, each in enumerate(tested)]
+    analyses = [_analysis(spec, *each, sites.shown, [row[at] for row in measures]) for at, each in enumerate(wanted)]
+    failures = [_failure(each, sites, [row[at] for row in strict]) for at, each in enumerate(tested)]
+    unshown = cohort.rows.height - sum(parts[site].height for site in sites.shown)
     remark = (
-        f"The analysis by site leaves out {unnamed:,} of the rows, whose site is missing, is too small to name, or is "
+        f"The results by site leave out {unshown:,} of the rows, whose site is missing, is too small to name, or is "
         f"not among the {MOST_SITES} largest. They count in every other result."
     )
-    copied = copied_parts(cohort.rows, {site: parts[site,] for site in sizes}, spec.plan.design.horizon) or None
-    return SiteFindings(analyses, [each for each in failures if each.failed], remark if unnamed else None, copied)
+    scored = (cohort.rows, parts) if as_predicted is None else (as_predicted, sites.parts(as_predicted))
+    copied = [name for name, _ in sites.told(copied_parts(*scored, spec.plan.design.horizon))]
+    return SiteFindings(
+        analyses or None, [each for each in failures if each.failed], remark if analyses and unshown else None, copied
+    )
 
 
-def _named_sites(cohort: AnalysisSet) -> tuple[dict[str, int], int]:
-    """The number of patients at each site that may be named, in the sites' order, and the rows that are at none."""
-    if "site" not in cohort.rows.columns:
-        return {}, 0
-    counts = count_by(cohort.rows, "site").select(site="level", patients="patients", rows="rows").drop_nulls()
-    large = counts.filter(pl.col("patients") >= cohort.spec.study.dataset.min_group_size)
-    largest = large.sort("patients", "site", descending=True).head(MOST_SITES).sort("site")
-    named = [row for row in largest.iter_rows() if fits_a_report(row[0])]
-    return {site: patients for site, patients, _ in named}, cohort.rows.height - sum(rows for _, _, rows in named)
-
-
-def _failure(criterion: Criterion, sites: dict[str, int], patients: int, measures: list[Measure]) -> SiteFailure:
+def _failure(criterion: Criterion, sites: _Sites, measures: list[Measure]) -> SiteFailure:
     statuses = [status_of(criterion, measure) for measure in measures]
-    failed = [site for site, status in zip(sites, statuses, strict=True) if status == "not_met"]
-    judged = len(sites) - statuses.count("not_evaluable")
-    share = sum(sites[each] for each in failed) / patients
-    return SiteFailure(criterion=criterion.id, failed=failed, sites=judged, share=round_significant(share))
+    failed = sites.told([site for site, status in zip(sites.judged, statuses, strict=True) if status == "not_met"])
+    return SiteFailure(
+        criterion=criterion.id,
+        failed=[name for name, _ in failed],
+        sites=len(statuses) - statuses.count("not_evaluable"),
+        share=round_significant(sum(size for _, size in failed) / sites.patients),
+    )
 
 
 def _analysis(
