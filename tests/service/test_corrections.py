@@ -46,6 +46,15 @@ def test_one_corrected_cell_keeps_an_approval(team, deployment):
     assert list(alterations(deployment)) == []
 
 
+def test_corrected_dates_pass_the_check_that_the_wrong_ones_failed(team):
+    table = cohort(400, at=["2024-03-01"] * 400).with_columns(on=pl.when(outcome=1).then(pl.lit("2024-06-01")))
+    mistyped = table.with_columns(pl.col("on").str.replace("2024", "2023"))
+    first = study(team, mistyped, columns={"date": "at"}, outcome={"date": "on"})
+    second = team.custodian.correct(first["evaluation"], table)
+    assert [check(each, "future_information")["status"] for each in (first, second)] == ["failed", "not_checked"]
+    assert team.analyst.standing(second) == ("not_independent", {"overridden"})
+
+
 def test_a_correction_that_makes_a_met_is_an_override_however_it_is_reached(team):
     table = cohort(400)
     report = team.custodian.correct(study(team, shuffled(table))["evaluation"], table)

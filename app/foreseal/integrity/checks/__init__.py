@@ -53,7 +53,7 @@ def with_early_outcomes(checks: list[Check]) -> list[Check]:
         "Otherwise 'after_outcome' in design.exclude leaves such rows out."
     )
     return [
-        check.model_copy(update={"status": "failed", "detail": f"{found} {check.detail}"})
+        check.model_copy(update={"status": "failed", "waivable": None, "detail": f"{found} {check.detail}"})
         if check.check == "future_information"
         else check
         for check in checks

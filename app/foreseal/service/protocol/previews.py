@@ -166,7 +166,9 @@ def blind_findings(
     with references.memory():
         if granted and (cohort := open_cohort(deployment, references)):
             review = review_plan(cohort, registered, authors)
-            return BlindFindings(blind_dossier(deployment, references, id, authors, review.checks, review), review)
+            return BlindFindings(
+                blind_dossier(deployment, references, id, authors, review.foreseen_checks, review), review
+            )
 
     load_predictions(deployment, references.study)  # the analyst's own file is refused now if it is bad
     for analysis, further in references.study.further.items():

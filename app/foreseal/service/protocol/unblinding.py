@@ -147,7 +147,7 @@ def _review_and_commit(
             f"one shares some with {listed(review.beside_stages)}. If that is your model's study on wrong data, the "
             "custodian can retract its last look."
         )
-    failed = [f"{check.check}: {check.detail}" for check in review.checks if check.status == "failed"]
+    failed = [f"{check.check}: {check.detail}" for check in review.foreseen_checks if check.status == "failed"]
     if failed and not request.accept_not_independent:
         way_on = "With accept_not_independent, it goes ahead and the verdict is not_independent."
         raise NotIndependent(" ".join(["Nothing was unblinded.", *failed, way_on]))

@@ -41,6 +41,12 @@ class PlanUnderReview:
     forerunners: list[str]
     beside_stages: list[str]
     """The other plans on its patients, where one of the two is staged. Nothing may then be unblinded."""
+    may_analyse_early_outcomes: bool
+
+    @property
+    def foreseen_checks(self) -> list[Check]:
+        """As they are told before the look. Each report tests its own outcomes' dates, which a correction can mend."""
+        return with_early_outcomes(self.checks) if self.may_analyse_early_outcomes else self.checks
 
 
 def review_plan(
@@ -72,8 +78,6 @@ def review_plan(
     exposures = ruling.exposures_of(cohort.records.whole_patients(analysed)) if ruling.tried else ruling.exposures
     evidence = Evidence(study, cohort.records, analysed, cohort.development, exposures, rivals, cohort.originals)
     checks, overrides = with_other_lists(run_checks(evidence), evidence, cohort.other_lists)
-    if any("after_outcome" not in each for each in excluding) and cohort.overlapping.own.has_early_outcome:
-        checks = with_early_outcomes(checks)
     checks = [with_dropped_times(each, evidence, cohort.overlapping.own) for each in checks]
     checks = [_with_forerunners(each, nearby, ruling) if each.check == "prior_exposure" else each for each in checks]
     overrides += as_overrides(checks)
@@ -109,6 +113,7 @@ def review_plan(
         frozen,
         list(ruling.forerunners),
         beside,
+        any("after_outcome" not in each for each in excluding) and cohort.overlapping.own.has_early_outcome,
     )
 
 
