@@ -173,3 +173,18 @@ def test_copies_are_found_beside_joined_codes_and_patients_without_results():
     codes = {name: np.arange(500) // 200 + rng.integers(0, 3, 500) for name in ("ward", "drug")}
     own = {name: np.append(np.tile(rng.integers(30, 90, 200), 2), rng.integers(30, 90, 100)) for name in "fg"}
     assert len(set(originals(records("V", **dict(zip("abcde", labs, strict=True)), **codes, **own)))) == 300
+
+
+@pytest.mark.parametrize(("drawn_from", "once"), [(12, 1500), (200, 1500), (1500, 0)])
+def test_rows_that_were_drawn_with_replacement_are_copies(drawn_from, once):
+    rng = np.random.default_rng(13)
+    values = rng.normal(size=(drawn_from + once, 4)).round(3)
+    rows = np.append(rng.integers(0, drawn_from, 1500), np.arange(once) + drawn_from)
+    assert len(set(originals(records("V", **dict(zip("abcd", values[rows].T, strict=True)))))) == len(set(rows))
+
+
+def test_patients_whose_results_were_filled_in_are_no_copies():
+    rng = np.random.default_rng(14)
+    age, labs = rng.integers(20, 90, 4000), rng.normal(size=(3, 4000)).round(3) * (rng.random(4000) < 0.7)
+    risk = 1 / (1 + np.exp(3 - age / 40 - labs.sum(axis=0)))
+    assert originals(records("V", age=age, risk=risk, **dict(zip("abc", labs, strict=True)))) is None

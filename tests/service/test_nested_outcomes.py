@@ -152,3 +152,29 @@ def test_two_milestones_whose_times_bunch_together_are_two_outcomes(shared_censo
 def test_sets_of_any_size_leave_room_for_a_declaration():
     matched = pl.DataFrame({"event": np.arange(31 * 40) % 31 == 0})
     assert compared(matched, matched) == "agree_or_matched"
+
+
+@pytest.mark.parametrize(
+    ("form", "status"), [("change", "failed"), ("out of range", "failed"), ("another visit", "noted")]
+)
+def test_a_value_is_seen_in_its_change_from_baseline_and_in_its_range(team, place, form, status):
+    table = cohort(600)
+    rng, value = np.random.default_rng(table["outcome"].sum()), pl.col("outcome")
+    table = table.with_columns(before=rng.normal(140, 12, 600).round(1))
+    first, later = (table.with_columns(outcome=(pl.col("before") + rng.normal(0, 9, 600)).round(1)) for _ in range(2))
+    described = place | {
+        "usable": ["risk", "before"],
+        "outcome": {"kind": "continuous", "column": "outcome", "unit": "mmHg"},
+    }
+    parts = {"predictions": {"column": "before", "scale": "value"}, "decision": None}
+    parts["criteria"] = [criterion("mae", "interval", at_most=7)]
+    team.analyst.evaluate(team.analyst.plan(team.analyst.model(), team.dataset(first, **described), **parts))
+    if form == "out of range":
+        again, outcome, parts = first.with_columns(outcome=(~value.is_between(125, 160)).cast(int)), {}, {}
+    else:
+        again, outcome = (
+            (first if form == "change" else later).with_columns(value - pl.col("before")),
+            described["outcome"],
+        )
+    dataset = team.dataset(again, **described | {"outcome": outcome | {"name": form}})
+    assert check(team.analyst.preview(team.analyst.model(), dataset, **parts), "prior_exposure")["status"] == status

@@ -177,3 +177,15 @@ def test_nor_are_those_who_share_only_their_coarse_columns(team):
     study(team, first, {"usable": usable})
     again = pl.concat([first.with_columns(id=pl.format("Z{}", pl.col("id").hash())), later])
     assert exposure(team, team.dataset(again, usable=usable))["patients"] == 600
+
+
+@pytest.mark.parametrize(("same_patients", "status"), [(True, "failed"), (False, "passed")])
+def test_a_prefix_on_the_ids_hides_no_look_and_joins_no_strangers(team, place, same_patients, status):
+    first = 7_300_000 + 10_000 * same_patients
+    table = cohort(500).with_columns(id=first + pl.int_range(500))
+    team.analyst.evaluate(team.analyst.plan(team.analyst.model(), team.dataset(table, **place)))
+    again = (table if same_patients else cohort(500)).with_columns(
+        id=pl.format("MRN-0{}", table["id"]), risk=(pl.col("risk") + np.random.default_rng(1).random(500)) / 2
+    )
+    preview = team.analyst.preview(team.analyst.model(), team.dataset(again, **place))
+    assert check(preview, "prior_exposure")["status"] == status

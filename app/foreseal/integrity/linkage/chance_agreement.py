@@ -155,11 +155,15 @@ def beyond_chance(mine: Side, theirs: Side, columns: Columns) -> bool:
 
 
 def chance_of_a_match(files: Sequence[Records], columns: Columns) -> float:
-    """That two patients agree on every numeric column, counting only those that coarser ones do not predict."""
-    pooled = [
-        pl.concat([side.sampled_numbers(column) for side in files]).fill_null(np.inf)
-        for column in sorted(columns)[:_WIDTH]
-    ]
+    """That two patients agree on every numeric column."""
+    return chance_of_agreeing(
+        [pl.concat([side.sampled_numbers(column) for side in files]) for column in sorted(columns)[:_WIDTH]]
+    )
+
+
+def chance_of_agreeing(columns: Sequence[pl.Series]) -> float:
+    """That two rows agree in all of them, counting only those that coarser ones do not predict."""
+    pooled = [each.fill_null(np.inf) for each in columns]
     chance, counted = 1.0, [np.ones(len(pooled[0]))]
     for agreement, values in sorted(((_agreement(values), values) for values in pooled), key=lambda item: -item[0]):
         ranks = values.rank().to_numpy()

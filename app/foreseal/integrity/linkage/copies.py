@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.special import gammaincinv, pdtrc
 
-from foreseal.integrity.linkage.chance_agreement import TAIL, chance_of_a_match, patients_contents
+from foreseal.integrity.linkage.chance_agreement import TAIL, chance_of_a_match, chance_of_agreeing, patients_contents
 from foreseal.integrity.linkage.pseudonyms import Hashes
 from foreseal.integrity.linkage.records import EMPTY, Columns, Records, column_set
 
@@ -19,6 +19,7 @@ _MOST_CODES = 20
 """A column with more distinct numbers than this is a measurement."""
 _MOST_BY_CHANCE = 0.01
 """The share of the rows that may be expected to meet another."""
+_FEWEST_REPEATED, _MANY_COPIES, _SAMPLE = 8, 0.05, 2_000
 _MARGIN = 3
 """On the expected matches, since sites that number their patients in order have some likeness under equal ids."""
 
@@ -57,15 +58,17 @@ def _pairs(rows: pl.DataFrame, *columns: str) -> float:
 def _under_any_ids(records: Records) -> Hashes | None:
     distinct = {column: records.sampled_numbers(column).n_unique() for column in sorted(records.informative_columns)}
     finest = frozenset(sorted(distinct, key=distinct.__getitem__, reverse=True)[:_COLUMNS])
-    if not _are_fine(records, finest):
-        return None
     measured = [column for column, count in distinct.items() if count > _MOST_CODES]
+    if not (fine := _are_fine(records, finest)) and len(measured) < 2:
+        return None
     cells = {column: records.cell_hashes(column) for column in sorted(finest)}
     whole = np.sum(list(cells.values()), axis=0)
     # A join or a new export often changes one column, such as the prediction.
-    for left_out, content in [(None, whole), *((column, whole - hashes) for column, hashes in cells.items())]:
-        spike = _has_spike(_spectrum(records, content)) and _are_fine(records, finest - {left_out})
-        if spike and _mostly_alike(records, content, measured):
+    for left_out in (None, *cells) if fine else (None,):
+        spectrum = _spectrum(records, content := whole if left_out is None else whole - cells[left_out])
+        spike = _has_spike(spectrum) and _are_fine(records, finest - {left_out})
+        resampled = left_out is None and _is_resampled(records, content, spectrum, finest)
+        if (spike or resampled) and _mostly_alike(records, content, measured):
             first = pl.when(pl.col("content") != EMPTY).then(pl.col("patient").min().over("content"))
             rows = pl.DataFrame({"content": content, "patient": records.patients})
             return rows.select(first.otherwise("patient")).to_series().to_numpy()
@@ -74,6 +77,28 @@ def _under_any_ids(records: Records) -> Hashes | None:
 
 def _are_fine(records: Records, columns: Columns) -> bool:
     return len(columns) > 1 and records.cells.height * chance_of_a_match([records], columns) <= _MOST_BY_CHANCE
+
+
+def _is_resampled(records: Records, content: Hashes, spectrum: NDArray[np.intp], columns: Columns) -> bool:
+    """Drawing with replacement leaves no spike, so the columns must be finer still.
+
+    Patients whose results were filled in share rows too, but those rows are then like each other.
+    """
+    sizes = np.arange(len(spectrum))
+    patients, repeated = sizes @ spectrum, spectrum[2:].sum()
+    if repeated < _FEWEST_REPEATED or patients - spectrum.sum() < _MANY_COPIES * patients:
+        return False
+    rows = pl.DataFrame({"content": content, "patient": records.patients}).with_row_index("row")
+    contents = rows.filter(pl.col("content") != EMPTY).group_by("content")
+    firsts = contents.agg(pl.col("row").min(), pl.col("patient").n_unique()).sort("row")
+
+    def chance(rows: pl.Series) -> float:
+        return chance_of_agreeing([records.numbers(each, slice(None)).gather(rows) for each in sorted(columns)])
+
+    distinct, copied = (
+        each["row"].gather_every(-(-len(each) // _SAMPLE)) for each in (firsts, firsts.filter(pl.col("patient") > 1))
+    )
+    return bool(patients * chance(distinct) <= _MOST_BY_CHANCE / 10 and chance(copied) <= 4 / len(copied) ** 2)
 
 
 def _mostly_alike(records: Records, content: Hashes, measured: list[str]) -> bool:

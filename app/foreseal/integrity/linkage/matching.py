@@ -114,7 +114,7 @@ class Link:
         if self.mine.date is None:
             return ~later, ~earlier
         mine = Periods.of(self.mine)
-        for keys in (each for each in self.by_id if not each.by_row):
+        for keys in (each for each in self.by_id if not (each.by_row or each.needs_proof)):
             theirs = pl.DataFrame(
                 {"key": keys.theirs, "start": self.their_periods.first, "end": self.their_periods.last}
             )
@@ -145,11 +145,13 @@ def _pair_ids(mine: Records, theirs: Records) -> list[RowKeys]:
     """The site tells two patients apart only if both datasets say that each site numbers its own.
 
     If one alone says so, equal ids are paired with the site and also without it. Otherwise a second look could be
-    hidden by setting `ids_per_site` and renaming the sites.
+    hidden by setting `ids_per_site` and renaming the sites. Ids that differ in a prefix may be of two series.
     """
     keys = [RowKeys(*mine.comparable_patients(theirs))]
     if mine.site and theirs.site and bool(mine.cells.id_site) != bool(theirs.cells.id_site):
         keys.append(RowKeys(mine.bare_ids, theirs.bare_ids))
+    if among(mine.numbered_ids, theirs.numbered_ids).sum() > among(mine.bare_ids, theirs.bare_ids).sum():
+        keys.append(RowKeys(mine.numbered_ids, theirs.numbered_ids, needs_proof=True))
     return keys
 
 

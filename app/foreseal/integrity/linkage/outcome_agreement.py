@@ -8,15 +8,14 @@ shifted by a place, which a copy does not: there kappa falls below 0.4, and the 
 list each case with its controls agree when shifted by one such set, and so do two whose ids spell out the outcome.
 
 An outcome is nested in another if it agrees, in the same way, with a cut of that one: with the earliest events, with
-the highest or the lowest values, or with the events of each patient's shorter follow-up, counted
-from its start or by the calendar. With a kappa under
-0.95 it is only nearly nested, as a later measurement of something stable can be. A value is nested in another if it is
-that one rounded.
+the highest or the lowest values or both, or with the events of each patient's shorter follow-up, counted from its start
+or by the calendar. With a kappa under 0.95 it is only nearly nested, as a later measurement of something stable can be.
+A value is nested in another if it is that one rounded, or differs from it only by usable columns.
 
 Outcomes are shown to be unrelated if kappa, or the correlation, is within 0.5 of zero by 3.3 standard errors.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -38,10 +37,11 @@ _UNRELATED, _ERRORS = 0.5, 3.3
 _SHUFFLES = 8
 _CASES_IN_A_SET = 10
 """At most, in a matched study."""
-_FEWEST_VALUES = 20
+_FEWEST_VALUES, _MOST_TO_FIT = 20, 2_000
 _BEYOND_CHANCE = 6
 """Standard errors of a correlation."""
 _MOSTLY_EVENTS = 0.8
+_STRAY = 0.001
 _CASES, _OF_MY_CASES = 0.95, 0.25
 _OTHER_UNIT = 3
 """Times that differ by more than this factor are in different units."""
@@ -60,6 +60,8 @@ class RowOutcomes:
     values: pl.DataFrame
     """Those of `OutcomeValues`, and null where the outcome is missing."""
     dates: pl.Series
+    measurements: Callable[[pl.Series], list[pl.Series]] = lambda _: []
+    """Gives the usable numbers of the rows at those positions."""
 
     def by_patient(self) -> pl.DataFrame:
         """Events give `event`, `flipped` and perhaps `time` and `date`. Values give `value`, `lowest` and `highest`."""
@@ -92,6 +94,8 @@ def agreement(mine: RowOutcomes, theirs: RowOutcomes, pairs: pl.DataFrame, ids: 
         return "agree_or_matched" if whole == "agree" and _follows_ids(paired, ids.gather(paired["row"])) else whole
     if _share_only_cases(mine, theirs, *sides):
         return "agree_or_sorted"
+    if _differ_by_known_values(mine, theirs, *sides):
+        return "nested"
     cuts = [(_of_events(*flags), _kappa(*flags)[0]) for flags in _cuts(*sides)]
     if kappas := [kappa for found, kappa in cuts if found == "agree"]:
         return "nested" if max(kappas) >= _NESTED_KAPPA else "nearly_nested"
@@ -113,6 +117,21 @@ def _share_only_cases(mine: RowOutcomes, theirs: RowOutcomes, ours: pl.DataFrame
     )
     # The cases of a grave disease are nearly all among a later study's deaths, but are a small part of those.
     return all(each < TAIL for each in tails) and len(ours) >= _OF_MY_CASES * events[0].sum()
+
+
+def _differ_by_known_values(mine: RowOutcomes, theirs: RowOutcomes, ours: pl.DataFrame, others: pl.DataFrame) -> bool:
+    """Whether two values agree in what the usable columns leave open, as one does with its change from baseline."""
+    if not ("value" in ours and "value" in others):
+        return False
+    ours, others = (each.gather_every(-(-len(each) // _MOST_TO_FIT)) for each in (ours, others))
+    columns = [*mine.measurements(ours["row"]), *theirs.measurements(others["row"])]
+    known = [each.fill_null(strategy="mean").to_numpy() for each in columns if each.drop_nulls().n_unique() > 1]
+    if not known or len(ours) < 2 * len(known) + _FEWEST_VALUES:
+        return False
+    design = np.column_stack([np.ones(len(ours)), *(each / np.abs(each).max() for each in known)])
+    values = np.column_stack([ours["value"], others["value"]])
+    left = pl.DataFrame(values - design @ np.linalg.lstsq(design, values)[0])
+    return _of_values(*(each.rank().to_numpy() for each in left)) == "agree"
 
 
 def _follows_ids(side: pl.DataFrame, ids: pl.Series) -> bool:
@@ -141,7 +160,7 @@ def _as_values(side: pl.DataFrame) -> pl.Series | None:
 
 
 def _cuts(ours: pl.DataFrame, others: pl.DataFrame) -> Iterator[tuple[Flags, Flags]]:
-    """Each cut takes as many patients as the other side has events, so that none is searched for."""
+    """No cut is searched for. Each takes as many patients as the other side has events, or all beyond the rest."""
     if "time" in ours and "time" in others:
         later = (others["date"] - ours["date"]).dt.total_seconds().fill_null(0).to_numpy() / _DAY
         for shift in (0 * later, *(later / days for days in _UNITS_IN_DAYS if later.any())):
@@ -154,6 +173,10 @@ def _cuts(ours: pl.DataFrame, others: pl.DataFrame) -> Iterator[tuple[Flags, Fla
             for order in _orders(graded) if events.any() else ():
                 last = np.partition(order, events.sum() - 1)[events.sum() - 1]
                 yield events, (order <= last) & np.isfinite(order)
+            if "value" in graded and events.any() and not events.all():
+                low, high = graded["lowest"].to_numpy(), graded["highest"].to_numpy()
+                usual = np.quantile(low[~events], _STRAY), np.quantile(high[~events], 1 - _STRAY)
+                yield events, (low < usual[0]) | (high > usual[1])
 
 
 def _orders(side: pl.DataFrame) -> list[NDArray[np.float64]]:

@@ -3,7 +3,7 @@
 | Paired by | They count if |
 |---|---|
 | namespace and id | the outcome has the same name, unless all the patient's rows are later |
-| id alone | the outcomes agree beyond chance, or are the same column of the same bytes |
+| id alone, with any prefix | the outcomes agree beyond chance, or are the same column of the same bytes |
 | content | the outcomes agree beyond chance; or they have the same name, and are not shown to be unrelated |
 
 Agreeing outcomes and equal bytes are proof. The rest is presumed, and a custodian's declaration can set it aside.
@@ -102,6 +102,8 @@ def recognise(link: Link, likeness: Likeness, agreement: Callable[[RowKeys], Agr
             cuts[found].append(keys)
         if found == "agree":
             proved.append(keys)
+        elif keys.needs_proof:
+            continue
         elif found == "agree_or_matched" or (likeness.same_namespace and found == "agree_or_sorted"):
             presumed.append(keys)  # a case-control file often has such a pattern, which its copy then shares
         elif likeness.same_namespace:

@@ -1,5 +1,6 @@
 """One file's rows, as the checks see them. No outcome is among them."""
 
+import string
 import zlib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -24,6 +25,7 @@ EMPTY = 0
 """The content hash of a row that has no value in any of the columns."""
 
 _SAMPLE = 2_000
+_BEFORE_A_NUMBER = string.ascii_lowercase + "0-_:#/. "
 _FINE_COLUMNS = 4
 MOST_DECIMALS = 6
 """A column with more is taken not to have been rounded."""
@@ -134,6 +136,12 @@ class Records:
         """A hash of each row's id without its site."""
         return self._loose_ids.hash().to_numpy()
 
+    @cached_property
+    def numbered_ids(self) -> Hashes:
+        """`bare_ids` without the letters that lead them, so that `MRN-0042` is `42`. Strangers can share these."""
+        numbers = self._loose_ids.str.strip_chars_start(_BEFORE_A_NUMBER)
+        return np.where(numbers.str.len_bytes().to_numpy() > 0, numbers.hash().to_numpy(), self.bare_ids)
+
     def pseudonyms(self, namespace: str) -> Hashes:
         """The keyed hash of each row's patient that is stored when they are exposed."""
         return self._pseudonyms(namespace, with_site=self.cells.id_site is not None)
@@ -240,6 +248,10 @@ class Records:
         """The cell of each of those rows as a number, however it is written, or null."""
         numbers = self.cells.comparable(self.aliases.get(column, column), lambda numbers, _: numbers, rows)
         return self.conversions[column](numbers) if column in self.conversions else numbers
+
+    def measurements(self, rows: pl.Series) -> list[pl.Series]:
+        """The `numbers` of each column, in the rows at those positions."""
+        return [self.numbers(column, slice(None)).gather(rows) for column in sorted(self.informative_columns)]
 
     def decimals(self, column: str) -> int | None:
         """To how many the column's numbers are given, or None if they are not rounded or there are none."""

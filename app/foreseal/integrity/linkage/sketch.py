@@ -19,14 +19,14 @@ from foreseal.integrity.linkage.records import EMPTY, Columns, Records
 @dataclass(frozen=True)
 class Sketch:
     ids: Hashes
-    """Without the site, since another cohort may say otherwise about whether each site numbers its own patients."""
+    """Without the site or a prefix, since another cohort may have the same patients with or without either."""
     patients: Hashes | None
     """None where every row is another patient."""
     cells: dict[str, NDArray[np.uint32]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, records: Records) -> Self:
-        return cls(records.bare_ids, records.patients if records.repeats else None)
+        return cls(records.numbered_ids, records.patients if records.repeats else None)
 
     def add(self, records: Records, columns: Columns) -> None:
         for column in columns - self.cells.keys():

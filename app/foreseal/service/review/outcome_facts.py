@@ -2,6 +2,7 @@
 
 - Whether two datasets' outcomes agree. One of the two must have been unblinded already.
 - Whether any outcome is dated before its prediction, as one yes or no.
+- Where follow-up ends, and whether any value is 0 or less. Either can leave a criterion without an estimate.
 - How a custodian's corrected outcomes line up with those that were unblinded.
 - Whether an analyst's file repeats the outcomes that were unblinded.
 
@@ -101,8 +102,28 @@ class StoredCohort:
         document = self.dataset.row.document
         if self.outcome_index is None or not (document.columns.date and getattr(document.outcome, "date", None)):
             return False
-        dates = self._values(self._blobs[-1])["outcome_date"].gather(self._outcome_rows(self.outcome_index))
-        return (dates < self.records.dates).any()
+        return (self._current["outcome_date"] < self.records.dates).any()
+
+    def follow_up_ends_before(self, horizon: float) -> bool:
+        """With someone still free of the event, so that the risk at the horizon is unknown."""
+        return self._last_censoring is not None and self._last_censoring < horizon
+
+    @cached_property
+    def _last_censoring(self) -> float | None:
+        if self.outcome_index is None:
+            return None
+        last = self._current.filter(pl.col("time") == pl.col("time").max(), status=0)["time"]
+        return last[0] if len(last) else None
+
+    @cached_property
+    def has_value_of_zero_or_less(self) -> bool:
+        return self.outcome_index is not None and (self._current["value"] <= 0).any()
+
+    @property
+    def _current(self) -> pl.DataFrame:
+        """For each row of the cohort."""
+        assert self.outcome_index is not None
+        return self._values(self._blobs[-1]).select(pl.all().gather(self._outcome_rows(self.outcome_index)))
 
     def align(self, corrected: StoredOutcomes, replaced_blob: str) -> AlignedOutcomes:
         """A correction keeps the patients: each who had an outcome needs one, and one who had none gains none."""
@@ -173,7 +194,9 @@ class StoredCohort:
         blobs = dict.fromkeys(self._blobs if replaced else [self._blobs[0], self._blobs[-1]])
         versions = [OutcomeValues.from_bytes(self.proposed).rows] if self.proposed else map(self._values, blobs)
         return [
-            RowOutcomes(self.records.patients, each.select(pl.all().gather(rows)), self.records.dates)
+            RowOutcomes(
+                self.records.patients, each.select(pl.all().gather(rows)), self.records.dates, self.records.measurements
+            )
             for each in versions
         ]
 
