@@ -1,5 +1,6 @@
 """Outcomes, in two parts: the index, which may be used while blind, and the values, which are sealed."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 
@@ -23,6 +24,12 @@ from foreseal.tables.outcome_values import OutcomeValues
 from foreseal.tables.table import Table
 
 _BELOW = "^[<\u2264]=?\\s*"
+_FEWEST_UNDATED, _CLEARLY = 5, 3.3
+"""Rows, and standard errors."""
+_UNDATED_EVENT = (
+    "is missing, although the status says that an event came. Such rows lack a time far more often than others, so "
+    "leaving them out would hide events. Give each its best known time, such as midway between two contacts"
+)
 _DOES_BLANK_MEAN_NO_EVENT = (
     "Does {gap} mean no event? If so, write a level such as 0 for each of those patients. "
     "If not, the outcomes of patients without the event are still to be collected"
@@ -104,6 +111,8 @@ def extract_outcomes(table: Table, outcome: Outcome, ids: pl.DataFrame | None, *
             values = _continuous(table, outcome, read(outcome.column, ignoring=_BELOW))
         case TimeToEventOutcome():
             values = _time_to_event(table, outcome, read(outcome.time))
+            if to_seal:
+                _refuse_undated_events(table, outcome.time, values)
     missing = values.select(pl.any_horizontal(pl.all().is_null())).to_series()
     zoned = None
     if not isinstance(outcome, TimeToEventOutcome) and outcome.date:
@@ -156,3 +165,15 @@ def _time_to_event(table: Table, outcome: TimeToEventOutcome, time: pl.Series) -
         "is not the outcome's event, its censored level or one of its competing levels",
     )
     return pl.DataFrame({"time": time, "status": status.cast(pl.UInt8)})
+
+
+def _refuse_undated_events(table: Table, column: str, values: pl.DataFrame) -> None:
+    """A row without a time has no outcome. That is harmless only if it says nothing about who had an event."""
+    status = values["status"]
+    undated = values["time"].is_null() & status.is_not_null()
+    for ended in (status == 1, status > 1) if undated.any() else ():
+        lost, gaps, share = (undated & ended).fill_null(False), int(undated.sum()), int(ended.sum()) / status.count()
+        if (count := int(lost.sum())) >= _FEWEST_UNDATED and count - gaps * share > _CLEARLY * math.sqrt(
+            gaps * share * (1 - share)
+        ):
+            table.refuse(column, lost, _UNDATED_EVENT)
