@@ -179,3 +179,31 @@ def test_a_claim_that_cannot_be_checked_is_not_blamed_on_too_few_patients(team):
     report = study(team, cohort(300), model=model, design={"separation": ["patient"]}, criteria=firm())
     (shortfall,) = team.analyst.get(f"/v1/evaluations/{report['evaluation']}")["shortfalls"]
     assert (report["verdict"], "separation" in shortfall["detail"]) == ("inconclusive", True)
+
+
+@pytest.mark.parametrize(("cutoff", "expected"), [(0.25, ["weak_criteria"]), (25, [])])
+def test_a_comparators_cutoff_in_other_units_makes_it_idle(team, cutoff, expected):
+    table = cohort(1000).with_columns(current=pl.when(row > 2).then(100 * pl.col("risk")).otherwise(0.1))
+    decision = {"threshold": 0.25, "comparator": {"column": "current", "cutoff": cutoff}, "rationale": "As in use"}
+    parts = {"decision": decision, "criteria": firm(0, metric="delta_net_benefit")}
+    preview = team.analyst.preview(team.analyst.model(), team.dataset(table, usable=["risk", "current"]), **parts)
+    assert [each["code"] for each in preview["shortfalls"]] == expected
+
+
+@pytest.mark.parametrize(("too_low", "expected"), [(True, {"standard"}), (False, set())])
+def test_a_standards_threshold_is_none_at_which_the_model_does_harm(team, too_low, expected):
+    table = cohort(4000).with_columns(risk=pl.when(too_low & (pl.col("risk") < 0.4)).then(0.01).otherwise("risk"))
+    asked = {"metric": "delta_net_benefit", "at_least": 0}
+    standard = {"name": "Wards", "criteria": [asked | {"threshold": 0.1}]}
+    criteria = [*firm(0, metric=asked["metric"]), *firm(0, metric=asked["metric"], id="low", threshold=0.1)]
+    decision = {"threshold": 0.4, "comparator": "treat_none", "rationale": "Nobody is treated now"}
+    report = study(team, table, {"standard": standard}, decision=decision, criteria=criteria)
+    assert team.analyst.standing(report) == ("met", expected)
+
+
+def test_skill_that_lies_mostly_between_small_sites_is_a_grave_limit(team):
+    rng, site = np.random.default_rng(9801), np.arange(3000) % 60
+    risk = 1 / (1 + np.exp(1 - rng.normal(0, 1.4, 60)[site] - rng.normal(0, 0.5, 3000)))
+    table = cohort(3000, site=site).with_columns(risk=risk, outcome=rng.binomial(1, risk))
+    report = study(team, table, {"columns": {"site": "site"}}, criteria=firm(0.72))
+    assert any("pooled result" in each for each in report["claims"]["clinical_validity"]["grave_limits"])

@@ -134,7 +134,7 @@ def test_a_trial_shows_no_benefit_by_withholding_some_predictions(team):
     report = analyst.evaluate(
         analyst.plan(analyst.model(tried), dataset, predictions=given, design=design, criteria=BENEFIT)
     )
-    assert analyst.standing(report) == ("met", {"weak_criteria", "unexamined_trial"})
+    assert analyst.standing(report) == ("met", {"weak_criteria", "unexamined_trial", "missing_predictions"})
 
 
 def test_the_highest_of_many_random_numbers_does_not_beat_chance(team):

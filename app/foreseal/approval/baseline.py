@@ -82,11 +82,16 @@ def _filling_could_matter(dossier: Dossier, rows: RowCounts) -> bool:
 
 
 def _missing_predictions(dossier: Dossier) -> Shortfalls:
-    if dossier.rows and (many := dossier.rows.too_many("missing_value")):
+    if not (rows := dossier.rows):
+        return
+    kind = dossier.report and dossier.report.sample.unscored_kind
+    if many := rows.too_many("missing_value") or (kind and f"Clearly over 10% of the patients {kind} the event"):
+        lacking = listed([f"'{each}'" for each in rows.lacking_columns] or ["a prediction or another value"])
         yield Shortfall(
             code="missing_predictions",
-            detail=f"{many} are left out for want of a prediction or another value.",
-            remedy="Give every patient a prediction, as the model would have to in use.",
+            detail=f"{many} are left out for want of {lacking}.",
+            remedy="Give every patient those values, as they would need to have them in use. If the model is not "
+            "meant for the patients who lack them, a standard can accept this.",
         )
 
 

@@ -134,8 +134,8 @@ class Dossier:
             and (criterion.threshold or self.threshold) == (threshold or self.threshold)
         ]
 
-    def result(self, metric: str) -> Result | None:
-        """The report's estimate on the whole cohort, at the plan's threshold."""
+    def result(self, metric: str, threshold: float | None = None) -> Result | None:
+        """The report's estimate on the whole cohort, at `threshold`, which is the plan's own by default."""
         results = self.report.results if self.report else []
         overall = (each for each in results if each.metric == metric and each.subgroup is None)
-        return next((each for each in overall if each.threshold in (None, self.threshold)), None)
+        return next((each for each in overall if each.threshold in (None, threshold or self.threshold)), None)

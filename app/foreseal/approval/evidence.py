@@ -81,11 +81,17 @@ def weak_criteria(dossier: Dossier) -> Shortfalls:
             remedy=f"{mend} If that cannot be done, whoever relies on the report can accept weak_criteria.",
         )
         return
+    if metrics & metric_kinds.TRIAL and not metrics & metric_kinds.UTILITY:
+        yield Shortfall(
+            code="weak_criteria",
+            detail="The criteria compare a trial's arms, and no randomised benefit of the model is shown.",
+            remedy="If it is enough that patients fare no worse, as in a trial of non-inferiority, a standard can "
+            "accept this. Otherwise give the plan an interval criterion on a metric such as auroc, before unblinding.",
+        )
+        return
     if metrics & metric_kinds.UTILITY:
         unshown = "is not shown to beat treating all and treating none" if dossier.report else "acts on all or on none"
         detail = f"The criteria are about utility, and the model {unshown}."
-    elif metrics & metric_kinds.TRIAL:
-        detail = "The criteria compare a trial's arms, and no randomised benefit of the model is shown."
     elif metrics & metric_kinds.SQUARED_ERROR:
         detail = "The criteria are on squared errors, which count only with analysis.error_cap."
     else:
@@ -116,10 +122,10 @@ def straw_comparator(dossier: Dossier) -> Shortfalls:
     elif compared and dossier.rows and dossier.rows.idle_comparator:
         yield Shortfall(
             code="weak_criteria",
-            detail="The criteria compare the model with a comparator that acts on all or on none at some sites or in "
-            "some batches, though not in the others.",
-            remedy="Before unblinding, check that its column is filled in, and in the same units, everywhere. If it "
-            "is right as it is, a standard can accept this.",
+            detail="The criteria compare the model with a comparator that acts on nearly all or nearly none, in the "
+            "whole cohort or at some sites or in some batches.",
+            remedy="Before unblinding, check that its column is filled in, and in the units of its cutoff, everywhere. "
+            "If it is right as it is, a standard can accept this.",
         )
 
 

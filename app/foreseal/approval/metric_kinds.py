@@ -3,6 +3,8 @@
 from foreseal.schema.criteria import Criterion
 from foreseal.schema.plans import Trial
 
+OF_RATIOS = frozenset(["geometric_mean_ratio", "fold_error", "within_fold"])
+"""These have no estimate if any prediction or outcome is 0 or less."""
 VALIDITY = frozenset(
     [
         *("sensitivity", "specificity", "ppv", "npv", "accuracy", "youden_index", "auroc", "brier", "scaled_brier"),
@@ -10,7 +12,7 @@ VALIDITY = frozenset(
         *("delta_sensitivity", "delta_specificity", "delta_auroc", "delta_brier"),
         *(f"{name}_{side}" for name in ("sensitivity", "specificity", "ppv", "npv") for side in ("below", "above")),
         *("risk_at_threshold", "risk_near_threshold", "calibration_boundary"),
-        *("mean_error", "mae", "geometric_mean_ratio", "fold_error", "within_fold"),
+        *("mean_error", "mae", *OF_RATIOS),
     ]
 )
 SQUARED_ERROR = frozenset(["rmse", "r_squared"])

@@ -27,14 +27,15 @@ def _sites(dossier: Dossier, metrics: Collection[str] | None) -> Iterator[Shortf
     bearing = {each.id for each in dossier.plan.criteria if metrics is None or each.metric in metrics}
     failures = (dossier.report and dossier.report.site_failures) or []
     for failure in (each for each in failures if each.criterion in bearing):
-        if (most_sites := 2 * len(failure.failed) >= failure.sites) or (failure.share or 0) >= 0.5:
+        if failure.is_widespread:
             sites = counted(failure.sites, "site")
-            which = "" if most_sites else ", which have half of the patients or more"
+            which = "" if 2 * len(failure.failed) >= failure.sites else ", which have half of the patients or more"
             yield Shortfall(
                 code="site_failure",
                 detail=f"'{failure.criterion}' is not met at {len(failure.failed)} of {sites}{which}.",
                 remedy="Find out why the sites differ. Refit the model, or recalibrate it if calibration failed. To "
-                "use it at some sites alone, validate it there, under a standard that accepts this evaluation.",
+                "use it at some sites alone, validate it there, under a standard that accepts this evaluation. If the "
+                "sites differ only in their patients, as a clinic and a ward do, a standard can accept this.",
             )
 
 

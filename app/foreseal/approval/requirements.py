@@ -41,6 +41,18 @@ def _criteria(dossier: Dossier, standard: Standard) -> Unmet:
                 "done, this standard must itself accept weak_criteria. If it is the dataset's, the custodian retracts "
                 "any report and registers the dataset again with that.",
             )
+        elif wanted.metric in metric_kinds.UTILITY and wanted.threshold and _does_harm_at(dossier, wanted.threshold):
+            yield (
+                f"utility at a threshold of {percent(wanted.threshold)}, where the model is clearly worse than "
+                "treating all or treating none",
+                "Recalibrate the model, and validate it on other patients.",
+            )
+
+
+def _does_harm_at(dossier: Dossier, threshold: float) -> bool:
+    """The baseline tests this only at the plan's own threshold, and a plan may choose a weak comparator."""
+    results = (dossier.result(metric, threshold) for metric in ("delta_expected_utility_all", "expected_utility"))
+    return any(each is not None and each.upper is not None and each.upper < 0 for each in results)
 
 
 def _faults_of_trial(dossier: Dossier, standard: Standard) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Self
 from foreseal.schema.results import Imbalance, Omissions, SampleSummary
 from foreseal.wording import counted
 
-_MOST_MISSING = 0.1
+MOST_MISSING = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +21,8 @@ class RowCounts:
     lacking_both: Mapping[str, int]
     """The `rows` and `patients` that have no outcome, but were left out for want of another value."""
     unlike_arms: Sequence[Imbalance]
+    lacking_columns: Sequence[str] = ()
+    """Those for want of which rows were left out."""
     idle_comparator: bool = False
     censored_at_once: float = 0
     """The share of the analysed rows that were censored before anyone had the event."""
@@ -36,6 +38,7 @@ class RowCounts:
             patients_lost=omissions.patients_lost or {},
             lacking_both=omissions.lacking_both or {},
             unlike_arms=omissions.unlike_arms or (),
+            lacking_columns=list(omissions.excluded_by_column or ()),
             idle_comparator=bool(omissions.idle_comparator),
         )
 
@@ -70,7 +73,7 @@ class RowCounts:
     def drops_non_events(self) -> bool:
         """Whether `after_outcome` took over a tenth of the rows that should have been analysed."""
         analysed = self.cohort - sum(self.excluded.values())
-        return self.beyond_follow_up > _MOST_MISSING * (analysed + self.beyond_follow_up)
+        return self.beyond_follow_up > MOST_MISSING * (analysed + self.beyond_follow_up)
 
     def too_many(self, reason: str) -> str | None:
         """Words such as "60 of 500 rows", if that reason takes over a tenth of the rows or of the patients."""
@@ -80,7 +83,7 @@ class RowCounts:
             count = lost.get(reason, 0) + both.get(f"{unit}s", 0)
             count += lost.get("below_limit", 0) if reason == "missing_outcome" else 0
             count += round(unfollowed * (eligible - count))
-            if count > _MOST_MISSING * eligible:
+            if count > MOST_MISSING * eligible:
                 return f"{count:,} of {counted(eligible, unit)}"
         return None
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from foreseal.approval.dossier import Dossier
+from foreseal.schema.results import JudgedCriterion
 from foreseal.schema.standards import Shortfall
 
 _NEW_PATIENTS = "Validate on patients who have not been unblinded."
@@ -38,8 +39,20 @@ def unmet_verdict(dossier: Dossier) -> Iterator[Shortfall]:
             remedy="The report's claims say which. The custodian can retract the report, and the study can then be "
             "mended in a new plan.",
         )
+    elif dossier.verdict == "inconclusive" and (unjudged := _without_estimate(dossier)):
+        yield Shortfall(
+            code="verdict",
+            detail=f"The criterion '{unjudged.id}' could not be judged: {(unjudged.reason or '').rstrip('.')}.",
+            remedy="If more patients would mend that, validate on other patients. If the plan or the data was wrong, "
+            "the custodian can retract the report, and the study can then be mended in a new plan.",
+        )
     elif dossier.verdict and dossier.verdict != "met" and not only_overridden:
         yield verdict_shortfall(dossier.verdict)
+
+
+def _without_estimate(dossier: Dossier) -> JudgedCriterion | None:
+    criteria = dossier.report.all_criteria if dossier.report else ()
+    return next((each for each in criteria if each.status == "not_evaluable" and each.reason), None)
 
 
 def verdict_shortfall(verdict: str) -> Shortfall:

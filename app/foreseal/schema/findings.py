@@ -24,6 +24,11 @@ class SiteFailure(Record):
     share: Omitted[float] = None
     """The failed sites' part of all the patients."""
 
+    @property
+    def is_widespread(self) -> bool:
+        """At half of the sites or more, or at sites that have half of the patients."""
+        return 2 * len(self.failed) >= self.sites or (self.share or 0) >= 0.5
+
 
 class Findings(Record):
     results: list[Result]

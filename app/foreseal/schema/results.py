@@ -93,6 +93,11 @@ class JudgedCriterion(Record):
     rationale: str
     reason: Omitted[str] = None
 
+    def is_missed_by(self, lower: float | None, upper: float | None) -> bool:
+        """Whether that whole interval lies outside the bounds."""
+        pairs = (upper, self.at_least), (self.at_most, lower)
+        return any(low is not None and high is not None and low < high for low, high in pairs)
+
 
 class Figure(Record):
     label: str
@@ -170,7 +175,7 @@ class Omissions(Record):
     unlike_arms: Omitted[list[Imbalance]] = None
     """The ways in which a trial's arms clearly differ. Censoring and competing events show only in a report."""
     idle_comparator: Omitted[bool] = None
-    """True if the comparator acts on all or on none at sites, or in batches, that have over a tenth of the rows."""
+    """True if the comparator acts on nearly all or none, or does so at sites or in batches with a tenth of the rows."""
 
 
 class BlindSample(Omissions):
@@ -206,6 +211,8 @@ class SampleSummary(BlindSample):
     """Rows that could not act, because they gave less warning than `design.lead_time`."""
     beyond_follow_up: Omitted[int] = None
     """Of the rows left out as `after_outcome`, those whose patient had no event on that outcome's date."""
+    unscored_kind: Omitted[Literal["with", "without"]] = None
+    """Present if `missing_value` took clearly over a tenth of the patients with the event, or of those without it."""
     merged_rows: int = 0
     """Rows that `design.records` folded into another row of their unit."""
     censored: Omitted[int] = None

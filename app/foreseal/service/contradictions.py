@@ -109,9 +109,8 @@ def _fit(analysis: ReportedAnalysis) -> float | None:
 
 
 def misses(interval: Result | JudgedCriterion, criterion: JudgedCriterion) -> bool:
-    """Whether the whole interval lies outside the criterion's bounds."""
-    pairs = (interval.upper, criterion.at_least), (criterion.at_most, interval.lower)
-    return not interval.reason and any(low is not None and high is not None and low < high for low, high in pairs)
+    """Only an interval that can be relied on does."""
+    return not interval.reason and criterion.is_missed_by(interval.lower, interval.upper)
 
 
 def _answers(findings: Findings, asked: JudgedCriterion) -> Iterator[Result | JudgedCriterion]:

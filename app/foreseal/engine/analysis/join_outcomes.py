@@ -1,10 +1,13 @@
 """The blind analysis set joined with its outcomes. The look is spent by now, so nothing here refuses."""
 
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 import polars as pl
+from scipy.special import bdtrc
 
+from foreseal.approval.row_counts import MOST_MISSING
 from foreseal.engine.analysis import timing
 from foreseal.engine.analysis_set.arms import unlike_follow_up
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
@@ -22,6 +25,7 @@ from foreseal.stats.disclosure import hidden_cells
 from foreseal.tables.outcome_values import OutcomeValues
 
 _AFTER_OUTCOME = (pl.col("outcome_date") < pl.col("date")).fill_null(False)
+_BY_CHANCE = 0.001
 
 
 def join_outcomes(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeValues) -> Analysed:
@@ -56,6 +60,7 @@ def join_outcomes(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeVa
         merged_rows=blind_set.merged_rows + joined.height - units.height,
         below_limit=below_limit,
         beyond_follow_up=_beyond_follow_up(study, blind_set, outcomes) or None,
+        unscored_kind=_unscored_kind(study, blind_set, outcomes, joined),
         levels=_with_events(study, sizes, rows),
         hidden_levels=hidden,
         lost_target_levels=len(absent_target_levels(study, units)) or None,
@@ -92,6 +97,28 @@ def _beyond_follow_up(study: Study, blind_set: BlindAnalysisSet, outcomes: Outco
         return 0
     rows = blind_set.observed.hstack(outcomes.rows[blind_set.observed["outcome_row"]])
     return int(rows.select((_AFTER_OUTCOME & ~pl.col("event").any().over("patient", "outcome_date")).sum()).item())
+
+
+def _unscored_kind(
+    study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeValues, analysed: pl.DataFrame
+) -> Literal["with", "without"] | None:
+    """A model that cannot score the sickest few is not tested on most of the events."""
+    if blind_set.unscored.is_empty() or (event := has_event(study)) is None:
+        return None
+    lost = blind_set.unscored.hstack(outcomes.rows[blind_set.unscored["outcome_row"]])
+    if "after_outcome" in study.plan.design.exclude:
+        lost = lost.filter(~_AFTER_OUTCOME)
+    rows = [each.select("patient", event=event, seen=each is analysed) for each in (analysed, lost)]
+    patients = pl.concat(rows).group_by("patient")
+    counts = patients.agg(
+        pl.col("event").any(), seen=(pl.col("seen") & (pl.col("event") == pl.col("event").any())).any()
+    )
+
+    def clearly_too_many(with_event: bool) -> bool:
+        seen = counts.filter(event=with_event)["seen"]
+        return not seen.all() and bool(bdtrc(int((~seen).sum()) - 1, len(seen), MOST_MISSING) < _BY_CHANCE)
+
+    return "with" if clearly_too_many(True) else "without" if clearly_too_many(False) else None
 
 
 def dated_after_outcome(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeValues) -> tuple[int, int] | None:

@@ -18,7 +18,7 @@ from foreseal.engine.analysis_set.subgroups import fits_a_report
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.criteria import Criterion
 from foreseal.schema.findings import SiteFailure
-from foreseal.schema.results import Interval, IntervalEstimate, SiteAnalysis, SiteResult
+from foreseal.schema.results import CriterionStatus, Interval, IntervalEstimate, SiteAnalysis, SiteResult
 from foreseal.stats.estimate import Undefined
 from foreseal.stats.metric import Metric, Needs
 from foreseal.stats.metrics import METRICS
@@ -82,19 +82,14 @@ def analyse_sites(cohort: AnalysisSet, as_predicted: pl.DataFrame | None) -> Sit
     if "site" not in cohort.rows.columns or not (sites := _Sites.of(cohort)).judged:
         return SiteFindings()
     spec, parts = cohort.spec, sites.parts(cohort.rows)
-    # A capacity is shared by all patients, so a site has none of its own.
-    criteria = [each for each in spec.plan.criteria if Needs.CAPACITY not in METRICS[each.metric].needs]
-    wanted = judged_metrics(spec, criteria, _USUAL) if sites.shown else []
-    tested = [each for each in criteria if each.rule == "interval" and each.scope is None]
-
-    measures, strict, corrected = [], [], 1 - _FALSE_ALARM / len(parts)
+    wanted = judged_metrics(spec, _criteria(spec), _USUAL) if sites.shown else []
+    measures, statuses = [], []
     for site, part in parts.items():
-        measure = Estimator(spec, partial(cohort.metric_input, part)).measure
+        estimator = Estimator(spec, partial(cohort.metric_input, part))
         if site in sites.shown:
-            measures.append([measure(*each, spec.plan.analysis.confidence) for each in wanted])
-        strict.append([measure(METRICS[each.metric], spec.threshold_of(each), corrected) for each in tested])
+            measures.append([estimator.measure(*each, spec.plan.analysis.confidence) for each in wanted])
+        statuses.append(_statuses(spec, sites, estimator))
     analyses = [_analysis(spec, *each, sites.shown, [row[at] for row in measures]) for at, each in enumerate(wanted)]
-    failures = [_failure(each, sites, [row[at] for row in strict]) for at, each in enumerate(tested)]
     unshown = cohort.rows.height - sum(parts[site].height for site in sites.shown)
     remark = (
         f"The results by site leave out {unshown:,} of the rows, whose site is missing, is too small to name, or is "
@@ -102,20 +97,45 @@ def analyse_sites(cohort: AnalysisSet, as_predicted: pl.DataFrame | None) -> Sit
     )
     scored = (cohort.rows, parts) if as_predicted is None else (as_predicted, sites.parts(as_predicted))
     copied = [name for name, _ in sites.told(copied_parts(*scored, spec.plan.design.horizon))]
-    return SiteFindings(
-        analyses or None, [each for each in failures if each.failed], remark if analyses and unshown else None, copied
-    )
+    return SiteFindings(analyses or None, _failures(sites, statuses), remark if analyses and unshown else None, copied)
 
 
-def _failure(criterion: Criterion, sites: _Sites, measures: list[Measure]) -> SiteFailure:
-    statuses = [status_of(criterion, measure) for measure in measures]
-    failed = sites.told([site for site, status in zip(sites.judged, statuses, strict=True) if status == "not_met"])
-    return SiteFailure(
-        criterion=criterion.id,
-        failed=[name for name, _ in failed],
-        sites=len(statuses) - statuses.count("not_evaluable"),
-        share=round_significant(sum(size for _, size in failed) / sites.patients),
+def failures_at_sites(cohort: AnalysisSet) -> list[SiteFailure]:
+    """Those of `analyse_sites` alone."""
+    if not (sites := _Sites.of(cohort)).judged:
+        return []
+    estimators = (
+        Estimator(cohort.spec, partial(cohort.metric_input, each)) for each in sites.parts(cohort.rows).values()
     )
+    return _failures(sites, [_statuses(cohort.spec, sites, each) for each in estimators])
+
+
+def _criteria(spec: AnalysisSpec) -> list[Criterion]:
+    """A capacity is shared by all patients, so a site has none of its own."""
+    return [each for each in spec.plan.criteria if Needs.CAPACITY not in METRICS[each.metric].needs]
+
+
+def _statuses(spec: AnalysisSpec, sites: _Sites, at_site: Estimator) -> dict[str, CriterionStatus]:
+    confidence = 1 - _FALSE_ALARM / len(sites.judged)
+    return {
+        each.id: status_of(each, at_site.measure(METRICS[each.metric], spec.threshold_of(each), confidence))
+        for each in _criteria(spec)
+        if each.rule == "interval" and each.scope is None
+    }
+
+
+def _failures(sites: _Sites, by_site: list[dict[str, CriterionStatus]]) -> list[SiteFailure]:
+    failures = []
+    for criterion in by_site[0]:
+        statuses = [each[criterion] for each in by_site]
+        if failed := sites.told([site for site, each in zip(sites.judged, statuses, strict=True) if each == "not_met"]):
+            names, sizes = zip(*failed, strict=True)
+            judged, share = (
+                len(statuses) - statuses.count("not_evaluable"),
+                round_significant(sum(sizes) / sites.patients),
+            )
+            failures.append(SiteFailure(criterion=criterion, failed=list(names), sites=judged, share=share))
+    return failures
 
 
 def _analysis(

@@ -11,6 +11,8 @@ from foreseal.approval.row_counts import RowCounts
 from foreseal.schema.results import Omissions
 from foreseal.tables.archive import Archive, pack
 
+_UNSCORED = "unscored:"
+
 
 @dataclass(frozen=True)
 class BlindAnalysisSet:
@@ -39,6 +41,8 @@ class BlindAnalysisSet:
     """For each trait that the model's development list has too, its `ColumnSummary` there, as JSON."""
     further: dict[str, "BlindAnalysisSet"] = field(default_factory=dict)
     """Those of the plan's further analyses, by their ids."""
+    unscored: pl.DataFrame = field(default_factory=pl.DataFrame)
+    """The `patient`, `outcome_row` and any `date` of the rows that have an outcome, but lack another value."""
 
     @property
     def observed(self) -> pl.DataFrame:
@@ -72,14 +76,24 @@ class BlindAnalysisSet:
 
     def to_bytes(self) -> bytes:
         """A further analysis's columns are stored as ID/NAME. No other column has a slash before its first colon."""
-        parts = self.rows.to_dict()
+        parts = self._columns
         for id, each in self.further.items():
-            parts |= {f"{id}/{column.name}": column for column in each.rows}
+            parts |= {f"{id}/{name}": column for name, column in each._columns.items()}
         return pack(self._facts | {"further": {id: each._facts for id, each in self.further.items()}}, parts)
 
     @property
+    def _columns(self) -> dict[str, pl.Series]:
+        return self.rows.to_dict() | {_UNSCORED + column.name: column for column in self.unscored}
+
+    @classmethod
+    def _of(cls, columns: dict[str, pl.Series], facts: dict[str, Any]) -> "BlindAnalysisSet":
+        apart = [name for name in columns if name.startswith(_UNSCORED)]
+        unscored = pl.DataFrame({name.removeprefix(_UNSCORED): columns.pop(name) for name in apart})
+        return cls(pl.DataFrame(columns), **facts, unscored=unscored)
+
+    @property
     def _facts(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("rows", "further")}
+        return {name: value for name, value in vars(self).items() if name not in ("rows", "further", "unscored")}
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "BlindAnalysisSet":
@@ -88,5 +102,5 @@ class BlindAnalysisSet:
         further = {}
         for id, its_facts in facts.pop("further", {}).items():
             columns = {name.removeprefix(f"{id}/"): own.pop(name) for name in archive if name.startswith(f"{id}/")}
-            further[id] = cls(pl.DataFrame(columns), **its_facts)
-        return cls(pl.DataFrame(own), **facts, further=further)
+            further[id] = cls._of(columns, its_facts)
+        return cls._of(own, facts | {"further": further})

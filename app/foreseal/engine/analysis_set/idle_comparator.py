@@ -5,21 +5,22 @@ import polars as pl
 
 from foreseal.engine.analysis_set.covariates import actions
 from foreseal.engine.spec import AnalysisSpec
+from foreseal.schema.plans import ColumnComparator
 
 _BY_CHANCE, _MOST_ROWS, _NEARLY_ALIKE = 0.001, 0.1, 0.02
 
 
-def is_idle_in_part(spec: AnalysisSpec, rows: pl.DataFrame) -> bool:
-    """Whether it acts on all or on none in over a tenth of the rows, taken by site or by batch, beyond chance."""
-    parts = [name for name in ("site", "batch") if name in rows.columns]
-    if (
-        not parts
-        or "comparator" not in rows.columns
-        or "comparator" not in (acts := actions(spec, rows, spec.threshold))
-    ):
+def is_idle(spec: AnalysisSpec, rows: pl.DataFrame) -> bool:
+    """Whether it acts on all or on none: at a cutoff that hardly parts the cohort, or in over a tenth of the rows."""
+    if "comparator" not in rows.columns or "comparator" not in (acts := actions(spec, rows, spec.threshold)):
         return False
     rows = rows.with_columns(acts=acts["comparator"], differs=acts["comparator"] != acts["model"])
-    return any(_share_idle(rows, part) > _MOST_ROWS for part in parts)
+    fewer = min(acts["comparator"].mean(), 1 - acts["comparator"].mean())
+    comparator = spec.plan.decision and spec.plan.decision.comparator
+    has_cutoff = isinstance(comparator, ColumnComparator) and comparator.cutoff is not None
+    if has_cutoff and fewer < _NEARLY_ALIKE < rows["differs"].sum() / rows.height - fewer:
+        return True
+    return any(_share_idle(rows, part) > _MOST_ROWS for part in ("site", "batch") if part in rows.columns)
 
 
 def _share_idle(rows: pl.DataFrame, part: str) -> float:

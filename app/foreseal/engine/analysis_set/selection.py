@@ -14,7 +14,7 @@ from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.analysis_set.counting import count_patients
 from foreseal.engine.analysis_set.covariates import read_covariates
 from foreseal.engine.analysis_set.excess import with_excess
-from foreseal.engine.analysis_set.idle_comparator import is_idle_in_part
+from foreseal.engine.analysis_set.idle_comparator import is_idle
 from foreseal.engine.analysis_set.omissions import describe_omissions
 from foreseal.engine.analysis_set.outcome_chance import check_chances, with_chances
 from foreseal.engine.analysis_set.predictions import Scored
@@ -119,6 +119,7 @@ def select(
     if (both := eligible & ~kept & outcome_row.is_null()).any():
         patients = exclusions.would_lose(eligible, outcome_row.is_null()) - exclusions.patients_lost["missing_outcome"]
         omissions["lacking_both"] = {"rows": int(both.sum()), "patients": max(patients, 0)}
+    unscored = _unscored(rows, eligible & ~kept & outcome_row.is_not_null(), exclusions)
     rows = rows.filter(kept)
 
     check_batch_units(study, rows)
@@ -130,9 +131,18 @@ def select(
         check_target(study, design.target_population, rows)
     _check_analysable(study, reduce_units(study, rows.drop_nulls("outcome_row")), limits)
     spec = AnalysisSpec(study)
-    omissions |= {"idle_comparator": True} if is_idle_in_part(spec, rows) else {}
+    omissions |= {"idle_comparator": True} if is_idle(spec, rows) else {}
     check_chances(spec, rows := with_chances(spec, rows))
-    return BlindAnalysisSet(rows, exclusions.counts, merged, cohort.height, exclusions.cohort_patients, omissions)
+    sizes = merged, cohort.height, exclusions.cohort_patients
+    return BlindAnalysisSet(rows, exclusions.counts, *sizes, omissions, unscored=unscored)
+
+
+def _unscored(rows: pl.DataFrame, lost: pl.Series, exclusions: _Exclusions) -> pl.DataFrame:
+    """Those of the lost rows that `design.records` would have used."""
+    if not lost.any():
+        return pl.DataFrame()
+    wanted = lost if exclusions.chosen is None else lost & exclusions.chosen
+    return rows.select(pl.selectors.by_name("patient", "outcome_row", "date", require_all=False)).filter(wanted)
 
 
 def _remedy(study: Study, column: str) -> str:

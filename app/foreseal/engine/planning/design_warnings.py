@@ -1,15 +1,23 @@
 """Choices in a plan that look like slips, told before the look. No outcome is used."""
 
 import math
+import re
 from collections.abc import Iterator
+from itertools import product
 
 import polars as pl
 
+from foreseal.approval.dossier import is_firm
+from foreseal.approval.metric_kinds import TRIAL
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
+from foreseal.schema.criteria import Criterion
+from foreseal.schema.plans import Trial
 from foreseal.schema.study import Study
+from foreseal.wording import exact
 
 _CLEARLY = 3.3
 """Standard errors."""
+_DAYS = {"hour": 1 / 24, "day": 1, "week": 7, "month": 30.44, "year": 365.25}
 
 
 def design_warnings(study: Study, blind_set: BlindAnalysisSet, rows: pl.DataFrame) -> Iterator[str]:
@@ -36,6 +44,32 @@ def design_warnings(study: Study, blind_set: BlindAnalysisSet, rows: pl.DataFram
             "Under records: last, an event is missed if its last row comes within the lead time, whatever the earlier "
             "rows said. For a score that is repeated until the event, use records: max."
         )
+
+
+def plan_warnings(study: Study) -> Iterator[str]:
+    """Those that the documents alone show, for the primary analysis."""
+    plan, trial = study.plan, study.plan.design.trial
+    firm = [each for each in plan.criteria if is_firm(plan.analysis, each)]
+    if trial and firm and all(each.metric in TRIAL and _allows_no_benefit(trial, each) for each in firm):
+        yield (
+            "The criteria ask only that the model's arm be little worse. Unless it is shown to be better, the report "
+            "will have the shortfall weak_criteria. Add an interval criterion on the predictions, such as auroc, or "
+            "agree on a standard that accepts that shortfall."
+        )
+    outcome, stated = study.dataset.outcome, _in_days(plan.context.horizon)
+    horizon = f"{exact(plan.design.horizon or 0)} {outcome.unit}" if outcome.kind == "time_to_event" else ""
+    pairs = list(product(stated, _in_days(horizon)))
+    if pairs and not any(math.isclose(*each, rel_tol=0.1) for each in pairs):
+        yield f"design.horizon is in the outcome's unit, so it is {horizon}. That is not what context.horizon says."
+
+
+def _allows_no_benefit(trial: Trial, criterion: Criterion) -> bool:
+    return (criterion.at_most or 0) > 0 if trial.better == "lower" else (criterion.at_least or 0) < 0
+
+
+def _in_days(text: str) -> list[float]:
+    found = re.findall(rf"([0-9]+(?:\.[0-9]+)?)[ -]*({'|'.join(_DAYS)})", text.lower().replace(",", ""))
+    return [float(number) * _DAYS[unit] for number, unit in found]
 
 
 def _opposes_comparator(rows: pl.DataFrame) -> bool:

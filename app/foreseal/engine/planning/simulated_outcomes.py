@@ -23,6 +23,7 @@ from foreseal.stats.metric_input import MetricInput
 from foreseal.stats.metrics import METRICS
 from foreseal.stats.sample import Sample
 
+_SEED = 20_250_102
 _CELLS = 500
 """More rows than this are stood for by about this many, each with a count."""
 _VALUES_A_JUDGEMENT = 333
@@ -85,6 +86,19 @@ class SimulatedValues:
         for spec, patients in self._looks:
             cohort = AnalysisSet.of(spec, self._rows.with_columns(value=value).filter(patient < patients))
             yield [each.status for each in judge_all(cohort, spec.plan.criteria)]
+
+
+def with_invented_outcomes(spec: AnalysisSpec, rows: pl.DataFrame) -> pl.DataFrame:
+    """Outcomes that follow the predicted risks. Without those, half the rows have the event, which needs fewest."""
+    random = np.random.default_rng(_SEED)
+    prediction = rows["prediction"].to_numpy() if spec.scale else np.ones(rows.height)
+    if spec.kind == "continuous":
+        return rows.with_columns(value=prediction * random.lognormal(0, 0.1, rows.height))
+    drawn_by_risk = spec.scale == "probability" and spec.plan.design.prevalence is None
+    event = random.random(rows.height) < (prediction if drawn_by_risk else 0.5)
+    if (horizon := spec.plan.design.horizon) is None:
+        return rows.with_columns(event=event)
+    return rows.with_columns(time=np.full(rows.height, horizon), status=event.astype(np.uint8))
 
 
 def _estimator(spec: AnalysisSpec, sample: Sample, rows: Mask) -> Estimator:

@@ -6,6 +6,7 @@ import polars as pl
 from foreseal.engine.analysis.criteria import bounds, confidence_of, judge_all, parts_of
 from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.planning.accrual import grown, looks_ahead
+from foreseal.engine.planning.simulated_outcomes import with_invented_outcomes
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.criteria import Criterion
 from foreseal.schema.study import Study
@@ -13,7 +14,6 @@ from foreseal.stats.estimate import TOO_SMALL
 from foreseal.stats.metrics import METRICS
 from foreseal.wording import counted
 
-_SEED = 20_250_102
 _AMPLE = 20_000
 """No method asks for as many patients as this."""
 _MOST_COPIES = 1_000_000
@@ -33,7 +33,7 @@ def size_warnings(study: Study, rows: pl.DataFrame) -> list[str]:
     fewest = {each.id: round(fewest_patients(blind, each) * last.growth) for each in criteria}
     small = [each for each in criteria if 0 < fewest[each.id] < _AMPLE]
     if small and rows.height * (last.growth - 1) <= _MOST_COPIES:
-        for judged in judge_all(AnalysisSet.of(spec, _with_invented_outcomes(spec, grown(rows, last.growth))), small):
+        for judged in judge_all(AnalysisSet.of(spec, with_invented_outcomes(spec, grown(rows, last.growth))), small):
             if judged.reason and judged.reason.startswith(TOO_SMALL):
                 found[judged.id] = f"on outcomes simulated from the predictions, {judged.reason}"
     for criterion in small:
@@ -55,16 +55,3 @@ def beyond_reach(spec: AnalysisSpec, criterion: Criterion, patients: int) -> boo
         return False
     best, (at_least, at_most) = ((1 - confidence_of(spec, criterion)) / 2) ** (1 / patients), bounds(criterion)
     return bool(best < at_least or 1 - best > at_most)
-
-
-def _with_invented_outcomes(spec: AnalysisSpec, rows: pl.DataFrame) -> pl.DataFrame:
-    """Outcomes that follow the predicted risks. Without those, half the rows have the event, which needs fewest."""
-    random = np.random.default_rng(_SEED)
-    prediction = rows["prediction"].to_numpy() if spec.scale else np.ones(rows.height)
-    if spec.kind == "continuous":
-        return rows.with_columns(value=prediction * random.lognormal(0, 0.1, rows.height))
-    drawn_by_risk = spec.scale == "probability" and spec.plan.design.prevalence is None
-    event = random.random(rows.height) < (prediction if drawn_by_risk else 0.5)
-    if (horizon := spec.plan.design.horizon) is None:
-        return rows.with_columns(event=event)
-    return rows.with_columns(time=np.full(rows.height, horizon), status=event.astype(np.uint8))

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from foreseal.approval import Dossier, judge
 from foreseal.engine.analysis_set.final_rows import blind_rows, blind_sample
 from foreseal.engine.planning.assurance import assure, check_anticipated
-from foreseal.engine.planning.design_warnings import design_warnings
+from foreseal.engine.planning.design_warnings import design_warnings, plan_warnings
 from foreseal.engine.planning.missing_outcomes import preview_missing_outcomes
+from foreseal.engine.planning.site_warnings import site_warnings
 from foreseal.engine.planning.size_warnings import size_warnings
 from foreseal.engine.planning.validation import check_plan
 from foreseal.integrity.checks import checks_without_rows
@@ -66,12 +67,13 @@ def preview_plan(deployment: Deployment, caller: Caller, request: PreviewRequest
         same_as = first_run(deployment, facts, references, evaluated)
     study = references.study.model_copy(update={"share": review.look}) if review else references.study
     assurance: Assurance | str | None = found.unread_because
-    sample, warnings = None, []
+    sample, warnings = None, [*plan_warnings(study)]
     if review:
         rows = blind_rows(study, review.blind_set)
         further = {id: blind_rows(each, review.blind_set.further[id]) for id, each in study.further.items()}
         assurance, sample = assure(study, rows, request.anticipated, further), blind_sample(review.blind_set, rows)
-        warnings = [*design_warnings(study, review.blind_set, rows), *size_warnings(study, rows)]
+        warnings += [*design_warnings(study, review.blind_set, rows), *size_warnings(study, rows)]
+        warnings += site_warnings(study, rows)
         for id, each in study.further.items():
             warnings += design_warnings(each, review.blind_set.further[id], further[id])
             warnings += size_warnings(each, further[id])

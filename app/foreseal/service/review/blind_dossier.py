@@ -1,19 +1,23 @@
 """What is known about a plan's approval before its look, as the dossier that `approval.judge` takes."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from foreseal.approval import Dossier
+from foreseal.approval.metric_kinds import OF_RATIOS
+from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.claims.limits import unchecked_separation
 from foreseal.engine.planning.foregone import unreachable_baseline, unreachable_criteria
 from foreseal.integrity.exposure import NEVER
 from foreseal.schema.report import Check
+from foreseal.schema.study import Study
 from foreseal.service.deployment import Deployment
 from foreseal.service.model_records import record_of
 from foreseal.service.review.other_plans import own_plans
+from foreseal.service.review.outcome_facts import StoredCohort
 from foreseal.service.review.plan_review import PlanUnderReview
 from foreseal.service.review.references import PlanReferences
 from foreseal.service.review.snapshot import blinding_of
-from foreseal.wording import listed
+from foreseal.wording import exact, listed
 
 
 def blind_dossier(
@@ -28,10 +32,14 @@ def blind_dossier(
     plan, dataset, model = references.plan, references.dataset, references.model
     obstacles = [f"The check {check.check} fails. {check.detail}" for check in checks if check.bars_approval]
     if review and (unchecked := unchecked_separation(references.study, review.checks)):
-        obstacles.append(f"The plan claims separation by {listed(unchecked)}, which cannot be checked.")
+        obstacles.append(
+            f"The plan claims separation by {listed(unchecked)}, which cannot be checked. Supply what that check's "
+            "finding asks for, or take it out of design.separation."
+        )
     if review:
         study = references.study.model_copy(update={"share": review.look})
         obstacles += unreachable_criteria(study, review.blind_set)
+        obstacles += dict.fromkeys(_without_estimate(study, review.blind_set, review.cohort.overlapping.own))
     record = record_of(deployment, model, dataset.project)
     if review and plan_id not in {each.plan for each in record}:
         # The look will settle which of the model's later plans are on this one's patients.
@@ -59,3 +67,24 @@ def blind_dossier(
         obstacles=obstacles,
         doubted=unreachable_baseline(references.study, review.blind_set) if review else (),
     )
+
+
+def _without_estimate(study: Study, blind_set: BlindAnalysisSet, outcomes: StoredCohort) -> Iterator[str]:
+    """Why some criterion would have none. More patients cannot mend that, and a withheld look would not tell of it."""
+    criteria, horizon = study.plan.criteria, study.plan.design.horizon
+    if criteria and horizon is not None and outcomes.follow_up_ends_before(horizon):
+        yield (
+            f"Nobody is followed to the horizon of {exact(horizon)}, so the risk there is unknown. Check its unit. If "
+            "follow-up ends just short of it, as 1,826 days do of five years, the custodian can round the times."
+        )
+    if ratios := [each.id for each in criteria if each.metric in OF_RATIOS]:
+        cannot = f"A ratio is needed for {listed(ratios)}, and some"
+        if (blind_set.observed["prediction"] <= 0).any():
+            yield f"{cannot} prediction is 0 or less. Use a metric such as mae."
+        if outcomes.has_value_of_zero_or_less:
+            yield (
+                f"{cannot} outcome in this dataset is 0 or less. If that means too low to measure, the custodian "
+                "writes it as below its limit, such as <0.1. Otherwise use a metric such as mae."
+            )
+    for id, further in study.further.items():
+        yield from _without_estimate(further, blind_set.further[id], outcomes)

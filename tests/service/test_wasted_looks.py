@@ -1,0 +1,67 @@
+"""What would cost a good model its look is told before it. All the patients are simulated."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.service.test_other_spellings import VALUE, row
+from tests.service.test_series import stages
+from tests.service.test_shifted_samples import IN_DAYS
+from tests.support.studies import cohort, criterion, firm, plan_document
+
+
+def told(team, table, dataset, **parts):
+    preview = team.analyst.preview(team.analyst.model(), team.dataset(table, **dataset), **parts)
+    return " ".join([*(each["detail"] for each in preview["shortfalls"]), *preview["warnings"]])
+
+
+def followed_for(days):
+    return cohort(600).rename({"outcome": "s"}).with_columns(t=pl.when(s=1).then(20 + row % 300).otherwise(days))
+
+
+@pytest.mark.parametrize("parts", [{"criteria": firm()}, stages(0.6, patients=3000)])
+@pytest.mark.parametrize(("horizon", "warned"), [(365.25, True), (365, False)])
+def test_follow_up_that_ends_short_of_the_horizon(team, parts, horizon, warned):
+    found = told(team, followed_for(365), {"outcome": IN_DAYS}, **parts | {"design": {"horizon": horizon}})
+    assert ("Nobody is followed" in found) == warned
+
+
+def test_a_report_says_why_a_criterion_had_no_estimate(team):
+    dataset = team.dataset(followed_for(365), outcome=IN_DAYS)
+    plan = team.analyst.plan(team.analyst.model(), dataset, design={"horizon": 366}, criteria=firm())
+    view = team.analyst.get(f"/v1/evaluations/{team.analyst.evaluate(plan)['evaluation']}")
+    assert "follow-up ends before the horizon" in view["shortfalls"][0]["detail"]
+
+
+@pytest.mark.parametrize(
+    ("stated", "horizon", "warned"), [("1 year", 1, True), ("12 months", 365, False), ("A year", 1, False)]
+)
+def test_a_horizon_in_another_unit_than_the_outcomes(team, stated, horizon, warned):
+    context = plan_document("", "")["context"] | {"horizon": stated}
+    parts = {"design": {"horizon": horizon}, "context": context, "criteria": firm()}
+    assert ("context.horizon" in told(team, followed_for(400), {"outcome": IN_DAYS}, **parts)) == warned
+
+
+@pytest.mark.parametrize("zero", ["risk", "outcome", None])
+def test_a_zero_under_a_ratio(team, zero):
+    table = cohort(300).with_columns(outcome=pl.col("risk") * 1.1)
+    table = table.with_columns(pl.col(zero) * (row > 0)) if zero else table
+    parts = {"predictions": {"column": "risk", "scale": "value"}, "decision": None}
+    found = told(team, table, {"outcome": VALUE}, **parts, criteria=firm(0.8, metric="within_fold"))
+    assert ("some prediction" in found, "some outcome" in found) == (zero == "risk", zero == "outcome")
+
+
+@pytest.mark.parametrize(("margin", "further", "warned"), [(0.03, [], True), (0, [], False), (0.03, firm(), False)])
+def test_a_trial_of_non_inferiority(admin, margin, further, warned):
+    trial = {"column": "arm", "model_arm": "1", "comparator_arm": "0", "randomised": True, "better": "lower"}
+    dataset = admin.dataset(cohort(400, arm=np.arange(400) % 2), usable=["risk", "arm"])
+    criteria = [criterion("risk_difference", "interval", at_most=margin), *further]
+    preview = admin.preview(admin.model(), dataset, design={"trial": trial}, criteria=criteria)
+    assert any("little worse" in each for each in preview["warnings"]) == warned
+
+
+@pytest.mark.parametrize(("by_risk", "warned"), [(True, True), (False, False)])
+def test_sites_whose_patients_differ(team, by_risk, warned):
+    table = cohort(3000).with_columns(site=(pl.col("risk") * (row % 5 + 1) > 0.6) if by_risk else row % 2)
+    found = told(team, table, {"columns": {"site": "site"}}, criteria=firm(0.7, metric="sensitivity"))
+    assert ("site_failure" in found) == warned
