@@ -1,14 +1,12 @@
 """The blind analysis set joined with its outcomes. The look is spent by now, so nothing here refuses."""
 
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 import polars as pl
-from scipy.special import bdtrc
 
-from foreseal.approval.row_counts import MOST_MISSING
 from foreseal.engine.analysis import timing
+from foreseal.engine.analysis.left_out import AFTER_OUTCOME, beyond_follow_up, unscored_kind
 from foreseal.engine.analysis_set.arms import unlike_follow_up
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.analysis_set.counting import count_patients
@@ -23,9 +21,6 @@ from foreseal.schema.results import Exclusion, LevelSize, Omissions, SampleSumma
 from foreseal.schema.study import Study
 from foreseal.stats.disclosure import hidden_cells
 from foreseal.tables.outcome_values import OutcomeValues
-
-_AFTER_OUTCOME = (pl.col("outcome_date") < pl.col("date")).fill_null(False)
-_BY_CHANCE = 0.001
 
 
 def join_outcomes(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeValues) -> Analysed:
@@ -59,8 +54,8 @@ def join_outcomes(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeVa
         cohort_patients=blind_set.cohort_patients,
         merged_rows=blind_set.merged_rows + joined.height - units.height,
         below_limit=below_limit,
-        beyond_follow_up=_beyond_follow_up(study, blind_set, outcomes) or None,
-        unscored_kind=_unscored_kind(study, blind_set, outcomes, joined),
+        beyond_follow_up=beyond_follow_up(study, blind_set, outcomes.rows) or None,
+        unscored_kind=unscored_kind(study, blind_set, outcomes.rows, joined),
         levels=_with_events(study, sizes, rows),
         hidden_levels=hidden,
         lost_target_levels=len(absent_target_levels(study, units)) or None,
@@ -91,36 +86,6 @@ def _too_few(study: Study, blind_set: BlindAnalysisSet, rows: pl.DataFrame) -> b
     return count_patients(rows["patient"]) < study.dataset.min_group_size <= blind_set.cohort_patients
 
 
-def _beyond_follow_up(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeValues) -> int:
-    """The rows that `after_outcome` leaves out, although their patient had no event on that outcome's date."""
-    if "after_outcome" not in study.plan.design.exclude or "event" not in outcomes.rows.columns:
-        return 0
-    rows = blind_set.observed.hstack(outcomes.rows[blind_set.observed["outcome_row"]])
-    return int(rows.select((_AFTER_OUTCOME & ~pl.col("event").any().over("patient", "outcome_date")).sum()).item())
-
-
-def _unscored_kind(
-    study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeValues, analysed: pl.DataFrame
-) -> Literal["with", "without"] | None:
-    """A model that cannot score the sickest few is not tested on most of the events."""
-    if blind_set.unscored.is_empty() or (event := has_event(study)) is None:
-        return None
-    lost = blind_set.unscored.hstack(outcomes.rows[blind_set.unscored["outcome_row"]])
-    if "after_outcome" in study.plan.design.exclude:
-        lost = lost.filter(~_AFTER_OUTCOME)
-    rows = [each.select("patient", event=event, seen=each is analysed) for each in (analysed, lost)]
-    patients = pl.concat(rows).group_by("patient")
-    counts = patients.agg(
-        pl.col("event").any(), seen=(pl.col("seen") & (pl.col("event") == pl.col("event").any())).any()
-    )
-
-    def clearly_too_many(with_event: bool) -> bool:
-        seen = counts.filter(event=with_event)["seen"]
-        return not seen.all() and bool(bdtrc(int((~seen).sum()) - 1, len(seen), MOST_MISSING) < _BY_CHANCE)
-
-    return "with" if clearly_too_many(True) else "without" if clearly_too_many(False) else None
-
-
 def dated_after_outcome(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeValues) -> tuple[int, int] | None:
     """The patients and rows, still analysed, whose outcome came before the prediction. None without both dates."""
     if "date" not in blind_set.rows.columns or "outcome_date" not in outcomes.rows.columns:
@@ -128,7 +93,7 @@ def dated_after_outcome(study: Study, blind_set: BlindAnalysisSet, outcomes: Out
     rows = rows_with_outcomes(study, blind_set, outcomes)[0]
     if rows.drop_nulls(["date", "outcome_date"]).is_empty() and "after_outcome" not in study.plan.design.exclude:
         return None
-    late = rows.filter(_AFTER_OUTCOME)
+    late = rows.filter(AFTER_OUTCOME)
     return late["patient"].n_unique(), late.height
 
 
@@ -140,7 +105,7 @@ def rows_with_outcomes(
     rows = observed.hstack(outcomes.rows[observed["outcome_row"]])
     excluded = dict(blind_set.excluded)
     if "after_outcome" in design.exclude:
-        rows = rows.filter(~_AFTER_OUTCOME)
+        rows = rows.filter(~AFTER_OUTCOME)
         excluded["after_outcome"] = observed.height - rows.height
     if design.below_limit is None:
         return rows, excluded, None

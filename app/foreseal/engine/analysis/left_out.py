@@ -1,0 +1,44 @@
+"""Whether the rows that a plan left out were of one outcome. `values` are all the dataset's outcome values."""
+
+from typing import Literal
+
+import polars as pl
+from scipy.special import bdtrc
+
+from foreseal.approval.row_counts import MOST_MISSING
+from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
+from foreseal.engine.rows import has_event
+from foreseal.schema.study import Study
+
+AFTER_OUTCOME = (pl.col("outcome_date") < pl.col("date")).fill_null(False)
+_BY_CHANCE = 0.001
+
+
+def beyond_follow_up(study: Study, blind_set: BlindAnalysisSet, values: pl.DataFrame) -> int:
+    """The rows that `after_outcome` leaves out, although their patient had no event on that outcome's date."""
+    if "after_outcome" not in study.plan.design.exclude or "event" not in values.columns:
+        return 0
+    rows = blind_set.observed.hstack(values[blind_set.observed["outcome_row"]])
+    return int(rows.select((AFTER_OUTCOME & ~pl.col("event").any().over("patient", "outcome_date")).sum()).item())
+
+
+def unscored_kind(
+    study: Study, blind_set: BlindAnalysisSet, values: pl.DataFrame, analysed: pl.DataFrame
+) -> Literal["with", "without"] | None:
+    """A model that cannot score the sickest few is not tested on most of the events."""
+    if blind_set.unscored.is_empty() or (event := has_event(study)) is None:
+        return None
+    lost = blind_set.unscored.hstack(values[blind_set.unscored["outcome_row"]])
+    if "after_outcome" in study.plan.design.exclude:
+        lost = lost.filter(~AFTER_OUTCOME)
+    rows = pl.concat(each.select("patient", event=event, seen=each is analysed) for each in (analysed, lost))
+    telling = pl.col("event") == pl.col("event").any().over("patient")
+    patients = rows.filter(telling).group_by("patient").agg(pl.col("event", "seen").any())
+
+    def clearly_too_many(*, with_event: bool) -> bool:
+        seen = patients.filter(event=with_event)["seen"]
+        return not seen.all() and bool(bdtrc(int((~seen).sum()) - 1, len(seen), MOST_MISSING) < _BY_CHANCE)
+
+    if clearly_too_many(with_event=True):
+        return "with"
+    return "without" if clearly_too_many(with_event=False) else None
