@@ -424,7 +424,7 @@ def test_so_has_one_that_won_at_another_threshold(foreseal, mlflow, tmp_path):
     register(mlflow, "moved", save_onnx(tmp_path / "1", 1.337), save_onnx(tmp_path / "2", 1.347))
     write_study(tmp_path, "gate: moved 1", **ONNX)
     assert gate(foreseal, "moved", 1).code == 0
-    decision = {"threshold": 0.45, "cutoff": 0.3, "comparator": "treat_all", "rationale": "Agreed"}
+    decision = {"threshold": 0.45, "comparator": "treat_all", "rationale": "Agreed"}
     gain = {"id": "gain", "metric": "delta_net_benefit", "at_least": -0.2, "rule": "interval", "rationale": "Agreed"}
     write_study(tmp_path, "gate: moved 2", decision=decision, criteria=[gain], **ONNX)
     command = ["mlflow", "gate", "study.yaml", "--model", "moved", "--version", 2, "--yes", "--json"]
@@ -432,5 +432,7 @@ def test_so_has_one_that_won_at_another_threshold(foreseal, mlflow, tmp_path):
     assert "foreseal.acts_at" in foreseal(*command).json["error"]["detail"]
     mlflow.set_model_version_tag("moved", "2", "foreseal.verdict", "continue")  # as another study may have left it
     assert "foreseal.acts_at" in foreseal(*command).json["error"]["detail"]
+    mlflow.set_model_version_tag("moved", "1", "foreseal.combine_validated", "or")
+    assert "together with its comparator" in foreseal(*command).json["error"]["detail"]
     mlflow.set_model_version_tag("moved", "1", "foreseal.acts_at", "threshold")
     assert mlflow.get_run(foreseal(*command).json["run"]).data.tags["foreseal.comparator_cutoff"] == "none"

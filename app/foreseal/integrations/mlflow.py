@@ -110,7 +110,7 @@ class Gate:
             if comparator or (self._contest and self._contest.champion()):
                 require_comparison(study)
             if self._contest:
-                self._contest.require_known_cutoff(study)
+                self._contest.require_same_use(study)
             yield study
 
     def digest(self, kind: str) -> str:

@@ -36,7 +36,9 @@ def tags_of_comparison(plan: Plan) -> dict[str, str]:
 def tags_of_winner(plan: Plan, alias: str) -> dict[str, str]:
     """They let a later challenger score this version as it was approved."""
     cutoff = str((plan.decision and plan.decision.cutoff) or _NONE)
-    return {f"model_{alias}": plan.model, f"cutoff_{alias}": cutoff, f"threshold_{alias}": _threshold(plan)}
+    combine = (plan.decision and plan.decision.combine) or _NONE
+    tags = {"model": plan.model, "cutoff": cutoff, "threshold": _threshold(plan), "combine": combine}
+    return {f"{name}_{alias}": value for name, value in tags.items()}
 
 
 def _threshold(study: Study | Plan) -> str:
@@ -97,19 +99,32 @@ class Contest:
             )
         return min(ways, key=str, default=(None, _NONE))
 
-    def require_known_cutoff(self, study: Study) -> None:
-        """A version with a cutoff of its own beats a champion that is made to act at a threshold that it never had."""
+    def require_same_use(self, study: Study) -> None:
+        """A worse version beats a champion that is judged at a threshold, or without a partner, that it never had."""
         champion, decision = self.champion(), study.decision
-        if not (champion and decision and decision.cutoff) or self._goes_on(staged=bool(study.analysis.stages)):
+        if not (champion and decision) or self._goes_on(staged=bool(study.analysis.stages)):
             return
-        if _STATED in (tags := champion.tags()) or self._as_approved(champion)[1] != _NONE:
+        if _STATED in (tags := champion.tags()):
             return
-        won_at = {value for tag, value in tags.items() if tag.startswith("threshold_")}
-        if won_at != {_threshold(study)}:
+        own = champion.spelt(self.alias)
+        won = [name.removeprefix("threshold_") for name in tags if name.startswith("threshold_")]
+        won = [own] if own in won else won
+        state_it = f"the tag {champion.tag_name(_STATED)}, with the cutoff at which it is used or '{_AT_THRESHOLD}'"
+        if any(tags.get(f"combine_{each}", _NONE) != _NONE for each in won):
+            raise Invalid(
+                f"version {champion.number} was approved together with its comparator, and would now be judged alone. "
+                f"If it is used alone, give it {state_it}. {_OR_A_COLUMN}, combined as it was approved"
+            )
+        if others := {tags[f"threshold_{each}"] for each in won} - {_threshold(study), _NONE}:
+            raise Invalid(
+                f"decision: version {champion.number} was approved at the threshold {min(others)}. Use that one or, if "
+                f"the threshold has changed, give that version {state_it}"
+            )
+        known = self._as_approved(champion)[1] != _NONE or any(tags[f"threshold_{each}"] != _NONE for each in won)
+        if decision.cutoff and not known:
             raise Invalid(
                 f"this version acts at a cutoff of its own, and version {champion.number} is not known to act at the "
-                f"study's threshold. Give it the tag {champion.tag_name(_STATED)}, with the cutoff at which it is used "
-                f"or else with '{_AT_THRESHOLD}'"
+                f"study's threshold. Give it {state_it}"
             )
 
     def require_fair(self, alias: str, study: Study) -> None:
