@@ -189,3 +189,21 @@ def test_a_prefix_on_the_ids_hides_no_look_and_joins_no_strangers(team, place, s
     )
     preview = team.analyst.preview(team.analyst.model(), team.dataset(again, **place))
     assert check(preview, "prior_exposure")["status"] == status
+
+
+@pytest.mark.parametrize(
+    ("change", "status"), [("namespace", "failed"), ("dates", "failed"), ("dates and values", "noted")]
+)
+def test_late_events_do_not_make_an_extract_new(team, place, change, status):
+    table = cohort(1500, at=["2024-03-01"] * 1500)
+    described = place | {"columns": {"date": "at"}}
+    team.analyst.evaluate(team.analyst.plan(team.analyst.model(), team.dataset(table, **described)))
+    again = table.with_columns(outcome=pl.when(row % 6 == 0).then(1).otherwise("outcome"))
+    if change != "dates":
+        again = again.with_columns(risk=(pl.col("risk") + np.random.default_rng(2).random(1500)) / 2)
+    if change == "namespace":
+        described["id_namespace"] = secrets.token_hex(8)
+    else:
+        again = again.with_columns(at=pl.lit("2024-03-06"))
+    preview = team.analyst.preview(team.analyst.model(), team.dataset(again, **described))
+    assert check(preview, "prior_exposure")["status"] == status

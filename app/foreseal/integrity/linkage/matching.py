@@ -80,19 +80,27 @@ class Link:
     """Equal ids, whatever the namespace. There are several where ids may have been spelt or numbered otherwise."""
     by_content: Sequence[RowKeys]
     """One for each set of columns on which more rows agree than chance explains, but for one namespace's ids."""
+    unchanged: Sequence[RowKeys] = ()
+    """Equal ids with equal content in all columns, or all but one, of which some is a fine measurement."""
 
     @classmethod
     def between(cls, mine: Records, theirs: Records, choices: set[Columns], *, same_namespace: bool) -> Self:
         """`choices` are the sets of columns on which to compare their content."""
         by_id = _pair_ids(mine, theirs)
         by_content = _pair_contents(mine, theirs, choices, by_id[0], same_namespace=same_namespace)
+        widest = max((len(each) for each in choices if DATE not in each), default=0)
+        unchanged = [
+            _with_ids(RowKeys(mine.content(each), theirs.content(each)), by_id[0])
+            for each in choices
+            if len(each) >= widest - 1 and DATE not in each and each & mine.high_cardinality
+        ]
         if mine.repeats or theirs.repeats:  # one file may hold only some of each patient's rows
             by_id += _at_equal_dates(by_id, mine, theirs)
             by_content += [
                 *(replace(each, by_row=True) for each in by_content),
                 *_at_equal_dates(by_content, mine, theirs),
             ]
-        return cls(mine, theirs.patients, Periods.of(theirs), by_id, by_content)
+        return cls(mine, theirs.patients, Periods.of(theirs), by_id, by_content, unchanged)
 
     @classmethod
     def to_stored(cls, mine: Records, namespace: str, patients: Hashes, last_dates: pl.Series) -> Self:

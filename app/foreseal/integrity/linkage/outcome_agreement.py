@@ -12,7 +12,8 @@ the highest or the lowest values or both, or with the events of each patient's s
 or by the calendar. With a kappa under 0.95 it is only nearly nested, as a later measurement of something stable can be.
 A value is nested in another if it is that one rounded, or differs from it only by usable columns.
 
-Outcomes are shown to be unrelated if kappa, or the correlation, is within 0.5 of zero by 3.3 standard errors.
+Outcomes are shown to be unrelated if kappa, or the correlation, is within 0.5 of zero by 3.3 standard errors. Events
+are related if kappa is above 0.5 by as much, as it is where one extract has had late events added.
 """
 
 from collections.abc import Callable, Collection, Iterator
@@ -26,7 +27,9 @@ from scipy.special import bdtrc, gammaln, logsumexp
 
 from foreseal.integrity.linkage.chance_agreement import TAIL
 
-Agreement = Literal["agree", "agree_or_matched", "agree_or_sorted", "nested", "nearly_nested", "unknown", "unrelated"]
+Agreement = Literal[
+    "agree", "agree_or_matched", "agree_or_sorted", "nested", "nearly_nested", "related", "unknown", "unrelated"
+]
 """The strongest comes first."""
 AS_THEY_ARE: tuple[Agreement, ...] = get_args(Agreement)[:3]
 Flags = NDArray[np.bool_]
@@ -92,6 +95,8 @@ def agreement(mine: RowOutcomes, theirs: RowOutcomes, pairs: pl.DataFrame, ids: 
     sides = paired, paired["theirs"].struct.unnest()
     if (whole := _as_they_are(*sides)) in AS_THEY_ARE:
         return "agree_or_matched" if whole == "agree" and _follows_ids(paired, ids.gather(paired["row"])) else whole
+    if whole == "related" and _follows_ids(paired, ids.gather(paired["row"])):
+        whole = "unknown"
     if _share_only_cases(mine, theirs, *sides):
         return "agree_or_sorted"
     if _differ_by_known_values(mine, theirs, *sides):
@@ -212,17 +217,20 @@ def _of_events(ours: Flags, others: Flags) -> Agreement:
     counts = map(int, (ours.sum(), others.sum(), (ours & others).sum()))
     if kappa >= _KAPPA and log_tail(len(ours), *counts) < np.log(TAIL):
         return _when_shifted(ours, others)
-    fewest = min(min(side.sum(), (~side).sum()) for side in (ours, others))
-    return "unrelated" if fewest >= _FEWEST_OF_A_KIND and abs(kappa) + _ERRORS * error < _UNRELATED else "unknown"
+    if min(min(side.sum(), (~side).sum()) for side in (ours, others)) < _FEWEST_OF_A_KIND:
+        return "unknown"
+    if kappa - _ERRORS * error > _UNRELATED and _when_shifted(ours, others, _SHIFTED_KAPPA) == "agree":
+        return "related"
+    return "unrelated" if abs(kappa) + _ERRORS * error < _UNRELATED else "unknown"
 
 
-def _when_shifted(ours: Flags, others: Flags) -> Agreement:
+def _when_shifted(ours: Flags, others: Flags, by_a_set: float = _KAPPA) -> Agreement:
     """Sorted files still agree when shifted by a place, and matched ones when shifted by a set."""
     if _kappa(ours[1:], others[:-1])[0] >= _SHIFTED_KAPPA:
         return "agree_or_sorted"
     cases = np.flatnonzero(ours if ours.mean() <= 0.5 else ~ours)
     sets = (by for by in cases[1 : _CASES_IN_A_SET + 1] - cases[0] if 2 * by <= len(ours))
-    return "agree_or_matched" if any(_kappa(ours[by:], others[:-by])[0] >= _KAPPA for by in sets) else "agree"
+    return "agree_or_matched" if any(_kappa(ours[by:], others[:-by])[0] >= by_a_set for by in sets) else "agree"
 
 
 def _kappa(ours: Flags, others: Flags) -> tuple[float, float]:

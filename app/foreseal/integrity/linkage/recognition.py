@@ -6,6 +6,8 @@
 | id alone, with any prefix | the outcomes agree beyond chance, or are the same column of the same bytes |
 | content | the outcomes agree beyond chance; or they have the same name, and are not shown to be unrelated |
 
+Related outcomes stand in for the namespace. With them, later rows are no new episodes if their content is unchanged.
+
 Agreeing outcomes and equal bytes are proof. The rest is presumed, and a custodian's declaration can set it aside.
 
 An outcome that is nested in another is proof too, and a look at either exposes both. One that is only nearly nested
@@ -106,8 +108,10 @@ def recognise(link: Link, likeness: Likeness, agreement: Callable[[RowKeys], Agr
             continue
         elif found == "agree_or_matched" or (likeness.same_namespace and found == "agree_or_sorted"):
             presumed.append(keys)  # a case-control file often has such a pattern, which its copy then shares
-        elif likeness.same_namespace:
+        elif likeness.same_namespace or found == "related":
             (unless_later if likeness.same_outcome_name else other_outcome).append(keys)
+            if found == "related" and likeness.same_outcome_name:
+                presumed += link.unchanged  # the same episodes, dated by another of their events
     for keys in link.by_content:
         if (found := agreement(keys)) in cuts:
             cuts[found].append(keys)
