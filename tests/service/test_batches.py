@@ -16,7 +16,7 @@ BY_CHANCE = ("met", {"no_better_than_chance"})
 
 def standing(team, first, second, described=None, **parts):
     add(team, dataset := team.dataset(first, **(described or {})), second)
-    plan = team.analyst.plan(team.analyst.model(), dataset, **stages(0.6, patients=1200), **parts)
+    plan = team.analyst.plan(team.analyst.model(), dataset, **stages(0.6, patients=1200) | parts)
     return team.analyst.standing(look(team, plan))
 
 
@@ -26,7 +26,7 @@ def test_a_difference_between_batches_is_no_skill(team):
         cohort(600, risk=rng.uniform(least, least + 0.4, 600), outcome=rng.binomial(1, share, 600))
         for least, share in ((0, 0.05), (0.3, 0.55))
     )
-    assert standing(team, *batches) == BY_CHANCE
+    assert standing(team, *batches) == ("met", {"no_better_than_chance", "site_failure"})
 
 
 def test_nor_is_one_between_sites_and_batches_together(team):
@@ -82,3 +82,9 @@ def test_a_lead_time_does_not_hide_a_copy_in_one_batch(team):
     noise = cohort(300).with_columns(pl.col("risk").shuffle(seed=1), **dates)
     copy = cohort(900).with_columns(risk=(pl.col("risk") + pl.col("outcome")) / 2, **dates)
     assert standing(team, noise, copy, DATED, design={"lead_time": "PT1H"}) == ("met", {"implausible"})
+
+
+def test_a_batch_without_its_outcomes_does_not_make_up_for_low_risks(team):
+    low, unlinked = (cohort(size).with_columns(pl.col("risk") / 1.6) for size in (2000, 1200))
+    calibrated = [criterion("oe_ratio", "interval", at_least=0.8, at_most=1.2)]
+    assert standing(team, low, unlinked.with_columns(outcome=0), criteria=calibrated) == ("met", {"site_failure"})

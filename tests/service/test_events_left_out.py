@@ -51,3 +51,31 @@ def test_events_need_their_times(team):
 def test_times_that_are_missing_at_random_are_missing_outcomes(team):
     report = study(team, timed(row % 20 == 0), {"outcome": IN_DAYS}, design=EXCLUDE | {"horizon": 365}, criteria=firm())
     assert (report["sample"]["rows"], team.analyst.standing(report)) == (1900, ("met", set()))
+
+
+def test_censored_rows_need_their_times(team):
+    with refused(422, naming="for which it was followed"):
+        team.dataset(timed(pl.col("s") == 0), outcome=IN_DAYS)
+
+
+@pytest.mark.parametrize(
+    ("column", "level", "expected"),
+    [("risk", None, {"missing_predictions"}), ("outcome", "b", {"missing_outcomes"}), ("risk", "a", set())],
+)
+def test_a_level_that_a_criterion_judges_may_not_be_thinned(team, column, level, expected):
+    table = cohort(3000).with_columns(group=pl.when(row % 8 == 0).then(pl.lit("b")).otherwise(pl.lit("a")))
+    table = table.with_columns(pl.when(row % 16 > 0).then(column).alias(column))
+    scope = {"column": "group", **({"level": level} if level else {"every": True})}
+    criteria = [*firm(), *firm(id="groups", subgroup=scope)]
+    report = study(
+        team, table, {"usable": ["risk", "group"]}, design=EXCLUDE | {"subgroups": ["group"]}, criteria=criteria
+    )
+    assert team.analyst.standing(report) == ("met", expected)
+
+
+@pytest.mark.parametrize(("records", "expected"), [("all", ["weak_criteria"]), ("equal", [])])
+def test_a_join_may_not_multiply_the_cases(team, records, expected):
+    table = cohort(500)
+    dataset = team.dataset(pl.concat([table, table.filter(outcome=1)]))
+    preview = team.analyst.preview(team.analyst.model(), dataset, design={"records": records}, criteria=firm())
+    assert [each["code"] for each in preview["shortfalls"]] == expected

@@ -23,7 +23,7 @@ def followed_for(days):
 @pytest.mark.parametrize(("horizon", "warned"), [(365.25, True), (365, False)])
 def test_follow_up_that_ends_short_of_the_horizon(team, parts, horizon, warned):
     found = told(team, followed_for(365), {"outcome": IN_DAYS}, **parts | {"design": {"horizon": horizon}})
-    assert ("Nobody is followed" in found) == warned
+    assert ("Hardly anyone is followed" in found) == warned
 
 
 def test_a_report_says_why_a_criterion_had_no_estimate(team):
@@ -65,3 +65,24 @@ def test_sites_whose_patients_differ(team, by_risk, warned):
     table = cohort(3000).with_columns(site=(pl.col("risk") * (row % 5 + 1) > 0.6) if by_risk else row % 2)
     found = told(team, table, {"columns": {"site": "site"}}, criteria=firm(0.7, metric="sensitivity"))
     assert ("site_failure" in found) == warned
+
+
+def test_a_few_late_events_do_not_stand_for_everyone(team):
+    table = followed_for(365).with_columns(t=pl.when(row < 3).then(370).otherwise("t"))
+    found = told(team, table, {"outcome": IN_DAYS}, design={"horizon": 365.25}, criteria=firm())
+    assert "Hardly anyone is followed" in found
+
+
+@pytest.mark.parametrize(
+    ("scope", "warned"), [({"every": True}, True), ({"level": "new"}, True), ({"level": "old"}, False)]
+)
+def test_a_site_that_opened_too_late_for_its_criterion(team, scope, warned):
+    new = row % 4 == 0
+    table = followed_for(400).with_columns(
+        site=pl.when(new).then(pl.lit("new")).otherwise(pl.lit("old")), t=pl.when(new, s=0).then(340).otherwise("t")
+    )
+    criteria = [*firm(), *firm(0.5, id="sites", subgroup={"column": "site", **scope})]
+    described = {"outcome": IN_DAYS, "columns": {"site": "site"}, "usable": ["risk", "site"]}
+    assert (
+        "at new" in told(team, table, described, design={"horizon": 365, "subgroups": ["site"]}, criteria=criteria)
+    ) == warned

@@ -8,7 +8,7 @@ from foreseal.approval.margins import Margin, may_only_react, runs_backwards, sh
 from foreseal.approval.trials import departures_from_assignment, favours_model
 from foreseal.schema.criteria import Criterion
 from foreseal.schema.standards import Shortfall
-from foreseal.wording import listed
+from foreseal.wording import counted, listed
 
 Shortfalls = Iterator[Shortfall]
 
@@ -102,6 +102,17 @@ def weak_criteria(dossier: Dossier) -> Shortfalls:
     example = "mae" if dossier.outcome == "continuous" else "auroc or sensitivity"
     remedy = f"Give the plan a criterion with the rule 'interval' on a metric such as {example}, before unblinding."
     yield Shortfall(code="weak_criteria", detail=detail, remedy=remedy)
+
+
+def copied_rows(dossier: Dossier) -> Shortfalls:
+    if dossier.rows and (copies := dossier.rows.copied_rows):
+        yield Shortfall(
+            code="weak_criteria",
+            detail=f"The criteria count {counted(copies, 'row')} with the same patient, prediction and date as "
+            "another. A join can repeat the cases like that, which makes the event look commoner.",
+            remedy="Before unblinding, use records: first, or have the custodian remove the copies. If they are "
+            "separate records, the custodian declares columns.record_id, or a standard can accept this.",
+        )
 
 
 def straw_comparator(dossier: Dossier) -> Shortfalls:

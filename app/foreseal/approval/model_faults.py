@@ -37,6 +37,14 @@ def _sites(dossier: Dossier, metrics: Collection[str] | None) -> Iterator[Shortf
                 "use it at some sites alone, validate it there, under a standard that accepts this evaluation. If the "
                 "sites differ only in their patients, as a clinic and a ward do, a standard can accept this.",
             )
+    in_batches = (dossier.report and dossier.report.batch_failures) or []
+    for failure in (each for each in in_batches if each.criterion in bearing):
+        yield Shortfall(
+            code="site_failure",
+            detail=f"'{failure.criterion}' is not met in {listed(failure.failed)}, with half of the patients or more.",
+            remedy="Check that each batch holds all the patients of its period, with their outcomes linked. If one "
+            "does not, the custodian retracts or corrects the report. Otherwise a standard can accept this.",
+        )
 
 
 def _implausible(dossier: Dossier, analysis: str) -> Iterator[Shortfall]:

@@ -1,9 +1,10 @@
 """How much of a cohort is absent from its analysis."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
+from foreseal.schema.criteria import Subgroup
 from foreseal.schema.results import Imbalance, Omissions, SampleSummary
 from foreseal.wording import counted
 
@@ -23,6 +24,8 @@ class RowCounts:
     unlike_arms: Sequence[Imbalance]
     lacking_columns: Sequence[str] = ()
     """Those for want of which rows were left out."""
+    thinned: Mapping[str, Sequence[Subgroup]] = field(default_factory=dict)
+    copied_rows: int = 0
     idle_comparator: bool = False
     censored_at_once: float = 0
     """The share of the analysed rows that were censored before anyone had the event."""
@@ -39,6 +42,8 @@ class RowCounts:
             lacking_both=omissions.lacking_both or {},
             unlike_arms=omissions.unlike_arms or (),
             lacking_columns=list(omissions.excluded_by_column or ()),
+            thinned=omissions.thinned or {},
+            copied_rows=omissions.copied_rows or 0,
             idle_comparator=bool(omissions.idle_comparator),
         )
 
@@ -76,7 +81,7 @@ class RowCounts:
         return self.beyond_follow_up > MOST_MISSING * (analysed + self.beyond_follow_up)
 
     def too_many(self, reason: str) -> str | None:
-        """Words such as "60 of 500 rows", if that reason takes over a tenth of the rows or of the patients."""
+        """Words such as "60 of 500 rows", if that reason takes over a tenth of the rows, the patients or a level."""
         unfollowed, both = (self.censored_at_once, self.lacking_both) if reason == "missing_outcome" else (0, {})
         for unit, whole, lost in self._losses():
             eligible = whole - lost.get("development", 0) - lost.get("exposed", 0)
@@ -85,6 +90,8 @@ class RowCounts:
             count += round(unfollowed * (eligible - count))
             if count > MOST_MISSING * eligible:
                 return f"{count:,} of {counted(eligible, unit)}"
+        if levels := self.thinned.get(reason):
+            return f"Over 10% of the rows with {levels[0].column} '{levels[0].level}'"
         return None
 
     def _losses(self) -> Iterator[tuple[str, int, Mapping[str, int]]]:

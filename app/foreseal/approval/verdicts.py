@@ -39,7 +39,7 @@ def unmet_verdict(dossier: Dossier) -> Iterator[Shortfall]:
             remedy="The report's claims say which. The custodian can retract the report, and the study can then be "
             "mended in a new plan.",
         )
-    elif dossier.verdict == "inconclusive" and (unjudged := _without_estimate(dossier)):
+    elif dossier.verdict == "inconclusive" and (unjudged := _unjudged(dossier)):
         yield Shortfall(
             code="verdict",
             detail=f"The criterion '{unjudged.id}' could not be judged: {(unjudged.reason or '').rstrip('.')}.",
@@ -50,9 +50,9 @@ def unmet_verdict(dossier: Dossier) -> Iterator[Shortfall]:
         yield verdict_shortfall(dossier.verdict)
 
 
-def _without_estimate(dossier: Dossier) -> JudgedCriterion | None:
+def _unjudged(dossier: Dossier) -> JudgedCriterion | None:
     criteria = dossier.report.all_criteria if dossier.report else ()
-    return next((each for each in criteria if each.status == "not_evaluable" and each.reason), None)
+    return next((each for each in criteria if each.status != "met" and each.reason), None)
 
 
 def verdict_shortfall(verdict: str) -> Shortfall:

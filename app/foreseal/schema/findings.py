@@ -46,6 +46,8 @@ class Findings(Record):
     sites: Omitted[list[SiteAnalysis]] = None
     """Present where two or more sites are large enough to name, or one is that has half of the patients."""
     site_failures: Omitted[list[SiteFailure]] = None
+    batch_failures: Omitted[list[SiteFailure]] = None
+    """The same for the files of a cohort that came in batches, where those that fail have half of the patients."""
     copied_at: Omitted[list[str]] = None
     """The sites, and the files of a cohort that came in batches, whose predictions are as good as a copy."""
     counts: Omitted[Counts] = None

@@ -172,6 +172,10 @@ class Omissions(Record):
     """Where patients have several rows: how many each reason left without any, or without their first or last."""
     lacking_both: Omitted[dict[str, int]] = None
     """The `rows` and `patients` that are counted under `missing_value`, and that `missing_outcome` would take too."""
+    thinned: Omitted[dict[str, list[Subgroup]]] = None
+    """For `missing_value` and `missing_outcome`, the levels that a criterion judges and that lost over a tenth."""
+    copied_rows: Omitted[int] = None
+    """Under `records: all`, the rows that repeat another of their patient's, if some have more copies than others."""
     unlike_arms: Omitted[list[Imbalance]] = None
     """The ways in which a trial's arms clearly differ. Censoring and competing events show only in a report."""
     idle_comparator: Omitted[bool] = None

@@ -83,6 +83,11 @@ class Censoring:
         self._later = np.where(later > 0, later, 1)
         self._inverse = np.concatenate([[1], np.cumprod(self._at_risk / self._later)[:-1]])  # 1 / G before each step
 
+    @property
+    def chance_of_staying(self) -> float:
+        """G just before the horizon."""
+        return float(1 / self._inverse[-1]) if self.outlasted else 0
+
     def weights(self) -> Floats:
         """1 / G(T-) for a row whose outcome is known, and 0 for a censored one."""
         return np.concatenate([np.zeros_like(self._inverse), self._inverse, self._inverse])[self._cell]

@@ -28,8 +28,10 @@ _FEWEST_UNDATED, _CLEARLY = 5, 3.3
 """Rows, and standard errors."""
 _UNDATED_EVENT = (
     "is missing, although the status says that an event came. Such rows lack a time far more often than others, so "
-    "leaving them out would hide events. Give each its best known time, such as midway between two contacts"
+    "leaving them out would hide events. Give each its best known time, such as midway between two contacts. "
+    "Remove from the file anyone who had it before the prediction"
 )
+_UNDATED_CENSORING = "is missing, as it is for most censored rows. Give each the time for which it was followed"
 _DOES_BLANK_MEAN_NO_EVENT = (
     "Does {gap} mean no event? If so, write a level such as 0 for each of those patients. "
     "If not, the outcomes of patients without the event are still to be collected"
@@ -171,6 +173,8 @@ def _refuse_undated_events(table: Table, column: str, values: pl.DataFrame) -> N
     """A row without a time has no outcome. That is harmless only if it says nothing about who had an event."""
     status = values["status"]
     undated = values["time"].is_null() & status.is_not_null()
+    if 2 * (censored := (undated & (status == 0)).fill_null(False)).sum() > max((status == 0).sum(), _FEWEST_UNDATED):
+        table.refuse(column, censored, _UNDATED_CENSORING)
     for ended in (status == 1, status > 1) if undated.any() else ():
         lost, gaps, share = (undated & ended).fill_null(False), int(undated.sum()), int(ended.sum()) / status.count()
         if (count := int(lost.sum())) >= _FEWEST_UNDATED and count - gaps * share > _CLEARLY * math.sqrt(

@@ -1,19 +1,24 @@
 """How a cohort's batches differ from each other."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import polars as pl
 
 from foreseal.engine.analysis.case_mix import mix_changed
 from foreseal.engine.analysis.outcome_copies import copied_parts
+from foreseal.engine.analysis.samples import AnalysisSet
+from foreseal.engine.analysis.sites import failures_at_sites
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.rows import Analysed
 from foreseal.engine.spec import AnalysisSpec
+from foreseal.schema.findings import SiteFailure
 from foreseal.schema.looks import Stage
 from foreseal.schema.study import Study
 
 Join = Callable[[Study, BlindAnalysisSet], pl.DataFrame]
 """Gives the rows of an analysis with their outcomes."""
+_NAME = "the cohort's file {}"
 
 
 def copied_batches(analysed: Analysed, horizon: float | None) -> list[str]:
@@ -22,8 +27,19 @@ def copied_batches(analysed: Analysed, horizon: float | None) -> list[str]:
     if "batch" not in rows.columns:
         return []
     parts = sorted(rows.partition_by("batch", as_dict=True).items())
-    named = {f"the cohort's file {number}": part for (number,), part in parts}
+    named = {_NAME.format(number): part for (number,), part in parts}
     return copied_parts(rows, named, horizon) if len(named) > 1 else []
+
+
+def failures_in_batches(cohort: AnalysisSet) -> list[SiteFailure]:
+    """A batch of cases alone, or one whose outcomes were never linked, can make up for a model's failure elsewhere.
+
+    Under a stated prevalence, the number of cases changes nothing.
+    """
+    if "batch" not in cohort.rows.columns or cohort.spec.plan.design.prevalence is not None:
+        return []
+    as_sites = cohort.rows.with_columns(site=pl.format(_NAME, "batch").cast(pl.Categorical))
+    return [each for each in failures_at_sites(replace(cohort, rows=as_sites)) if (each.share or 0) >= 0.5]
 
 
 def mix_changed_between_looks(study: Study, blind_set: BlindAnalysisSet, join: Join) -> bool:

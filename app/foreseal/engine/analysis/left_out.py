@@ -31,6 +31,8 @@ def unscored_kind(
     lost = blind_set.unscored.hstack(values[blind_set.unscored["outcome_row"]])
     if "after_outcome" in study.plan.design.exclude:
         lost = lost.filter(~AFTER_OUTCOME)
+    if "time" in lost.columns:  # nobody can predict what has happened already
+        lost = lost.filter(pl.col("time") > 0)
     rows = pl.concat(each.select("patient", event=event, seen=each is analysed) for each in (analysed, lost))
     telling = pl.col("event") == pl.col("event").any().over("patient")
     patients = rows.filter(telling).group_by("patient").agg(pl.col("event", "seen").any())

@@ -9,7 +9,7 @@ import numpy as np
 from foreseal.approval.dossier import LEAST_CONFIDENCE
 from foreseal.approval.metric_kinds import TRIAL
 from foreseal.engine.analysis.baseline import judge_as_predicted, judge_baseline, judge_before_outcomes
-from foreseal.engine.analysis.batches import copied_batches
+from foreseal.engine.analysis.batches import copied_batches, failures_in_batches
 from foreseal.engine.analysis.counts import count_actions
 from foreseal.engine.analysis.criteria import judge_all
 from foreseal.engine.analysis.curves import draw_curves
@@ -56,6 +56,7 @@ def analyse(study: Study, analysed: Analysed) -> Findings:
         final_auroc=final_auroc(cohort),
         sites=sites.analyses,
         site_failures=sites.failures,
+        batch_failures=failures_in_batches(cohort) or None,
         copied_at=[*sites.copied, *copied_batches(analysed, study.plan.design.horizon)] or None,
         counts=counts.result(),
         metrics=[metric.info_by_row if by_row else metric.info for metric in spec.metrics],

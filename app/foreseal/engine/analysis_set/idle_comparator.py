@@ -3,11 +3,12 @@
 import numpy as np
 import polars as pl
 
+from foreseal.approval.metric_kinds import OVER_COMPARATOR
 from foreseal.engine.analysis_set.covariates import actions
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.plans import ColumnComparator
 
-_BY_CHANCE, _MOST_ROWS, _NEARLY_ALIKE = 0.001, 0.1, 0.02
+_BY_CHANCE, _MOST_ROWS, _NEARLY_ALIKE, _SELDOM = 0.001, 0.1, 0.02, 0.003
 
 
 def is_idle(spec: AnalysisSpec, rows: pl.DataFrame) -> bool:
@@ -15,12 +16,19 @@ def is_idle(spec: AnalysisSpec, rows: pl.DataFrame) -> bool:
     if "comparator" not in rows.columns or "comparator" not in (acts := actions(spec, rows, spec.threshold)):
         return False
     rows = rows.with_columns(acts=acts["comparator"], differs=acts["comparator"] != acts["model"])
-    fewer = min(acts["comparator"].mean(), 1 - acts["comparator"].mean())
+    return _has_idle_cutoff(spec, rows) or any(
+        _share_idle(rows, part) > _MOST_ROWS for part in ("site", "batch") if part in rows.columns
+    )
+
+
+def _has_idle_cutoff(spec: AnalysisSpec, rows: pl.DataFrame) -> bool:
+    """A true rule may act on few, as in screening, but hardly ever on nearly all."""
     comparator = spec.plan.decision and spec.plan.decision.comparator
-    has_cutoff = isinstance(comparator, ColumnComparator) and comparator.cutoff is not None
-    if has_cutoff and fewer < _NEARLY_ALIKE < rows["differs"].sum() / rows.height - fewer:
-        return True
-    return any(_share_idle(rows, part) > _MOST_ROWS for part in ("site", "batch") if part in rows.columns)
+    by_decisions = any(each.metric in OVER_COMPARATOR - {"delta_auroc", "delta_brier"} for each in spec.plan.criteria)
+    if not (by_decisions and isinstance(comparator, ColumnComparator) and comparator.cutoff is not None):
+        return False
+    acts, differs = rows.select(pl.col("acts", "differs").mean()).row(0)
+    return bool(not _SELDOM <= acts <= 1 - _NEARLY_ALIKE and differs > min(acts, 1 - acts) + _NEARLY_ALIKE)
 
 
 def _share_idle(rows: pl.DataFrame, part: str) -> float:

@@ -1,20 +1,23 @@
 """Where the rows that were left out came from, and which values a model did without."""
 
 import polars as pl
+from scipy.special import bdtrc
 
-from foreseal.engine.analysis_set.counting import count_by
+from foreseal.approval.row_counts import MOST_MISSING
+from foreseal.engine.analysis_set.counting import count_by, has_repeats
 from foreseal.engine.analysis_set.predictions import scores_model
 from foreseal.engine.analysis_set.subgroups import fits_a_report
 from foreseal.engine.rows import GROUP
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.criteria import Subgroup
-from foreseal.schema.matching import column_key
+from foreseal.schema.matching import column_key, level_key
 from foreseal.schema.results import Omissions
 from foreseal.schema.study import Study
 from foreseal.tables import Table
 
 _MOST_NAMED = 100
 """Of one column's levels."""
+_BY_CHANCE, _FEW_COPIES, _FINE = 0.001, 0.02, 1000
 
 
 def describe_omissions(
@@ -34,6 +37,36 @@ def describe_omissions(
         emptied=emptied or None,
         filled_in={column: count for column, count in filled.items() if count} or None,
     )
+
+
+def thinned_levels(study: Study, rows: pl.DataFrame, lost: pl.Series) -> list[Subgroup]:
+    """The levels that a criterion judges, of whose `rows` clearly over a tenth are `lost`."""
+    found, columns = dict[tuple[str, str], Subgroup](), AnalysisSpec(study).group_columns
+    for scope in (each.scope for each in study.plan.criteria if each.scope and lost.any()):
+        name = columns[column_key(scope.column)]
+        named = {level_key(getattr(scope, each)) for each in ("level", "versus") if hasattr(scope, each)}
+        gaps = dict(count_by(rows.filter(lost), GROUP + name).select("level", "rows").iter_rows())
+        for level, size in large_levels(study, rows, GROUP + name).items():
+            judged = level in gaps and (not named or level_key(level) in named)
+            if judged and bdtrc(gaps[level] - 1, size, MOST_MISSING) < _BY_CHANCE:
+                found[name, level] = Subgroup.model_construct(column=name, level=level)
+    return list(found.values())
+
+
+def copied_rows(study: Study, rows: pl.DataFrame) -> int:
+    """A join to a table of diagnoses repeats the cases. Only fine predictions show that rows are copies."""
+    design, columns = study.plan.design, study.dataset.columns
+    if (
+        design.records != "all"
+        or design.unit
+        or columns.record_id
+        or "prediction" not in rows.columns
+        or not has_repeats(rows)
+    ):
+        return 0
+    alike = rows.group_by(pl.selectors.by_name("patient", "date", "prediction", "comparator", require_all=False)).len()
+    copies, fine = rows.height - alike.height, 2 * alike["prediction"].n_unique() >= min(alike.height, _FINE)
+    return copies if fine and alike["len"].n_unique() > 1 and copies > _FEW_COPIES * rows.height else 0
 
 
 def emptied_levels(study: Study, before: pl.DataFrame, after: pl.DataFrame) -> list[Subgroup]:

@@ -15,7 +15,7 @@ from foreseal.engine.analysis_set.counting import count_patients
 from foreseal.engine.analysis_set.covariates import read_covariates
 from foreseal.engine.analysis_set.excess import with_excess
 from foreseal.engine.analysis_set.idle_comparator import is_idle
-from foreseal.engine.analysis_set.omissions import describe_omissions
+from foreseal.engine.analysis_set.omissions import copied_rows, describe_omissions, thinned_levels
 from foreseal.engine.analysis_set.outcome_chance import check_chances, with_chances
 from foreseal.engine.analysis_set.predictions import Scored
 from foreseal.engine.analysis_set.repeated_records import (
@@ -119,9 +119,12 @@ def select(
     if (both := eligible & ~kept & outcome_row.is_null()).any():
         patients = exclusions.would_lose(eligible, outcome_row.is_null()) - exclusions.patients_lost["missing_outcome"]
         omissions["lacking_both"] = {"rows": int(both.sum()), "patients": max(patients, 0)}
+    gaps = {"missing_value": ~kept, "missing_outcome": outcome_row.is_null()}
+    omissions |= _thinned(study, rows, eligible, gaps)
     unscored = _unscored(rows, eligible & ~kept & outcome_row.is_not_null(), exclusions)
     rows = rows.filter(kept)
 
+    omissions |= {"copied_rows": copies} if (copies := copied_rows(study, rows)) else {}
     check_batch_units(study, rows)
     if design.trial:
         check_trial(design.trial, rows)
@@ -135,6 +138,14 @@ def select(
     check_chances(spec, rows := with_chances(spec, rows))
     sizes = merged, cohort.height, exclusions.cohort_patients
     return BlindAnalysisSet(rows, exclusions.counts, *sizes, omissions, unscored=unscored)
+
+
+def _thinned(study: Study, rows: pl.DataFrame, eligible: pl.Series, gaps: dict[str, pl.Series]) -> dict[str, object]:
+    if not any(each.scope for each in study.plan.criteria):
+        return {}
+    levels = {why: thinned_levels(study, rows.filter(eligible), gap.filter(eligible)) for why, gap in gaps.items()}
+    thinned = {why: [each.model_dump() for each in found] for why, found in levels.items() if found}
+    return {"thinned": thinned} if thinned else {}
 
 
 def _unscored(rows: pl.DataFrame, lost: pl.Series, exclusions: _Exclusions) -> pl.DataFrame:

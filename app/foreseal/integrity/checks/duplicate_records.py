@@ -16,7 +16,8 @@ def check(evidence: Evidence) -> Finding:
     return Finding(
         "failed",
         f"The cohort's rows repeat under different ids far beyond chance, so {evidence.everyone} may be only "
-        f"{patients:,}. Give each patient one id and no copied row. If they are all different patients, unblind "
+        f"{patients:,}. Give each patient one id and no copied row. If they are different patients, such as twins, add "
+        "a usable measurement that tells them apart. Or unblind "
         f"anyway: the shortfall is then 'overridden', which whoever relies on the report can accept. {listed.detail}",
         waivable=True,
     )

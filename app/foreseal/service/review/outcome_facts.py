@@ -2,11 +2,11 @@
 
 - Whether two datasets' outcomes agree. One of the two must have been unblinded already.
 - Whether any outcome is dated before its prediction, as one yes or no.
-- Where follow-up ends, and whether any value is 0 or less. Either can leave a criterion without an estimate.
+- Whether follow-up ends before a horizon, and whether any value is 0 or less. Either leaves criteria undecided.
 - How a custodian's corrected outcomes line up with those that were unblinded.
 - Whether an analyst's file repeats the outcomes that were unblinded.
 
-Each is about a whole dataset, and never about rows that an analyst picked.
+Each is about a whole dataset or one of its sites, and never about rows that an analyst picked.
 """
 
 from dataclasses import dataclass, replace
@@ -24,6 +24,7 @@ from foreseal.schema.errors import BadData
 from foreseal.service.cohorts import cohort_records, load_cohort, load_outcome_index
 from foreseal.service.deployment import Deployment
 from foreseal.service.reading import StoredOutcomes
+from foreseal.stats.survival import Censoring, FollowUp
 from foreseal.store.histories import DatasetHistory
 from foreseal.store.tables import Attachment
 from foreseal.tables import OutcomeIndex, Table
@@ -31,6 +32,8 @@ from foreseal.tables.outcome_values import OutcomeValues
 from foreseal.wording import counted
 
 _STALE = 0.05
+_FEWEST_STAYING = 60
+"""With fewer, and under 5% of the rows, the analysis would find that the risk is extrapolated."""
 
 
 @dataclass(frozen=True)
@@ -104,16 +107,16 @@ class StoredCohort:
             return False
         return (self._current["outcome_date"] < self.records.dates).any()
 
-    def follow_up_ends_before(self, horizon: float) -> bool:
-        """With someone still free of the event, so that the risk at the horizon is unknown."""
-        return self._last_censoring is not None and self._last_censoring < horizon
-
-    @cached_property
-    def _last_censoring(self) -> float | None:
+    def follow_up_ends_before(self, horizon: float, site: str | None = None) -> bool:
+        """Whether someone who stays free of events has almost no chance of being followed that long."""
         if self.outcome_index is None:
-            return None
-        last = self._current.filter(pl.col("time") == pl.col("time").max(), status=0)["time"]
-        return last[0] if len(last) else None
+            return False
+        rows, column = self._current, self.dataset.row.document.columns.site
+        rows = (rows.filter(self.table.encode(column, {site: 1}) == 1) if site and column else rows).drop_nulls()
+        if rows.is_empty():
+            return False
+        follow_up = FollowUp.until(horizon, rows["time"].to_numpy(), rows["status"].to_numpy())
+        return Censoring(follow_up, np.ones(rows.height)).chance_of_staying < min(0.05, _FEWEST_STAYING / rows.height)
 
     @cached_property
     def has_value_of_zero_or_less(self) -> bool:
