@@ -179,13 +179,16 @@ def test_nor_are_those_who_share_only_their_coarse_columns(team):
     assert exposure(team, team.dataset(again, usable=usable))["patients"] == 600
 
 
-@pytest.mark.parametrize(("same_patients", "status"), [(True, "failed"), (False, "passed")])
-def test_a_prefix_on_the_ids_hides_no_look_and_joins_no_strangers(team, place, same_patients, status):
-    first = 7_300_000 + 10_000 * same_patients
+@pytest.mark.parametrize(
+    ("form", "first", "status"),
+    [("MRN-0{}", 7_300_000, "failed"), ("{}_1", 7_310_000, "failed"), ("MRN-{}A", 7_320_000, "passed")],
+)
+def test_another_form_of_id_hides_no_look_and_joins_no_strangers(team, place, form, first, status):
+    same_patients = status == "failed"
     table = cohort(500).with_columns(id=first + pl.int_range(500))
     team.analyst.evaluate(team.analyst.plan(team.analyst.model(), team.dataset(table, **place)))
     again = (table if same_patients else cohort(500)).with_columns(
-        id=pl.format("MRN-0{}", table["id"]), risk=(pl.col("risk") + np.random.default_rng(1).random(500)) / 2
+        id=pl.format(form, table["id"]), risk=(pl.col("risk") + np.random.default_rng(1).random(500)) / 2
     )
     preview = team.analyst.preview(team.analyst.model(), team.dataset(again, **place))
     assert check(preview, "prior_exposure")["status"] == status
@@ -207,3 +210,25 @@ def test_late_events_do_not_make_an_extract_new(team, place, change, status):
         again = again.with_columns(at=pl.lit("2024-03-06"))
     preview = team.analyst.preview(team.analyst.model(), team.dataset(again, **described))
     assert check(preview, "prior_exposure")["status"] == status
+
+
+def test_a_genetic_score_does_not_make_a_later_episode_the_same(team, place):
+    table = cohort(1500, at=["2023-03-01"] * 1500, genes=np.random.default_rng(3).normal(size=1500))
+    described = place | {"columns": {"date": "at"}, "usable": ["risk", "genes"]}
+    team.analyst.evaluate(team.analyst.plan(team.analyst.model(), team.dataset(table, **described)))
+    outcome = pl.when(row % 6 == 0).then(1).otherwise("outcome")
+    again = table.with_columns(outcome=outcome, risk=pl.col("risk") ** 0.9, at=pl.lit("2024-03-01"))
+    preview = team.analyst.preview(team.analyst.model(), team.dataset(again, **described))
+    assert check(preview, "prior_exposure")["status"] == "noted"
+
+
+@pytest.mark.parametrize("slip", ["encounters", "namespace"])
+def test_development_patients_are_found_under_another_column_or_namespace(team, slip):
+    numbers = np.random.default_rng(len(slip)).choice(10**9, 300, replace=False)
+    table = cohort(300, mrn=numbers) if slip == "encounters" else cohort(300).with_columns(id=numbers)
+    listed = {"file": team.analyst.upload(pl.DataFrame({"mrn": numbers[:100]})), "patient_id": "mrn"}
+    listed |= {"id_namespace": "north"} if slip == "namespace" else {}
+    document = {"name": secrets.token_hex(4), "version": "1", "predictor": external(), "development": listed}
+    dataset = team.dataset(table, usable=["risk", "mrn"] if slip == "encounters" else ["risk"])
+    found = check(team.analyst.preview(team.analyst.post("/v1/models", document)["id"], dataset), "patient_overlap")
+    assert (found["status"], found["patients"]) == ("failed", 100)

@@ -21,8 +21,8 @@ def check(evidence: Evidence) -> Finding:
     )
     if found.rows and not evidence.count(overlap.cohort.shares_id_with(overlap.listed)).rows:
         compared += (
-            f" They match the list's column '{overlap.cohort.patient_id}', which it does not declare as its ids. If "
-            "that is another numbering, register the cohort with its ids under another heading."
+            " One file holds them under the heading of the other's ids, although it declares another column. If that "
+            "is another numbering, register the cohort with another heading."
             if overlap.by_other_column.any()
             else " The two files write ids in different forms, so they were matched by their digits."
         )

@@ -7,7 +7,7 @@ from propcache import cached_property
 
 from foreseal.integrity.linkage.chance_agreement import Side, beyond_chance
 from foreseal.integrity.linkage.copies import originals
-from foreseal.integrity.linkage.id_numbers import with_same_number
+from foreseal.integrity.linkage.id_numbers import share_ids, with_same_number
 from foreseal.integrity.linkage.matching import column_choices
 from foreseal.integrity.linkage.records import EMPTY, Columns, Mask, Records, among
 from foreseal.integrity.linkage.strangers import are_strangers
@@ -25,10 +25,10 @@ class Overlap:
     is_dataset: bool = False
     """Whether the list is the cohort on which the model was recalibrated."""
 
-    @property
+    @cached_property
     def comparable_ids(self) -> bool:
-        """Whether equal ids mean one patient, as they do within a namespace."""
-        return name_key(self.cohort.namespace) == name_key(self.listed.namespace)
+        """Whether equal ids mean one patient, as they do within a namespace, or where chance cannot explain them."""
+        return name_key(self.cohort.namespace) == name_key(self.listed.namespace) or share_ids(self.cohort, self.listed)
 
     @cached_property
     def columns(self) -> Columns:
@@ -61,10 +61,13 @@ class Overlap:
 
     @cached_property
     def by_other_column(self) -> Mask:
-        """The list may give its encounters' numbers as ids, and hold the patients' under the cohort's name for them."""
-        if (name := column_key(self.cohort.patient_id)) in self.listed.columns and self.listed.is_informative(name):
-            return self.cohort.shares_id_with(replace(self.listed, patient_id=name))
-        return np.zeros(self.cohort.cells.height, bool)
+        """Either file may give encounters' numbers as ids, and hold the patients' under the other's name for them."""
+        cohort, listed, found = self.cohort, self.listed, np.zeros(self.cohort.cells.height, bool)
+        if (name := column_key(cohort.patient_id)) in listed.columns and listed.is_informative(name):
+            found |= cohort.shares_id_with(replace(listed, patient_id=name))
+        if (name := column_key(listed.patient_id)) in cohort.columns and cohort.is_informative(name):
+            found |= cohort.whole_patients(replace(cohort, patient_id=name).shares_id_with(listed))
+        return found
 
     @cached_property
     def under_another_site(self) -> Mask:

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from scipy.special import pdtrc
 
 from foreseal.integrity.linkage.chance_agreement import TAIL
-from foreseal.integrity.linkage.records import Mask, Records
+from foreseal.integrity.linkage.records import Mask, Records, among
 
 _SAMPLE = 1_000
 _SHIFTS, _MARGIN = 10, 3
@@ -26,6 +26,12 @@ def with_same_number(mine: Records, theirs: Records) -> Mask:
     if (ours.all() and not others.any()) or (others.all() and not ours.any()):
         found = found | _beyond_chance(*(_digits(each.ids.str.replace(_SUFFIX, "$1")) for each in (mine, theirs)))
     return found
+
+
+def share_ids(mine: Records, theirs: Records) -> bool:
+    """Whether far more ids are equal than would be in two sources that each number their patients."""
+    equal = among(mine.bare_ids, theirs.bare_ids)
+    return bool(equal.any() and (equal & _beyond_chance(_digits(mine.ids), _digits(theirs.ids))).any())
 
 
 def _digits(ids: pl.Series) -> pl.Series:

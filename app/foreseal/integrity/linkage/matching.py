@@ -14,6 +14,7 @@ from foreseal.integrity.linkage.records import EMPTY, Columns, Mask, Records, am
 from foreseal.integrity.linkage.strangers import are_strangers
 
 _EARLIEST, _LATEST = np.iinfo(np.int64).min, np.iinfo(np.int64).max
+_NEARLY_ALL = 0.8
 
 
 def column_choices(mine: Records, theirs: Columns, predictions: Columns) -> set[Columns]:
@@ -81,19 +82,14 @@ class Link:
     by_content: Sequence[RowKeys]
     """One for each set of columns on which more rows agree than chance explains, but for one namespace's ids."""
     unchanged: Sequence[RowKeys] = ()
-    """Equal ids with equal content in all columns, or all but one, of which some is a fine measurement."""
+    """Equal ids with equal content, if nearly all the rows that have equal ids have that too."""
 
     @classmethod
     def between(cls, mine: Records, theirs: Records, choices: set[Columns], *, same_namespace: bool) -> Self:
         """`choices` are the sets of columns on which to compare their content."""
         by_id = _pair_ids(mine, theirs)
         by_content = _pair_contents(mine, theirs, choices, by_id[0], same_namespace=same_namespace)
-        widest = max((len(each) for each in choices if DATE not in each), default=0)
-        unchanged = [
-            _with_ids(RowKeys(mine.content(each), theirs.content(each)), by_id[0])
-            for each in choices
-            if len(each) >= widest - 1 and DATE not in each and each & mine.high_cardinality
-        ]
+        unchanged = _unchanged(mine, theirs, choices, by_id[0])
         if mine.repeats or theirs.repeats:  # one file may hold only some of each patient's rows
             by_id += _at_equal_dates(by_id, mine, theirs)
             by_content += [
@@ -153,7 +149,7 @@ def _pair_ids(mine: Records, theirs: Records) -> list[RowKeys]:
     """The site tells two patients apart only if both datasets say that each site numbers its own.
 
     If one alone says so, equal ids are paired with the site and also without it. Otherwise a second look could be
-    hidden by setting `ids_per_site` and renaming the sites. Ids that differ in a prefix may be of two series.
+    hidden by setting `ids_per_site` and renaming the sites. Ids that differ in their letters may be of two series.
     """
     keys = [RowKeys(*mine.comparable_patients(theirs))]
     if mine.site and theirs.site and bool(mine.cells.id_site) != bool(theirs.cells.id_site):
@@ -179,6 +175,17 @@ def _with_ids(keys: RowKeys, ids: RowKeys) -> RowKeys:
         for content, patients in ((keys.mine, ids.mine), (keys.theirs, ids.theirs))
     )
     return replace(keys, mine=mine, theirs=theirs)
+
+
+def _unchanged(mine: Records, theirs: Records, choices: set[Columns], ids: RowKeys) -> list[RowKeys]:
+    """A genetic score never changes, so it takes all the columns, or all but one if two of the rest are fine."""
+    widest, found = max((len(each) for each in choices if DATE not in each), default=0), []
+    for columns in (each for each in choices if DATE not in each and len(each) >= widest - 1):
+        if len(columns & mine.high_cardinality) > widest - len(columns):
+            keys = _with_ids(RowKeys(mine.content(columns), theirs.content(columns)), ids)
+            if among(keys.mine, keys.theirs).sum() > _NEARLY_ALL * among(ids.mine, ids.theirs).sum():
+                found.append(keys)
+    return found
 
 
 def _pair_contents(

@@ -25,7 +25,8 @@ EMPTY = 0
 """The content hash of a row that has no value in any of the columns."""
 
 _SAMPLE = 2_000
-_BEFORE_A_NUMBER = string.ascii_lowercase + "0-_:#/. "
+_BESIDE_A_NUMBER = string.ascii_lowercase + "-_:#/. "
+_VISIT = "([0-9]{4})[-_/.][0-9]{1,2}$"
 _FINE_COLUMNS = 4
 MOST_DECIMALS = 6
 """A column with more is taken not to have been rounded."""
@@ -138,8 +139,10 @@ class Records:
 
     @cached_property
     def numbered_ids(self) -> Hashes:
-        """`bare_ids` without the letters that lead them, so that `MRN-0042` is `42`. Strangers can share these."""
-        numbers = self._loose_ids.str.strip_chars_start(_BEFORE_A_NUMBER)
+        """`bare_ids` without outer letters or a visit's number: `MRN-12345_1` is `12345`. Strangers can share one."""
+        numbers = self._loose_ids.str.strip_chars_start(_BESIDE_A_NUMBER + "0").str.strip_chars_end(_BESIDE_A_NUMBER)
+        visits = numbers.str.contains(_VISIT).arg_true()
+        numbers = numbers.scatter(visits, numbers.gather(visits).str.replace(_VISIT, "$1")) if len(visits) else numbers
         return np.where(numbers.str.len_bytes().to_numpy() > 0, numbers.hash().to_numpy(), self.bare_ids)
 
     def pseudonyms(self, namespace: str) -> Hashes:
