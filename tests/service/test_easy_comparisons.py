@@ -207,3 +207,47 @@ def test_skill_that_lies_mostly_between_small_sites_is_a_grave_limit(team):
     table = cohort(3000, site=site).with_columns(risk=risk, outcome=rng.binomial(1, risk))
     report = study(team, table, {"columns": {"site": "site"}}, criteria=firm(0.72))
     assert any("pooled result" in each for each in report["claims"]["clinical_validity"]["grave_limits"])
+
+
+@pytest.mark.parametrize(("cap", "expected"), [(20, {"weak_criteria"}), (100, set())])
+def test_a_low_cap_on_errors_does_not_make_a_good_fit(team, cap, expected):
+    table = cohort(1000)
+    rng = np.random.default_rng(cap)
+    table = table.with_columns(risk=(risk := rng.normal(100, 40, 1000)), outcome=risk + rng.normal(0, 25, 1000))
+    parts = {"predictions": {"column": "risk", "scale": "value"}, "decision": None, "analysis": {"error_cap": cap}}
+    report = study(team, table, {"outcome": VALUE}, **parts, criteria=firm(0.5, metric="r_squared"))
+    assert team.analyst.standing(report) == ("met", expected)
+
+
+@pytest.mark.parametrize(("filled", "expected"), [(0.01, ["weak_criteria"]), (0.5, [])])
+def test_a_comparator_needs_its_inputs(team, filled, expected):
+    table = cohort(1000).with_columns(lab=pl.when(row < 1000 * filled).then(row % 17))
+    predictor = {"kind": "regression", "link": "logit", "intercept": -2, "coefficients": {"lab": 0.1 + filled}}
+    decision = {"threshold": 0.25, "rationale": "As in use"}
+    decision["comparator"] = {"model": team.analyst.model(predictor | {"when_missing": {"lab": 3}})}
+    parts = {"decision": decision, "criteria": firm(0, metric="delta_net_benefit")}
+    preview = team.analyst.preview(team.analyst.model(), team.dataset(table, usable=["risk", "lab"]), **parts)
+    assert [each["code"] for each in preview["shortfalls"]] == expected
+
+
+def test_patients_without_a_site_are_judged_too(team):
+    table = cohort(3000).with_columns(site=pl.when(row % 5 < 2).then(row % 3))
+    table = table.with_columns(
+        risk=pl.when(pl.col("site").is_null()).then(pl.col("risk").shuffle(seed=1)).otherwise("risk")
+    )
+    report = study(team, table, {"columns": {"site": "site"}}, criteria=firm(0.58))
+    assert team.analyst.standing(report) == ("met", {"site_failure"})
+    assert [each["level"] for each in report["sites"][0]["levels"]] == ["0", "1", "2"]
+
+
+@pytest.mark.parametrize(("by_ward", "expected"), [(True, {"weak_criteria", "unexamined_trial"}), (False, set())])
+def test_wards_that_were_assigned_whole_have_to_be_declared(team, by_ward, expected):
+    trial = {"column": "arm", "model_arm": "1", "comparator_arm": "0", "randomised": True, "better": "lower"}
+    table, tried = cohort(1200).with_columns(ward=row % 12, arm=row % 2 if by_ward else row // 12 % 2), external()
+    dataset = team.dataset(
+        table, usable=["risk", "arm", "ward"], columns={"trial": trial | {"model_sha256": tried["sha256"]}}
+    )
+    parts = {"design": {"trial": trial}, "criteria": [criterion("risk_difference", "interval", at_most=0)]}
+    assert {
+        each["code"] for each in team.analyst.preview(team.analyst.model(tried), dataset, **parts)["shortfalls"]
+    } == expected

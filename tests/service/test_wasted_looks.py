@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from tests.service.test_other_spellings import VALUE, row
-from tests.service.test_series import stages
+from tests.service.test_series import add, stages
 from tests.service.test_shifted_samples import IN_DAYS
 from tests.support.studies import cohort, criterion, firm, plan_document
 
@@ -86,3 +86,11 @@ def test_a_site_that_opened_too_late_for_its_criterion(team, scope, warned):
     assert (
         "at new" in told(team, table, described, design={"horizon": 365, "subgroups": ["site"]}, criteria=criteria)
     ) == warned
+
+
+def test_batches_whose_patients_differ(team):
+    table = cohort(3000)
+    low = pl.col("risk") * (row % 5 + 1) < 0.8
+    add(team, dataset := team.dataset(table.filter(low)), table.filter(~low))
+    preview = team.analyst.preview(team.analyst.model(), dataset, criteria=firm(0.7, metric="sensitivity"))
+    assert any("1 of 2 files" in each for each in preview["warnings"])

@@ -11,6 +11,7 @@ from foreseal.schema.standards import Shortfall
 from foreseal.wording import counted, listed
 
 Shortfalls = Iterator[Shortfall]
+_MOST_CAPPED = 0.1
 
 
 def _counts(dossier: Dossier, criterion: Criterion) -> bool:
@@ -110,8 +111,20 @@ def copied_rows(dossier: Dossier) -> Shortfalls:
             code="weak_criteria",
             detail=f"The criteria count {counted(copies, 'row')} with the same patient, prediction and date as "
             "another. A join can repeat the cases like that, which makes the event look commoner.",
-            remedy="Before unblinding, use records: first, or have the custodian remove the copies. If they are "
+            remedy="Before unblinding, use records: equal, or have the custodian remove the copies. If they are "
             "separate records, the custodian declares columns.record_id, or a standard can accept this.",
+        )
+
+
+def low_cap(dossier: Dossier) -> Shortfalls:
+    """Only the model's errors are capped, so under a low cap even the mean outcome would have a high R²."""
+    share = dossier.report and dossier.report.errors_capped
+    if share and share > _MOST_CAPPED and any(each.metric == "r_squared" for each in dossier.plan.criteria):
+        yield Shortfall(
+            code="weak_criteria",
+            detail=f"{share:.0%} of the errors are above analysis.error_cap, so r_squared overstates the fit.",
+            remedy="The cap is for rare, large errors. If mae shows that the fit is good enough, a standard can accept "
+            "this.",
         )
 
 
@@ -133,9 +146,9 @@ def straw_comparator(dossier: Dossier) -> Shortfalls:
     elif compared and dossier.rows and dossier.rows.idle_comparator:
         yield Shortfall(
             code="weak_criteria",
-            detail="The criteria compare the model with a comparator that acts on nearly all or nearly none, in the "
-            "whole cohort or at some sites or in some batches.",
-            remedy="Before unblinding, check that its column is filled in, and in the units of its cutoff, everywhere. "
+            detail="The criteria compare the model with a comparator that nearly always lacks an input, or that acts "
+            "on nearly all or nearly none, in the whole cohort or at some sites or in some batches.",
+            remedy="Before unblinding, check that its columns are filled in, and in the right units, everywhere. "
             "If it is right as it is, a standard can accept this.",
         )
 

@@ -16,7 +16,7 @@ from foreseal.schema.results import Figure, Imbalance, JudgedCriterion, Result
 
 _UNLIKE: dict[Imbalance, str] = {
     "rows": "combines or chooses among each patient's rows, whose number differs between the arms",
-    "sites": "pools sites that were not assigned alike (where whole sites were, name them in design.trial.cluster)",
+    "sites": "pools sites or wards that were not assigned alike (name any assigned whole in design.trial.cluster)",
     "batches": "pools batches in which the arms have other shares",
     "dates": "compares arms that were not assigned side by side in time, as in a stepped wedge or a crossover",
     "predictions": "compares arms whose first predictions differ, as they do if the column is of care as it was given",

@@ -43,6 +43,8 @@ class Findings(Record):
     """A trial's difference at 95%, without weights and at these sites, where the plan's is another. It shows harm."""
     final_auroc: Omitted[float] = None
     """For a time to event, the plain AUROC for having the event at any time. It shows a copy of the status."""
+    errors_capped: Omitted[float] = None
+    """Under `analysis.error_cap`, the share of the rows whose error is larger."""
     sites: Omitted[list[SiteAnalysis]] = None
     """Present where two or more sites are large enough to name, or one is that has half of the patients."""
     site_failures: Omitted[list[SiteFailure]] = None

@@ -179,7 +179,7 @@ class Omissions(Record):
     unlike_arms: Omitted[list[Imbalance]] = None
     """The ways in which a trial's arms clearly differ. Censoring and competing events show only in a report."""
     idle_comparator: Omitted[bool] = None
-    """True if the comparator acts on nearly all or none, or does so at sites or in batches with a tenth of the rows."""
+    """True if the comparator nearly always lacks an input, or acts on nearly all or none, overall or in part."""
 
 
 class BlindSample(Omissions):

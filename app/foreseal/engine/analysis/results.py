@@ -13,7 +13,7 @@ from foreseal.engine.analysis.batches import copied_batches, failures_in_batches
 from foreseal.engine.analysis.counts import count_actions
 from foreseal.engine.analysis.criteria import judge_all
 from foreseal.engine.analysis.curves import draw_curves
-from foreseal.engine.analysis.estimates import Estimator, estimator_of
+from foreseal.engine.analysis.estimates import Estimator, estimator_of, round_significant
 from foreseal.engine.analysis.method_notes import method_notes
 from foreseal.engine.analysis.missing import missing_outcomes
 from foreseal.engine.analysis.outcome_copies import final_auroc, rank_correlation
@@ -54,6 +54,7 @@ def analyse(study: Study, analysed: Analysed) -> Findings:
         rank_correlation=rank_correlation(cohort),
         between_arms=_between_arms(cohort),
         final_auroc=final_auroc(cohort),
+        errors_capped=_errors_capped(cohort),
         sites=sites.analyses,
         site_failures=sites.failures,
         batch_failures=failures_in_batches(cohort) or None,
@@ -88,6 +89,13 @@ def _estimates(
 
 def _results(spec: AnalysisSpec, estimator: Estimator, subgroup: Subgroup | None) -> list[Result]:
     return [_result(estimator, *each, spec.plan.analysis.confidence, subgroup) for each in spec.wanted]
+
+
+def _errors_capped(cohort: AnalysisSet) -> float | None:
+    if (cap := cohort.spec.plan.analysis.error_cap) is None or cohort.rows.is_empty():
+        return None
+    sample = cohort.as_seen
+    return round_significant(sample.mean((np.abs(sample.prediction - sample.outcome) > cap).astype(float)))
 
 
 def _between_arms(cohort: AnalysisSet) -> Result | None:

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from foreseal.approval.row_counts import MOST_MISSING
 from foreseal.engine.analysis.criteria import judged_metrics, status_of
 from foreseal.engine.analysis.estimates import Estimator, Measure, round_significant
 from foreseal.engine.analysis.outcome_copies import copied_parts
@@ -27,6 +28,8 @@ from foreseal.stats.pooling import for_pooling, pool
 MOST_SITES = 500
 """Of more sites than this, only the largest are analysed."""
 _FEWEST_TO_JUDGE = 10
+_BLANK = ""
+"""Patients without a site are judged together, if they are many."""
 _USUAL = ("auroc", "oe_ratio", "calibration_slope", "net_benefit")
 _FALSE_ALARM = 0.05
 """The chance of naming any site as failing a criterion that holds at all of them. No plan can make it stricter."""
@@ -54,20 +57,24 @@ class _Sites:
     def of(cls, cohort: AnalysisSet) -> Self:
         """A lone site is shown if it has half of the patients, and the others are too many to find by subtraction."""
         fewest, patients = cohort.spec.study.dataset.min_group_size, count_patients(cohort.rows["patient"])
-        counts = count_by(cohort.rows, "site").drop_nulls().filter(pl.col("patients") >= min(fewest, _FEWEST_TO_JUDGE))
+        counts = count_by(cohort.rows, "site").filter(
+            pl.col("patients") >= min(fewest, _FEWEST_TO_JUDGE),
+            pl.col("level").is_not_null() | (pl.col("patients") > MOST_MISSING * patients),
+        )
         largest = counts.sort("patients", "level", descending=True).head(MOST_SITES).sort("level")
-        judged: dict[str, int] = dict(largest.select("level", "patients").iter_rows())
-        shown = {site: size for site, size in judged.items() if size >= fewest and fits_a_report(site)}
+        judged: dict[str, int] = {site or _BLANK: size for site, _, size in largest.iter_rows()}
+        shown = {
+            site: size for site, size in judged.items() if size >= fewest and site != _BLANK and fits_a_report(site)
+        }
         if len(shown) < 2 and not fewest <= patients - sum(shown.values()) <= patients / 2:
             shown = {}
         return cls(judged if shown or len(judged) > 1 else {}, shown, patients, fewest)
 
     def parts(self, rows: pl.DataFrame) -> dict[str, pl.DataFrame]:
-        every = sum(self.judged.values()) == self.patients
-        parts = (rows if every else rows.filter(pl.col("site").is_in(list(self.judged)))).partition_by(
-            "site", as_dict=True
-        )
-        return {site: parts[site,] for site in self.judged}
+        if sum(self.judged.values()) < self.patients:
+            rows = rows.filter(pl.col("site").is_in([each for each in self.judged if each != _BLANK]).fill_null(True))
+        parts = {site or _BLANK: part for (site,), part in rows.partition_by("site", as_dict=True).items()}
+        return {site: parts[site] for site in self.judged}
 
     def told(self, sites: Sequence[str]) -> list[tuple[str, int]]:
         """Their names and sizes. Those that are not shown get a number, if they are enough patients together."""
@@ -102,7 +109,7 @@ def analyse_sites(cohort: AnalysisSet, as_predicted: pl.DataFrame | None) -> Sit
 
 def failures_at_sites(cohort: AnalysisSet) -> list[SiteFailure]:
     """Those of `analyse_sites` alone."""
-    if not (sites := _Sites.of(cohort)).judged:
+    if "site" not in cohort.rows.columns or not (sites := _Sites.of(cohort)).judged:
         return []
     estimators = (
         Estimator(cohort.spec, partial(cohort.metric_input, each)) for each in sites.parts(cohort.rows).values()

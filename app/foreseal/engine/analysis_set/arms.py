@@ -10,13 +10,17 @@ from scipy.special import chdtrc, stdtrit
 from foreseal.engine.analysis_set.counting import has_repeats
 from foreseal.engine.analysis_set.repeated_records import varies_within
 from foreseal.schema.errors import BadData
-from foreseal.schema.plans import Design, Trial
+from foreseal.schema.plans import Trial
 from foreseal.schema.results import Imbalance
+from foreseal.schema.study import Study
 from foreseal.stats.survival import martingale_residuals
+from foreseal.tables import Table
 
 _BY_CHANCE = 0.001
 _ERRORS, _ERRORS_OF_A_HARM = 3, 2.5
 _MOST_EXCESS_LOSS = 0.02
+_FEWEST_IN_A_CLUSTER = 5
+"""On average."""
 
 
 def check_trial(trial: Trial, rows: pl.DataFrame) -> None:
@@ -37,18 +41,32 @@ def check_trial(trial: Trial, rows: pl.DataFrame) -> None:
         raise BadData(f"design.trial.cluster: a patient is in two levels of '{trial.cluster}'")
 
 
-def unlike_arms(design: Design, rows: pl.DataFrame, chosen: pl.Series | None) -> list[Imbalance]:
+def unlike_arms(study: Study, cohort: Table, rows: pl.DataFrame, chosen: pl.Series | None) -> list[Imbalance]:
     """The ways in which the arms clearly differ before any outcome is seen. `chosen` are the cohort's `chosen_rows`."""
-    patients = _patients_lost(rows, chosen)
+    design, patients = study.plan.design, _patients_lost(rows, chosen)
     found: dict[Imbalance, bool] = {
         "rows": design.records in ("last", "max", "mean", "equal") and _differ_in_rows(rows.drop_nulls("outcome_row")),
-        "sites": "site" in rows.columns and _differ_in_shares(rows, "site"),
+        "sites": ("site" in rows.columns and _differ_in_shares(rows, "site"))
+        or _has_hidden_clusters(study, cohort, rows),
         "batches": "batch" in rows.columns and _differ_in_shares(rows, "batch"),
         "dates": "date" in rows.columns and _differ_in_dates(rows),
         "predictions": "prediction" in rows.columns and _differ_in_predictions(rows),
         "losses": any(_differ_in_losses(patients, patients[each]) for each in ("wholly", "partly")),
     }
     return [name for name, differ in found.items() if differ]
+
+
+def _has_hidden_clusters(study: Study, cohort: Table, rows: pl.DataFrame) -> bool:
+    """Whether some usable column, such as the ward, has its levels wholly in one arm, and several in each."""
+    if "cluster" in rows.columns:
+        return False
+    for column in study.dataset.columns.usable:
+        levels = rows.select("arm", "patient", level=cohort.text(column).gather(rows["position"])).drop_nulls()
+        arms = levels.group_by("level").agg(pl.col("arm").mean(), pl.col("patient").n_unique())
+        treated, whole = int((arms["arm"] == 1).sum()), arms["arm"].is_in([0.0, 1.0]).all()
+        if whole and 1 < treated < arms.height - 1 and arms["patient"].sum() >= _FEWEST_IN_A_CLUSTER * arms.height:
+            return True
+    return False
 
 
 def unlike_follow_up(horizon: float, rows: pl.DataFrame) -> list[Imbalance]:

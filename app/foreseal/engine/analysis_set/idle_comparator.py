@@ -1,12 +1,16 @@
 """Any model beats a comparator that was switched off, as one is where its column is all 0 or in other units."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import polars as pl
 
 from foreseal.approval.metric_kinds import OVER_COMPARATOR
 from foreseal.engine.analysis_set.covariates import actions
 from foreseal.engine.spec import AnalysisSpec
+from foreseal.schema.matching import column_key
 from foreseal.schema.plans import ColumnComparator
+from foreseal.schema.study import Study
 
 _BY_CHANCE, _MOST_ROWS, _NEARLY_ALIKE, _SELDOM = 0.001, 0.1, 0.02, 0.003
 
@@ -19,6 +23,15 @@ def is_idle(spec: AnalysisSpec, rows: pl.DataFrame) -> bool:
     return _has_idle_cutoff(spec, rows) or any(
         _share_idle(rows, part) > _MOST_ROWS for part in ("site", "batch") if part in rows.columns
     )
+
+
+def lacks_an_input(study: Study, filled_in: Mapping[str, int], rows: int) -> bool:
+    """Whether a model that is the comparator goes without a column, which the plan's own model does not need."""
+    if study.comparator_model is None:
+        return False
+    own = set(map(column_key, study.model.predictor.inputs))
+    inputs = (each for each in study.comparator_model.predictor.inputs if column_key(each) not in own)
+    return any(filled_in.get(each, 0) > (1 - _MOST_ROWS) * rows for each in inputs)
 
 
 def _has_idle_cutoff(spec: AnalysisSpec, rows: pl.DataFrame) -> bool:

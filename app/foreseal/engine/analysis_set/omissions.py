@@ -6,7 +6,7 @@ from scipy.special import bdtrc
 from foreseal.approval.row_counts import MOST_MISSING
 from foreseal.engine.analysis_set.counting import count_by, has_repeats
 from foreseal.engine.analysis_set.predictions import scores_model
-from foreseal.engine.analysis_set.subgroups import fits_a_report
+from foreseal.engine.analysis_set.subgroups import UNKNOWN, fits_a_report
 from foreseal.engine.rows import GROUP
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.criteria import Subgroup
@@ -47,7 +47,7 @@ def thinned_levels(study: Study, rows: pl.DataFrame, lost: pl.Series) -> list[Su
         named = {level_key(getattr(scope, each)) for each in ("level", "versus") if hasattr(scope, each)}
         gaps = dict(count_by(rows.filter(lost), GROUP + name).select("level", "rows").iter_rows())
         for level, size in large_levels(study, rows, GROUP + name).items():
-            judged = level in gaps and (not named or level_key(level) in named)
+            judged = level in gaps and level != UNKNOWN and (not named or level_key(level) in named)
             if judged and bdtrc(gaps[level] - 1, size, MOST_MISSING) < _BY_CHANCE:
                 found[name, level] = Subgroup.model_construct(column=name, level=level)
     return list(found.values())

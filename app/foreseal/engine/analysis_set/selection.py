@@ -14,7 +14,7 @@ from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.analysis_set.counting import count_patients
 from foreseal.engine.analysis_set.covariates import read_covariates
 from foreseal.engine.analysis_set.excess import with_excess
-from foreseal.engine.analysis_set.idle_comparator import is_idle
+from foreseal.engine.analysis_set.idle_comparator import is_idle, lacks_an_input
 from foreseal.engine.analysis_set.omissions import copied_rows, describe_omissions, thinned_levels
 from foreseal.engine.analysis_set.outcome_chance import check_chances, with_chances
 from foreseal.engine.analysis_set.predictions import Scored
@@ -128,13 +128,14 @@ def select(
     check_batch_units(study, rows)
     if design.trial:
         check_trial(design.trial, rows)
-        omissions |= {"unlike_arms": unlike} if (unlike := unlike_arms(design, rows, exclusions.chosen)) else {}
+        omissions |= {"unlike_arms": unlike} if (unlike := unlike_arms(study, cohort, rows, exclusions.chosen)) else {}
     rows, merged = _settle_units(study, cohort, number_units(study, cohort, rows))
     if design.target_population:
         check_target(study, design.target_population, rows)
     _check_analysable(study, reduce_units(study, rows.drop_nulls("outcome_row")), limits)
     spec = AnalysisSpec(study)
-    omissions |= {"idle_comparator": True} if is_idle(spec, rows) else {}
+    if lacks_an_input(study, omissions.get("filled_in", {}), int(exclusions.kept.sum())) or is_idle(spec, rows):
+        omissions["idle_comparator"] = True
     check_chances(spec, rows := with_chances(spec, rows))
     sizes = merged, cohort.height, exclusions.cohort_patients
     return BlindAnalysisSet(rows, exclusions.counts, *sizes, omissions, unscored=unscored)

@@ -74,13 +74,13 @@ def _without_estimate(study: Study, blind_set: BlindAnalysisSet, outcomes: Store
     criteria, horizon = study.plan.criteria, study.plan.design.horizon
     if criteria and horizon is not None:
         hardly = f"Hardly anyone is followed to the horizon of {exact(horizon)}"
-        if outcomes.follow_up_ends_before(horizon):
+        if outcomes.follow_up_ends_before(study.plan):
             yield (
                 f"{hardly}, so the risk there is unknown. Check its unit, or choose a shorter one. If follow-up ends "
                 "just short of it, as 1,826 days do of five years, the custodian can round the times."
             )
         elif sites := [
-            each for each in judged_sites(study, blind_set) if outcomes.follow_up_ends_before(horizon, each)
+            each for each in judged_sites(study, blind_set) if outcomes.follow_up_ends_before(study.plan, each)
         ]:
             yield f"{hardly} at {listed(sites)}, where a criterion is to be judged."
     if ratios := [each.id for each in criteria if each.metric in OF_RATIOS]:

@@ -21,6 +21,7 @@ from foreseal.integrity.linkage.outcome_agreement import Agreement, RowOutcomes,
 from foreseal.integrity.linkage.records import Records
 from foreseal.integrity.linkage.renamed_sites import under_other_site_names
 from foreseal.schema.errors import BadData
+from foreseal.schema.plans import Plan
 from foreseal.service.cohorts import cohort_records, load_cohort, load_outcome_index
 from foreseal.service.deployment import Deployment
 from foreseal.service.reading import StoredOutcomes
@@ -107,16 +108,19 @@ class StoredCohort:
             return False
         return (self._current["outcome_date"] < self.records.dates).any()
 
-    def follow_up_ends_before(self, horizon: float, site: str | None = None) -> bool:
-        """Whether someone who stays free of events has almost no chance of being followed that long."""
-        if self.outcome_index is None:
+    def follow_up_ends_before(self, plan: Plan, site: str | None = None) -> bool:
+        """Whether someone who stays free of events has almost no chance of being followed to the plan's horizon."""
+        if self.outcome_index is None or (horizon := plan.design.horizon) is None:
             return False
         rows, column = self._current, self.dataset.row.document.columns.site
         rows = (rows.filter(self.table.encode(column, {site: 1}) == 1) if site and column else rows).drop_nulls()
         if rows.is_empty():
             return False
         follow_up = FollowUp.until(horizon, rows["time"].to_numpy(), rows["status"].to_numpy())
-        return Censoring(follow_up, np.ones(rows.height)).chance_of_staying < min(0.05, _FEWEST_STAYING / rows.height)
+        staying = Censoring(follow_up, np.ones(rows.height)).chance_of_staying
+        in_the_end = max(rows.height, plan.analysis.stages.patients if plan.analysis.stages else 0)
+        extrapolates = plan.analysis.censoring != "independent" and staying < min(0.05, _FEWEST_STAYING / in_the_end)
+        return not staying or extrapolates
 
     @cached_property
     def has_value_of_zero_or_less(self) -> bool:
