@@ -4,9 +4,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.service.test_other_spellings import VALUE, row
+from tests.service.test_other_spellings import VALUE, row, study
 from tests.service.test_series import add, stages
 from tests.service.test_shifted_samples import IN_DAYS
+from tests.support.driver import refused
 from tests.support.studies import cohort, criterion, firm, plan_document
 
 
@@ -73,19 +74,16 @@ def test_a_few_late_events_do_not_stand_for_everyone(team):
     assert "Hardly anyone is followed" in found
 
 
-@pytest.mark.parametrize(
-    ("scope", "warned"), [({"every": True}, True), ({"level": "new"}, True), ({"level": "old"}, False)]
-)
-def test_a_site_that_opened_too_late_for_its_criterion(team, scope, warned):
-    new = row % 4 == 0
-    table = followed_for(400).with_columns(
-        site=pl.when(new).then(pl.lit("new")).otherwise(pl.lit("old")), t=pl.when(new, s=0).then(340).otherwise("t")
-    )
-    criteria = [*firm(), *firm(0.5, id="sites", subgroup={"column": "site", **scope})]
+def test_no_setting_of_a_plan_moves_the_limit_on_follow_up(team):
+    """Otherwise previews would trace the censoring, and so count the events."""
+    table = followed_for(365).with_columns(t=pl.when(row < 3).then(370).otherwise("t"), site=row % 40)
     described = {"outcome": IN_DAYS, "columns": {"site": "site"}, "usable": ["risk", "site"]}
-    assert (
-        "at new" in told(team, table, described, design={"horizon": 365, "subgroups": ["site"]}, criteria=criteria)
-    ) == warned
+    by_site = {"criteria": firm(0.5, subgroup={"column": "site", "every": True})}
+    dataset, model = team.dataset(table, **described), team.analyst.model()
+    for parts in (stages(0.6, patients=10**6), {"analysis": {"censoring": "independent"}}, by_site):
+        for horizon in (330, 366):
+            preview = team.analyst.preview(model, dataset, **parts, design={"horizon": horizon, "subgroups": ["site"]})
+            assert any("Hardly anyone" in each["detail"] for each in preview["shortfalls"]) == (horizon == 366)
 
 
 def test_batches_whose_patients_differ(team):
@@ -94,3 +92,25 @@ def test_batches_whose_patients_differ(team):
     add(team, dataset := team.dataset(table.filter(low)), table.filter(~low))
     preview = team.analyst.preview(team.analyst.model(), dataset, criteria=firm(0.7, metric="sensitivity"))
     assert any("1 of 2 files" in each for each in preview["warnings"])
+
+
+def test_a_model_that_acts_on_everyone_earns_nothing_by_its_sensitivity(team):
+    table, parts = (
+        cohort(400).with_columns(risk=0.5 + pl.col("risk") / 2),
+        {"criteria": firm(0.9, metric="sensitivity")},
+    )
+    assert "acts on all or on none" in told(team, table, {}, **parts)
+    assert team.analyst.standing(study(team, table, **parts)) == ("met", {"weak_criteria"})
+
+
+def test_every_level_needs_more_than_one(team):
+    table = cohort(300).with_columns(age=365 * (row % 50 + 40))
+    design = {"subgroups": [{"column": "age", "cuts": [65, 80]}]}
+    with refused(422, naming="only one level"):
+        told(
+            team,
+            table,
+            {"usable": ["risk", "age"]},
+            design=design,
+            criteria=firm(subgroup={"column": "age", "every": True}),
+        )

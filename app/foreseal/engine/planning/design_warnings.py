@@ -11,7 +11,6 @@ from foreseal.approval.dossier import is_firm
 from foreseal.approval.metric_kinds import TRIAL
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.schema.criteria import Criterion
-from foreseal.schema.matching import column_key
 from foreseal.schema.plans import Trial
 from foreseal.schema.study import Study
 from foreseal.wording import exact
@@ -36,11 +35,10 @@ def design_warnings(study: Study, blind_set: BlindAnalysisSet, rows: pl.DataFram
             f"The lead time counts from the end of the day, month or year for {untimed:,} of the predictions, since "
             "they have no time of day or that of midnight. If they were made at midnight, write 00:00:01."
         )
-    site, chosen = column_key(study.dataset.columns.site or ""), rows.height < _MOST_ROWS * blind_set.cohort_rows
-    by_level = any(each.scope and column_key(each.scope.column) != site for each in study.plan.criteria)
-    if design.horizon and (chosen or by_level):
+    chosen = rows.height < _MOST_ROWS * blind_set.cohort_rows
+    if design.horizon and (chosen or any(each.scope for each in study.plan.criteria)):
         yield (
-            "While blind, follow-up is checked only for the whole dataset and its sites. Ask the custodian whether "
+            "While blind, follow-up is checked only for the whole dataset. Ask the custodian whether "
             f"{'the rows that this plan keeps' if chosen else 'the levels that the criteria judge'} are followed to "
             "the horizon. If they are not, the look decides nothing."
         )

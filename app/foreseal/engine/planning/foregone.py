@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from foreseal.engine.analysis.baseline import BEATS_TREAT_ALL, BEATS_TREAT_NONE, BETTER_THAN_CHANCE
-from foreseal.engine.analysis.criteria import parts_of
 from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.analysis_set.counting import count_patients
@@ -11,7 +10,6 @@ from foreseal.engine.analysis_set.covariates import actions
 from foreseal.engine.analysis_set.final_rows import blind_rows
 from foreseal.engine.planning.size_warnings import beyond_reach, fewest_patients
 from foreseal.engine.spec import AnalysisSpec
-from foreseal.schema.matching import column_key
 from foreseal.schema.study import Study
 from foreseal.wording import counted
 
@@ -48,16 +46,6 @@ def unreachable_criteria(study: Study, blind_set: BlindAnalysisSet) -> Iterator[
             yield f"{cannot} the model acts on {'no' if needed else 'every'} patient."
     for id, further in study.further.items():
         yield from unreachable_criteria(further, blind_set.further[id])
-
-
-def judged_sites(study: Study, blind_set: BlindAnalysisSet) -> list[str]:
-    """Those, large enough to name, that a criterion is about."""
-    site = column_key(study.dataset.columns.site or "")
-    if not (criteria := [each for each in study.plan.criteria if each.scope and column_key(each.scope.column) == site]):
-        return []
-    cohort = AnalysisSet(AnalysisSpec(study), blind_rows(study, blind_set), None)
-    levels = (level for each in criteria for level in parts_of(cohort, each) if level)
-    return sorted({each.level for each in levels if cohort.rows.select(cohort.membership(each).any()).item()})
 
 
 def _sole_action(spec: AnalysisSpec, blind_set: BlindAnalysisSet, threshold: float | None) -> bool | None:

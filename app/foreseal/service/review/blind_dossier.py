@@ -6,7 +6,7 @@ from foreseal.approval import Dossier
 from foreseal.approval.metric_kinds import OF_RATIOS
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.claims.limits import unchecked_separation
-from foreseal.engine.planning.foregone import judged_sites, unreachable_baseline, unreachable_criteria
+from foreseal.engine.planning.foregone import unreachable_baseline, unreachable_criteria
 from foreseal.integrity.exposure import NEVER
 from foreseal.schema.report import Check
 from foreseal.schema.study import Study
@@ -72,26 +72,21 @@ def blind_dossier(
 def _without_estimate(study: Study, blind_set: BlindAnalysisSet, outcomes: StoredCohort) -> Iterator[str]:
     """Why some criterion would have none. More patients cannot mend that, and a withheld look would not tell of it."""
     criteria, horizon = study.plan.criteria, study.plan.design.horizon
-    if criteria and horizon is not None:
-        hardly = f"Hardly anyone is followed to the horizon of {exact(horizon)}"
-        if outcomes.follow_up_ends_before(study.plan):
-            yield (
-                f"{hardly}, so the risk there is unknown. Check its unit, or choose a shorter one. If follow-up ends "
-                "just short of it, as 1,826 days do of five years, the custodian can round the times."
-            )
-        elif sites := [
-            each for each in judged_sites(study, blind_set) if outcomes.follow_up_ends_before(study.plan, each)
-        ]:
-            yield f"{hardly} at {listed(sites)}, where a criterion is to be judged."
+    if criteria and horizon is not None and outcomes.follow_up_ends_before(horizon):
+        yield (
+            f"Hardly anyone is followed to the horizon of {exact(horizon)}, so the risk there is unknown. Check its "
+            "unit, or choose a shorter one. If follow-up ends just short of it, as 1,826 days do of five years, the "
+            "custodian can round the times."
+        )
     if ratios := [each.id for each in criteria if each.metric in OF_RATIOS]:
         cannot = f"A ratio is needed for {listed(ratios)}, and some"
+        way_on = "Use a metric such as mae or, if no criterion would see those rows, unblind anyway."
         if (blind_set.observed["prediction"] <= 0).any():
-            yield f"{cannot} prediction is 0 or less. Use a metric such as mae."
+            yield f"{cannot} prediction is 0 or less. {way_on}"
         if outcomes.has_value_of_zero_or_less:
             yield (
-                f"{cannot} outcome in this dataset is 0 or less. If that means too low to measure, the custodian "
-                "writes it as below its limit, such as <0.1. Otherwise use a metric such as mae. If the plan leaves "
-                "out every such row, unblind anyway."
+                f"{cannot} outcome in this dataset is 0 or less. {way_on} If it means too low to measure, the "
+                "custodian writes it as below its limit, such as <0.1."
             )
     for id, further in study.further.items():
         yield from _without_estimate(further, blind_set.further[id], outcomes)

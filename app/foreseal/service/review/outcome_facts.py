@@ -6,7 +6,7 @@
 - How a custodian's corrected outcomes line up with those that were unblinded.
 - Whether an analyst's file repeats the outcomes that were unblinded.
 
-Each is about a whole dataset or one of its sites, and never about rows that an analyst picked.
+Each is about a whole dataset, and never about rows that an analyst picked.
 """
 
 from dataclasses import dataclass, replace
@@ -21,7 +21,6 @@ from foreseal.integrity.linkage.outcome_agreement import Agreement, RowOutcomes,
 from foreseal.integrity.linkage.records import Records
 from foreseal.integrity.linkage.renamed_sites import under_other_site_names
 from foreseal.schema.errors import BadData
-from foreseal.schema.plans import Plan
 from foreseal.service.cohorts import cohort_records, load_cohort, load_outcome_index
 from foreseal.service.deployment import Deployment
 from foreseal.service.reading import StoredOutcomes
@@ -94,8 +93,9 @@ class StoredCohort:
         pairs = keys.patient_pairs(*units)
         if pairs.is_empty():
             return "unknown"
+        order = pl.Series(units[0]).cast(pl.String) if keys.by_position else self.records.ids
         found = {
-            agreement(replace(ours, patients=units[0]), replace(theirs, patients=units[1]), pairs, self.records.ids)
+            agreement(replace(ours, patients=units[0]), replace(theirs, patients=units[1]), pairs, order)
             for ours in self._versions()
             for theirs in other._versions(replaced=True)
         }
@@ -108,19 +108,16 @@ class StoredCohort:
             return False
         return (self._current["outcome_date"] < self.records.dates).any()
 
-    def follow_up_ends_before(self, plan: Plan, site: str | None = None) -> bool:
-        """Whether someone who stays free of events has almost no chance of being followed to the plan's horizon."""
-        if self.outcome_index is None or (horizon := plan.design.horizon) is None:
-            return False
-        rows, column = self._current, self.dataset.row.document.columns.site
-        rows = (rows.filter(self.table.encode(column, {site: 1}) == 1) if site and column else rows).drop_nulls()
-        if rows.is_empty():
+    def follow_up_ends_before(self, horizon: float) -> bool:
+        """Whether someone who stays free of events has almost no chance of being followed that long.
+
+        The limit depends on the dataset alone, so all the answers together tell just one time. If a plan could move
+        it, they would trace the curve of censoring, and with that the number of events.
+        """
+        if self.outcome_index is None or (rows := self._current.drop_nulls()).is_empty():
             return False
         follow_up = FollowUp.until(horizon, rows["time"].to_numpy(), rows["status"].to_numpy())
-        staying = Censoring(follow_up, np.ones(rows.height)).chance_of_staying
-        in_the_end = max(rows.height, plan.analysis.stages.patients if plan.analysis.stages else 0)
-        extrapolates = plan.analysis.censoring != "independent" and staying < min(0.05, _FEWEST_STAYING / in_the_end)
-        return not staying or extrapolates
+        return Censoring(follow_up, np.ones(rows.height)).chance_of_staying < min(0.05, _FEWEST_STAYING / rows.height)
 
     @cached_property
     def has_value_of_zero_or_less(self) -> bool:
