@@ -231,6 +231,9 @@ def test_the_champion_is_the_comparator_and_stays_so_once_it_is_replaced(foresea
     assert challenge(2).json["evaluation"] == second["evaluation"]
     write_study(tmp_path, "gate: first champion", **ONNX)
     assert challenge(1).code == 1 and str(mlflow.get_registered_model("champion").aliases["live"]) == "2"
+    scheduled = ["--model", "champion", "--version", 1, "--alias", "live", "--yes", "--json"]
+    assert foreseal("mlflow", "gate", "study.yaml", *scheduled).json["alias"] == "unchanged"
+    assert str(mlflow.get_registered_model("champion").aliases["live"]) == "2"
 
 
 def test_the_gate_takes_the_alias_from_a_version_that_became_a_wrapper(foreseal, mlflow, tmp_path):
