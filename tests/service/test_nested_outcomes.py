@@ -178,3 +178,17 @@ def test_a_value_is_seen_in_its_change_from_baseline_and_in_its_range(team, plac
         )
     dataset = team.dataset(again, **described | {"outcome": outcome | {"name": form}})
     assert check(team.analyst.preview(team.analyst.model(), dataset, **parts), "prior_exposure")["status"] == status
+
+
+def test_the_largest_numbers_in_a_usable_column_stop_no_comparison():
+    rng, patients = np.random.default_rng(5), np.arange(100, dtype=np.uint64)
+    huge, undated = (
+        pl.Series([1.7e308] * 8 + [None] * 8 + [*range(84)], strict=False),
+        pl.Series(dtype=pl.Datetime).clear(100),
+    )
+    sides = (
+        RowOutcomes(patients, pl.DataFrame({"value": rng.random(100)}), undated, lambda rows: [huge[rows]])
+        for _ in "ab"
+    )
+    pairs = pl.DataFrame({"patient": patients, "other": patients})
+    assert agreement(*sides, pairs, pl.Series(patients).cast(pl.String)) in ("unknown", "unrelated")

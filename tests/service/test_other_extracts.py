@@ -232,3 +232,20 @@ def test_development_patients_are_found_under_another_column_or_namespace(team, 
     dataset = team.dataset(table, usable=["risk", "mrn"] if slip == "encounters" else ["risk"])
     found = check(team.analyst.preview(team.analyst.post("/v1/models", document)["id"], dataset), "patient_overlap")
     assert (found["status"], found["patients"]) == ("failed", 100)
+
+
+@pytest.mark.parametrize(("in_order_of", "status"), [("arrival", "failed"), ("outcome", "passed")])
+def test_new_pseudonyms_do_not_hide_rows_in_the_same_order(team, in_order_of, status):
+    rng = np.random.default_rng(len(in_order_of))
+    age = rng.integers(40, 90, 600)
+    first, second = (cohort(600, age=age).with_columns(id=rng.permutation(10**6)[:600]) for _ in range(2))
+    if in_order_of == "outcome":  # two studies of one matched design
+        first, second = (each.with_columns(outcome=(row < 200).cast(int)) for each in (first, second))
+    else:
+        second = second.with_columns(first["outcome"])
+    described = {"usable": ["risk", "age"], "outcome": {"name": secrets.token_hex(4)}}
+    study(team, first, described)
+    again = team.dataset(second, **described | {"outcome": {"name": "another"}})
+    assert (check(team.analyst.preview(team.analyst.model(), again), "prior_exposure")["status"] == "failed") == (
+        status == "failed"
+    )

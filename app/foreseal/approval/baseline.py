@@ -134,7 +134,8 @@ def _unexamined_trial(dossier: Dossier) -> Shortfalls:
         lack = f"cannot rule out harm, since the arms differ in their {listed(unlike)}"
         remedy = (
             "Before unblinding, check that the arms are those that were assigned, and that the dataset names any "
-            "clusters. A standard can accept this if harm has been ruled out in another way."
+            "clusters. A column that merely follows from the arm should not be usable. A standard can accept this if "
+            "harm has been ruled out in another way."
         )
     else:
         return

@@ -28,7 +28,14 @@ def _counts(dossier: Dossier, criterion: Criterion) -> bool:
         return dossier.randomised and shown and not departures_from_assignment(dossier.plan.design, dossier.rows)
     if metric in metric_kinds.SQUARED_ERROR:
         return dossier.plan.analysis.error_cap is not None
-    return metric in metric_kinds.VALIDITY
+    return metric in metric_kinds.VALIDITY and not (metric in metric_kinds.OF_DECISIONS and _acts_alike(dossier))
+
+
+def _acts_alike(dossier: Dossier) -> bool:
+    """A model that acts on everyone has a perfect sensitivity, whatever it predicts."""
+    if dossier.report is None:
+        return not {"beats_treat_all", "beats_treat_none"}.isdisjoint(dossier.doubted)
+    return (acted := dossier.result("action_rate")) is not None and acted.estimate in (0, 1)
 
 
 def _leans_on_comparator(dossier: Dossier) -> bool:
@@ -93,6 +100,10 @@ def weak_criteria(dossier: Dossier) -> Shortfalls:
     if metrics & metric_kinds.UTILITY:
         unshown = "is not shown to beat treating all and treating none" if dossier.report else "acts on all or on none"
         detail = f"The criteria are about utility, and the model {unshown}."
+    elif metrics & metric_kinds.OF_DECISIONS:
+        detail = (
+            "The criteria are about decisions, and the model acts on all or on none. Check its threshold or cutoff."
+        )
     elif metrics & metric_kinds.SQUARED_ERROR:
         detail = "The criteria are on squared errors, which count only with analysis.error_cap."
     else:
@@ -174,7 +185,8 @@ def chance(dossier: Dossier) -> Shortfalls:
         yield Shortfall(
             code="concurrent_events",
             detail="Some outcomes may have been known by the time of a prediction, such as those of the same day. "
-            "Without those predictions, the model is not shown to be better than chance.",
+            "Without those predictions, the model is not shown to be better than chance, or clearly misses the "
+            "plan's AUROC.",
             remedy="If the model is meant to detect what is there already, as in a diagnosis, a standard can accept "
             "this. If it is meant to warn, the custodian retracts this report and registers finer times, with a true "
             "midnight as 00:00:01. Judge a repeated score by records: max.",

@@ -39,7 +39,8 @@ def unscored_kind(
 
     def clearly_too_many(*, with_event: bool) -> bool:
         seen = patients.filter(event=with_event)["seen"]
-        return not seen.all() and bool(bdtrc(int((~seen).sum()) - 1, len(seen), MOST_MISSING) < _BY_CHANCE)
+        unseen = int((~seen).sum())
+        return unseen >= study.dataset.min_group_size and bool(bdtrc(unseen - 1, len(seen), MOST_MISSING) < _BY_CHANCE)
 
     if clearly_too_many(with_event=True):
         return "with"

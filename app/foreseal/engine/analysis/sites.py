@@ -134,13 +134,12 @@ def _statuses(spec: AnalysisSpec, sites: _Sites, at_site: Estimator) -> dict[str
 def _failures(sites: _Sites, by_site: list[dict[str, CriterionStatus]]) -> list[SiteFailure]:
     failures = []
     for criterion in by_site[0]:
-        statuses = [each[criterion] for each in by_site]
-        if failed := sites.told([site for site, each in zip(sites.judged, statuses, strict=True) if each == "not_met"]):
+        statuses = {site: each[criterion] for site, each in zip(sites.judged, by_site, strict=True)}
+        if failed := sites.told([site for site, status in statuses.items() if status == "not_met"]):
             names, sizes = zip(*failed, strict=True)
-            judged, share = (
-                len(statuses) - statuses.count("not_evaluable"),
-                round_significant(sum(sizes) / sites.patients),
-            )
+            # That a hidden site has no estimate would tell that it had no event.
+            judged = len(statuses) - sum(statuses[site] == "not_evaluable" for site in sites.shown)
+            share = round_significant(sum(sizes) / sites.patients)
             failures.append(SiteFailure(criterion=criterion, failed=list(names), sites=judged, share=share))
     return failures
 

@@ -64,7 +64,7 @@ def _has_hidden_clusters(study: Study, cohort: Table, rows: pl.DataFrame) -> boo
         levels = rows.select("arm", "patient", level=cohort.text(column).gather(rows["position"])).drop_nulls()
         arms = levels.group_by("level").agg(pl.col("arm").mean(), pl.col("patient").n_unique())
         treated, whole = int((arms["arm"] == 1).sum()), arms["arm"].is_in([0.0, 1.0]).all()
-        if whole and 1 < treated < arms.height - 1 and arms["patient"].sum() >= _FEWEST_IN_A_CLUSTER * arms.height:
+        if whole and 2 < treated < arms.height - 2 and arms["patient"].sum() >= _FEWEST_IN_A_CLUSTER * arms.height:
             return True
     return False
 

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from foreseal.engine.analysis_set.counting import count_by
 from foreseal.engine.rows import GROUP
 from foreseal.engine.spec import AnalysisSpec
-from foreseal.schema.criteria import Contrast, Criterion, Subgroup
+from foreseal.schema.criteria import Contrast, Criterion, EveryLevel, Subgroup
 from foreseal.schema.errors import BadData, UnsoundPlan
 from foreseal.schema.matching import column_key, level_key
 from foreseal.schema.plans import Bands, TargetPopulation
@@ -60,6 +60,11 @@ def check_levels(study: Study, rows: pl.DataFrame, limits: Limits) -> dict[str, 
         if criterion.scope:
             levels = named[columns[column_key(criterion.scope.column)]]
             _check_scope(criterion, levels, f"criteria[{place}]", smallest)
+            if len(levels) == 1 and isinstance(criterion.scope, EveryLevel) and not study.plan.analysis.stages:
+                raise UnsoundPlan(
+                    f"criteria[{place}].subgroup: '{criterion.scope.column}' has only one level with at least "
+                    f"{smallest} patients, so no subgroup would be tested. Check that it is filled in, and its unit"
+                )
     return named
 
 

@@ -129,6 +129,11 @@ def _decisions(study: Study, findings: Findings, sample: SampleSummary) -> Itera
     best = overall.get(("delta_net_benefit_best", decision.risk_threshold))
     if best is not None and best <= 0:
         yield Grave("At the plan's threshold, the comparator, treating all or treating none did at least as well.")
+    ranking = next((each for each in findings.results if each.metric == "auroc_comparator" and not each.subgroup), None)
+    if ranking and ranking.lower is not None and ranking.lower <= 0.5:
+        yield Grave(
+            "The comparator is not shown to be better than chance, as if its column did not belong to the rows."
+        )
     acted = overall.get(("action_rate", decision.risk_threshold))
     if decision.capacity is not None and acted is not None and acted > decision.capacity:
         yield Grave(

@@ -29,9 +29,14 @@ def with_same_number(mine: Records, theirs: Records) -> Mask:
 
 
 def share_ids(mine: Records, theirs: Records) -> bool:
-    """Whether far more ids are equal than would be in two sources that each number their patients."""
-    equal = among(mine.bare_ids, theirs.bare_ids)
-    return bool(equal.any() and (equal & _beyond_chance(_digits(mine.ids), _digits(theirs.ids))).any())
+    """Whether far more ids are equal than would be in two sources that each number their patients.
+
+    A check digit makes equal ids look rarer than they are, so that must also hold without the last digit.
+    """
+    if not (equal := among(mine.bare_ids, theirs.bare_ids)).any():
+        return False
+    ours, others = _digits(mine.ids), _digits(theirs.ids)
+    return bool((equal & _beyond_chance(ours, others) & _beyond_chance(ours // 10, others // 10)).any())
 
 
 def _digits(ids: pl.Series) -> pl.Series:

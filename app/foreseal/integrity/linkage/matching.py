@@ -36,6 +36,8 @@ class RowKeys:
     """Whether outcomes are compared row by row, and not summed up for each patient."""
     needs_proof: bool = False
     """Whether the pairs mean nothing unless their outcomes agree."""
+    by_position: bool = False
+    """Whether each row is paired with the one at its place in the other file."""
 
     def meeting(self, their_rows: Mask) -> Mask:
         """My rows that are paired with one of those."""
@@ -90,13 +92,17 @@ class Link:
         by_id = _pair_ids(mine, theirs)
         by_content = _pair_contents(mine, theirs, choices, by_id[0], same_namespace=same_namespace)
         unchanged = _unchanged(mine, theirs, choices, by_id[0])
+        in_order = []
+        if choices and (rows := mine.cells.height) == theirs.cells.height:  # the ids may be new pseudonyms
+            places = np.arange(1, rows + 1, dtype=np.uint64)
+            in_order = [RowKeys(places, places, by_row=True, needs_proof=True, by_position=True)]
         if mine.repeats or theirs.repeats:  # one file may hold only some of each patient's rows
             by_id += _at_equal_dates(by_id, mine, theirs)
             by_content += [
                 *(replace(each, by_row=True) for each in by_content),
                 *_at_equal_dates(by_content, mine, theirs),
             ]
-        return cls(mine, theirs.patients, Periods.of(theirs), by_id, by_content, unchanged)
+        return cls(mine, theirs.patients, Periods.of(theirs), [*by_id, *in_order], by_content, unchanged)
 
     @classmethod
     def to_stored(cls, mine: Records, namespace: str, patients: Hashes, last_dates: pl.Series) -> Self:

@@ -130,13 +130,19 @@ def _differ_by_known_values(mine: RowOutcomes, theirs: RowOutcomes, ours: pl.Dat
         return False
     ours, others = (each.gather_every(-(-len(each) // _MOST_TO_FIT)) for each in (ours, others))
     columns = [*mine.measurements(ours["row"]), *theirs.measurements(others["row"])]
-    known = [each.fill_null(strategy="mean").to_numpy() for each in columns if each.drop_nulls().n_unique() > 1]
+    known = [_scaled(each) for each in columns if each.drop_nulls().n_unique() > 1]
     if not known or len(ours) < 2 * len(known) + _FEWEST_VALUES:
         return False
-    design = np.column_stack([np.ones(len(ours)), *(each / np.abs(each).max() for each in known)])
-    values = np.column_stack([ours["value"], others["value"]])
+    design = np.column_stack([np.ones(len(ours)), *known])
+    values = np.column_stack([_scaled(ours["value"]), _scaled(others["value"])])
     left = pl.DataFrame(values - design @ np.linalg.lstsq(design, values)[0])
     return _of_values(*(each.rank().to_numpy() for each in left)) == "agree"
+
+
+def _scaled(values: pl.Series) -> NDArray[np.float64]:
+    """To between -1 and 1, so that no sum overflows. The mean stands in for a missing one."""
+    scaled = (values / values.abs().max()).fill_nan(None)
+    return scaled.fill_null(strategy="mean").fill_null(0).to_numpy()
 
 
 def _follows_ids(side: pl.DataFrame, ids: pl.Series) -> bool:
