@@ -9,15 +9,8 @@ from dataclasses import replace
 from foreseal.approval import metric_kinds
 from foreseal.approval.dossier import Dossier
 from foreseal.approval.earlier_failures import earlier_failures
-from foreseal.approval.evidence import (
-    Shortfalls,
-    chance,
-    copied_rows,
-    low_cap,
-    no_benefit,
-    straw_comparator,
-    weak_criteria,
-)
+from foreseal.approval.easy_criteria import easy_criteria
+from foreseal.approval.evidence import Shortfalls, chance, no_benefit, weak_criteria
 from foreseal.approval.model_faults import model_faults
 from foreseal.approval.row_counts import RowCounts
 from foreseal.approval.verdicts import unmet_verdict
@@ -32,16 +25,7 @@ def baseline_shortfalls(dossier: Dossier, accepted: Collection[str]) -> Shortfal
     yield from unmet_verdict(dossier)
     for rule in (weak_criteria, chance, no_benefit, _missing_outcomes, _missing_predictions, model_faults):
         yield from rule(dossier)
-    for rule in (
-        straw_comparator,
-        copied_rows,
-        low_cap,
-        _unexamined_trial,
-        _overridden,
-        _restored,
-        _rejected,
-        _amended,
-    ):
+    for rule in (easy_criteria, _unexamined_trial, _overridden, _restored, _rejected, _amended):
         yield from rule(dossier)
     yield from earlier_failures(dossier, accepted)
 

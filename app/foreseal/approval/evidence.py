@@ -8,10 +8,9 @@ from foreseal.approval.margins import Margin, may_only_react, runs_backwards, sh
 from foreseal.approval.trials import departures_from_assignment, favours_model
 from foreseal.schema.criteria import Criterion
 from foreseal.schema.standards import Shortfall
-from foreseal.wording import counted, listed
+from foreseal.wording import listed
 
 Shortfalls = Iterator[Shortfall]
-_MOST_CAPPED = 0.1
 
 
 def _counts(dossier: Dossier, criterion: Criterion) -> bool:
@@ -114,54 +113,6 @@ def weak_criteria(dossier: Dossier) -> Shortfalls:
     example = "mae" if dossier.outcome == "continuous" else "auroc or sensitivity"
     remedy = f"Give the plan a criterion with the rule 'interval' on a metric such as {example}, before unblinding."
     yield Shortfall(code="weak_criteria", detail=detail, remedy=remedy)
-
-
-def copied_rows(dossier: Dossier) -> Shortfalls:
-    if dossier.rows and (copies := dossier.rows.copied_rows):
-        yield Shortfall(
-            code="weak_criteria",
-            detail=f"The criteria count {counted(copies, 'row')} with the same patient, prediction and date as "
-            "another. A join can repeat the cases like that, which makes the event look commoner.",
-            remedy="Before unblinding, use records: equal, or have the custodian remove the copies. If they are "
-            "separate records, the custodian declares columns.record_id, or a standard can accept this.",
-        )
-
-
-def low_cap(dossier: Dossier) -> Shortfalls:
-    """Only the model's errors are capped, so under a low cap even the mean outcome would have a high R²."""
-    share = dossier.report and dossier.report.errors_capped
-    if share and share > _MOST_CAPPED and any(each.metric == "r_squared" for each in dossier.plan.criteria):
-        yield Shortfall(
-            code="weak_criteria",
-            detail=f"{share:.0%} of the errors are above analysis.error_cap, so r_squared overstates the fit.",
-            remedy="The cap is for rare, large errors. If mae shows that the fit is good enough, a standard can accept "
-            "this.",
-        )
-
-
-def straw_comparator(dossier: Dossier) -> Shortfalls:
-    """Any model beats a good score that is read the wrong way round, or that does not act."""
-
-    def upper(metric: str) -> float:
-        result = dossier.result(f"{metric}_comparator")
-        return 1 if result is None or result.upper is None else result.upper
-
-    compared = any(each.metric in metric_kinds.OVER_COMPARATOR for each in dossier.plan.criteria)
-    if compared and (upper("auroc") < 0.5 or upper("sensitivity") + upper("specificity") < 1):
-        yield Shortfall(
-            code="weak_criteria",
-            detail="The criteria compare the model with a comparator that is clearly worse than chance.",
-            remedy="A comparator acts at or above its cutoff. If its low values mean risk, the custodian retracts "
-            "this report and registers the column turned round. If it is right as it is, a standard can accept this.",
-        )
-    elif compared and dossier.rows and dossier.rows.idle_comparator:
-        yield Shortfall(
-            code="weak_criteria",
-            detail="The criteria compare the model with a comparator that nearly always lacks an input, or that acts "
-            "on nearly all or nearly none, in the whole cohort or at some sites or in some batches.",
-            remedy="Before unblinding, check that its columns are filled in, and in the right units, everywhere. "
-            "If it is right as it is, a standard can accept this.",
-        )
 
 
 def chance(dossier: Dossier) -> Shortfalls:

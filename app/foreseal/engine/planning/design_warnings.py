@@ -35,7 +35,7 @@ def design_warnings(study: Study, blind_set: BlindAnalysisSet, rows: pl.DataFram
             f"The lead time counts from the end of the day, month or year for {untimed:,} of the predictions, since "
             "they have no time of day or that of midnight. If they were made at midnight, write 00:00:01."
         )
-    chosen = rows.height < _MOST_ROWS * blind_set.cohort_rows
+    chosen = blind_set.rows.height < _MOST_ROWS * blind_set.cohort_rows
     if design.horizon and (chosen or any(each.scope for each in study.plan.criteria)):
         yield (
             "While blind, follow-up is checked only for the whole dataset. Ask the custodian whether "

@@ -1,0 +1,62 @@
+"""The baseline's rules on criteria that would count, but that a slip in the data or in a setting has made easy."""
+
+from foreseal.approval import metric_kinds
+from foreseal.approval.dossier import Dossier
+from foreseal.approval.evidence import Shortfalls
+from foreseal.schema.standards import Shortfall
+from foreseal.wording import counted
+
+_MOST_CAPPED = 0.1
+
+
+def easy_criteria(dossier: Dossier) -> Shortfalls:
+    for rule in (_straw_comparator, _copied_rows, _low_cap):
+        yield from rule(dossier)
+
+
+def _copied_rows(dossier: Dossier) -> Shortfalls:
+    if dossier.rows and (copies := dossier.rows.copied_rows):
+        yield Shortfall(
+            code="weak_criteria",
+            detail=f"The criteria count {counted(copies, 'row')} with the same patient, prediction and date as "
+            "another. A join can repeat the cases like that, which makes the event look commoner.",
+            remedy="Before unblinding, use records: equal, or have the custodian remove the copies. If they are "
+            "separate records, the custodian declares columns.record_id, or a standard can accept this.",
+        )
+
+
+def _low_cap(dossier: Dossier) -> Shortfalls:
+    """Only the model's errors are capped, so under a low cap even the mean outcome would have a high R²."""
+    share = dossier.report and dossier.report.errors_capped
+    if share and share > _MOST_CAPPED and any(each.metric == "r_squared" for each in dossier.plan.criteria):
+        yield Shortfall(
+            code="weak_criteria",
+            detail=f"{share:.0%} of the errors are above analysis.error_cap, so r_squared overstates the fit.",
+            remedy="The cap is for rare, large errors. If mae shows that the fit is good enough, a standard can accept "
+            "this.",
+        )
+
+
+def _straw_comparator(dossier: Dossier) -> Shortfalls:
+    """Any model beats a good score that is read the wrong way round, or that does not act."""
+
+    def upper(metric: str) -> float:
+        result = dossier.result(f"{metric}_comparator")
+        return 1 if result is None or result.upper is None else result.upper
+
+    compared = any(each.metric in metric_kinds.OVER_COMPARATOR for each in dossier.plan.criteria)
+    if compared and (upper("auroc") < 0.5 or upper("sensitivity") + upper("specificity") < 1):
+        yield Shortfall(
+            code="weak_criteria",
+            detail="The criteria compare the model with a comparator that is clearly worse than chance.",
+            remedy="A comparator acts at or above its cutoff. If its low values mean risk, the custodian retracts "
+            "this report and registers the column turned round. If it is right as it is, a standard can accept this.",
+        )
+    elif compared and dossier.rows and dossier.rows.idle_comparator:
+        yield Shortfall(
+            code="weak_criteria",
+            detail="The criteria compare the model with a comparator that nearly always lacks an input, or that acts "
+            "on nearly all or nearly none, in the whole cohort or at some sites or in some batches.",
+            remedy="Before unblinding, check that its columns are filled in, and in the right units, everywhere. "
+            "If it is right as it is, a standard can accept this.",
+        )
