@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from foreseal.integrity.linkage.chance_agreement import FrequencyTable, Side, beyond_chance
 from foreseal.integrity.linkage.copies import originals
 from foreseal.integrity.linkage.development import Overlap
+from foreseal.integrity.linkage.id_numbers import share_ids
 from foreseal.integrity.linkage.index import FrequencyIndex
 from foreseal.integrity.linkage.sketch import Comparison, Sketch
 from tests.integrity.tables import records
@@ -188,3 +191,13 @@ def test_patients_whose_results_were_filled_in_are_no_copies():
     age, labs = rng.integers(20, 90, 4000), rng.normal(size=(3, 4000)).round(3) * (rng.random(4000) < 0.7)
     risk = 1 / (1 + np.exp(3 - age / 40 - labs.sum(axis=0)))
     assert originals(records("V", age=age, risk=risk, **dict(zip("abc", labs, strict=True)))) is None
+
+
+def test_two_hospitals_with_one_scheme_of_check_digits_share_no_patients():
+    rng = np.random.default_rng(15)
+    issued = np.arange(100_000, 200_000) * 10 + rng.integers(0, 10, 100_000)
+    north, south = (
+        replace(records("V", mrn=rng.choice(issued, n, replace=False)), patient_id="mrn") for n in (3000, 5000)
+    )
+    assert not share_ids(north, south)
+    assert share_ids(north, north)

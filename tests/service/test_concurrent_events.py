@@ -233,7 +233,8 @@ def test_nor_the_sessions_without_the_event_of_patients_who_have_it_at_others(te
     assert team.analyst.standing(report) == ("met", {"missing_outcomes"})
 
 
-def test_events_that_had_come_already_may_not_carry_a_model_over_its_bound(team):
-    table = knowing("2024-03-08", "2024-03-08", "2024-06-01", skill=True, share=0.6)
+@pytest.mark.parametrize(("metric", "share"), [("auroc", 0.6), ("sensitivity", 0.8)])
+def test_events_that_had_come_already_may_not_carry_a_model_over_its_bound(team, metric, share):
+    table = knowing("2024-03-08", "2024-03-08", "2024-06-01", skill=True, share=share)
     table = table.with_columns(pl.col("risk") + np.random.default_rng(4).uniform(0, 0.1, 1000))
-    assert team.analyst.standing(study(team, table, DATED, criteria=firm(0.9))) == ONLY_REACTS
+    assert team.analyst.standing(study(team, table, DATED, criteria=firm(0.9, metric=metric))) == ONLY_REACTS

@@ -243,7 +243,10 @@ def test_patients_without_a_site_are_judged_too(team):
 @pytest.mark.parametrize(("by_ward", "expected"), [(True, {"weak_criteria", "unexamined_trial"}), (False, set())])
 def test_wards_that_were_assigned_whole_have_to_be_declared(team, by_ward, expected):
     trial = {"column": "arm", "model_arm": "1", "comparator_arm": "0", "randomised": True, "better": "lower"}
-    table, tried = cohort(1200).with_columns(ward=row % 12, arm=row % 2 if by_ward else row // 12 % 2), external()
+    table, tried = (
+        cohort(1200).with_columns(ward=row % 12, arm=(row + (row == 7)) % 2 if by_ward else row // 12 % 2),
+        external(),
+    )
     dataset = team.dataset(
         table, usable=["risk", "arm", "ward"], columns={"trial": trial | {"model_sha256": tried["sha256"]}}
     )

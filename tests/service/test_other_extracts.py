@@ -224,7 +224,7 @@ def test_a_genetic_score_does_not_make_a_later_episode_the_same(team, place):
 
 @pytest.mark.parametrize("slip", ["encounters", "namespace"])
 def test_development_patients_are_found_under_another_column_or_namespace(team, slip):
-    numbers = np.random.default_rng(len(slip)).choice(10**9, 300, replace=False)
+    numbers = np.random.default_rng(len(slip)).choice(10**9 if slip == "encounters" else 5000, 300, replace=False)
     table = cohort(300, mrn=numbers) if slip == "encounters" else cohort(300).with_columns(id=numbers)
     listed = {"file": team.analyst.upload(pl.DataFrame({"mrn": numbers[:100]})), "patient_id": "mrn"}
     listed |= {"id_namespace": "north"} if slip == "namespace" else {}

@@ -86,7 +86,7 @@ def _missing_predictions(dossier: Dossier) -> Shortfalls:
     if not (rows := dossier.rows):
         return
     kind = dossier.report and dossier.report.sample.unscored_kind
-    if many := rows.too_many("missing_value") or (kind and f"Clearly over 10% of the patients {kind} the event"):
+    if many := rows.too_many("missing_value") or (kind and f"Rows that may hold over 10% of those {kind} the event"):
         lacking = listed([f"'{each}'" for each in rows.lacking_columns] or ["a prediction or another value"])
         yield Shortfall(
             code="missing_predictions",

@@ -11,6 +11,7 @@ from foreseal.schema.standards import Shortfall
 from foreseal.wording import listed
 
 Shortfalls = Iterator[Shortfall]
+_HARDLY_ANY = 0.01
 
 
 def _counts(dossier: Dossier, criterion: Criterion) -> bool:
@@ -34,7 +35,8 @@ def _acts_alike(dossier: Dossier) -> bool:
     """A model that acts on everyone has a perfect sensitivity, whatever it predicts."""
     if dossier.report is None:
         return not {"beats_treat_all", "beats_treat_none"}.isdisjoint(dossier.doubted)
-    return (acted := dossier.result("action_rate")) is not None and acted.estimate in (0, 1)
+    caught, spared = (each and each.estimate for each in map(dossier.result, ("sensitivity", "specificity")))
+    return caught == 0 or (isinstance(spared, float) and spared < _HARDLY_ANY)
 
 
 def _leans_on_comparator(dossier: Dossier) -> bool:
@@ -101,7 +103,7 @@ def weak_criteria(dossier: Dossier) -> Shortfalls:
         detail = f"The criteria are about utility, and the model {unshown}."
     elif metrics & metric_kinds.OF_DECISIONS:
         detail = (
-            "The criteria are about decisions, and the model acts on all or on none. Check its threshold or cutoff."
+            "The criteria are about decisions, and the model acts on all or on none, or nearly so. Check its cutoff."
         )
     elif metrics & metric_kinds.SQUARED_ERROR:
         detail = "The criteria are on squared errors, which count only with analysis.error_cap."
@@ -136,8 +138,8 @@ def chance(dossier: Dossier) -> Shortfalls:
         yield Shortfall(
             code="concurrent_events",
             detail="Some outcomes may have been known by the time of a prediction, such as those of the same day. "
-            "Without those predictions, the model is not shown to be better than chance, or clearly misses the "
-            "plan's AUROC.",
+            "Without those predictions, the model is not shown to be better than chance, or clearly misses a "
+            "criterion.",
             remedy="If the model is meant to detect what is there already, as in a diagnosis, a standard can accept "
             "this. If it is meant to warn, the custodian retracts this report and registers finer times, with a true "
             "midnight as 00:00:01. Judge a repeated score by records: max.",

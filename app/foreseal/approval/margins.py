@@ -44,16 +44,8 @@ def where_chance(dossier: Dossier) -> str:
 
 def may_only_react(dossier: Dossier) -> bool:
     """Whether the model's skill, or its margin over a bound, could lie in events that had come by the prediction."""
-    if dossier.report is None:
-        return False
-    earlier = [each for each in dossier.report.baseline or [] if each.id == BEFORE_OUTCOMES and each.metric == "auroc"]
-    bounds = [
-        each for each in dossier.report.criteria if each.metric == "auroc" and not (each.subgroup or each.contrast)
-    ]
-    missed = any(
-        bound.status == "met" and bound.is_missed_by(each.lower, each.upper) for bound in bounds for each in earlier
-    )
-    return missed or not _met(dossier).get(BEFORE_OUTCOMES, True)
+    missed = dossier.report and dossier.report.missed_before_outcomes
+    return bool(missed) or not _met(dossier).get(BEFORE_OUTCOMES, True)
 
 
 def runs_backwards(report: Report) -> bool:

@@ -78,19 +78,20 @@ class Gate:
         others = reports_on(verified.digests["artifact"]) if verified.withheld and reports_on else []
         standing = verified.approved or any(each.approved for each in others)
         removed = not standing and self._version.remove_alias(alias)
-        replaced = self._was_replaced(verified, alias)
         run_id = self._attach(verified, approved=standing)
         if verified.approved and self._contest:
             self._contest.require_compared(verified.report)
-        if moved := verified.approved and not replaced:
-            self._version.tag(tags_of_winner(verified.report, self._version.spelt(alias)))
+        if moved := verified.approved and not self._was_replaced(alias):
+            self._version.tag(tags_of_winner(verified.statement.plan, self._version.spelt(alias)))
             self._version.take_alias(alias)
         return Gated(verified, run_id, alias_moved=moved, alias_removed=removed)
 
-    def _was_replaced(self, verified: VerifiedReport, alias: str) -> bool:
-        """Whether this report has won the alias before, and another version has it now. A rerun must not undo that."""
-        won_by = self._version.tags().get(f"evaluation_{self._version.spelt(alias)}")
-        return won_by == verified.statement.evaluation and self._version.other_holder(alias) is not None
+    def _was_replaced(self, alias: str) -> bool:
+        """Whether this version has won the alias before, and another has it now. Only a comparison wins it back."""
+        if self._contest and self._contest.alias == alias:
+            return False
+        won = f"model_{self._version.spelt(alias)}" in self._version.tags()
+        return won and self._version.other_holder(alias) is not None
 
     def _withdraw_unless_approved(self, alias: str, reports_on: ReportsOn, kind: str) -> None:
         claimed = self._version.has_alias(alias) or self._version.tags().get("approved") == "true"

@@ -33,13 +33,11 @@ def tags_of_comparison(plan: Plan) -> dict[str, str]:
     return {"comparator": comparator.model, "comparator_cutoff": str(comparator.cutoff or _NONE)}
 
 
-def tags_of_winner(report: Report, alias: str) -> dict[str, str]:
+def tags_of_winner(plan: Plan, alias: str) -> dict[str, str]:
     """They let a later challenger score this version as it was approved."""
-    plan = report.plan
     cutoff = str((plan.decision and plan.decision.cutoff) or _NONE)
     combine = (plan.decision and plan.decision.combine) or _NONE
     tags = {"model": plan.model, "cutoff": cutoff, "threshold": _threshold(plan), "combine": combine}
-    tags["evaluation"] = report.evaluation
     return {f"{name}_{alias}": value for name, value in tags.items()}
 
 

@@ -37,6 +37,8 @@ class Findings(Record):
     """What every standard asks, whatever the plan's criteria: `better_than_chance`, `beats_treat_all` and
     `beats_treat_none`, each where the plan allows it, and
     `beats_comparator` under `decision.combine`. They do not count towards the verdict."""
+    missed_before_outcomes: Omitted[list[str]] = None
+    """The criteria that are `not_met` without the predictions that may have followed their outcome."""
     rank_correlation: Omitted[float] = None
     """Spearman's, between the predictions and a value or the events' times, without weights. It shows a copy."""
     between_arms: Omitted[Result] = None

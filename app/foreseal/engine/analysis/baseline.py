@@ -6,7 +6,8 @@ from functools import partial
 
 from foreseal.approval.dossier import LEAST_CONFIDENCE
 from foreseal.approval.margins import BEFORE_OUTCOMES
-from foreseal.engine.analysis.criteria import confidence_of, hold_to_bounds, judge, judged_metrics
+from foreseal.approval.metric_kinds import AT_ANY_PREVALENCE
+from foreseal.engine.analysis.criteria import confidence_of, hold_to_bounds, judge, judge_all, judged_metrics
 from foreseal.engine.analysis.estimates import Estimator, estimator_of, measure_of
 from foreseal.engine.analysis.rank_tests import rank_tests
 from foreseal.engine.analysis.samples import AnalysisSet
@@ -22,6 +23,7 @@ BETTER_THAN_CHANCE, BEATS_TREAT_ALL, BEATS_TREAT_NONE = "better_than_chance", "b
 BEATS_COMPARATOR = "beats_comparator"
 _CHANCE: dict[Scale | None, tuple[str, float]] = {"value": ("calibration_slope", 0), "decision": ("youden_index", 0)}
 """For each scale, the metric that shows whether predictions follow the outcome, and its value if they do not."""
+_OF_ERRORS = frozenset(["mae", "rmse", "fold_error", "within_fold"])
 _SLOPE = METRICS["calibration_slope"]
 
 
@@ -85,6 +87,19 @@ def judge_before_outcomes(cohort: AnalysisSet) -> Iterator[JudgedCriterion]:
         tests = [_of_model_alone(cohort, chance), *_chance_again(cohort)]
         again = {"id": BEFORE_OUTCOMES, "rationale": "The same, for predictions that are known to precede the outcome."}
         yield next((each for each in tests if each.status != "met"), tests[0]).model_copy(update=again)
+
+
+def missed_before_outcomes(spec: AnalysisSpec, analysed: Analysed) -> list[str]:
+    """Leaving out events changes the prevalence, so only the metrics that do not depend on it are judged again."""
+    criteria = [
+        each
+        for each in spec.plan.criteria
+        if each.rule == "interval" and each.scope is None and each.metric in AT_ANY_PREVALENCE | _OF_ERRORS
+    ]
+    if not (criteria and analysed.before_outcomes):
+        return []
+    judged = judge_all(AnalysisSet.of(spec, analysed.before_outcomes.rows), criteria)
+    return [each.id for each in judged if each.status == "not_met"]
 
 
 def _of_chance(spec: AnalysisSpec) -> list[Criterion]:

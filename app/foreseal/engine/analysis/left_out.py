@@ -11,7 +11,7 @@ from foreseal.engine.rows import has_event
 from foreseal.schema.study import Study
 
 AFTER_OUTCOME = (pl.col("outcome_date") < pl.col("date")).fill_null(False)
-_BY_CHANCE = 0.001
+_BY_CHANCE, _FEWEST_TO_TELL = 0.001, 10
 
 
 def beyond_follow_up(study: Study, blind_set: BlindAnalysisSet, values: pl.DataFrame) -> int:
@@ -37,10 +37,13 @@ def unscored_kind(
     telling = pl.col("event") == pl.col("event").any().over("patient")
     patients = rows.filter(telling).group_by("patient").agg(pl.col("event", "seen").any())
 
+    # The outcomes of so few must not show, so each kind is tested as if they were all of it.
+    few = (everyone := lost["patient"].n_unique()) < min(study.dataset.min_group_size, _FEWEST_TO_TELL)
+
     def clearly_too_many(*, with_event: bool) -> bool:
         seen = patients.filter(event=with_event)["seen"]
-        unseen = int((~seen).sum())
-        return unseen >= study.dataset.min_group_size and bool(bdtrc(unseen - 1, len(seen), MOST_MISSING) < _BY_CHANCE)
+        unseen = everyone if few else int((~seen).sum())
+        return unseen > 0 and bool(bdtrc(unseen - 1, int(seen.sum()) + unseen, MOST_MISSING) < _BY_CHANCE)
 
     if clearly_too_many(with_event=True):
         return "with"

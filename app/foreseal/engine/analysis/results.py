@@ -8,7 +8,12 @@ import numpy as np
 
 from foreseal.approval.dossier import LEAST_CONFIDENCE
 from foreseal.approval.metric_kinds import TRIAL
-from foreseal.engine.analysis.baseline import judge_as_predicted, judge_baseline, judge_before_outcomes
+from foreseal.engine.analysis.baseline import (
+    judge_as_predicted,
+    judge_baseline,
+    judge_before_outcomes,
+    missed_before_outcomes,
+)
 from foreseal.engine.analysis.batches import copied_batches, failures_in_batches
 from foreseal.engine.analysis.counts import count_actions
 from foreseal.engine.analysis.criteria import judge_all
@@ -51,6 +56,7 @@ def analyse(study: Study, analysed: Analysed) -> Findings:
         results=results,
         criteria=criteria,
         baseline=baseline,
+        missed_before_outcomes=missed_before_outcomes(spec, analysed) or None,
         rank_correlation=rank_correlation(cohort),
         between_arms=_between_arms(cohort),
         final_auroc=final_auroc(cohort),

@@ -19,6 +19,7 @@ from foreseal.tables import Table
 _BY_CHANCE = 0.001
 _ERRORS, _ERRORS_OF_A_HARM = 3, 2.5
 _MOST_EXCESS_LOSS = 0.02
+_NEARLY_WHOLE = 0.95
 _FEWEST_IN_A_CLUSTER = 5
 """On average."""
 
@@ -57,14 +58,16 @@ def unlike_arms(study: Study, cohort: Table, rows: pl.DataFrame, chosen: pl.Seri
 
 
 def _has_hidden_clusters(study: Study, cohort: Table, rows: pl.DataFrame) -> bool:
-    """Whether some usable column, such as the ward, has its levels wholly in one arm, and several in each."""
+    """Whether some usable column, such as the ward, has each level in one arm, but for a few transfers."""
     if "cluster" in rows.columns:
         return False
     for column in study.dataset.columns.usable:
         levels = rows.select("arm", "patient", level=cohort.text(column).gather(rows["position"])).drop_nulls()
         arms = levels.group_by("level").agg(pl.col("arm").mean(), pl.col("patient").n_unique())
-        treated, whole = int((arms["arm"] == 1).sum()), arms["arm"].is_in([0.0, 1.0]).all()
-        if whole and 2 < treated < arms.height - 2 and arms["patient"].sum() >= _FEWEST_IN_A_CLUSTER * arms.height:
+        treated, control = (arms.filter(share >= _NEARLY_WHOLE) for share in (pl.col("arm"), 1 - pl.col("arm")))
+        patients = int(arms["patient"].sum())
+        whole = int(pl.concat([treated, control])["patient"].sum()) >= _NEARLY_WHOLE * patients
+        if whole and min(treated.height, control.height) > 1 and patients >= _FEWEST_IN_A_CLUSTER * arms.height:
             return True
     return False
 

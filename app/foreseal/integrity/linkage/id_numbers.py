@@ -10,7 +10,7 @@ from foreseal.integrity.linkage.records import Mask, Records, among
 
 _SAMPLE = 1_000
 _SHIFTS, _MARGIN = 10, 3
-_IN_ORDER = 0.8
+_IN_ORDER, _FIXED = 0.8, 0.99
 _SUFFIX = "([0-9])[^0-9]+[0-9]{1,2}$"
 
 
@@ -31,12 +31,14 @@ def with_same_number(mine: Records, theirs: Records) -> Mask:
 def share_ids(mine: Records, theirs: Records) -> bool:
     """Whether far more ids are equal than would be in two sources that each number their patients.
 
-    A check digit makes equal ids look rarer than they are, so that must also hold without the last digit.
+    A check digit makes equal ids look rarer than they are, so a last digit that the others seem to fix is left out.
     """
     if not (equal := among(mine.bare_ids, theirs.bare_ids)).any():
         return False
     ours, others = _digits(mine.ids), _digits(theirs.ids)
-    return bool((equal & _beyond_chance(ours, others) & _beyond_chance(ours // 10, others // 10)).any())
+    both = pl.concat([ours, others]).unique()
+    last = 10 if (both // 10).n_unique() > _FIXED * len(both) else 1
+    return bool((equal & _beyond_chance(ours // last, others // last)).any())
 
 
 def _digits(ids: pl.Series) -> pl.Series:
