@@ -177,9 +177,9 @@ def interval(metric, bound):
         (800, "risk", interval("delta_net_benefit", -0.01), {"claims": ["modelled_utility"]}, "standard"),
         (800, "risk", interval("delta_net_benefit", 0), {"claims": ["modelled_utility"]}, None),
         (400, 0.3, firm(), {}, "no_better_than_chance"),
-        (400, pl.col("risk") / 100, interval("sensitivity", 0.6), {}, "verdict"),
-        (400, pl.col("risk") / 100, interval("specificity", 0.6), {}, None),
-        (400, pl.col("risk") / 2 + 0.5, interval("specificity", 0.6), {}, "verdict"),
+        (400, pl.col("risk") / 100, interval("sensitivity", 0.6), {}, "verdict weak_criteria"),
+        (400, pl.col("risk") / 100, interval("specificity", 0.6), {}, "weak_criteria"),
+        (400, pl.col("risk") / 2 + 0.5, interval("specificity", 0.6), {}, "verdict weak_criteria"),
         (60, "risk", interval("sensitivity", 0.97), {}, "verdict"),
         (400, pl.col("risk") / 100, interval("delta_net_benefit", 0), {}, "weak_criteria"),
         (400, pl.col("risk") / 2 + 0.5, interval("net_benefit", 0), {}, "weak_criteria"),
@@ -188,7 +188,7 @@ def interval(metric, bound):
 def test_what_is_certain_is_told_before_the_look(team, patients, risk, criteria, standard, code):
     dataset, standard = team.dataset(cohort(patients).with_columns(risk=risk)), {"name": "Ours", **standard}
     preview = team.analyst.preview(team.analyst.model(), dataset, criteria=criteria, standard=standard)
-    assert [each["code"] for each in preview["shortfalls"]] == ([code] if code else [])
+    assert [each["code"] for each in preview["shortfalls"]] == (code or "").split()
 
 
 def test_too_few_patients_for_the_standards_events_are_counted_after_exclusions(team, place):
