@@ -249,3 +249,12 @@ def test_new_pseudonyms_do_not_hide_rows_in_the_same_order(team, in_order_of, st
     assert (check(team.analyst.preview(team.analyst.model(), again), "prior_exposure")["status"] == "failed") == (
         status == "failed"
     )
+
+
+def test_two_series_of_ids_may_share_one_file_of_outcomes(team):
+    both = cohort(400).with_columns(id=pl.format("{}{}", pl.Series([*"AB"] * 200), 7_340_000 + row // 2))
+    first, second = (team.dataset(both[start::2].drop("outcome"), outcomes_follow=True) for start in (0, 1))
+    for dataset in (first, second):
+        team.custodian.supply(dataset, "outcomes", both.select("id", "outcome"))
+    team.analyst.evaluate(team.analyst.plan(team.analyst.model(), first))
+    assert check(team.analyst.preview(team.analyst.model(), second), "prior_exposure")["status"] == "passed"

@@ -95,7 +95,8 @@ class SharedPatients:
 def recognise(link: Link, likeness: Likeness, agreement: Callable[[RowKeys], Agreement]) -> SharedPatients:
     """`agreement` compares the two datasets' outcomes, and says `unknown` where that is not allowed or not possible."""
     if likeness.same_outcome_column:
-        return SharedPatients(link, [_row_for_row(link)] if likeness.same_table else link.by_id)
+        equal_ids = [keys for keys in link.by_id if not keys.needs_proof]
+        return SharedPatients(link, [_row_for_row(link)] if likeness.same_table else equal_ids)
 
     proved, presumed, unless_later, other_outcome = (list[RowKeys]() for _ in range(4))
     cuts: dict[Agreement, list[RowKeys]] = {"nested": [], "nearly_nested": []}
