@@ -88,8 +88,7 @@ class Contest:
     def _as_approved(self, champion: Version) -> tuple[str | None, str]:
         """The model and the cutoff with which it won this alias or, if it was given that by hand, any other."""
         tags, own = champion.tags(), champion.spelt(self.alias)
-        won = [name.removeprefix("cutoff_") for name in tags if name.startswith("cutoff_")]
-        ways = {(tags.get(f"model_{each}"), tags[f"cutoff_{each}"]) for each in ([own] if own in won else won)}
+        ways = {(tags.get(f"model_{each}"), tags[f"cutoff_{each}"]) for each in _aliases_won(tags, "cutoff_", own)}
         if stated := tags.get(_STATED):
             return tags.get(f"model_{own}"), _NONE if stated == _AT_THRESHOLD else stated
         if len({cutoff for _, cutoff in ways}) > 1:
@@ -106,9 +105,7 @@ class Contest:
             return
         if _STATED in (tags := champion.tags()):
             return
-        own = champion.spelt(self.alias)
-        won = [name.removeprefix("threshold_") for name in tags if name.startswith("threshold_")]
-        won = [own] if own in won else won
+        won = _aliases_won(tags, "threshold_", champion.spelt(self.alias))
         state_it = f"the tag {champion.tag_name(_STATED)}, with the cutoff at which it is used or '{_AT_THRESHOLD}'"
         if any(tags.get(f"combine_{each}", _NONE) != _NONE for each in won):
             raise Invalid(
@@ -157,6 +154,12 @@ class Contest:
                 f"the report is approved, but at the plan's threshold this version's net benefit is clearly below that "
                 f"of version {champion.number}, and no criterion allows for that. The alias stays where it is"
             )
+
+
+def _aliases_won(tags: dict[str, str], prefix: str, own: str) -> list[str]:
+    """Those that have such a tag: the `own` one alone or, if that was given by hand, all the others."""
+    won = [name.removeprefix(prefix) for name in tags if name.startswith(prefix)]
+    return [own] if own in won else won
 
 
 def _at_cutoff(model: str, cutoff: str) -> ModelComparator:

@@ -216,7 +216,7 @@ class SampleSummary(BlindSample):
     beyond_follow_up: Omitted[int] = None
     """Of the rows left out as `after_outcome`, those whose patient had no event on that outcome's date."""
     unscored_kind: Omitted[Literal["with", "without"]] = None
-    """Present if `missing_value` took clearly over a tenth of the patients with the event, or of those without it."""
+    """Present if `missing_value` took over a tenth of those with the event, or without it, or may have if few."""
     merged_rows: int = 0
     """Rows that `design.records` folded into another row of their unit."""
     censored: Omitted[int] = None

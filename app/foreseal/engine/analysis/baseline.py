@@ -89,17 +89,14 @@ def judge_before_outcomes(cohort: AnalysisSet) -> Iterator[JudgedCriterion]:
         yield next((each for each in tests if each.status != "met"), tests[0]).model_copy(update=again)
 
 
-def missed_before_outcomes(spec: AnalysisSpec, analysed: Analysed) -> list[str]:
+def missed_before_outcomes(cohort: AnalysisSet) -> list[str]:
     """Leaving out events changes the prevalence, so only the metrics that do not depend on it are judged again."""
     criteria = [
         each
-        for each in spec.plan.criteria
+        for each in cohort.spec.plan.criteria
         if each.rule == "interval" and each.scope is None and each.metric in AT_ANY_PREVALENCE | _OF_ERRORS
     ]
-    if not (criteria and analysed.before_outcomes):
-        return []
-    judged = judge_all(AnalysisSet.of(spec, analysed.before_outcomes.rows), criteria)
-    return [each.id for each in judged if each.status == "not_met"]
+    return [each.id for each in judge_all(cohort, criteria) if each.status == "not_met"] if criteria else []
 
 
 def _of_chance(spec: AnalysisSpec) -> list[Criterion]:

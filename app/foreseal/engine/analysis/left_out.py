@@ -3,15 +3,14 @@
 from typing import Literal
 
 import polars as pl
-from scipy.special import bdtrc
 
-from foreseal.approval.row_counts import MOST_MISSING
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
+from foreseal.engine.analysis_set.omissions import is_clearly_too_many
 from foreseal.engine.rows import has_event
 from foreseal.schema.study import Study
 
 AFTER_OUTCOME = (pl.col("outcome_date") < pl.col("date")).fill_null(False)
-_BY_CHANCE, _FEWEST_TO_TELL = 0.001, 10
+_FEWEST_TO_TELL = 10
 
 
 def beyond_follow_up(study: Study, blind_set: BlindAnalysisSet, values: pl.DataFrame) -> int:
@@ -43,7 +42,7 @@ def unscored_kind(
     def clearly_too_many(*, with_event: bool) -> bool:
         seen = patients.filter(event=with_event)["seen"]
         unseen = everyone if few else int((~seen).sum())
-        return unseen > 0 and bool(bdtrc(unseen - 1, int(seen.sum()) + unseen, MOST_MISSING) < _BY_CHANCE)
+        return is_clearly_too_many(unseen, int(seen.sum()) + unseen)
 
     if clearly_too_many(with_event=True):
         return "with"

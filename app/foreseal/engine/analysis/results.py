@@ -49,14 +49,14 @@ def analyse(study: Study, analysed: Analysed) -> Findings:
         of_gaps = threads.submit(missing_outcomes, spec, analysed, criteria)
         curves = threads.submit(lambda: draw_curves(cohort, overall.data) if overall.data else Curves())
         counts = threads.submit(count_actions, cohort)
-    sites, (baseline, results, varied) = of_sites.result(), of_cohort.result()
+    sites, (baseline, missed, results, varied) = of_sites.result(), of_cohort.result()
     by_row = analysed.sample.rows > analysed.sample.patients > 0 and study.plan.design.records != "equal"
     remarks = method_notes(spec, analysed, overall.data.sample) if overall.data else ()
     return Findings(
         results=results,
         criteria=criteria,
         baseline=baseline,
-        missed_before_outcomes=missed_before_outcomes(spec, analysed) or None,
+        missed_before_outcomes=missed or None,
         rank_correlation=rank_correlation(cohort),
         between_arms=_between_arms(cohort),
         final_auroc=final_auroc(cohort),
@@ -75,12 +75,15 @@ def analyse(study: Study, analysed: Analysed) -> Findings:
 
 def _estimates(
     cohort: AnalysisSet, analysed: Analysed, overall: Estimator
-) -> tuple[list[JudgedCriterion], list[Result], list[SensitivityAnalysis | None]]:
+) -> tuple[list[JudgedCriterion], list[str], list[Result], list[SensitivityAnalysis | None]]:
     """The baseline, the results and the sensitivity analyses. They share an estimator, which serves one thread."""
     spec = cohort.spec
     baseline = [*judge_baseline(cohort, overall), *judge_as_predicted(spec, analysed)]
+    missed = []
     if analysed.before_outcomes:
-        baseline += judge_before_outcomes(AnalysisSet.of(spec, analysed.before_outcomes.rows))
+        earlier = AnalysisSet.of(spec, analysed.before_outcomes.rows)
+        baseline += judge_before_outcomes(earlier)
+        missed = missed_before_outcomes(earlier)
     results = _results(spec, overall, None)
     for subgroup, rows in cohort.levels():
         results += _results(spec, estimator_of(cohort, rows), subgroup)
@@ -90,7 +93,7 @@ def _estimates(
         unweighted(cohort, overall),
         reference_error(spec, overall),
     ]
-    return baseline, results, varied
+    return baseline, missed, results, varied
 
 
 def _results(spec: AnalysisSpec, estimator: Estimator, subgroup: Subgroup | None) -> list[Result]:

@@ -39,6 +39,11 @@ def describe_omissions(
     )
 
 
+def is_clearly_too_many(lost: int, total: int) -> bool:
+    """Whether over a tenth are lost, beyond chance."""
+    return lost > 0 and bool(bdtrc(lost - 1, total, MOST_MISSING) < _BY_CHANCE)
+
+
 def thinned_levels(study: Study, rows: pl.DataFrame, lost: pl.Series) -> list[Subgroup]:
     """The levels that a criterion judges, of whose `rows` clearly over a tenth are `lost`."""
     found, columns = dict[tuple[str, str], Subgroup](), AnalysisSpec(study).group_columns
@@ -48,7 +53,7 @@ def thinned_levels(study: Study, rows: pl.DataFrame, lost: pl.Series) -> list[Su
         gaps = dict(count_by(rows.filter(lost), GROUP + name).select("level", "rows").iter_rows())
         for level, size in large_levels(study, rows, GROUP + name).items():
             judged = level in gaps and level != UNKNOWN and (not named or level_key(level) in named)
-            if judged and bdtrc(gaps[level] - 1, size, MOST_MISSING) < _BY_CHANCE:
+            if judged and is_clearly_too_many(gaps[level], size):
                 found[name, level] = Subgroup.model_construct(column=name, level=level)
     return list(found.values())
 

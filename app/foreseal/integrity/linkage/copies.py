@@ -93,7 +93,7 @@ def _is_resampled(records: Records, content: Hashes, spectrum: NDArray[np.intp],
     firsts = contents.agg(pl.col("row").min(), pl.col("patient").n_unique()).sort("row")
 
     def chance(rows: pl.Series) -> float:
-        return chance_of_agreeing([records.numbers(each, slice(None)).gather(rows) for each in sorted(columns)])
+        return chance_of_agreeing(records.measurements(rows, columns))
 
     distinct, copied = (
         each["row"].gather_every(-(-len(each) // _SAMPLE)) for each in (firsts, firsts.filter(pl.col("patient") > 1))

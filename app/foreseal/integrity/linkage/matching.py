@@ -1,7 +1,8 @@
 """Which rows of two cohorts may be the same patient: those with equal ids, and those with equal content."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -83,15 +84,15 @@ class Link:
     """Equal ids, whatever the namespace. There are several where ids may have been spelt or numbered otherwise."""
     by_content: Sequence[RowKeys]
     """One for each set of columns on which more rows agree than chance explains, but for one namespace's ids."""
-    unchanged: Sequence[RowKeys] = ()
-    """Equal ids with equal content, if nearly all the rows that have equal ids have that too."""
+    unchanged: Callable[[], list[RowKeys]] = list
+    """Works out the equal ids with equal content, if nearly all the rows that have equal ids have that too."""
 
     @classmethod
     def between(cls, mine: Records, theirs: Records, choices: set[Columns], *, same_namespace: bool) -> Self:
         """`choices` are the sets of columns on which to compare their content."""
         by_id = _pair_ids(mine, theirs)
         by_content = _pair_contents(mine, theirs, choices, by_id[0], same_namespace=same_namespace)
-        unchanged = _unchanged(mine, theirs, choices, by_id[0])
+        unchanged = partial(_unchanged, mine, theirs, choices, by_id[0])
         in_order = []
         if choices and (rows := mine.cells.height) == theirs.cells.height:  # the ids may be new pseudonyms
             places = np.arange(1, rows + 1, dtype=np.uint64)

@@ -112,7 +112,7 @@ def recognise(link: Link, likeness: Likeness, agreement: Callable[[RowKeys], Agr
         elif likeness.same_namespace or found == "related":
             (unless_later if likeness.same_outcome_name else other_outcome).append(keys)
             if found == "related" and likeness.same_outcome_name:
-                presumed += link.unchanged  # the same episodes, dated by another of their events
+                presumed += link.unchanged()  # the same episodes, dated by another of their events
     for keys in link.by_content:
         if (found := agreement(keys)) in cuts:
             cuts[found].append(keys)

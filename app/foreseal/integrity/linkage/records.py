@@ -252,9 +252,10 @@ class Records:
         numbers = self.cells.comparable(self.aliases.get(column, column), lambda numbers, _: numbers, rows)
         return self.conversions[column](numbers) if column in self.conversions else numbers
 
-    def measurements(self, rows: pl.Series) -> list[pl.Series]:
-        """The `numbers` of each column, in the rows at those positions."""
-        return [self.numbers(column, slice(None)).gather(rows) for column in sorted(self.informative_columns)]
+    def measurements(self, rows: pl.Series, columns: Columns | None = None) -> list[pl.Series]:
+        """The `numbers` of those columns, or of every informative one, in the rows at those positions."""
+        wanted = self.informative_columns if columns is None else columns
+        return [self.numbers(column, slice(None)).gather(rows) for column in sorted(wanted)]
 
     def decimals(self, column: str) -> int | None:
         """To how many the column's numbers are given, or None if they are not rounded or there are none."""
