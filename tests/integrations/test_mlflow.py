@@ -397,6 +397,8 @@ def test_the_champion_is_compared_at_its_own_cutoff(foreseal, mlflow, tmp_path, 
     decision = {"threshold": 0.2, "cutoff": 0.3, "comparator": "treat_all", "rationale": "Agreed"}
     write_study(tmp_path, f"gate: {name} 1", decision=decision, **ONNX)
     assert gate(foreseal, name, 1).code == 0
+    write_study(tmp_path, f"gate: {name} 1, ranking alone", decision=None, **ONNX)
+    assert gate(foreseal, name, 1).code == 0
     mlflow.set_registered_model_alias(name, against, "1")
     gain = {"id": "gain", "metric": "delta_net_benefit", "at_least": -0.05, "rule": "interval", "rationale": "Agreed"}
     write_study(tmp_path, f"gate: {name} 2", decision=decision, criteria=[gain], **ONNX)

@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 from foreseal.api.app import create_app
+from tests.support.driver import refused
 from tests.support.inprocess import deployed, driving
 from tests.support.studies import cohort, criterion, dataset_document, plan_document
 
@@ -121,3 +122,12 @@ def test_the_report_says_who_could_have_seen_the_outcomes(admin):
     assert blinding(early=False, uploader="custodian") == (True, True)
     assert blinding(early=True, uploader="custodian") == (False, True)
     assert blinding(early=False, uploader="author too") == (True, False)
+
+
+@pytest.mark.parametrize("role", [{"date": "on"}, {"date": "at", "recorded_at": {"risk": "on"}}])
+def test_a_sealed_date_cannot_time_the_rows_of_another_dataset(team, role):
+    table = cohort().with_columns(at=pl.lit("2024-03-01"), on=pl.when(outcome=1).then(pl.lit("2024-06-01")))
+    file = team.custodian.upload(table)
+    team.dataset(None, file=file, columns={"date": "at"}, outcome={"date": "on"})
+    with refused(422, naming="'on' is usable here"):
+        team.dataset(None, file=file, columns=role)

@@ -151,7 +151,11 @@ def test_combined_rows_are_approved_under_other_designs(team, design):
     table = cohort(400).with_columns(n=pl.int_range(pl.len()) % 3 + 2, site=pl.int_range(pl.len()) % 8)
     table = table.with_columns(k=pl.int_ranges("n")).explode("k")
     plan = team.analyst.plan(
-        team.analyst.model(), team.dataset(table, columns={"site": "site"}), design=design, criteria=firm()
+        team.analyst.model(),
+        team.dataset(table, columns={"site": "site"}),
+        design=design,
+        criteria=firm(),
+        decision=None,
     )
     assert team.analyst.standing(team.analyst.evaluate(plan)) == APPROVED
 

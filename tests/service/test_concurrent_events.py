@@ -15,6 +15,7 @@ pytestmark = pytest.mark.system
 
 DATED = {"columns": {"date": "at"}, "outcome": {"date": "on"}}
 ONLY_REACTS = ("met", {"concurrent_events"})
+RANKING = {"criteria": firm(), "decision": None}
 
 
 def seed_of(*design):
@@ -44,19 +45,19 @@ def knowing(at, already, later, *, skill=False, share=0.25):
     ],
 )
 def test_knowing_an_event_that_may_have_come_is_no_skill(team, dates):
-    assert team.analyst.standing(study(team, knowing(*dates), DATED, criteria=firm())) == ONLY_REACTS
+    assert team.analyst.standing(study(team, knowing(*dates), DATED, **RANKING)) == ONLY_REACTS
 
 
 def test_a_model_that_also_foresees_the_later_events_is_approved(team):
     table = knowing("2024-03-01", "2024-03-01", "2024-06-01", skill=True)
-    assert team.analyst.standing(study(team, table, DATED, criteria=firm())) == APPROVED
+    assert team.analyst.standing(study(team, table, DATED, **RANKING)) == APPROVED
 
 
 @pytest.mark.parametrize(("accept", "expected"), [([], ONLY_REACTS), (["concurrent_events"], APPROVED)])
 def test_a_custodian_can_say_that_a_study_is_of_a_diagnosis(team, accept, expected):
     table = knowing("2024-03-01", "2024-03-01", "2024-03-02", share=0.7 + len(accept) / 100)
     described = DATED | {"standard": {"name": "Diagnosis", "accept": accept}}
-    assert team.analyst.standing(study(team, table, described, criteria=firm())) == expected
+    assert team.analyst.standing(study(team, table, described, **RANKING)) == expected
 
 
 def test_an_event_of_the_same_month_gave_no_warning(team):
@@ -88,7 +89,7 @@ def test_a_daily_score_has_to_rise_before_the_day_of_the_event(team, records, da
         at=pl.date(2024, 3, day),
         on=pl.when(marked).then(pl.date(2024, 3, last)),
     )
-    assert team.analyst.standing(study(team, table, DATED, design={"records": records}, criteria=firm())) == expected
+    assert team.analyst.standing(study(team, table, DATED, design={"records": records}, **RANKING)) == expected
 
 
 @pytest.mark.parametrize(("records", "days", "warned"), [("last", 3, True), ("max", 3, False), ("last", 1, False)])
@@ -110,7 +111,7 @@ def test_some_times_of_day_do_not_turn_the_other_days_into_midnights(team, timed
     table = table.with_columns(at=pl.when(row < timed).then(timed_at).otherwise("at")).filter(
         (row >= timed) | (pl.col("risk") < 0.5)
     )
-    assert team.analyst.standing(study(team, table, DATED, criteria=firm())) == ONLY_REACTS
+    assert team.analyst.standing(study(team, table, DATED, **RANKING)) == ONLY_REACTS
 
 
 @pytest.mark.parametrize("kind", ["binary", "lead time", "continuous"])
@@ -133,16 +134,16 @@ def test_any_result_of_the_same_day_may_have_been_known(team, kind):
 
 def test_dates_that_come_after_the_look_undo_an_approval(team, place):
     table, model = knowing("2024-03-03", "2024-03-03", "2024-06-01"), team.analyst.model()
-    first = study(team, table.drop("at", "on"), place, model, criteria=firm())
+    first = study(team, table.drop("at", "on"), place, model, **RANKING)
     assert team.analyst.standing(first) == APPROVED
-    study(team, table, DATED | place, model, criteria=firm())
+    study(team, table, DATED | place, model, **RANKING)
     assert team.analyst.standing(first) == FAILED_BEFORE
 
 
 def test_a_copy_of_the_later_events_is_implausible(team):
     table = knowing("2024-03-04", "2024-03-04", "2024-06-01", share=0.04)
     later = (pl.col("on") == "2024-06-01").fill_null(False)
-    report = study(team, table.with_columns(risk=pl.col("risk") / 10 + 0.8 * later), DATED, criteria=firm())
+    report = study(team, table.with_columns(risk=pl.col("risk") / 10 + 0.8 * later), DATED, **RANKING)
     assert team.analyst.standing(report) == ("met", {"implausible"})
 
 
@@ -150,7 +151,7 @@ def test_events_of_the_same_day_do_not_excuse_missing_outcomes(team):
     table = knowing("2024-03-05", "2024-03-05", "2024-06-01", share=0.3)
     against = (pl.col("risk") < 0.5) & ((pl.col("risk") > 0.11) != (pl.col("outcome") == 1))
     table = table.with_columns(outcome=pl.when(~(against & (pl.int_range(pl.len()) % 5 < 2))).then("outcome"))
-    report = study(team, table, DATED, design={"missing": "exclude"}, criteria=firm(0.55))
+    report = study(team, table, DATED, design={"missing": "exclude"}, criteria=firm(0.55), decision=None)
     assert report["sensitivity_analyses"][0]["baseline_at_risk"][-1] == "before_outcomes"
     assert team.analyst.standing(report) == ("met", {"missing_outcomes"})
 
@@ -158,7 +159,7 @@ def test_events_of_the_same_day_do_not_excuse_missing_outcomes(team):
 def test_a_placeholder_date_for_those_without_the_event_means_nothing(team):
     on = pl.when(outcome=1).then(pl.lit("2024-06-01")).when(pl.int_range(600) > 10).then(pl.lit("2024-03-01"))
     table = cohort(600).with_columns(at=pl.lit("2024-03-01"), on=on)
-    assert team.analyst.standing(study(team, table, DATED, criteria=firm())) == APPROVED
+    assert team.analyst.standing(study(team, table, DATED, **RANKING)) == APPROVED
 
 
 def test_a_device_may_be_compared_with_the_laboratory_at_each_visit(team):
@@ -179,7 +180,7 @@ def test_ruling_out_nearly_everyone_at_once_is_no_skill(team):
     table = cohort(2000, outcome=ill.astype(int), risk=np.where(out, 0.05, 0.9) * rng.random(2000))
     table = table.with_columns(at=pl.lit("2024-03-01"), on=pl.Series(np.where(out, "2024-03-01", "2024-03-20")))
     table = table.with_columns(risk=pl.col("risk") + 0.05 * pl.Series(~out))
-    assert team.analyst.standing(study(team, table, DATED, criteria=firm())) == ONLY_REACTS
+    assert team.analyst.standing(study(team, table, DATED, **RANKING)) == ONLY_REACTS
 
 
 def test_nor_is_knowing_who_had_a_competing_event_at_once(team):
@@ -187,13 +188,13 @@ def test_nor_is_knowing_who_had_a_competing_event_at_once(team):
     gone, onset = rng.random(1500) < 0.4, np.ceil(rng.exponential(60, 1500))
     table = cohort(1500, risk=rng.uniform(0.2, 0.5, 1500) - 0.2 * gone, t=onset * ~gone, s=1 + gone).drop("outcome")
     described = {"outcome": IN_DAYS | {"competing": ["2"]}}
-    assert team.analyst.standing(study(team, table, described, design={"horizon": 30}, criteria=firm())) == ONLY_REACTS
+    assert team.analyst.standing(study(team, table, described, design={"horizon": 30}, **RANKING)) == ONLY_REACTS
 
 
 def test_a_day_that_was_exported_in_utc_is_still_a_day(team):
     table = knowing("2024-01-14T23:00:00Z", "2024-01-15T08:30:00Z", "2024-06-01T08:30:00Z")
     described = DATED | {"format": {"time_zone": "Europe/Zurich"}}
-    assert team.analyst.standing(study(team, table, described, criteria=firm())) == ONLY_REACTS
+    assert team.analyst.standing(study(team, table, described, **RANKING)) == ONLY_REACTS
 
 
 @pytest.mark.parametrize(("at", "warned"), [("2024-03-01 00:00:00", True), ("2024-03-01 00:00:01", False)])
@@ -208,7 +209,7 @@ def test_after_outcome_may_not_thin_out_the_patients_without_the_event(team, wit
     table, early = cohort(1500, seed=9310 + without_event), pl.int_range(1500) % 5 < 2
     on = pl.when(early & (pl.col("outcome") != without_event)).then(pl.lit("2024-02-27"))
     table = table.with_columns(at=pl.lit("2024-03-01"), on=on.when(outcome=1).then(pl.lit("2024-06-01")))
-    report = study(team, table, DATED, design={"exclude": ["after_outcome"]}, criteria=firm())
+    report = study(team, table, DATED, design={"exclude": ["after_outcome"]}, **RANKING)
     assert team.analyst.standing(report) == ("met", expected)
 
 
@@ -219,7 +220,7 @@ def test_diagnoses_are_no_failed_tries_for_whoever_accepts_them(team, accept, ex
     model, described = team.analyst.model(), DATED | {"standard": {"name": "Diagnosis", "accept": accept}}
     for hospital in range(4):
         table = knowing("2024-03-06", "2024-03-06", "2024-03-07", share=0.6 + hospital / 100 + len(accept) / 20)
-        report = study(team, table, described, model, criteria=firm())
+        report = study(team, table, described, model, **RANKING)
     assert team.analyst.standing(report) == expected
 
 
@@ -229,7 +230,7 @@ def test_nor_the_sessions_without_the_event_of_patients_who_have_it_at_others(te
     table = table.with_columns(outcome=rng.binomial(1, table["risk"]), at=day)
     early = (pl.col("outcome") == 0) & (pl.col("risk") > 0.3)
     table = table.with_columns(on=day + pl.duration(days=pl.when(early).then(-1).otherwise(1)))
-    report = study(team, table, DATED, design={"exclude": ["after_outcome"], "records": "all"}, criteria=firm())
+    report = study(team, table, DATED, design={"exclude": ["after_outcome"], "records": "all"}, **RANKING)
     assert team.analyst.standing(report) == ("met", {"missing_outcomes"})
 
 
@@ -238,3 +239,23 @@ def test_events_that_had_come_already_may_not_carry_a_model_over_its_bound(team,
     table = knowing("2024-03-08", "2024-03-08", "2024-06-01", skill=True, share=share)
     table = table.with_columns(pl.col("risk") + np.random.default_rng(4).uniform(0, 0.1, 1000))
     assert team.analyst.standing(study(team, table, DATED, criteria=firm(0.9, metric=metric))) == ONLY_REACTS
+
+
+@pytest.mark.parametrize(
+    ("metric", "bound", "skill", "expected"),
+    [
+        ("net_benefit", 0.1, 0.3, ONLY_REACTS),
+        ("delta_net_benefit", 0, 0.3, ONLY_REACTS),
+        ("net_benefit", 0.1, 2, APPROVED),
+    ],
+)
+def test_utility_may_not_rest_on_events_that_had_come(team, metric, bound, skill, expected):
+    rng = np.random.default_rng(seed_of(metric, skill))
+    risk, had = 1 / (1 + np.exp(-rng.normal(-1.2, skill, 4000))), rng.random(4000) < 0.15
+    table = cohort(4000, at=["2024-03-09"] * 4000).with_columns(
+        risk=np.where(had, 0.9, risk), outcome=np.maximum(had, rng.binomial(1, risk))
+    )
+    on = pl.when(pl.Series(had)).then("at").when(outcome=1).then(pl.lit("2024-06-01"))
+    decision = {"threshold": 0.5, "comparator": "treat_all", "rationale": "Alarms are costly"}
+    report = study(team, table.with_columns(on=on), DATED, decision=decision, criteria=firm(bound, metric=metric))
+    assert team.analyst.standing(report) == expected

@@ -134,7 +134,7 @@ def test_what_a_correction_may_not_do(team):
     id, size = report["evaluation"], team.custodian.log_size()
     for fields, cause in [
         ({}, "already rests"),
-        ({"outcome": OUTCOME | {"name": "death"}}, "name and kind"),
+        ({"outcome": OUTCOME | {"name": "death"}}, "name, kind and unit"),
         ({"outcome": OUTCOME | {"column": "risk"}}, "no other role"),
     ]:
         with refused(422, naming=cause):
@@ -209,3 +209,22 @@ def test_an_author_who_supplies_a_correction_has_held_the_outcomes(team, admin):
     first = admin.evaluate(admin.plan(admin.model(), team.custodian.dataset(table), criteria=firm()))
     corrected = admin.correct(first["evaluation"], flipped(table, 1))
     assert [each["blinding"]["separate_custodian"] for each in (first, corrected)] == [True, False]
+
+
+@pytest.mark.parametrize("described", [{"format": {"missing": ["NA", "-99"]}}, {"outcome": {"non_event": "0"}}])
+def test_a_correction_covers_a_copy_that_describes_the_same_outcomes_otherwise(team, described):
+    file = team.custodian.upload(table := cohort(400))
+    datasets = [team.dataset(None, file=file, **each) for each in ({}, described)]
+    plans = [team.analyst.plan(team.analyst.model(), each) for each in datasets]
+    first, second = map(team.analyst.evaluate, plans)
+    team.custodian.correct(first["evaluation"], shuffled(table))
+    assert team.analyst.standing(second)[0] == "superseded"
+
+
+def test_a_correction_keeps_the_unit_in_which_the_horizon_was_given(team):
+    table = cohort(300).with_columns(t=14 - 6 * pl.col("outcome"))
+    timed = {"kind": "time_to_event", "time": "t", "status": "outcome", "event": "1", "censored": "0", "unit": "months"}
+    plan = team.analyst.plan(team.analyst.model(), team.dataset(table, outcome=timed), design={"horizon": 12})
+    evaluation, in_days = team.analyst.evaluate(plan)["evaluation"], timed | {"name": "relapse", "unit": "days"}
+    with refused(422, naming="unit"):
+        team.custodian.correct(evaluation, table.with_columns(pl.col("t") * 30), outcome=in_days)

@@ -118,6 +118,14 @@ def test_recalibration_answers_a_failure_only_at_its_threshold(team, moved, foun
     assert codes(team, study(team, cohort(400), None, child, criteria=firm(), decision=decision)) == found
 
 
+def test_so_it_does_where_the_decision_was_in_a_further_analysis(team):
+    decision = {"threshold": 0.25, "comparator": "treat_all", "rationale": "Agreed"}
+    further = {"id": "acting", "decision": decision, "criteria": firm(0.99, metric="sensitivity")}
+    failed = study(team, cohort(500), decision=decision | {"threshold": 0.1}, analyses=[further])
+    child, moved = recalibrated(team.analyst, failed)["id"], decision | {"threshold": 0.1}
+    assert codes(team, study(team, cohort(400), None, child, criteria=firm(), decision=moved)) == {"earlier_failure"}
+
+
 @pytest.mark.parametrize(
     ("metric", "bound", "found"),
     [("brier", "at_least", ["weak_criteria"]), ("brier", "at_most", []), ("oe_ratio", "at_most", ["weak_criteria"])],

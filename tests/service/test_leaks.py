@@ -90,7 +90,7 @@ def test_many_small_clinics_do_not_hide_a_copy_at_the_main_hospital(team):
     rng, site = np.random.default_rng(9230), np.r_[np.zeros(1500, int), np.arange(1500) % 70 + 1]
     outcome, noise = (rng.random(3000) < 0.05).astype(int), rng.uniform(0.01, 0.4, 3000)
     table = cohort(3000, site=site).with_columns(outcome=outcome, risk=noise + 0.5 * outcome * (site == 0))
-    report = study(team, table, {"columns": {"site": "site"}}, criteria=firm())
+    report = study(team, table, {"columns": {"site": "site"}}, criteria=firm(), decision=None)
     assert (report["copied_at"], team.analyst.standing(report)[1]) == (["0"], {"implausible"})
 
 

@@ -3,15 +3,51 @@
 from foreseal.approval import metric_kinds
 from foreseal.approval.dossier import Dossier
 from foreseal.approval.evidence import Shortfalls
+from foreseal.approval.margins import misses, shows
 from foreseal.schema.standards import Shortfall
 from foreseal.wording import counted
 
-_MOST_CAPPED = 0.1
+_MOST_CAPPED, _HARDLY_ANY, _NEAR_CHANCE = 0.1, 0.01, 0.6
 
 
 def easy_criteria(dossier: Dossier) -> Shortfalls:
-    for rule in (_straw_comparator, _copied_rows, _low_cap):
+    for rule in (_idle_decisions, _harmful_decisions, _straw_comparator, _copied_rows, _low_cap):
         yield from rule(dossier)
+
+
+def _idle_decisions(dossier: Dossier) -> Shortfalls:
+    """A model that acts on everyone has a perfect sensitivity, whatever it predicts."""
+    metrics = {each.metric for each in dossier.firm_criteria()}
+    if dossier.report is None:
+        idle = not {"beats_treat_all", "beats_treat_none"}.isdisjoint(dossier.doubted)
+    else:
+        rates = (each.estimate for each in map(dossier.result, ("sensitivity", "specificity")) if each)
+        idle = any(rate is not None and rate < _HARDLY_ANY for rate in rates)
+    if idle and metrics & metric_kinds.OF_DECISIONS & metric_kinds.VALIDITY:
+        yield Shortfall(
+            code="weak_criteria",
+            detail="A criterion is about decisions, and the model acts on all or on none, or nearly so.",
+            remedy="Before unblinding, check the threshold, the cutoff and the scale of the predictions.",
+        )
+
+
+def _harmful_decisions(dossier: Dossier) -> Shortfalls:
+    """A model can rank patients well, and still act on the wrong ones. A trial's benefit outweighs a modelled loss."""
+    report = dossier.report
+    if not report or report.criteria_verdict != "met" or report.claims.demonstrated_benefit.status == "supported":
+        return
+    # Treating all is credited with the events that come too soon for any warning.
+    worse = misses(report, "beats_treat_none") or (
+        misses(report, "beats_treat_all") and not report.plan.design.lead_time
+    )
+    if worse and shows(dossier, "better_than_chance"):
+        yield Shortfall(
+            code="weak_criteria",
+            detail="The criteria overlook that, at the plan's threshold, acting on the model is clearly worse than "
+            "treating all or treating none.",
+            remedy="Recalibrate the model or choose another cutoff, and validate it on other patients. If that "
+            "threshold or the cohort's share of events is not the one of its use, a standard can accept this.",
+        )
 
 
 def _copied_rows(dossier: Dossier) -> Shortfalls:
@@ -38,19 +74,27 @@ def _low_cap(dossier: Dossier) -> Shortfalls:
 
 
 def _straw_comparator(dossier: Dossier) -> Shortfalls:
-    """Any model beats a good score that is read the wrong way round, or that does not act."""
+    """Any model beats a good score that is read the wrong way round or beside the wrong rows, or that does not act."""
 
     def upper(metric: str) -> float:
         result = dossier.result(f"{metric}_comparator")
         return 1 if result is None or result.upper is None else result.upper
 
     compared = any(each.metric in metric_kinds.OVER_COMPARATOR for each in dossier.plan.criteria)
+    ranking = dossier.result("auroc_comparator")
     if compared and (upper("auroc") < 0.5 or upper("sensitivity") + upper("specificity") < 1):
         yield Shortfall(
             code="weak_criteria",
             detail="The criteria compare the model with a comparator that is clearly worse than chance.",
             remedy="A comparator acts at or above its cutoff. If its low values mean risk, the custodian retracts "
             "this report and registers the column turned round. If it is right as it is, a standard can accept this.",
+        )
+    elif compared and ranking and (ranking.lower or 0) <= 0.5 and upper("auroc") < _NEAR_CHANCE:
+        yield Shortfall(
+            code="weak_criteria",
+            detail="The criteria compare the model with a comparator that is no better than chance.",
+            remedy="Check that its column belongs to these rows. If it does not, the custodian retracts this report "
+            "and registers the right one. If it is right as it is, a standard can accept this.",
         )
     elif compared and dossier.rows and dossier.rows.idle_comparator:
         yield Shortfall(

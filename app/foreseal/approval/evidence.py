@@ -4,14 +4,13 @@ from collections.abc import Iterator
 
 from foreseal.approval import metric_kinds
 from foreseal.approval.dossier import Dossier
-from foreseal.approval.margins import Margin, may_only_react, runs_backwards, shows, where_chance
+from foreseal.approval.margins import Margin, may_only_react, misses, shows, where_chance
 from foreseal.approval.trials import departures_from_assignment, favours_model
 from foreseal.schema.criteria import Criterion
 from foreseal.schema.standards import Shortfall
 from foreseal.wording import listed
 
 Shortfalls = Iterator[Shortfall]
-_HARDLY_ANY = 0.01
 
 
 def _counts(dossier: Dossier, criterion: Criterion) -> bool:
@@ -28,15 +27,7 @@ def _counts(dossier: Dossier, criterion: Criterion) -> bool:
         return dossier.randomised and shown and not departures_from_assignment(dossier.plan.design, dossier.rows)
     if metric in metric_kinds.SQUARED_ERROR:
         return dossier.plan.analysis.error_cap is not None
-    return metric in metric_kinds.VALIDITY and not (metric in metric_kinds.OF_DECISIONS and _acts_alike(dossier))
-
-
-def _acts_alike(dossier: Dossier) -> bool:
-    """A model that acts on everyone has a perfect sensitivity, whatever it predicts."""
-    if dossier.report is None:
-        return not {"beats_treat_all", "beats_treat_none"}.isdisjoint(dossier.doubted)
-    caught, spared = (each and each.estimate for each in map(dossier.result, ("sensitivity", "specificity")))
-    return caught == 0 or (isinstance(spared, float) and spared < _HARDLY_ANY)
+    return metric in metric_kinds.VALIDITY
 
 
 def _leans_on_comparator(dossier: Dossier) -> bool:
@@ -101,10 +92,6 @@ def weak_criteria(dossier: Dossier) -> Shortfalls:
     if metrics & metric_kinds.UTILITY:
         unshown = "is not shown to beat treating all and treating none" if dossier.report else "acts on all or on none"
         detail = f"The criteria are about utility, and the model {unshown}."
-    elif metrics & metric_kinds.OF_DECISIONS:
-        detail = (
-            "The criteria are about decisions, and the model acts on all or on none, or nearly so. Check its cutoff."
-        )
     elif metrics & metric_kinds.SQUARED_ERROR:
         detail = "The criteria are on squared errors, which count only with analysis.error_cap."
     else:
@@ -121,7 +108,7 @@ def chance(dossier: Dossier) -> Shortfalls:
     """A trial is exempt, since it is judged by how patients fare. That holds only if its criteria do judge that."""
     counting = [criterion for criterion in dossier.firm_criteria() if _counts(dossier, criterion)]
     if any(criterion.metric in metric_kinds.TRIAL for criterion in counting or dossier.plan.criteria):
-        if dossier.report and runs_backwards(dossier.report):
+        if dossier.report and misses(dossier.report, "better_than_chance"):
             yield Shortfall(
                 code="no_better_than_chance",
                 detail="The predictions run clearly against the outcome, so what looks like a benefit may be a harm.",

@@ -48,9 +48,9 @@ def may_only_react(dossier: Dossier) -> bool:
     return bool(missed) or not _met(dossier).get(BEFORE_OUTCOMES, True)
 
 
-def runs_backwards(report: Report) -> bool:
-    """Whether the model is clearly worse than chance."""
-    return any(each.id == "better_than_chance" and each.status == "not_met" for each in report.baseline or [])
+def misses(report: Report, margin: Margin) -> bool:
+    """Whether the model is clearly on the wrong side of it."""
+    return any(each.id == margin and each.status == "not_met" for each in report.baseline or [])
 
 
 def _met(dossier: Dossier) -> dict[str, bool]:

@@ -5,12 +5,13 @@ from foreseal.schema.plans import Trial
 
 OF_RATIOS = frozenset(["geometric_mean_ratio", "fold_error", "within_fold"])
 """These have no estimate if any prediction or outcome is 0 or less."""
+_OF_A_SIDE = [f"{name}_{side}" for name in ("sensitivity", "specificity", "ppv", "npv") for side in ("below", "above")]
 VALIDITY = frozenset(
     [
         *("sensitivity", "specificity", "ppv", "npv", "accuracy", "youden_index", "auroc", "brier", "scaled_brier"),
         *("oe_ratio", "calibration_intercept", "calibration_slope", "recalibration_intercept"),
         *("delta_sensitivity", "delta_specificity", "delta_auroc", "delta_brier"),
-        *(f"{name}_{side}" for name in ("sensitivity", "specificity", "ppv", "npv") for side in ("below", "above")),
+        *_OF_A_SIDE,
         *("risk_at_threshold", "risk_near_threshold", "calibration_boundary"),
         *("mean_error", "mae", *OF_RATIOS),
     ]
@@ -33,6 +34,7 @@ OF_RANKING = frozenset(["auroc", "delta_auroc", "net_benefit_at_capacity"])
 """Recalibration leaves these as they are."""
 OF_DECISIONS = (UTILITY - OF_RANKING) | {
     *("sensitivity", "specificity", "ppv", "npv", "accuracy", "youden_index", "delta_sensitivity", "delta_specificity"),
+    *_OF_A_SIDE,
 }
 """These depend only on whom the model acts on, so another cutoff can undo what recalibration does to them."""
 UTILITY_GAIN = frozenset(["delta_net_benefit", "delta_net_benefit_best", "delta_expected_utility"])

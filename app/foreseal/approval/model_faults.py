@@ -6,6 +6,7 @@ from itertools import islice
 from foreseal.approval.dossier import Dossier
 from foreseal.approval.margins import BEFORE_OUTCOMES
 from foreseal.approval.trials import harmful_differences
+from foreseal.schema.findings import FailedSites
 from foreseal.schema.standards import Shortfall
 from foreseal.wording import counted, listed
 
@@ -24,24 +25,36 @@ def model_faults(dossier: Dossier, metrics: Collection[str] | None = None) -> It
 
 
 def _sites(dossier: Dossier, metrics: Collection[str] | None) -> Iterator[Shortfall]:
+    if (report := dossier.report) is None:
+        return
     bearing = {each.id for each in dossier.plan.criteria if metrics is None or each.metric in metrics}
-    failures = (dossier.report and dossier.report.site_failures) or []
-    for failure in (each for each in failures if each.criterion in bearing):
-        if failure.is_widespread:
-            sites = counted(failure.sites, "site")
-            which = "" if 2 * len(failure.failed) >= failure.sites else ", which have half of the patients or more"
-            yield Shortfall(
-                code="site_failure",
-                detail=f"'{failure.criterion}' is not met at {len(failure.failed)} of {sites}{which}.",
-                remedy="Find out why the sites differ. Refit the model, or recalibrate it if calibration failed. To "
-                "use it at some sites alone, validate it there, under a standard that accepts this evaluation. If the "
-                "sites differ only in their patients, as a clinic and a ward do, a standard can accept this.",
-            )
-    in_batches = (dossier.report and dossier.report.batch_failures) or []
-    for failure in (each for each in in_batches if each.criterion in bearing):
+    at_sites, in_batches = (
+        FailedSites.of([each for each in failures or [] if each.criterion in bearing])
+        for failures in (report.site_failures, report.batch_failures)
+    )
+    # Only the AUROC can be far higher across sites than at any of them.
+    across = (each for each in report.met_only_across_sites if (each.metric, each.rule) == ("auroc", "interval"))
+    if at_sites.are_widespread:
+        which = "" if 2 * at_sites.failed >= at_sites.sites else ", which have half of the patients or more"
         yield Shortfall(
             code="site_failure",
-            detail=f"'{failure.criterion}' is not met in {listed(failure.failed)}, with half of the patients or more.",
+            detail=f"{at_sites.named} is not met at {at_sites.failed} of {counted(at_sites.sites, 'site')}{which}.",
+            remedy="Find out why the sites differ. Refit the model, or recalibrate it if calibration failed. To "
+            "use it at some sites alone, validate it there, under a standard that accepts this evaluation. If the "
+            "sites differ only in their patients, as a clinic and a ward do, a standard can accept this.",
+        )
+    elif missed := next((each.id for each in across if each.id in bearing), None):
+        yield Shortfall(
+            code="site_failure",
+            detail=f"'{missed}' is met across the sites, but their pooled result clearly misses it.",
+            remedy="The model tells sites apart better than the patients of one site. If it is meant to rank "
+            "patients across sites, a standard can accept this.",
+        )
+    if in_batches.share >= 0.5:
+        files = listed(sorted({name for each in report.batch_failures or [] for name in each.failed}))
+        yield Shortfall(
+            code="site_failure",
+            detail=f"{in_batches.named} is not met in {files}, with half of the patients or more.",
             remedy="Check that each batch holds all the patients of its period, with their outcomes linked. If one "
             "does not, the custodian retracts or corrects the report. Otherwise a standard can accept this.",
         )

@@ -82,7 +82,7 @@ class Gate:
         if verified.approved and self._contest:
             self._contest.require_compared(verified.report)
         if moved := verified.approved and not self._was_replaced(alias):
-            self._version.tag(tags_of_winner(verified.statement.plan, self._version.spelt(alias)))
+            self._version.tag(tags_of_winner(verified.statement.plan, self._version.spelt(alias), self._version.tags()))
             self._version.take_alias(alias)
         return Gated(verified, run_id, alias_moved=moved, alias_removed=removed)
 

@@ -1,6 +1,6 @@
 """Comparing a version with the champion, which is the other version that has some alias."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
 from foreseal.approval.dossier import Dossier, is_firm
@@ -33,8 +33,10 @@ def tags_of_comparison(plan: Plan) -> dict[str, str]:
     return {"comparator": comparator.model, "comparator_cutoff": str(comparator.cutoff or _NONE)}
 
 
-def tags_of_winner(plan: Plan, alias: str) -> dict[str, str]:
-    """They let a later challenger score this version as it was approved."""
+def tags_of_winner(plan: Plan, alias: str, present: Collection[str]) -> dict[str, str]:
+    """They let a later challenger score this version as it was approved. A plan without a decision keeps those."""
+    if plan.decision is None and f"threshold_{alias}" in present:
+        return {}
     cutoff = str((plan.decision and plan.decision.cutoff) or _NONE)
     combine = (plan.decision and plan.decision.combine) or _NONE
     tags = {"model": plan.model, "cutoff": cutoff, "threshold": _threshold(plan), "combine": combine}

@@ -1,5 +1,8 @@
 """What an analysis yields, before any claim is made from it. A report holds every field of it."""
 
+from collections.abc import Collection
+from typing import NamedTuple, Self
+
 from foreseal.schema.base import Omitted, Record
 from foreseal.schema.characteristics import Counts
 from foreseal.schema.curves import Curves
@@ -24,10 +27,34 @@ class SiteFailure(Record):
     share: Omitted[float] = None
     """The failed sites' part of all the patients."""
 
+
+class FailedSites(NamedTuple):
+    """Those that fail any of some criteria. Two bounds on one metric can be written as two criteria."""
+
+    criteria: list[str]
+    failed: int
+    sites: int
+    share: float
+    """At least this part of the patients is at them."""
+
+    @classmethod
+    def of(cls, failures: Collection[SiteFailure]) -> Self:
+        counted, share = set[str](), 0.0
+        for each in sorted(failures, key=lambda each: each.share or 0, reverse=True):
+            if counted.isdisjoint(each.failed):
+                counted, share = counted.union(each.failed), share + (each.share or 0)
+        failed = len({site for each in failures for site in each.failed})
+        sites = min((each.sites for each in failures), default=0)
+        return cls([each.criterion for each in failures], failed, max(sites, failed), share)
+
     @property
-    def is_widespread(self) -> bool:
-        """At half of the sites or more, or at sites that have half of the patients."""
-        return 2 * len(self.failed) >= self.sites or (self.share or 0) >= 0.5
+    def are_widespread(self) -> bool:
+        """Half of the sites or more, or sites that have half of the patients."""
+        return bool(self.failed) and (2 * self.failed >= self.sites or self.share >= 0.5)
+
+    @property
+    def named(self) -> str:
+        return " or ".join(f"'{each}'" for each in self.criteria)
 
 
 class Findings(Record):
@@ -38,7 +65,7 @@ class Findings(Record):
     `beats_treat_none`, each where the plan allows it, and
     `beats_comparator` under `decision.combine`. They do not count towards the verdict."""
     missed_before_outcomes: Omitted[list[str]] = None
-    """The criteria that are `not_met` without the predictions that may have followed their outcome."""
+    """The criteria of the plan or the baseline that rest on predictions which may have followed their outcome."""
     rank_correlation: Omitted[float] = None
     """Spearman's, between the predictions and a value or the events' times, without weights. It shows a copy."""
     between_arms: Omitted[Result] = None
@@ -61,6 +88,18 @@ class Findings(Record):
     sensitivity_analyses: list[SensitivityAnalysis]
     remarks: list[str]
     """What a reader should know about how the numbers were computed."""
+
+    @property
+    def met_only_across_sites(self) -> list[JudgedCriterion]:
+        """The criteria on the whole cohort that are met, and that the pooled result of the sites clearly misses."""
+        pooled = {(each.metric, each.threshold): each.pooled for each in self.sites or []}
+        met = (each for each in self.criteria if each.status == "met" and not (each.subgroup or each.contrast))
+        return [
+            each
+            for each in met
+            if (typical := pooled.get((each.metric, each.threshold)))
+            and each.is_missed_by(typical.lower, typical.upper)
+        ]
 
 
 class FurtherFindings(Findings):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from math import exp, prod
 from typing import Any
 
 from foreseal.schema.base import canonical, digest
@@ -54,7 +55,20 @@ def has_same_calibration(first: FrozenModel, second: FrozenModel) -> bool:
         return False
     if not (isinstance(first.original, Linear) and isinstance(second.original, Linear)):
         return True
-    ours, theirs = _frame(first.original, "horizon"), _frame(second.original, "horizon")
+    pair = first.original, second.original
+    return _alike(*(_frame(each, "horizon") for each in pair)) or _alike(*map(_uncentred_frame, pair))
+
+
+def _uncentred_frame(predictor: Linear) -> dict[str, Any]:
+    """With what centring adds to every sum moved into the intercept or the baseline survival."""
+    frame = _frame(predictor, "horizon")
+    shift = sum(term.coefficient * prod(-(each.centre or 0) for each in term.factors) for term in predictor.terms or [])
+    if "intercept" in frame:
+        return frame | {"intercept": frame["intercept"] + shift}
+    return frame | {"baseline_survival": frame["baseline_survival"] ** exp(min(shift, 700))}
+
+
+def _alike(ours: dict[str, Any], theirs: dict[str, Any]) -> bool:
     return ours.keys() == theirs.keys() and all(
         abs(value - theirs[name]) <= _ROUNDING[name] if name in _ROUNDING else value == theirs[name]
         for name, value in ours.items()

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from itertools import product
 
 from foreseal.approval import faults_of, lacking
+from foreseal.approval.dossier import LEAST_CONFIDENCE
 from foreseal.approval.metric_kinds import (
     AT_ANY_PREVALENCE,
     IN_UNITS_OF_BENEFIT,
@@ -111,6 +112,18 @@ def _fit(analysis: ReportedAnalysis) -> float | None:
 def misses(interval: Result | JudgedCriterion, criterion: JudgedCriterion) -> bool:
     """Only an interval that can be relied on does."""
     return not interval.reason and criterion.is_missed_by(interval.lower, interval.upper)
+
+
+def missed_criteria(analysis: ReportedAnalysis) -> list[JudgedCriterion]:
+    """Rivals and stages widen a criterion's interval, to guard an approval. That must not hide a failure."""
+    found, firm = analysis.findings, analysis.plan.analysis.confidence >= LEAST_CONFIDENCE
+
+    def missed_by_results(criterion: JudgedCriterion) -> bool:
+        return criterion.status == "inconclusive" and any(
+            misses(each, criterion) for each in _answers(found, criterion)
+        )
+
+    return [each for each in found.criteria if each.status == "not_met" or (firm and missed_by_results(each))]
 
 
 def _answers(findings: Findings, asked: JudgedCriterion) -> Iterator[Result | JudgedCriterion]:

@@ -11,7 +11,7 @@ from foreseal.integrity.exposure import NEVER
 from foreseal.schema.model_keys import has_same_calibration
 from foreseal.schema.model_records import RecordedEvaluation
 from foreseal.schema.report import Report, WithheldLook
-from foreseal.service.contradictions import contradicts, misses
+from foreseal.service.contradictions import contradicts, missed_criteria, misses
 from foreseal.store.histories import EvaluationHistory
 from foreseal.store.tables import EvaluationRow, ModelRow, NoteRow
 
@@ -178,8 +178,9 @@ def _finding(
     criteria = [each for each in result.all_criteria if unchanged is None or each.metric in unchanged]
     at_chance = any(each.id == "better_than_chance" and each.status != "met" for each in result.baseline or [])
     chance = (each for each in result.baseline or [] if each.id == "better_than_chance")
-    missed = [each for each in criteria if each.status == "not_met"]
-    missed += [each for each in chance if each.status == "not_met" and (unchanged is None or each.metric in unchanged)]
+    missed = [each for analysis in result.all_analyses for each in missed_criteria(analysis)]
+    missed += [each for each in chance if each.status == "not_met"]
+    missed = [each for each in missed if unchanged is None or each.metric in unchanged]
     if any(each.rule == "interval" or ((at_chance or each.metric in TRIAL) and misses(each, each)) for each in missed):
         return "failed"
     if unchanged is not None:
@@ -188,10 +189,14 @@ def _finding(
 
 
 def _threshold_failed_at(report: Report) -> float | Literal["per_patient"] | None:
-    missed = {each.metric for each in report.all_criteria if each.status == "not_met" and each.rule == "interval"}
-    if report.plan.decision is None or not (missed & OF_DECISIONS or faults_of(report, OF_DECISIONS)):
-        return None
-    return report.plan.decision.risk_threshold or "per_patient"
+    """That of the first analysis whose decisions failed."""
+    deciding = [(each, each.plan.decision) for each in report.all_analyses if each.plan.decision]
+    for analysis, decision in deciding:
+        if any(each.rule == "interval" and each.metric in OF_DECISIONS for each in missed_criteria(analysis)):
+            return decision.risk_threshold or "per_patient"
+    if deciding and faults_of(report, OF_DECISIONS):
+        return deciding[0][1].risk_threshold or "per_patient"
+    return None
 
 
 def _unchanged(first: ModelRow, second: ModelRow) -> frozenset[str] | None:

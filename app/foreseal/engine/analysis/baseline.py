@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+import polars as pl
+
 from foreseal.approval.dossier import LEAST_CONFIDENCE
 from foreseal.approval.margins import BEFORE_OUTCOMES
-from foreseal.approval.metric_kinds import AT_ANY_PREVALENCE
-from foreseal.engine.analysis.criteria import confidence_of, hold_to_bounds, judge, judge_all, judged_metrics
+from foreseal.approval.metric_kinds import AT_ANY_PREVALENCE, OF_DECISIONS, OF_RANKING, UTILITY
+from foreseal.engine.analysis.criteria import confidence_of, hold_to_bounds, judge, judged_metrics, status_of
 from foreseal.engine.analysis.estimates import Estimator, estimator_of, measure_of
 from foreseal.engine.analysis.rank_tests import rank_tests
 from foreseal.engine.analysis.samples import AnalysisSet
@@ -23,7 +25,8 @@ BETTER_THAN_CHANCE, BEATS_TREAT_ALL, BEATS_TREAT_NONE = "better_than_chance", "b
 BEATS_COMPARATOR = "beats_comparator"
 _CHANCE: dict[Scale | None, tuple[str, float]] = {"value": ("calibration_slope", 0), "decision": ("youden_index", 0)}
 """For each scale, the metric that shows whether predictions follow the outcome, and its value if they do not."""
-_OF_ERRORS = frozenset(["mae", "rmse", "fold_error", "within_fold"])
+_FLATTERED = OF_DECISIONS | OF_RANKING | {"mae", "rmse", "fold_error", "within_fold"}
+"""The metrics that a score improves by reacting to an outcome."""
 _SLOPE = METRICS["calibration_slope"]
 
 
@@ -89,14 +92,28 @@ def judge_before_outcomes(cohort: AnalysisSet) -> Iterator[JudgedCriterion]:
         yield next((each for each in tests if each.status != "met"), tests[0]).model_copy(update=again)
 
 
-def missed_before_outcomes(cohort: AnalysisSet) -> list[str]:
-    """Leaving out events changes the prevalence, so only the metrics that do not depend on it are judged again."""
-    criteria = [
-        each
-        for each in cohort.spec.plan.criteria
-        if each.rule == "interval" and each.scope is None and each.metric in AT_ANY_PREVALENCE | _OF_ERRORS
-    ]
-    return [each.id for each in judge_all(cohort, criteria) if each.status == "not_met"] if criteria else []
+def missed_before_outcomes(cohort: AnalysisSet, overall: Estimator, earlier: pl.DataFrame) -> list[str]:
+    """The criteria that the `earlier` rows clearly miss, or no longer meet while clearly differing from the cohort.
+
+    Leaving out events lowers the prevalence, so a binary outcome is weighted back to the cohort's.
+    """
+    spec = cohort.spec
+    criteria = [each for each in spec.plan.criteria if each.rule == "interval" and each.scope is None]
+    if any(each.metric in UTILITY for each in criteria):
+        criteria += [each for each in baseline_criteria(spec) if each.id != BETTER_THAN_CHANCE]
+    criteria = [each for each in criteria if each.metric in _FLATTERED]
+    if spec.kind == "binary" and any(each.metric in OF_DECISIONS - AT_ANY_PREVALENCE for each in criteria):
+        spec = spec.overridden("design", prevalence=cohort.as_seen.mean(cohort.as_seen.outcome))
+    before = estimator_of(AnalysisSet.of(spec, earlier), wanted=judged_metrics(spec, criteria))
+
+    def is_missed(criterion: Criterion) -> bool:
+        asked = METRICS[criterion.metric], spec.threshold_of(criterion), LEAST_CONFIDENCE
+        part, whole = before.measure(*asked), overall.measure(*asked)
+        status, pairs = status_of(criterion, part), ((part.upper, whole.lower), (whole.upper, part.lower))
+        apart = any(low is not None and high is not None and low < high for low, high in pairs)
+        return status == "not_met" or (status == "inconclusive" and apart)
+
+    return [each.id for each in criteria if is_missed(each)]
 
 
 def _of_chance(spec: AnalysisSpec) -> list[Criterion]:

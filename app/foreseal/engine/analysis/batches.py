@@ -12,7 +12,7 @@ from foreseal.engine.analysis.sites import failures_at_sites
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.rows import Analysed
 from foreseal.engine.spec import AnalysisSpec
-from foreseal.schema.findings import SiteFailure
+from foreseal.schema.findings import FailedSites, SiteFailure
 from foreseal.schema.looks import Stage
 from foreseal.schema.study import Study
 
@@ -39,7 +39,8 @@ def failures_in_batches(cohort: AnalysisSet) -> list[SiteFailure]:
     if "batch" not in cohort.rows.columns or cohort.spec.plan.design.prevalence is not None:
         return []
     as_sites = cohort.rows.with_columns(site=pl.format(_NAME, "batch").cast(pl.Categorical))
-    return [each for each in failures_at_sites(replace(cohort, rows=as_sites)) if (each.share or 0) >= 0.5]
+    failures = failures_at_sites(replace(cohort, rows=as_sites))
+    return failures if FailedSites.of(failures).share >= 0.5 else []
 
 
 def mix_changed_between_looks(study: Study, blind_set: BlindAnalysisSet, join: Join) -> bool:

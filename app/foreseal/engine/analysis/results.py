@@ -81,9 +81,9 @@ def _estimates(
     baseline = [*judge_baseline(cohort, overall), *judge_as_predicted(spec, analysed)]
     missed = []
     if analysed.before_outcomes:
-        earlier = AnalysisSet.of(spec, analysed.before_outcomes.rows)
-        baseline += judge_before_outcomes(earlier)
-        missed = missed_before_outcomes(earlier)
+        earlier = analysed.before_outcomes.rows
+        baseline += judge_before_outcomes(AnalysisSet.of(spec, earlier))
+        missed = missed_before_outcomes(cohort, overall, earlier)
     results = _results(spec, overall, None)
     for subgroup, rows in cohort.levels():
         results += _results(spec, estimator_of(cohort, rows), subgroup)

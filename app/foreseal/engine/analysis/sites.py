@@ -135,10 +135,14 @@ def _failures(sites: _Sites, by_site: list[dict[str, CriterionStatus]]) -> list[
     failures = []
     for criterion in by_site[0]:
         statuses = {site: each[criterion] for site, each in zip(sites.judged, by_site, strict=True)}
-        if failed := sites.told([site for site, status in statuses.items() if status == "not_met"]):
+        failing = {site for site, status in statuses.items() if status == "not_met"}
+        if failed := sites.told([site for site in statuses if site in failing]):
             names, sizes = zip(*failed, strict=True)
             # That a hidden site has no estimate would tell that it had no event.
-            judged = len(statuses) - sum(statuses[site] == "not_evaluable" for site in sites.shown)
+            named = {site for site in sites.shown if statuses[site] != "not_evaluable"}
+            judged = len(named) + len(statuses) - len(sites.shown)
+            if len(named) > 1 and 2 * len(failing & named) >= len(named):  # small sites must not dilute that
+                judged = len(named) + len(failed) - len(failing & named)
             share = round_significant(sum(sizes) / sites.patients)
             failures.append(SiteFailure(criterion=criterion, failed=list(names), sites=judged, share=share))
     return failures

@@ -213,8 +213,6 @@ def _failing_sites(kind: ClaimKind, findings: Findings) -> Iterator[str]:
         if failure.criterion in own:
             where = f"{len(failure.failed)} of {counted(failure.sites, 'site')}"
             yield Grave(f"The criterion '{failure.criterion}' was not met at {where}: {listed(failure.failed)}.")
-    pooled = {(each.metric, each.threshold): each.pooled for each in findings.sites or []}
-    for each in (each for each in findings.criteria if each.id in own and not (each.subgroup or each.contrast)):
-        typical = pooled.get((each.metric, each.threshold))
-        if each.status == "met" and typical and each.is_missed_by(typical.lower, typical.upper):
+    for each in findings.met_only_across_sites:
+        if each.id in own:
             yield Grave(f"The criterion '{each.id}' is met across sites, but their pooled result clearly misses it.")

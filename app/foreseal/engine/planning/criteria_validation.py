@@ -8,7 +8,7 @@ import numpy as np
 from foreseal.engine.analysis.criteria import bounds
 from foreseal.engine.analysis.estimates import round_significant
 from foreseal.engine.analysis.samples import metric_input_of
-from foreseal.engine.planning.metric_names import meant_by
+from foreseal.engine.planning.metric_names import no_such_metric
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.criteria import Criterion
 from foreseal.schema.errors import UnsoundPlan
@@ -74,9 +74,7 @@ def _check_combination(spec: AnalysisSpec) -> None:
 def _metric_of(spec: AnalysisSpec, criterion: Criterion, field: str) -> Metric:
     name = criterion.metric
     if name not in METRICS:
-        meant = meant_by(name)
-        hint = f"did you mean '{meant}'?" if meant else "GET /v1/metrics lists them"
-        raise UnsoundPlan(f"{field}.metric: there is no metric '{name}'; {hint}")
+        raise UnsoundPlan(f"{field}.metric: {no_such_metric(name)}")
     metric = METRICS[name]
     if spec.kind not in metric.estimators:
         raise UnsoundPlan(f"{field}.metric: {name} is not defined for a {spec.kind.replace('_', '-')} outcome")

@@ -3,6 +3,8 @@
 import re
 from difflib import SequenceMatcher
 
+from foreseal.schema.errors import Invalid
+from foreseal.schema.standards import Standard
 from foreseal.stats.metrics import METRICS
 
 _SYNONYMS = {
@@ -15,6 +17,18 @@ _SYNONYMS = {
     "mean_absolute_error": "mae",
     "r2": "r_squared",
 }
+
+
+def no_such_metric(name: str) -> str:
+    meant = meant_by(name)
+    return f"there is no metric '{name}'; " + (f"did you mean '{meant}'?" if meant else "GET /v1/metrics lists them")
+
+
+def check_standard(standard: Standard | None) -> None:
+    """No plan could satisfy one that names an unknown metric."""
+    for place, criterion in enumerate((standard and standard.criteria) or []):
+        if criterion.metric not in METRICS:
+            raise Invalid(f"standard.criteria[{place}].metric: {no_such_metric(criterion.metric)}")
 
 
 def meant_by(name: str) -> str | None:

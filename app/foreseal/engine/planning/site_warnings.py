@@ -8,6 +8,7 @@ from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.analysis.sites import failures_at_sites
 from foreseal.engine.planning.simulated_outcomes import with_invented_outcomes
 from foreseal.engine.spec import AnalysisSpec
+from foreseal.schema.findings import FailedSites
 from foreseal.schema.study import Study
 from foreseal.wording import counted
 
@@ -22,12 +23,11 @@ def site_warnings(study: Study, rows: pl.DataFrame) -> list[str]:
     if not (can_draw and {"site", "batch"} & set(rows.columns)):
         return []
     cohort = AnalysisSet.of(spec, with_invented_outcomes(spec, rows.sample(min(rows.height, _MOST_ROWS), seed=0)))
-    found = {"site": failures_at_sites(cohort), "file": failures_in_batches(cohort)}
+    found = {"site": FailedSites.of(failures_at_sites(cohort)), "file": FailedSites.of(failures_in_batches(cohort))}
     return [
-        f"On outcomes simulated from the predictions, '{each.criterion}' fails in {len(each.failed)} of "
+        f"On outcomes simulated from the predictions, {each.named} fails in {each.failed} of "
         f"{counted(each.sites, part)}, which would give the shortfall site_failure. Choose a criterion that every "
         f"{part} can meet, or agree on a standard that accepts that shortfall."
-        for part, failures in found.items()
-        for each in failures
-        if each.is_widespread
+        for part, each in found.items()
+        if each.are_widespread
     ]

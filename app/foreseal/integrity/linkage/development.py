@@ -57,7 +57,7 @@ class Overlap:
         if not self.comparable_ids:
             return np.zeros(self.cohort.cells.height, bool)
         shared = self.cohort.shares_id_with(self.listed) | self.by_other_column
-        return shared if self.cohort.cells.id_site else shared | with_same_number(self.cohort, self.listed)
+        return shared if self.cohort.cells.id_site else shared | with_same_number(self.cohort.ids, self.listed.ids)
 
     @cached_property
     def by_other_column(self) -> Mask:

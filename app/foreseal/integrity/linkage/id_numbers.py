@@ -6,25 +6,29 @@ from numpy.typing import NDArray
 from scipy.special import pdtrc
 
 from foreseal.integrity.linkage.chance_agreement import TAIL
+from foreseal.integrity.linkage.id_forms import sample, unpunctuated
 from foreseal.integrity.linkage.records import Mask, Records, among
 
-_SAMPLE = 1_000
+_MOST_DIGITS = 18
 _SHIFTS, _MARGIN = 10, 3
 _IN_ORDER, _FIXED = 0.8, 0.99
 _SUFFIX = "([0-9])[^0-9]+[0-9]{1,2}$"
 
 
-def with_same_number(mine: Records, theirs: Records) -> Mask:
+def with_same_number(mine: pl.Series, theirs: pl.Series) -> Mask:
     """My rows whose id has the number of one of theirs, if far more have than would by chance.
 
     A suffix that only one file has, such as `.0` or a visit's number, is tried both as part of that number and not.
     """
-    if _forms(mine.ids) == _forms(theirs.ids):
-        return np.zeros(len(mine.ids), bool)
-    found = _beyond_chance(_digits(mine.ids), _digits(theirs.ids))
-    ours, others = (_sample(each.ids).str.contains(_SUFFIX) for each in (mine, theirs))
+    if _forms(mine) == _forms(theirs):
+        return np.zeros(len(mine), bool)
+    found = _beyond_chance(_digits(mine), _digits(theirs))
+    if sample(mine).str.contains("[0-9][a-zA-Z]+[0-9]").any():  # their digits alone may be too few to tell
+        plain, known = (unpunctuated(each.str.to_lowercase()) for each in (mine, theirs))
+        found = found | plain.is_in(known.implode()).to_numpy()
+    ours, others = (sample(each).str.contains(_SUFFIX) for each in (mine, theirs))
     if (ours.all() and not others.any()) or (others.all() and not ours.any()):
-        found = found | _beyond_chance(*(_digits(each.ids.str.replace(_SUFFIX, "$1")) for each in (mine, theirs)))
+        found = found | _beyond_chance(*(_digits(each.str.replace(_SUFFIX, "$1")) for each in (mine, theirs)))
     return found
 
 
@@ -42,7 +46,8 @@ def share_ids(mine: Records, theirs: Records) -> bool:
 
 
 def _digits(ids: pl.Series) -> pl.Series:
-    return ids.str.replace_all("[^0-9]", "").cast(pl.Int64, strict=False)
+    """Of a long id, such as a UUID, the last ones."""
+    return ids.str.replace_all("[^0-9]", "").str.tail(_MOST_DIGITS).cast(pl.Int64, strict=False)
 
 
 def _beyond_chance(ours: pl.Series, others: pl.Series) -> Mask:
@@ -68,8 +73,4 @@ def _have_check_digits(distinct: NDArray[np.int64]) -> bool:
 
 
 def _forms(ids: pl.Series) -> set[str]:
-    return set(_sample(ids).str.replace_all("[0-9]+", "0").unique())
-
-
-def _sample(ids: pl.Series) -> pl.Series:
-    return ids.gather_every(-(-len(ids) // _SAMPLE))
+    return set(sample(ids).str.replace_all("[0-9]+", "0").unique())

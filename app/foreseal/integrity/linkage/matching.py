@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from typing import Self
 
 import numpy as np
@@ -161,9 +162,8 @@ def _pair_ids(mine: Records, theirs: Records) -> list[RowKeys]:
     keys = [RowKeys(*mine.comparable_patients(theirs))]
     if mine.site and theirs.site and bool(mine.cells.id_site) != bool(theirs.cells.id_site):
         keys.append(RowKeys(mine.bare_ids, theirs.bare_ids))
-    if among(mine.numbered_ids, theirs.numbered_ids).sum() > among(mine.bare_ids, theirs.bare_ids).sum():
-        keys.append(RowKeys(mine.numbered_ids, theirs.numbered_ids, needs_proof=True))
-    return keys
+    equal, forms = among(mine.bare_ids, theirs.bare_ids).sum(), product(mine.numbered_ids, theirs.numbered_ids)
+    return keys + [RowKeys(*each, needs_proof=True) for each in forms if among(*each).sum() > equal]
 
 
 def _at_equal_dates(keys: Sequence[RowKeys], mine: Records, theirs: Records) -> list[RowKeys]:

@@ -1,6 +1,5 @@
 """One file's rows, as the checks see them. No outcome is among them."""
 
-import string
 import zlib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 from propcache import cached_property
 
+from foreseal.integrity.linkage.id_forms import cores
 from foreseal.integrity.linkage.old_spellings import old_spellings
 from foreseal.integrity.linkage.pseudonyms import Hashes, keyed_hashes, loosened, pseudonyms
 from foreseal.integrity.wording import Count
@@ -25,8 +25,6 @@ EMPTY = 0
 """The content hash of a row that has no value in any of the columns."""
 
 _SAMPLE = 2_000
-_BESIDE_A_NUMBER = string.ascii_lowercase + "-_:#/. "
-_VISIT = "([0-9]{4})[-_/.][0-9]{1,2}$"
 _FINE_COLUMNS = 4
 MOST_DECIMALS = 6
 """A column with more is taken not to have been rounded."""
@@ -138,12 +136,12 @@ class Records:
         return self._loose_ids.hash().to_numpy()
 
     @cached_property
-    def numbered_ids(self) -> Hashes:
-        """`bare_ids` without outer letters or a visit's number: `MRN-12345_1` is `12345`. Strangers can share one."""
-        numbers = self._loose_ids.str.strip_chars_start(_BESIDE_A_NUMBER + "0").str.strip_chars_end(_BESIDE_A_NUMBER)
-        visits = numbers.str.contains(_VISIT).arg_true()
-        numbers = numbers.scatter(visits, numbers.gather(visits).str.replace(_VISIT, "$1")) if len(visits) else numbers
-        return np.where(numbers.str.len_bytes().to_numpy() > 0, numbers.hash().to_numpy(), self.bare_ids)
+    def numbered_ids(self) -> list[Hashes]:
+        """A hash of each of the ids' `cores`. Strangers can share one."""
+        return [
+            np.where(each.str.len_bytes().to_numpy() > 0, each.hash().to_numpy(), self.bare_ids)
+            for each in cores(self._loose_ids)
+        ]
 
     def pseudonyms(self, namespace: str) -> Hashes:
         """The keyed hash of each row's patient that is stored when they are exposed."""

@@ -18,15 +18,18 @@ from foreseal.integrity.linkage.records import EMPTY, Columns, Records
 
 @dataclass(frozen=True)
 class Sketch:
+    rows: int
     ids: Hashes
-    """Without the site or a prefix, since another cohort may have the same patients with or without either."""
+    """Without the site, and in every form in which another cohort may have the same patients."""
     patients: Hashes | None
     """None where every row is another patient."""
     cells: dict[str, NDArray[np.uint32]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, records: Records) -> Self:
-        return cls(records.numbered_ids, records.patients if records.repeats else None)
+        return cls(
+            records.cells.height, np.concatenate(records.numbered_ids), records.patients if records.repeats else None
+        )
 
     def add(self, records: Records, columns: Columns) -> None:
         for column in columns - self.cells.keys():
@@ -35,7 +38,7 @@ class Sketch:
 
     def frequencies(self, columns: Columns) -> FrequencyTable:
         """A row's hash is the sum of its cells', each times an odd number that stands for the column."""
-        content = np.zeros(len(self.ids), np.uint64)
+        content = np.zeros(self.rows, np.uint64)
         for column in columns:
             factor = zlib.crc32(column.encode()) * 0x9E3779B97F4A7C15 % 2**64 | 1
             content += self.cells[column] * np.uint64(factor)
@@ -44,7 +47,7 @@ class Sketch:
     @property
     def size(self) -> int:
         """In bytes."""
-        return len(self.ids) * (8 * (1 + (self.patients is not None)) + 4 * len(self.cells))
+        return self.ids.nbytes + self.rows * (8 * (self.patients is not None) + 4 * len(self.cells))
 
 
 class Comparison:

@@ -4,7 +4,7 @@ from statistics import NormalDist
 
 from foreseal.approval import awaited_evidence
 from foreseal.approval.dossier import LEAST_CONFIDENCE
-from foreseal.approval.margins import runs_backwards
+from foreseal.approval.margins import misses
 from foreseal.approval.spending import confidence_used
 from foreseal.approval.trials import harmful_differences
 from foreseal.schema.base import digest
@@ -32,7 +32,7 @@ def to_be_told(report: Report, evaluation: EvaluationRow) -> Report | WithheldLo
 def _ends_its_series(report: Report) -> bool:
     if report.look.attempt:
         return report.verdict == "met" or bool(report.overrides)
-    if runs_backwards(report) or _shows_clear_harm(report):
+    if misses(report, "better_than_chance") or _shows_clear_harm(report):
         return True
     if report.verdict == "met" or report.overrides:
         return not awaited_evidence(report, waivers=True)  # to stop then would leave a good model with no way on

@@ -1,8 +1,9 @@
 """Adding new patients to a dataset, until a full report has been issued on it."""
 
+from foreseal.integrity.linkage.id_numbers import with_same_number
 from foreseal.schema.access import Caller
 from foreseal.schema.datasets import Batch, DatasetView, Profile
-from foreseal.schema.errors import Conflict, DataPending, ReportPending, Unavailable
+from foreseal.schema.errors import BadData, Conflict, DataPending, ReportPending, Unavailable
 from foreseal.service.deployment import Deployment
 from foreseal.service.protocol.datasets import attach, get_dataset, sealed_blobs
 from foreseal.service.protocol.files import named_file
@@ -11,6 +12,8 @@ from foreseal.store.histories import DatasetHistory
 from foreseal.store.ids import new_id
 from foreseal.store.queries import Facts
 from foreseal.store.tables import Attachment
+from foreseal.tables import Table
+from foreseal.wording import counted
 
 
 def add_batch(deployment: Deployment, caller: Caller, id: str, batch: Batch) -> tuple[DatasetView, bool]:
@@ -31,6 +34,7 @@ def add_batch(deployment: Deployment, caller: Caller, id: str, batch: Batch) -> 
     assert stored.outcomes is not None
 
     table, scope = stored.open("the cohort"), new_id("batch")
+    _refuse_other_spellings(table, dataset.row.document.columns.patient_id, earlier=cohort.profile.rows)
     patients = table.count_ids(dataset.row.document.columns.patient_id)
     missing = int(stored.outcomes.open_index().missing.sum())
     with deployment.blobs.staging() as staging:
@@ -52,6 +56,18 @@ def add_batch(deployment: Deployment, caller: Caller, id: str, batch: Batch) -> 
             _to_extend(facts, now, replace_unseen=batch.replace_unseen)
             attach(deployment, facts, writing, staging, dataset.row, attachment, file)
     return get_dataset(deployment, caller, id), True
+
+
+def _refuse_other_spellings(table: Table, column: str, *, earlier: int) -> None:
+    """Equal ids were refused as the file was read."""
+    if table.id_site or earlier == table.height:
+        return
+    ids = table.text(column)
+    if again := int(with_same_number(ids.slice(earlier), ids.head(earlier)).sum()):
+        raise BadData(
+            f"in {counted(again, 'row')} of the batch, '{column}' is another spelling of an id that the dataset has "
+            "already. A batch adds only new patients"
+        )
 
 
 def _to_extend(facts: Facts, dataset: DatasetHistory, *, replace_unseen: bool) -> tuple[Attachment, Attachment]:

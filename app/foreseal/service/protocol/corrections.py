@@ -108,13 +108,15 @@ def _copies(deployment: Deployment, caller: Caller, id: str) -> list[str]:
 
 def _with_outcome(dataset: DatasetHistory, outcome: Outcome) -> Dataset:
     """Every plan on the dataset was written for its outcome, so a correction may not make it another."""
-    first = dataset.row.document.outcome
-    if (outcome.kind, name_key(outcome.name), len(outcome.columns)) != (
-        first.kind,
-        name_key(first.name),
-        len(first.columns),
-    ):
-        raise Invalid("outcome: a correction keeps the outcome's name and kind, and has a date if it had one.")
+
+    def meaning(each: Outcome) -> object:
+        return each.kind, name_key(each.name), name_key(getattr(each, "unit", None) or ""), len(each.columns)
+
+    if meaning(outcome) != meaning(dataset.row.document.outcome):
+        raise Invalid(
+            "outcome: a correction keeps the outcome's name, kind and unit, and has a date if it had one. Plans give "
+            "their horizons and bounds in that unit, so convert the file's values to it."
+        )
     try:
         return Dataset(**dict(dataset.row.document) | {"outcome": outcome})
     except ValidationError as error:

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
+from foreseal.engine.planning.metric_names import check_standard
 from foreseal.schema.access import Caller
 from foreseal.schema.base import digest
 from foreseal.schema.datasets import AttachedPart, AttachmentView, Dataset, DatasetView, Part, Profile
@@ -37,6 +38,7 @@ def register_dataset(deployment: Deployment, caller: Caller, dataset: Dataset) -
     facts = deployment.facts(caller)
     file = named_file(deployment, caller, "file", dataset.file) if dataset.file else None
     require_member(facts, dataset.project)
+    check_standard(dataset.standard)
     if dataset.attempts and dataset.columns.trial:
         raise Invalid("attempts: a trial is of one model, and a withheld attempt could hide its harm. Leave them out.")
     if dataset.attempts and dataset.standard and "prior_exposure" in (dataset.standard.checks or []):
@@ -127,12 +129,13 @@ def refuse_unsealing(deployment: Deployment, id: str, dataset: Dataset, sha256: 
         if other.row.id == id or other.state == "erased":
             continue
         for sealing, using in (pair for each in theirs for pair in ((each, dataset), (dataset, each))):
-            usable = {column_key(name) for name in (*using.columns.usable, using.columns.site) if name}
+            usable = {column_key(name) for name in (*using.columns.available, *using.columns.recorded_at.values())}
             for column in (name for name in sealing.outcome.columns if column_key(name) in usable):
                 here, there = ("usable", "sealed") if using is dataset else ("sealed", "usable")
                 raise BadData(
                     f"'{column}' is {here} here, but {there} in {other.row.id}, which has the same file. "
-                    "Leave it out of columns.usable. If the other dataset is the mistake, erase it and upload again."
+                    "Leave it out of columns, or save a file for each outcome. If the other dataset is the mistake, "
+                    "erase it and upload again."
                 )
 
 

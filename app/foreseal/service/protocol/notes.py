@@ -20,8 +20,9 @@ def add_note(deployment: Deployment, caller: Caller, id: str, note: Note) -> tup
     """The note, and whether it is new. The plan's owner may add one, and so may the dataset's custodian."""
     evaluations = deployment.facts(caller).evaluations
     evaluation = evaluations.get(id)
-    if not (as_custodian := caller.owns("custodian", evaluation.dataset.row)):
-        caller.require_own("analyst", evaluation.plan.current)
+    as_custodian = caller.owns("custodian", evaluation.dataset.row)
+    if not (as_custodian or caller.owns("analyst", evaluation.plan.current)):
+        raise Forbidden("Only the dataset's custodian, the plan's author or an admin may add a note to a report.")
     with deployment.log.writing(caller) as writing:
         evaluation = evaluations.get(id)
         for row in evaluation.notes:

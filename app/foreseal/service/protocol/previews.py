@@ -27,6 +27,7 @@ from foreseal.service.protocol.files import named_file
 from foreseal.service.protocol.grants import has_grant
 from foreseal.service.protocol.models import read_model
 from foreseal.service.review.blind_dossier import blind_dossier
+from foreseal.service.review.development_data import has_own_list, listed_predecessor
 from foreseal.service.review.overlapping_cohorts import retry_on_conflict
 from foreseal.service.review.plan_content import of_same_model
 from foreseal.service.review.plan_review import PlanUnderReview, review_plan
@@ -129,13 +130,12 @@ def valid_references(
 
 
 def _require_a_list_to_exclude(deployment: Deployment, references: PlanReferences) -> None:
-    """That of any registration of the model in this project will do, as the cohort is compared with them all."""
     study = references.study
     if study.model.development or study.recalibration:
         return
     if any("development" in each.plan.design.exclude for each in (study, *study.further.values())):
         registrations = deployment.exposure.registrations(references.model.family)
-        if not any(each.row.development_file and not references.is_foreign(each.row) for each in registrations):
+        if not (has_own_list(references, registrations) or listed_predecessor(deployment, references, registrations)):
             raise UnsoundPlan("design.exclude: 'development' needs the model's development list")
 
 

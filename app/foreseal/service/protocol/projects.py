@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from foreseal.engine.planning.metric_names import check_standard
 from foreseal.schema.access import Caller
 from foreseal.schema.errors import Conflict
 from foreseal.schema.faults import named_by
@@ -17,6 +18,7 @@ from foreseal.store.tables import Membership, PrincipalRow, ProjectRow
 def create_project(deployment: Deployment, caller: Caller, project: Project) -> tuple[ProjectView, bool]:
     """The project, and whether it is new."""
     caller.require("admin")
+    check_standard(project.standard)
     facts, row = deployment.facts(caller), ProjectRow(id=new_id("project"), document=project)
     with deployment.log.writing(caller) as writing:
         for same in facts.projects.all():
@@ -33,6 +35,7 @@ def set_standard(
 ) -> tuple[ProjectView, bool]:
     """The project, and whether anything changed. Each report keeps the standard that held at its unblinding."""
     caller.require("admin")
+    check_standard(standard)
     with deployment.log.writing(caller) as writing:
         before = deployment.facts(caller).projects.get(id).document
         if changed := before.standard != standard:

@@ -275,13 +275,14 @@ class CohortIndex:
     def _sketch(self, cohort: IndexedCohort, columns: Columns) -> Sketch:
         source = cohort.source
         if isinstance(source, EvaluationRow):
-            return Sketch(load_exposed_patients(self._deployment, source.patients_blob)[0], None)
+            patients = load_exposed_patients(self._deployment, source.patients_blob)[0]
+            return Sketch(len(patients), patients, None)
         sketch = self._sketches.get(source.entry)
         if sketch is None or not columns <= sketch.cells.keys():
             records = self._read(cohort)
             sketch = sketch or Sketch.of(records)
             # Reading a small cohort costs more than hashing all of it, so its other columns are taken too.
-            sketch.add(records, columns | records.columns if len(sketch.ids) <= _SMALL_ROWS else columns)
+            sketch.add(records, columns | records.columns if sketch.rows <= _SMALL_ROWS else columns)
             _keep(self._sketches, source.entry, sketch)
         return sketch
 

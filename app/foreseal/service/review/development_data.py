@@ -27,6 +27,32 @@ def overlap_with_list(
     return Overlap(*aligned(cohort, development_records(deployment, table, listed, dataset)))
 
 
+def has_own_list(references: PlanReferences, registrations: Sequence[ModelHistory]) -> bool:
+    """That of any registration of the model in this project will do."""
+    rows = (references.model, *(each.row for each in registrations))
+    return any(row.development_file and not references.is_foreign(row) for row in rows)
+
+
+def listed_predecessor(
+    deployment: Deployment, references: PlanReferences, registrations: Sequence[ModelHistory]
+) -> ModelRow | None:
+    """A new version without a list is taken to have learnt from the patients of the last one that had a list."""
+    if has_own_list(references, registrations):
+        return None
+    model = references.model
+    earlier = (
+        each for each in deployment.exposure.versions_of(model) if references.draft or each.row.entry < model.entry
+    )
+    listed = [each for each in earlier if each.row.development_file and not (each.withdrawn or each.list_erased)]
+    return max((each.row for each in listed), key=lambda row: row.entry, default=None)
+
+
+def list_of_predecessor(deployment: Deployment, dataset: Dataset, row: ModelRow, cohort: Records) -> OtherList:
+    overlap = overlap_with_list(deployment, cohort, dataset, row, load_development(deployment, row))
+    described = f"list of the earlier version {row.id}, which stands in until this model has its own"
+    return OtherList(described, row.entry, overlap, "overrides")
+
+
 def lists_of_other_registrations(
     deployment: Deployment,
     references: PlanReferences,

@@ -3,7 +3,7 @@
 - Whether two datasets' outcomes agree. One of the two must have been unblinded already.
 - Whether any outcome is dated before its prediction, as one yes or no.
 - Whether follow-up ends before a horizon, and whether any value is 0 or less. Either leaves criteria undecided.
-- How a custodian's corrected outcomes line up with those that were unblinded.
+- How a custodian's corrected outcomes line up with those that were unblinded, and which datasets have the same.
 - Whether an analyst's file repeats the outcomes that were unblinded.
 
 Each is about a whole dataset, and never about rows that an analyst picked.
@@ -157,6 +157,10 @@ class StoredCohort:
         )
         changed, swapped = now.to_struct().ne_missing(before.to_struct()).sum(), now.equals(turned)
         return AlignedOutcomes(OutcomeValues(aligned).to_bytes(), int(changed), swapped)
+
+    def was_sealed_like(self, other: "StoredCohort") -> bool:
+        """Whether both first had the very same outcomes, row for row. Only the custodian of both may learn that."""
+        return self._values(self._blobs[0]).equals(other._values(other._blobs[0]))
 
     def is_repeated_in(self, other: StoredOutcomes) -> bool:
         """Whether another file has most of these outcomes, as an extract of a few days earlier would.

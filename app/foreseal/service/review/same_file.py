@@ -38,15 +38,22 @@ def _first_cohort(dataset: DatasetHistory) -> Attachment | None:
 
 
 def with_same_outcomes(deployment: Deployment, dataset: DatasetHistory) -> list[DatasetHistory]:
-    """The project's other datasets that hold this one's outcomes row for row, having read the same files alike."""
+    """The project's other datasets that hold this one's outcomes row for row, from the same columns and files."""
 
     def reading(each: DatasetHistory) -> object:
         document, last = each.row.document, each.last_correction
         files = [(part.part, each.files[part.file].sha256) for part in each.parts]
-        outcome = document.outcome.model_copy(update={"name": name_key(document.outcome.name)})
-        return each.project, files, document.format, document.columns.ids, outcome, last and last.version
+        names = name_key(document.outcome.name), name_key(getattr(document.outcome, "unit", None) or "")
+        columns = [*map(column_key, (*document.columns.ids, *document.outcome.columns))]
+        return each.project, files, names, columns, last and last.version
 
-    return [other for other, _ in on_same_file(deployment, dataset) if reading(other) == reading(dataset)]
+    def has_same_values(other: DatasetHistory) -> bool:
+        assert dataset.cohort and other.cohort
+        own, theirs = (StoredCohort(deployment, *each) for each in ((dataset, dataset.cohort), (other, other.cohort)))
+        return own.was_sealed_like(theirs)
+
+    alike = (other for other, _ in on_same_file(deployment, dataset) if reading(other) == reading(dataset))
+    return list(filter(has_same_values, alike))
 
 
 def trial_descriptions(deployment: Deployment, dataset: DatasetHistory) -> list[Columns]:

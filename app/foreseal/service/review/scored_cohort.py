@@ -30,6 +30,8 @@ from foreseal.service.cohorts import load_development
 from foreseal.service.deployment import Deployment
 from foreseal.service.reading import read_predictions
 from foreseal.service.review.development_data import (
+    list_of_predecessor,
+    listed_predecessor,
     lists_of_other_registrations,
     overlap_with_list,
     recalibration_cohorts,
@@ -37,6 +39,7 @@ from foreseal.service.review.development_data import (
 from foreseal.service.review.overlapping_cohorts import OverlappingCohorts
 from foreseal.service.review.references import PlanReferences
 from foreseal.store.histories import ModelHistory
+from foreseal.store.tables import ModelRow
 from foreseal.tables import Table
 
 _KEPT_ROWS = 2_000_000
@@ -54,12 +57,16 @@ class ScoredCohort:
     """Nothing is scored or selected until it is asked for. `overlapping` needs neither."""
 
     def __init__(
-        self, deployment: Deployment, references: PlanReferences, registrations: Sequence[ModelHistory]
+        self,
+        deployment: Deployment,
+        references: PlanReferences,
+        registrations: Sequence[ModelHistory],
+        predecessor: ModelRow | None,
     ) -> None:
         self.deployment = deployment
         self.references = references
         self.study = references.study
-        self._registrations = registrations
+        self._registrations, self._predecessor = registrations, predecessor
         supplied = self.study.plan.predictions
         predictions = column_set([supplied.column] if supplied and not supplied.file else [])
         self.overlapping = OverlappingCohorts(deployment, references.dataset, predictions)
@@ -82,7 +89,9 @@ class ScoredCohort:
 
     @cached_property
     def other_lists(self) -> list[OtherList]:
+        earlier = filter(None, [self._predecessor])
         return [
+            *(list_of_predecessor(self.deployment, self.study.dataset, row, self.records) for row in earlier),
             *lists_of_other_registrations(
                 self.deployment, self.references, self._registrations, self.records, self.development
             ),
@@ -166,7 +175,11 @@ class _Recent:
 
     def open(self, references: PlanReferences) -> ScoredCohort:
         registrations = self._deployment.exposure.registrations(references.model.family)
-        lists = tuple((each.row.id, each.withdrawn, each.list_erased) for each in registrations)
+        predecessor = listed_predecessor(self._deployment, references, registrations)
+        lists = (
+            tuple((each.row.id, each.withdrawn, each.list_erased) for each in registrations),
+            predecessor and predecessor.id,
+        )
         dataset = references.dataset
         exposure, fitted_on = self._deployment.exposure, references.fitted_on
         recalibration = fitted_on and (len(exposure.declarations(dataset.row.id)), len(exposure.erasures(fitted_on)))
@@ -174,7 +187,7 @@ class _Recent:
         with self._lock:
             cohort = self._kept.get(key)
         if cohort is None:
-            cohort = ScoredCohort(self._deployment, references, registrations)
+            cohort = ScoredCohort(self._deployment, references, registrations, predecessor)
             with self._lock:
                 if references.draft is None:
                     self._kept[key] = cohort

@@ -89,6 +89,11 @@ class ExposureQueries:
         """Every registration of one model and its recalibrations, under any name."""
         return model_histories(self.database, model_index(self.database).having([family]))
 
+    def versions_of(self, model: ModelRow) -> list[ModelHistory]:
+        """The models of its name in its project."""
+        named = model_histories(self.database, ModelRow.name == model.name)
+        return [each for each in named if each.project == model.project]
+
     def identities_in(self, families: Collection[str]) -> dict[str, set[str]]:
         return model_index(self.database).identities(families)
 
