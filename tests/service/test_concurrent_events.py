@@ -259,3 +259,10 @@ def test_utility_may_not_rest_on_events_that_had_come(team, metric, bound, skill
     decision = {"threshold": 0.5, "comparator": "treat_all", "rationale": "Alarms are costly"}
     report = study(team, table.with_columns(on=on), DATED, decision=decision, criteria=firm(bound, metric=metric))
     assert team.analyst.standing(report) == expected
+
+
+def test_events_of_day_0_that_were_foreseen_like_the_others_cost_no_ppv(team):
+    table = cohort(4000).rename({"outcome": "s"})
+    table = table.with_columns(t=pl.when(s=0).then(40).when(pl.int_range(4000) % 5 < 2).then(0).otherwise(9))
+    parts = {"design": {"horizon": 30}, "criteria": firm(0.47, metric="ppv")}
+    assert team.analyst.standing(study(team, table, {"outcome": IN_DAYS}, **parts)) == APPROVED

@@ -6,6 +6,9 @@ import pytest
 from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
 
+from foreseal.schema.model_keys import has_same_calibration
+from foreseal.schema.predictors import Cox
+from foreseal.schema.report import FrozenModel
 from tests.service.test_model_record import APPROVED
 from tests.service.test_other_spellings import FAILED_BEFORE, VALUE, study, with_log_odds
 from tests.support.driver import check, refused
@@ -80,6 +83,19 @@ def test_a_new_version_that_forgets_the_development_list(team, way):
     assert ("earlier version" in check(report, "patient_overlap")["detail"]) == (way != "own list")
 
 
+@pytest.mark.parametrize(("act", "expected"), [("withdrawal", set()), ("erasure", {"overridden"})])
+def test_dropping_the_earlier_version_does_not_bring_its_patients_back(team, act, expected):
+    table, analyst = cohort(900), team.analyst
+    first = analyst.model(development=table.head(300).select("id"))
+    second = {"name": analyst.get(f"/v1/models/{first}")["name"], "version": "2", "predictor": external()}
+    parts = {"criteria": firm(), "design": {"exclude": ["development"]}}
+    plan = analyst.plan(analyst.post("/v1/models", second)["id"], team.dataset(table), **parts)
+    analyst.post(f"/v1/models/{first}/{act}", {"reason": "Replaced"})
+    report = analyst.evaluate(plan)
+    assert analyst.standing(report)[1] == expected
+    assert expected or report["sample"]["rows"] == 600
+
+
 def test_two_criteria_do_not_halve_a_failure_at_the_sites(team):
     site = np.arange(4000) % 5
     table = shifted(cohort(4000, site=site), np.array([1.2, 1.2, -1.4, -1.4, 0])[site])
@@ -132,3 +148,14 @@ def test_a_standards_bound_on_utility_is_not_met_by_beating_a_worse_harm(team):
 def test_a_standard_with_an_unknown_metric_is_refused(team):
     with refused(422, naming="did you mean 'auroc'"):
         team.dataset(cohort(), standard={"name": "Ours", "criteria": [{"metric": "auc", "at_least": 0.7}]})
+
+
+def test_another_baseline_survival_is_a_recalibration_however_the_inputs_are_centred():
+    def frozen(survival, centre):
+        terms = [{"coefficient": 0.11731, "factors": [{"column": "age", "centre": centre}]}]
+        cox = {"kind": "cox", "terms": terms, "baseline_survival": survival, "horizon": 5}
+        return FrozenModel.model_construct(predictor=Cox.model_validate(cox), lineage=None)
+
+    assert not has_same_calibration(frozen(0.93, 60), frozen(0.8, 60))
+    assert not has_same_calibration(frozen(0.93, 60), frozen(0.8, 61))
+    assert has_same_calibration(frozen(0.93, 60), frozen(0.93 ** np.exp(1.1731), 70))

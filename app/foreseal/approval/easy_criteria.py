@@ -7,7 +7,7 @@ from foreseal.approval.margins import misses, shows
 from foreseal.schema.standards import Shortfall
 from foreseal.wording import counted
 
-_MOST_CAPPED, _HARDLY_ANY, _NEAR_CHANCE = 0.1, 0.01, 0.6
+_MOST_CAPPED, _HARDLY_ANY, _SELDOM, _NEAR_CHANCE = 0.1, 0.01, 0.1, 0.6
 
 
 def easy_criteria(dossier: Dossier) -> Shortfalls:
@@ -46,7 +46,8 @@ def _harmful_decisions(dossier: Dossier) -> Shortfalls:
             detail="The criteria overlook that, at the plan's threshold, acting on the model is clearly worse than "
             "treating all or treating none.",
             remedy="Recalibrate the model or choose another cutoff, and validate it on other patients. If that "
-            "threshold or the cohort's share of events is not the one of its use, a standard can accept this.",
+            "threshold is not the one of its use, or cases were oversampled and the plan has no design.prevalence, a "
+            "standard can accept this.",
         )
 
 
@@ -73,6 +74,14 @@ def _low_cap(dossier: Dossier) -> Shortfalls:
         )
 
 
+def _compares_with_noise(dossier: Dossier) -> bool:
+    """A flag that is seldom raised has an AUROC near a half, however much it tells."""
+    ranking, acting = dossier.result("auroc_comparator"), dossier.result("action_rate_comparator")
+    if not ranking or (acting and (acting.estimate or 0) < _SELDOM):
+        return False
+    return (ranking.lower or 0) <= 0.5 and (ranking.upper or 1) < _NEAR_CHANCE
+
+
 def _straw_comparator(dossier: Dossier) -> Shortfalls:
     """Any model beats a good score that is read the wrong way round or beside the wrong rows, or that does not act."""
 
@@ -81,7 +90,6 @@ def _straw_comparator(dossier: Dossier) -> Shortfalls:
         return 1 if result is None or result.upper is None else result.upper
 
     compared = any(each.metric in metric_kinds.OVER_COMPARATOR for each in dossier.plan.criteria)
-    ranking = dossier.result("auroc_comparator")
     if compared and (upper("auroc") < 0.5 or upper("sensitivity") + upper("specificity") < 1):
         yield Shortfall(
             code="weak_criteria",
@@ -89,7 +97,7 @@ def _straw_comparator(dossier: Dossier) -> Shortfalls:
             remedy="A comparator acts at or above its cutoff. If its low values mean risk, the custodian retracts "
             "this report and registers the column turned round. If it is right as it is, a standard can accept this.",
         )
-    elif compared and ranking and (ranking.lower or 0) <= 0.5 and upper("auroc") < _NEAR_CHANCE:
+    elif compared and _compares_with_noise(dossier):
         yield Shortfall(
             code="weak_criteria",
             detail="The criteria compare the model with a comparator that is no better than chance.",

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from math import exp, prod
+from math import log, prod
 from typing import Any
 
 from foreseal.schema.base import canonical, digest
@@ -56,16 +56,20 @@ def has_same_calibration(first: FrozenModel, second: FrozenModel) -> bool:
     if not (isinstance(first.original, Linear) and isinstance(second.original, Linear)):
         return True
     pair = first.original, second.original
-    return _alike(*(_frame(each, "horizon") for each in pair)) or _alike(*map(_uncentred_frame, pair))
+    moved = _centring(pair[0]) != _centring(pair[1])
+    return _alike(*(_frame(each, "horizon") for each in pair)) or (moved and _alike(*map(_uncentred_frame, pair)))
+
+
+def _centring(predictor: Linear) -> float:
+    """What centring adds to every sum."""
+    return sum(term.coefficient * prod(-(each.centre or 0) for each in term.factors) for term in predictor.terms or [])
 
 
 def _uncentred_frame(predictor: Linear) -> dict[str, Any]:
-    """With what centring adds to every sum moved into the intercept or the baseline survival."""
+    """A Cox model's intercept is the logarithm of its cumulative hazard."""
     frame = _frame(predictor, "horizon")
-    shift = sum(term.coefficient * prod(-(each.centre or 0) for each in term.factors) for term in predictor.terms or [])
-    if "intercept" in frame:
-        return frame | {"intercept": frame["intercept"] + shift}
-    return frame | {"baseline_survival": frame["baseline_survival"] ** exp(min(shift, 700))}
+    intercept = frame["intercept"] if "intercept" in frame else log(-log(frame.pop("baseline_survival")))
+    return frame | {"intercept": intercept + _centring(predictor)}
 
 
 def _alike(ours: dict[str, Any], theirs: dict[str, Any]) -> bool:

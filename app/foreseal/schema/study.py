@@ -29,3 +29,8 @@ class Study(Record):
             comparator = self.comparator_model if by_model else None
             studies[analysis.id] = self.model_copy(update={"plan": plan, "comparator_model": comparator})
         return studies
+
+    @property
+    def excludes_development(self) -> bool:
+        """In any of the plan's analyses."""
+        return any("development" in each.plan.design.exclude for each in (self, *self.further.values()))

@@ -119,9 +119,8 @@ def missed_criteria(analysis: ReportedAnalysis) -> list[JudgedCriterion]:
     found, firm = analysis.findings, analysis.plan.analysis.confidence >= LEAST_CONFIDENCE
 
     def missed_by_results(criterion: JudgedCriterion) -> bool:
-        return criterion.status == "inconclusive" and any(
-            misses(each, criterion) for each in _answers(found, criterion)
-        )
+        results = (each for each in _answers(found, criterion) if isinstance(each, Result))
+        return criterion.status == "inconclusive" and any(misses(each, criterion) for each in results)
 
     return [each for each in found.criteria if each.status == "not_met" or (firm and missed_by_results(each))]
 

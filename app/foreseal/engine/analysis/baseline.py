@@ -12,7 +12,7 @@ from foreseal.approval.metric_kinds import AT_ANY_PREVALENCE, OF_DECISIONS, OF_R
 from foreseal.engine.analysis.criteria import confidence_of, hold_to_bounds, judge, judged_metrics, status_of
 from foreseal.engine.analysis.estimates import Estimator, estimator_of, measure_of
 from foreseal.engine.analysis.rank_tests import rank_tests
-from foreseal.engine.analysis.samples import AnalysisSet
+from foreseal.engine.analysis.samples import AnalysisSet, sample_of
 from foreseal.engine.rows import Analysed
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.criteria import Criterion
@@ -93,17 +93,14 @@ def judge_before_outcomes(cohort: AnalysisSet) -> Iterator[JudgedCriterion]:
 
 
 def missed_before_outcomes(cohort: AnalysisSet, overall: Estimator, earlier: pl.DataFrame) -> list[str]:
-    """The criteria that the `earlier` rows clearly miss, or no longer meet while clearly differing from the cohort.
-
-    Leaving out events lowers the prevalence, so a binary outcome is weighted back to the cohort's.
-    """
+    """The criteria that the `earlier` rows clearly miss, or no longer meet while clearly differing from the cohort."""
     spec = cohort.spec
     criteria = [each for each in spec.plan.criteria if each.rule == "interval" and each.scope is None]
     if any(each.metric in UTILITY for each in criteria):
         criteria += [each for each in baseline_criteria(spec) if each.id != BETTER_THAN_CHANCE]
     criteria = [each for each in criteria if each.metric in _FLATTERED]
-    if spec.kind == "binary" and any(each.metric in OF_DECISIONS - AT_ANY_PREVALENCE for each in criteria):
-        spec = spec.overridden("design", prevalence=cohort.as_seen.mean(cohort.as_seen.outcome))
+    if spec.kind != "continuous" and any(each.metric in OF_DECISIONS - AT_ANY_PREVALENCE for each in criteria):
+        earlier = _at_prevalence_of(cohort, earlier)
     before = estimator_of(AnalysisSet.of(spec, earlier), wanted=judged_metrics(spec, criteria))
 
     def is_missed(criterion: Criterion) -> bool:
@@ -114,6 +111,16 @@ def missed_before_outcomes(cohort: AnalysisSet, overall: Estimator, earlier: pl.
         return status == "not_met" or (status == "inconclusive" and apart)
 
     return [each.id for each in criteria if is_missed(each)]
+
+
+def _at_prevalence_of(cohort: AnalysisSet, rows: pl.DataFrame) -> pl.DataFrame:
+    """Leaving out events lowers a PPV by itself, so the other events weigh for them."""
+    part = sample_of(cohort.spec, rows)
+    wanted, left = (each.mean(each.outcome) for each in (cohort.as_seen, part))
+    if not (0 < left < 1 and 0 < wanted < 1):
+        return rows
+    factor = wanted / (1 - wanted) * (1 - left) / left
+    return rows.with_columns(weight=part.weight * factor**part.outcome)
 
 
 def _of_chance(spec: AnalysisSpec) -> list[Criterion]:

@@ -141,7 +141,8 @@ def _failures(sites: _Sites, by_site: list[dict[str, CriterionStatus]]) -> list[
             # That a hidden site has no estimate would tell that it had no event.
             named = {site for site in sites.shown if statuses[site] != "not_evaluable"}
             judged = len(named) + len(statuses) - len(sites.shown)
-            if len(named) > 1 and 2 * len(failing & named) >= len(named):  # small sites must not dilute that
+            most_patients = 2 * sum(sites.shown.values()) >= sites.patients
+            if most_patients and 2 * len(failing & named) >= len(named) > 1:  # small sites must not dilute that
                 judged = len(named) + len(failed) - len(failing & named)
             share = round_significant(sum(sizes) / sites.patients)
             failures.append(SiteFailure(criterion=criterion, failed=list(names), sites=judged, share=share))

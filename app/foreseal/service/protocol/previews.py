@@ -133,7 +133,7 @@ def _require_a_list_to_exclude(deployment: Deployment, references: PlanReference
     study = references.study
     if study.model.development or study.recalibration:
         return
-    if any("development" in each.plan.design.exclude for each in (study, *study.further.values())):
+    if study.excludes_development:
         registrations = deployment.exposure.registrations(references.model.family)
         if not (has_own_list(references, registrations) or listed_predecessor(deployment, references, registrations)):
             raise UnsoundPlan("design.exclude: 'development' needs the model's development list")

@@ -35,20 +35,25 @@ def has_own_list(references: PlanReferences, registrations: Sequence[ModelHistor
 
 def listed_predecessor(
     deployment: Deployment, references: PlanReferences, registrations: Sequence[ModelHistory]
-) -> ModelRow | None:
-    """A new version without a list is taken to have learnt from the patients of the last one that had a list."""
+) -> ModelHistory | None:
+    """A new version without a list is taken to have learnt from the patients of the last one that had a list.
+
+    One whose list was erased matters only to a plan that would leave those patients out.
+    """
     if has_own_list(references, registrations):
         return None
     model = references.model
     earlier = (
         each for each in deployment.exposure.versions_of(model) if references.draft or each.row.entry < model.entry
     )
-    listed = [each for each in earlier if each.row.development_file and not (each.withdrawn or each.list_erased)]
-    return max((each.row for each in listed), key=lambda row: row.entry, default=None)
+    last = max((each for each in earlier if each.row.development_file), key=lambda each: each.row.entry, default=None)
+    return None if last and last.list_erased and not references.study.excludes_development else last
 
 
-def list_of_predecessor(deployment: Deployment, dataset: Dataset, row: ModelRow, cohort: Records) -> OtherList:
-    overlap = overlap_with_list(deployment, cohort, dataset, row, load_development(deployment, row))
+def list_of_predecessor(deployment: Deployment, dataset: Dataset, model: ModelHistory, cohort: Records) -> OtherList:
+    row = model.row
+    table = None if model.list_erased else load_development(deployment, row)
+    overlap = overlap_with_list(deployment, cohort, dataset, row, table)
     described = f"list of the earlier version {row.id}, which stands in until this model has its own"
     return OtherList(described, row.entry, overlap, "overrides")
 

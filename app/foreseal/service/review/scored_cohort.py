@@ -39,7 +39,6 @@ from foreseal.service.review.development_data import (
 from foreseal.service.review.overlapping_cohorts import OverlappingCohorts
 from foreseal.service.review.references import PlanReferences
 from foreseal.store.histories import ModelHistory
-from foreseal.store.tables import ModelRow
 from foreseal.tables import Table
 
 _KEPT_ROWS = 2_000_000
@@ -61,7 +60,7 @@ class ScoredCohort:
         deployment: Deployment,
         references: PlanReferences,
         registrations: Sequence[ModelHistory],
-        predecessor: ModelRow | None,
+        predecessor: ModelHistory | None,
     ) -> None:
         self.deployment = deployment
         self.references = references
@@ -91,7 +90,7 @@ class ScoredCohort:
     def other_lists(self) -> list[OtherList]:
         earlier = filter(None, [self._predecessor])
         return [
-            *(list_of_predecessor(self.deployment, self.study.dataset, row, self.records) for row in earlier),
+            *(list_of_predecessor(self.deployment, self.study.dataset, each, self.records) for each in earlier),
             *lists_of_other_registrations(
                 self.deployment, self.references, self._registrations, self.records, self.development
             ),
@@ -107,7 +106,7 @@ class ScoredCohort:
     def lists_settled(self) -> int:
         """The latest entry of another development list that leaves rows out of the plan."""
         entries = [0]
-        if any("development" in each.plan.design.exclude for each in (self.study, *self.study.further.values())):
+        if self.study.excludes_development:
             left_out = self.development.patients if self.development else np.zeros(self.table.height, bool)
             for other in self._binding_lists:
                 if other.overlap and (other.overlap.patients & ~left_out).any():
@@ -176,10 +175,8 @@ class _Recent:
     def open(self, references: PlanReferences) -> ScoredCohort:
         registrations = self._deployment.exposure.registrations(references.model.family)
         predecessor = listed_predecessor(self._deployment, references, registrations)
-        lists = (
-            tuple((each.row.id, each.withdrawn, each.list_erased) for each in registrations),
-            predecessor and predecessor.id,
-        )
+        compared = filter(None, [*registrations, predecessor])
+        lists = tuple((each.row.id, each.withdrawn, each.list_erased) for each in compared)
         dataset = references.dataset
         exposure, fitted_on = self._deployment.exposure, references.fitted_on
         recalibration = fitted_on and (len(exposure.declarations(dataset.row.id)), len(exposure.erasures(fitted_on)))
