@@ -142,7 +142,7 @@ def test_a_corrected_file_replaces_one_report_and_puts_its_rival_in_the_inbox(ad
 def test_saving_a_standard_as_it_is_shown_changes_nothing(admin, visitor):
     standard = {"name": "Board", "signoffs": 2, "scored_by_service": True, "settings": {"fold": 3.0}}
     standard |= {
-        "criteria": [{"metric": "auroc", "at_least": 0.0}, {"metric": "own", "at_most": 1.5, "threshold": 0.1}]
+        "criteria": [{"metric": "auroc", "at_least": 0.0}, {"metric": "ici", "at_most": 1.5, "threshold": 0.1}]
     }
     standard |= {"checks": ["site_overlap"], "accept": ["evaluation_1", "restored"]}
     path = f"/projects/{admin.post('/v1/projects', {'name': 'Round trip', 'standard': standard})['id']}"

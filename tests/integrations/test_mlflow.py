@@ -441,3 +441,27 @@ def test_so_has_one_that_won_at_another_threshold(foreseal, mlflow, tmp_path):
     assert "together with its comparator" in foreseal(*command).json["error"]["detail"]
     mlflow.set_model_version_tag("moved", "1", "foreseal.acts_at", "threshold")
     assert mlflow.get_run(foreseal(*command).json["run"]).data.tags["foreseal.comparator_cutoff"] == "none"
+
+
+def test_a_version_that_lost_an_alias_which_it_had_by_hand_does_not_take_it_back(foreseal, mlflow, tmp_path):
+    register(mlflow, "beaten", save_onnx(tmp_path / "1", 1.357), save_onnx(tmp_path / "2", 1.367))
+    gain = {"id": "gain", "metric": "delta_net_benefit", "at_least": -0.05, "rule": "interval", "rationale": "Agreed"}
+    command = ["mlflow", "gate", "study.yaml", "--model", "beaten", "--yes", "--json", "--alias", "champion"]
+    write_study(tmp_path, "gate: beaten 1", **ONNX)
+    assert gate(foreseal, "beaten", 1).code == 0
+    mlflow.set_registered_model_alias("beaten", "champion", "1")
+    write_study(tmp_path, "gate: beaten 2", criteria=[gain], **ONNX)
+    assert foreseal(*command, "--version", 2, "--against", "champion").code == 0
+    write_study(tmp_path, "gate: beaten 1", **ONNX)
+    assert foreseal(*command, "--version", 1).json["alias"] == "unchanged"
+
+
+def test_a_copy_has_not_won_its_originals_alias(foreseal, mlflow, tmp_path):
+    register(mlflow, "staging", save_onnx(tmp_path / "1", 1.377))
+    register(mlflow, "production", save_onnx(tmp_path / "2", 1.387))
+    mlflow.set_registered_model_alias("production", "validated", "1")
+    write_study(tmp_path, "gate: staging", **ONNX)
+    assert gate(foreseal, "staging", 1).code == 0
+    mlflow.copy_model_version("models:/staging/1", "production")
+    assert gate(foreseal, "production", 2).code == 0
+    assert str(mlflow.get_model_version_by_alias("production", "validated").version) == "2"

@@ -228,3 +228,21 @@ def test_a_correction_keeps_the_unit_in_which_the_horizon_was_given(team):
     evaluation, in_days = team.analyst.evaluate(plan)["evaluation"], timed | {"name": "relapse", "unit": "days"}
     with refused(422, naming="unit"):
         team.custodian.correct(evaluation, table.with_columns(pl.col("t") * 30), outcome=in_days)
+
+
+def test_new_outcomes_do_not_lift_a_retraction_but_a_reason_alone_does(team):
+    first = study(team, table := cohort(400))
+    team.custodian.retract(first)
+    corrected = team.custodian.correct(first["evaluation"], table.with_columns(pl.col("risk").reverse()))
+    assert team.analyst.standing(corrected) == ("not_independent", {"overridden"})
+    assert team.analyst.standing(team.custodian.correct(corrected["evaluation"])) == ("met", set())
+
+
+def test_a_correction_does_not_drop_added_outcomes_in_silence(team):
+    table = cohort(400)
+    gaps = table.with_columns(pl.when(pl.int_range(400) >= 20).then("outcome"))
+    first = team.analyst.evaluate(
+        team.analyst.plan(team.analyst.model(), team.dataset(gaps), design={"missing": "exclude"})
+    )
+    with refused(422, naming="20 rows"):
+        team.custodian.correct(first["evaluation"], table)

@@ -207,3 +207,13 @@ def test_the_wrong_event_level_does_not_turn_harm_into_benefit(team):
     described = trial_of(tried) | {"outcome": {"event": "0"}}
     report = study(team, table, described, model, design={"trial": TRIAL}, criteria=BENEFIT)
     assert team.analyst.standing(report) == ("met", {"no_better_than_chance"})
+
+
+def test_harm_counts_although_one_arm_has_few_clusters(team):
+    rng, ward = np.random.default_rng(9450), np.arange(4800) % 24
+    table, trial = cohort(4800, ward=ward, arm=(ward < 4) * 1), TRIAL | {"cluster": "ward"}
+    table = table.with_columns(outcome=rng.binomial(1, table["risk"].to_numpy() ** np.where(ward < 4, 0.4, 1)))
+    table = table.filter((pl.col("ward") > 0) | (pl.int_range(4800) < 3000))
+    report = study(team, table, {"usable": ["risk", "arm", "ward"]}, design={"trial": trial}, criteria=firm())
+    assert next(each for each in report["results"] if each["metric"] == "risk_difference")["reason"]
+    assert "harm" in team.analyst.standing(report)[1]

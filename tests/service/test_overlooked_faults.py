@@ -23,13 +23,6 @@ def shifted(table, by):
     return table.with_columns(risk=expit(logit(table["risk"].to_numpy()) + by))
 
 
-@pytest.mark.parametrize(("threshold", "shift", "expected"), [(0.6, 0, APPROVED), (0.6, 2.5, WEAK), (0.1, -3, WEAK)])
-def test_a_good_ranking_with_harmful_decisions(team, threshold, shift, expected):
-    decision = {"threshold": threshold, "comparator": "treat_all", "rationale": "The board's"}
-    report = study(team, shifted(cohort(1500), shift), decision=decision, criteria=firm())
-    assert team.analyst.standing(report) == expected
-
-
 def test_an_auroc_does_not_excuse_a_sensitivity_that_comes_of_acting_on_everyone(team):
     table = cohort(600).with_columns(risk=0.5 + pl.col("risk") / 2)
     assert team.analyst.standing(study(team, table, criteria=firm() + firm(0.9, metric="sensitivity"))) == WEAK
@@ -136,15 +129,6 @@ def test_a_centred_regression_keeps_its_failed_calibration(team):
     assert team.analyst.standing(report) == FAILED_BEFORE
 
 
-def test_a_standards_bound_on_utility_is_not_met_by_beating_a_worse_harm(team):
-    gain = {"metric": "delta_net_benefit", "at_least": 0}
-    standard = {"name": "Ours", "criteria": [gain], "accept": ["weak_criteria"]}
-    decision = {"threshold": 0.6, "comparator": "treat_all", "rationale": "The board's"}
-    parts = {"decision": decision, "criteria": firm() + firm(0, metric="delta_net_benefit")}
-    report = study(team, shifted(cohort(1500), 2.5), {"standard": standard}, **parts)
-    assert team.analyst.standing(report) == ("met", {"standard"})
-
-
 def test_a_standard_with_an_unknown_metric_is_refused(team):
     with refused(422, naming="did you mean 'auroc'"):
         team.dataset(cohort(), standard={"name": "Ours", "criteria": [{"metric": "auc", "at_least": 0.7}]})
@@ -159,3 +143,15 @@ def test_another_baseline_survival_is_a_recalibration_however_the_inputs_are_cen
     assert not has_same_calibration(frozen(0.93, 60), frozen(0.8, 60))
     assert not has_same_calibration(frozen(0.93, 60), frozen(0.8, 61))
     assert has_same_calibration(frozen(0.93, 60), frozen(0.93 ** np.exp(1.1731), 70))
+
+
+@pytest.mark.parametrize(("limit", "expected"), [(3, APPROVED), (12, ("met", {"missing_outcomes"}))])
+def test_values_below_a_limit_may_not_be_most_of_the_outcomes(team, limit, expected):
+    rng = np.random.default_rng(9440 + limit)
+    level = rng.lognormal(2, 0.8, 800)
+    measured = np.where(level < limit, f"<{limit}", level.round(3).astype(str))
+    guess = np.where(level < limit, limit / 2, level) * rng.lognormal(0, 0.3, 800)
+    table, design = cohort(800).with_columns(outcome=measured, risk=guess), {"below_limit": "half"}
+    parts = {"predictions": {"column": "risk", "scale": "value"}, "criteria": firm(0.8, metric="within_fold")}
+    report = study(team, table, {"outcome": VALUE}, decision=None, design=design, **parts)
+    assert team.analyst.standing(report) == expected

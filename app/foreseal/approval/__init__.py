@@ -80,7 +80,7 @@ def awaited_evidence(report: Report, *, waivers: bool = False) -> set[str]:
 def faults_of(report: Report, metrics: Collection[str] | None) -> list[Fault]:
     """The shortfalls that speak against the model, and not against this study alone, whoever has waived them.
 
-    With `metrics`, only a failure on one of them counts at the sites.
+    With `metrics`, only a failure on one of them counts. Harmful decisions are one on net benefit.
     """
     codes = {each.code for each in model_faults(Dossier.of_report(report, []), metrics)}
     return [each for each in get_args(Fault) if each in codes]

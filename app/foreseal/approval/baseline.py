@@ -17,7 +17,7 @@ from foreseal.approval.verdicts import unmet_verdict
 from foreseal.schema.standards import Shortfall
 from foreseal.wording import listed, percent
 
-_MOST_DROPPED = 0.02
+_MOST_DROPPED, _MOST_HALVED = 0.02, 0.25
 
 
 def baseline_shortfalls(dossier: Dossier, accepted: Collection[str]) -> Shortfalls:
@@ -40,6 +40,16 @@ def _missing_outcomes(dossier: Dossier) -> Shortfalls:
             "outcome, so the event is commoner in the analysis than in the cohort.",
             remedy="Without the event, the outcome's date is blank or the end of follow-up. The custodian can correct "
             "the report with such dates. If they are right as they are, a standard can accept missing_outcomes.",
+        )
+        return
+    sample = dossier.report and dossier.report.sample
+    halved = sample and dossier.plan.design.below_limit == "half" and sample.below_limit
+    if sample and halved and halved > _MOST_HALVED * (sample.rows + sample.merged_rows):
+        yield Shortfall(
+            code="missing_outcomes",
+            detail=f"Over {percent(_MOST_HALVED)} of the outcomes are below a limit, and were set to half of it.",
+            remedy="The errors are then largely against values that nobody measured. If all that matters is that those "
+            "values are low, a standard can accept this.",
         )
         return
     on_arms = any(each.metric in metric_kinds.TRIAL for each in dossier.plan.criteria)

@@ -13,6 +13,7 @@ _FAILURES = {
     None: "An interval shows that this model missed a criterion",
     "site_failure": "This model failed an interval criterion at half of the sites, or of their patients,",
     "harm": "A randomised trial showed that patients did worse with this model",
+    "harmful_decisions": "Acting on this model was clearly worse than treating all or treating none",
     "implausible": "This model's predictions were as good as a copy of the outcome",
 }
 

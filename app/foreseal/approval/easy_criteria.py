@@ -3,7 +3,6 @@
 from foreseal.approval import metric_kinds
 from foreseal.approval.dossier import Dossier
 from foreseal.approval.evidence import Shortfalls
-from foreseal.approval.margins import misses, shows
 from foreseal.schema.standards import Shortfall
 from foreseal.wording import counted
 
@@ -11,7 +10,7 @@ _MOST_CAPPED, _HARDLY_ANY, _SELDOM, _NEAR_CHANCE = 0.1, 0.01, 0.1, 0.6
 
 
 def easy_criteria(dossier: Dossier) -> Shortfalls:
-    for rule in (_idle_decisions, _harmful_decisions, _straw_comparator, _copied_rows, _low_cap):
+    for rule in (_idle_decisions, _straw_comparator, _copied_rows, _low_cap):
         yield from rule(dossier)
 
 
@@ -28,26 +27,6 @@ def _idle_decisions(dossier: Dossier) -> Shortfalls:
             code="weak_criteria",
             detail="A criterion is about decisions, and the model acts on all or on none, or nearly so.",
             remedy="Before unblinding, check the threshold, the cutoff and the scale of the predictions.",
-        )
-
-
-def _harmful_decisions(dossier: Dossier) -> Shortfalls:
-    """A model can rank patients well, and still act on the wrong ones. A trial's benefit outweighs a modelled loss."""
-    report = dossier.report
-    if not report or report.criteria_verdict != "met" or report.claims.demonstrated_benefit.status == "supported":
-        return
-    # Treating all is credited with the events that come too soon for any warning.
-    worse = misses(report, "beats_treat_none") or (
-        misses(report, "beats_treat_all") and not report.plan.design.lead_time
-    )
-    if worse and shows(dossier, "better_than_chance"):
-        yield Shortfall(
-            code="weak_criteria",
-            detail="The criteria overlook that, at the plan's threshold, acting on the model is clearly worse than "
-            "treating all or treating none.",
-            remedy="Recalibrate the model or choose another cutoff, and validate it on other patients. If that "
-            "threshold is not the one of its use, or cases were oversampled and the plan has no design.prevalence, a "
-            "standard can accept this.",
         )
 
 

@@ -41,18 +41,6 @@ def _criteria(dossier: Dossier, standard: Standard) -> Unmet:
                 "done, this standard must itself accept weak_criteria. If it is the dataset's, the custodian retracts "
                 "any report and registers the dataset again with that.",
             )
-        elif wanted.metric in metric_kinds.UTILITY and _does_harm_at(dossier, wanted.threshold):
-            at = f"a threshold of {percent(wanted.threshold)}" if wanted.threshold else "the plan's threshold"
-            yield (
-                f"utility at {at}, where the model is clearly worse than treating all or treating none",
-                "Recalibrate the model, and validate it on other patients.",
-            )
-
-
-def _does_harm_at(dossier: Dossier, threshold: float | None) -> bool:
-    """A plan may choose a weak comparator."""
-    results = (dossier.result(metric, threshold) for metric in ("delta_expected_utility_all", "expected_utility"))
-    return any(each is not None and each.upper is not None and each.upper < 0 for each in results)
 
 
 def _faults_of_trial(dossier: Dossier, standard: Standard) -> list[str]:

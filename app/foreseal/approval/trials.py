@@ -83,7 +83,7 @@ def harmful_differences(report: Report) -> Iterator[Result]:
         if columns.trial is None or has_declared_arms(trial, columns):
             reverse = trial.model_copy(update={"better": "higher" if trial.better == "lower" else "lower"})
             for each in filter(None, (findings.between_arms, *findings.results)):
-                if each.metric in TRIAL and not (each.subgroup or each.reason) and favours_model(reverse, each):
+                if each.metric in TRIAL and not each.subgroup and favours_model(reverse, each):
                     yield each
 
 

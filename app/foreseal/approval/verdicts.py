@@ -19,7 +19,10 @@ _AFTER_VERDICT = {
         "When the custodian has added a batch of patients, evaluate the plan again. A final look ends it sooner.",
     ),
     "not_passed": ("The attempt did not pass.", "Another model or plan can take the holdout's next attempt."),
-    "retracted": ("The report was retracted.", "If the outcomes were wrong, the custodian can correct them."),
+    "retracted": (
+        "The report was retracted.",
+        "If only the outcomes were wrong, the custodian can correct them. Anything else needs a new dataset.",
+    ),
     "superseded": (
         "The dataset's outcomes were corrected, so this report no longer stands.",
         "Use this plan's corrected report. If there is none yet, the custodian can ask for it.",

@@ -15,7 +15,14 @@ from foreseal.client.sources import artifact_sha256
 from foreseal.client.study import Study, parse
 from foreseal.client.study_file import read_yaml
 from foreseal.integrations.evidence import save_evidence
-from foreseal.integrations.mlflow_contest import Contest, Models, require_comparison, tags_of_comparison, tags_of_winner
+from foreseal.integrations.mlflow_contest import (
+    Contest,
+    Models,
+    has_won,
+    require_comparison,
+    tags_of_comparison,
+    tags_of_winner,
+)
 from foreseal.integrations.mlflow_metrics import run_metrics
 from foreseal.integrations.mlflow_version import Version
 from foreseal.schema.errors import ForesealError, Invalid, NotAuthentic
@@ -81,17 +88,16 @@ class Gate:
         run_id = self._attach(verified, approved=standing)
         if verified.approved and self._contest:
             self._contest.require_compared(verified.report)
-        if moved := verified.approved and not self._was_replaced(alias):
-            self._version.tag(tags_of_winner(verified.statement.plan, self._version.spelt(alias), self._version.tags()))
+        if moved := verified.approved and not self._was_replaced(alias, verified.statement.plan.model):
+            self._version.tag(tags_of_winner(self._version, alias, verified.statement.plan))
             self._version.take_alias(alias)
         return Gated(verified, run_id, alias_moved=moved, alias_removed=removed)
 
-    def _was_replaced(self, alias: str) -> bool:
-        """Whether this version has won the alias before, and another has it now. Only a comparison wins it back."""
-        if self._contest and self._contest.alias == alias:
+    def _was_replaced(self, alias: str, model: str) -> bool:
+        """Whether another version has the alias, which this one won or lost to it. Only a comparison wins it back."""
+        if (self._contest and self._contest.alias == alias) or not (holder := self._version.other_holder(alias)):
             return False
-        won = f"model_{self._version.spelt(alias)}" in self._version.tags()
-        return won and self._version.other_holder(alias) is not None
+        return has_won(self._version, alias) or holder.tags().get("comparator") == model
 
     def _withdraw_unless_approved(self, alias: str, reports_on: ReportsOn, kind: str) -> None:
         claimed = self._version.has_alias(alias) or self._version.tags().get("approved") == "true"

@@ -1,6 +1,6 @@
 """Comparing a version with the champion, which is the other version that has some alias."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from foreseal.approval.dossier import Dossier, is_firm
@@ -30,17 +30,28 @@ def tags_of_comparison(plan: Plan) -> dict[str, str]:
     comparator = plan.decision and plan.decision.comparator
     if not isinstance(comparator, ModelComparator):
         return {"comparator": _NONE, "comparator_cutoff": _NONE}
-    return {"comparator": comparator.model, "comparator_cutoff": str(comparator.cutoff or _NONE)}
+    cutoff = str(comparator.cutoff or _NONE)
+    return {"comparator": comparator.model, "comparator_cutoff": cutoff, "compared_at": _threshold(plan)}
 
 
-def tags_of_winner(plan: Plan, alias: str, present: Collection[str]) -> dict[str, str]:
+def tags_of_winner(version: Version, alias: str, plan: Plan) -> dict[str, str]:
     """They let a later challenger score this version as it was approved. A plan without a decision keeps those."""
-    if plan.decision is None and f"threshold_{alias}" in present:
-        return {}
-    cutoff = str((plan.decision and plan.decision.cutoff) or _NONE)
-    combine = (plan.decision and plan.decision.combine) or _NONE
-    tags = {"model": plan.model, "cutoff": cutoff, "threshold": _threshold(plan), "combine": combine}
-    return {f"{name}_{alias}": value for name, value in tags.items()}
+    own, decision = version.spelt(alias), plan.decision
+    tags = {"model": plan.model, "winner": _named(version)}
+    if decision or f"threshold_{own}" not in version.tags():
+        cutoff, combine = (decision.cutoff, decision.combine) if decision else (None, None)
+        tags |= {"cutoff": str(cutoff or _NONE), "threshold": _threshold(plan), "combine": combine or _NONE}
+    return {f"{name}_{own}": value for name, value in tags.items()}
+
+
+def has_won(version: Version, alias: str) -> bool:
+    """A copy of a version has its tags too, but they name the original."""
+    tags, own = version.tags(), version.spelt(alias)
+    return f"model_{own}" in tags and tags.get(f"winner_{own}") in (None, _named(version))
+
+
+def _named(version: Version) -> str:
+    return f"{version.name}/{version.number}"
 
 
 def _threshold(study: Study | Plan) -> str:
@@ -103,7 +114,8 @@ class Contest:
     def require_same_use(self, study: Study) -> None:
         """A worse version beats a champion that is judged at a threshold, or without a partner, that it never had."""
         champion, decision = self.champion(), study.decision
-        if not (champion and decision) or self._goes_on(staged=bool(study.analysis.stages)):
+        as_before = self.challenger.tags().get("compared_at") in (None, _threshold(study))
+        if not (champion and decision) or (as_before and self._goes_on(staged=bool(study.analysis.stages))):
             return
         if _STATED in (tags := champion.tags()):
             return

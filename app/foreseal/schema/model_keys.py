@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from math import log, prod
+from math import isclose, log, prod
 from typing import Any
 
 from foreseal.schema.base import canonical, digest
@@ -14,7 +14,8 @@ from foreseal.schema.report import FrozenModel
 _DIGITS = 12
 _PRINTED = [*(f".{places}f" for places in range(2, 11)), *(f".{digits}g" for digits in range(2, 11))]
 _ROUNDING = {"intercept": 0.05, "baseline_survival": 0.005}
-"""The most by which a printout's rounding is taken to change each."""
+"""The most by which a printout's rounding is taken to change each, unless it is large."""
+_THREE_FIGURES = 0.005
 
 
 def model_key(model: FrozenModel) -> str:
@@ -74,7 +75,9 @@ def _uncentred_frame(predictor: Linear) -> dict[str, Any]:
 
 def _alike(ours: dict[str, Any], theirs: dict[str, Any]) -> bool:
     return ours.keys() == theirs.keys() and all(
-        abs(value - theirs[name]) <= _ROUNDING[name] if name in _ROUNDING else value == theirs[name]
+        isclose(value, theirs[name], rel_tol=_THREE_FIGURES, abs_tol=_ROUNDING[name])
+        if name in _ROUNDING
+        else value == theirs[name]
         for name, value in ours.items()
     )
 

@@ -13,7 +13,7 @@ WITHHELD = get_args(WithheldVerdict)
 SignedVerdict = Verdict | WithheldVerdict
 CurrentVerdict = SignedVerdict | Literal["retracted", "superseded"]
 """The verdict that a report was signed with, unless a retraction or a correction has ended it since."""
-Fault = Literal["harm", "implausible", "site_failure"]
+Fault = Literal["harm", "harmful_decisions", "implausible", "site_failure"]
 """A shortfall that speaks against the model, and not against one study alone."""
 
 

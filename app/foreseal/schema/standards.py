@@ -15,6 +15,7 @@ WaivableCode = Literal[
     "missing_predictions",
     "site_failure",
     "harm",
+    "harmful_decisions",
     "unexamined_trial",
     "implausible",
     "earlier_failure",

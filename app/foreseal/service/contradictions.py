@@ -44,7 +44,9 @@ def contradicts(later: Report, earlier: Report) -> bool:
     lacks = lacking(later)
     reacts = "concurrent_events" in lacks and "concurrent_events" in lacking(later, waivers=True) - lacking(earlier)
     metrics = {each.metric for each in earlier.criteria}
-    at_fault = reacts or _loses_benefit(later, earlier) or "no_better_than_chance" in lacks or faults_of(later, metrics)
+    harms = "harmful_decisions" in lacks and _use(later.plan) == _use(earlier.plan)
+    lost = reacts or harms or _loses_benefit(later, earlier)
+    at_fault = lost or "no_better_than_chance" in lacks or set(faults_of(later, metrics)) - {"harmful_decisions"}
     leaked = any(each.check == "future_information" and each.bars_approval for each in later.integrity)
     return bool(at_fault or leaked) and any(now.findings is later for now, _ in pairs)
 
@@ -58,6 +60,10 @@ def _loses_benefit(later: Report, earlier: Report) -> bool:
         (each for each in later.results if each.metric in TRIAL and not each.subgroup), None
     )
     return later.plan.dataset != earlier.plan.dataset and plain is not None and not favours_model(trial, plain)
+
+
+def _use(plan: Plan) -> object:
+    return plan.decision and plan.decision.risk_threshold, _settings(plan, "net_benefit")
 
 
 def _data(report: Report) -> object:

@@ -18,12 +18,18 @@ from foreseal.service.jobs.custody import blinding_after_look
 from foreseal.service.jobs.withholding import series_of
 from foreseal.service.model_records import abridged_reports, record_of
 from foreseal.service.protocol.plan_views import amendments
+from foreseal.service.retractions import inherits_retraction
 from foreseal.service.review.lost_unblindings import trace_of
 from foreseal.service.review.plan_content import of_same_model
 from foreseal.service.review.references import PlanReferences, references_of
 from foreseal.store.histories import EvaluationHistory
 from foreseal.store.queries import Facts
 from foreseal.store.tables import CorrectionRow
+
+_STILL_RETRACTED = (
+    "It takes the place of a retracted report. A correction changes no prediction or arm, and adds no outcome. If it "
+    "has mended all that was wrong, the custodian lifts the retraction by correcting this report with a reason alone."
+)
 
 
 def open_outcomes(deployment: Deployment, evaluation: EvaluationHistory, correction: CorrectionRow | None) -> bytes:
@@ -48,6 +54,8 @@ def write_report(deployment: Deployment, evaluation: EvaluationHistory, compute:
             overrides.append(
                 Override(kind="correction", detail="It takes the place of a report that its author retracted.")
             )
+        elif inherits_retraction(deployment.facts(SYSTEM), evaluation):
+            overrides.append(Override(kind="correction", detail=_STILL_RETRACTED))
 
     failed = any(check.status == "failed" for check in report.integrity)
     verdict = "not_independent" if overrides or failed else report.verdict

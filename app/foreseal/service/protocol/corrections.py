@@ -24,6 +24,7 @@ from foreseal.service.protocol.evaluations import get_evaluation
 from foreseal.service.protocol.files import named_file
 from foreseal.service.protocol.unblinding import record_unblinding
 from foreseal.service.reading import StoredOutcomes, read_cohort, read_outcomes
+from foreseal.service.retractions import retraction_stands
 from foreseal.service.review.corrected_exposure import checks_after_correction
 from foreseal.service.review.outcome_facts import StoredCohort
 from foreseal.service.review.overlapping_cohorts import retry_on_conflict
@@ -34,6 +35,7 @@ from foreseal.store.ids import new_id
 from foreseal.store.queries import Facts
 from foreseal.store.tables import CorrectionRow, EvaluationRow, FileRow
 from foreseal.tables.ids import id_frame
+from foreseal.wording import counted
 
 
 def correct(deployment: Deployment, caller: Caller, id: str, request: Correction) -> tuple[EvaluationView, bool]:
@@ -48,8 +50,8 @@ def correct(deployment: Deployment, caller: Caller, id: str, request: Correction
     if old.signed_verdict in WITHHELD:
         raise Withheld(
             "A withheld look cannot be corrected. Correct the full report that ends its study. An analyst can get that "
-            "now by evaluating with 'final': the same plan if it is staged, or a further plan on a holdout. For a "
-            "staged study to go on instead, retract this look and mend the study in a new dataset."
+            "now by evaluating with 'final': the same plan if it is staged, or a further plan on a holdout that has "
+            "attempts left. Otherwise retract this look and mend the study in a new dataset."
         )
     assert dataset.cohort and dataset.outcomes and dataset.outcomes.sealed_blob
 
@@ -68,6 +70,12 @@ def correct(deployment: Deployment, caller: Caller, id: str, request: Correction
     with memory_for(document, dataset.cohort):
         read = _read(deployment, cohort, document, file)
         aligned = cohort.align(read, replaced.sealed_blob if replaced else dataset.outcomes.sealed_blob)
+        if aligned.left_out and version != (last and last.version):
+            raise BadData(
+                f"the corrected file has an outcome for {counted(aligned.left_out, 'row')} of the cohort that had "
+                "none, and a correction cannot add any. Retract the report and mend the study in a new dataset, or "
+                "leave them blank"
+            )
         checks = retry_on_conflict(lambda: checks_after_correction(deployment, old, aligned.sealed))
     copies = [] if version == (last and last.version) else _copies(deployment, caller, dataset.row.id)
     with deployment.blobs.staging() as staging:
@@ -130,15 +138,9 @@ def _corrected_before(facts: Facts, old: EvaluationHistory, version: str | None)
         return later.id
     if later:
         raise Conflict(f"{old.row.id} was corrected already. Correct the evaluation that replaced it, {later.id}.")
-    if version == (own and own.version) and not _was_retracted(facts, old):  # that takes a retraction back
+    if version == (own and own.version) and not retraction_stands(facts, old):  # that takes a retraction back
         raise Invalid("The report already rests on this file and this outcome. Give another file, or another outcome.")
     return None
-
-
-def _was_retracted(facts: Facts, report: EvaluationHistory) -> bool:
-    """The report itself or, until it is corrected, an earlier stage of its study."""
-    stages = [] if report.row.corrects else [facts.evaluations.get(each.id) for each in report.plan.looks[:-1]]
-    return any(each.retractions for each in (report, *stages))
 
 
 def _read(deployment: Deployment, cohort: StoredCohort, document: Dataset, file: FileRow) -> StoredOutcomes:

@@ -36,18 +36,14 @@ def has_own_list(references: PlanReferences, registrations: Sequence[ModelHistor
 def listed_predecessor(
     deployment: Deployment, references: PlanReferences, registrations: Sequence[ModelHistory]
 ) -> ModelHistory | None:
-    """A new version without a list is taken to have learnt from the patients of the last one that had a list.
-
-    One whose list was erased matters only to a plan that would leave those patients out.
-    """
+    """A new version without a list is taken to have learnt from the patients of the last one that had a list."""
     if has_own_list(references, registrations):
         return None
     model = references.model
     earlier = (
         each for each in deployment.exposure.versions_of(model) if references.draft or each.row.entry < model.entry
     )
-    last = max((each for each in earlier if each.row.development_file), key=lambda each: each.row.entry, default=None)
-    return None if last and last.list_erased and not references.study.excludes_development else last
+    return max((each for each in earlier if each.row.development_file), key=lambda each: each.row.entry, default=None)
 
 
 def list_of_predecessor(deployment: Deployment, dataset: Dataset, model: ModelHistory, cohort: Records) -> OtherList:

@@ -43,6 +43,8 @@ class AlignedOutcomes:
     sealed: bytes
     changed: int
     swapped: bool
+    left_out: int
+    """The rows that had no outcome, and for which the correction has one."""
 
 
 @dataclass(frozen=True)
@@ -156,7 +158,8 @@ class StoredCohort:
             each.filter(used).drop("outcome_onset", strict=False) for each in (aligned, replaced, _swapped(first))
         )
         changed, swapped = now.to_struct().ne_missing(before.to_struct()).sum(), now.equals(turned)
-        return AlignedOutcomes(OutcomeValues(aligned).to_bytes(), int(changed), swapped)
+        left_out = (rows["first"].is_null() & rows["new"].is_not_null()).sum()
+        return AlignedOutcomes(OutcomeValues(aligned).to_bytes(), int(changed), swapped, int(left_out))
 
     def was_sealed_like(self, other: "StoredCohort") -> bool:
         """Whether both first had the very same outcomes, row for row. Only the custodian of both may learn that."""

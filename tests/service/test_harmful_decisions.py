@@ -1,0 +1,72 @@
+"""A model that ranks patients well can still act on the wrong ones. All the patients are simulated."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.service.test_model_record import APPROVED
+from tests.service.test_other_spellings import FAILED_BEFORE, row, study
+from tests.service.test_overlooked_faults import shifted
+from tests.service.test_recalibration import recalibrated
+from tests.service.test_series import look, stages
+from tests.support.studies import cohort, firm
+
+pytestmark = pytest.mark.system
+HARMFUL = ("met", {"harmful_decisions"})
+
+
+def at(threshold, **fields):
+    decision = {"threshold": threshold, "comparator": "treat_all", "rationale": "The board's", **fields}
+    return {"decision": decision, "criteria": firm()}
+
+
+@pytest.mark.parametrize(
+    ("parts", "shift", "expected"),
+    [
+        (at(0.6), 0, APPROVED),
+        (at(0.6), 2.5, HARMFUL),
+        (at(0.6) | {"analysis": {"confidence": 0.999}}, 2.5, HARMFUL),
+        (at(0.1), -3, HARMFUL),
+        (at(0.1, capacity=0.05), -3, APPROVED),
+        (at(0.25) | {"criteria": firm(0.8, metric="sensitivity", threshold=0.6) + firm()}, 2.5, HARMFUL),
+    ],
+)
+def test_a_good_ranking_does_not_make_up_for_harm(team, parts, shift, expected):
+    assert team.analyst.standing(study(team, shifted(cohort(1500), shift), **parts)) == expected
+
+
+def test_a_few_false_alarms_are_no_harm(team):
+    risk = pl.when(row < 6).then(0.11).otherwise(pl.col("risk") / 10)
+    table = cohort(1000).with_columns(risk=risk, outcome=pl.col("outcome") * (row >= 6))
+    assert "harmful_decisions" not in team.analyst.standing(study(team, table, **at(0.1, capacity=0.5)))[1]
+
+
+def test_the_wide_intervals_of_an_early_stage_hide_none(team):
+    dataset, parts = team.dataset(shifted(cohort(700), 2.2)), at(0.6) | stages(0.6, patients=3500, looks=5)
+    assert team.analyst.standing(look(team, team.analyst.plan(team.analyst.model(), dataset, **parts))) == HARMFUL
+
+
+def test_one_site_does_not_make_up_for_the_others(team):
+    site = np.maximum(np.arange(6000) % 30 - 25, 0)
+    table = shifted(cohort(6000, site=site), np.where(site > 0, 2.5, 0))
+    report = study(team, table, {"columns": {"site": "site"}}, **at(0.6))
+    assert team.analyst.standing(report) == HARMFUL
+    assert next(each for each in report["results"] if each["metric"] == "net_benefit")["upper"] > 0
+
+
+@pytest.mark.parametrize(("late", "shift", "expected"), [(0, -3, HARMFUL), (4, 0, APPROVED)])
+def test_treating_all_gets_no_credit_for_events_that_come_too_soon(team, late, shift, expected):
+    on = pl.when(row % 10 < late).then(pl.lit("2024-03-01 09:00")).otherwise(pl.lit("2024-03-02 09:00"))
+    table = shifted(cohort(2000, at=["2024-03-01 08:00"] * 2000), shift).with_columns(on=pl.when(outcome=1).then(on))
+    dated = {"columns": {"date": "at"}, "outcome": {"date": "on"}}
+    parts = at(0.1) | {"design": {"lead_time": "PT6H"}, "criteria": firm(0.1, metric="specificity")}
+    assert team.analyst.standing(study(team, table, dated, **parts)) == expected
+
+
+def test_it_is_a_failure_on_the_record_until_the_model_is_recalibrated(team):
+    model = team.analyst.model()
+    pilot = study(team, shifted(cohort(400), 2.5), None, model, decision=None, criteria=firm())
+    harmful = study(team, shifted(cohort(1500), 2.5), None, model, **at(0.6))
+    assert team.analyst.standing(pilot) == FAILED_BEFORE
+    child = recalibrated(team.analyst, harmful)["id"]
+    assert team.analyst.standing(study(team, shifted(cohort(1500), 2.5), None, child, **at(0.6))) == APPROVED
