@@ -465,3 +465,7 @@ def test_a_copy_has_not_won_its_originals_alias(foreseal, mlflow, tmp_path):
     mlflow.copy_model_version("models:/staging/1", "production")
     assert gate(foreseal, "production", 2).code == 0
     assert str(mlflow.get_model_version_by_alias("production", "validated").version) == "2"
+    mlflow.rename_registered_model("production", "renamed")
+    mlflow.set_registered_model_alias("renamed", "validated", "1")
+    assert gate(foreseal, "renamed", 2).code == 0
+    assert str(mlflow.get_model_version_by_alias("renamed", "validated").version) == "1"

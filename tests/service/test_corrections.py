@@ -235,6 +235,8 @@ def test_new_outcomes_do_not_lift_a_retraction_but_a_reason_alone_does(team):
     team.custodian.retract(first)
     corrected = team.custodian.correct(first["evaluation"], table.with_columns(pl.col("risk").reverse()))
     assert team.analyst.standing(corrected) == ("not_independent", {"overridden"})
+    with refused(422, naming="a reason alone"):
+        team.custodian.correct(corrected["evaluation"], table.with_columns(pl.col("risk").reverse()))
     assert team.analyst.standing(team.custodian.correct(corrected["evaluation"])) == ("met", set())
 
 

@@ -4,12 +4,13 @@ import numpy as np
 import polars as pl
 import pytest
 
+from tests.service.test_hidden_harm import trial_of
 from tests.service.test_model_record import APPROVED
-from tests.service.test_other_spellings import FAILED_BEFORE, row, study
+from tests.service.test_other_spellings import FAILED_BEFORE, TRIAL, row, study
 from tests.service.test_overlooked_faults import shifted
 from tests.service.test_recalibration import recalibrated
 from tests.service.test_series import look, stages
-from tests.support.studies import cohort, firm
+from tests.support.studies import cohort, criterion, external, firm
 
 pytestmark = pytest.mark.system
 HARMFUL = ("met", {"harmful_decisions"})
@@ -28,6 +29,13 @@ def at(threshold, **fields):
         (at(0.6) | {"analysis": {"confidence": 0.999}}, 2.5, HARMFUL),
         (at(0.1), -3, HARMFUL),
         (at(0.1, capacity=0.05), -3, APPROVED),
+        (at(0.1, capacity=0.9), -3, HARMFUL),
+        (at(0.6, capacity=0.1), 2.5, APPROVED),
+        (
+            at(0.25) | {"analyses": [at(0.6) | {"id": "acting", "criteria": firm(0.8, metric="sensitivity")}]},
+            2.5,
+            HARMFUL,
+        ),
         (at(0.25) | {"criteria": firm(0.8, metric="sensitivity", threshold=0.6) + firm()}, 2.5, HARMFUL),
     ],
 )
@@ -35,10 +43,10 @@ def test_a_good_ranking_does_not_make_up_for_harm(team, parts, shift, expected):
     assert team.analyst.standing(study(team, shifted(cohort(1500), shift), **parts)) == expected
 
 
-def test_a_few_false_alarms_are_no_harm(team):
+def test_a_few_false_alarms_are_not_clearly_worse_than_treating_none(team):
     risk = pl.when(row < 6).then(0.11).otherwise(pl.col("risk") / 10)
     table = cohort(1000).with_columns(risk=risk, outcome=pl.col("outcome") * (row >= 6))
-    assert "harmful_decisions" not in team.analyst.standing(study(team, table, **at(0.1, capacity=0.5)))[1]
+    assert [each["against"] for each in study(team, table, **at(0.1))["harms"]] == ["treat_all"]
 
 
 def test_the_wide_intervals_of_an_early_stage_hide_none(team):
@@ -70,3 +78,36 @@ def test_it_is_a_failure_on_the_record_until_the_model_is_recalibrated(team):
     assert team.analyst.standing(pilot) == FAILED_BEFORE
     child = recalibrated(team.analyst, harmful)["id"]
     assert team.analyst.standing(study(team, shifted(cohort(1500), 2.5), None, child, **at(0.6))) == APPROVED
+
+
+def test_an_interval_for_new_sites_hides_none(team):
+    site = np.arange(3000) % 3
+    table = shifted(cohort(3000, site=site), np.array([-1.5, -3, -4.5])[site])
+    parts = at(0.1) | {"design": {"sites": "new"}, "criteria": firm(0.2, metric="specificity")}
+    report = study(team, table, {"columns": {"site": "site"}}, **parts)
+    assert {each["id"]: each["status"] for each in report["baseline"]}["beats_treat_all"] == "inconclusive"
+    assert report["harms"] == [{"against": "treat_all", "threshold": 0.1}]
+
+
+def test_a_missed_point_criterion_does_not_keep_it_off_the_record(team):
+    model, parts = team.analyst.model(), at(0.6) | {"criteria": [criterion("ppv", at_least=0.9)]}
+    assert team.analyst.standing(study(team, shifted(cohort(1500), 2.5), None, model, **parts))[0] == "not_met"
+    assert team.analyst.standing(study(team, cohort(400), None, model, criteria=firm())) == FAILED_BEFORE
+
+
+@pytest.mark.parametrize("slip", [{"cutoff": 0.02}, {"cost": 0.5}])
+def test_a_plans_own_slip_is_not_held_against_the_model(team, slip):
+    model = team.analyst.model()
+    parts = at(0.6, **slip)
+    if "cost" in slip:
+        parts["decision"] = {"benefit": 2, "harm": 3, "comparator": "treat_all", "rationale": "The board's", **slip}
+    assert team.analyst.standing(study(team, cohort(1500), None, model, **parts)) == HARMFUL
+    assert team.analyst.standing(study(team, cohort(1500), None, model, **at(0.6))) == APPROVED
+
+
+def test_events_that_a_model_prevented_are_no_false_alarms(team):
+    rng, table, predictor = np.random.default_rng(9460), cohort(6000), external()
+    arm, risk = rng.random(6000) < 0.7, table["risk"].to_numpy()
+    table = table.with_columns(arm=arm * 1, outcome=rng.binomial(1, np.where(arm & (risk >= 0.5), 0.4 * risk, risk)))
+    report = study(team, table, trial_of(predictor), team.analyst.model(predictor), design={"trial": TRIAL}, **at(0.5))
+    assert report["harms"] and team.analyst.standing(report) == APPROVED

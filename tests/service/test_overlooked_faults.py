@@ -89,6 +89,18 @@ def test_dropping_the_earlier_version_does_not_bring_its_patients_back(team, act
     assert expected or report["sample"]["rows"] == 600
 
 
+def test_a_withdrawn_version_does_not_hide_the_list_before_it(team):
+    table, analyst = cohort(900), team.analyst
+    name = analyst.get(f"/v1/models/{analyst.model(development=table.head(300).select('id'))}")["name"]
+    wrong = {"file": analyst.upload(cohort(50).select("id")), "patient_id": "id"}
+    second = analyst.post("/v1/models", {"name": name, "version": "2", "predictor": external(), "development": wrong})
+    analyst.post(f"/v1/models/{second['id']}/withdrawal", {"reason": "The wrong list"})
+    third = {"name": name.upper(), "version": "3", "predictor": external()}
+    assert [each["code"] for each in analyst.preview(third, team.dataset(table), criteria=firm())["shortfalls"]] == [
+        "overridden"
+    ]
+
+
 def test_two_criteria_do_not_halve_a_failure_at_the_sites(team):
     site = np.arange(4000) % 5
     table = shifted(cohort(4000, site=site), np.array([1.2, 1.2, -1.4, -1.4, 0])[site])

@@ -11,6 +11,7 @@ from typing import get_args
 
 from foreseal.approval.baseline import baseline_shortfalls
 from foreseal.approval.dossier import Dossier
+from foreseal.approval.harmful_decisions import own_harm
 from foreseal.approval.model_faults import model_faults
 from foreseal.approval.requirements import unmet_requirements
 from foreseal.approval.verdicts import verdict_shortfall
@@ -67,22 +68,24 @@ def judge_statement(
 
 
 def awaited_evidence(report: Report, *, waivers: bool = False) -> set[str]:
-    """The codes of the report's shortfalls that more patients could remove.
+    """The codes of the report's shortfalls that another sample of patients could remove.
 
     Its own standards' `waivers` must not hide a try from whoever relies on a later report.
     """
     dossier = _alone(report)
     certain = _codes(replace(dossier, report=None, verdict=None, rows=None), waivers=waivers)
-    unshown = {"weak_criteria", "no_better_than_chance", "concurrent_events", "standard"}
+    unshown = {"weak_criteria", "no_better_than_chance", "concurrent_events", "harmful_decisions", "standard"}
     return _codes(dossier, waivers=waivers) & unshown - certain
 
 
 def faults_of(report: Report, metrics: Collection[str] | None) -> list[Fault]:
     """The shortfalls that speak against the model, and not against this study alone, whoever has waived them.
 
-    With `metrics`, only a failure on one of them counts. Harmful decisions are one on net benefit.
+    With `metrics`, only a failure on one of them counts at the sites, and harmful decisions do not count.
     """
-    codes = {each.code for each in model_faults(Dossier.of_report(report, []), metrics)}
+    dossier = Dossier.of_report(report, [])
+    codes = {each.code for each in model_faults(dossier, metrics)}
+    codes |= {"harmful_decisions"} if metrics is None and own_harm(dossier) else set()
     return [each for each in get_args(Fault) if each in codes]
 
 

@@ -11,6 +11,7 @@ from foreseal.approval.dossier import Dossier
 from foreseal.approval.earlier_failures import earlier_failures
 from foreseal.approval.easy_criteria import easy_criteria
 from foreseal.approval.evidence import Shortfalls, chance, no_benefit, weak_criteria
+from foreseal.approval.harmful_decisions import harmful_decisions
 from foreseal.approval.model_faults import model_faults
 from foreseal.approval.row_counts import RowCounts
 from foreseal.approval.verdicts import unmet_verdict
@@ -25,7 +26,7 @@ def baseline_shortfalls(dossier: Dossier, accepted: Collection[str]) -> Shortfal
     yield from unmet_verdict(dossier)
     for rule in (weak_criteria, chance, no_benefit, _missing_outcomes, _missing_predictions, model_faults):
         yield from rule(dossier)
-    for rule in (easy_criteria, _unexamined_trial, _overridden, _restored, _rejected, _amended):
+    for rule in (harmful_decisions, easy_criteria, _unexamined_trial, _overridden, _restored, _rejected, _amended):
         yield from rule(dossier)
     yield from earlier_failures(dossier, accepted)
 
@@ -43,8 +44,9 @@ def _missing_outcomes(dossier: Dossier) -> Shortfalls:
         )
         return
     sample = dossier.report and dossier.report.sample
-    halved = sample and dossier.plan.design.below_limit == "half" and sample.below_limit
-    if sample and halved and halved > _MOST_HALVED * (sample.rows + sample.merged_rows):
+    by_values = any(each.metric not in metric_kinds.OF_DECISIONS for each in dossier.plan.criteria)
+    halved = sample and by_values and dossier.plan.design.below_limit == "half" and sample.below_limit
+    if sample and halved and halved > _MOST_HALVED * sample.rows:
         yield Shortfall(
             code="missing_outcomes",
             detail=f"Over {percent(_MOST_HALVED)} of the outcomes are below a limit, and were set to half of it.",

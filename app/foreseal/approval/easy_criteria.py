@@ -1,5 +1,7 @@
 """The baseline's rules on criteria that would count, but that a slip in the data or in a setting has made easy."""
 
+from math import isclose
+
 from foreseal.approval import metric_kinds
 from foreseal.approval.dossier import Dossier
 from foreseal.approval.evidence import Shortfalls
@@ -54,9 +56,14 @@ def _low_cap(dossier: Dossier) -> Shortfalls:
 
 
 def _compares_with_noise(dossier: Dossier) -> bool:
-    """A flag that is seldom raised has an AUROC near a half, however much it tells."""
-    ranking, acting = dossier.result("auroc_comparator"), dossier.result("action_rate_comparator")
-    if not ranking or (acting and (acting.estimate or 0) < _SELDOM):
+    """A yes-or-no flag that is seldom raised has an AUROC near a half, however much it tells."""
+
+    def estimate(metric: str) -> float:
+        result = dossier.result(f"{metric}_comparator")
+        return (result and result.estimate) or 0
+
+    is_flag = isclose(2 * estimate("auroc"), estimate("sensitivity") + estimate("specificity"), abs_tol=1e-6)
+    if not (ranking := dossier.result("auroc_comparator")) or (is_flag and estimate("action_rate") < _SELDOM):
         return False
     return (ranking.lower or 0) <= 0.5 and (ranking.upper or 1) < _NEAR_CHANCE
 

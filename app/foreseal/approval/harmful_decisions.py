@@ -1,85 +1,77 @@
-"""Whether acting on a model is clearly worse than not using it. A model can rank patients well, and still do that.
-
-It is judged at 95%, whatever the look's share of the error rate, since a wider interval would hide harm.
-"""
+"""The baseline's rule that acting on a model must do no clear harm, as it can even where it ranks patients well."""
 
 from collections.abc import Iterator
-from statistics import NormalDist
 
-from foreseal.approval.dossier import LEAST_CONFIDENCE, Dossier
-from foreseal.approval.margins import shows
-from foreseal.approval.metric_kinds import OF_DECISIONS, TRIAL
+from foreseal.approval.dossier import Dossier
+from foreseal.approval.margins import Margin, misses, shows
+from foreseal.approval.metric_kinds import TRIAL
 from foreseal.approval.trials import favours_model
-from foreseal.schema.findings import FailedSites, SiteFailure
+from foreseal.schema.findings import Harm
+from foreseal.schema.plans import Decision
 from foreseal.schema.report import Report
-from foreseal.schema.results import Result, SiteResult
 from foreseal.schema.standards import Shortfall
-from foreseal.wording import counted, percent
+from foreseal.wording import percent
+
+_WHOM = {"treat_all": "everyone", "treat_none": "no one"}
+_SCOPES = {None: "", "sites": ", at half of the sites or of their patients", "capacity": ", within the capacity"}
+_OR_ACCEPT = (
+    "If that is not how it will be used, or cases were oversampled and the plan has no design.prevalence, a standard "
+    "can accept this."
+)
 
 
 def harmful_decisions(dossier: Dossier) -> Iterator[Shortfall]:
-    """A model that missed its criteria, or does not beat chance, has a plainer shortfall already."""
-    report = dossier.report
-    if not report or report.criteria_verdict == "not_met" or not shows(dossier, "better_than_chance"):
+    """A report that missed its criteria has a plainer shortfall already."""
+    if not dossier.report or dossier.report.criteria_verdict == "not_met":
         return
-    if not _shows_benefit(dossier, report) and (found := next(_harms(dossier, report), None)):
+    if found := next(_harms(dossier), None):
+        analysis, harm = found
+        at = f"a threshold of {percent(harm.threshold)}" if harm.threshold else "each patient's threshold"
+        mend = "Recalibrate the model, and validate it on other patients at that threshold."
+        if not _is_the_models_own(analysis):
+            mend = "Check the cutoff, the cost and any comparator that acts with it. Then validate on other patients."
         yield Shortfall(
             code="harmful_decisions",
-            detail=f"Acting on the model is clearly worse than {found}.",
-            remedy="Recalibrate the model, and validate it on other patients at the same threshold. If that "
-            "threshold is not the one of its use, or cases were oversampled and the plan has no design.prevalence, a "
-            "standard can accept this.",
+            detail=f"At {at}, acting on the model is clearly worse than treating {_WHOM[harm.against]}"
+            f"{_SCOPES[harm.scope]}.",
+            remedy=f"{mend} {_OR_ACCEPT}",
         )
 
 
-def _shows_benefit(dossier: Dossier, report: Report) -> bool:
-    """A trial's benefit in the whole cohort outweighs a loss that is only modelled."""
+def own_harm(dossier: Dossier) -> Harm | None:
+    """The first that comes of the model's risks alone, and so goes on its record."""
+    return next((harm for analysis, harm in _harms(dossier) if _is_the_models_own(analysis)), None)
+
+
+def does_harm(dossier: Dossier) -> bool:
+    return any(_harms(dossier))
+
+
+def _is_the_models_own(analysis: Dossier) -> bool:
+    """True risks do no harm at any threshold. A cutoff, a cost or a partner can, and those are the plan's."""
+    plan, decision = analysis.plan, analysis.plan.decision
+    are_risks = plan.predictions is None or plan.predictions.scale in ("probability", "percent")
+    return bool(decision and are_risks and not (decision.cutoff or decision.cost or decision.combine))
+
+
+def _harms(dossier: Dossier) -> Iterator[tuple[Dossier, Harm]]:
+    """In each analysis that bears on the verdict. Where a model does not beat chance, that is the plainer fault."""
+    for each in (dossier, *(further for _, further in dossier.further)):
+        if each.report and each.plan.decision and shows(each, "better_than_chance") and not _shows_benefit(each):
+            yield from ((each, harm) for harm in each.report.harms or _by_baseline(each.report, each.plan.decision))
+
+
+def _by_baseline(report: Report, decision: Decision) -> list[Harm]:
+    """Reports of earlier releases list no harms."""
+    margins: dict[Margin, Harm] = {
+        "beats_treat_none": Harm(against="treat_none", threshold=decision.risk_threshold),
+        "beats_treat_all": Harm(against="treat_all", threshold=decision.risk_threshold),
+    }
+    is_plain = decision.capacity is None and not report.sample.too_late
+    return [harm for margin, harm in margins.items() if is_plain and misses(report, margin)]
+
+
+def _shows_benefit(dossier: Dossier) -> bool:
+    """An event that the model prevented counts as a false alarm, so a trial's benefit outweighs a modelled loss."""
     trial, results = dossier.plan.design.trial, filter(None, map(dossier.result, TRIAL))
-    supported = report.claims.demonstrated_benefit.status == "supported"
-    return bool(trial and supported and any(favours_model(trial, each) for each in results))
-
-
-def _harms(dossier: Dossier, report: Report) -> Iterator[str]:
-    if (decision := dossier.plan.decision) is None:
-        return
-    judged = (each.threshold for each in dossier.plan.criteria if each.threshold and each.metric in OF_DECISIONS)
-    for threshold in (None, *judged):
-        at = f"at a threshold of {percent(threshold)}" if threshold else "at the plan's threshold"
-        if _is_below(report, dossier.result("expected_utility", threshold)):
-            yield f"treating no one, {at}"
-        against_all = dossier.result("delta_expected_utility_all", threshold)
-        if decision.capacity is None and _is_below(report, against_all, -_too_soon(dossier, report)):
-            yield f"treating everyone, {at}"
-    if _is_below(report, dossier.result("net_benefit_at_capacity")):
-        yield "treating no one, at the plan's capacity"
-    if (sites := _harmed_sites(report, dossier.threshold)).are_widespread:
-        yield f"treating no one, at {sites.failed} of {counted(sites.sites, 'site')}"
-
-
-def _too_soon(dossier: Dossier, report: Report) -> float:
-    """What treating all is credited with for the events that come too soon for any warning."""
-    late, events, prevalence = report.sample.too_late, report.sample.events, dossier.result("prevalence")
-    if not (late and events and prevalence and dossier.plan.decision):
-        return 0
-    benefit = dossier.plan.decision.benefit or 1.0
-    return benefit * (prevalence.estimate or 0) * min(late / events, 1) if isinstance(benefit, float) else float("inf")
-
-
-def _harmed_sites(report: Report, threshold: float | None) -> FailedSites:
-    of_benefit = (each for each in report.sites or [] if (each.metric, each.threshold) == ("net_benefit", threshold))
-    sites = [site for each in of_benefit for site in each.levels if site.upper is not None]
-    harmed = {each.level: each.patients for each in sites if _is_below(report, each)}
-    share = sum(harmed.values()) / report.sample.patients
-    most = 2 * sum(each.patients for each in sites) >= report.sample.patients
-    failure = SiteFailure(criterion="net_benefit", failed=list(harmed), sites=len(sites), share=share)
-    return FailedSites.of([failure] if most else [])
-
-
-def _is_below(report: Report, result: Result | SiteResult | None, bound: float = 0) -> bool:
-    """The interval is scaled to 95%. The standard error would not do, as it is far too small where few are acted on."""
-    if result is None or result.estimate is None or result.upper is None or result.reason:
-        return False
-    wanted, given = (
-        NormalDist().inv_cdf((1 + each) / 2) for each in (LEAST_CONFIDENCE, report.plan.analysis.confidence)
-    )
-    return result.estimate + (result.upper - result.estimate) * wanted / given < bound
+    return bool(trial and dossier.randomised and any(favours_model(trial, each) for each in results))

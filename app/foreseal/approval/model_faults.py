@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 
 from foreseal.approval.dossier import Dossier
-from foreseal.approval.harmful_decisions import harmful_decisions
 from foreseal.approval.margins import BEFORE_OUTCOMES
 from foreseal.approval.trials import harmful_differences
 from foreseal.schema.findings import FailedSites
@@ -23,8 +22,6 @@ def model_faults(dossier: Dossier, metrics: Collection[str] | None = None) -> It
         yield from _sites(each, metrics)
     yield from islice((found for where, each in analyses for found in _implausible(each, where)), 1)
     yield from _harm(dossier)
-    if metrics is None or "net_benefit" in metrics:
-        yield from harmful_decisions(dossier)
 
 
 def _sites(dossier: Dossier, metrics: Collection[str] | None) -> Iterator[Shortfall]:

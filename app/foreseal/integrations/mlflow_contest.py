@@ -37,7 +37,7 @@ def tags_of_comparison(plan: Plan) -> dict[str, str]:
 def tags_of_winner(version: Version, alias: str, plan: Plan) -> dict[str, str]:
     """They let a later challenger score this version as it was approved. A plan without a decision keeps those."""
     own, decision = version.spelt(alias), plan.decision
-    tags = {"model": plan.model, "winner": _named(version)}
+    tags = {"model": plan.model, "winner": version.created()}
     if decision or f"threshold_{own}" not in version.tags():
         cutoff, combine = (decision.cutoff, decision.combine) if decision else (None, None)
         tags |= {"cutoff": str(cutoff or _NONE), "threshold": _threshold(plan), "combine": combine or _NONE}
@@ -45,13 +45,9 @@ def tags_of_winner(version: Version, alias: str, plan: Plan) -> dict[str, str]:
 
 
 def has_won(version: Version, alias: str) -> bool:
-    """A copy of a version has its tags too, but they name the original."""
+    """A copy of a version has its tags too, but was created at another time."""
     tags, own = version.tags(), version.spelt(alias)
-    return f"model_{own}" in tags and tags.get(f"winner_{own}") in (None, _named(version))
-
-
-def _named(version: Version) -> str:
-    return f"{version.name}/{version.number}"
+    return f"model_{own}" in tags and tags.get(f"winner_{own}") in (None, version.created())
 
 
 def _threshold(study: Study | Plan) -> str:

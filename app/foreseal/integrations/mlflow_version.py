@@ -56,6 +56,11 @@ class Version:
             tags = self._mlflow.get_model_version(self.name, self.number).tags
         return {name.removeprefix(self._prefix): value for name, value in tags.items() if name.startswith(self._prefix)}
 
+    def created(self) -> str:
+        """It stays the same if the model is renamed."""
+        with _calling_mlflow():
+            return str(self._mlflow.get_model_version(self.name, self.number).creation_timestamp)
+
     def tag_name(self, name: str) -> str:
         return self._prefix + name
 

@@ -1,7 +1,7 @@
 """What an analysis yields, before any claim is made from it. A report holds every field of it."""
 
 from collections.abc import Collection
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 from foreseal.schema.base import Omitted, Record
 from foreseal.schema.characteristics import Counts
@@ -57,6 +57,15 @@ class FailedSites(NamedTuple):
         return " or ".join(f"'{each}'" for each in self.criteria)
 
 
+class Harm(Record):
+    """Acting on the model is clearly worse than a default, at 95% and for these sites."""
+
+    against: Literal["treat_all", "treat_none"]
+    threshold: Omitted[float] = None
+    scope: Omitted[Literal["sites", "capacity"]] = None
+    """That is at half of the sites or of their patients, or within the capacity. Without it, it is overall."""
+
+
 class Findings(Record):
     results: list[Result]
     criteria: list[JudgedCriterion]
@@ -64,6 +73,7 @@ class Findings(Record):
     """What every standard asks, whatever the plan's criteria: `better_than_chance`, `beats_treat_all` and
     `beats_treat_none`, each where the plan allows it, and
     `beats_comparator` under `decision.combine`. They do not count towards the verdict."""
+    harms: Omitted[list[Harm]] = None
     missed_before_outcomes: Omitted[list[str]] = None
     """The criteria of the plan or the baseline that rest on predictions which may have followed their outcome."""
     rank_correlation: Omitted[float] = None

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from itertools import product
 
 from foreseal.approval import faults_of, lacking
-from foreseal.approval.dossier import LEAST_CONFIDENCE
+from foreseal.approval.dossier import LEAST_CONFIDENCE, Dossier
+from foreseal.approval.harmful_decisions import does_harm
 from foreseal.approval.metric_kinds import (
     AT_ANY_PREVALENCE,
     IN_UNITS_OF_BENEFIT,
@@ -44,9 +45,9 @@ def contradicts(later: Report, earlier: Report) -> bool:
     lacks = lacking(later)
     reacts = "concurrent_events" in lacks and "concurrent_events" in lacking(later, waivers=True) - lacking(earlier)
     metrics = {each.metric for each in earlier.criteria}
-    harms = "harmful_decisions" in lacks and _use(later.plan) == _use(earlier.plan)
+    harms = _use(later.plan) == _use(earlier.plan) and does_harm(Dossier.of_report(later, []))
     lost = reacts or harms or _loses_benefit(later, earlier)
-    at_fault = lost or "no_better_than_chance" in lacks or set(faults_of(later, metrics)) - {"harmful_decisions"}
+    at_fault = lost or "no_better_than_chance" in lacks or faults_of(later, metrics)
     leaked = any(each.check == "future_information" and each.bars_approval for each in later.integrity)
     return bool(at_fault or leaked) and any(now.findings is later for now, _ in pairs)
 

@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Literal
 
-from foreseal.approval import awaited_evidence, faults_of
+from foreseal.approval import Dossier, awaited_evidence, faults_of
+from foreseal.approval.harmful_decisions import own_harm
 from foreseal.approval.metric_kinds import OF_DECISIONS, OF_RANKING, TRIAL
 from foreseal.approval.trials import harmful_differences
 from foreseal.integrity.exposure import NEVER
@@ -189,7 +190,9 @@ def _finding(
 
 
 def _threshold_failed_at(report: Report) -> float | Literal["per_patient"] | None:
-    """That of the first analysis whose decisions failed."""
+    """That at which the decisions did harm, or else that of the first analysis in which they failed."""
+    if harm := own_harm(Dossier.of_report(report, [])):
+        return harm.threshold or "per_patient"
     deciding = [(each, each.plan.decision) for each in report.all_analyses if each.plan.decision]
     for analysis, decision in deciding:
         if any(each.rule == "interval" and each.metric in OF_DECISIONS for each in missed_criteria(analysis)):

@@ -50,8 +50,7 @@ def baseline_criteria(spec: AnalysisSpec) -> list[Criterion]:
 def judge_baseline(cohort: AnalysisSet, overall: Estimator) -> Iterator[JudgedCriterion]:
     spec = cohort.spec
     # An event that came too soon for any model says nothing about this one's predictions.
-    any_late = "late" in cohort.rows.columns and cohort.rows["late"].any()
-    timely = AnalysisSet.of(spec, cohort.rows.filter(late=False)) if any_late else cohort
+    timely = cohort.timely
     for criterion in baseline_criteria(spec):
         alone = criterion.id == BETTER_THAN_CHANCE and (timely is not cohort or spec.policy.combine)
         yield _of_model_alone(timely, criterion) if alone else judge(spec, criterion, overall)

@@ -53,7 +53,7 @@ def join_outcomes(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeVa
         cohort_rows=blind_set.cohort_rows,
         cohort_patients=blind_set.cohort_patients,
         merged_rows=blind_set.merged_rows + joined.height - units.height,
-        below_limit=below_limit,
+        below_limit=int(units["below_limit"].sum()) if study.plan.design.below_limit == "half" else below_limit,
         beyond_follow_up=beyond_follow_up(study, blind_set, outcomes.rows) or None,
         unscored_kind=unscored_kind(study, blind_set, outcomes.rows, joined),
         levels=_with_events(study, sizes, rows),

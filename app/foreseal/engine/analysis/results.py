@@ -19,6 +19,7 @@ from foreseal.engine.analysis.counts import count_actions
 from foreseal.engine.analysis.criteria import judge_all
 from foreseal.engine.analysis.curves import draw_curves
 from foreseal.engine.analysis.estimates import Estimator, estimator_of, round_significant
+from foreseal.engine.analysis.harms import harms
 from foreseal.engine.analysis.method_notes import method_notes
 from foreseal.engine.analysis.missing import missing_outcomes
 from foreseal.engine.analysis.outcome_copies import final_auroc, rank_correlation
@@ -29,7 +30,7 @@ from foreseal.engine.rows import Analysed
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.criteria import Subgroup
 from foreseal.schema.curves import Curves
-from foreseal.schema.findings import Findings
+from foreseal.schema.findings import Findings, Harm
 from foreseal.schema.results import JudgedCriterion, Result, SensitivityAnalysis
 from foreseal.schema.study import Study
 from foreseal.stats.metric import Metric
@@ -49,13 +50,14 @@ def analyse(study: Study, analysed: Analysed) -> Findings:
         of_gaps = threads.submit(missing_outcomes, spec, analysed, criteria)
         curves = threads.submit(lambda: draw_curves(cohort, overall.data) if overall.data else Curves())
         counts = threads.submit(count_actions, cohort)
-    sites, (baseline, missed, results, varied) = of_sites.result(), of_cohort.result()
+    sites, (baseline, harmed, missed, results, varied) = of_sites.result(), of_cohort.result()
     by_row = analysed.sample.rows > analysed.sample.patients > 0 and study.plan.design.records != "equal"
     remarks = method_notes(spec, analysed, overall.data.sample) if overall.data else ()
     return Findings(
         results=results,
         criteria=criteria,
         baseline=baseline,
+        harms=[*harmed, *sites.harms] or None,
         missed_before_outcomes=missed or None,
         rank_correlation=rank_correlation(cohort),
         between_arms=_between_arms(cohort),
@@ -75,7 +77,7 @@ def analyse(study: Study, analysed: Analysed) -> Findings:
 
 def _estimates(
     cohort: AnalysisSet, analysed: Analysed, overall: Estimator
-) -> tuple[list[JudgedCriterion], list[str], list[Result], list[SensitivityAnalysis | None]]:
+) -> tuple[list[JudgedCriterion], list[Harm], list[str], list[Result], list[SensitivityAnalysis | None]]:
     """The baseline, the results and the sensitivity analyses. They share an estimator, which serves one thread."""
     spec = cohort.spec
     baseline = [*judge_baseline(cohort, overall), *judge_as_predicted(spec, analysed)]
@@ -93,7 +95,7 @@ def _estimates(
         unweighted(cohort, overall),
         reference_error(spec, overall),
     ]
-    return baseline, missed, results, varied
+    return baseline, list(harms(cohort, overall)), missed, results, varied
 
 
 def _results(spec: AnalysisSpec, estimator: Estimator, subgroup: Subgroup | None) -> list[Result]:

@@ -58,6 +58,12 @@ class AnalysisSet:
         """The same rows without any weights."""
         return AnalysisSet(self.spec, self.rows.with_columns(weight=pl.lit(1.0)), (1.0, 1.0))
 
+    @cached_property
+    def timely(self) -> "AnalysisSet":
+        """Without the units whose event came too soon for any warning."""
+        any_late = "late" in self.rows.columns and self.rows["late"].any()
+        return AnalysisSet.of(self.spec, self.rows.filter(late=False)) if any_late else self
+
     def levels(self) -> Iterator[tuple[Subgroup, pl.DataFrame]]:
         for key, name in self.spec.group_columns.items():
             column = self.column_of(key)

@@ -12,13 +12,14 @@ import polars as pl
 from foreseal.approval.row_counts import MOST_MISSING
 from foreseal.engine.analysis.criteria import judged_metrics, status_of
 from foreseal.engine.analysis.estimates import Estimator, Measure, round_significant
+from foreseal.engine.analysis.harms import harms_at_sites, site_criteria
 from foreseal.engine.analysis.outcome_copies import copied_parts
 from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.analysis_set.counting import count_by, count_patients
 from foreseal.engine.analysis_set.subgroups import fits_a_report
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.criteria import Criterion
-from foreseal.schema.findings import SiteFailure
+from foreseal.schema.findings import Harm, SiteFailure
 from foreseal.schema.results import CriterionStatus, Interval, IntervalEstimate, SiteAnalysis, SiteResult
 from foreseal.stats.estimate import Undefined
 from foreseal.stats.metric import Metric, Needs
@@ -41,6 +42,7 @@ class SiteFindings:
     failures: list[SiteFailure] | None = None
     remark: str | None = None
     copied: Sequence[str] = ()
+    harms: Sequence[Harm] = ()
 
 
 @dataclass(frozen=True)
@@ -90,12 +92,13 @@ def analyse_sites(cohort: AnalysisSet, as_predicted: pl.DataFrame | None) -> Sit
         return SiteFindings()
     spec, parts = cohort.spec, sites.parts(cohort.rows)
     wanted = judged_metrics(spec, _criteria(spec), _USUAL) if sites.shown else []
-    measures, statuses = [], []
+    measures, statuses, harmless = [], [], []
     for site, part in parts.items():
         estimator = Estimator(spec, partial(cohort.metric_input, part))
         if site in sites.shown:
             measures.append([estimator.measure(*each, spec.plan.analysis.confidence) for each in wanted])
-        statuses.append(_statuses(spec, sites, estimator))
+        statuses.append(_statuses(spec, sites, estimator, _criteria(spec)))
+        harmless.append(_statuses(spec, sites, estimator, site_criteria(spec)))
     analyses = [_analysis(spec, *each, sites.shown, [row[at] for row in measures]) for at, each in enumerate(wanted)]
     unshown = cohort.rows.height - sum(parts[site].height for site in sites.shown)
     remark = (
@@ -104,7 +107,8 @@ def analyse_sites(cohort: AnalysisSet, as_predicted: pl.DataFrame | None) -> Sit
     )
     scored = (cohort.rows, parts) if as_predicted is None else (as_predicted, sites.parts(as_predicted))
     copied = [name for name, _ in sites.told(copied_parts(*scored, spec.plan.design.horizon))]
-    return SiteFindings(analyses or None, _failures(sites, statuses), remark if analyses and unshown else None, copied)
+    failures, harms = _failures(sites, statuses), list(harms_at_sites(spec, _failures(sites, harmless)))
+    return SiteFindings(analyses or None, failures, remark if analyses and unshown else None, copied, harms)
 
 
 def failures_at_sites(cohort: AnalysisSet) -> list[SiteFailure]:
@@ -114,7 +118,7 @@ def failures_at_sites(cohort: AnalysisSet) -> list[SiteFailure]:
     estimators = (
         Estimator(cohort.spec, partial(cohort.metric_input, each)) for each in sites.parts(cohort.rows).values()
     )
-    return _failures(sites, [_statuses(cohort.spec, sites, each) for each in estimators])
+    return _failures(sites, [_statuses(cohort.spec, sites, each, _criteria(cohort.spec)) for each in estimators])
 
 
 def _criteria(spec: AnalysisSpec) -> list[Criterion]:
@@ -122,11 +126,13 @@ def _criteria(spec: AnalysisSpec) -> list[Criterion]:
     return [each for each in spec.plan.criteria if Needs.CAPACITY not in METRICS[each.metric].needs]
 
 
-def _statuses(spec: AnalysisSpec, sites: _Sites, at_site: Estimator) -> dict[str, CriterionStatus]:
+def _statuses(
+    spec: AnalysisSpec, sites: _Sites, at_site: Estimator, criteria: list[Criterion]
+) -> dict[str, CriterionStatus]:
     confidence = 1 - _FALSE_ALARM / len(sites.judged)
     return {
         each.id: status_of(each, at_site.measure(METRICS[each.metric], spec.threshold_of(each), confidence))
-        for each in _criteria(spec)
+        for each in criteria
         if each.rule == "interval" and each.scope is None
     }
 

@@ -18,10 +18,10 @@ from foreseal.service.jobs.custody import blinding_after_look
 from foreseal.service.jobs.withholding import series_of
 from foreseal.service.model_records import abridged_reports, record_of
 from foreseal.service.protocol.plan_views import amendments
-from foreseal.service.retractions import inherits_retraction
 from foreseal.service.review.lost_unblindings import trace_of
 from foreseal.service.review.plan_content import of_same_model
 from foreseal.service.review.references import PlanReferences, references_of
+from foreseal.service.review.retractions import inherits_retraction
 from foreseal.store.histories import EvaluationHistory
 from foreseal.store.queries import Facts
 from foreseal.store.tables import CorrectionRow

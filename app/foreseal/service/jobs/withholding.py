@@ -35,7 +35,8 @@ def _ends_its_series(report: Report) -> bool:
     if misses(report, "better_than_chance") or _shows_clear_harm(report):
         return True
     if report.verdict == "met" or report.overrides:
-        return not awaited_evidence(report, waivers=True)  # to stop then would leave a good model with no way on
+        awaited = awaited_evidence(report, waivers=True)  # to stop then would leave a good model with no way on
+        return not awaited or "harmful_decisions" in awaited
     return any(check.bars_approval for check in report.integrity) or report.criteria_verdict != "inconclusive"
 
 

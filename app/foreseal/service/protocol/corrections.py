@@ -24,10 +24,10 @@ from foreseal.service.protocol.evaluations import get_evaluation
 from foreseal.service.protocol.files import named_file
 from foreseal.service.protocol.unblinding import record_unblinding
 from foreseal.service.reading import StoredOutcomes, read_cohort, read_outcomes
-from foreseal.service.retractions import retraction_stands
 from foreseal.service.review.corrected_exposure import checks_after_correction
 from foreseal.service.review.outcome_facts import StoredCohort
 from foreseal.service.review.overlapping_cohorts import retry_on_conflict
+from foreseal.service.review.retractions import retraction_stands
 from foreseal.service.review.same_file import with_same_outcomes
 from foreseal.service.review.snapshot import corrected_data
 from foreseal.store.histories import DatasetHistory, EvaluationHistory
@@ -63,7 +63,7 @@ def correct(deployment: Deployment, caller: Caller, id: str, request: Correction
     document = _with_outcome(dataset, request.outcome or (last.outcome if last else dataset.row.document.outcome))
     as_at_first = (file.sha256, document.outcome) == (first_file.sha256, dataset.row.document.outcome)
     version = None if as_at_first else digest([file.sha256, digest(document.outcome)])
-    if same := _corrected_before(facts, old, version):
+    if same := _corrected_before(facts, old, version, request):
         return get_evaluation(deployment, caller, same), False
 
     cohort, replaced = StoredCohort(deployment, dataset, dataset.cohort), dataset.correction_for(old.row)
@@ -93,7 +93,7 @@ def correct(deployment: Deployment, caller: Caller, id: str, request: Correction
             for each in (dataset.row.id, *copies)
         )
         with deployment.log.writing(caller) as writing:
-            if same := _corrected_before(facts, facts.evaluations.get(id), version):
+            if same := _corrected_before(facts, facts.evaluations.get(id), version, request):
                 return get_evaluation(deployment, caller, same), False
             facts.files.refuse_erased(dataset.row.id, file.id)
             refuse_unsealing(deployment, dataset.row.id, document, file.sha256)
@@ -131,15 +131,18 @@ def _with_outcome(dataset: DatasetHistory, outcome: Outcome) -> Dataset:
         raise Invalid(describe_faults(error.errors())) from None
 
 
-def _corrected_before(facts: Facts, old: EvaluationHistory, version: str | None) -> str | None:
+def _corrected_before(facts: Facts, old: EvaluationHistory, version: str | None, request: Correction) -> str | None:
     """The evaluation that has made this very correction. It raises if there is nothing here to correct."""
     own, later = old.dataset.correction_for(old.row), old.corrected_by
     if later and (made := old.dataset.correction_for(later)) and made.version == version:
         return later.id
     if later:
         raise Conflict(f"{old.row.id} was corrected already. Correct the evaluation that replaced it, {later.id}.")
-    if version == (own and own.version) and not retraction_stands(facts, old):  # that takes a retraction back
-        raise Invalid("The report already rests on this file and this outcome. Give another file, or another outcome.")
+    if version == (own and own.version) and (request.file or request.outcome or not retraction_stands(facts, old)):
+        raise Invalid(
+            "The report already rests on this file and this outcome. Give another file or another outcome. A "
+            "retraction is taken back with a reason alone."
+        )
     return None
 
 

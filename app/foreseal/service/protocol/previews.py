@@ -27,7 +27,7 @@ from foreseal.service.protocol.files import named_file
 from foreseal.service.protocol.grants import has_grant
 from foreseal.service.protocol.models import read_model
 from foreseal.service.review.blind_dossier import blind_dossier
-from foreseal.service.review.development_data import has_own_list, listed_predecessor
+from foreseal.service.review.development_data import has_own_list, listed_predecessors
 from foreseal.service.review.overlapping_cohorts import retry_on_conflict
 from foreseal.service.review.plan_content import of_same_model
 from foreseal.service.review.plan_review import PlanUnderReview, review_plan
@@ -135,7 +135,7 @@ def _require_a_list_to_exclude(deployment: Deployment, references: PlanReference
         return
     if study.excludes_development:
         registrations = deployment.exposure.registrations(references.model.family)
-        if not (has_own_list(references, registrations) or listed_predecessor(deployment, references, registrations)):
+        if not (has_own_list(references, registrations) or listed_predecessors(deployment, references, registrations)):
             raise UnsoundPlan("design.exclude: 'development' needs the model's development list")
 
 

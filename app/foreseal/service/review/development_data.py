@@ -33,17 +33,21 @@ def has_own_list(references: PlanReferences, registrations: Sequence[ModelHistor
     return any(row.development_file and not references.is_foreign(row) for row in rows)
 
 
-def listed_predecessor(
+def listed_predecessors(
     deployment: Deployment, references: PlanReferences, registrations: Sequence[ModelHistory]
-) -> ModelHistory | None:
-    """A new version without a list is taken to have learnt from the patients of the last one that had a list."""
+) -> list[ModelHistory]:
+    """A new version without a list is taken to have learnt from the patients of the last one that has a list.
+
+    Any that came after that one and was withdrawn counts too, since its list may have been right.
+    """
     if has_own_list(references, registrations):
-        return None
-    model = references.model
-    earlier = (
-        each for each in deployment.exposure.versions_of(model) if references.draft or each.row.entry < model.entry
-    )
-    return max((each for each in earlier if each.row.development_file), key=lambda each: each.row.entry, default=None)
+        return []
+    model, versions = references.model, deployment.exposure.versions_of(references.model)
+    listed = [
+        each for each in versions if each.row.development_file and (references.draft or each.row.entry < model.entry)
+    ]
+    standing = max((each.row.entry for each in listed if not each.withdrawn), default=0)
+    return [each for each in listed if each.row.entry >= standing]
 
 
 def list_of_predecessor(deployment: Deployment, dataset: Dataset, model: ModelHistory, cohort: Records) -> OtherList:

@@ -31,7 +31,7 @@ from foreseal.service.deployment import Deployment
 from foreseal.service.reading import read_predictions
 from foreseal.service.review.development_data import (
     list_of_predecessor,
-    listed_predecessor,
+    listed_predecessors,
     lists_of_other_registrations,
     overlap_with_list,
     recalibration_cohorts,
@@ -60,12 +60,12 @@ class ScoredCohort:
         deployment: Deployment,
         references: PlanReferences,
         registrations: Sequence[ModelHistory],
-        predecessor: ModelHistory | None,
+        predecessors: Sequence[ModelHistory],
     ) -> None:
         self.deployment = deployment
         self.references = references
         self.study = references.study
-        self._registrations, self._predecessor = registrations, predecessor
+        self._registrations, self._predecessors = registrations, predecessors
         supplied = self.study.plan.predictions
         predictions = column_set([supplied.column] if supplied and not supplied.file else [])
         self.overlapping = OverlappingCohorts(deployment, references.dataset, predictions)
@@ -88,9 +88,11 @@ class ScoredCohort:
 
     @cached_property
     def other_lists(self) -> list[OtherList]:
-        earlier = filter(None, [self._predecessor])
         return [
-            *(list_of_predecessor(self.deployment, self.study.dataset, each, self.records) for each in earlier),
+            *(
+                list_of_predecessor(self.deployment, self.study.dataset, each, self.records)
+                for each in self._predecessors
+            ),
             *lists_of_other_registrations(
                 self.deployment, self.references, self._registrations, self.records, self.development
             ),
@@ -174,9 +176,8 @@ class _Recent:
 
     def open(self, references: PlanReferences) -> ScoredCohort:
         registrations = self._deployment.exposure.registrations(references.model.family)
-        predecessor = listed_predecessor(self._deployment, references, registrations)
-        compared = filter(None, [*registrations, predecessor])
-        lists = tuple((each.row.id, each.withdrawn, each.list_erased) for each in compared)
+        predecessors = listed_predecessors(self._deployment, references, registrations)
+        lists = tuple((each.row.id, each.withdrawn, each.list_erased) for each in registrations + predecessors)
         dataset = references.dataset
         exposure, fitted_on = self._deployment.exposure, references.fitted_on
         recalibration = fitted_on and (len(exposure.declarations(dataset.row.id)), len(exposure.erasures(fitted_on)))
@@ -184,7 +185,7 @@ class _Recent:
         with self._lock:
             cohort = self._kept.get(key)
         if cohort is None:
-            cohort = ScoredCohort(self._deployment, references, registrations, predecessor)
+            cohort = ScoredCohort(self._deployment, references, registrations, predecessors)
             with self._lock:
                 if references.draft is None:
                     self._kept[key] = cohort

@@ -90,8 +90,8 @@ class ExposureQueries:
         return model_histories(self.database, model_index(self.database).having([family]))
 
     def versions_of(self, model: ModelRow) -> list[ModelHistory]:
-        """The models of its name in its project."""
-        named = model_histories(self.database, ModelRow.name == model.name)
+        """The models of its name, in any case, in its project."""
+        named = model_histories(self.database, sa.func.lower(ModelRow.name) == sa.func.lower(model.name))
         return [each for each in named if each.project == model.project]
 
     def identities_in(self, families: Collection[str]) -> dict[str, set[str]]:

@@ -1,0 +1,74 @@
+"""Where acting on the model is clearly worse than treating all or treating none.
+
+It is judged at 95% and for these sites, whatever the plan and the look ask, since a wider interval would hide harm.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from foreseal.approval.dossier import LEAST_CONFIDENCE
+from foreseal.approval.metric_kinds import OF_DECISIONS
+from foreseal.engine.analysis.estimates import Estimator, Measure, estimator_of
+from foreseal.engine.analysis.samples import AnalysisSet
+from foreseal.engine.spec import AnalysisSpec
+from foreseal.schema.criteria import Criterion
+from foreseal.schema.findings import FailedSites, Harm, SiteFailure
+from foreseal.stats.metrics import METRICS
+
+_OVER_NONE, _OVER_ALL = METRICS["expected_utility"], METRICS["delta_expected_utility_all"]
+
+
+def site_criteria(spec: AnalysisSpec) -> list[Criterion]:
+    """A capacity is shared by all patients, so it leaves a site's actions open."""
+    if _capacity(spec) < 1:
+        return []
+    asked = {"metric": _OVER_NONE.name, "at_least": 0, "rule": "interval", "rationale": "It must do no harm."}
+    return [Criterion(id=f"harm_{place}", threshold=each, **asked) for place, each in enumerate(_thresholds(spec))]
+
+
+def harms_at_sites(spec: AnalysisSpec, failures: Sequence[SiteFailure]) -> Iterator[Harm]:
+    """`failures` are those of `site_criteria`."""
+    for criterion in site_criteria(spec):
+        if FailedSites.of([each for each in failures if each.criterion == criterion.id]).are_widespread:
+            yield Harm(against="treat_none", threshold=criterion.threshold, scope="sites")
+
+
+def harms(cohort: AnalysisSet, overall: Estimator) -> Iterator[Harm]:
+    """An event that comes too soon for any warning gives treating all no credit either."""
+    spec, capacity = cohort.spec, _capacity(cohort.spec)
+    if not (thresholds := _thresholds(spec)):
+        return
+    if spec.new_sites:
+        cohort = replace(cohort, spec=spec.overridden("design", sites=None))
+        overall = estimator_of(cohort)
+    timely = overall if cohort.timely is cohort else estimator_of(cohort.timely)
+    if capacity < 1 and _is_below(_measure(overall, "net_benefit_at_capacity", spec.threshold), 0):
+        yield Harm(against="treat_none", threshold=spec.threshold, scope="capacity")
+    for threshold in thresholds:
+        if capacity < 1 and (_measure(overall, "action_rate", threshold).estimate or 0) > capacity:
+            continue  # the model would not be used in that way
+        if _is_below(_measure(overall, _OVER_NONE.name, threshold), 0):
+            yield Harm(against="treat_none", threshold=threshold)
+        own, gain = (_measure(timely, each.name, threshold) for each in (_OVER_NONE, _OVER_ALL))
+        # Under a capacity, treating all means treating that share at random.
+        of_all = max((own.estimate or 0) - (gain.estimate or 0), 0)
+        if _is_below(gain, (capacity - 1) * of_all):
+            yield Harm(against="treat_all", threshold=threshold)
+
+
+def _thresholds(spec: AnalysisSpec) -> list[float | None]:
+    """The plan's own, which is None where each patient has theirs, and those of its criteria on decisions."""
+    judged = (each.threshold for each in spec.plan.criteria if each.threshold and each.metric in OF_DECISIONS)
+    return list(dict.fromkeys([spec.threshold, *judged])) if _OVER_NONE in spec.metrics else []
+
+
+def _capacity(spec: AnalysisSpec) -> float:
+    return (spec.plan.decision and spec.plan.decision.capacity) or 1
+
+
+def _measure(estimator: Estimator, metric: str, threshold: float | None) -> Measure:
+    return estimator.measure(METRICS[metric], threshold, LEAST_CONFIDENCE)
+
+
+def _is_below(measure: Measure, bound: float) -> bool:
+    return measure.decisive and measure.upper is not None and measure.upper < bound
