@@ -190,7 +190,7 @@ def test_a_comparators_cutoff_in_other_units_makes_it_idle(team, cutoff, expecte
     assert [each["code"] for each in preview["shortfalls"]] == expected
 
 
-@pytest.mark.parametrize(("too_low", "expected"), [(True, {"standard"}), (False, set())])
+@pytest.mark.parametrize(("too_low", "expected"), [(True, {"harmful_decisions"}), (False, set())])
 def test_a_standards_threshold_is_none_at_which_the_model_does_harm(team, too_low, expected):
     table = cohort(4000).with_columns(risk=pl.when(too_low & (pl.col("risk") < 0.4)).then(0.01).otherwise("risk"))
     asked = {"metric": "delta_net_benefit", "at_least": 0}

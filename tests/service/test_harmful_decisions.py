@@ -9,7 +9,7 @@ from tests.service.test_model_record import APPROVED
 from tests.service.test_other_spellings import FAILED_BEFORE, TRIAL, row, study
 from tests.service.test_overlooked_faults import shifted
 from tests.service.test_recalibration import recalibrated
-from tests.service.test_series import look, stages
+from tests.service.test_series import add, look, stages
 from tests.support.studies import cohort, criterion, external, firm
 
 pytestmark = pytest.mark.system
@@ -54,10 +54,11 @@ def test_the_wide_intervals_of_an_early_stage_hide_none(team):
     assert team.analyst.standing(look(team, team.analyst.plan(team.analyst.model(), dataset, **parts))) == HARMFUL
 
 
-def test_one_site_does_not_make_up_for_the_others(team):
+@pytest.mark.parametrize("parts", [at(0.6), at(0.6, capacity=0.9)])
+def test_one_site_does_not_make_up_for_the_others(team, parts):
     site = np.maximum(np.arange(6000) % 30 - 25, 0)
     table = shifted(cohort(6000, site=site), np.where(site > 0, 2.5, 0))
-    report = study(team, table, {"columns": {"site": "site"}}, **at(0.6))
+    report = study(team, table, {"columns": {"site": "site"}}, **parts)
     assert team.analyst.standing(report) == HARMFUL
     assert next(each for each in report["results"] if each["metric"] == "net_benefit")["upper"] > 0
 
@@ -103,6 +104,7 @@ def test_a_plans_own_slip_is_not_held_against_the_model(team, slip):
         parts["decision"] = {"benefit": 2, "harm": 3, "comparator": "treat_all", "rationale": "The board's", **slip}
     assert team.analyst.standing(study(team, cohort(1500), None, model, **parts)) == HARMFUL
     assert team.analyst.standing(study(team, cohort(1500), None, model, **at(0.6))) == APPROVED
+    assert "earlier_failure" in team.analyst.standing(study(team, cohort(100), None, model, **parts))[1]
 
 
 def test_events_that_a_model_prevented_are_no_false_alarms(team):
@@ -111,3 +113,16 @@ def test_events_that_a_model_prevented_are_no_false_alarms(team):
     table = table.with_columns(arm=arm * 1, outcome=rng.binomial(1, np.where(arm & (risk >= 0.5), 0.4 * risk, risk)))
     report = study(team, table, trial_of(predictor), team.analyst.model(predictor), design={"trial": TRIAL}, **at(0.5))
     assert report["harms"] and team.analyst.standing(report) == APPROVED
+
+
+def test_a_first_batch_does_not_make_up_for_the_later_ones(team):
+    add(team, dataset := team.dataset(cohort(2000)), shifted(cohort(2200), 1.6))
+    report = team.analyst.evaluate(team.analyst.plan(team.analyst.model(), dataset, **at(0.6)))
+    assert report["harms"] == [{"against": "treat_none", "threshold": 0.6, "scope": "batches"}]
+    assert team.analyst.standing(report) == HARMFUL
+
+
+def test_a_recalibrated_model_can_repeat_a_plan_that_did_harm_at_a_criterions_threshold(team):
+    parts = at(0.25) | {"criteria": firm(0.2, metric="sensitivity", threshold=0.6) + firm()}
+    child = recalibrated(team.analyst, study(team, shifted(cohort(1500), 2.5), **parts))["id"]
+    assert team.analyst.standing(study(team, shifted(cohort(1500), 2.5), None, child, **parts)) == APPROVED

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import takewhile
 
 from foreseal.approval.dossier import Dossier
+from foreseal.approval.harmful_decisions import use_of
 from foreseal.schema.model_records import WITHHELD, RecordedEvaluation
 from foreseal.schema.standards import Shortfall
 from foreseal.wording import listed
@@ -24,6 +25,7 @@ def earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Iterator[Sh
     for each in others:
         follows = dossier.plan_id in each.follows
         causes = [each.fault, *(each.further_faults or ())] if each.finding == "failed" else []
+        causes += ["harmful_decisions"] if use_of(dossier.plan) in (each.harmful_uses or ()) else []
         # Harm is no stricter bound that a later plan chose, so the order of the plans does not excuse it.
         if causes := [cause for cause in causes if cause not in accepted and (cause == "harm" or not follows)]:
             yield Shortfall(
@@ -77,7 +79,8 @@ def _acts_elsewhere(dossier: Dossier, threshold: float | str) -> bool:
     """A threshold is the same if it reads the same, as 0.3333 does for a third."""
     decision = dossier.plan.decision
     own = decision and (decision.cutoff or decision.risk_threshold or "per_patient")
-    return isinstance(own, float | str) and _in_words(own) != _in_words(threshold)
+    judged = [each.threshold for each in dossier.plan.criteria if each.threshold and decision and not decision.cutoff]
+    return isinstance(own, float | str) and _in_words(threshold) not in map(_in_words, (own, *judged))
 
 
 def _in_words(threshold: float | str) -> str:

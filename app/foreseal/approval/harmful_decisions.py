@@ -1,23 +1,36 @@
 """The baseline's rule that acting on a model must do no clear harm, as it can even where it ranks patients well."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from foreseal.approval.dossier import Dossier
 from foreseal.approval.margins import Margin, misses, shows
 from foreseal.approval.metric_kinds import TRIAL
 from foreseal.approval.trials import favours_model
+from foreseal.schema.base import digest
 from foreseal.schema.findings import Harm
-from foreseal.schema.plans import Decision
+from foreseal.schema.plans import Decision, Plan
 from foreseal.schema.report import Report
 from foreseal.schema.standards import Shortfall
 from foreseal.wording import percent
 
 _WHOM = {"treat_all": "everyone", "treat_none": "no one"}
-_SCOPES = {None: "", "sites": ", at half of the sites or of their patients", "capacity": ", within the capacity"}
+_SCOPES = {
+    None: "",
+    "sites": ", at half of the sites or of their patients",
+    "batches": ", in batches with half of the patients",
+    "capacity": ", within the capacity",
+}
 _OR_ACCEPT = (
     "If that is not how it will be used, or cases were oversampled and the plan has no design.prevalence, a standard "
     "can accept this."
 )
+
+
+class _Found(NamedTuple):
+    analysis: str | None
+    plan: Plan
+    harm: Harm
 
 
 def harmful_decisions(dossier: Dossier) -> Iterator[Shortfall]:
@@ -25,40 +38,55 @@ def harmful_decisions(dossier: Dossier) -> Iterator[Shortfall]:
     if not dossier.report or dossier.report.criteria_verdict == "not_met":
         return
     if found := next(_harms(dossier), None):
-        analysis, harm = found
+        harm, where = found.harm, f" in the analysis '{found.analysis}'" if found.analysis else ""
         at = f"a threshold of {percent(harm.threshold)}" if harm.threshold else "each patient's threshold"
         mend = "Recalibrate the model, and validate it on other patients at that threshold."
-        if not _is_the_models_own(analysis):
-            mend = "Check the cutoff, the cost and any comparator that acts with it. Then validate on other patients."
+        if not _is_the_models_own(dossier.plan, found.plan):
+            mend = "Check the predictions, the cutoff, the cost and any partner. Then validate on other patients."
         yield Shortfall(
             code="harmful_decisions",
-            detail=f"At {at}, acting on the model is clearly worse than treating {_WHOM[harm.against]}"
+            detail=f"At {at}{where}, acting on the model is clearly worse than treating {_WHOM[harm.against]}"
             f"{_SCOPES[harm.scope]}.",
             remedy=f"{mend} {_OR_ACCEPT}",
         )
 
 
 def own_harm(dossier: Dossier) -> Harm | None:
-    """The first that comes of the model's risks alone, and so goes on its record."""
-    return next((harm for analysis, harm in _harms(dossier) if _is_the_models_own(analysis)), None)
+    """The first that comes of the model's risks alone, and so counts against any use of it."""
+    return next((each.harm for each in _harms(dossier) if _is_the_models_own(dossier.plan, each.plan)), None)
 
 
-def does_harm(dossier: Dossier) -> bool:
-    return any(_harms(dossier))
+def harmful_uses(dossier: Dossier) -> list[str]:
+    """The `use_of` each analysis that showed harm."""
+    return sorted({use_of(each.plan) for each in _harms(dossier)})
 
 
-def _is_the_models_own(analysis: Dossier) -> bool:
+def use_of(plan: Plan) -> str:
+    """Equal for plans that act on a model alike, and weigh its actions alike."""
+    if (decision := plan.decision) is None:
+        return ""
+    acting = {"cutoff", "cost", "capacity", "combine", *(["comparator"] if decision.combine else [])}
+    design = plan.design.model_dump(mode="json", include={"prevalence", "horizon", "lead_time"})
+    return digest([decision.risk_threshold, decision.model_dump(mode="json", include=acting), design])
+
+
+def _is_the_models_own(primary: Plan, plan: Plan) -> bool:
     """True risks do no harm at any threshold. A cutoff, a cost or a partner can, and those are the plan's."""
-    plan, decision = analysis.plan, analysis.plan.decision
-    are_risks = plan.predictions is None or plan.predictions.scale in ("probability", "percent")
-    return bool(decision and are_risks and not (decision.cutoff or decision.cost or decision.combine))
+    decision, supplied = plan.decision, plan.predictions
+    are_risks = supplied is None or supplied.scale in ("probability", "percent")
+    if not (decision and are_risks) or (supplied, plan.design.horizon) != (primary.predictions, primary.design.horizon):
+        return False
+    return decision.cutoff in (None, decision.risk_threshold) and not (decision.cost or decision.combine)
 
 
-def _harms(dossier: Dossier) -> Iterator[tuple[Dossier, Harm]]:
+def _harms(dossier: Dossier) -> Iterator[_Found]:
     """In each analysis that bears on the verdict. Where a model does not beat chance, that is the plainer fault."""
-    for each in (dossier, *(further for _, further in dossier.further)):
-        if each.report and each.plan.decision and shows(each, "better_than_chance") and not _shows_benefit(each):
-            yield from ((each, harm) for harm in each.report.harms or _by_baseline(each.report, each.plan.decision))
+    if not shows(dossier, "better_than_chance"):
+        return
+    for id, each in ((None, dossier), *dossier.further):
+        if each.report and each.plan.decision and not _shows_benefit(each, each.report):
+            for harm in each.report.harms or _by_baseline(each.report, each.plan.decision):
+                yield _Found(id, each.plan, harm)
 
 
 def _by_baseline(report: Report, decision: Decision) -> list[Harm]:
@@ -71,7 +99,10 @@ def _by_baseline(report: Report, decision: Decision) -> list[Harm]:
     return [harm for margin, harm in margins.items() if is_plain and misses(report, margin)]
 
 
-def _shows_benefit(dossier: Dossier) -> bool:
+def _shows_benefit(dossier: Dossier, report: Report) -> bool:
     """An event that the model prevented counts as a false alarm, so a trial's benefit outweighs a modelled loss."""
-    trial, results = dossier.plan.design.trial, filter(None, map(dossier.result, TRIAL))
-    return bool(trial and dossier.randomised and any(favours_model(trial, each) for each in results))
+    trial, at_95 = (
+        dossier.plan.design.trial,
+        report.between_arms or next(filter(None, map(dossier.result, TRIAL)), None),
+    )
+    return bool(trial and dossier.randomised and at_95 and favours_model(trial, at_95))

@@ -62,8 +62,8 @@ class Harm(Record):
 
     against: Literal["treat_all", "treat_none"]
     threshold: Omitted[float] = None
-    scope: Omitted[Literal["sites", "capacity"]] = None
-    """That is at half of the sites or of their patients, or within the capacity. Without it, it is overall."""
+    scope: Omitted[Literal["sites", "batches", "capacity"]] = None
+    """Half of the sites, sites or batches with half of the patients, or the capacity. Without it, the whole cohort."""
 
 
 class Findings(Record):

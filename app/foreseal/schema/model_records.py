@@ -33,6 +33,8 @@ class RecordedEvaluation(Record):
     fault: Omitted[Fault] = None
     """The shortfall for which it is `failed`, where no interval criterion says so."""
     further_faults: Omitted[list[Fault]] = None
+    harmful_uses: Omitted[list[str]] = None
+    """A digest of each threshold, with its cutoff, cost and so on, under which acting on the model did harm."""
     retracted_by_custodian: Omitted[bool] = None
     """True for a report or a stage that its dataset's custodian retracted, even one who gains by that."""
     set_aside: bool

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Literal
 
 from foreseal.approval import Dossier, awaited_evidence, faults_of
-from foreseal.approval.harmful_decisions import own_harm
+from foreseal.approval.harmful_decisions import harmful_uses, own_harm
 from foreseal.approval.metric_kinds import OF_DECISIONS, OF_RANKING, TRIAL
 from foreseal.approval.trials import harmful_differences
 from foreseal.integrity.exposure import NEVER
@@ -102,12 +102,14 @@ def _recorded(
         not_shown = sorted(awaited_evidence(report)) or None
     follows = _follows(evaluation, of_model)
     followed = (each for each in of_model if each.plan.id in follows and not each.corrected_by)
+    uses = harmful_uses(Dossier.of_report(report, [])) if isinstance(report, Report) and unchanged is None else []
     is_attempt = evaluation.signed_verdict == "not_passed"
     return _entry(evaluation)(
         finding="undecided" if not_shown else finding,
         not_shown=not_shown,
         fault=fault,
         further_faults=faults or None,
+        harmful_uses=uses or None,
         retracted_by_custodian=(evaluation.is_retracted_by_custodian and not is_attempt) or None,
         failed_at=_threshold_failed_at(report) if unchanged and isinstance(report, Report) else None,
         related=unchanged is not None or None,

@@ -5,11 +5,13 @@ It is judged at 95% and for these sites, whatever the plan and the look ask, sin
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Literal
 
 from foreseal.approval.dossier import LEAST_CONFIDENCE
 from foreseal.approval.metric_kinds import OF_DECISIONS
 from foreseal.engine.analysis.estimates import Estimator, Measure, estimator_of
 from foreseal.engine.analysis.samples import AnalysisSet
+from foreseal.engine.analysis_set.covariates import actions
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.criteria import Criterion
 from foreseal.schema.findings import FailedSites, Harm, SiteFailure
@@ -18,19 +20,24 @@ from foreseal.stats.metrics import METRICS
 _OVER_NONE, _OVER_ALL = METRICS["expected_utility"], METRICS["delta_expected_utility_all"]
 
 
-def site_criteria(spec: AnalysisSpec) -> list[Criterion]:
-    """A capacity is shared by all patients, so it leaves a site's actions open."""
-    if _capacity(spec) < 1:
-        return []
+def local_criteria(cohort: AnalysisSet) -> list[Criterion]:
+    """What is asked of each site and each batch."""
     asked = {"metric": _OVER_NONE.name, "at_least": 0, "rule": "interval", "rationale": "It must do no harm."}
-    return [Criterion(id=f"harm_{place}", threshold=each, **asked) for place, each in enumerate(_thresholds(spec))]
+    return [
+        Criterion(id=f"harm_{place}", threshold=each, **asked) for place, each in enumerate(_within_capacity(cohort))
+    ]
 
 
-def harms_at_sites(spec: AnalysisSpec, failures: Sequence[SiteFailure]) -> Iterator[Harm]:
-    """`failures` are those of `site_criteria`."""
-    for criterion in site_criteria(spec):
-        if FailedSites.of([each for each in failures if each.criterion == criterion.id]).are_widespread:
-            yield Harm(against="treat_none", threshold=criterion.threshold, scope="sites")
+def local_harms(
+    criteria: Sequence[Criterion], failures: Sequence[SiteFailure], scope: Literal["sites", "batches"]
+) -> list[Harm]:
+    """From the failures of `local_criteria`. One small batch is not half of the evidence, as one site of two is."""
+    failed = [FailedSites.of([each for each in failures if each.criterion == asked.id]) for asked in criteria]
+    return [
+        Harm(against="treat_none", threshold=asked.threshold, scope=scope)
+        for asked, each in zip(criteria, failed, strict=True)
+        if (each.are_widespread if scope == "sites" else each.share >= 0.5)
+    ]
 
 
 def harms(cohort: AnalysisSet, overall: Estimator) -> Iterator[Harm]:
@@ -42,11 +49,10 @@ def harms(cohort: AnalysisSet, overall: Estimator) -> Iterator[Harm]:
         cohort = replace(cohort, spec=spec.overridden("design", sites=None))
         overall = estimator_of(cohort)
     timely = overall if cohort.timely is cohort else estimator_of(cohort.timely)
-    if capacity < 1 and _is_below(_measure(overall, "net_benefit_at_capacity", spec.threshold), 0):
-        yield Harm(against="treat_none", threshold=spec.threshold, scope="capacity")
-    for threshold in thresholds:
-        if capacity < 1 and (_measure(overall, "action_rate", threshold).estimate or 0) > capacity:
-            continue  # the model would not be used in that way
+    for threshold in thresholds if capacity < 1 else ():
+        if _is_below(_measure(overall, "net_benefit_at_capacity", threshold), 0):
+            yield Harm(against="treat_none", threshold=threshold, scope="capacity")
+    for threshold in _within_capacity(cohort):
         if _is_below(_measure(overall, _OVER_NONE.name, threshold), 0):
             yield Harm(against="treat_none", threshold=threshold)
         own, gain = (_measure(timely, each.name, threshold) for each in (_OVER_NONE, _OVER_ALL))
@@ -60,6 +66,17 @@ def _thresholds(spec: AnalysisSpec) -> list[float | None]:
     """The plan's own, which is None where each patient has theirs, and those of its criteria on decisions."""
     judged = (each.threshold for each in spec.plan.criteria if each.threshold and each.metric in OF_DECISIONS)
     return list(dict.fromkeys([spec.threshold, *judged])) if _OVER_NONE in spec.metrics else []
+
+
+def _within_capacity(cohort: AnalysisSet) -> list[float | None]:
+    """The thresholds at which all of the model's actions could be taken."""
+    spec, capacity = cohort.spec, _capacity(cohort.spec)
+    return [
+        each
+        for each in _thresholds(spec)
+        if capacity == 1
+        or (cohort.rows.height and cohort.as_seen.mean(actions(spec, cohort.rows, each)["model"]) <= capacity)
+    ]
 
 
 def _capacity(spec: AnalysisSpec) -> float:

@@ -14,7 +14,7 @@ from foreseal.engine.analysis.baseline import (
     judge_before_outcomes,
     missed_before_outcomes,
 )
-from foreseal.engine.analysis.batches import copied_batches, failures_in_batches
+from foreseal.engine.analysis.batches import copied_batches, failures_in_batches, harms_in_batches
 from foreseal.engine.analysis.counts import count_actions
 from foreseal.engine.analysis.criteria import judge_all
 from foreseal.engine.analysis.curves import draw_curves
@@ -57,7 +57,7 @@ def analyse(study: Study, analysed: Analysed) -> Findings:
         results=results,
         criteria=criteria,
         baseline=baseline,
-        harms=[*harmed, *sites.harms] or None,
+        harms=[*harmed, *sites.harms, *harms_in_batches(cohort)] or None,
         missed_before_outcomes=missed or None,
         rank_correlation=rank_correlation(cohort),
         between_arms=_between_arms(cohort),

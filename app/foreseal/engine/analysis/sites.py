@@ -12,7 +12,7 @@ import polars as pl
 from foreseal.approval.row_counts import MOST_MISSING
 from foreseal.engine.analysis.criteria import judged_metrics, status_of
 from foreseal.engine.analysis.estimates import Estimator, Measure, round_significant
-from foreseal.engine.analysis.harms import harms_at_sites, site_criteria
+from foreseal.engine.analysis.harms import local_criteria, local_harms
 from foreseal.engine.analysis.outcome_copies import copied_parts
 from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.analysis_set.counting import count_by, count_patients
@@ -92,13 +92,13 @@ def analyse_sites(cohort: AnalysisSet, as_predicted: pl.DataFrame | None) -> Sit
         return SiteFindings()
     spec, parts = cohort.spec, sites.parts(cohort.rows)
     wanted = judged_metrics(spec, _criteria(spec), _USUAL) if sites.shown else []
-    measures, statuses, harmless = [], [], []
+    measures, statuses, of_harm, harmless = [], [], [], local_criteria(cohort)
     for site, part in parts.items():
         estimator = Estimator(spec, partial(cohort.metric_input, part))
         if site in sites.shown:
             measures.append([estimator.measure(*each, spec.plan.analysis.confidence) for each in wanted])
         statuses.append(_statuses(spec, sites, estimator, _criteria(spec)))
-        harmless.append(_statuses(spec, sites, estimator, site_criteria(spec)))
+        of_harm.append(_statuses(spec, sites, estimator, harmless))
     analyses = [_analysis(spec, *each, sites.shown, [row[at] for row in measures]) for at, each in enumerate(wanted)]
     unshown = cohort.rows.height - sum(parts[site].height for site in sites.shown)
     remark = (
@@ -107,18 +107,19 @@ def analyse_sites(cohort: AnalysisSet, as_predicted: pl.DataFrame | None) -> Sit
     )
     scored = (cohort.rows, parts) if as_predicted is None else (as_predicted, sites.parts(as_predicted))
     copied = [name for name, _ in sites.told(copied_parts(*scored, spec.plan.design.horizon))]
-    failures, harms = _failures(sites, statuses), list(harms_at_sites(spec, _failures(sites, harmless)))
+    failures, harms = _failures(sites, statuses), local_harms(harmless, _failures(sites, of_harm), "sites")
     return SiteFindings(analyses or None, failures, remark if analyses and unshown else None, copied, harms)
 
 
-def failures_at_sites(cohort: AnalysisSet) -> list[SiteFailure]:
-    """Those of `analyse_sites` alone."""
+def failures_at_sites(cohort: AnalysisSet, criteria: list[Criterion] | None = None) -> list[SiteFailure]:
+    """Those of `analyse_sites` alone, or those of other criteria than the plan's."""
     if "site" not in cohort.rows.columns or not (sites := _Sites.of(cohort)).judged:
         return []
     estimators = (
         Estimator(cohort.spec, partial(cohort.metric_input, each)) for each in sites.parts(cohort.rows).values()
     )
-    return _failures(sites, [_statuses(cohort.spec, sites, each, _criteria(cohort.spec)) for each in estimators])
+    asked = _criteria(cohort.spec) if criteria is None else criteria
+    return _failures(sites, [_statuses(cohort.spec, sites, each, asked) for each in estimators])
 
 
 def _criteria(spec: AnalysisSpec) -> list[Criterion]:

@@ -1,7 +1,7 @@
 """How long a retraction stands.
 
 New outcomes do not take one back, since the report may have been retracted for its predictions or its arms. Only a
-correction that leaves the outcomes as they are does, or one that swaps the event level.
+correction that leaves the outcomes as they are does.
 """
 
 from foreseal.store.histories import EvaluationHistory
@@ -15,7 +15,7 @@ def retraction_stands(facts: Facts, report: EvaluationHistory) -> bool:
 
 
 def inherits_retraction(facts: Facts, report: EvaluationHistory) -> bool:
-    if report.row.corrects is None or (own := report.dataset.correction_for(report.row)) is None or own.swapped:
+    if report.row.corrects is None or (own := report.dataset.correction_for(report.row)) is None:
         return False
     replaced = facts.evaluations.get(report.row.corrects)
     before = replaced.dataset.correction_for(replaced.row)
