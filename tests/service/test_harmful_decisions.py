@@ -6,7 +6,7 @@ import pytest
 
 from tests.service.test_hidden_harm import trial_of
 from tests.service.test_model_record import APPROVED
-from tests.service.test_other_spellings import FAILED_BEFORE, TRIAL, row, study
+from tests.service.test_other_spellings import FAILED_BEFORE, TRIAL, noise, row, study
 from tests.service.test_overlooked_faults import shifted
 from tests.service.test_recalibration import recalibrated
 from tests.service.test_series import add, look, stages
@@ -28,6 +28,7 @@ def at(threshold, **fields):
         (at(0.6), 2.5, HARMFUL),
         (at(0.6) | {"analysis": {"confidence": 0.999}}, 2.5, HARMFUL),
         (at(0.1), -3, HARMFUL),
+        (at(0.6) | {"design": {"prevalence": 0.8}}, 2.5, HARMFUL),
         (at(0.1, capacity=0.05), -3, APPROVED),
         (at(0.1, capacity=0.9), -3, HARMFUL),
         (at(0.6, capacity=0.1), 2.5, APPROVED),
@@ -126,3 +127,21 @@ def test_a_recalibrated_model_can_repeat_a_plan_that_did_harm_at_a_criterions_th
     parts = at(0.25) | {"criteria": firm(0.2, metric="sensitivity", threshold=0.6) + firm()}
     child = recalibrated(team.analyst, study(team, shifted(cohort(1500), 2.5), **parts))["id"]
     assert team.analyst.standing(study(team, shifted(cohort(1500), 2.5), None, child, **parts)) == APPROVED
+
+
+@pytest.mark.parametrize("capacity", [0.05, 0.07])
+def test_the_places_may_not_go_to_worse_patients_than_a_lottery_would_pick(team, capacity):
+    artefact, table = row % 50 < 3, cohort(6000)
+    table = table.with_columns(
+        risk=pl.when(artefact).then(0.9).otherwise(pl.col("risk") / 20),
+        outcome=pl.when(artefact).then((row % 350 < 50).cast(int)).otherwise("outcome"),
+    )
+    report = study(team, table, **at(0.1, capacity=capacity))
+    assert report["harms"] == [{"against": "treat_all", "threshold": 0.1, "scope": "capacity"}]
+
+
+def test_harm_goes_on_the_record_although_the_model_was_also_no_better_than_chance(team):
+    model, parts = team.analyst.model(), at(0.6) | {"criteria": firm(0.4, metric="sensitivity")}
+    report = study(team, shifted(noise(1500), 2.5), None, model, **parts)
+    assert team.analyst.standing(report) == ("met", {"no_better_than_chance"})
+    assert team.analyst.standing(study(team, cohort(400), None, model, criteria=firm())) == FAILED_BEFORE

@@ -16,6 +16,10 @@ from tests.support.studies import cohort, criterion, external, firm
 
 pytestmark = pytest.mark.system
 WEAK = ("met", {"weak_criteria"})
+WINDOW = {
+    "predictions": {"column": "risk", "scale": "value"},
+    "decision": {"flag_below": 10, "flag_at_or_above": 20, "rationale": "The window"},
+}
 BOUNDS = {"at_least": 0.8, "at_most": 1.25}
 
 
@@ -113,12 +117,17 @@ def test_two_criteria_do_not_halve_a_failure_at_the_sites(team):
 def test_flagging_everyone_earns_nothing_on_one_side_of_a_window(team):
     level = np.random.default_rng(9420).lognormal(2.6, 0.4, 600)
     table = cohort(600).with_columns(outcome=level, risk=10 * level * np.random.default_rng(1).lognormal(0, 0.2, 600))
-    parts = {
-        "predictions": {"column": "risk", "scale": "value"},
-        "decision": {"flag_below": 10, "flag_at_or_above": 20, "rationale": "The window"},
-        "criteria": firm(0.8, metric="sensitivity_above"),
-    }
-    assert team.analyst.standing(study(team, table, {"outcome": VALUE}, **parts)) == WEAK
+    criteria = firm(0.8, metric="sensitivity_above")
+    assert team.analyst.standing(study(team, table, {"outcome": VALUE}, **WINDOW, criteria=criteria)) == WEAK
+
+
+def test_nor_does_flagging_no_one_on_that_side(team):
+    level = np.random.default_rng(9421).lognormal(2.6, 0.4, 600)
+    table = cohort(600).with_columns(
+        outcome=level, risk=np.maximum(11, level * np.random.default_rng(1).lognormal(0, 0.2, 600))
+    )
+    criteria = firm(0.9, metric="specificity_below")
+    assert team.analyst.standing(study(team, table, {"outcome": VALUE}, **WINDOW, criteria=criteria)) == WEAK
 
 
 def test_rivals_do_not_hide_a_failure_from_the_record(team):

@@ -256,7 +256,9 @@ def test_one_equation_on_two_inputs_is_two_rivals(team):
     dataset, plans = team.dataset(table, usable=["risk", "bedside"]), []
     for column in ("bedside", "risk"):
         predictor = {"kind": "regression", "link": "logit", "intercept": -2.613, "coefficients": {column: 4.77}}
-        plans.append(plan(team, dataset, team.analyst.model(predictor), predictions=None, criteria=firm(0.5)))
+        plans.append(
+            plan(team, dataset, team.analyst.model(predictor), predictions=None, decision=None, criteria=firm(0.5))
+        )
     first, second = map(team.analyst.evaluate, plans)
     assert (first["verdict"], team.analyst.standing(second), second["look"]["rivals"]) == ("inconclusive", APPROVED, 2)
 

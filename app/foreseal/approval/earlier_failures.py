@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import takewhile
 
 from foreseal.approval.dossier import Dossier
-from foreseal.approval.harmful_decisions import use_of
+from foreseal.approval.harmful_decisions import uses_of
 from foreseal.schema.model_records import WITHHELD, RecordedEvaluation
 from foreseal.schema.standards import Shortfall
 from foreseal.wording import listed
@@ -22,10 +22,11 @@ _FAILURES = {
 def earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Iterator[Shortfall]:
     others = [each for each in dossier.record if not each.set_aside and each.plan != dossier.plan_id]
     counting = [each for each in others if dossier.plan_id not in each.follows]
+    uses = set(uses_of(dossier.plan))
     for each in others:
         follows = dossier.plan_id in each.follows
         causes = [each.fault, *(each.further_faults or ())] if each.finding == "failed" else []
-        causes += ["harmful_decisions"] if use_of(dossier.plan) in (each.harmful_uses or ()) else []
+        causes += ["harmful_decisions"] if uses.intersection(each.harmful_uses or ()) else []
         # Harm is no stricter bound that a later plan chose, so the order of the plans does not excuse it.
         if causes := [cause for cause in causes if cause not in accepted and (cause == "harm" or not follows)]:
             yield Shortfall(
@@ -76,11 +77,13 @@ def _contradictions(dossier: Dossier, others: Sequence[RecordedEvaluation]) -> I
 
 
 def _acts_elsewhere(dossier: Dossier, threshold: float | str) -> bool:
-    """A threshold is the same if it reads the same, as 0.3333 does for a third."""
-    decision = dossier.plan.decision
-    own = decision and (decision.cutoff or decision.risk_threshold or "per_patient")
-    judged = [each.threshold for each in dossier.plan.criteria if each.threshold and decision and not decision.cutoff]
-    return isinstance(own, float | str) and _in_words(threshold) not in map(_in_words, (own, *judged))
+    """Whether it acts, and is judged at that threshold nowhere. 0.3333 is the same as a third, as it reads the same."""
+    own: list[float | str] = []
+    for plan in (dossier.plan, *map(dossier.plan.varied, dossier.plan.analyses or [])):
+        if decision := plan.decision:
+            judged = [decision.risk_threshold or "per_patient", *(each.threshold for each in plan.criteria)]
+            own += [decision.cutoff] if decision.cutoff else filter(None, judged)
+    return bool(own) and _in_words(threshold) not in map(_in_words, own)
 
 
 def _in_words(threshold: float | str) -> str:

@@ -22,7 +22,9 @@ def _idle_decisions(dossier: Dossier) -> Shortfalls:
     if dossier.report is None:
         idle = not {"beats_treat_all", "beats_treat_none"}.isdisjoint(dossier.doubted)
     else:
-        rates = (each.estimate for each in map(dossier.result, ("sensitivity", "specificity")) if each)
+        sides = [side for side in ("", "_below", "_above") if any(each.endswith(side) for each in metrics)]
+        results = (dossier.result(rate + side) for rate in ("sensitivity", "specificity") for side in sides)
+        rates = (each.estimate for each in results if each)
         idle = any(rate is not None and rate < _HARDLY_ANY for rate in rates)
     if idle and metrics & metric_kinds.OF_DECISIONS & metric_kinds.VALIDITY:
         yield Shortfall(

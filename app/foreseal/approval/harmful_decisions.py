@@ -34,8 +34,8 @@ class _Found(NamedTuple):
 
 
 def harmful_decisions(dossier: Dossier) -> Iterator[Shortfall]:
-    """A report that missed its criteria has a plainer shortfall already."""
-    if not dossier.report or dossier.report.criteria_verdict == "not_met":
+    """A report that missed its criteria, or does not beat chance, has a plainer shortfall already."""
+    if not dossier.report or dossier.report.criteria_verdict == "not_met" or not shows(dossier, "better_than_chance"):
         return
     if found := next(_harms(dossier), None):
         harm, where = found.harm, f" in the analysis '{found.analysis}'" if found.analysis else ""
@@ -56,18 +56,22 @@ def own_harm(dossier: Dossier) -> Harm | None:
     return next((each.harm for each in _harms(dossier) if _is_the_models_own(dossier.plan, each.plan)), None)
 
 
+def any_harm(dossier: Dossier) -> Harm | None:
+    return next((each.harm for each in _harms(dossier)), None)
+
+
 def harmful_uses(dossier: Dossier) -> list[str]:
-    """The `use_of` each analysis that showed harm."""
-    return sorted({use_of(each.plan) for each in _harms(dossier)})
+    """The use under each analysis that showed harm."""
+    return sorted({uses_of(each.plan)[0] for each in _harms(dossier)})
 
 
-def use_of(plan: Plan) -> str:
-    """Equal for plans that act on a model alike, and weigh its actions alike."""
+def uses_of(plan: Plan) -> list[str]:
+    """A digest of how it acts on a model and weighs the actions. Then the same without a cost, which only adds harm."""
     if (decision := plan.decision) is None:
-        return ""
-    acting = {"cutoff", "cost", "capacity", "combine", *(["comparator"] if decision.combine else [])}
-    design = plan.design.model_dump(mode="json", include={"prevalence", "horizon", "lead_time"})
-    return digest([decision.risk_threshold, decision.model_dump(mode="json", include=acting), design])
+        return []
+    partner = decision.combine and decision.model_dump(mode="json", include={"combine", "comparator"})
+    use = [f"{decision.risk_threshold or 0:.2g}", decision.cutoff, partner, plan.design.prevalence]
+    return [digest([*use, has_cost]) for has_cost in (bool(decision.cost), False)]
 
 
 def _is_the_models_own(primary: Plan, plan: Plan) -> bool:
@@ -80,9 +84,7 @@ def _is_the_models_own(primary: Plan, plan: Plan) -> bool:
 
 
 def _harms(dossier: Dossier) -> Iterator[_Found]:
-    """In each analysis that bears on the verdict. Where a model does not beat chance, that is the plainer fault."""
-    if not shows(dossier, "better_than_chance"):
-        return
+    """In each analysis that bears on the verdict."""
     for id, each in ((None, dossier), *dossier.further):
         if each.report and each.plan.decision and not _shows_benefit(each, each.report):
             for harm in each.report.harms or _by_baseline(each.report, each.plan.decision):

@@ -9,7 +9,7 @@ from itertools import product
 
 from foreseal.approval import faults_of, lacking
 from foreseal.approval.dossier import LEAST_CONFIDENCE, Dossier
-from foreseal.approval.harmful_decisions import harmful_uses, use_of
+from foreseal.approval.harmful_decisions import harmful_uses, uses_of
 from foreseal.approval.metric_kinds import (
     AT_ANY_PREVALENCE,
     IN_UNITS_OF_BENEFIT,
@@ -45,7 +45,7 @@ def contradicts(later: Report, earlier: Report) -> bool:
     lacks = lacking(later)
     reacts = "concurrent_events" in lacks and "concurrent_events" in lacking(later, waivers=True) - lacking(earlier)
     metrics = {each.metric for each in earlier.criteria}
-    harms = use_of(earlier.plan) in harmful_uses(Dossier.of_report(later, []))
+    harms = set(uses_of(earlier.plan)).intersection(harmful_uses(Dossier.of_report(later, [])))
     lost = reacts or harms or _loses_benefit(later, earlier)
     at_fault = lost or "no_better_than_chance" in lacks or faults_of(later, metrics)
     leaked = any(each.check == "future_information" and each.bars_approval for each in later.integrity)

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Literal
 
 from foreseal.approval import Dossier, awaited_evidence, faults_of
-from foreseal.approval.harmful_decisions import harmful_uses, own_harm
+from foreseal.approval.harmful_decisions import any_harm, harmful_uses
 from foreseal.approval.metric_kinds import OF_DECISIONS, OF_RANKING, TRIAL
 from foreseal.approval.trials import harmful_differences
 from foreseal.integrity.exposure import NEVER
@@ -193,7 +193,7 @@ def _finding(
 
 def _threshold_failed_at(report: Report) -> float | Literal["per_patient"] | None:
     """That at which the decisions did harm, or else that of the first analysis in which they failed."""
-    if harm := own_harm(Dossier.of_report(report, [])):
+    if harm := any_harm(Dossier.of_report(report, [])):
         return harm.threshold or "per_patient"
     deciding = [(each, each.plan.decision) for each in report.all_analyses if each.plan.decision]
     for analysis, decision in deciding:

@@ -17,6 +17,7 @@ from foreseal.schema.criteria import Criterion
 from foreseal.schema.findings import FailedSites, Harm, SiteFailure
 from foreseal.stats.metrics import METRICS
 
+_FAR_ABOVE = 2
 _OVER_NONE, _OVER_ALL = METRICS["expected_utility"], METRICS["delta_expected_utility_all"]
 
 
@@ -49,17 +50,23 @@ def harms(cohort: AnalysisSet, overall: Estimator) -> Iterator[Harm]:
         cohort = replace(cohort, spec=spec.overridden("design", sites=None))
         overall = estimator_of(cohort)
     timely = overall if cohort.timely is cohort else estimator_of(cohort.timely)
+    for threshold in _within_capacity(cohort):
+        if any(_is_below(_measure(each, _OVER_NONE.name, threshold), 0) for each in (overall, *_as_found(cohort))):
+            yield Harm(against="treat_none", threshold=threshold)
+        if capacity == 1 and _is_below(_measure(timely, _OVER_ALL.name, threshold), 0):
+            yield Harm(against="treat_all", threshold=threshold)
     for threshold in thresholds if capacity < 1 else ():
+        at_random = capacity * (_measure(timely, "net_benefit_all", threshold).estimate or 0)
         if _is_below(_measure(overall, "net_benefit_at_capacity", threshold), 0):
             yield Harm(against="treat_none", threshold=threshold, scope="capacity")
-    for threshold in _within_capacity(cohort):
-        if _is_below(_measure(overall, _OVER_NONE.name, threshold), 0):
-            yield Harm(against="treat_none", threshold=threshold)
-        own, gain = (_measure(timely, each.name, threshold) for each in (_OVER_NONE, _OVER_ALL))
-        # Under a capacity, treating all means treating that share at random.
-        of_all = max((own.estimate or 0) - (gain.estimate or 0), 0)
-        if _is_below(gain, (capacity - 1) * of_all):
-            yield Harm(against="treat_all", threshold=threshold)
+        elif _is_below(_measure(timely, "net_benefit_at_capacity", threshold), at_random):
+            yield Harm(against="treat_all", threshold=threshold, scope="capacity")
+
+
+def _as_found(cohort: AnalysisSet) -> Iterator[Estimator]:
+    """Without a stated prevalence that is far above the cohort's. Sampling the cases never explains that."""
+    if cohort.outcome_weights and cohort.outcome_weights[1] > _FAR_ABOVE:
+        yield estimator_of(replace(cohort.as_sampled, spec=cohort.spec.overridden("design", prevalence=None)))
 
 
 def _thresholds(spec: AnalysisSpec) -> list[float | None]:
