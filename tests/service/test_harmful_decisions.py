@@ -145,3 +145,9 @@ def test_harm_goes_on_the_record_although_the_model_was_also_no_better_than_chan
     report = study(team, shifted(noise(1500), 2.5), None, model, **parts)
     assert team.analyst.standing(report) == ("met", {"no_better_than_chance"})
     assert team.analyst.standing(study(team, cohort(400), None, model, criteria=firm())) == FAILED_BEFORE
+
+
+def test_accepting_one_shortfall_hides_no_other(team):
+    lenient = {"standard": {"name": "Ours", "accept": ["no_better_than_chance"]}}
+    parts = at(0.6) | {"criteria": firm(0.4, metric="sensitivity")}
+    assert team.analyst.standing(study(team, shifted(noise(1500), 2.5), lenient, **parts)) == HARMFUL

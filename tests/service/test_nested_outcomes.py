@@ -192,3 +192,19 @@ def test_the_largest_numbers_in_a_usable_column_stop_no_comparison():
     )
     pairs = pl.DataFrame({"patient": patients, "other": patients})
     assert agreement(*sides, pairs, pl.Series(patients).cast(pl.String)) in ("unknown", "unrelated")
+
+
+def test_a_peak_is_a_cut_of_the_values_that_it_came_from(team):
+    rng = np.random.default_rng(9470)
+    levels = pl.concat([cohort(300).select("id")] * 4).with_columns(risk=rng.normal(9, 2, 1200))
+    levels = levels.with_columns(outcome=pl.col("risk") + rng.normal(0, 1, 1200))
+    parts = {"predictions": {"column": "risk", "scale": "value"}, "decision": None}
+    parts["criteria"] = [criterion("mae", "interval", at_most=2)]
+
+    def look(table, name, **design):
+        dataset = team.dataset(table, outcome={"kind": "continuous", "column": "outcome", "unit": "mg", "name": name})
+        return team.analyst.evaluate(team.analyst.plan(team.analyst.model(), dataset, design=design, **parts))
+
+    look(levels, "level", records="all")
+    peaks = levels.group_by("id").agg(pl.col("risk").mean(), pl.col("outcome").max())
+    assert check(look(peaks, "peak level"), "prior_exposure")["status"] == "failed"

@@ -10,7 +10,7 @@ from foreseal.approval import metric_kinds
 from foreseal.approval.dossier import Dossier
 from foreseal.approval.earlier_failures import earlier_failures
 from foreseal.approval.easy_criteria import easy_criteria
-from foreseal.approval.evidence import Shortfalls, chance, no_benefit, weak_criteria
+from foreseal.approval.evidence import Shortfalls, chance, concurrent_events, no_benefit, weak_criteria
 from foreseal.approval.harmful_decisions import harmful_decisions
 from foreseal.approval.model_faults import model_faults
 from foreseal.approval.row_counts import RowCounts
@@ -22,11 +22,16 @@ _MOST_DROPPED, _MOST_HALVED = 0.02, 0.25
 
 
 def baseline_shortfalls(dossier: Dossier, accepted: Collection[str]) -> Shortfalls:
-    """`accepted` is what the standard waives. The caller drops those shortfalls; only counting needs them here."""
+    """`accepted` is what the standard waives. The caller drops those shortfalls, so none of them may hide another."""
     yield from unmet_verdict(dossier)
-    for rule in (weak_criteria, chance, no_benefit, _missing_outcomes, _missing_predictions, model_faults):
+    yield from weak_criteria(dossier)
+    yield from (at_chance := list(chance(dossier)))
+    if not at_chance or "no_better_than_chance" in accepted:  # otherwise these would only repeat that
+        yield from concurrent_events(dossier)
+        yield from harmful_decisions(dossier)
+    for rule in (no_benefit, _missing_outcomes, _missing_predictions, model_faults):
         yield from rule(dossier)
-    for rule in (harmful_decisions, easy_criteria, _unexamined_trial, _overridden, _restored, _rejected, _amended):
+    for rule in (easy_criteria, _unexamined_trial, _overridden, _restored, _rejected, _amended):
         yield from rule(dossier)
     yield from earlier_failures(dossier, accepted)
 
@@ -88,7 +93,7 @@ def _filling_could_matter(dossier: Dossier, rows: RowCounts) -> bool:
     if "benefit" in (filled.baseline_at_risk or ()) and (supported or "losses" in rows.unlike_arms):
         return True
     as_found, at_worst = (
-        {shortfall.code for rule in (weak_criteria, chance) for shortfall in rule(each)}
+        {shortfall.code for rule in (weak_criteria, chance, concurrent_events) for shortfall in rule(each)}
         for each in (dossier, replace(dossier, doubted=filled.baseline_at_risk or ()))
     )
     return bool(at_worst - as_found)

@@ -104,10 +104,14 @@ def weak_criteria(dossier: Dossier) -> Shortfalls:
     yield Shortfall(code="weak_criteria", detail=detail, remedy=remedy)
 
 
-def chance(dossier: Dossier) -> Shortfalls:
-    """A trial is exempt, since it is judged by how patients fare. That holds only if its criteria do judge that."""
+def _is_judged_by_arms(dossier: Dossier) -> bool:
+    """Such a trial need not beat chance, since what counts is how patients fare."""
     counting = [criterion for criterion in dossier.firm_criteria() if _counts(dossier, criterion)]
-    if any(criterion.metric in metric_kinds.TRIAL for criterion in counting or dossier.plan.criteria):
+    return any(criterion.metric in metric_kinds.TRIAL for criterion in counting or dossier.plan.criteria)
+
+
+def chance(dossier: Dossier) -> Shortfalls:
+    if _is_judged_by_arms(dossier):
         if dossier.report and misses(dossier.report, "better_than_chance"):
             yield Shortfall(
                 code="no_better_than_chance",
@@ -121,7 +125,10 @@ def chance(dossier: Dossier) -> Shortfalls:
             detail=unshown if dossier.report else "Every patient has the same prediction.",
             remedy="Check that predictions and outcomes belong together. If so, the model or the cohort is too weak.",
         )
-    elif may_only_react(dossier):
+
+
+def concurrent_events(dossier: Dossier) -> Shortfalls:
+    if may_only_react(dossier) and not _is_judged_by_arms(dossier):
         yield Shortfall(
             code="concurrent_events",
             detail="Some outcomes may have been known by the time of a prediction, such as those of the same day. "

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from foreseal.approval.dossier import Dossier
-from foreseal.approval.margins import Margin, misses, shows
+from foreseal.approval.margins import Margin, misses
 from foreseal.approval.metric_kinds import TRIAL
 from foreseal.approval.trials import favours_model
 from foreseal.schema.base import digest
@@ -34,15 +34,15 @@ class _Found(NamedTuple):
 
 
 def harmful_decisions(dossier: Dossier) -> Iterator[Shortfall]:
-    """A report that missed its criteria, or does not beat chance, has a plainer shortfall already."""
-    if not dossier.report or dossier.report.criteria_verdict == "not_met" or not shows(dossier, "better_than_chance"):
+    """A report that missed its criteria has a plainer shortfall already."""
+    if not dossier.report or dossier.report.criteria_verdict == "not_met":
         return
     if found := next(_harms(dossier), None):
         harm, where = found.harm, f" in the analysis '{found.analysis}'" if found.analysis else ""
         at = f"a threshold of {percent(harm.threshold)}" if harm.threshold else "each patient's threshold"
         mend = "Recalibrate the model, and validate it on other patients at that threshold."
         if not _is_the_models_own(dossier.plan, found.plan):
-            mend = "Check the predictions, the cutoff, the cost and any partner. Then validate on other patients."
+            mend = "Check the predictions and the plan's cutoff, cost, partner or lead time. Then use other patients."
         yield Shortfall(
             code="harmful_decisions",
             detail=f"At {at}{where}, acting on the model is clearly worse than treating {_WHOM[harm.against]}"
@@ -70,17 +70,25 @@ def uses_of(plan: Plan) -> list[str]:
     if (decision := plan.decision) is None:
         return []
     partner = decision.combine and decision.model_dump(mode="json", include={"combine", "comparator"})
-    use = [f"{decision.risk_threshold or 0:.2g}", decision.cutoff, partner, plan.design.prevalence]
+    use = [
+        f"{decision.risk_threshold or 0:.2g}",
+        decision.cutoff,
+        partner,
+        plan.design.prevalence,
+        bool(plan.design.lead_time),
+    ]
     return [digest([*use, has_cost]) for has_cost in (bool(decision.cost), False)]
 
 
 def _is_the_models_own(primary: Plan, plan: Plan) -> bool:
-    """True risks do no harm at any threshold. A cutoff, a cost or a partner can, and those are the plan's."""
+    """True risks do no harm at any threshold. A plan's cutoff, cost, partner or lead time can."""
     decision, supplied = plan.decision, plan.predictions
     are_risks = supplied is None or supplied.scale in ("probability", "percent")
     if not (decision and are_risks) or (supplied, plan.design.horizon) != (primary.predictions, primary.design.horizon):
         return False
-    return decision.cutoff in (None, decision.risk_threshold) and not (decision.cost or decision.combine)
+    return decision.cutoff in (None, decision.risk_threshold) and not (
+        decision.cost or decision.combine or plan.design.lead_time
+    )
 
 
 def _harms(dossier: Dossier) -> Iterator[_Found]:

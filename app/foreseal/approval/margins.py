@@ -45,7 +45,7 @@ def where_chance(dossier: Dossier) -> str:
 def may_only_react(dossier: Dossier) -> bool:
     """Whether the model's skill, or its margin over a bound, could lie in events that had come by the prediction."""
     missed = dossier.report and dossier.report.missed_before_outcomes
-    return bool(missed) or not _met(dossier).get(BEFORE_OUTCOMES, True)
+    return bool(missed) or (shows(dossier, "better_than_chance") and not _met(dossier).get(BEFORE_OUTCOMES, True))
 
 
 def misses(report: Report, margin: Margin) -> bool:

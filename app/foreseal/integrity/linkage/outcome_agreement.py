@@ -99,7 +99,7 @@ def agreement(mine: RowOutcomes, theirs: RowOutcomes, pairs: pl.DataFrame, ids: 
         whole = "unknown"
     if _share_only_cases(mine, theirs, *sides):
         return "agree_or_sorted"
-    if _differ_by_known_values(mine, theirs, *sides):
+    if _share_an_extreme(*sides) or _differ_by_known_values(mine, theirs, *sides):
         return "nested"
     cuts = [(_of_events(*flags), _kappa(*flags)[0]) for flags in _cuts(*sides)]
     if kappas := [kappa for found, kappa in cuts if found == "agree"]:
@@ -122,6 +122,16 @@ def _share_only_cases(mine: RowOutcomes, theirs: RowOutcomes, ours: pl.DataFrame
     )
     # The cases of a grave disease are nearly all among a later study's deaths, but are a small part of those.
     return all(each < TAIL for each in tails) and len(ours) >= _OF_MY_CASES * events[0].sum()
+
+
+def _share_an_extreme(ours: pl.DataFrame, others: pl.DataFrame) -> bool:
+    """Whether each patient's highest or lowest value is the same, as a peak's is with the values that it came from."""
+    if not ("value" in ours and "value" in others) or all(
+        each["lowest"].equals(each["highest"]) for each in (ours, others)
+    ):
+        return False
+    ranks = ((each[name].rank().to_numpy() for each in (ours, others)) for name in ("highest", "lowest"))
+    return any(_of_values(*each) == "agree" for each in ranks)
 
 
 def _differ_by_known_values(mine: RowOutcomes, theirs: RowOutcomes, ours: pl.DataFrame, others: pl.DataFrame) -> bool:
