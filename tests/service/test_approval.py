@@ -44,10 +44,11 @@ def test_calling_a_column_a_trial_does_not_exempt_random_numbers(team):
     table = noise().with_columns(arm=pl.int_range(pl.len()) % 2)
     trial = {"column": "arm", "model_arm": "1", "comparator_arm": "0", "randomised": True, "better": "lower"}
     lax = criterion("risk_difference", "interval", at_most=0.5)
-    for criteria, code in [([lax], "weak_criteria"), ([lax, *firm(0.3)], "no_better_than_chance")]:
+    cases = ([lax], {"weak_criteria", "harmful_decisions"}), ([lax, *firm(0.3)], {"no_better_than_chance"})
+    for criteria, codes in cases:
         fresh = table.with_columns(noise()[["id", "risk", "outcome"]])
         report = run(team, fresh, dataset={"usable": ["risk", "arm"]}, design={"trial": trial}, criteria=criteria)
-        assert team.analyst.standing(report) == ("met", {code})
+        assert team.analyst.standing(report) == ("met", codes)
 
 
 @pytest.mark.parametrize(("column", "code"), [("outcome", "missing_outcomes"), ("risk", "missing_predictions")])
