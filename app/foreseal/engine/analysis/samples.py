@@ -58,11 +58,16 @@ class AnalysisSet:
         """The same rows without any weights."""
         return AnalysisSet(self.spec, self.rows.with_columns(weight=pl.lit(1.0)), (1.0, 1.0))
 
-    @cached_property
+    @property
     def timely(self) -> "AnalysisSet":
         """Without the units whose event came too soon for any warning."""
+        return self._without_late or self
+
+    @cached_property
+    def _without_late(self) -> "AnalysisSet | None":
+        """None where there are none, since a set that held itself would keep its rows until a garbage collection."""
         any_late = "late" in self.rows.columns and self.rows["late"].any()
-        return AnalysisSet.of(self.spec, self.rows.filter(late=False)) if any_late else self
+        return AnalysisSet.of(self.spec, self.rows.filter(late=False)) if any_late else None
 
     def levels(self) -> Iterator[tuple[Subgroup, pl.DataFrame]]:
         for key, name in self.spec.group_columns.items():
