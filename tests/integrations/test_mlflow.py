@@ -437,6 +437,21 @@ def test_so_has_one_that_won_at_another_threshold(foreseal, mlflow, tmp_path):
     assert "foreseal.acts_at" in foreseal(*command).json["error"]["detail"]
     mlflow.set_model_version_tag("moved", "2", "foreseal.verdict", "continue")  # as another study may have left it
     assert "foreseal.acts_at" in foreseal(*command).json["error"]["detail"]
+    mlflow.set_model_version_tag("moved", "2", "foreseal.compared_at", "0.25")  # a staged study that was abandoned
+    staged = {"analysis": {"stages": {"patients": 4000, "looks": 2}}}
+    write_study(tmp_path, "gate: moved 2", decision=decision, criteria=[gain], **staged, **ONNX)
+    assert "foreseal.acts_at" in foreseal(*command).json["error"]["detail"]
+    usual = decision | {"threshold": float(mlflow.get_model_version("moved", "1").tags["foreseal.threshold_validated"])}
+    write_study(
+        tmp_path,
+        "gate: moved 2",
+        decision=usual,
+        criteria=[gain],
+        design={"separation": [], "independence": "Later", "prevalence": 0.6},
+        **ONNX,
+    )
+    assert "with the prevalence none, and this study has 0.6" in foreseal(*command).json["error"]["detail"]
+    write_study(tmp_path, "gate: moved 2", decision=decision, criteria=[gain], **ONNX)
     mlflow.set_model_version_tag("moved", "1", "foreseal.combine_validated", "or")
     assert "together with its comparator" in foreseal(*command).json["error"]["detail"]
     mlflow.set_model_version_tag("moved", "1", "foreseal.acts_at", "threshold")

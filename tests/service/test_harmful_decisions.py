@@ -64,6 +64,22 @@ def test_one_site_does_not_make_up_for_the_others(team, parts):
     assert next(each for each in report["results"] if each["metric"] == "net_benefit")["upper"] > 0
 
 
+def test_nor_for_those_at_which_treating_all_is_better(team):
+    site = np.maximum(np.arange(9000) % 30 - 25, 0)
+    table = shifted(cohort(9000, site=site), np.where(site > 0, -4, 0))
+    report = study(team, table, {"columns": {"site": "site"}}, **at(0.25))
+    assert report["harms"] == [{"against": "treat_all", "threshold": 0.25, "scope": "sites"}]
+    assert team.analyst.standing(report) == HARMFUL
+
+
+@pytest.mark.parametrize(("threshold", "expected"), [(0.25, APPROVED), (0.6, ("met", {"missing_outcomes"}))])
+def test_missing_outcomes_may_hide_none(team, threshold, expected):
+    lost = (pl.col("risk") > 0.6) & (row % 2 == 0) | (pl.col("risk").is_between(0.25, 0.35) & (row % 2 == 0))
+    table = cohort(6000).with_columns(outcome=pl.when(~lost).then("outcome"))
+    report = study(team, table, design={"missing": "exclude"}, **at(threshold) | {"criteria": firm(0.55)})
+    assert "harms" not in report and team.analyst.standing(report) == expected
+
+
 @pytest.mark.parametrize(("late", "shift", "expected"), [(0, -3, HARMFUL), (4, 0, APPROVED)])
 def test_treating_all_gets_no_credit_for_events_that_come_too_soon(team, late, shift, expected):
     on = pl.when(row % 10 < late).then(pl.lit("2024-03-01 09:00")).otherwise(pl.lit("2024-03-02 09:00"))
@@ -88,7 +104,7 @@ def test_an_interval_for_new_sites_hides_none(team):
     parts = at(0.1) | {"design": {"sites": "new"}, "criteria": firm(0.2, metric="specificity")}
     report = study(team, table, {"columns": {"site": "site"}}, **parts)
     assert {each["id"]: each["status"] for each in report["baseline"]}["beats_treat_all"] == "inconclusive"
-    assert report["harms"] == [{"against": "treat_all", "threshold": 0.1}]
+    assert report["harms"][0] == {"against": "treat_all", "threshold": 0.1}
 
 
 def test_a_missed_point_criterion_does_not_keep_it_off_the_record(team):

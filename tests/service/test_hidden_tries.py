@@ -118,6 +118,13 @@ def test_recalibration_answers_a_failure_only_at_its_threshold(team, moved, foun
     assert codes(team, study(team, cohort(400), None, child, criteria=firm(), decision=decision)) == found
 
 
+def test_a_lax_criterion_at_that_threshold_does_not_free_it_to_act_elsewhere(team):
+    failed = study(team, cohort(500), criteria=firm(0.99, metric="sensitivity"))
+    child, moved = recalibrated(team.analyst, failed)["id"], failed["plan"]["decision"] | {"threshold": 0.1}
+    criteria = firm() + firm(0.1, metric="sensitivity", threshold=0.25)
+    assert codes(team, study(team, cohort(400), None, child, criteria=criteria, decision=moved)) == {"earlier_failure"}
+
+
 def test_so_it_does_where_the_decision_was_in_a_further_analysis(team):
     decision = {"threshold": 0.25, "comparator": "treat_all", "rationale": "Agreed"}
     further = {"id": "acting", "decision": decision, "criteria": firm(0.99, metric="sensitivity")}

@@ -92,8 +92,9 @@ def _filling_could_matter(dossier: Dossier, rows: RowCounts) -> bool:
     supported = dossier.report.claims.demonstrated_benefit.status == "supported"
     if "benefit" in (filled.baseline_at_risk or ()) and (supported or "losses" in rows.unlike_arms):
         return True
+    rules = (weak_criteria, chance, concurrent_events, harmful_decisions)
     as_found, at_worst = (
-        {shortfall.code for rule in (weak_criteria, chance, concurrent_events) for shortfall in rule(each)}
+        {shortfall.code for rule in rules for shortfall in rule(each)}
         for each in (dossier, replace(dossier, doubted=filled.baseline_at_risk or ()))
     )
     return bool(at_worst - as_found)

@@ -5,7 +5,8 @@ from itertools import takewhile
 
 from foreseal.approval.dossier import Dossier
 from foreseal.approval.harmful_decisions import uses_of
-from foreseal.schema.model_records import WITHHELD, RecordedEvaluation
+from foreseal.schema.model_records import WITHHELD, RecordedEvaluation, Threshold
+from foreseal.schema.plans import Plan
 from foreseal.schema.standards import Shortfall
 from foreseal.wording import listed
 
@@ -36,7 +37,7 @@ def earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Iterator[Sh
                 "another use, a standard can accept its id.",
                 evaluation=each.evaluation,
             )
-        elif each.failed_at and not follows and _acts_elsewhere(dossier, each.failed_at):
+        elif each.failed_at and not follows and _acts_elsewhere(dossier.plan, each.failed_at, each.acted_at):
             yield Shortfall(
                 code="earlier_failure",
                 detail=f"This model's decisions missed a criterion in {each.evaluation}, with another calibration. "
@@ -76,17 +77,19 @@ def _contradictions(dossier: Dossier, others: Sequence[RecordedEvaluation]) -> I
             )
 
 
-def _acts_elsewhere(dossier: Dossier, threshold: float | str) -> bool:
-    """Whether it acts, and is judged at that threshold nowhere. 0.3333 is the same as a third, as it reads the same."""
-    own: list[float | str] = []
-    for plan in (dossier.plan, *map(dossier.plan.varied, dossier.plan.analyses or [])):
-        if decision := plan.decision:
-            judged = [decision.risk_threshold or "per_patient", *(each.threshold for each in plan.criteria)]
-            own += [decision.cutoff] if decision.cutoff else filter(None, judged)
-    return bool(own) and _in_words(threshold) not in map(_in_words, own)
+def _acts_elsewhere(plan: Plan, failed_at: Threshold, acted_at: Threshold | None) -> bool:
+    """Whether it is not judged where the other study failed, or acts where that one did not."""
+    own: list[Threshold] = []  # the first is where it acts
+    for each in (plan, *map(plan.varied, plan.analyses or [])):
+        if decision := each.decision:
+            judged = [] if decision.cutoff else [asked.threshold for asked in each.criteria if asked.threshold]
+            own += [decision.cutoff or decision.risk_threshold or "per_patient", *judged]
+    failed, acted, *judged_at = map(_in_words, (failed_at, acted_at or failed_at, *own))
+    return bool(own) and (failed not in judged_at or judged_at[0] not in (failed, acted))
 
 
-def _in_words(threshold: float | str) -> str:
+def _in_words(threshold: Threshold) -> str:
+    """Thresholds are the same if they read the same, as 0.3333 and a third do."""
     return "each patient's own" if isinstance(threshold, str) else f"{threshold:.4g}"
 
 

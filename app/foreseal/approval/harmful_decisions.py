@@ -14,7 +14,8 @@ from foreseal.schema.report import Report
 from foreseal.schema.standards import Shortfall
 from foreseal.wording import percent
 
-_WHOM = {"treat_all": "everyone", "treat_none": "no one"}
+HARMLESS = "harmless"
+"""Among a dossier's `doubted` tests, it says that the missing outcomes could hide harm."""
 _SCOPES = {
     None: "",
     "sites": ", at half of the sites or of their patients",
@@ -38,17 +39,19 @@ def harmful_decisions(dossier: Dossier) -> Iterator[Shortfall]:
     if not dossier.report or dossier.report.criteria_verdict == "not_met":
         return
     if found := next(_harms(dossier), None):
-        harm, where = found.harm, f" in the analysis '{found.analysis}'" if found.analysis else ""
-        at = f"a threshold of {percent(harm.threshold)}" if harm.threshold else "each patient's threshold"
         mend = "Recalibrate the model, and validate it on other patients at that threshold."
         if not _is_the_models_own(dossier.plan, found.plan):
             mend = "Check the predictions and the plan's cutoff, cost, partner or lead time. Then use other patients."
         yield Shortfall(
-            code="harmful_decisions",
-            detail=f"At {at}{where}, acting on the model is clearly worse than treating {_WHOM[harm.against]}"
-            f"{_SCOPES[harm.scope]}.",
-            remedy=f"{mend} {_OR_ACCEPT}",
+            code="harmful_decisions", detail=harm_in_words(found.harm, found.analysis), remedy=f"{mend} {_OR_ACCEPT}"
         )
+
+
+def harm_in_words(harm: Harm, analysis: str | None = None) -> str:
+    at = f"a threshold of {percent(harm.threshold)}" if harm.threshold else "each patient's threshold"
+    where = f" in the analysis '{analysis}'" if analysis else ""
+    whom = "everyone" if harm.against == "treat_all" else "no one"
+    return f"At {at}{where}, acting on the model is clearly worse than treating {whom}{_SCOPES[harm.scope]}."
 
 
 def own_harm(dossier: Dossier) -> Harm | None:
@@ -95,7 +98,8 @@ def _harms(dossier: Dossier) -> Iterator[_Found]:
     """In each analysis that bears on the verdict."""
     for id, each in ((None, dossier), *dossier.further):
         if each.report and each.plan.decision and not _shows_benefit(each, each.report):
-            for harm in each.report.harms or _by_baseline(each.report, each.plan.decision):
+            feared = [Harm(against="treat_none")] if HARMLESS in each.doubted else []
+            for harm in each.report.harms or _by_baseline(each.report, each.plan.decision) or feared:
                 yield _Found(id, each.plan, harm)
 
 

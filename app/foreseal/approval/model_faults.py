@@ -50,7 +50,7 @@ def _sites(dossier: Dossier, metrics: Collection[str] | None) -> Iterator[Shortf
             remedy="The model tells sites apart better than the patients of one site. If it is meant to rank "
             "patients across sites, a standard can accept this.",
         )
-    if in_batches.share >= 0.5:
+    if in_batches.have_half_the_patients:
         files = listed(sorted({name for each in report.batch_failures or [] for name in each.failed}))
         yield Shortfall(
             code="site_failure",

@@ -31,7 +31,7 @@ def tags_of_comparison(plan: Plan) -> dict[str, str]:
     if not isinstance(comparator, ModelComparator):
         return {"comparator": _NONE, "comparator_cutoff": _NONE}
     cutoff = str(comparator.cutoff or _NONE)
-    return {"comparator": comparator.model, "comparator_cutoff": cutoff, "compared_at": _threshold(plan)}
+    return {"comparator": comparator.model, "comparator_cutoff": cutoff, "compared_at": _use_in_words(plan)}
 
 
 def tags_of_winner(version: Version, alias: str, plan: Plan) -> dict[str, str]:
@@ -40,7 +40,7 @@ def tags_of_winner(version: Version, alias: str, plan: Plan) -> dict[str, str]:
     tags = {"model": plan.model, "winner": version.created()}
     if decision or f"threshold_{own}" not in version.tags():
         cutoff, combine = (decision.cutoff, decision.combine) if decision else (None, None)
-        tags |= {"cutoff": str(cutoff or _NONE), "threshold": _threshold(plan), "combine": combine or _NONE}
+        tags |= {"cutoff": str(cutoff or _NONE), "combine": combine or _NONE, **_use(plan)}
     return {f"{name}_{own}": value for name, value in tags.items()}
 
 
@@ -50,8 +50,15 @@ def has_won(version: Version, alias: str) -> bool:
     return f"model_{own}" in tags and tags.get(f"winner_{own}") in (None, version.created())
 
 
-def _threshold(study: Study | Plan) -> str:
-    return str(study.decision.risk_threshold or "per_patient") if study.decision else _NONE
+def _use(study: Study | Plan) -> dict[str, str]:
+    """The settings for which a version's risks were made."""
+    threshold = study.decision and (study.decision.risk_threshold or "per_patient")
+    settings = {"threshold": threshold, "horizon": study.design.horizon, "prevalence": study.design.prevalence}
+    return {name: str(value or _NONE) for name, value in settings.items()}
+
+
+def _use_in_words(study: Study | Plan) -> str:
+    return " ".join(each for each in _use(study).values() if each != _NONE)
 
 
 @dataclass(frozen=True)
@@ -108,9 +115,9 @@ class Contest:
         return min(ways, key=str, default=(None, _NONE))
 
     def require_same_use(self, study: Study) -> None:
-        """A worse version beats a champion that is judged at a threshold, or without a partner, that it never had."""
+        """A worse version beats a champion that is judged in a setting, or without a partner, that it never had."""
         champion, decision = self.champion(), study.decision
-        as_before = self.challenger.tags().get("compared_at") in (None, _threshold(study))
+        as_before = self.challenger.tags().get("compared_at") in (None, _use_in_words(study))
         if not (champion and decision) or (as_before and self._goes_on(staged=bool(study.analysis.stages))):
             return
         if _STATED in (tags := champion.tags()):
@@ -122,11 +129,13 @@ class Contest:
                 f"version {champion.number} was approved together with its comparator, and would now be judged alone. "
                 f"If it is used alone, give it {state_it}. {_OR_A_COLUMN}, combined as it was approved"
             )
-        if others := {tags[f"threshold_{each}"] for each in won} - {_threshold(study), _NONE}:
-            raise Invalid(
-                f"decision: version {champion.number} was approved at the threshold {min(others)}. Use that one or, if "
-                f"the threshold has changed, give that version {state_it}"
-            )
+        for name, now in _use(study).items():
+            before = {tags.get(f"{name}_{each}", now) for each in won}
+            if others := before - {now, _NONE if name == "threshold" else now}:  # a plan need have no decision
+                raise Invalid(
+                    f"version {champion.number} was approved with the {name} {min(others)}, and this study has {now}. "
+                    f"Use the same or, if the {name} has changed, give that version {state_it}"
+                )
         known = self._as_approved(champion)[1] != _NONE or any(tags[f"threshold_{each}"] != _NONE for each in won)
         if decision.cutoff and not known:
             raise Invalid(

@@ -48,9 +48,13 @@ class FailedSites(NamedTuple):
         return cls([each.criterion for each in failures], failed, max(sites, failed), share)
 
     @property
+    def have_half_the_patients(self) -> bool:
+        return self.share >= 0.5
+
+    @property
     def are_widespread(self) -> bool:
         """Half of the sites or more, or sites that have half of the patients."""
-        return bool(self.failed) and (2 * self.failed >= self.sites or self.share >= 0.5)
+        return bool(self.failed) and (2 * self.failed >= self.sites or self.have_half_the_patients)
 
     @property
     def named(self) -> str:

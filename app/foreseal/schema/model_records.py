@@ -13,6 +13,7 @@ WITHHELD = get_args(WithheldVerdict)
 SignedVerdict = Verdict | WithheldVerdict
 CurrentVerdict = SignedVerdict | Literal["retracted", "superseded"]
 """The verdict that a report was signed with, unless a retraction or a correction has ended it since."""
+Threshold = float | Literal["per_patient"]
 Fault = Literal["harm", "harmful_decisions", "implausible", "site_failure"]
 """A shortfall that speaks against the model, and not against one study alone."""
 
@@ -52,9 +53,11 @@ class RecordedEvaluation(Record):
     recalibration cannot change, and null if those have none to give."""
     on_its_trial: Omitted[bool] = None
     """True if that other model was evaluated on a trial of this one, and the report shows harm."""
-    failed_at: Omitted[float | Literal["per_patient"]] = None
-    """For a related model, its plan's threshold, if its decisions missed an interval criterion. Recalibration answers
-    that failure only in a plan that acts at the same threshold."""
+    failed_at: Omitted[Threshold] = None
+    """For a related model, the threshold at which its decisions failed or did harm. Recalibration answers
+    that failure only in a plan that is judged at the same threshold, and acts at it or at `acted_at`."""
+    acted_at: Omitted[Threshold] = None
+    """Beside `failed_at`, the threshold of the plan's primary analysis, if that is another."""
     restored: Omitted[bool] = None
     """True if its data predates a restore that could not tell what was lost, and no custodian has confirmed it."""
 

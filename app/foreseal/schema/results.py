@@ -128,8 +128,8 @@ class SensitivityAnalysis(Record):
     criteria: list[CriterionRange] = []
     verdict_could_change: Omitted[bool] = None
     baseline_at_risk: Omitted[list[str]] = None
-    """Where over 10% of outcomes are missing: the `baseline` tests that some filling does not meet, and `benefit` if
-    some filling leaves a trial's interval short of favouring the model."""
+    """Where over 10% of outcomes are missing: the `baseline` tests that some filling does not meet, `harmless` if one
+    shows harmful decisions, and `benefit` if one leaves a trial's interval short of favouring the model."""
 
 
 class Exclusion(Record):

@@ -10,7 +10,7 @@ from foreseal.approval.metric_kinds import OF_DECISIONS, OF_RANKING, TRIAL
 from foreseal.approval.trials import harmful_differences
 from foreseal.integrity.exposure import NEVER
 from foreseal.schema.model_keys import has_same_calibration
-from foreseal.schema.model_records import RecordedEvaluation
+from foreseal.schema.model_records import RecordedEvaluation, Threshold
 from foreseal.schema.report import Report, WithheldLook
 from foreseal.service.contradictions import contradicts, missed_criteria, misses
 from foreseal.store.histories import EvaluationHistory
@@ -103,6 +103,7 @@ def _recorded(
     follows = _follows(evaluation, of_model)
     followed = (each for each in of_model if each.plan.id in follows and not each.corrected_by)
     uses = harmful_uses(Dossier.of_report(report, [])) if isinstance(report, Report) and unchanged is None else []
+    failed_at, acted_at = _thresholds(report) if unchanged and isinstance(report, Report) else (None, None)
     is_attempt = evaluation.signed_verdict == "not_passed"
     return _entry(evaluation)(
         finding="undecided" if not_shown else finding,
@@ -111,7 +112,8 @@ def _recorded(
         further_faults=faults or None,
         harmful_uses=uses or None,
         retracted_by_custodian=(evaluation.is_retracted_by_custodian and not is_attempt) or None,
-        failed_at=_threshold_failed_at(report) if unchanged and isinstance(report, Report) else None,
+        failed_at=failed_at,
+        acted_at=acted_at,
         related=unchanged is not None or None,
         set_aside=_is_set_aside(evaluation, reports, interested),
         rejected=_rejected(evaluation, of_model, departed) or None,
@@ -191,7 +193,14 @@ def _finding(
     return "met" if result.verdict == "met" else "undecided"
 
 
-def _threshold_failed_at(report: Report) -> float | Literal["per_patient"] | None:
+def _thresholds(report: Report) -> tuple[Threshold | None, Threshold | None]:
+    """That at which the decisions failed and, if it is another, that at which the plan acts."""
+    failed_at, decision = _threshold_failed_at(report), report.plan.decision
+    acted_at: Threshold | None = (decision.risk_threshold or "per_patient") if failed_at and decision else None
+    return failed_at, None if acted_at == failed_at else acted_at
+
+
+def _threshold_failed_at(report: Report) -> Threshold | None:
     """That at which the decisions did harm, or else that of the first analysis in which they failed."""
     if harm := any_harm(Dossier.of_report(report, [])):
         return harm.threshold or "per_patient"

@@ -4,15 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-import polars as pl
-
 from foreseal.approval.dossier import LEAST_CONFIDENCE
 from foreseal.approval.margins import BEFORE_OUTCOMES
 from foreseal.approval.metric_kinds import AT_ANY_PREVALENCE, OF_DECISIONS, OF_RANKING, UTILITY
 from foreseal.engine.analysis.criteria import confidence_of, hold_to_bounds, judge, judged_metrics, status_of
 from foreseal.engine.analysis.estimates import Estimator, estimator_of, measure_of
 from foreseal.engine.analysis.rank_tests import rank_tests
-from foreseal.engine.analysis.samples import AnalysisSet, sample_of
+from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.rows import Analysed
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.criteria import Criterion
@@ -91,16 +89,18 @@ def judge_before_outcomes(cohort: AnalysisSet) -> Iterator[JudgedCriterion]:
         yield next((each for each in tests if each.status != "met"), tests[0]).model_copy(update=again)
 
 
-def missed_before_outcomes(cohort: AnalysisSet, overall: Estimator, earlier: pl.DataFrame) -> list[str]:
+def missed_before_outcomes(cohort: AnalysisSet, overall: Estimator, earlier: AnalysisSet) -> list[str]:
     """The criteria that the `earlier` rows clearly miss, or no longer meet while clearly differing from the cohort."""
     spec = cohort.spec
     criteria = [each for each in spec.plan.criteria if each.rule == "interval" and each.scope is None]
     if any(each.metric in UTILITY for each in criteria):
         criteria += [each for each in baseline_criteria(spec) if each.id != BETTER_THAN_CHANCE]
-    criteria = [each for each in criteria if each.metric in _FLATTERED]
-    if spec.kind != "continuous" and any(each.metric in OF_DECISIONS - AT_ANY_PREVALENCE for each in criteria):
+    if not (criteria := [each for each in criteria if each.metric in _FLATTERED]):
+        return []
+    by_prevalence = any(each.metric in OF_DECISIONS - AT_ANY_PREVALENCE for each in criteria)
+    if by_prevalence and spec.kind != "continuous" and spec.plan.design.prevalence is None:
         earlier = _at_prevalence_of(cohort, earlier)
-    before = estimator_of(AnalysisSet.of(spec, earlier), wanted=judged_metrics(spec, criteria))
+    before = estimator_of(earlier, wanted=judged_metrics(spec, criteria))
 
     def is_missed(criterion: Criterion) -> bool:
         asked = METRICS[criterion.metric], spec.threshold_of(criterion), LEAST_CONFIDENCE
@@ -112,14 +112,14 @@ def missed_before_outcomes(cohort: AnalysisSet, overall: Estimator, earlier: pl.
     return [each.id for each in criteria if is_missed(each)]
 
 
-def _at_prevalence_of(cohort: AnalysisSet, rows: pl.DataFrame) -> pl.DataFrame:
+def _at_prevalence_of(cohort: AnalysisSet, earlier: AnalysisSet) -> AnalysisSet:
     """Leaving out events lowers a PPV by itself, so the other events weigh for them."""
-    part = sample_of(cohort.spec, rows)
+    part = earlier.as_seen
     wanted, left = (each.mean(each.outcome) for each in (cohort.as_seen, part))
     if not (0 < left < 1 and 0 < wanted < 1):
-        return rows
+        return earlier
     factor = wanted / (1 - wanted) * (1 - left) / left
-    return rows.with_columns(weight=part.weight * factor**part.outcome)
+    return AnalysisSet.of(cohort.spec, earlier.rows.with_columns(weight=part.weight * factor**part.outcome))
 
 
 def _of_chance(spec: AnalysisSpec) -> list[Criterion]:

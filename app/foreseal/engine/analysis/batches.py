@@ -6,14 +6,13 @@ from dataclasses import replace
 import polars as pl
 
 from foreseal.engine.analysis.case_mix import mix_changed
-from foreseal.engine.analysis.harms import local_criteria, local_harms
 from foreseal.engine.analysis.outcome_copies import copied_parts
 from foreseal.engine.analysis.samples import AnalysisSet
-from foreseal.engine.analysis.sites import failures_at_sites
+from foreseal.engine.analysis.sites import SiteFindings, judge_sites
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.rows import Analysed
 from foreseal.engine.spec import AnalysisSpec
-from foreseal.schema.findings import FailedSites, Harm, SiteFailure
+from foreseal.schema.findings import FailedSites
 from foreseal.schema.looks import Stage
 from foreseal.schema.study import Study
 
@@ -32,23 +31,16 @@ def copied_batches(analysed: Analysed, horizon: float | None) -> list[str]:
     return copied_parts(rows, named, horizon) if len(named) > 1 else []
 
 
-def failures_in_batches(cohort: AnalysisSet) -> list[SiteFailure]:
-    """A batch of cases alone, or one whose outcomes were never linked, can make up for a model's failure elsewhere."""
-    failures = failures_at_sites(batches) if (batches := _as_sites(cohort)) else []
-    return failures if FailedSites.of(failures).share >= 0.5 else []
+def judge_batches(cohort: AnalysisSet) -> SiteFindings:
+    """A batch of cases alone, or one whose outcomes were never linked, can make up for a model's failure elsewhere.
 
-
-def harms_in_batches(cohort: AnalysisSet) -> list[Harm]:
-    if not (batches := _as_sites(cohort)) or not (criteria := local_criteria(cohort)):
-        return []
-    return local_harms(criteria, failures_at_sites(batches, criteria), "batches")
-
-
-def _as_sites(cohort: AnalysisSet) -> AnalysisSet | None:
-    """None under a stated prevalence, where the number of cases changes nothing."""
+    Under a stated prevalence the number of cases changes nothing, so batches are not judged.
+    """
     if "batch" not in cohort.rows.columns or cohort.spec.plan.design.prevalence is not None:
-        return None
-    return replace(cohort, rows=cohort.rows.with_columns(site=pl.format(_NAME, "batch").cast(pl.Categorical)))
+        return SiteFindings()
+    as_sites = cohort.rows.with_columns(site=pl.format(_NAME, "batch").cast(pl.Categorical))
+    found = judge_sites(replace(cohort, rows=as_sites), "batches")
+    return found if FailedSites.of(found.failures or []).have_half_the_patients else replace(found, failures=None)
 
 
 def mix_changed_between_looks(study: Study, blind_set: BlindAnalysisSet, join: Join) -> bool:

@@ -5,6 +5,7 @@ It is judged at 95% and for these sites, whatever the plan and the look ask, sin
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Literal
 
 from foreseal.approval.dossier import LEAST_CONFIDENCE
@@ -17,27 +18,33 @@ from foreseal.schema.criteria import Criterion
 from foreseal.schema.findings import FailedSites, Harm, SiteFailure
 from foreseal.stats.metrics import METRICS
 
+Scope = Literal["sites", "batches"]
+
 _FAR_ABOVE = 2
 _OVER_NONE, _OVER_ALL = METRICS["expected_utility"], METRICS["delta_expected_utility_all"]
 
 
 def local_criteria(cohort: AnalysisSet) -> list[Criterion]:
-    """What is asked of each site and each batch."""
-    asked = {"metric": _OVER_NONE.name, "at_least": 0, "rule": "interval", "rationale": "It must do no harm."}
+    """What is asked of each site and each batch. Treating all is no option there under a capacity or a lead time."""
+    gains = [_OVER_NONE, _OVER_ALL] if _capacity(cohort.spec) == 1 and cohort.timely is cohort else [_OVER_NONE]
+    asked = {"at_least": 0, "rule": "interval", "rationale": "It must do no harm."}
     return [
-        Criterion(id=f"harm_{place}", threshold=each, **asked) for place, each in enumerate(_within_capacity(cohort))
+        Criterion(id=f"harm_{place}", metric=gain.name, threshold=threshold, **asked)
+        for place, (threshold, gain) in enumerate(product(_within_capacity(cohort), gains))
     ]
 
 
-def local_harms(
-    criteria: Sequence[Criterion], failures: Sequence[SiteFailure], scope: Literal["sites", "batches"]
-) -> list[Harm]:
+def local_harms(criteria: Sequence[Criterion], failures: Sequence[SiteFailure], scope: Scope) -> list[Harm]:
     """From the failures of `local_criteria`. One small batch is not half of the evidence, as one site of two is."""
     failed = [FailedSites.of([each for each in failures if each.criterion == asked.id]) for asked in criteria]
     return [
-        Harm(against="treat_none", threshold=asked.threshold, scope=scope)
+        Harm(
+            against="treat_all" if asked.metric == _OVER_ALL.name else "treat_none",
+            threshold=asked.threshold,
+            scope=scope,
+        )
         for asked, each in zip(criteria, failed, strict=True)
-        if (each.are_widespread if scope == "sites" else each.share >= 0.5)
+        if (each.are_widespread if scope == "sites" else each.have_half_the_patients)
     ]
 
 

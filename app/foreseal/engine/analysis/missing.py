@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
+from foreseal.approval.harmful_decisions import HARMLESS
 from foreseal.approval.row_counts import RowCounts
 from foreseal.engine.analysis.baseline import baseline_criteria, judge_baseline, judge_before_outcomes
 from foreseal.engine.analysis.criteria import RANK, bounds, judge_all, judged_metrics, parts_of
 from foreseal.engine.analysis.estimates import estimator_of, round_significant
+from foreseal.engine.analysis.harms import harms
 from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.analysis_set.covariates import actions, sides
 from foreseal.engine.rows import Analysed, in_value_order
@@ -65,6 +67,7 @@ def _baseline_at_risk(spec: AnalysisSpec, whole: pl.DataFrame, earlier: Analysed
         estimator = estimator_of(cohort, wanted=judged_metrics(spec, [*tests, *benefit]))
         judged = [*judge_baseline(cohort, estimator), *judge_all(cohort, benefit, estimator)]
         unmet |= {each.id for each in judged if each.status != "met"}
+        unmet |= {HARMLESS} if any(harms(cohort, estimator)) else set()
     for cohort in _filled(spec, earlier.whole, tests) if earlier and earlier.whole is not None else ():
         unmet |= {each.id for each in judge_before_outcomes(cohort) if each.status != "met"}
     return sorted(unmet)

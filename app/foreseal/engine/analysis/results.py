@@ -14,7 +14,7 @@ from foreseal.engine.analysis.baseline import (
     judge_before_outcomes,
     missed_before_outcomes,
 )
-from foreseal.engine.analysis.batches import copied_batches, failures_in_batches, harms_in_batches
+from foreseal.engine.analysis.batches import copied_batches, judge_batches
 from foreseal.engine.analysis.counts import count_actions
 from foreseal.engine.analysis.criteria import judge_all
 from foreseal.engine.analysis.curves import draw_curves
@@ -51,13 +51,14 @@ def analyse(study: Study, analysed: Analysed) -> Findings:
         curves = threads.submit(lambda: draw_curves(cohort, overall.data) if overall.data else Curves())
         counts = threads.submit(count_actions, cohort)
     sites, (baseline, harmed, missed, results, varied) = of_sites.result(), of_cohort.result()
+    batches = judge_batches(cohort)
     by_row = analysed.sample.rows > analysed.sample.patients > 0 and study.plan.design.records != "equal"
     remarks = method_notes(spec, analysed, overall.data.sample) if overall.data else ()
     return Findings(
         results=results,
         criteria=criteria,
         baseline=baseline,
-        harms=[*harmed, *sites.harms, *harms_in_batches(cohort)] or None,
+        harms=[*harmed, *sites.harms, *batches.harms] or None,
         missed_before_outcomes=missed or None,
         rank_correlation=rank_correlation(cohort),
         between_arms=_between_arms(cohort),
@@ -65,7 +66,7 @@ def analyse(study: Study, analysed: Analysed) -> Findings:
         errors_capped=_errors_capped(cohort),
         sites=sites.analyses,
         site_failures=sites.failures,
-        batch_failures=failures_in_batches(cohort) or None,
+        batch_failures=batches.failures,
         copied_at=[*sites.copied, *copied_batches(analysed, study.plan.design.horizon)] or None,
         counts=counts.result(),
         metrics=[metric.info_by_row if by_row else metric.info for metric in spec.metrics],
@@ -83,8 +84,8 @@ def _estimates(
     baseline = [*judge_baseline(cohort, overall), *judge_as_predicted(spec, analysed)]
     missed = []
     if analysed.before_outcomes:
-        earlier = analysed.before_outcomes.rows
-        baseline += judge_before_outcomes(AnalysisSet.of(spec, earlier))
+        earlier = AnalysisSet.of(spec, analysed.before_outcomes.rows)
+        baseline += judge_before_outcomes(earlier)
         missed = missed_before_outcomes(cohort, overall, earlier)
     results = _results(spec, overall, None)
     for subgroup, rows in cohort.levels():

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -12,7 +12,7 @@ import polars as pl
 from foreseal.approval.row_counts import MOST_MISSING
 from foreseal.engine.analysis.criteria import judged_metrics, status_of
 from foreseal.engine.analysis.estimates import Estimator, Measure, round_significant
-from foreseal.engine.analysis.harms import local_criteria, local_harms
+from foreseal.engine.analysis.harms import Scope, local_criteria, local_harms
 from foreseal.engine.analysis.outcome_copies import copied_parts
 from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.analysis_set.counting import count_by, count_patients
@@ -86,19 +86,35 @@ class _Sites:
         return named + numbered if sum(hidden) >= self.fewest else named
 
 
+class _Judge:
+    """Takes the sites one at a time and in order, so that only one site's arrays are held."""
+
+    def __init__(self, cohort: AnalysisSet, sites: _Sites) -> None:
+        self._spec, self._sites, self._harmless = cohort.spec, sites, local_criteria(cohort)
+        self._of_plan: list[dict[str, CriterionStatus]] = []
+        self._of_harm: list[dict[str, CriterionStatus]] = []
+
+    def add(self, at_site: Estimator) -> None:
+        self._of_plan.append(_statuses(self._spec, self._sites, at_site, _criteria(self._spec)))
+        self._of_harm.append(_statuses(self._spec, self._sites, at_site, self._harmless))
+
+    def findings(self, scope: Scope) -> SiteFindings:
+        harms = local_harms(self._harmless, _failures(self._sites, self._of_harm), scope)
+        return SiteFindings(failures=_failures(self._sites, self._of_plan), harms=harms)
+
+
 def analyse_sites(cohort: AnalysisSet, as_predicted: pl.DataFrame | None) -> SiteFindings:
     """Analyses each site as a cohort of its own. A lead time blanks scores, so copies are sought in `as_predicted`."""
     if "site" not in cohort.rows.columns or not (sites := _Sites.of(cohort)).judged:
         return SiteFindings()
     spec, parts = cohort.spec, sites.parts(cohort.rows)
     wanted = judged_metrics(spec, _criteria(spec), _USUAL) if sites.shown else []
-    measures, statuses, of_harm, harmless = [], [], [], local_criteria(cohort)
+    measures, judge = [], _Judge(cohort, sites)
     for site, part in parts.items():
         estimator = Estimator(spec, partial(cohort.metric_input, part))
         if site in sites.shown:
             measures.append([estimator.measure(*each, spec.plan.analysis.confidence) for each in wanted])
-        statuses.append(_statuses(spec, sites, estimator, _criteria(spec)))
-        of_harm.append(_statuses(spec, sites, estimator, harmless))
+        judge.add(estimator)
     analyses = [_analysis(spec, *each, sites.shown, [row[at] for row in measures]) for at, each in enumerate(wanted)]
     unshown = cohort.rows.height - sum(parts[site].height for site in sites.shown)
     remark = (
@@ -107,19 +123,18 @@ def analyse_sites(cohort: AnalysisSet, as_predicted: pl.DataFrame | None) -> Sit
     )
     scored = (cohort.rows, parts) if as_predicted is None else (as_predicted, sites.parts(as_predicted))
     copied = [name for name, _ in sites.told(copied_parts(*scored, spec.plan.design.horizon))]
-    failures, harms = _failures(sites, statuses), local_harms(harmless, _failures(sites, of_harm), "sites")
-    return SiteFindings(analyses or None, failures, remark if analyses and unshown else None, copied, harms)
+    found = judge.findings("sites")
+    return replace(found, analyses=analyses or None, remark=remark if analyses and unshown else None, copied=copied)
 
 
-def failures_at_sites(cohort: AnalysisSet, criteria: list[Criterion] | None = None) -> list[SiteFailure]:
-    """Those of `analyse_sites` alone, or those of other criteria than the plan's."""
+def judge_sites(cohort: AnalysisSet, scope: Scope) -> SiteFindings:
+    """Only the failures and the harms of `analyse_sites`."""
     if "site" not in cohort.rows.columns or not (sites := _Sites.of(cohort)).judged:
-        return []
-    estimators = (
-        Estimator(cohort.spec, partial(cohort.metric_input, each)) for each in sites.parts(cohort.rows).values()
-    )
-    asked = _criteria(cohort.spec) if criteria is None else criteria
-    return _failures(sites, [_statuses(cohort.spec, sites, each, asked) for each in estimators])
+        return SiteFindings()
+    judge = _Judge(cohort, sites)
+    for part in sites.parts(cohort.rows).values():
+        judge.add(Estimator(cohort.spec, partial(cohort.metric_input, part)))
+    return judge.findings(scope)
 
 
 def _criteria(spec: AnalysisSpec) -> list[Criterion]:

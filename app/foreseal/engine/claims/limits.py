@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from foreseal.engine.analysis.baseline import BEATS_TREAT_ALL, BEATS_TREAT_NONE
+from foreseal.approval.harmful_decisions import harm_in_words
 from foreseal.engine.analysis_set.covariates import describe_covariates
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.criteria import EveryLevel
@@ -69,10 +69,8 @@ def limits_of(
     """The limits of one claim, as sentences. Those that could overturn it are `Grave`."""
     if kind == "modelled_utility":
         yield from _decisions(study, findings, sample)
-    if kind == "clinical_validity" and any(
-        each.id in (BEATS_TREAT_ALL, BEATS_TREAT_NONE) and each.status == "not_met" for each in findings.baseline or []
-    ):
-        yield Grave("At the plan's threshold, acting on the model is clearly worse than treating all or treating none.")
+    if kind == "clinical_validity" and findings.harms:
+        yield Grave(harm_in_words(findings.harms[0]))
     if kind == "demonstrated_benefit":
         yield "The trial tested the model together with the care that followed from it, not the model alone."
         yield "It does not show the same benefit at other sites, in later periods or on other outcomes."

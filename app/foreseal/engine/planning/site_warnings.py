@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from foreseal.engine.analysis.batches import failures_in_batches
+from foreseal.engine.analysis.batches import judge_batches
 from foreseal.engine.analysis.samples import AnalysisSet
-from foreseal.engine.analysis.sites import failures_at_sites
+from foreseal.engine.analysis.sites import judge_sites
 from foreseal.engine.planning.simulated_outcomes import with_invented_outcomes
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.findings import FailedSites
@@ -23,7 +23,8 @@ def site_warnings(study: Study, rows: pl.DataFrame) -> list[str]:
     if not (can_draw and {"site", "batch"} & set(rows.columns)):
         return []
     cohort = AnalysisSet.of(spec, with_invented_outcomes(spec, rows.sample(min(rows.height, _MOST_ROWS), seed=0)))
-    found = {"site": FailedSites.of(failures_at_sites(cohort)), "file": FailedSites.of(failures_in_batches(cohort))}
+    judged = {"site": judge_sites(cohort, "sites"), "file": judge_batches(cohort)}
+    found = {part: FailedSites.of(each.failures or []) for part, each in judged.items()}
     return [
         f"On outcomes simulated from the predictions, {each.named} fails in {each.failed} of "
         f"{counted(each.sites, part)}, which would give the shortfall site_failure. Choose a criterion that every "

@@ -4,7 +4,6 @@ import string
 
 import polars as pl
 
-_SAMPLE = 1_000
 _PUNCTUATION = "-_:#/. {}()[]"
 _OUTSIDE = string.ascii_lowercase + _PUNCTUATION
 _VISIT, _YEAR = "([0-9]{4})[-_/.][0-9]{1,2}$", "^(?:19|20)[0-9]{2}[-_/.]0*([0-9])"
@@ -16,15 +15,11 @@ def cores(ids: pl.Series) -> list[pl.Series]:
     If some seem to end in a visit's number or to begin with a year, there is also a form without that.
     """
     whole = ids.str.strip_chars_start(_OUTSIDE + "0").str.strip_chars_end(_OUTSIDE)
-    if not (some := sample(whole)).str.contains_any(list(_PUNCTUATION)).any():
+    if not whole.str.contains_any(list(_PUNCTUATION)).any():
         return [whole]
-    parts = (whole.str.replace(each, "$1") for each in (_VISIT, _YEAR) if some.str.contains(each).any())
+    parts = (whole.str.replace(each, "$1") for each in (_VISIT, _YEAR) if whole.str.contains(each).any())
     return [unpunctuated(each) for each in (whole, *parts)]
 
 
 def unpunctuated(ids: pl.Series) -> pl.Series:
     return ids.str.replace_many(list(_PUNCTUATION), [""])
-
-
-def sample(ids: pl.Series) -> pl.Series:
-    return ids.gather_every(-(-len(ids) // _SAMPLE))

@@ -6,10 +6,10 @@ from numpy.typing import NDArray
 from scipy.special import pdtrc
 
 from foreseal.integrity.linkage.chance_agreement import TAIL
-from foreseal.integrity.linkage.id_forms import sample, unpunctuated
+from foreseal.integrity.linkage.id_forms import unpunctuated
 from foreseal.integrity.linkage.records import Mask, Records, among
 
-_MOST_DIGITS = 18
+_SAMPLE, _MOST_DIGITS = 1_000, 18
 _SHIFTS, _MARGIN = 10, 3
 _IN_ORDER, _FIXED = 0.8, 0.99
 _SUFFIX = "([0-9])[^0-9]+[0-9]{1,2}$"
@@ -23,10 +23,10 @@ def with_same_number(mine: pl.Series, theirs: pl.Series) -> Mask:
     if _forms(mine) == _forms(theirs):
         return np.zeros(len(mine), bool)
     found = _beyond_chance(_digits(mine), _digits(theirs))
-    if sample(mine).str.contains("[0-9][a-zA-Z]+[0-9]").any():  # their digits alone may be too few to tell
+    if _sample(mine).str.contains("[0-9][a-zA-Z]+[0-9]").any():  # their digits alone may be too few to tell
         plain, known = (unpunctuated(each.str.to_lowercase()) for each in (mine, theirs))
         found = found | plain.is_in(known.implode()).to_numpy()
-    ours, others = (sample(each).str.contains(_SUFFIX) for each in (mine, theirs))
+    ours, others = (_sample(each).str.contains(_SUFFIX) for each in (mine, theirs))
     if (ours.all() and not others.any()) or (others.all() and not ours.any()):
         found = found | _beyond_chance(*(_digits(each.str.replace(_SUFFIX, "$1")) for each in (mine, theirs)))
     return found
@@ -73,4 +73,8 @@ def _have_check_digits(distinct: NDArray[np.int64]) -> bool:
 
 
 def _forms(ids: pl.Series) -> set[str]:
-    return set(sample(ids).str.replace_all("[0-9]+", "0").unique())
+    return set(_sample(ids).str.replace_all("[0-9]+", "0").unique())
+
+
+def _sample(ids: pl.Series) -> pl.Series:
+    return ids.gather_every(-(-len(ids) // _SAMPLE))
