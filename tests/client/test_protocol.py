@@ -42,6 +42,15 @@ def test_run_twice_then_retract(client, name):
         client.amend(first.report.plan_id, study(name, at_least=0.55), "Too late")
 
 
+def test_an_evaluation_is_judged_by_the_clients_own_standard(client, server, name):
+    report = client.run(study(name)).report
+    with pinned_client(server, standard={"name": "Ours", "least_events": 10_000}) as strict:
+        for view in (strict.evaluation(report.evaluation), strict.wait(report.evaluation)):
+            assert (view.approved, [each.code for each in view.shortfalls]) == (False, ["standard"])
+        listed = [len([*each.evaluations(plan=report.plan_id, approved=True)]) for each in (client, strict)]
+        assert listed == [1, 0] and any(strict.evaluations(plan=report.plan_id, approved=False))
+
+
 def test_result_defaults_to_the_plans_threshold(client, name):
     document = study(name)
     document["decision"]["thresholds"] = [0.1, 0.3]

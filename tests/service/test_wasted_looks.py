@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from tests.service.test_other_spellings import VALUE, row, study
-from tests.service.test_series import add, stages
+from tests.service.test_series import add, look, stages
 from tests.service.test_shifted_samples import IN_DAYS
 from tests.support.driver import refused
 from tests.support.studies import cohort, criterion, firm, plan_document
@@ -101,6 +101,16 @@ def test_a_model_that_acts_on_everyone_earns_nothing_by_its_sensitivity(team):
     )
     assert "acts on all or on none" in told(team, table, {}, **parts)
     assert team.analyst.standing(study(team, table, **parts)) == ("met", {"weak_criteria"})
+
+
+def test_a_stage_with_one_level_meets_no_criterion_on_every_level(team):
+    dataset = team.dataset(cohort(600, sex=["F"] * 600), usable=["risk", "sex"])
+    parts = stages(0.6, design={"subgroups": ["sex"]})
+    parts["criteria"] += firm(id="each", subgroup={"column": "sex", "every": True})
+    plan = team.analyst.plan(team.analyst.model(), dataset, **parts)
+    assert look(team, plan)["verdict"] == "continue"
+    add(team, dataset, cohort(600, sex=["M"] * 600))
+    assert look(team, plan)["verdict"] == "met"
 
 
 def test_every_level_needs_more_than_one(team):

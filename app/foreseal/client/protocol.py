@@ -29,6 +29,7 @@ from foreseal.schema.plans import Plan
 from foreseal.schema.registration import PlanView, RegisteredModel
 
 _RECORD_AGE = timedelta(hours=1)  # of one that was just asked for, with room for two clocks that differ
+_WAIT_SECONDS = 7200
 _LONG_POLL_SECONDS = 20  # below the idle limit of common proxies
 
 
@@ -45,7 +46,7 @@ class Client(PlanCalls, AdministrationCalls):
 
     `url`, `token` and `keys` default to FORESEAL_URL, FORESEAL_TOKEN (or the file FORESEAL_TOKEN_FILE) and
     FORESEAL_KEY. No report is returned unless one of `keys` signed it. `timeout` is in seconds, for each reply.
-    `standard` is the caller's own, by which every report and preview is judged besides the baseline.
+    `standard` is the caller's own, by which every report, evaluation and preview is judged besides the baseline.
     `auth` is any httpx auth, such as one that fetches OIDC tokens. With it, no token is taken from the environment.
     """
 
@@ -85,39 +86,29 @@ class Client(PlanCalls, AdministrationCalls):
         body = Unblinding(
             plan=plan.id, plan_digest=plan.digest, accept_not_independent=accept_not_independent, final=final
         )
-        return self._transport.post(EvaluationView, "/v1/evaluations", body)
+        return self._judged(self._transport.post(EvaluationView, "/v1/evaluations", body))
 
     def evaluate(self, plan: PlanView, *, accept_not_independent: bool = False, final: bool = False) -> VerifiedReport:
         """Unblinds, waits, and returns the report once it is verified to be of this version of this plan."""
         evaluation = self.unblind(plan, accept_not_independent=accept_not_independent, final=final)
-        return self._verified(self.wait(evaluation.id), plan)
+        return self._verified(self._when_done(evaluation.id), plan)
 
     def evaluation(self, evaluation: str) -> EvaluationView:
-        return self._transport.get(EvaluationView, f"/v1/evaluations/{segment(evaluation)}")
+        return self._judged(self._transport.get(EvaluationView, f"/v1/evaluations/{segment(evaluation)}"))
 
     def evaluations(self, **filters: Filter) -> Iterator[EvaluationView]:
         """The filters are those of `plans`, and `plan`, `verdict` and `approved`."""
-        return self._transport.each(EvaluationView, "/v1/evaluations", **filters)
+        wanted = filters.pop("approved", None) if self.standard else None  # the service does not know that standard
+        found = map(self._judged, self._transport.each(EvaluationView, "/v1/evaluations", **filters))
+        return (each for each in found if wanted in (None, each.approved))
 
-    def wait(self, evaluation: str, *, timeout: float = 7200) -> EvaluationView:
+    def wait(self, evaluation: str, *, timeout: float = _WAIT_SECONDS) -> EvaluationView:
         """Returns once the evaluation is done. Giving up after `timeout` seconds does not stop it."""
-        deadline, path = time.monotonic() + timeout, f"/v1/evaluations/{segment(evaluation)}"
-        while True:
-            patience = round(min(_LONG_POLL_SECONDS, max(deadline - time.monotonic(), 0)))
-            view = self._transport.get(EvaluationView, path, headers={"Prefer": f"wait={patience}"})
-            if view.state == "done":
-                return view
-            if view.state == "failed":
-                raise ForesealError(
-                    f"evaluation {evaluation} failed: {view.error}. Evaluating its plan again reruns it"
-                )
-            if time.monotonic() >= deadline:
-                raise ReportPending(f"evaluation {evaluation} is still {view.state} after {timeout:g} s")
-            time.sleep(0.1)
+        return self._judged(self._when_done(evaluation, timeout))
 
     def report(self, evaluation: str) -> VerifiedReport:
         """An evaluation's report with its notes as of now, verified. It waits if the evaluation is still running."""
-        view = self.wait(evaluation)
+        view = self._when_done(evaluation)
         if view.id != evaluation:
             raise NotAuthentic(f"the service answered with evaluation {view.id}; expected {evaluation}")
         return self._verified(view, self.plan(view.plan))
@@ -183,6 +174,28 @@ class Client(PlanCalls, AdministrationCalls):
         note = self.checkpoint()
         head = open_checkpoint(note, self.pinned_keys)
         return Audit(note, head, replay_log(self._leaves(head.size), head, earlier))
+
+    def _when_done(self, evaluation: str, timeout: float = _WAIT_SECONDS) -> EvaluationView:
+        deadline, path = time.monotonic() + timeout, f"/v1/evaluations/{segment(evaluation)}"
+        while True:
+            patience = round(min(_LONG_POLL_SECONDS, max(deadline - time.monotonic(), 0)))
+            view = self._transport.get(EvaluationView, path, headers={"Prefer": f"wait={patience}"})
+            if view.state == "done":
+                return view
+            if view.state == "failed":
+                raise ForesealError(
+                    f"evaluation {evaluation} failed: {view.error}. Evaluating its plan again reruns it"
+                )
+            if time.monotonic() >= deadline:
+                raise ReportPending(f"evaluation {evaluation} is still {view.state} after {timeout:g} s")
+            time.sleep(0.1)
+
+    def _judged(self, view: EvaluationView) -> EvaluationView:
+        """With `approved` and `shortfalls` under the caller's own standard, if there is one."""
+        if self.standard is None or view.state != "done":
+            return view
+        verified = self._verified(view, self.plan(view.plan))
+        return view.model_copy(update={"approved": verified.approved, "shortfalls": verified.shortfalls})
 
     def _verified(self, evaluation: EvaluationView, plan: PlanView) -> VerifiedReport:
         bundle = self._transport.get(Bundle, f"/v1/evaluations/{segment(evaluation.id)}/bundle")

@@ -109,12 +109,12 @@ def judge_parts(
         return hold_to_bounds(spec, criterion, _contrast(spec, criterion, [each for _, each in parts], apart=apart))
     if not isinstance(criterion.subgroup, EveryLevel):
         return judge(spec, criterion, parts[0][1])
+    if len(parts) < 2:
+        unjudged = hold_to_bounds(spec, criterion, Measure(reason="fewer than two levels are large enough to analyse"))
+        return unjudged.model_copy(update={"every": True})
     # All levels must be met, so none needs more confidence for a false approval to stay as rare.
     judged = [judge(spec, criterion, each).model_copy(update={"subgroup": level}) for level, each in parts]
-    none = hold_to_bounds(spec, criterion, Measure(reason="no level is large enough to analyse"))
-    worst = min(
-        judged, key=lambda each: (RANK[each.status], not each.imprecise, _margin(criterion, each)), default=none
-    )
+    worst = min(judged, key=lambda each: (RANK[each.status], not each.imprecise, _margin(criterion, each)))
     return worst.model_copy(update={"every": True})
 
 
