@@ -27,6 +27,17 @@ def test_a_comparator_that_is_read_the_wrong_way_round(team, sign, expected):
     assert team.analyst.standing(team.analyst.evaluate(team.analyst.plan(model, dataset, **parts))) == expected
 
 
+def test_an_interval_for_new_sites_does_not_hide_that(team):
+    table = cohort(3000, site=np.arange(3000) % 3)
+    score = -table["risk"] + np.random.default_rng(3).normal(0, np.array([0.2, 0.9, 5])[table["site"]])
+    decision = {"threshold": 0.25, "comparator": {"column": "score", "cutoff": 0}, "rationale": "Current care"}
+    parts = {"decision": decision, "design": {"sites": "new"}, "criteria": firm(0, metric="delta_auroc")}
+    dataset = {"usable": ["risk", "score"], "columns": {"site": "site"}}
+    report = study(team, table.with_columns(score=score), dataset, **parts)
+    assert next(each for each in report["results"] if each["metric"] == "auroc_comparator")["upper"] > 0.5
+    assert "clearly worse than chance" in str(team.analyst.get(f"/v1/evaluations/{report['evaluation']}")["shortfalls"])
+
+
 @pytest.mark.parametrize(("below", "expected"), [(30, APPROVED), (150, ("met", {"missing_outcomes"}))])
 def test_values_below_a_limit_that_are_left_out_count_as_missing(team, below, expected):
     table = cohort(500).with_columns(value=pl.col("risk") + 1 + np.random.default_rng(below).normal(0, 0.05, 500))
@@ -235,7 +246,7 @@ def test_patients_without_a_site_are_judged_too(team):
     table = table.with_columns(
         risk=pl.when(pl.col("site").is_null()).then(pl.col("risk").shuffle(seed=1)).otherwise("risk")
     )
-    report = study(team, table, {"columns": {"site": "site"}}, criteria=firm(0.58))
+    report = study(team, table, {"columns": {"site": "site"}}, criteria=firm(0.58), decision=None)
     assert team.analyst.standing(report) == ("met", {"site_failure"})
     assert [each["level"] for each in report["sites"][0]["levels"]] == ["0", "1", "2"]
 

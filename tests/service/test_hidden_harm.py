@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy.special import expit, logit
 
 from tests.service.test_hopeful_analyst import APPROVED, BENEFIT
 from tests.service.test_other_spellings import FAILED_BEFORE, TRIAL, study
@@ -217,3 +218,14 @@ def test_harm_counts_although_one_arm_has_few_clusters(team):
     report = study(team, table, {"usable": ["risk", "arm", "ward"]}, design={"trial": trial}, criteria=firm())
     assert next(each for each in report["results"] if each["metric"] == "risk_difference")["reason"]
     assert "harm" in team.analyst.standing(report)[1]
+
+
+@pytest.mark.parametrize(("effects", "codes"), [((0.7, 0.7, 0.7, -4), {"harm"}), ((0, 0, 1, -1), set())])
+def test_one_sites_benefit_does_not_make_up_for_harm_at_the_others(team, effects, codes):
+    rng, predictor, site = np.random.default_rng(5), external(), np.arange(6000) % 4
+    arm, risk = rng.integers(2, size=6000), (table := cohort(6000, site=site))["risk"].to_numpy()
+    table = table.with_columns(arm=arm, outcome=rng.binomial(1, expit(logit(risk) + arm * np.take(effects, site))))
+    dataset, model = trial_of(predictor), team.analyst.model(predictor)
+    dataset["columns"] |= {"site": "site"}
+    report = study(team, table, dataset, model, design={"trial": TRIAL}, criteria=firm(), decision=None)
+    assert team.analyst.standing(report) == ("met", codes)

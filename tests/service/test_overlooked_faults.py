@@ -176,3 +176,12 @@ def test_values_below_a_limit_may_not_be_most_of_the_outcomes(team, limit, expec
     parts = {"predictions": {"column": "risk", "scale": "value"}, "criteria": firm(0.8, metric="within_fold")}
     report = study(team, table, {"outcome": VALUE}, decision=None, design=design, **parts)
     assert team.analyst.standing(report) == expected
+
+
+@pytest.mark.parametrize(("factor", "expected"), [(1, APPROVED), (2.5, WEAK)])
+def test_a_window_that_flags_worse_than_by_lot(team, factor, expected):
+    rng = np.random.default_rng(4)
+    level = 10 * np.exp(rng.normal(0, 0.5, 2000))
+    table = cohort(2000).with_columns(risk=factor * level, outcome=level * np.exp(rng.normal(0, 0.35, 2000)))
+    report = study(team, table, {"outcome": VALUE}, **WINDOW, criteria=firm(0.5, metric="sensitivity"))
+    assert team.analyst.standing(report) == expected

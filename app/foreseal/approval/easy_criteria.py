@@ -5,14 +5,33 @@ from math import isclose
 from foreseal.approval import metric_kinds
 from foreseal.approval.dossier import Dossier
 from foreseal.approval.evidence import Shortfalls
+from foreseal.schema.findings import Distortion
+from foreseal.schema.results import Result
 from foreseal.schema.standards import Shortfall
 from foreseal.wording import counted
 
 _MOST_CAPPED, _HARDLY_ANY, _SELDOM, _NEAR_CHANCE = 0.1, 0.01, 0.1, 0.6
+_CHECK_THE_PART = (
+    "Check that its outcomes were linked, and that it holds all of its patients and not the cases alone. If not, the "
+    "custodian corrects or retracts the report."
+)
+_DISTORTIONS: dict[Distortion, tuple[str, str]] = {
+    "exclusions": (
+        "The development or exposed patients who were left out have clearly another share of events",
+        "Validate on a cohort from which no such sample was taken, or give the plan the population's "
+        "design.prevalence before its look.",
+    ),
+    "weights": (
+        "The weights look like sampling fractions, and make the event commoner",
+        "A weight is the inverse of a sampling fraction. The custodian retracts this report and registers those.",
+    ),
+    "site": ("Some site has far fewer or far more events than like patients elsewhere", _CHECK_THE_PART),
+    "batch": ("Some batch has far fewer or far more events than like patients in the others", _CHECK_THE_PART),
+}
 
 
 def easy_criteria(dossier: Dossier) -> Shortfalls:
-    for rule in (_idle_decisions, _straw_comparator, _copied_rows, _low_cap):
+    for rule in (_idle_decisions, _straw_comparator, _copied_rows, _distorted, _low_cap):
         yield from rule(dossier)
 
 
@@ -23,15 +42,21 @@ def _idle_decisions(dossier: Dossier) -> Shortfalls:
         idle = not {"beats_treat_all", "beats_treat_none"}.isdisjoint(dossier.doubted)
     else:
         sides = [side for side in ("", "_below", "_above") if any(each.endswith(side) for each in metrics)]
-        results = (dossier.result(rate + side) for rate in ("sensitivity", "specificity") for side in sides)
-        rates = (each.estimate for each in results if each)
-        idle = any(rate is not None and rate < _HARDLY_ANY for rate in rates)
+        idle = any(_is_idle(dossier, side) for side in sides)
     if idle and metrics & metric_kinds.OF_DECISIONS & metric_kinds.VALIDITY:
         yield Shortfall(
             code="weak_criteria",
-            detail="A criterion is about decisions, and the model acts on all or on none, or nearly so.",
+            detail="A criterion is about decisions, and the model acts on all or on none, or nearly so, or "
+            "no better than by lot.",
             remedy="Before unblinding, check the threshold, the cutoff and the scale of the predictions.",
         )
+
+
+def _is_idle(dossier: Dossier, side: str) -> bool:
+    """Values in the wrong unit follow the outcome as well as ever, but a window then flags the wrong patients."""
+    results = (dossier.result(rate + side) for rate in ("sensitivity", "specificity"))
+    rates = [each.estimate for each in results if each and each.estimate is not None]
+    return any(rate < _HARDLY_ANY for rate in rates) or (len(rates) == 2 and sum(rates) <= 1)
 
 
 def _copied_rows(dossier: Dossier) -> Shortfalls:
@@ -42,6 +67,15 @@ def _copied_rows(dossier: Dossier) -> Shortfalls:
             "another. A join can repeat the cases like that, which makes the event look commoner.",
             remedy="Before unblinding, use records: equal, or have the custodian remove the copies. If they are "
             "separate records, the custodian declares columns.record_id, or a standard can accept this.",
+        )
+
+
+def _distorted(dossier: Dossier) -> Shortfalls:
+    for cause, remedy in map(_DISTORTIONS.__getitem__, (dossier.report and dossier.report.distortions) or []):
+        yield Shortfall(
+            code="weak_criteria",
+            detail=f"{cause}. Once that is allowed for, a criterion is not met or the decisions do harm.",
+            remedy=f"{remedy} If it is right as it is, a standard can accept this.",
         )
 
 
@@ -57,15 +91,21 @@ def _low_cap(dossier: Dossier) -> Shortfalls:
         )
 
 
+def _of_comparator(dossier: Dossier, metric: str) -> Result | None:
+    """At 95% and for these sites, where the plan's own intervals are others."""
+    name, plain = f"{metric}_comparator", (dossier.report and dossier.report.of_comparator) or []
+    return next((each for each in plain if each.metric == name), None) or dossier.result(name)
+
+
 def _compares_with_noise(dossier: Dossier) -> bool:
     """A yes-or-no flag that is seldom raised has an AUROC near a half, however much it tells."""
 
     def estimate(metric: str) -> float:
-        result = dossier.result(f"{metric}_comparator")
+        result = _of_comparator(dossier, metric)
         return (result and result.estimate) or 0
 
     is_flag = isclose(2 * estimate("auroc"), estimate("sensitivity") + estimate("specificity"), abs_tol=1e-6)
-    if not (ranking := dossier.result("auroc_comparator")) or (is_flag and estimate("action_rate") < _SELDOM):
+    if not (ranking := _of_comparator(dossier, "auroc")) or (is_flag and estimate("action_rate") < _SELDOM):
         return False
     return (ranking.lower or 0) <= 0.5 and (ranking.upper or 1) < _NEAR_CHANCE
 
@@ -74,7 +114,7 @@ def _straw_comparator(dossier: Dossier) -> Shortfalls:
     """Any model beats a good score that is read the wrong way round or beside the wrong rows, or that does not act."""
 
     def upper(metric: str) -> float:
-        result = dossier.result(f"{metric}_comparator")
+        result = _of_comparator(dossier, metric)
         return 1 if result is None or result.upper is None else result.upper
 
     compared = any(each.metric in metric_kinds.OVER_COMPARATOR for each in dossier.plan.criteria)

@@ -5,7 +5,7 @@ from itertools import islice
 
 from foreseal.approval.dossier import Dossier
 from foreseal.approval.margins import BEFORE_OUTCOMES
-from foreseal.approval.trials import harmful_differences
+from foreseal.approval.trials import harmful_differences, shows_harm
 from foreseal.schema.findings import FailedSites
 from foreseal.schema.standards import Shortfall
 from foreseal.wording import counted, listed
@@ -94,9 +94,10 @@ def _implausible(dossier: Dossier, analysis: str) -> Iterator[Shortfall]:
 
 def _harm(dossier: Dossier) -> Iterator[Shortfall]:
     """A model can predict well and still do harm, so no other criterion or analysis makes up for this."""
-    if dossier.report and any(harmful_differences(dossier.report)):
+    if dossier.report and shows_harm(dossier.report):
+        where = "" if any(harmful_differences(dossier.report)) else ", at half of the sites or of their patients"
         yield Shortfall(
             code="harm",
-            detail="The interval for the difference between the arms lies wholly on the worse side.",
+            detail=f"The interval for the difference between the arms lies wholly on the worse side{where}.",
             remedy="If the harm is within an agreed margin, and is outweighed, a standard can accept harm.",
         )

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from foreseal.approval.metric_kinds import TRIAL
 from foreseal.approval.row_counts import RowCounts
 from foreseal.schema.datasets import Columns
+from foreseal.schema.findings import Findings
 from foreseal.schema.matching import column_key, level_key
 from foreseal.schema.plans import Design, Trial
 from foreseal.schema.report import Blinding, Report
@@ -71,20 +72,27 @@ def favours_model(trial: Trial, interval: JudgedCriterion | Result | Figure) -> 
     return limit is not None and (limit < 0 if trial.better == "lower" else limit > 0)
 
 
-def harmful_differences(report: Report) -> Iterator[Result]:
-    """The differences between the arms of the model's own trial, in any analysis, that lie wholly on the worse side.
+def shows_harm(report: Report) -> bool:
+    """In the model's own trial as a whole, or at half of its sites."""
+    return any(harmful_differences(report)) or any(findings.harm_at_sites for _, findings in _own_trials(report))
 
-    The plan's word that the trial is this model's is enough to count harm against it.
-    """
+
+def harmful_differences(report: Report) -> Iterator[Result]:
+    """The differences between the arms of the model's own trial that lie wholly on the worse side."""
+    for trial, findings in _own_trials(report):
+        reverse = trial.model_copy(update={"better": "higher" if trial.better == "lower" else "lower"})
+        for each in filter(None, (findings.between_arms, *findings.results)):
+            if each.metric in TRIAL and not each.subgroup and favours_model(reverse, each):
+                yield each
+
+
+def _own_trials(report: Report) -> Iterator[tuple[Trial, Findings]]:
+    """In any analysis. The plan's word that the trial is this model's is enough to count harm against it."""
     columns = report.data.columns
     for _, plan, findings in report.all_analyses:
-        if not ((trial := plan.design.trial) and trial.randomised):
-            continue
-        if columns.trial is None or has_declared_arms(trial, columns):
-            reverse = trial.model_copy(update={"better": "higher" if trial.better == "lower" else "lower"})
-            for each in filter(None, (findings.between_arms, *findings.results)):
-                if each.metric in TRIAL and not each.subgroup and favours_model(reverse, each):
-                    yield each
+        trial = plan.design.trial
+        if trial and trial.randomised and (columns.trial is None or has_declared_arms(trial, columns)):
+            yield trial, findings
 
 
 def _meaning(trial: Trial) -> tuple[object, ...]:

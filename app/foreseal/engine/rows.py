@@ -72,6 +72,8 @@ class Analysed:
     """Under a lead time: the same units, with the scores that the late rows really had."""
     before_outcomes: "Analysed | None" = None
     """Where some outcomes may have been known by the time of a prediction: the units without those predictions."""
+    odds_with_excluded: float | None = None
+    """The odds of the event with the `development` and `exposed` patients, over those without, if clearly not 1."""
 
 
 def has_event(study: Study) -> pl.Expr | None:

@@ -15,6 +15,8 @@ from foreseal.schema.results import (
     SiteAnalysis,
 )
 
+Distortion = Literal["exclusions", "weights", "site", "batch"]
+
 
 class SiteFailure(Record):
     """An interval criterion that is `not_met` at some sites, at a confidence corrected for the number of sites."""
@@ -80,10 +82,16 @@ class Findings(Record):
     harms: Omitted[list[Harm]] = None
     missed_before_outcomes: Omitted[list[str]] = None
     """The criteria of the plan or the baseline that rest on predictions which may have followed their outcome."""
+    distortions: Omitted[list[Distortion]] = None
+    """What seems to have made the event rarer or commoner, where a criterion is not met once that is undone."""
     rank_correlation: Omitted[float] = None
     """Spearman's, between the predictions and a value or the events' times, without weights. It shows a copy."""
     between_arms: Omitted[Result] = None
     """A trial's difference at 95%, without weights and at these sites, where the plan's is another. It shows harm."""
+    harm_at_sites: Omitted[bool] = None
+    """True if the model's arm did clearly worse at half of a trial's sites, or at sites with half of its patients."""
+    of_comparator: Omitted[list[Result]] = None
+    """The comparator's accuracy, in the same way as `between_arms`. It shows one that is no better than chance."""
     final_auroc: Omitted[float] = None
     """For a time to event, the plain AUROC for having the event at any time. It shows a copy of the status."""
     errors_capped: Omitted[float] = None

@@ -7,7 +7,7 @@ from typing import Literal
 from foreseal.approval import Dossier, awaited_evidence, faults_of
 from foreseal.approval.harmful_decisions import any_harm, harmful_uses
 from foreseal.approval.metric_kinds import OF_DECISIONS, OF_RANKING, TRIAL
-from foreseal.approval.trials import harmful_differences
+from foreseal.approval.trials import shows_harm
 from foreseal.integrity.exposure import NEVER
 from foreseal.schema.model_keys import has_same_calibration
 from foreseal.schema.model_records import RecordedEvaluation, Threshold
@@ -33,7 +33,7 @@ def record_entries(
     harmful = {
         each.row.id: _of_harm(each, _is_set_aside(each, reports, interested))
         for each in on_its_trials
-        if isinstance(report := reports.get(each.row.id), Report) and any(harmful_differences(report))
+        if isinstance(report := reports.get(each.row.id), Report) and shows_harm(report)
     }
     return harmful | {
         each.row.id: _recorded(each, reports, of_model, interested, departed, _unchanged(models[each.row.model], model))

@@ -9,7 +9,7 @@ from itertools import product
 from typing import Literal
 
 from foreseal.approval.dossier import LEAST_CONFIDENCE
-from foreseal.approval.metric_kinds import OF_DECISIONS
+from foreseal.approval.metric_kinds import OF_DECISIONS, TRIAL
 from foreseal.engine.analysis.estimates import Estimator, Measure, estimator_of
 from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.analysis_set.covariates import actions
@@ -21,17 +21,26 @@ from foreseal.stats.metrics import METRICS
 Scope = Literal["sites", "batches"]
 
 _FAR_ABOVE = 2
+_NO_HARM = "It must do no harm."
 _OVER_NONE, _OVER_ALL = METRICS["expected_utility"], METRICS["delta_expected_utility_all"]
 
 
 def local_criteria(cohort: AnalysisSet) -> list[Criterion]:
     """What is asked of each site and each batch. Treating all is no option there under a capacity or a lead time."""
     gains = [_OVER_NONE, _OVER_ALL] if _capacity(cohort.spec) == 1 and cohort.timely is cohort else [_OVER_NONE]
-    asked = {"at_least": 0, "rule": "interval", "rationale": "It must do no harm."}
+    asked = {"at_least": 0, "rule": "interval", "rationale": _NO_HARM}
     return [
         Criterion(id=f"harm_{place}", metric=gain.name, threshold=threshold, **asked)
         for place, (threshold, gain) in enumerate(product(_within_capacity(cohort), gains))
     ]
+
+
+def trial_criteria(spec: AnalysisSpec) -> list[Criterion]:
+    """What is asked of each site of a trial: that the model's arm do no worse."""
+    if (trial := spec.plan.design.trial) is None:
+        return []
+    asked = {"at_most" if trial.better == "lower" else "at_least": 0, "rule": "interval", "rationale": _NO_HARM}
+    return [Criterion(id="arms", metric=each.name, **asked) for each in spec.metrics if each.name in TRIAL]
 
 
 def local_harms(criteria: Sequence[Criterion], failures: Sequence[SiteFailure], scope: Scope) -> list[Harm]:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from foreseal.engine.analysis import timing
-from foreseal.engine.analysis.left_out import AFTER_OUTCOME, beyond_follow_up, unscored_kind
+from foreseal.engine.analysis.left_out import AFTER_OUTCOME, beyond_follow_up, odds_with_excluded, unscored_kind
 from foreseal.engine.analysis_set.arms import unlike_follow_up
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.analysis_set.counting import count_patients
@@ -64,7 +64,10 @@ def join_outcomes(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeVa
     sample = sample.model_copy(update=_count_outcomes(study, rows))
     lead_time = study.plan.design.lead_time
     as_predicted = finish_rows(study, sizes, reduce_units(study, joined), unobserved) if lead_time else None
-    analysed = Analysed(rows, whole, sample, complete_cases, _traits(study, units), as_predicted)
+    odds = odds_with_excluded(study, blind_set, outcomes.rows, joined)
+    analysed = Analysed(
+        rows, whole, sample, complete_cases, _traits(study, units), as_predicted, odds_with_excluded=odds
+    )
     if (earlier := timing.before_outcomes(spec, joined)) is None:
         return analysed
     rows = finish_rows(study, sizes, reduce_units(study, earlier), unobserved)

@@ -10,7 +10,9 @@ from foreseal.engine.rows import has_event
 from foreseal.schema.study import Study
 
 AFTER_OUTCOME = (pl.col("outcome_date") < pl.col("date")).fill_null(False)
-_FEWEST_TO_TELL = 10
+_FEWEST_TO_TELL, _LEAST_FACTOR = 10, 1.1
+_CLEARLY = 3.29
+"""Standard errors, for a p of 0.001."""
 
 
 def beyond_follow_up(study: Study, blind_set: BlindAnalysisSet, values: pl.DataFrame) -> int:
@@ -19,6 +21,26 @@ def beyond_follow_up(study: Study, blind_set: BlindAnalysisSet, values: pl.DataF
         return 0
     rows = blind_set.observed.hstack(values[blind_set.observed["outcome_row"]])
     return int(rows.select((AFTER_OUTCOME & ~pl.col("event").any().over("patient", "outcome_date")).sum()).item())
+
+
+def odds_with_excluded(
+    study: Study, blind_set: BlindAnalysisSet, values: pl.DataFrame, analysed: pl.DataFrame
+) -> float | None:
+    """By what factor the odds of the event would change with the patients who were set aside, if they clearly would.
+
+    A sample of cases and controls that was taken from the cohort leaves it with too few cases.
+    """
+    if blind_set.set_aside.is_empty() or analysed.is_empty() or (event := has_event(study)) is None:
+        return None
+    gone = blind_set.set_aside.hstack(values[blind_set.set_aside["outcome_row"]]).filter(event.is_not_null())
+    seen, unseen = (each.group_by("patient").agg(event=event.any())["event"] for each in (analysed, gone))
+    share, whole = (float(each.to_numpy().mean()) for each in (seen, pl.concat([seen, unseen])))
+    if len(unseen) < max(study.dataset.min_group_size, _FEWEST_TO_TELL) or not 0 < share < 1:
+        return None
+    factor = whole / (1 - whole) * (1 - share) / share
+    variance = whole * (1 - whole) * (1 / len(seen) - 1 / (len(seen) + len(unseen)))
+    clear = (share - whole) ** 2 > _CLEARLY**2 * variance
+    return factor if clear and max(factor, 1 / factor) > _LEAST_FACTOR else None
 
 
 def unscored_kind(

@@ -1,5 +1,6 @@
 """The half of the engine that sees outcomes. It runs after unblinding, so odd data gives nulls and never an error."""
 
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -7,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from foreseal.approval.dossier import LEAST_CONFIDENCE
-from foreseal.approval.metric_kinds import TRIAL
+from foreseal.approval.metric_kinds import OVER_COMPARATOR, TRIAL
 from foreseal.engine.analysis.baseline import (
     judge_as_predicted,
     judge_baseline,
@@ -18,6 +19,7 @@ from foreseal.engine.analysis.batches import copied_batches, judge_batches
 from foreseal.engine.analysis.counts import count_actions
 from foreseal.engine.analysis.criteria import judge_all
 from foreseal.engine.analysis.curves import draw_curves
+from foreseal.engine.analysis.distortions import distortions
 from foreseal.engine.analysis.estimates import Estimator, estimator_of, round_significant
 from foreseal.engine.analysis.harms import harms
 from foreseal.engine.analysis.method_notes import method_notes
@@ -34,6 +36,8 @@ from foreseal.schema.findings import Findings, Harm
 from foreseal.schema.results import JudgedCriterion, Result, SensitivityAnalysis
 from foreseal.schema.study import Study
 from foreseal.stats.metric import Metric
+
+_OF_COMPARATOR = [f"{each}_comparator" for each in ("auroc", "sensitivity", "specificity", "action_rate")]
 
 
 @np.errstate(all="ignore")  # what overflows is reported as null
@@ -52,6 +56,7 @@ def analyse(study: Study, analysed: Analysed) -> Findings:
         counts = threads.submit(count_actions, cohort)
     sites, (baseline, harmed, missed, results, varied) = of_sites.result(), of_cohort.result()
     batches = judge_batches(cohort)
+    compared = any(each.metric in OVER_COMPARATOR for each in criteria)
     by_row = analysed.sample.rows > analysed.sample.patients > 0 and study.plan.design.records != "equal"
     remarks = method_notes(spec, analysed, overall.data.sample) if overall.data else ()
     return Findings(
@@ -60,8 +65,11 @@ def analyse(study: Study, analysed: Analysed) -> Findings:
         baseline=baseline,
         harms=[*harmed, *sites.harms, *batches.harms] or None,
         missed_before_outcomes=missed or None,
+        distortions=distortions(cohort, overall, criteria, analysed) or None,
         rank_correlation=rank_correlation(cohort),
-        between_arms=_between_arms(cohort),
+        between_arms=next(iter(_plain_results(cohort, TRIAL)), None),
+        harm_at_sites=sites.harm_in_trial or None,
+        of_comparator=_plain_results(cohort, _OF_COMPARATOR if compared else ()) or None,
         final_auroc=final_auroc(cohort),
         errors_capped=_errors_capped(cohort),
         sites=sites.analyses,
@@ -110,17 +118,17 @@ def _errors_capped(cohort: AnalysisSet) -> float | None:
     return round_significant(sample.mean((np.abs(sample.prediction - sample.outcome) > cap).astype(float)))
 
 
-def _between_arms(cohort: AnalysisSet) -> Result | None:
-    """Neither a higher confidence, nor weights, nor an interval for new sites may hide harm."""
+def _plain_results(cohort: AnalysisSet, names: Collection[str]) -> list[Result]:
+    """Neither a higher confidence, nor weights, nor an interval for new sites may hide a fault."""
     spec, design = cohort.spec, cohort.spec.plan.design
-    metric = next((each for each in spec.metrics if each.name in TRIAL), None)
+    wanted = [(each, spec.threshold if each.has_threshold else None) for each in spec.metrics if each.name in names]
     is_plain = spec.plan.analysis.confidence == LEAST_CONFIDENCE and not (
         design.weights or design.target_population or spec.new_sites
     )
-    if metric is None or is_plain:
-        return None
-    plain = replace(cohort.as_sampled, spec=spec.overridden("design", sites=None))
-    return _result(estimator_of(plain, wanted=[(metric, None)]), metric, None, LEAST_CONFIDENCE)
+    if is_plain or not wanted:
+        return []
+    estimator = estimator_of(replace(cohort.as_sampled, spec=spec.overridden("design", sites=None)), wanted=wanted)
+    return [_result(estimator, *each, LEAST_CONFIDENCE) for each in wanted]
 
 
 def _result(

@@ -12,14 +12,14 @@ import polars as pl
 from foreseal.approval.row_counts import MOST_MISSING
 from foreseal.engine.analysis.criteria import judged_metrics, status_of
 from foreseal.engine.analysis.estimates import Estimator, Measure, round_significant
-from foreseal.engine.analysis.harms import Scope, local_criteria, local_harms
+from foreseal.engine.analysis.harms import Scope, local_criteria, local_harms, trial_criteria
 from foreseal.engine.analysis.outcome_copies import copied_parts
 from foreseal.engine.analysis.samples import AnalysisSet
 from foreseal.engine.analysis_set.counting import count_by, count_patients
 from foreseal.engine.analysis_set.subgroups import fits_a_report
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.criteria import Criterion
-from foreseal.schema.findings import Harm, SiteFailure
+from foreseal.schema.findings import FailedSites, Harm, SiteFailure
 from foreseal.schema.results import CriterionStatus, Interval, IntervalEstimate, SiteAnalysis, SiteResult
 from foreseal.stats.estimate import Undefined
 from foreseal.stats.metric import Metric, Needs
@@ -43,6 +43,7 @@ class SiteFindings:
     remark: str | None = None
     copied: Sequence[str] = ()
     harms: Sequence[Harm] = ()
+    harm_in_trial: bool = False
 
 
 @dataclass(frozen=True)
@@ -90,17 +91,18 @@ class _Judge:
     """Takes the sites one at a time and in order, so that only one site's arrays are held."""
 
     def __init__(self, cohort: AnalysisSet, sites: _Sites) -> None:
-        self._spec, self._sites, self._harmless = cohort.spec, sites, local_criteria(cohort)
-        self._of_plan: list[dict[str, CriterionStatus]] = []
-        self._of_harm: list[dict[str, CriterionStatus]] = []
+        self._spec, self._sites = cohort.spec, sites
+        self._asked = _criteria(cohort.spec), local_criteria(cohort), trial_criteria(cohort.spec)
+        self._statuses: list[list[dict[str, CriterionStatus]]] = [[] for _ in self._asked]
 
     def add(self, at_site: Estimator) -> None:
-        self._of_plan.append(_statuses(self._spec, self._sites, at_site, _criteria(self._spec)))
-        self._of_harm.append(_statuses(self._spec, self._sites, at_site, self._harmless))
+        for criteria, statuses in zip(self._asked, self._statuses, strict=True):
+            statuses.append(_statuses(self._spec, self._sites, at_site, criteria))
 
     def findings(self, scope: Scope) -> SiteFindings:
-        harms = local_harms(self._harmless, _failures(self._sites, self._of_harm), scope)
-        return SiteFindings(failures=_failures(self._sites, self._of_plan), harms=harms)
+        of_plan, of_decisions, of_arms = (_failures(self._sites, each) for each in self._statuses)
+        harms = local_harms(self._asked[1], of_decisions, scope)
+        return SiteFindings(failures=of_plan, harms=harms, harm_in_trial=FailedSites.of(of_arms).are_widespread)
 
 
 def analyse_sites(cohort: AnalysisSet, as_predicted: pl.DataFrame | None) -> SiteFindings:

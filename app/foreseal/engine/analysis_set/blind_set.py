@@ -11,7 +11,8 @@ from foreseal.approval.row_counts import RowCounts
 from foreseal.schema.results import Omissions
 from foreseal.tables.archive import Archive, pack
 
-_UNSCORED = "unscored:"
+_TABLES = ("unscored", "set_aside")
+"""Those beside the rows. Their columns are stored as TABLE:NAME."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class BlindAnalysisSet:
     """Those of the plan's further analyses, by their ids."""
     unscored: pl.DataFrame = field(default_factory=pl.DataFrame)
     """The `patient`, `outcome_row` and any `date` of the rows that have an outcome, but lack another value."""
+    set_aside: pl.DataFrame = field(default_factory=pl.DataFrame)
+    """The `patient` and `outcome_row` of the `development` and `exposed` rows that were left out from among these."""
 
     @property
     def observed(self) -> pl.DataFrame:
@@ -83,17 +86,20 @@ class BlindAnalysisSet:
 
     @property
     def _columns(self) -> dict[str, pl.Series]:
-        return self.rows.to_dict() | {_UNSCORED + column.name: column for column in self.unscored}
+        return self.rows.to_dict() | {f"{name}:{each.name}": each for name in _TABLES for each in getattr(self, name)}
 
     @classmethod
     def _of(cls, columns: dict[str, pl.Series], facts: dict[str, Any]) -> "BlindAnalysisSet":
-        apart = [name for name in columns if name.startswith(_UNSCORED)]
-        unscored = pl.DataFrame({name.removeprefix(_UNSCORED): columns.pop(name) for name in apart})
-        return cls(pl.DataFrame(columns), **facts, unscored=unscored)
+        def taken(prefix: str) -> pl.DataFrame:
+            apart = [name for name in columns if name.startswith(prefix)]
+            return pl.DataFrame({name.removeprefix(prefix): columns.pop(name) for name in apart})
+
+        facts = facts | {name: taken(f"{name}:") for name in _TABLES}
+        return cls(pl.DataFrame(columns), **facts)
 
     @property
     def _facts(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("rows", "further", "unscored")}
+        return {name: value for name, value in vars(self).items() if name not in ("rows", "further", *_TABLES)}
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "BlindAnalysisSet":

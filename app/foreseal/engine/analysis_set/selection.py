@@ -122,6 +122,7 @@ def select(
     gaps = {"missing_value": ~kept, "missing_outcome": outcome_row.is_null()}
     omissions |= _thinned(study, rows, eligible, gaps)
     unscored = _unscored(rows, eligible & ~kept & outcome_row.is_not_null(), exclusions)
+    set_aside = _set_aside(rows, eligible)
     rows = rows.filter(kept)
 
     omissions |= {"copied_rows": copies} if (copies := copied_rows(study, rows)) else {}
@@ -138,7 +139,7 @@ def select(
         omissions["idle_comparator"] = True
     check_chances(spec, rows := with_chances(spec, rows))
     sizes = merged, cohort.height, exclusions.cohort_patients
-    return BlindAnalysisSet(rows, exclusions.counts, *sizes, omissions, unscored=unscored)
+    return BlindAnalysisSet(rows, exclusions.counts, *sizes, omissions, unscored=unscored, set_aside=set_aside)
 
 
 def _thinned(study: Study, rows: pl.DataFrame, eligible: pl.Series, gaps: dict[str, pl.Series]) -> dict[str, object]:
@@ -155,6 +156,22 @@ def _unscored(rows: pl.DataFrame, lost: pl.Series, exclusions: _Exclusions) -> p
         return pl.DataFrame()
     wanted = lost if exclusions.chosen is None else lost & exclusions.chosen
     return rows.select(pl.selectors.by_name("patient", "outcome_row", "date", require_all=False)).filter(wanted)
+
+
+def _set_aside(rows: pl.DataFrame, eligible: pl.Series) -> pl.DataFrame:
+    """Patients of another period, site or batch may differ for good reasons, so they are no part of it."""
+    if eligible.all():
+        return pl.DataFrame()
+    alike = [
+        pl.col(name).is_in(rows[name].filter(eligible).unique().implode(), nulls_equal=True)
+        for name in ("site", "batch")
+        if name in rows.columns
+    ]
+    if "date" in rows.columns:
+        dates = pl.col("date").filter(eligible)
+        alike.append(pl.col("date").is_between(dates.min(), dates.max()).fill_null(True))
+    gone = ~pl.col("patient").is_in(rows["patient"].filter(eligible).implode())
+    return rows.filter(gone, *alike).select("patient", "outcome_row").drop_nulls()
 
 
 def _remedy(study: Study, column: str) -> str:

@@ -1,0 +1,33 @@
+"""Groups whose odds of the event are far from those of the other groups' like patients."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from foreseal.stats.estimate import Floats, Mask
+
+_FAR, _TAIL = 5, 0.001
+
+
+def outlying_groups(events: Floats, others: Floats) -> Mask:
+    """Both are counts, with a row for each group and a column for each stratum.
+
+    Each group is compared with the rest by Mantel and Haenszel's odds ratio and test. One outlier can make ordinary
+    groups look like outliers too, so the one that is nearest to having a single outcome goes first.
+    """
+    found, limit = np.zeros(len(events), bool), -ndtri(_TAIL / len(events) / 2)
+    rarer = np.minimum(events.sum(axis=1), others.sum(axis=1)) / np.maximum((events + others).sum(axis=1), 1)
+    while (far := _are_far(events * ~found[:, None], others * ~found[:, None], limit)).any():
+        found[np.where(far, rarer, np.inf).argmin()] = True
+    return found
+
+
+def _are_far(events: Floats, others: Floats, limit: float) -> Mask:
+    all_events, all_others, size = events.sum(axis=0), others.sum(axis=0), events + others
+    total = np.maximum(all_events + all_others, 2)
+    more, fewer = (
+        (ours * (theirs - own) / total).sum(axis=1)
+        for ours, theirs, own in ((events, all_others, others), (others, all_events, events))
+    )
+    variance = (size * (total - size) * all_events * all_others / (total**2 * (total - 1))).sum(axis=1)
+    clear = np.abs(more - fewer) - 0.5 > limit * np.sqrt(np.maximum(variance, 0))
+    return np.asarray(clear & (np.maximum(more, fewer) > _FAR * np.minimum(more, fewer)))
