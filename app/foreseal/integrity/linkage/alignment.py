@@ -60,7 +60,8 @@ def _are_ranks(records: Records, column: str) -> bool:
 
 def _counted(records: Records, column: str) -> pl.DataFrame:
     """Each of its numbers as `value`, from the lowest up, with its `count`."""
-    return records.numbers(column, slice(None)).drop_nulls().alias("value").value_counts().sort("value")
+    values, counts = np.unique(records.numbers(column, slice(None)).drop_nulls().to_numpy(), return_counts=True)
+    return pl.DataFrame({"value": values, "count": counts})
 
 
 def _are_telling(counts: pl.Series) -> bool:
@@ -129,7 +130,9 @@ def _under_names_of(mine: Records, theirs: Records) -> Records:
     if not may_be_renamed(mine.columns, theirs.columns):
         return theirs
     shared, aliases = mine.columns & theirs.columns, dict[str, str]()
-    for own, other in same_columns(marks_of(mine, shared), marks_of(theirs, shared)):
+    if not (their_marks := marks_of(theirs, shared)):  # a list of ids has none, and mine are slow to make
+        return theirs
+    for own, other in same_columns(marks_of(mine, shared), their_marks):
         if own not in aliases and other not in aliases.values():
             aliases[own] = other
     columns = theirs.columns.difference(aliases.values()).union(aliases)
