@@ -29,6 +29,13 @@ def test_a_large_outlier_does_not_make_outliers_of_the_rest():
     assert outlying_groups(events, others).tolist() == [True, False, False, False]
 
 
+def test_a_group_with_the_usual_events_in_other_strata_is_none():
+    events, others = (np.pad(each, ((0, 0), (0, 6))) for each in counts(np.random.default_rng(3), 200, [0, 0, 0]))
+    events[0], others[0] = np.roll(events[0], 6), np.roll(others[0], 6)
+    assert StratifiedTable(np.stack([events[:2], others[:2]], axis=1)[..., 6:10]).oddsratio_pooled < 0.2
+    assert not outlying_groups(events, others).any()
+
+
 def test_groups_that_differ_as_hospitals_do_are_seldom_outliers():
     rng = np.random.default_rng(2)
     assert sum(outlying_groups(*counts(rng, 30, rng.normal(0, 0.4, 20))).any() for _ in range(200)) <= 4

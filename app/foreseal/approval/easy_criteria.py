@@ -53,10 +53,14 @@ def _idle_decisions(dossier: Dossier) -> Shortfalls:
 
 
 def _is_idle(dossier: Dossier, side: str) -> bool:
-    """Values in the wrong unit follow the outcome as well as ever, but a window then flags the wrong patients."""
+    """Values in the wrong unit follow the outcome as well as ever, but a window then flags the wrong patients.
+
+    A lot would miss the events that come within a lead time too, so its two rates would not add up to 1.
+    """
     results = (dossier.result(rate + side) for rate in ("sensitivity", "specificity"))
     rates = [each.estimate for each in results if each and each.estimate is not None]
-    return any(rate < _HARDLY_ANY for rate in rates) or (len(rates) == 2 and sum(rates) <= 1)
+    by_lot = len(rates) == 2 and sum(rates) <= 1 and not (dossier.report and dossier.report.sample.too_late)
+    return by_lot or any(rate < _HARDLY_ANY for rate in rates)
 
 
 def _copied_rows(dossier: Dossier) -> Shortfalls:

@@ -5,14 +5,15 @@ from scipy.special import ndtri
 
 from foreseal.stats.estimate import Floats, Mask
 
-_FAR, _TAIL = 5, 0.001
+_FAR, _CRUDE, _TAIL = 5, 2, 0.001
 
 
 def outlying_groups(events: Floats, others: Floats) -> Mask:
     """Both are counts, with a row for each group and a column for each stratum.
 
-    Each group is compared with the rest by Mantel and Haenszel's odds ratio and test. One outlier can make ordinary
-    groups look like outliers too, so the one that is nearest to having a single outcome goes first.
+    Each group is compared with the rest by Mantel and Haenszel's odds ratio and test. Its crude odds must differ the
+    same way, or else it is the strata that are odd there, and not the events. One outlier can make ordinary groups
+    look like outliers too, so the one that is nearest to having a single outcome goes first.
     """
     found, limit = np.zeros(len(events), bool), -ndtri(_TAIL / len(events) / 2)
     rarer = np.minimum(events.sum(axis=1), others.sum(axis=1)) / np.maximum((events + others).sum(axis=1), 1)
@@ -30,4 +31,8 @@ def _are_far(events: Floats, others: Floats, limit: float) -> Mask:
     )
     variance = (size * (total - size) * all_events * all_others / (total**2 * (total - 1))).sum(axis=1)
     clear = np.abs(more - fewer) - 0.5 > limit * np.sqrt(np.maximum(variance, 0))
-    return np.asarray(clear & (np.maximum(more, fewer) > _FAR * np.minimum(more, fewer)))
+    with_event, without = events.sum(axis=1), others.sum(axis=1)
+    crude_more, crude_fewer = with_event * (without.sum() - without), without * (with_event.sum() - with_event)
+    commoner = (more > _FAR * fewer) & (crude_more > _CRUDE * crude_fewer)
+    rarer = (fewer > _FAR * more) & (crude_fewer > _CRUDE * crude_more)
+    return np.asarray(clear & (commoner | rarer))
