@@ -48,7 +48,7 @@ def test_an_evaluation_is_judged_by_the_clients_own_standard(client, server, nam
         for view in (strict.evaluation(report.evaluation), strict.wait(report.evaluation)):
             assert (view.approved, [each.code for each in view.shortfalls]) == (False, ["standard"])
         listed = [len([*each.evaluations(plan=report.plan_id, approved=True)]) for each in (client, strict)]
-        assert listed == [1, 0] and any(strict.evaluations(plan=report.plan_id, approved=False))
+        assert listed == [1, 0] and any(strict.evaluations(plan=report.plan_id, approved="false"))
 
 
 def test_result_defaults_to_the_plans_threshold(client, name):

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy.special import expit
 
 from tests.service.test_model_record import APPROVED
 from tests.service.test_other_spellings import row, study
@@ -51,6 +52,52 @@ def test_development_patients_of_another_place_or_time_may_differ(team, column):
     assert found(team, report) == (None, APPROVED)
 
 
+def test_one_patient_whom_the_list_missed_does_not_make_their_site_comparable(team):
+    sicker = cohort(3000, site=["A"] * 3000).filter((pl.col("outcome") == 1) | (row % 3 == 0))
+    table, model = (
+        pl.concat([sicker, cohort(2000, site=["B"] * 2000)]),
+        team.analyst.model(development=sicker[1:, ["id"]]),
+    )
+    assert found(team, study(team, table, SITED, model, design=WITHOUT_DEVELOPMENT, criteria=CALIBRATED)) == (
+        None,
+        APPROVED,
+    )
+
+
+def test_those_who_were_left_out_count_by_their_first_row_too(team):
+    on = pl.date(2020, 1, 1) + pl.duration(days=row // 4 % 900 + row % 4)
+    table = cohort(8000).with_columns(id=pl.col("id").gather(row // 4), on=on)
+    model = team.analyst.model(development=table.filter(row % 8 == 0).select("id"))
+    parts = {"design": WITHOUT_DEVELOPMENT | {"records": "first"}, "criteria": CALIBRATED}
+    assert found(team, study(team, table, {"columns": {"date": "on"}}, model, **parts)) == (None, APPROVED)
+
+
+def test_and_with_their_weights(team):
+    sampled = cohort(9000).filter((pl.col("outcome") == 1) | (row % 5 == 0)).with_columns(w=5 - 4 * pl.col("outcome"))
+    whole = cohort(3000).with_columns(w=pl.lit(1, pl.Int64))
+    model, parts = (
+        team.analyst.model(development=whole.select("id")),
+        {"design": WITHOUT_DEVELOPMENT | {"weights": "w"}},
+    )
+    report = study(
+        team,
+        pl.concat([sampled, whole], how="vertical_relaxed"),
+        {"usable": ["risk", "w"]},
+        model,
+        criteria=CALIBRATED,
+        **parts,
+    )
+    assert found(team, report) == (None, APPROVED)
+
+
+def test_further_analyses_share_one_flag(team):
+    table = shifted(cohort(6000), -1.1)
+    model = team.analyst.model(development=cases_and_controls(table).select("id"))
+    parts = {"design": WITHOUT_DEVELOPMENT, "decision": None, "analyses": [{"id": "fit", "criteria": CALIBRATED}]}
+    report = study(team, table, None, model, criteria=firm(id="ranking"), **parts)
+    assert found(team, report) == (["exclusions"], WEAK) and "distortions" not in report["analyses"][0]
+
+
 @pytest.mark.parametrize("linked", [0, 0.1])
 @pytest.mark.parametrize(("bound", "expected"), [(0.9, (["site"], WEAK)), (0.8, (None, APPROVED))])
 def test_a_site_whose_outcomes_were_not_linked(team, linked, bound, expected):
@@ -94,13 +141,26 @@ def test_a_clinic_with_few_events_whose_patients_are_at_low_risk(team):
     assert found(team, study(team, table, SITED, criteria=firm(0.85, metric="npv"))) == (None, APPROVED)
 
 
+def test_nor_an_intensive_care_unit_where_the_event_is_rare_elsewhere(team):
+    rng, site = np.random.default_rng(4), np.r_[np.arange(19_400) % 5, [9] * 600]
+    risk = expit(rng.normal(np.where(site == 9, -0.7, -4.5)))
+    table = cohort(20_000, site=site).with_columns(risk=risk, outcome=rng.binomial(1, risk))
+    report = study(team, table, SITED, decision=None, criteria=firm(0.8))
+    assert report["verdict"] == "met" and "distortions" not in report
+
+
+@pytest.mark.parametrize("target", [None, {"column": "sex", "shares": {"0": 0.5, "1": 0.5}}])
 @pytest.mark.parametrize(
     ("of_controls", "of_cases", "shift", "threshold", "expected"),
     [(0.2, 1, 3.2, 0.8, (["weights"], WEAK)), (1, 0.2, 0, 0.7, (None, APPROVED))],
 )
-def test_sampling_fractions_in_the_place_of_weights(team, of_controls, of_cases, shift, threshold, expected):
+def test_sampling_fractions_in_the_place_of_weights(team, of_controls, of_cases, shift, threshold, expected, target):
     table = shifted(cohort(8000), shift).filter((pl.col("outcome") == 1) | (row % 5 == 0))
-    table = table.with_columns(w=pl.when(outcome=1).then(of_cases).otherwise(of_controls))
+    table = table.with_columns(w=pl.when(outcome=1).then(of_cases).otherwise(of_controls), sex=row % 2)
     decision = {"threshold": threshold, "comparator": "treat_all", "rationale": "The board's"}
-    parts = {"design": {"weights": "w"}, "criteria": firm(0.65, metric="ppv"), "decision": decision}
-    assert found(team, study(team, table, {"usable": ["risk", "w"]}, **parts)) == expected
+    parts = {
+        "design": {"weights": "w", "target_population": target},
+        "criteria": firm(0.65, metric="ppv"),
+        "decision": decision,
+    }
+    assert found(team, study(team, table, {"usable": ["risk", "w", "sex"]}, **parts)) == expected

@@ -27,6 +27,15 @@ def test_a_comparator_that_is_read_the_wrong_way_round(team, sign, expected):
     assert team.analyst.standing(team.analyst.evaluate(team.analyst.plan(model, dataset, **parts))) == expected
 
 
+def test_nor_does_one_that_is_so_only_under_the_plans_weights_pass(team):
+    heavy, table = np.arange(3000) % 3 == 0, cohort(3000)
+    table = table.with_columns(score=np.where(heavy, 1 - table["risk"], table["risk"]), w=np.where(heavy, 20, 1))
+    decision = {"threshold": 0.25, "comparator": {"column": "score", "cutoff": 0.5}, "rationale": "Current care"}
+    parts = {"decision": decision, "design": {"weights": "w"}, "criteria": firm(0.1, metric="delta_auroc")}
+    report = study(team, table, {"usable": ["risk", "score", "w"]}, **parts)
+    assert team.analyst.standing(report) == ("met", {"weak_criteria"})
+
+
 def test_an_interval_for_new_sites_does_not_hide_that(team):
     table = cohort(3000, site=np.arange(3000) % 3)
     score = -table["risk"] + np.random.default_rng(3).normal(0, np.array([0.2, 0.9, 5])[table["site"]])

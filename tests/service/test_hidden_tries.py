@@ -125,6 +125,23 @@ def test_a_lax_criterion_at_that_threshold_does_not_free_it_to_act_elsewhere(tea
     assert codes(team, study(team, cohort(400), None, child, criteria=criteria, decision=moved)) == {"earlier_failure"}
 
 
+@pytest.mark.parametrize(("other", "found"), [(0.1, set()), (0.15, {"earlier_failure"})])
+def test_without_a_primary_decision_it_acts_wherever_a_further_analysis_does(team, other, found):
+    def parts(other, bound):
+        analyses = [
+            {
+                "id": id,
+                "decision": {"threshold": threshold, "comparator": "treat_all", "rationale": "Agreed"},
+                "criteria": firm(least, metric="sensitivity", id=id),
+            }
+            for id, threshold, least in (("low", other, 0.5), ("high", 0.25, bound))
+        ]
+        return {"decision": None, "criteria": firm(), "analyses": analyses}
+
+    child = recalibrated(team.analyst, study(team, cohort(500), **parts(0.1, 0.99)))["id"]
+    assert codes(team, study(team, cohort(500), None, child, **parts(other, 0.5))) == found
+
+
 def test_so_it_does_where_the_decision_was_in_a_further_analysis(team):
     decision = {"threshold": 0.25, "comparator": "treat_all", "rationale": "Agreed"}
     further = {"id": "acting", "decision": decision, "criteria": firm(0.99, metric="sensitivity")}

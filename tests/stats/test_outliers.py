@@ -29,6 +29,15 @@ def test_a_large_outlier_does_not_make_outliers_of_the_rest():
     assert outlying_groups(events, others).tolist() == [True, False, False, False]
 
 
+def test_nor_does_a_sample_of_cases_and_controls_beside_a_rare_event():
+    assert outlying_groups(*counts(np.random.default_rng(5), 200, [2, -2, -2, -2])).tolist() == [
+        True,
+        False,
+        False,
+        False,
+    ]
+
+
 def test_a_group_with_the_usual_events_in_other_strata_is_none():
     events, others = (np.pad(each, ((0, 0), (0, 6))) for each in counts(np.random.default_rng(3), 200, [0, 0, 0]))
     events[0], others[0] = np.roll(events[0], 6), np.roll(others[0], 6)

@@ -6,7 +6,7 @@ from itertools import takewhile
 from foreseal.approval.dossier import Dossier
 from foreseal.approval.harmful_decisions import uses_of
 from foreseal.schema.model_records import WITHHELD, RecordedEvaluation, Threshold
-from foreseal.schema.plans import Plan
+from foreseal.schema.plans import Decision, Plan
 from foreseal.schema.standards import Shortfall
 from foreseal.wording import listed
 
@@ -37,7 +37,7 @@ def earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Iterator[Sh
                 "another use, a standard can accept its id.",
                 evaluation=each.evaluation,
             )
-        elif each.failed_at and not follows and _acts_elsewhere(dossier.plan, each.failed_at, each.acted_at):
+        elif each.failed_at and not follows and _acts_elsewhere(dossier.plan, each.failed_at, each.acted_at or []):
             yield Shortfall(
                 code="earlier_failure",
                 detail=f"This model's decisions missed a criterion in {each.evaluation}, with another calibration. "
@@ -77,15 +77,29 @@ def _contradictions(dossier: Dossier, others: Sequence[RecordedEvaluation]) -> I
             )
 
 
-def _acts_elsewhere(plan: Plan, failed_at: Threshold, acted_at: Threshold | None) -> bool:
+def acts_at(plan: Plan) -> list[Threshold]:
+    """Where its primary analysis acts or, if that has no decision, where the further ones do."""
+    decisions = (each.decision for each in _analyses(plan, further=not plan.decision))
+    return list(dict.fromkeys(map(_cutoff, filter(None, decisions))))
+
+
+def _acts_elsewhere(plan: Plan, failed_at: Threshold, acted_at: Sequence[Threshold]) -> bool:
     """Whether it is not judged where the other study failed, or acts where that one did not."""
-    own: list[Threshold] = []  # the first is where it acts
-    for each in (plan, *map(plan.varied, plan.analyses or [])):
+    judged_at: list[Threshold] = []
+    for each in _analyses(plan, further=True):
         if decision := each.decision:
-            judged = [] if decision.cutoff else [asked.threshold for asked in each.criteria if asked.threshold]
-            own += [decision.cutoff or decision.risk_threshold or "per_patient", *judged]
-    failed, acted, *judged_at = map(_in_words, (failed_at, acted_at or failed_at, *own))
-    return bool(own) and (failed not in judged_at or judged_at[0] not in (failed, acted))
+            asked = [] if decision.cutoff else [asked.threshold for asked in each.criteria if asked.threshold]
+            judged_at += [_cutoff(decision), *asked]
+    judged, acts, before = ({*map(_in_words, each)} for each in (judged_at, acts_at(plan), [failed_at, *acted_at]))
+    return bool(judged) and (_in_words(failed_at) not in judged or not acts <= before)
+
+
+def _analyses(plan: Plan, *, further: bool) -> list[Plan]:
+    return [plan, *map(plan.varied, (further and plan.analyses) or [])]
+
+
+def _cutoff(decision: Decision) -> Threshold:
+    return decision.cutoff or decision.risk_threshold or "per_patient"
 
 
 def _in_words(threshold: Threshold) -> str:

@@ -53,13 +53,10 @@ def _idle_decisions(dossier: Dossier) -> Shortfalls:
 
 
 def _is_idle(dossier: Dossier, side: str) -> bool:
-    """Values in the wrong unit follow the outcome as well as ever, but a window then flags the wrong patients.
-
-    A lot would miss the events that come within a lead time too, so its two rates would not add up to 1.
-    """
+    """Values in the wrong unit follow the outcome as well as ever, but a window then flags the wrong patients."""
     results = (dossier.result(rate + side) for rate in ("sensitivity", "specificity"))
     rates = [each.estimate for each in results if each and each.estimate is not None]
-    by_lot = len(rates) == 2 and sum(rates) <= 1 and not (dossier.report and dossier.report.sample.too_late)
+    by_lot = dossier.outcome == "continuous" and len(rates) == 2 and sum(rates) <= 1
     return by_lot or any(rate < _HARDLY_ANY for rate in rates)
 
 
@@ -95,41 +92,42 @@ def _low_cap(dossier: Dossier) -> Shortfalls:
         )
 
 
-def _of_comparator(dossier: Dossier, metric: str) -> Result | None:
-    """At 95% and for these sites, where the plan's own intervals are others."""
-    name, plain = f"{metric}_comparator", (dossier.report and dossier.report.of_comparator) or []
-    return next((each for each in plain if each.metric == name), None) or dossier.result(name)
+def _of_comparator(dossier: Dossier) -> list[dict[str, Result]]:
+    """Its results under the plan, and those at 95% and for these sites where the plan's intervals are others."""
+    own = [each for name in metric_kinds.OF_COMPARATOR if (each := dossier.result(name))]
+    plain = (dossier.report and dossier.report.of_comparator) or []
+    return [{each.metric.removesuffix("_comparator"): each for each in results} for results in (own, plain)]
 
 
-def _compares_with_noise(dossier: Dossier) -> bool:
+def _is_noise(results: dict[str, Result]) -> bool:
     """A yes-or-no flag that is seldom raised has an AUROC near a half, however much it tells."""
 
     def estimate(metric: str) -> float:
-        result = _of_comparator(dossier, metric)
-        return (result and result.estimate) or 0
+        return (results[metric].estimate or 0) if metric in results else 0
 
     is_flag = isclose(2 * estimate("auroc"), estimate("sensitivity") + estimate("specificity"), abs_tol=1e-6)
-    if not (ranking := _of_comparator(dossier, "auroc")) or (is_flag and estimate("action_rate") < _SELDOM):
+    if not (ranking := results.get("auroc")) or (is_flag and estimate("action_rate") < _SELDOM):
         return False
     return (ranking.lower or 0) <= 0.5 and (ranking.upper or 1) < _NEAR_CHANCE
 
 
+def _is_reversed(results: dict[str, Result]) -> bool:
+    upper = {metric: each.upper for metric, each in results.items() if each.upper is not None}
+    return upper.get("auroc", 1) < 0.5 or upper.get("sensitivity", 1) + upper.get("specificity", 1) < 1
+
+
 def _straw_comparator(dossier: Dossier) -> Shortfalls:
     """Any model beats a good score that is read the wrong way round or beside the wrong rows, or that does not act."""
-
-    def upper(metric: str) -> float:
-        result = _of_comparator(dossier, metric)
-        return 1 if result is None or result.upper is None else result.upper
-
     compared = any(each.metric in metric_kinds.OVER_COMPARATOR for each in dossier.plan.criteria)
-    if compared and (upper("auroc") < 0.5 or upper("sensitivity") + upper("specificity") < 1):
+    results = _of_comparator(dossier) if compared else []
+    if any(map(_is_reversed, results)):
         yield Shortfall(
             code="weak_criteria",
             detail="The criteria compare the model with a comparator that is clearly worse than chance.",
             remedy="A comparator acts at or above its cutoff. If its low values mean risk, the custodian retracts "
             "this report and registers the column turned round. If it is right as it is, a standard can accept this.",
         )
-    elif compared and _compares_with_noise(dossier):
+    elif any(map(_is_noise, results)):
         yield Shortfall(
             code="weak_criteria",
             detail="The criteria compare the model with a comparator that is no better than chance.",

@@ -47,6 +47,8 @@ OVER_COMPARATOR = UTILITY_GAIN | {
     "delta_brier",
 }
 """A criterion on one of these holds the model to its comparator."""
+OF_COMPARATOR = [f"{each}_comparator" for each in ("auroc", "sensitivity", "specificity", "action_rate")]
+"""These show whether a comparator is worth beating."""
 OF_PREDICTIONS = VALIDITY | SQUARED_ERROR | UTILITY
 OF_CLAIM = {"clinical_validity": VALIDITY | SQUARED_ERROR, "modelled_utility": UTILITY, "demonstrated_benefit": TRIAL}
 LOWER_IS_BETTER = frozenset(["brier", "delta_brier", "mae", "rmse", "fold_error", "expected_cost"])

@@ -114,7 +114,7 @@ def signoff(session: Session, evaluation: str, meaning: Literal["approve", "reje
 @commands.command()
 @connected
 def show(session: Session, evaluation: str) -> None:
-    """Show an evaluation's state as the server gives it. Only `report` verifies a verdict."""
+    """Show an evaluation's state. Its verdict is verified only if you give a standard, as it always is by `report`."""
     session.show(session.client.evaluation(evaluation))
 
 

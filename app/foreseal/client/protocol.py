@@ -7,6 +7,8 @@ from datetime import timedelta
 from itertools import islice
 from typing import Literal
 
+from pydantic import TypeAdapter
+
 from foreseal.attest.audit import Replay, replay_log
 from foreseal.attest.checkpoint import Checkpoint, open_checkpoint
 from foreseal.attest.encoding import from_base64
@@ -98,7 +100,8 @@ class Client(PlanCalls, AdministrationCalls):
 
     def evaluations(self, **filters: Filter) -> Iterator[EvaluationView]:
         """The filters are those of `plans`, and `plan`, `verdict` and `approved`."""
-        wanted = filters.pop("approved", None) if self.standard else None  # the service does not know that standard
+        asked = filters.pop("approved", None) if self.standard else None  # the service does not know that standard
+        wanted = TypeAdapter(bool | None).validate_python(asked)
         found = map(self._judged, self._transport.each(EvaluationView, "/v1/evaluations", **filters))
         return (each for each in found if wanted in (None, each.approved))
 

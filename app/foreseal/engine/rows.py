@@ -24,11 +24,12 @@ Outcomes are `event` (Boolean), or `value` (Float64), or `time` (Float64) with `
 1 the event, 2 a competing event).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
+from foreseal.schema.findings import Distortion
 from foreseal.schema.results import SampleSummary
 from foreseal.schema.study import Study
 
@@ -72,8 +73,8 @@ class Analysed:
     """Under a lead time: the same units, with the scores that the late rows really had."""
     before_outcomes: "Analysed | None" = None
     """Where some outcomes may have been known by the time of a prediction: the units without those predictions."""
-    odds_with_excluded: float | None = None
-    """The odds of the event with the `development` and `exposed` patients, over those without, if clearly not 1."""
+    reweighted: dict[Distortion, pl.DataFrame] = field(default_factory=dict)
+    """For each distortion that is suspected and that other weights would undo, the same rows with those."""
 
 
 def has_event(study: Study) -> pl.Expr | None:

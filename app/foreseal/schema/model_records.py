@@ -55,9 +55,9 @@ class RecordedEvaluation(Record):
     """True if that other model was evaluated on a trial of this one, and the report shows harm."""
     failed_at: Omitted[Threshold] = None
     """For a related model, the threshold at which its decisions failed or did harm. Recalibration answers
-    that failure only in a plan that is judged at the same threshold, and acts at it or at `acted_at`."""
-    acted_at: Omitted[Threshold] = None
-    """Beside `failed_at`, the threshold of the plan's primary analysis, if that is another."""
+    that failure only in a plan that is judged at the same threshold, and acts only at it or at `acted_at`."""
+    acted_at: Omitted[list[Threshold]] = None
+    """Beside `failed_at`, the other thresholds at which that study's plan acts."""
     restored: Omitted[bool] = None
     """True if its data predates a restore that could not tell what was lost, and no custodian has confirmed it."""
 

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Literal
 
 from foreseal.approval import Dossier, awaited_evidence, faults_of
+from foreseal.approval.earlier_failures import acts_at
 from foreseal.approval.harmful_decisions import any_harm, harmful_uses
 from foreseal.approval.metric_kinds import OF_DECISIONS, OF_RANKING, TRIAL
 from foreseal.approval.trials import shows_harm
@@ -193,11 +194,10 @@ def _finding(
     return "met" if result.verdict == "met" else "undecided"
 
 
-def _thresholds(report: Report) -> tuple[Threshold | None, Threshold | None]:
-    """That at which the decisions failed and, if it is another, that at which the plan acts."""
-    failed_at, decision = _threshold_failed_at(report), report.plan.decision
-    acted_at: Threshold | None = (decision.risk_threshold or "per_patient") if failed_at and decision else None
-    return failed_at, None if acted_at == failed_at else acted_at
+def _thresholds(report: Report) -> tuple[Threshold | None, list[Threshold] | None]:
+    """That at which the decisions failed, and the others at which the plan acts."""
+    failed_at = _threshold_failed_at(report)
+    return failed_at, [each for each in acts_at(report.plan) if failed_at and each != failed_at] or None
 
 
 def _threshold_failed_at(report: Report) -> Threshold | None:

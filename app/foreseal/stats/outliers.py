@@ -13,16 +13,17 @@ def outlying_groups(events: Floats, others: Floats) -> Mask:
 
     Each group is compared with the rest by Mantel and Haenszel's odds ratio and test. Its crude odds must differ the
     same way, or else it is the strata that are odd there, and not the events. One outlier can make ordinary groups
-    look like outliers too, so the one that is nearest to having a single outcome goes first.
+    look like outliers too, so the clearest goes first. Of two, that is the one nearer to having a single outcome.
     """
     found, limit = np.zeros(len(events), bool), -ndtri(_TAIL / len(events) / 2)
     rarer = np.minimum(events.sum(axis=1), others.sum(axis=1)) / np.maximum((events + others).sum(axis=1), 1)
-    while (far := _are_far(events * ~found[:, None], others * ~found[:, None], limit)).any():
-        found[np.where(far, rarer, np.inf).argmin()] = True
+    while (scores := _scores(events * ~found[:, None], others * ~found[:, None])).max() > limit:
+        found[np.where(np.isclose(scores, scores.max()), rarer, np.inf).argmin()] = True
     return found
 
 
-def _are_far(events: Floats, others: Floats, limit: float) -> Mask:
+def _scores(events: Floats, others: Floats) -> Floats:
+    """In standard errors, and 0 for a group whose odds are not far from the rest's."""
     all_events, all_others, size = events.sum(axis=0), others.sum(axis=0), events + others
     total = np.maximum(all_events + all_others, 2)
     more, fewer = (
@@ -30,9 +31,9 @@ def _are_far(events: Floats, others: Floats, limit: float) -> Mask:
         for ours, theirs, own in ((events, all_others, others), (others, all_events, events))
     )
     variance = (size * (total - size) * all_events * all_others / (total**2 * (total - 1))).sum(axis=1)
-    clear = np.abs(more - fewer) - 0.5 > limit * np.sqrt(np.maximum(variance, 0))
     with_event, without = events.sum(axis=1), others.sum(axis=1)
     crude_more, crude_fewer = with_event * (without.sum() - without), without * (with_event.sum() - with_event)
     commoner = (more > _FAR * fewer) & (crude_more > _CRUDE * crude_fewer)
     rarer = (fewer > _FAR * more) & (crude_fewer > _CRUDE * crude_more)
-    return np.asarray(clear & (commoner | rarer))
+    far = (commoner | rarer) & (variance > 0)
+    return np.where(far, (np.abs(more - fewer) - 0.5) / np.sqrt(np.where(far, variance, 1)), 0)

@@ -20,10 +20,10 @@ from foreseal.engine.analysis_set.counting import count_patients
 from foreseal.engine.rows import Analysed
 from foreseal.schema.findings import Distortion
 from foreseal.schema.results import JudgedCriterion
-from foreseal.stats.estimate import Mask
+from foreseal.stats.estimate import Floats, Mask
 from foreseal.stats.outliers import outlying_groups
 
-_STRATA, _COMMONER = 10, 1.5
+_TENTHS = np.arange(1, 10) / 10
 
 
 def distortions(
@@ -59,37 +59,33 @@ def _is_lost(before: JudgedCriterion, after: JudgedCriterion) -> bool:
 
 
 def _undone(cohort: AnalysisSet, analysed: Analysed) -> Iterator[tuple[Distortion, AnalysisSet]]:
-    spec, rows, sample = cohort.spec, cohort.rows, cohort.as_seen
-    if factor := analysed.odds_with_excluded:
-        yield "exclusions", AnalysisSet.of(spec, rows.with_columns(weight=sample.weight * factor**sample.outcome))
-    if _has_sampling_fractions(cohort, analysed):
-        yield "weights", AnalysisSet.of(spec, rows.with_columns(weight=1 / sample.weight))
+    spec, rows = cohort.spec, cohort.rows
+    for distortion, reweighted in analysed.reweighted.items():
+        yield distortion, AnalysisSet.of(spec, reweighted)
     for name in ("site", "batch"):
-        if name in rows.columns and (odd := _in_outlying_groups(cohort, rows[name])).any():
+        odd = _in_outlying_groups(cohort, rows[name]) if name in rows.columns else np.zeros(0, bool)
+        if odd.any() and count_patients(rows["patient"].filter(odd)) >= spec.study.dataset.min_group_size:
             yield name, replace(cohort, rows=rows.filter(~odd))
 
 
-def _has_sampling_fractions(cohort: AnalysisSet, analysed: Analysed) -> bool:
-    """Those are at most 1, and highest for the cases, where their inverses would be lowest."""
-    given = analysed.rows if analysed.complete_cases is None else analysed.complete_cases
-    if not cohort.spec.plan.design.weights or (given["weight"] > 1).any():
-        return False
-    weighted, plain = cohort.as_seen.mean(cohort.as_seen.outcome), cohort.as_seen.outcome.mean()
-    return bool(weighted * (1 - plain) > _COMMONER * plain * (1 - weighted))
-
-
 def _in_outlying_groups(cohort: AnalysisSet, groups: pl.Series) -> Mask:
-    """The strata are tenths of the predictions. Someone who left early counts for their part of the follow-up."""
+    """Someone who left early counts for their part of the follow-up."""
     rows, event, horizon = cohort.rows, cohort.as_seen.outcome, cohort.spec.plan.design.horizon
     group = (groups.to_physical().cast(pl.Int64) + 1).fill_null(0).to_numpy()
     group = (np.cumsum(np.bincount(group) > 0) - 1)[group]
-    ordered = cohort.as_seen.prediction
-    cuts = np.unique(ordered[np.arange(1, _STRATA) * len(ordered) // _STRATA])
-    cell = group * _STRATA + np.searchsorted(cuts, ordered, side="right")
+    cuts = _cuts(cohort.as_seen.prediction, event > 0)
+    strata = len(cuts) + 1
+    cell = group * strata + np.searchsorted(cuts, cohort.as_seen.prediction, side="right")
     followed = np.minimum(rows["time"].to_numpy() / horizon, 1) if horizon else 1
     per_row = 1.0 if cohort.as_seen.patient is None else count_patients(rows["patient"]) / rows.height
     events, others = (
-        per_row * np.bincount(cell, each, (group.max() + 1) * _STRATA).astype(float).reshape(-1, _STRATA)
+        per_row * np.bincount(cell, each, (group.max() + 1) * strata).astype(float).reshape(-1, strata)
         for each in (event, (1 - event) * followed)
     )
     return np.isin(group, np.flatnonzero(outlying_groups(events, others)))
+
+
+def _cuts(ordered: Floats, event: Mask) -> Floats:
+    """The tenths of each outcome's predictions. Those of the whole would put most of a rare event in one stratum."""
+    kinds = ordered[event], ordered[~event]
+    return np.unique(np.concatenate([each[(_TENTHS * len(each)).astype(int)] for each in kinds if len(each)]))

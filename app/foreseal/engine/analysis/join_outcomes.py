@@ -17,10 +17,13 @@ from foreseal.engine.analysis_set.repeated_records import reduce_units
 from foreseal.engine.analysis_set.subgroups import absent_target_levels, size_levels
 from foreseal.engine.rows import GROUP, TRAIT, Analysed, has_event
 from foreseal.engine.spec import AnalysisSpec
+from foreseal.schema.findings import Distortion
 from foreseal.schema.results import Exclusion, LevelSize, Omissions, SampleSummary
 from foreseal.schema.study import Study
 from foreseal.stats.disclosure import hidden_cells
 from foreseal.tables.outcome_values import OutcomeValues
+
+_COMMONER = 1.5
 
 
 def join_outcomes(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeValues) -> Analysed:
@@ -64,14 +67,28 @@ def join_outcomes(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeVa
     sample = sample.model_copy(update=_count_outcomes(study, rows))
     lead_time = study.plan.design.lead_time
     as_predicted = finish_rows(study, sizes, reduce_units(study, joined), unobserved) if lead_time else None
-    odds = odds_with_excluded(study, blind_set, outcomes.rows, joined)
-    analysed = Analysed(
-        rows, whole, sample, complete_cases, _traits(study, units), as_predicted, odds_with_excluded=odds
-    )
+    reweighted = dict[Distortion, pl.DataFrame]()
+    if (event := has_event(study)) is not None:
+        if odds := odds_with_excluded(study, blind_set, outcomes.rows, joined):
+            weight = pl.col("weight") if "weight" in rows.columns else 1.0
+            reweighted["exclusions"] = rows.with_columns(weight=weight * pl.when(event).then(odds).otherwise(1.0))
+        if _has_sampling_fractions(units, event):
+            inverted = units.with_columns(weight=1 / pl.col("weight"))
+            reweighted["weights"] = finish_rows(study, sizes, inverted, unobserved)
+    analysed = Analysed(rows, whole, sample, complete_cases, _traits(study, units), as_predicted, reweighted=reweighted)
     if (earlier := timing.before_outcomes(spec, joined)) is None:
         return analysed
     rows = finish_rows(study, sizes, reduce_units(study, earlier), unobserved)
     return replace(analysed, before_outcomes=Analysed(rows, _whole(spec, sizes, earlier, unobserved), sample))
+
+
+def _has_sampling_fractions(units: pl.DataFrame, event: pl.Expr) -> bool:
+    """Those are at most 1, and highest for the cases, where their inverses would be lowest."""
+    if "weight" not in units.columns:
+        return False
+    weight = pl.col("weight")
+    favours_cases = weight.filter(event).mean() > _COMMONER * weight.filter(~event).mean()
+    return bool(units.select(favours_cases & (weight.max() <= 1)).item())
 
 
 def _whole(

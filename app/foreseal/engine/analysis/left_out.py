@@ -28,19 +28,38 @@ def odds_with_excluded(
 ) -> float | None:
     """By what factor the odds of the event would change with the patients who were set aside, if they clearly would.
 
-    A sample of cases and controls that was taken from the cohort leaves it with too few cases.
+    A sample of cases and controls that was taken from the cohort leaves it with too few cases. Each patient is
+    compared only with those of the same site and batch.
     """
     if blind_set.set_aside.is_empty() or analysed.is_empty() or (event := has_event(study)) is None:
         return None
-    gone = blind_set.set_aside.hstack(values[blind_set.set_aside["outcome_row"]]).filter(event.is_not_null())
-    seen, unseen = (each.group_by("patient").agg(event=event.any())["event"] for each in (analysed, gone))
-    share, whole = (float(each.to_numpy().mean()) for each in (seen, pl.concat([seen, unseen])))
-    if len(unseen) < max(study.dataset.min_group_size, _FEWEST_TO_TELL) or not 0 < share < 1:
+    groups = [name for name in ("site", "batch") if name in analysed.columns]
+    weight = pl.col("weight").mean() if "weight" in analysed.columns else pl.lit(1.0)
+    patients = pl.concat(
+        each.group_by("patient", *groups).agg(event=event.any(), weight=weight).with_columns(seen=each is analysed)
+        for each in (analysed, _with_outcomes(study, blind_set.set_aside, values))
+    ).filter(pl.col("weight") > 0)
+
+    def within_group(name: str) -> pl.Expr:
+        mean = (pl.col(name) * pl.col("weight")).sum() / pl.col("weight").sum()
+        return pl.col(name) - (mean.over(groups) if groups else mean)
+
+    patients = patients.with_columns(excess=pl.col("weight") * within_group("event") * within_group("seen"))
+    compared = patients.filter(~pl.col("seen"), within_group("seen") < 0)["patient"].n_unique()
+    seen, excess = patients.filter("seen"), patients["excess"].to_numpy()
+    total, events = seen["weight"].to_numpy().sum(), seen.filter("event")["weight"].to_numpy().sum()
+    share, whole = events / total, (events - excess.sum()) / total
+    if compared < max(study.dataset.min_group_size, _FEWEST_TO_TELL) or not (0 < share < 1 and 0 < whole < 1):
         return None
-    factor = whole / (1 - whole) * (1 - share) / share
-    variance = whole * (1 - whole) * (1 / len(seen) - 1 / (len(seen) + len(unseen)))
-    clear = (share - whole) ** 2 > _CLEARLY**2 * variance
+    factor = float(whole / (1 - whole) * (1 - share) / share)
+    clear = excess.sum() ** 2 > _CLEARLY**2 * (excess**2).sum()
     return factor if clear and max(factor, 1 / factor) > _LEAST_FACTOR else None
+
+
+def _with_outcomes(study: Study, left_out: pl.DataFrame, values: pl.DataFrame) -> pl.DataFrame:
+    """Without the rows that their outcomes would have excluded anyway."""
+    rows = left_out.hstack(values[left_out["outcome_row"]])
+    return rows.filter(~AFTER_OUTCOME) if "after_outcome" in study.plan.design.exclude else rows
 
 
 def unscored_kind(
@@ -49,9 +68,7 @@ def unscored_kind(
     """A model that cannot score the sickest few is not tested on most of the events."""
     if blind_set.unscored.is_empty() or (event := has_event(study)) is None:
         return None
-    lost = blind_set.unscored.hstack(values[blind_set.unscored["outcome_row"]])
-    if "after_outcome" in study.plan.design.exclude:
-        lost = lost.filter(~AFTER_OUTCOME)
+    lost = _with_outcomes(study, blind_set.unscored, values)
     if "time" in lost.columns:  # nobody can predict what has happened already
         lost = lost.filter(pl.col("time") > 0)
     rows = pl.concat(each.select("patient", event=event, seen=each is analysed) for each in (analysed, lost))

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from foreseal.approval.dossier import LEAST_CONFIDENCE
-from foreseal.approval.metric_kinds import OVER_COMPARATOR, TRIAL
+from foreseal.approval.metric_kinds import OF_COMPARATOR, OVER_COMPARATOR, TRIAL
 from foreseal.engine.analysis.baseline import (
     judge_as_predicted,
     judge_baseline,
@@ -36,8 +36,6 @@ from foreseal.schema.findings import Findings, Harm
 from foreseal.schema.results import JudgedCriterion, Result, SensitivityAnalysis
 from foreseal.schema.study import Study
 from foreseal.stats.metric import Metric
-
-_OF_COMPARATOR = [f"{each}_comparator" for each in ("auroc", "sensitivity", "specificity", "action_rate")]
 
 
 @np.errstate(all="ignore")  # what overflows is reported as null
@@ -69,7 +67,7 @@ def analyse(study: Study, analysed: Analysed) -> Findings:
         rank_correlation=rank_correlation(cohort),
         between_arms=next(iter(_plain_results(cohort, TRIAL)), None),
         harm_at_sites=sites.harm_in_trial or None,
-        of_comparator=_plain_results(cohort, _OF_COMPARATOR if compared else ()) or None,
+        of_comparator=_plain_results(cohort, OF_COMPARATOR if compared else ()) or None,
         final_auroc=final_auroc(cohort),
         errors_capped=_errors_capped(cohort),
         sites=sites.analyses,

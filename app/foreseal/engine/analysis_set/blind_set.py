@@ -45,7 +45,7 @@ class BlindAnalysisSet:
     unscored: pl.DataFrame = field(default_factory=pl.DataFrame)
     """The `patient`, `outcome_row` and any `date` of the rows that have an outcome, but lack another value."""
     set_aside: pl.DataFrame = field(default_factory=pl.DataFrame)
-    """The `patient` and `outcome_row` of the `development` and `exposed` rows that were left out from among these."""
+    """Some columns of the `development` and `exposed` rows that were left out from the period of these."""
 
     @property
     def observed(self) -> pl.DataFrame:

@@ -40,6 +40,8 @@ from foreseal.tables import OutcomeIndex, Table
 from foreseal.wording import listed
 
 _MISSING_ADVICE = "set design.missing to 'exclude' to leave such rows out and count them"
+_STRAY = 0.01
+"""The share of the analysed dates, at each end, that does not widen their period."""
 
 
 class _Exclusions:
@@ -122,7 +124,7 @@ def select(
     gaps = {"missing_value": ~kept, "missing_outcome": outcome_row.is_null()}
     omissions |= _thinned(study, rows, eligible, gaps)
     unscored = _unscored(rows, eligible & ~kept & outcome_row.is_not_null(), exclusions)
-    set_aside = _set_aside(rows, eligible)
+    set_aside = _set_aside(study, rows, eligible, exclusions)
     rows = rows.filter(kept)
 
     omissions |= {"copied_rows": copies} if (copies := copied_rows(study, rows)) else {}
@@ -158,20 +160,19 @@ def _unscored(rows: pl.DataFrame, lost: pl.Series, exclusions: _Exclusions) -> p
     return rows.select(pl.selectors.by_name("patient", "outcome_row", "date", require_all=False)).filter(wanted)
 
 
-def _set_aside(rows: pl.DataFrame, eligible: pl.Series) -> pl.DataFrame:
-    """Patients of another period, site or batch may differ for good reasons, so they are no part of it."""
+def _set_aside(study: Study, rows: pl.DataFrame, eligible: pl.Series, exclusions: _Exclusions) -> pl.DataFrame:
+    """Chosen as the analysed rows are. Patients of another period may differ for good reasons, so are no part of it."""
     if eligible.all():
         return pl.DataFrame()
-    alike = [
-        pl.col(name).is_in(rows[name].filter(eligible).unique().implode(), nulls_equal=True)
-        for name in ("site", "batch")
-        if name in rows.columns
-    ]
+    wanted = [~pl.col("patient").is_in(rows["patient"].filter(eligible).implode()), pl.col("outcome_row").is_not_null()]
+    used = eligible
+    if exclusions.chosen is not None and not outcomes_exclude(study):
+        used, wanted = eligible & exclusions.chosen, [*wanted, pl.lit(exclusions.chosen)]
     if "date" in rows.columns:
-        dates = pl.col("date").filter(eligible)
-        alike.append(pl.col("date").is_between(dates.min(), dates.max()).fill_null(True))
-    gone = ~pl.col("patient").is_in(rows["patient"].filter(eligible).implode())
-    return rows.filter(gone, *alike).select("patient", "outcome_row").drop_nulls()
+        first, last = (pl.col("date").filter(used).quantile(share) for share in (_STRAY, 1 - _STRAY))
+        wanted.append(pl.col("date").is_between(first, last).fill_null(True))
+    names = "patient", "outcome_row", "date", "weight", "site", "batch"
+    return rows.filter(wanted).select(pl.selectors.by_name(names, require_all=False))
 
 
 def _remedy(study: Study, column: str) -> str:

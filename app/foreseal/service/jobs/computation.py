@@ -44,15 +44,17 @@ def compute(study: Study, stored_input: bytes, stored_outcomes: bytes) -> Comput
         describing = beside.submit(characteristics, study, analysed.traits, blind_set.development)
         findings, sample, described = analyse(study, analysed), analysed.sample, describing.result()
     late, further, studies = [dated_after_outcome(study, blind_set, outcomes)], [], study.further
+    distortions = {*(findings.distortions or [])}
     for analysis in study.plan.analyses or []:
         varied, rows = studies[analysis.id], blind_set.further[analysis.id]
         analysed = join_outcomes(varied, rows, outcomes)
         found = dict(analyse(varied, analysed))
+        distortions.update(found.pop("distortions") or [])  # a flag for each would measure those who were left out
         further.append(FurtherFindings(**found, id=analysis.id, title=analysis.title, sample=analysed.sample))
         late.append(dated_after_outcome(varied, rows, outcomes))
     most_late = max(filter(None, late), default=None)
     return Computed(
-        findings=findings,
+        findings=findings.model_copy(update={"distortions": sorted(distortions) or None}),
         sample=sample,
         dated_after_outcome=most_late,
         characteristics=described,
