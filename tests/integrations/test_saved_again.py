@@ -9,13 +9,15 @@ import numpy as np
 import pytest
 from skl2onnx import convert_sklearn, to_onnx
 from skl2onnx.common.data_types import FloatTensorType
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import GradientBoostingRegressor, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from foreseal.client.study import LocalExternal
 from foreseal.client.weights import frozen_external
+from foreseal.schema.onnx_digest import graph_sha256, slopes_sha256
 
 pytestmark = pytest.mark.system
 
@@ -81,6 +83,26 @@ def test_nor_does_the_precision_of_a_scaled_pipeline(tmp_path):
         (file := tmp_path / "model.onnx").write_bytes(to_onnx(fitted, x[:1].astype(kind)).SerializeToString())
         digests.add(frozen_external(LocalExternal(kind="external", artifact=file)).weights_sha256)
     assert len(digests) == 1 and None not in digests
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    ("estimator", "intercept"),
+    [
+        (LogisticRegression(), lambda fitted: fitted.intercept_),
+        (MLPClassifier([4], max_iter=20, random_state=0), lambda fitted: fitted.intercepts_[-1]),
+        (GradientBoostingRegressor(n_estimators=10, random_state=0), lambda fitted: fitted.init_.constant_),
+    ],
+)
+def test_another_intercept_keeps_the_digest_of_the_slopes_and_a_refit_does_not(estimator, intercept):
+    def digests(seed, shift):
+        x = np.random.default_rng(seed).normal(size=(200, 3)).astype(np.float32)
+        intercept(estimator.fit(x, 1.0 * (x[:, 0] + np.sin(50 * x[:, 1]) > 0)))[...] += shift
+        graph = to_onnx(estimator, x[:1])
+        return graph_sha256(graph), slopes_sha256(graph)
+
+    first, shifted, refitted = digests(1, 0), digests(1, 0.05), digests(2, 0)
+    assert first[0] != shifted[0] and first[1] == shifted[1] != refitted[1]
 
 
 def test_two_forests_on_coarse_inputs_have_different_digests(tmp_path):

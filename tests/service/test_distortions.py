@@ -90,6 +90,15 @@ def test_and_with_their_weights(team):
     assert found(team, report) == (None, APPROVED)
 
 
+def test_development_patients_who_were_picked_by_a_predictor_may_differ(team):
+    table = cohort(8000)
+    model = team.analyst.model(development=table.filter((pl.col("risk") > 0.3) & (row % 4 > 0)).select("id"))
+    assert found(team, study(team, table, None, model, design=WITHOUT_DEVELOPMENT, criteria=CALIBRATED)) == (
+        None,
+        APPROVED,
+    )
+
+
 def test_further_analyses_share_one_flag(team):
     table = shifted(cohort(6000), -1.1)
     model = team.analyst.model(development=cases_and_controls(table).select("id"))

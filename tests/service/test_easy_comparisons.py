@@ -36,6 +36,19 @@ def test_nor_does_one_that_is_so_only_under_the_plans_weights_pass(team):
     assert team.analyst.standing(report) == ("met", {"weak_criteria"})
 
 
+def test_the_gain_over_a_comparator_is_also_given_at_95_percent(team):
+    table = cohort(1500).with_columns(score=pl.col("risk") + np.random.default_rng(4).normal(0, 0.2, 1500))
+    decision = {"threshold": 0.25, "comparator": {"column": "score", "cutoff": 0.25}, "rationale": "Current care"}
+    dataset = team.dataset(table, usable=["risk", "score"])
+    parts = {"decision": decision, "criteria": firm(0, metric="delta_auroc")}
+    plans = [
+        team.analyst.plan(team.analyst.model(), dataset, analysis={"confidence": each}, **parts)
+        for each in (0.95, 0.999)
+    ]
+    usual, wide = map(team.analyst.evaluate, plans)
+    assert "over_comparator" not in usual and wide["over_comparator"] in usual["results"]
+
+
 def test_an_interval_for_new_sites_does_not_hide_that(team):
     table = cohort(3000, site=np.arange(3000) % 3)
     score = -table["risk"] + np.random.default_rng(3).normal(0, np.array([0.2, 0.9, 5])[table["site"]])

@@ -104,6 +104,34 @@ def test_an_onnx_model_that_is_exported_again_keeps_its_record(team, states_weig
     assert team.analyst.standing(run(team, again, cohort(400), predictions=None)) == TAINTED
 
 
+def logistic_graph(team, slope, intercept):
+    steps = f"a = Constant<value = float {{{slope}}}>() b = Constant<value = float {{{intercept}}}>()"
+    steps += " product = Mul(risk, a) sum = Add(product, b) y = Sigmoid(sum)"
+    text = f'<ir_version: 8, opset_import: ["": 17]> g (float[N] risk) => (float[N] y) {{ {steps} }}'
+    file = team.analyst.upload(onnx.parser.parse_model(text).SerializeToString(), "model.onnx")
+    return {"kind": "onnx", "file": file, "inputs": ["risk"]}
+
+
+@pytest.mark.parametrize(
+    ("slope", "metric", "expected"), [(4.91273, "auroc", TAINTED), (4.82164, "oe_ratio", APPROVED)]
+)
+def test_another_intercept_in_an_onnx_graph_is_a_recalibration(team, slope, metric, expected):
+    first, second = (team.analyst.model(logistic_graph(team, slope, each)) for each in (-1.3179, -2.4617))
+    failed = run(team, first, cohort(600), predictions=None, decision=None, criteria=firm(0.95, metric=metric))
+    assert failed["verdict"] == "not_met"
+    assert team.analyst.standing(run(team, second, cohort(400), predictions=None, decision=None)) == expected
+
+
+@pytest.mark.parametrize("shared", [0, 150])
+def test_a_preview_tells_that_the_comparator_was_developed_on_the_cohort(team, shared):
+    table = cohort(400)
+    listed = pl.concat([table.head(shared), cohort(100)]).select("id")
+    comparator = team.analyst.model(logistic_graph(team, 4.73512, -2.3), development=listed)
+    decision = {"threshold": 0.25, "comparator": {"model": comparator}, "rationale": "The model in use"}
+    warnings = team.analyst.preview(team.analyst.model(), team.dataset(table), decision=decision)["warnings"]
+    assert any("developed on the patients of 150 analysed rows" in each for each in warnings) == bool(shared)
+
+
 @pytest.mark.parametrize(("dropped", "expected"), [(True, TAINTED), (False, APPROVED)])
 def test_a_plan_that_is_dropped_once_another_has_shown_its_result_is_a_try(team, dropped, expected):
     analyst, model = team.analyst, team.analyst.model()

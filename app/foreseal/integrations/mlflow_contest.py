@@ -19,7 +19,10 @@ _OF_UTILITY = OVER_COMPARATOR & UTILITY
 _NONE, _AT_THRESHOLD = "none", "threshold"
 _STATED = "acts_at"
 """The tag in which a version's owner gives its cutoff. No gate writes it."""
-_REGISTER_IT = "Run 'mlflow register' for that version, which unblinds nothing."
+_REGISTER_IT = (
+    "Run 'mlflow register' for that version, which unblinds nothing, with a study that has its own inputs and "
+    "reference_rows. Then withdraw that plan, or it counts as a rival."
+)
 _OR_A_COLUMN = "Or leave --against out, and give its output as the comparator's column"
 
 Models = Callable[..., Iterable[RegisteredModel]]
@@ -144,7 +147,7 @@ class Contest:
             )
 
     def require_fair(self, alias: str, study: Study) -> None:
-        """Whoever compares with an alias does not mean a version to take another's place uncompared."""
+        """Whoever gives an alias to compare with means the version to be compared before it takes another's place."""
         if (holder := self.challenger.other_holder(alias)) is None:
             return
         if (champion := self.champion()) is None:
@@ -166,7 +169,7 @@ class Contest:
                 f"the report is approved, but it does not compare this version with version {champion.number}, which "
                 "has the alias now. Gate this version again on new patients"
             )
-        gain = Dossier.of_report(report, []).result("delta_expected_utility")
+        gain = report.over_comparator or Dossier.of_report(report, []).result("delta_expected_utility")
         held = _held(report.plan)
         if champion and gain and (gain.upper or 0) < 0 and not (held >= _TRADED or held & _OF_UTILITY):
             raise Conflict(

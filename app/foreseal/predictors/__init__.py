@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from foreseal.predictors.frozen import check_predictor, graph_digest, predict, required_inputs
+    from foreseal.predictors.frozen import check_predictor, graph_digests, predict, required_inputs
 
-__all__ = ["check_predictor", "graph_digest", "predict", "required_inputs"]
+__all__ = ["check_predictor", "graph_digests", "predict", "required_inputs"]
 
 
 def __getattr__(name: str) -> object:

@@ -1,5 +1,7 @@
 """The same questions for every kind of predictor: is it sound, what does it need, and what does it predict?"""
 
+from typing import Any
+
 import polars as pl
 
 from foreseal.predictors import linear
@@ -25,8 +27,9 @@ def check_predictor(predictor: Predictor, artifact: bytes | None, limits: Limits
         describe_onnx(predictor, artifact or b"", limits)
 
 
-def graph_digest(predictor: Predictor, artifact: bytes | None, limits: Limits) -> str | None:
-    return digest_onnx(predictor, artifact or b"", limits) if isinstance(predictor, Onnx) else None
+def graph_digests(predictor: Predictor, artifact: bytes | None, limits: Limits) -> dict[str, Any]:
+    """As the fields of a frozen model."""
+    return digest_onnx(predictor, artifact or b"", limits) if isinstance(predictor, Onnx) else {}
 
 
 def required_inputs(predictor: Scorable) -> list[str]:

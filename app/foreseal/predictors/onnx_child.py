@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from foreseal.schema.errors import BadModel
 from foreseal.schema.matching import column_key, level_key
-from foreseal.schema.onnx_digest import graph_sha256
+from foreseal.schema.onnx_digest import graph_sha256, slopes_sha256
 
 Feed = dict[str, Any]
 """One input of the graph: its `name`, `type` and `rank`, and the places of the declared `columns` that fill it."""
@@ -46,7 +46,8 @@ def _describe(artifact: bytes, task: dict[str, Any]) -> dict[str, Any]:
     model = _Model(artifact, task["inputs"], task["event_class"], class_labels(graph))
     model.try_out()
     levels = trace_levels(graph, *model.tracing())
-    return {"feeds": model.feeds, "classes": model.classes, "levels": levels, "sha256": graph_sha256(graph)}
+    digests = {"graph_sha256": graph_sha256(graph), "slopes_sha256": slopes_sha256(graph)}
+    return {"feeds": model.feeds, "classes": model.classes, "levels": levels, "digests": digests}
 
 
 class _Model:

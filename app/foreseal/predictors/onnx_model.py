@@ -39,8 +39,8 @@ def describe_onnx(model: Onnx, artifact: bytes, limits: Limits) -> list[tuple[st
     return [(kinds[place], GraphLevels(**graph["levels"].get(str(place), {}))) for place in range(len(model.inputs))]
 
 
-def digest_onnx(model: Onnx, artifact: bytes, limits: Limits) -> str:
-    return str(json.loads(_description(model, artifact, limits))["sha256"])
+def digest_onnx(model: Onnx, artifact: bytes, limits: Limits) -> dict[str, Any]:
+    return dict(json.loads(_description(model, artifact, limits))["digests"])
 
 
 def predict_onnx(model: Onnx, artifact: bytes, table: Inputs, rows: pl.Series, limits: Limits) -> NDArray[np.float64]:

@@ -93,6 +93,8 @@ class Findings(Record):
     """True if the model's arm did clearly worse at half of a trial's sites, or at sites with half of its patients."""
     of_comparator: Omitted[list[Result]] = None
     """The comparator's accuracy, in the same way as `between_arms`. It shows one that is no better than chance."""
+    over_comparator: Omitted[Result] = None
+    """The gain in utility over it, at 95% and for these sites, where the plan's own intervals are others."""
     final_auroc: Omitted[float] = None
     """For a time to event, the plain AUROC for having the event at any time. It shows a copy of the status."""
     errors_capped: Omitted[float] = None

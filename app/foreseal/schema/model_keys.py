@@ -40,9 +40,14 @@ def family_key(model: FrozenModel) -> str:
     return _original_key(model, loosely=True)
 
 
+def own_families(model: FrozenModel) -> set[str]:
+    """That of `family_key`, and those of its ONNX graph with and without the intercept."""
+    return {family_key(model), *filter(None, [model.graph_sha256, model.slopes_sha256])}
+
+
 def related_families(model: FrozenModel) -> set[str]:
-    """Its own, that of its ONNX graph, and those that its coefficients would have as a printout rounds them."""
-    families = {family_key(model), *filter(None, [model.graph_sha256])}
+    """Its own, and those that its coefficients would have as a printout rounds them."""
+    families = own_families(model)
     if isinstance(model.original, Linear):
         exact = tuple(_sums(model.original).values())
         copies = {tuple(float(format(each, spec)) for each in exact) for spec in _PRINTED} - {exact}
@@ -55,7 +60,8 @@ def has_same_calibration(first: FrozenModel, second: FrozenModel) -> bool:
     if (first.lineage and first.lineage.overall) != (second.lineage and second.lineage.overall):
         return False
     if not (isinstance(first.original, Linear) and isinstance(second.original, Linear)):
-        return True
+        same_slopes = first.slopes_sha256 and first.slopes_sha256 == second.slopes_sha256
+        return not same_slopes or first.graph_sha256 == second.graph_sha256
     pair = first.original, second.original
     moved = _centring(pair[0]) != _centring(pair[1])
     return _alike(*(_frame(each, "horizon") for each in pair)) or (moved and _alike(*map(_uncentred_frame, pair)))

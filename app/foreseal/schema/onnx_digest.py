@@ -4,7 +4,7 @@ Both callers have the extra `onnx`, which brings numpy. This module is imported 
 """
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from foreseal.schema.fitted_numbers import are_fitted
@@ -16,21 +16,16 @@ _SPLIT = 0.25
 """Trees split an input that is given in halves at multiples of this."""
 _STEPS = 2000
 """For each unit of a number's logarithm. They are coarse enough that rounding to 32 bits seldom crosses one."""
+_INTERCEPTS = ("intercepts", "base_values", "rho")
+"""The attributes that hold one in a linear model, an ensemble of trees and a support vector machine."""
+_ADDS_FROM = {"Add": 0, "Sub": 0, "Gemm": 2}
+"""The place of the first input that each of these nodes adds."""
 
 
 def graph_sha256(model: Any) -> str:
     """Of its fitted numbers or, if they are too round to tell it from other models, of its graph without its name."""
-    import numpy as np
-
-    with np.errstate(over="ignore"):
-        found = [np.unique(np.abs(np.asarray(each, np.float32))) for each in _numbers(model)]
-    numbers = np.setdiff1d(np.concatenate([np.empty(0, np.float32), *found]), np.array(_STRUCTURAL, np.float32))
-    numbers = numbers[np.isfinite(numbers)]
-    choices = [np.asarray(each, "<i8").ravel() for each in _choices(model)]
-    if len(numbers) + sum(map(len, choices)) > _ENOUGH or are_fitted([float(str(each)) for each in numbers], _SPLIT):
-        # One export multiplies by a number where another divides by its inverse.
-        sizes = np.abs(np.log(numbers, dtype=float) * _STEPS).round().astype("<i4")
-        return hashlib.sha256(b"".join(each.tobytes() for each in (np.sort(sizes), *choices))).hexdigest()
+    if fitted := _fitted_sha256(model, _numbers(model)):
+        return fitted
     computation = type(model)(graph=model.graph, functions=model.functions)
     computation.graph.name = computation.graph.doc_string = ""
     for tensor in computation.graph.initializer:
@@ -38,15 +33,45 @@ def graph_sha256(model: Any) -> str:
     return hashlib.sha256(computation.SerializeToString(deterministic=True)).hexdigest()
 
 
-def _numbers(model: Any) -> Iterator[Any]:
+def slopes_sha256(model: Any) -> str | None:
+    """Of its fitted numbers but for an intercept, which is one number that it adds, whatever its sign."""
+    import numpy as np
+
+    graph = model.graph
+    others, added = (*graph.initializer, *graph.sparse_initializer, *model.functions), set(_INTERCEPTS)
+    named = [pair for part in others for pair in _numbers(part)]
+    for node in graph.node:
+        added.update(node.input[_ADDS_FROM.get(node.op_type, len(node.input)) :])
+        named += [(node.output[0] if node.op_type == "Constant" else name, each) for name, each in _numbers(node)]
+    slopes = [(name, each) for name, each in named if name not in added or len(np.unique(np.abs(each))) > 1]
+    return _fitted_sha256(model, slopes)
+
+
+def _fitted_sha256(model: Any, named: Iterable[tuple[str, Any]]) -> str | None:
+    import numpy as np
+
+    with np.errstate(over="ignore"):
+        found = [np.unique(np.abs(np.asarray(each, np.float32))) for _, each in named]
+    numbers = np.setdiff1d(np.concatenate([np.empty(0, np.float32), *found]), np.array(_STRUCTURAL, np.float32))
+    numbers = numbers[np.isfinite(numbers)]
+    choices = [np.asarray(each, "<i8").ravel() for each in _choices(model)]
+    if len(numbers) + sum(map(len, choices)) > _ENOUGH or are_fitted([float(str(each)) for each in numbers], _SPLIT):
+        # One export multiplies by a number where another divides by its inverse.
+        sizes = np.abs(np.log(numbers, dtype=float) * _STEPS).round().astype("<i4")
+        return hashlib.sha256(b"".join(each.tobytes() for each in (np.sort(sizes), *choices))).hexdigest()
+    return None
+
+
+def _numbers(model: Any) -> Iterator[tuple[str, Any]]:
+    """Each attribute's and each tensor's, with its name."""
     import onnx
 
     floats = {number for name, number in onnx.TensorProto.DataType.items() if "FLOAT" in name or name == "DOUBLE"}
     for part in parts_of(model):
         if isinstance(part, onnx.AttributeProto):
-            yield [part.f, *part.floats]
+            yield part.name, [*part.floats] or [part.f]
         elif isinstance(part, onnx.TensorProto) and part.data_type in floats:
-            yield onnx.numpy_helper.to_array(part)
+            yield part.name, onnx.numpy_helper.to_array(part)
 
 
 def _choices(model: Any) -> Iterator[Any]:

@@ -137,6 +137,8 @@ class FrozenModel(Record):
     artifact_sha256: Omitted[str] = None
     graph_sha256: Omitted[str] = None
     """Of the fitted numbers in an ONNX model's graph, which other names and export options do not change."""
+    slopes_sha256: Omitted[str] = None
+    """Of the same numbers without the intercept, if they are enough to tell the model from others."""
     development_commitment: Omitted[str] = None
     development_patients: Omitted[int] = None
     development: Omitted[DevelopmentReading] = None

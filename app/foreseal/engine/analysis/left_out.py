@@ -1,5 +1,6 @@
 """Whether the rows that a plan left out were of one outcome. `values` are all the dataset's outcome values."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import polars as pl
@@ -29,31 +30,44 @@ def odds_with_excluded(
     """By what factor the odds of the event would change with the patients who were set aside, if they clearly would.
 
     A sample of cases and controls that was taken from the cohort leaves it with too few cases. Each patient is
-    compared only with those of the same site and batch.
+    compared only with those of the same site and batch. A difference that their predictions explain does not count.
     """
     if blind_set.set_aside.is_empty() or analysed.is_empty() or (event := has_event(study)) is None:
         return None
     groups = [name for name in ("site", "batch") if name in analysed.columns]
-    weight = pl.col("weight").mean() if "weight" in analysed.columns else pl.lit(1.0)
+    means = {
+        name: pl.col(name).mean() if name in analysed.columns else pl.lit(1.0) for name in ("weight", "prediction")
+    }
     patients = pl.concat(
-        each.group_by("patient", *groups).agg(event=event.any(), weight=weight).with_columns(seen=each is analysed)
+        each.group_by("patient", *groups).agg(event=event.any(), **means).with_columns(seen=each is analysed)
         for each in (analysed, _with_outcomes(study, blind_set.set_aside, values))
     ).filter(pl.col("weight") > 0)
-
-    def within_group(name: str) -> pl.Expr:
-        mean = (pl.col(name) * pl.col("weight")).sum() / pl.col("weight").sum()
-        return pl.col(name) - (mean.over(groups) if groups else mean)
-
-    patients = patients.with_columns(excess=pl.col("weight") * within_group("event") * within_group("seen"))
-    compared = patients.filter(~pl.col("seen"), within_group("seen") < 0)["patient"].n_unique()
-    seen, excess = patients.filter("seen"), patients["excess"].to_numpy()
+    tenth = (pl.col("prediction").rank("min") - 1) * 10 // pl.len()
+    has_predictions = 2 * patients["prediction"].null_count() < (~patients["seen"]).sum()
+    crude = _excess_events(study, patients, groups)
+    adjusted = (
+        _excess_events(study, patients.with_columns(tenth=tenth), [*groups, "tenth"]) if has_predictions else crude
+    )
+    seen = patients.filter("seen")
     total, events = seen["weight"].to_numpy().sum(), seen.filter("event")["weight"].to_numpy().sum()
-    share, whole = events / total, (events - excess.sum()) / total
-    if compared < max(study.dataset.min_group_size, _FEWEST_TO_TELL) or not (0 < share < 1 and 0 < whole < 1):
+    share, whole = events / total, (events - crude) / total
+    if crude * adjusted <= 0 or not (0 < share < 1 and 0 < whole < 1):
         return None
     factor = float(whole / (1 - whole) * (1 - share) / share)
-    clear = excess.sum() ** 2 > _CLEARLY**2 * (excess**2).sum()
-    return factor if clear and max(factor, 1 / factor) > _LEAST_FACTOR else None
+    return factor if max(factor, 1 / factor) > _LEAST_FACTOR else None
+
+
+def _excess_events(study: Study, patients: pl.DataFrame, strata: Sequence[str]) -> float:
+    """How many more the analysed patients have than their strata as a whole would give. 0 unless that is clear."""
+
+    def centred(name: str) -> pl.Expr:
+        mean = (pl.col(name) * pl.col("weight")).sum() / pl.col("weight").sum()
+        return pl.col(name) - (mean.over(strata) if strata else mean)
+
+    excess = patients.select(pl.col("weight") * centred("event") * centred("seen")).to_series().to_numpy()
+    compared = patients.filter(~pl.col("seen"), centred("seen") < 0)["patient"].n_unique()
+    enough = compared >= max(study.dataset.min_group_size, _FEWEST_TO_TELL)
+    return float(excess.sum()) if enough and excess.sum() ** 2 > _CLEARLY**2 * (excess**2).sum() else 0
 
 
 def _with_outcomes(study: Study, left_out: pl.DataFrame, values: pl.DataFrame) -> pl.DataFrame:

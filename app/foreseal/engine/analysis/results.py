@@ -37,6 +37,8 @@ from foreseal.schema.results import JudgedCriterion, Result, SensitivityAnalysis
 from foreseal.schema.study import Study
 from foreseal.stats.metric import Metric
 
+_GAIN = ["delta_expected_utility"]
+
 
 @np.errstate(all="ignore")  # what overflows is reported as null
 def analyse(study: Study, analysed: Analysed) -> Findings:
@@ -68,6 +70,7 @@ def analyse(study: Study, analysed: Analysed) -> Findings:
         between_arms=next(iter(_plain_results(cohort, TRIAL)), None),
         harm_at_sites=sites.harm_in_trial or None,
         of_comparator=_plain_results(cohort, OF_COMPARATOR if compared else ()) or None,
+        over_comparator=next(iter(_plain_results(cohort, _GAIN if compared else (), weighted=True)), None),
         final_auroc=final_auroc(cohort),
         errors_capped=_errors_capped(cohort),
         sites=sites.analyses,
@@ -116,16 +119,15 @@ def _errors_capped(cohort: AnalysisSet) -> float | None:
     return round_significant(sample.mean((np.abs(sample.prediction - sample.outcome) > cap).astype(float)))
 
 
-def _plain_results(cohort: AnalysisSet, names: Collection[str]) -> list[Result]:
+def _plain_results(cohort: AnalysisSet, names: Collection[str], *, weighted: bool = False) -> list[Result]:
     """Neither a higher confidence, nor weights, nor an interval for new sites may hide a fault."""
     spec, design = cohort.spec, cohort.spec.plan.design
     wanted = [(each, spec.threshold if each.has_threshold else None) for each in spec.metrics if each.name in names]
-    is_plain = spec.plan.analysis.confidence == LEAST_CONFIDENCE and not (
-        design.weights or design.target_population or spec.new_sites
-    )
-    if is_plain or not wanted:
+    loses_weights = not weighted and (design.weights or design.target_population)
+    if not wanted or not (loses_weights or spec.new_sites or spec.plan.analysis.confidence != LEAST_CONFIDENCE):
         return []
-    estimator = estimator_of(replace(cohort.as_sampled, spec=spec.overridden("design", sites=None)), wanted=wanted)
+    plain = replace(cohort if weighted else cohort.as_sampled, spec=spec.overridden("design", sites=None))
+    estimator = estimator_of(plain, wanted=wanted)
     return [_result(estimator, *each, LEAST_CONFIDENCE) for each in wanted]
 
 

@@ -171,7 +171,7 @@ def _set_aside(study: Study, rows: pl.DataFrame, eligible: pl.Series, exclusions
     if "date" in rows.columns:
         first, last = (pl.col("date").filter(used).quantile(share) for share in (_STRAY, 1 - _STRAY))
         wanted.append(pl.col("date").is_between(first, last).fill_null(True))
-    names = "patient", "outcome_row", "date", "weight", "site", "batch"
+    names = "patient", "outcome_row", "prediction", "date", "weight", "site", "batch"
     return rows.filter(wanted).select(pl.selectors.by_name(names, require_all=False))
 
 

@@ -1,6 +1,6 @@
 """Freezing a model, withdrawing one that was never used, and showing a model's record."""
 
-from foreseal.predictors import check_predictor, graph_digest
+from foreseal.predictors import check_predictor, graph_digests
 from foreseal.schema.access import Caller
 from foreseal.schema.base import digest
 from foreseal.schema.errors import Conflict
@@ -62,7 +62,7 @@ def read_model(deployment: Deployment, caller: Caller, model: Model) -> DraftMod
         version=model.version,
         predictor=predictor,
         artifact_sha256=predictor.sha256 if isinstance(predictor, External) else artifact and artifact.sha256,
-        graph_sha256=graph_digest(predictor, content, deployment.limits),
+        **graph_digests(predictor, content, deployment.limits),
         development_commitment=list_file and list_file.commitment,
         development_patients=patients,
         development=reading,

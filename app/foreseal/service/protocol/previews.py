@@ -27,7 +27,7 @@ from foreseal.service.protocol.files import named_file
 from foreseal.service.protocol.grants import has_grant
 from foreseal.service.protocol.models import read_model
 from foreseal.service.review.blind_dossier import blind_dossier
-from foreseal.service.review.development_data import has_own_list, listed_predecessors
+from foreseal.service.review.development_data import comparator_warnings, has_own_list, listed_predecessors
 from foreseal.service.review.overlapping_cohorts import retry_on_conflict
 from foreseal.service.review.plan_content import of_same_model
 from foreseal.service.review.plan_review import PlanUnderReview, review_plan
@@ -75,6 +75,9 @@ def preview_plan(deployment: Deployment, caller: Caller, request: PreviewRequest
         assurance, sample = assure(study, rows, request.anticipated, further), blind_sample(review.blind_set, rows)
         warnings += [*design_warnings(study, review.blind_set, rows), *size_warnings(study, rows)]
         warnings += site_warnings(study, rows)
+        if references.comparator:
+            comparator, records = facts.models.get(references.comparator.id), review.cohort.records
+            warnings += comparator_warnings(deployment, study.dataset, comparator, records, review.analysed)
         for id, each in study.further.items():
             warnings += design_warnings(each, review.blind_set.further[id], further[id])
             warnings += size_warnings(each, further[id])

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from foreseal.integrity.exposure import NEVER
 from foreseal.integrity.linkage.alignment import aligned
 from foreseal.integrity.linkage.development import Overlap
-from foreseal.integrity.linkage.records import Records, among
+from foreseal.integrity.linkage.records import Mask, Records, among
 from foreseal.integrity.other_lists import Effect, OtherList
 from foreseal.schema.datasets import Dataset
 from foreseal.schema.model_keys import has_same_calibration
@@ -17,6 +17,7 @@ from foreseal.service.review.references import PlanReferences
 from foreseal.store.histories import ModelHistory
 from foreseal.store.tables import ModelRow
 from foreseal.tables import Table
+from foreseal.wording import counted
 
 
 def overlap_with_list(
@@ -25,6 +26,19 @@ def overlap_with_list(
     if table is None or (listed := model.document.development) is None:
         return None
     return Overlap(*aligned(cohort, development_records(deployment, table, listed, dataset)))
+
+
+def comparator_warnings(
+    deployment: Deployment, dataset: Dataset, comparator: ModelHistory, cohort: Records, analysed: Mask
+) -> Iterator[str]:
+    """Its own patients flatter it, which can only make an approval harder."""
+    table = None if comparator.list_erased else load_development(deployment, comparator.row)
+    overlap = overlap_with_list(deployment, cohort, dataset, comparator.row, table)
+    if overlap and (rows := int((overlap.patients & analysed).sum())):
+        yield (
+            f"The comparator was developed on the patients of {counted(rows, 'analysed row')}. It will look better "
+            "than it is, and a miss against it goes on this model's record. Use a cohort without them."
+        )
 
 
 def has_own_list(references: PlanReferences, registrations: Sequence[ModelHistory]) -> bool:

@@ -7,7 +7,7 @@ from functools import cache
 
 import sqlalchemy as sa
 
-from foreseal.schema.model_keys import family_key, related_families
+from foreseal.schema.model_keys import family_key, own_families, related_families
 from foreseal.store.database import Database
 from foreseal.store.tables import ModelRow
 
@@ -35,7 +35,7 @@ class _ModelIndex:
         with self._lock:
             for entry, identity, frozen in arrived:
                 own, related = family_key(frozen), related_families(frozen)
-                for family in filter(None, (own, frozen.graph_sha256)):
+                for family in own_families(frozen):
                     self._identities[family].add(identity)
                 self._families[own] |= related
                 self._families[identity] |= related
