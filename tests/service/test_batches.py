@@ -87,4 +87,5 @@ def test_a_lead_time_does_not_hide_a_copy_in_one_batch(team):
 def test_a_batch_without_its_outcomes_does_not_make_up_for_low_risks(team):
     low, unlinked = (cohort(size).with_columns(pl.col("risk") / 1.6) for size in (2000, 1200))
     calibrated = [criterion("oe_ratio", "interval", at_least=0.8, at_most=1.2)]
-    assert standing(team, low, unlinked.with_columns(outcome=0), criteria=calibrated) == ("met", {"site_failure"})
+    found = standing(team, low, unlinked.with_columns(outcome=0), criteria=calibrated)
+    assert found == ("met", {"site_failure", "weak_criteria"})

@@ -6,6 +6,7 @@ from scipy.special import ndtri
 from foreseal.stats.estimate import Floats, Mask
 
 _FAR, _CRUDE, _TAIL = 5, 2, 0.001
+_LEAST_OVERLAP = 1 / 3
 
 
 def outlying_groups(events: Floats, others: Floats) -> Mask:
@@ -35,5 +36,8 @@ def _scores(events: Floats, others: Floats) -> Floats:
     crude_more, crude_fewer = with_event * (without.sum() - without), without * (with_event.sum() - with_event)
     commoner = (more > _FAR * fewer) & (crude_more > _CRUDE * crude_fewer)
     rarer = (fewer > _FAR * more) & (crude_fewer > _CRUDE * crude_more)
-    far = (commoner | rarer) & (variance > 0)
+    # Where a group has few like patients elsewhere, one stratum that spans the gap between them would decide.
+    own, whole = size.sum(axis=1), size.sum()
+    overlaps = (size * (total - size) / total).sum(axis=1) * whole > _LEAST_OVERLAP * own * (whole - own)
+    far = (commoner | rarer) & overlaps & (variance > 0)
     return np.where(far, (np.abs(more - fewer) - 0.5) / np.sqrt(np.where(far, variance, 1)), 0)
