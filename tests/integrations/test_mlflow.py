@@ -386,7 +386,8 @@ def test_a_version_that_ranks_alike_and_acts_worse_does_not_replace_the_champion
     write_study(tmp_path, "gate: ranked 2", criteria=[tie], **ONNX)
     cohort("gate: ranked 2", 2000).write_csv(tmp_path / "cohort.csv")
     options = ["--model", "ranked", "--version", 2, "--alias", "validated", "--against", "validated", "--yes", "--json"]
-    assert "clearly below" in foreseal("mlflow", "gate", "study.yaml", *options).json["error"]["detail"]
+    gated = foreseal("mlflow", "gate", "study.yaml", *options)
+    assert gated.code == 3 and "worse than acting on its comparator" in str(gated.json)
     assert str(mlflow.get_model_version_by_alias("ranked", "validated").version) == "1"
 
 

@@ -137,6 +137,22 @@ def test_a_batch_whose_outcomes_were_not_linked(team):
     assert found(team, team.analyst.evaluate(plan)) == (["batch"], WEAK)
 
 
+def test_the_last_months_whose_outcomes_are_not_linked_yet(team):
+    table = cohort(5000).with_columns(on=pl.date(2022, 1, 1) + pl.duration(days=row % 720), risk=pl.col("risk") * 0.7)
+    table = table.with_columns(pl.col("outcome") * (row % 720 < 500))
+    report = study(team, table, {"columns": {"date": "on"}}, decision=None, criteria=CALIBRATED)
+    assert found(team, report) == (["period"], WEAK)
+
+
+def test_a_good_model_that_fails_for_one_is_not_told_to_improve(team):
+    table = cohort(6000)
+    model = team.analyst.model(development=cases_and_controls(table).select("id"))
+    report = study(team, table, None, model, design=WITHOUT_DEVELOPMENT, criteria=CALIBRATED, decision=None)
+    assert found(team, report) == (["exclusions"], ("not_met", {"verdict"}))
+    (shortfall,) = team.analyst.get(f"/v1/evaluations/{report['evaluation']}")["shortfalls"]
+    assert "the data may be at fault" in shortfall["detail"]
+
+
 def test_a_registry_of_cases_that_hides_harm(team):
     registry = cohort(4000, site=[99] * 4000).filter(outcome=1)
     table = shifted(pl.concat([cohort(3000, site=np.arange(3000) % 30), registry]), 2.2)

@@ -44,6 +44,20 @@ def test_a_good_ranking_does_not_make_up_for_harm(team, parts, shift, expected):
     assert team.analyst.standing(study(team, shifted(cohort(1500), shift), **parts)) == expected
 
 
+@pytest.mark.parametrize(
+    ("parts", "expected"),
+    [
+        ({}, HARMFUL),
+        ({"analysis": {"confidence": 0.999}}, HARMFUL),
+        ({"criteria": firm() + firm(-0.1, metric="delta_net_benefit")}, APPROVED),
+    ],
+)
+def test_nor_for_acting_worse_than_the_comparator(team, parts, expected):
+    table = shifted(cohort(2500).with_columns(care=pl.col("risk")), -1.1)
+    parts = at(0.3, comparator={"column": "care", "cutoff": 0.3}) | parts
+    assert team.analyst.standing(study(team, table, {"usable": ["risk", "care"]}, **parts)) == expected
+
+
 def test_a_few_false_alarms_are_not_clearly_worse_than_treating_none(team):
     risk = pl.when(row < 6).then(0.11).otherwise(pl.col("risk") / 10)
     table = cohort(1000).with_columns(risk=risk, outcome=pl.col("outcome") * (row >= 6))

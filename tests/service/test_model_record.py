@@ -122,6 +122,17 @@ def test_another_intercept_in_an_onnx_graph_is_a_recalibration(team, slope, metr
     assert team.analyst.standing(run(team, second, cohort(400), predictions=None, decision=None)) == expected
 
 
+@pytest.mark.parametrize(("intercept", "expected"), [(-6.01, TAINTED), (-2.4617, APPROVED)])
+@pytest.mark.parametrize("fails", ["calibration", "decisions"])
+def test_an_intercept_that_is_changed_by_hand_must_mend_the_failure(team, fails, intercept, expected):
+    slope = 4.6 + len(fails) / 97 + intercept / 1013
+    first, second = (team.analyst.model(logistic_graph(team, slope, each)) for each in (-6.0123, intercept))
+    parts = {"decision": None, "criteria": firm(0.7, metric="oe_ratio", at_most=1.4)} if fails == "calibration" else {}
+    assert team.analyst.standing(run(team, first, cohort(1500), predictions=None, **parts)) != APPROVED
+    again = {} if expected == APPROVED else {"decision": None}
+    assert team.analyst.standing(run(team, second, cohort(600), predictions=None, **again)) == expected
+
+
 @pytest.mark.parametrize("shared", [0, 150])
 def test_a_preview_tells_that_the_comparator_was_developed_on_the_cohort(team, shared):
     table = cohort(400)

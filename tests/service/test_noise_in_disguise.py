@@ -174,6 +174,20 @@ def test_few_wards_that_are_measured_less_often(team):
     assert team.analyst.standing(trial(team, table, "mean_difference", dataset, records="max", **design)) == DEPARTS
 
 
+@pytest.mark.parametrize(("skill", "found"), [(0, {"no_better_than_chance"}), (1, set())])
+def test_gaps_that_are_filled_with_0_in_both_columns_are_no_skill(team, skill, found):
+    rng, filled = np.random.default_rng(11), np.arange(1500) % 14 == 0
+    risk = rng.normal(50, 5, 1500)
+    value = 50 + skill * (risk - 50) + rng.normal(0, 5, 1500)
+    table = cohort(1500).with_columns(risk=np.where(filled, 0, risk), outcome=np.where(filled, 0, value))
+    parts = {
+        "decision": None,
+        "predictions": {"column": "risk", "scale": "value"},
+        "criteria": firm(0.5, metric="calibration_slope"),
+    }
+    assert team.analyst.standing(study(team, table, {"outcome": VALUE}, **parts)) == ("met", found)
+
+
 def test_small_sites_do_not_outvote_those_with_most_of_the_patients(team):
     rng, site = np.random.default_rng(6), np.repeat(np.arange(5), [2000, 2000, 15, 15, 15])
     risk = np.array([0.1, 0.7, 0.4, 0.4, 0.4])[site] + rng.uniform(-0.08, 0.08, len(site))

@@ -46,6 +46,14 @@ def earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Iterator[Sh
                 "was of another use, a standard can accept its id.",
                 evaluation=each.evaluation,
             )
+        elif not follows and (unmended := _unmended(dossier, each)):
+            yield Shortfall(
+                code="earlier_failure",
+                detail=f"With another intercept, this model failed in {each.evaluation}, and {unmended}.",
+                remedy="Fit the intercept to data, and test again what failed. If that study was of another use, a "
+                "standard can accept its id.",
+                evaluation=each.evaluation,
+            )
     yield from _contradictions(dossier, others)
     yield from _no_longer_standing(dossier)
     # A later plan that went first was a try like any other, since the analyst could stop at whichever was met.
@@ -75,6 +83,18 @@ def _contradictions(dossier: Dossier, others: Sequence[RecordedEvaluation]) -> I
                 remedy="Find out which data is right. If it is this report's, a standard can accept the other's id.",
                 evaluation=each.evaluation,
             )
+
+
+def _unmended(dossier: Dossier, other: RecordedEvaluation) -> str | None:
+    """Why an intercept that was changed by hand is not shown to have answered the other study."""
+    if other.missed is not None and other.failed_at and not acts_at(dossier.plan):
+        return "this plan has no decision with which to test that again"
+    for bounds in other.missed or []:
+        for each in (dossier, *(analysis for _, analysis in dossier.further)):
+            result = each.result(bounds.metric, bounds.threshold)
+            if result and bounds.is_missed_by(result.lower, result.upper):
+                return f"this report clearly misses the same bound on {bounds.metric}"
+    return None
 
 
 def acts_at(plan: Plan) -> list[Threshold]:

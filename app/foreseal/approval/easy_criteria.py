@@ -3,31 +3,14 @@
 from math import isclose
 
 from foreseal.approval import metric_kinds
+from foreseal.approval.distortions import causes_and_remedies
 from foreseal.approval.dossier import Dossier
 from foreseal.approval.evidence import Shortfalls
-from foreseal.schema.findings import Distortion
 from foreseal.schema.results import Result
 from foreseal.schema.standards import Shortfall
 from foreseal.wording import counted
 
 _MOST_CAPPED, _HARDLY_ANY, _SELDOM, _NEAR_CHANCE = 0.1, 0.01, 0.1, 0.6
-_CHECK_THE_PART = (
-    "Check that its outcomes were linked, and that it holds all of its patients and not the cases alone. If not, the "
-    "custodian corrects or retracts the report."
-)
-_DISTORTIONS: dict[Distortion, tuple[str, str]] = {
-    "exclusions": (
-        "The development or exposed patients who were left out have clearly another share of events",
-        "Validate on a cohort from which no such sample was taken, or give the plan the population's "
-        "design.prevalence before its look.",
-    ),
-    "weights": (
-        "The weights look like sampling fractions, and make the event commoner",
-        "A weight is the inverse of a sampling fraction. The custodian retracts this report and registers those.",
-    ),
-    "site": ("Some site has far fewer or far more events than like patients elsewhere", _CHECK_THE_PART),
-    "batch": ("Some batch has far fewer or far more events than like patients in the others", _CHECK_THE_PART),
-}
 
 
 def easy_criteria(dossier: Dossier) -> Shortfalls:
@@ -72,7 +55,9 @@ def _copied_rows(dossier: Dossier) -> Shortfalls:
 
 
 def _distorted(dossier: Dossier) -> Shortfalls:
-    for cause, remedy in map(_DISTORTIONS.__getitem__, (dossier.report and dossier.report.distortions) or []):
+    """Where a criterion was missed, the verdict's shortfall tells of them."""
+    missed = dossier.report and dossier.report.criteria_verdict == "not_met"
+    for cause, remedy in [] if missed else causes_and_remedies(dossier):
         yield Shortfall(
             code="weak_criteria",
             detail=f"{cause}. Once that is allowed for, a criterion is not met or the decisions do harm.",

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from foreseal.approval.dossier import Dossier
 from foreseal.approval.margins import Margin, misses
-from foreseal.approval.metric_kinds import TRIAL
+from foreseal.approval.metric_kinds import OVER_COMPARATOR, TRADED, TRIAL, UTILITY, is_backwards
 from foreseal.approval.trials import favours_model
 from foreseal.schema.base import digest
 from foreseal.schema.findings import Harm
@@ -28,6 +28,10 @@ _OR_ACCEPT = (
 )
 
 
+_AGREED_LOSS = OVER_COMPARATOR & UTILITY | {"net_benefit_at_capacity"}
+"""A criterion on one of these says how much may be lost, or that the model will not act at the threshold."""
+
+
 class _Found(NamedTuple):
     analysis: str | None
     plan: Plan
@@ -45,6 +49,24 @@ def harmful_decisions(dossier: Dossier) -> Iterator[Shortfall]:
         yield Shortfall(
             code="harmful_decisions", detail=harm_in_words(found.harm, found.analysis), remedy=f"{mend} {_OR_ACCEPT}"
         )
+    elif _loses_to_comparator(dossier, dossier.report):
+        yield Shortfall(
+            code="harmful_decisions",
+            detail="At the plan's threshold, acting on the model is clearly worse than acting on its comparator, and "
+            "no criterion allows for that.",
+            remedy="Improve or recalibrate the model, and validate it on other patients. If it is meant for places "
+            "that lack the comparator, or the loss is agreed, a standard can accept this.",
+        )
+
+
+def _loses_to_comparator(dossier: Dossier, report: Report) -> bool:
+    """A model can rank as well as current care, and yet act worse."""
+    decision = dossier.plan.decision
+    if not decision or isinstance(decision.comparator, str) or _shows_benefit(dossier, report):
+        return False
+    held = {each.metric for each in dossier.firm_criteria() if not is_backwards(each, dossier.plan.design.trial)}
+    gain = report.over_comparator or dossier.result("delta_expected_utility")
+    return bool(gain and (gain.upper or 0) < 0 and not (held >= TRADED or held & _AGREED_LOSS))
 
 
 def harm_in_words(harm: Harm, analysis: str | None = None) -> str:

@@ -19,6 +19,7 @@ _WHERE = {
     "beyond_row_count": " beyond what the numbers of rows explain",
     "unweighted": " without the weights",
     "by_rank": " in their ranks",
+    "without_zeros": " where the prediction is not 0",
     "by_hazard": " among the patients who are still followed",
     "within_sites": " within a site",
     "within_batches": " within a batch",

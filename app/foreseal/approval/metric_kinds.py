@@ -47,6 +47,8 @@ OVER_COMPARATOR = UTILITY_GAIN | {
     "delta_brier",
 }
 """A criterion on one of these holds the model to its comparator."""
+TRADED = frozenset(["delta_sensitivity", "delta_specificity"])
+"""Any model can gain one of these by giving up the other."""
 OF_COMPARATOR = [f"{each}_comparator" for each in ("auroc", "sensitivity", "specificity", "action_rate")]
 """These show whether a comparator is worth beating."""
 OF_PREDICTIONS = VALIDITY | SQUARED_ERROR | UTILITY

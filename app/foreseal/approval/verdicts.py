@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from foreseal.approval.distortions import causes_and_remedies
 from foreseal.approval.dossier import Dossier
 from foreseal.schema.results import JudgedCriterion
 from foreseal.schema.standards import Shortfall
@@ -48,6 +49,13 @@ def unmet_verdict(dossier: Dossier) -> Iterator[Shortfall]:
             detail=f"The criterion '{unjudged.id}' could not be judged: {(unjudged.reason or '').rstrip('.')}.",
             remedy="If more patients would mend that, validate on other patients. If the plan or the data was wrong, "
             "the custodian can retract the report, and the study can then be mended in a new plan.",
+        )
+    elif dossier.verdict == "not_met" and (distorted := causes_and_remedies(dossier)):
+        cause, remedy = distorted[0]
+        yield Shortfall(
+            code="verdict",
+            detail=f"The plan was not met, but the data may be at fault. {cause}, which decides a criterion.",
+            remedy=f"{remedy} Do not recalibrate the model on this cohort until that is settled.",
         )
     elif dossier.verdict and dossier.verdict != "met" and not only_overridden:
         yield verdict_shortfall(dossier.verdict)

@@ -18,6 +18,7 @@ Both have these columns, each only where the plan uses it:
 | `group:NAME` | Enum | level of the plan's subgroup or target column NAME; null where the level is too small to name |
 | `site` | Enum | the row's site, where the dataset has sites; null where it is missing |
 | `batch` | UInt32 | where the cohort came in several files, the number of the row's file, from 1 |
+| `period` | UInt8 | with outcomes and dates, the twelfth of the dates' span in which the row lies |
 | `adjust:NAME` | Float64 or UInt32 | the column NAME of `design.adjust_for`: a number or null, or a level's code |
 
 Outcomes are `event` (Boolean), or `value` (Float64), or `time` (Float64) with `status` (UInt8: 0 censored,
@@ -37,6 +38,8 @@ GROUP = "group:"
 ADJUST = "adjust:"
 TRAIT = "trait:"
 """Before the name of a column that the table of characteristics describes."""
+STRAY_DATES = 0.01
+"""The share of the dates, at each end, that does not widen their span."""
 _ORDER = (
     "prediction",
     "event",

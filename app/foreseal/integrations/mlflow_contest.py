@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from foreseal.approval.dossier import Dossier, is_firm
-from foreseal.approval.metric_kinds import OVER_COMPARATOR, UTILITY, is_backwards
+from foreseal.approval.dossier import is_firm
+from foreseal.approval.metric_kinds import OVER_COMPARATOR, TRADED, is_backwards
 from foreseal.client.study import Study
 from foreseal.integrations.mlflow_version import Version
 from foreseal.schema.base import digest
@@ -14,8 +14,6 @@ from foreseal.schema.registration import RegisteredModel
 from foreseal.schema.report import Report
 
 _NOT_WIRING = {"file", "weights_sha256", "reference_rows"}
-_TRADED = {"delta_sensitivity", "delta_specificity"}
-_OF_UTILITY = OVER_COMPARATOR & UTILITY
 _NONE, _AT_THRESHOLD = "none", "threshold"
 _STATED = "acts_at"
 """The tag in which a version's owner gives its cutoff. No gate writes it."""
@@ -162,19 +160,12 @@ class Contest:
             )
 
     def require_compared(self, report: Report) -> None:
-        """The alias may have moved during the study. And a version can rank as well as the champion, yet act worse."""
+        """The alias may have moved during the study."""
         champion, compared = self.champion(), report.comparator_model
         if champion and champion.digest("onnx") != (compared and compared.artifact_sha256):
             raise Conflict(
                 f"the report is approved, but it does not compare this version with version {champion.number}, which "
                 "has the alias now. Gate this version again on new patients"
-            )
-        gain = report.over_comparator or Dossier.of_report(report, []).result("delta_expected_utility")
-        held = _held(report.plan)
-        if champion and gain and (gain.upper or 0) < 0 and not (held >= _TRADED or held & _OF_UTILITY):
-            raise Conflict(
-                f"the report is approved, but at the plan's threshold this version's net benefit is clearly below that "
-                f"of version {champion.number}, and no criterion allows for that. The alias stays where it is"
             )
 
 
@@ -194,7 +185,7 @@ def _at_cutoff(model: str, cutoff: str) -> ModelComparator:
 def require_comparison(study: Study) -> None:
     """Any version can gain sensitivity by giving up specificity, or tie where neither acts, at a far threshold."""
     held = _held(study)
-    if not (held >= _TRADED or held & OVER_COMPARATOR - _TRADED):
+    if not (held >= TRADED or held & OVER_COMPARATOR - TRADED):
         raise Invalid(
             "criteria: none compares the two versions, so a worse one could take the alias. Add one on the "
             "whole cohort, at the plan's threshold and with an interval of 95% or more, on a metric such as "
@@ -202,7 +193,7 @@ def require_comparison(study: Study) -> None:
         )
 
 
-def _held(study: Study | Plan) -> set[str]:
+def _held(study: Study) -> set[str]:
     """The metrics that a firm criterion bounds on their worse side, at the study's own threshold."""
     own = (None, study.decision and study.decision.risk_threshold)
     return {

@@ -15,7 +15,7 @@ from foreseal.schema.results import (
     SiteAnalysis,
 )
 
-Distortion = Literal["exclusions", "weights", "site", "batch"]
+Distortion = Literal["exclusions", "weights", "site", "batch", "period"]
 
 
 class SiteFailure(Record):
@@ -83,7 +83,7 @@ class Findings(Record):
     missed_before_outcomes: Omitted[list[str]] = None
     """The criteria of the plan or the baseline that rest on predictions which may have followed their outcome."""
     distortions: Omitted[list[Distortion]] = None
-    """What seems to have made the event rarer or commoner, where a criterion is not met once that is undone.
+    """What seems to have made the event rarer or commoner, where undoing that overturns a criterion.
     The report's own list covers its further analyses, which have none."""
     rank_correlation: Omitted[float] = None
     """Spearman's, between the predictions and a value or the events' times, without weights. It shows a copy."""

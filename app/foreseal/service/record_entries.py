@@ -13,6 +13,7 @@ from foreseal.integrity.exposure import NEVER
 from foreseal.schema.model_keys import has_same_calibration
 from foreseal.schema.model_records import RecordedEvaluation, Threshold
 from foreseal.schema.report import Report, WithheldLook
+from foreseal.schema.results import Bounds
 from foreseal.service.contradictions import contradicts, missed_criteria, misses
 from foreseal.store.histories import EvaluationHistory
 from foreseal.store.tables import EvaluationRow, ModelRow, NoteRow
@@ -37,7 +38,7 @@ def record_entries(
         if isinstance(report := reports.get(each.row.id), Report) and shows_harm(report)
     }
     return harmful | {
-        each.row.id: _recorded(each, reports, of_model, interested, departed, _unchanged(models[each.row.model], model))
+        each.row.id: _recorded(each, reports, of_model, interested, departed, models[each.row.model], model)
         for each in of_model
     }
 
@@ -85,9 +86,10 @@ def _recorded(
     of_model: Sequence[EvaluationHistory],
     interested: Collection[str],
     departed: Mapping[str, int],
-    unchanged: Collection[str] | None,
+    evaluated: ModelRow,
+    model: ModelRow,
 ) -> RecordedEvaluation:
-    row, report = evaluation.row, reports.get(evaluation.row.id)
+    row, report, unchanged = evaluation.row, reports.get(evaluation.row.id), _unchanged(evaluated, model)
     finding, fault = report and _finding(report, unchanged), None
     faults = faults_of(report, unchanged) if isinstance(report, Report) else []
     if faults and finding != "failed":
@@ -115,6 +117,7 @@ def _recorded(
         retracted_by_custodian=(evaluation.is_retracted_by_custodian and not is_attempt) or None,
         failed_at=failed_at,
         acted_at=acted_at,
+        missed=_missed(report) if unchanged and isinstance(report, Report) and _is_edit_of(model, evaluated) else None,
         related=unchanged is not None or None,
         set_aside=_is_set_aside(evaluation, reports, interested),
         rejected=_rejected(evaluation, of_model, departed) or None,
@@ -211,6 +214,18 @@ def _threshold_failed_at(report: Report) -> Threshold | None:
     if deciding and faults_of(report, OF_DECISIONS):
         return deciding[0][1].risk_threshold or "per_patient"
     return None
+
+
+def _missed(report: Report) -> list[Bounds]:
+    missed = (each for analysis in report.all_analyses for each in missed_criteria(analysis))
+    overall = (each for each in missed if each.rule == "interval" and not (each.subgroup or each.contrast))
+    return [Bounds(**each.model_dump(include={*Bounds.model_fields})) for each in overall]
+
+
+def _is_edit_of(model: ModelRow, other: ModelRow) -> bool:
+    """For two of one family. The service's own recalibration was fitted to data, and another horizon is another use."""
+    horizons = {getattr(each.frozen.original, "horizon", None) for each in (model, other)}
+    return model.frozen.lineage is None and other.entry < model.entry and len(horizons) == 1
 
 
 def _unchanged(first: ModelRow, second: ModelRow) -> frozenset[str] | None:

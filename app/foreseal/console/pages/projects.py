@@ -27,7 +27,7 @@ _WAIVERS: dict[WaivableCode, str] = {
     "site_failure": "The model fails at half of the sites or more, or at those with half of the patients.",
     "unexamined_trial": "The data is a trial of the model, and the plan does not test it for harm.",
     "harm": "A randomised trial shows that patients do worse with the model.",
-    "harmful_decisions": "Acting on the model is clearly worse than treating everyone or no one.",
+    "harmful_decisions": "Acting on the model is clearly worse than treating all or none, or than its comparator.",
     "implausible": "The predictions are so good that they may be a copy of the outcome.",
     "earlier_failure": "The model has failed before, or has been tried too often.",
     "overridden": "The criteria are met only after a correction or a declaration.",

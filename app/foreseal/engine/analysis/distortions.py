@@ -1,4 +1,4 @@
-"""Whether the criteria are met only because something has made the event rarer or commoner than it is.
+"""Whether a criterion is met, or missed, only because something has made the event rarer or commoner than it is.
 
 Each suspected distortion is undone, and the criteria are judged again. Only its name is told, since the figures would
 describe patients who were left out, or a site that is too small to name.
@@ -31,19 +31,24 @@ def distortions(
 ) -> list[Distortion]:
     """A stated prevalence has undone them all already."""
     spec = cohort.spec
-    met = {each.id: each for each in judged if each.status == "met" and each.metric in OF_PREDICTIONS}
-    if not met or spec.kind == "continuous" or spec.plan.design.prevalence is not None:
+    decided = {each.id: each for each in judged if each.status in ("met", "not_met") and each.metric in OF_PREDICTIONS}
+    if not decided or spec.kind == "continuous" or spec.plan.design.prevalence is not None:
         return []
-    criteria = [each for each in spec.plan.criteria if each.id in met]
-    before = list(met.values())
+    criteria = [each for each in spec.plan.criteria if each.id in decided]
+    before, failed = list(decided.values()), any(each.status == "not_met" for each in judged)
     if any(each.metric in UTILITY for each in criteria):
         criteria += (margins := [each for each in baseline_criteria(spec) if each.id != BETTER_THAN_CHANCE])
         before += [judge(spec, each, overall) for each in margins]
 
     def matters(undone: AnalysisSet) -> bool:
         estimator = estimator_of(undone, wanted=judged_metrics(spec, criteria))
+        after = judge_all(undone, criteria, estimator)
+        if failed:
+            return any(
+                (first.status, then.status) == ("not_met", "met") for first, then in zip(before, after, strict=True)
+            )
         harmful = not spec.plan.design.trial and any(harms(undone, estimator)) and not any(harms(cohort, overall))
-        return harmful or any(map(_is_lost, before, judge_all(undone, criteria, estimator)))
+        return harmful or any(map(_is_lost, before, after))
 
     return [name for name, undone in _undone(cohort, analysed) if matters(undone)]
 
@@ -62,7 +67,7 @@ def _undone(cohort: AnalysisSet, analysed: Analysed) -> Iterator[tuple[Distortio
     spec, rows = cohort.spec, cohort.rows
     for distortion, reweighted in analysed.reweighted.items():
         yield distortion, AnalysisSet.of(spec, reweighted)
-    for name in ("site", "batch"):
+    for name in ("site", "batch", "period"):
         odd = _in_outlying_groups(cohort, rows[name]) if name in rows.columns else np.zeros(0, bool)
         if odd.any() and count_patients(rows["patient"].filter(odd)) >= spec.study.dataset.min_group_size:
             yield name, replace(cohort, rows=rows.filter(~odd))

@@ -18,6 +18,8 @@ from foreseal.stats.survival import CENSORED, martingale_residuals
 _WITHIN = {"site": "within_sites", "batch": "within_batches"}
 _SMALLEST_STRATA = 10
 """If most rows are in smaller sites or batches than this, little could be compared within them."""
+_FEW_ZEROS, _COARSE = 0.01, 20
+"""Among up to that many different predictions, 0 is a level like the others."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,15 @@ def rank_tests(cohort: AnalysisSet) -> Iterator[RankTest]:
         yield RankTest("by_hazard", "The same, among the patients who are still followed at each time.", ranked)
     elif spec.scale == "value":
         yield RankTest("by_rank", "The same, by the ranks of both.", ranked)
+    if (
+        spec.scale == "value"
+        and (zero := seen.prediction == 0).mean() > _FEW_ZEROS
+        and rows["prediction"].n_unique() > _COARSE
+    ):
+        apart = _within(replace(ranked, prediction=np.where(zero, 0, rank)), zero.astype(np.intp))
+        yield RankTest(
+            "without_zeros", "The same, without predictions of 0, which may be gaps that were filled.", apart
+        )
     for column, stratum in strata.items():
         own = replace(ranked, prediction=rows[f"{column}_excess"].to_numpy()) if reduced else ranked
         yield RankTest(_WITHIN[column], f"The same, among the patients of one {column}.", _within(own, stratum))

@@ -70,7 +70,9 @@ def analyse(study: Study, analysed: Analysed) -> Findings:
         between_arms=next(iter(_plain_results(cohort, TRIAL)), None),
         harm_at_sites=sites.harm_in_trial or None,
         of_comparator=_plain_results(cohort, OF_COMPARATOR if compared else ()) or None,
-        over_comparator=next(iter(_plain_results(cohort, _GAIN if compared else (), weighted=True)), None),
+        over_comparator=next(
+            iter(_plain_results(cohort, _GAIN if "comparator" in cohort.rows.columns else (), weighted=True)), None
+        ),
         final_auroc=final_auroc(cohort),
         errors_capped=_errors_capped(cohort),
         sites=sites.analyses,

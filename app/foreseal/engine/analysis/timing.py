@@ -8,6 +8,7 @@ import polars as pl
 from foreseal.engine.analysis.estimates import round_significant
 from foreseal.engine.analysis_set.counting import count_patients, has_repeats
 from foreseal.engine.analysis_set.covariates import actions
+from foreseal.engine.rows import STRAY_DATES
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.results import Quartiles
 from foreseal.stats.metric import Needs
@@ -15,6 +16,7 @@ from foreseal.stats.metric import Needs
 _SCORES = ("prediction", "comparator")
 _AN_INSTANT = timedelta(microseconds=1)
 _SHARE_TO_TEST, _ENOUGH_TO_TEST = 0.1, 50
+_PERIODS = 12
 
 
 def too_late(spec: AnalysisSpec, rows: pl.DataFrame) -> pl.Expr:
@@ -106,6 +108,17 @@ def lead_hours(spec: AnalysisSpec, rows: pl.DataFrame) -> Quartiles | None:
 
 def follow_up(spec: AnalysisSpec, units: pl.DataFrame) -> Quartiles | None:
     return _quartiles(spec, units, pl.col("time")) if "time" in units.columns else None
+
+
+def with_periods(units: pl.DataFrame) -> pl.DataFrame:
+    """Numbers the twelfths of the time that the dates span. A few stray dates do not widen it."""
+    if "date" not in units.columns or units["date"].drop_nulls().is_empty():
+        return units
+    at = pl.col("date").to_physical().cast(pl.Float64)
+    first, last = at.quantile(STRAY_DATES), at.quantile(1 - STRAY_DATES)
+    return units.with_columns(
+        period=((at - first) / (last - first + 1) * _PERIODS).clip(0, _PERIODS - 1).cast(pl.UInt8)
+    )
 
 
 def period(spec: AnalysisSpec, units: pl.DataFrame) -> tuple[str, str] | None:

@@ -26,7 +26,7 @@ from foreseal.engine.analysis_set.repeated_records import (
     reduce_units,
 )
 from foreseal.engine.analysis_set.subgroups import check_levels, check_target, read_levels
-from foreseal.engine.rows import GROUP
+from foreseal.engine.rows import GROUP, STRAY_DATES
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.errors import BadData, UnsoundPlan
 from foreseal.schema.matching import column_key
@@ -40,8 +40,6 @@ from foreseal.tables import OutcomeIndex, Table
 from foreseal.wording import listed
 
 _MISSING_ADVICE = "set design.missing to 'exclude' to leave such rows out and count them"
-_STRAY = 0.01
-"""The share of the analysed dates, at each end, that does not widen their period."""
 
 
 class _Exclusions:
@@ -169,7 +167,7 @@ def _set_aside(study: Study, rows: pl.DataFrame, eligible: pl.Series, exclusions
     if exclusions.chosen is not None and not outcomes_exclude(study):
         used, wanted = eligible & exclusions.chosen, [*wanted, pl.lit(exclusions.chosen)]
     if "date" in rows.columns:
-        first, last = (pl.col("date").filter(used).quantile(share) for share in (_STRAY, 1 - _STRAY))
+        first, last = (pl.col("date").filter(used).quantile(share) for share in (STRAY_DATES, 1 - STRAY_DATES))
         wanted.append(pl.col("date").is_between(first, last).fill_null(True))
     names = "patient", "outcome_row", "prediction", "date", "weight", "site", "batch"
     return rows.filter(wanted).select(pl.selectors.by_name(names, require_all=False))
