@@ -10,7 +10,7 @@ from tests.service.test_other_spellings import row, study
 from tests.service.test_overlooked_faults import shifted
 from tests.service.test_series import add
 from tests.service.test_shifted_samples import IN_DAYS
-from tests.support.studies import cohort, firm
+from tests.support.studies import cohort, criterion, firm
 
 pytestmark = pytest.mark.system
 SITED, WEAK = {"columns": {"site": "site"}}, ("met", {"weak_criteria"})
@@ -135,6 +135,20 @@ def test_a_batch_whose_outcomes_were_not_linked(team):
         add(team, dataset, table)
     plan = team.analyst.plan(team.analyst.model(), dataset, criteria=firm(0.9, metric="npv"))
     assert found(team, team.analyst.evaluate(plan)) == (["batch"], WEAK)
+
+
+def test_most_of_the_sites_may_be_the_unlinked_ones(team):
+    table = cohort(6000, site=np.arange(6000) % 5).with_columns(pl.col("risk") / 4, pl.col("outcome") * (row % 5 == 0))
+    report = study(team, table, SITED, decision=None, criteria=[criterion("brier", "interval", at_most=0.1)])
+    assert report["verdict"] == "met" and report["distortions"] == ["site"]
+
+
+@pytest.mark.parametrize("later", [0, 1])
+def test_the_order_of_a_patients_rows_does_not_choose_their_period(team, later):
+    on = pl.date(2022, 1, 1) + pl.duration(days=row // 2 % 200 + 500 * ((row + later) % 2))
+    table = cohort(600).with_columns(pl.col("id", "outcome").gather(row // 2), on=on)
+    report = study(team, table, {"columns": {"date": "on"}}, design={"records": "max"})
+    assert report["sample"]["period"] == ["2022-01", "2022-07"]
 
 
 def test_the_last_months_whose_outcomes_are_not_linked_yet(team):

@@ -14,6 +14,7 @@ from tests.support.studies import cohort, criterion, external, firm
 
 pytestmark = pytest.mark.system
 HARMFUL = ("met", {"harmful_decisions"})
+CARE = {"column": "care", "cutoff": 0.3}
 
 
 def at(threshold, **fields):
@@ -49,12 +50,20 @@ def test_a_good_ranking_does_not_make_up_for_harm(team, parts, shift, expected):
     [
         ({}, HARMFUL),
         ({"analysis": {"confidence": 0.999}}, HARMFUL),
+        (
+            {
+                "decision": None,
+                "analyses": [at(0.3, comparator=CARE) | {"id": "acting", "criteria": firm(0.3, metric="ppv")}],
+            },
+            HARMFUL,
+        ),
+        (at(0.3, comparator=CARE, capacity=0.9) | {"criteria": firm(0, metric="net_benefit_at_capacity")}, HARMFUL),
         ({"criteria": firm() + firm(-0.1, metric="delta_net_benefit")}, APPROVED),
     ],
 )
 def test_nor_for_acting_worse_than_the_comparator(team, parts, expected):
     table = shifted(cohort(2500).with_columns(care=pl.col("risk")), -1.1)
-    parts = at(0.3, comparator={"column": "care", "cutoff": 0.3}) | parts
+    parts = at(0.3, comparator=CARE) | parts
     assert team.analyst.standing(study(team, table, {"usable": ["risk", "care"]}, **parts)) == expected
 
 

@@ -178,6 +178,36 @@ def test_a_batch_of_healthier_patients_who_mostly_get_the_model_is_no_benefit(te
     assert team.analyst.standing(report) == ("met", {"weak_criteria", "unexamined_trial"})
 
 
+def test_a_staged_trial_does_not_stop_on_its_predictions_alone(team):
+    model, table = team.analyst.model(tried := external()), randomised(4000, 0.85, 9460)
+    dataset = team.dataset(table[:500], **trial_of(tried))
+    staged = {"analysis": {"stages": {"patients": 4000, "looks": 2}}, "design": {"trial": TRIAL}, "decision": None}
+    plan = team.analyst.plan(model, dataset, criteria=firm(0.5), **staged)
+    assert look(team, plan)["verdict"] == "continue"
+    add(team, dataset, table[500:])
+    assert team.analyst.standing(look(team, plan)) == ("met", {"harm"})
+
+
+@pytest.mark.parametrize("further", [False, True])
+def test_the_service_scores_a_trials_model_for_a_criterion_on_its_predictions(team, further):
+    model = team.analyst.model(
+        {"kind": "regression", "link": "logit", "intercept": -2, "coefficients": {"risk": 4 + further}}
+    )
+    parts = (
+        {"criteria": BENEFIT, "analyses": [{"id": "ranking", "criteria": firm()}]} if further else {"criteria": firm()}
+    )
+    report = study(
+        team,
+        randomised(1500, 1.8, 9470 + 2 * further),
+        {"usable": ["risk", "arm"]},
+        model,
+        design={"trial": TRIAL},
+        **ARMS_ONLY,
+        **parts,
+    )
+    assert report["verdict"] == "met"
+
+
 def test_arms_as_treated_rule_out_no_harm(team):
     table, model = randomised(2000, 1, 9390), team.analyst.model(tried := external())
     table = table.with_columns(arm=pl.when(pl.col("risk") > 0.5).then(0).otherwise("arm"))

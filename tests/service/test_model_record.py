@@ -117,20 +117,40 @@ def logistic_graph(team, slope, intercept):
 )
 def test_another_intercept_in_an_onnx_graph_is_a_recalibration(team, slope, metric, expected):
     first, second = (team.analyst.model(logistic_graph(team, slope, each)) for each in (-1.3179, -2.4617))
-    failed = run(team, first, cohort(600), predictions=None, decision=None, criteria=firm(0.95, metric=metric))
+    asked = firm(0.95 if metric == "auroc" else 0.75, metric=metric)
+    failed = run(team, first, cohort(1500), predictions=None, decision=None, criteria=asked)
     assert failed["verdict"] == "not_met"
-    assert team.analyst.standing(run(team, second, cohort(400), predictions=None, decision=None)) == expected
+    again = firm() if metric == "auroc" else asked
+    assert (
+        team.analyst.standing(run(team, second, cohort(1500), predictions=None, decision=None, criteria=again))
+        == expected
+    )
 
 
 @pytest.mark.parametrize(("intercept", "expected"), [(-6.01, TAINTED), (-2.4617, APPROVED)])
 @pytest.mark.parametrize("fails", ["calibration", "decisions"])
 def test_an_intercept_that_is_changed_by_hand_must_mend_the_failure(team, fails, intercept, expected):
     slope = 4.6 + len(fails) / 97 + intercept / 1013
-    first, second = (team.analyst.model(logistic_graph(team, slope, each)) for each in (-6.0123, intercept))
+    second, first = (team.analyst.model(logistic_graph(team, slope, each)) for each in (intercept, -6.0123))
     parts = {"decision": None, "criteria": firm(0.7, metric="oe_ratio", at_most=1.4)} if fails == "calibration" else {}
     assert team.analyst.standing(run(team, first, cohort(1500), predictions=None, **parts)) != APPROVED
-    again = {} if expected == APPROVED else {"decision": None}
+    again = parts if expected == APPROVED else {"decision": None}
     assert team.analyst.standing(run(team, second, cohort(600), predictions=None, **again)) == expected
+
+
+def test_nor_does_a_laxer_bound_or_the_whole_cohort_answer_a_miss_in_one_level(team):
+    first, second = (team.analyst.model(logistic_graph(team, 4.55817, each)) for each in (-5.0123, -2.3))
+    women, usable = {"column": "sex", "level": "0"}, {"usable": ["risk", "sex"]}
+    parts = {"predictions": None, "decision": None, "design": {"subgroups": ["sex"]}}
+
+    def asking(**fields):
+        return {"criteria": [*firm(), criterion("oe_ratio", "interval", **fields)], **parts}
+
+    run(team, first, cohort(1500, sex=np.arange(1500) % 2), usable, **asking(at_most=1.4, subgroup=women))
+    dataset = team.dataset(cohort(1500, sex=np.arange(1500) % 2), **usable)
+    plans = asking(at_most=1.4), asking(at_most=9, subgroup=women), asking(at_most=1.3, subgroup=women)
+    found = [[each["code"] for each in team.analyst.preview(second, dataset, **plan)["shortfalls"]] for plan in plans]
+    assert found == [["earlier_failure"], ["earlier_failure"], []]
 
 
 @pytest.mark.parametrize("shared", [0, 150])

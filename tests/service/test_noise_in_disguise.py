@@ -174,9 +174,11 @@ def test_few_wards_that_are_measured_less_often(team):
     assert team.analyst.standing(trial(team, table, "mean_difference", dataset, records="max", **design)) == DEPARTS
 
 
-@pytest.mark.parametrize(("skill", "found"), [(0, {"no_better_than_chance"}), (1, set())])
-def test_gaps_that_are_filled_with_0_in_both_columns_are_no_skill(team, skill, found):
-    rng, filled = np.random.default_rng(11), np.arange(1500) % 14 == 0
+@pytest.mark.parametrize(
+    ("skill", "zeros", "found"), [(0, 7, {"no_better_than_chance"}), (1, 7, set()), (1, 85, set())]
+)
+def test_gaps_that_are_filled_with_0_in_both_columns_are_no_skill(team, skill, zeros, found):
+    rng, filled = np.random.default_rng([11, skill, zeros]), np.arange(1500) % 100 < zeros
     risk = rng.normal(50, 5, 1500)
     value = 50 + skill * (risk - 50) + rng.normal(0, 5, 1500)
     table = cohort(1500).with_columns(risk=np.where(filled, 0, risk), outcome=np.where(filled, 0, value))

@@ -27,6 +27,16 @@ def is_firm(analysis: Analysis, criterion: Criterion) -> bool:
     return criterion.rule == "interval" and confident and criterion.scope is None
 
 
+def are_as_strict(criteria: Sequence[Criterion], at_least: float | None, at_most: float | None) -> bool:
+    """The two bounds may come from two criteria, since the verdict needs all of them."""
+    floors, ceilings = [each.at_least for each in criteria], [each.at_most for each in criteria]
+    return (
+        bool(criteria)
+        and (at_least is None or any(bound is not None and bound >= at_least for bound in floors))
+        and (at_most is None or any(bound is not None and bound <= at_most for bound in ceilings))
+    )
+
+
 @dataclass(frozen=True, kw_only=True)
 class Dossier:
     plan: Plan

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from itertools import takewhile
 
-from foreseal.approval.dossier import Dossier
+from foreseal.approval.dossier import Dossier, are_as_strict
 from foreseal.approval.harmful_decisions import uses_of
 from foreseal.schema.model_records import WITHHELD, RecordedEvaluation, Threshold
 from foreseal.schema.plans import Decision, Plan
@@ -23,6 +23,7 @@ _FAILURES = {
 def earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Iterator[Shortfall]:
     others = [each for each in dossier.record if not each.set_aside and each.plan != dossier.plan_id]
     counting = [each for each in others if dossier.plan_id not in each.follows]
+    before = list(takewhile(lambda each: each.plan != dossier.plan_id, dossier.record))
     uses = set(uses_of(dossier.plan))
     for each in others:
         follows = dossier.plan_id in each.follows
@@ -46,18 +47,17 @@ def earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Iterator[Sh
                 "was of another use, a standard can accept its id.",
                 evaluation=each.evaluation,
             )
-        elif not follows and (unmended := _unmended(dossier, each)):
+        elif not follows and (lacking := _untested(dossier.plan, each)) and each in before:
             yield Shortfall(
                 code="earlier_failure",
-                detail=f"With another intercept, this model failed in {each.evaluation}, and {unmended}.",
-                remedy="Fit the intercept to data, and test again what failed. If that study was of another use, a "
-                "standard can accept its id.",
+                detail=f"With another intercept, this model failed in {each.evaluation}, which this plan does not retest.",
+                remedy=f"Before unblinding, give the plan {lacking}. If that study was of another use, a standard can "
+                "accept its id.",
                 evaluation=each.evaluation,
             )
     yield from _contradictions(dossier, others)
     yield from _no_longer_standing(dossier)
     # A later plan that went first was a try like any other, since the analyst could stop at whichever was met.
-    before = takewhile(lambda each: each.plan != dossier.plan_id, dossier.record)
     ahead = [each for each in before if dossier.plan_id in each.follows and not each.set_aside]
     tries = [
         each for each in counting if each.finding == "undecided" or (each.fault in accepted and each.verdict != "met")
@@ -85,15 +85,15 @@ def _contradictions(dossier: Dossier, others: Sequence[RecordedEvaluation]) -> I
             )
 
 
-def _unmended(dossier: Dossier, other: RecordedEvaluation) -> str | None:
-    """Why an intercept that was changed by hand is not shown to have answered the other study."""
-    if other.missed is not None and other.failed_at and not acts_at(dossier.plan):
-        return "this plan has no decision with which to test that again"
-    for bounds in other.missed or []:
-        for each in (dossier, *(analysis for _, analysis in dossier.further)):
-            result = each.result(bounds.metric, bounds.threshold)
-            if result and bounds.is_missed_by(result.lower, result.upper):
-                return f"this report clearly misses the same bound on {bounds.metric}"
+def _untested(plan: Plan, other: RecordedEvaluation) -> str | None:
+    """What the plan lacks, to show that an intercept which was changed by hand has mended the other study's failure."""
+    if other.missed is not None and other.failed_at and not acts_at(plan):
+        return f"a decision at that study's threshold ({_in_words(other.failed_at)})"
+    own = [asked for each in _analyses(plan, further=True) for asked in each.criteria if asked.rule == "interval"]
+    for wanted in other.missed or []:
+        alike = [each for each in own if (each.metric, each.scope) == (wanted.metric, wanted.scope)]
+        if not are_as_strict(alike, wanted.at_least, wanted.at_most):
+            return f"that study's criterion '{wanted.id}', on {wanted.metric}"
     return None
 
 

@@ -28,10 +28,6 @@ _OR_ACCEPT = (
 )
 
 
-_AGREED_LOSS = OVER_COMPARATOR & UTILITY | {"net_benefit_at_capacity"}
-"""A criterion on one of these says how much may be lost, or that the model will not act at the threshold."""
-
-
 class _Found(NamedTuple):
     analysis: str | None
     plan: Plan
@@ -49,24 +45,29 @@ def harmful_decisions(dossier: Dossier) -> Iterator[Shortfall]:
         yield Shortfall(
             code="harmful_decisions", detail=harm_in_words(found.harm, found.analysis), remedy=f"{mend} {_OR_ACCEPT}"
         )
-    elif _loses_to_comparator(dossier, dossier.report):
+    elif any(_loses_to_comparator(dossier, each) for _, each in ((None, dossier), *dossier.further)):
         yield Shortfall(
             code="harmful_decisions",
-            detail="At the plan's threshold, acting on the model is clearly worse than acting on its comparator, and "
-            "no criterion allows for that.",
+            detail="At a threshold of the plan, acting on the model is clearly worse than acting on its comparator, "
+            "and no criterion allows for that.",
             remedy="Improve or recalibrate the model, and validate it on other patients. If it is meant for places "
             "that lack the comparator, or the loss is agreed, a standard can accept this.",
         )
 
 
-def _loses_to_comparator(dossier: Dossier, report: Report) -> bool:
-    """A model can rank as well as current care, and yet act worse."""
-    decision = dossier.plan.decision
-    if not decision or isinstance(decision.comparator, str) or _shows_benefit(dossier, report):
+def _loses_to_comparator(primary: Dossier, dossier: Dossier) -> bool:
+    """A model can rank as well as current care, and yet act worse. A margin in the primary analysis holds for all."""
+    decision, report = dossier.plan.decision, dossier.report
+    if not (report and decision) or isinstance(decision.comparator, str) or _shows_benefit(dossier, report):
         return False
-    held = {each.metric for each in dossier.firm_criteria() if not is_backwards(each, dossier.plan.design.trial)}
+    firm = (*primary.firm_criteria(), *dossier.firm_criteria())
+    held = {each.metric for each in firm if not is_backwards(each, dossier.plan.design.trial)}
+    acting = dossier.result("action_rate")
+    is_rationed = ((acting and acting.estimate) or 0) > (decision.capacity or 1) and "net_benefit_at_capacity" in held
     gain = report.over_comparator or dossier.result("delta_expected_utility")
-    return bool(gain and (gain.upper or 0) < 0 and not (held >= TRADED or held & _AGREED_LOSS))
+    return bool(
+        gain and (gain.upper or 0) < 0 and not (is_rationed or held >= TRADED or held & OVER_COMPARATOR & UTILITY)
+    )
 
 
 def harm_in_words(harm: Harm, analysis: str | None = None) -> str:

@@ -99,5 +99,6 @@ def _harm(dossier: Dossier) -> Iterator[Shortfall]:
         yield Shortfall(
             code="harm",
             detail=f"The interval for the difference between the arms lies wholly on the worse side{where}.",
-            remedy="If the harm is within an agreed margin, and is outweighed, a standard can accept harm.",
+            remedy="If the arms were swapped, the custodian retracts the report, and the study can be mended in a new "
+            "plan. If the harm is within an agreed margin, and is outweighed, a standard can accept harm.",
         )

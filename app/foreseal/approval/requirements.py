@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from foreseal.approval import metric_kinds
 from foreseal.approval.claims import obstacles_by_design
-from foreseal.approval.dossier import Dossier
+from foreseal.approval.dossier import Dossier, are_as_strict
 from foreseal.approval.margins import shows
 from foreseal.approval.settings import Unmet, unmet_settings
 from foreseal.approval.trials import departures_from_assignment
@@ -55,14 +55,8 @@ def _faults_of_trial(dossier: Dossier, standard: Standard) -> list[str]:
 
 
 def _in_plan(dossier: Dossier, wanted: RequiredCriterion) -> bool:
-    """The two bounds may come from two criteria, since the verdict needs all of them."""
     own = [each for each in dossier.firm_criteria(wanted.threshold) if each.metric == wanted.metric]
-    floors, ceilings = [each.at_least for each in own], [each.at_most for each in own]
-    return (
-        bool(own)
-        and (wanted.at_least is None or any(bound is not None and bound >= wanted.at_least for bound in floors))
-        and (wanted.at_most is None or any(bound is not None and bound <= wanted.at_most for bound in ceilings))
-    )
+    return are_as_strict(own, wanted.at_least, wanted.at_most)
 
 
 def _events(dossier: Dossier, standard: Standard) -> Unmet:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from propcache import cached_property
 
+from foreseal.approval.metric_kinds import OF_PREDICTIONS
 from foreseal.schema.criteria import Criterion
 from foreseal.schema.datasets import OutcomeKind
 from foreseal.schema.matching import column_key
@@ -41,7 +42,8 @@ class AnalysisSpec:
         """Of the predictions as the analysis receives them. None for a trial without any."""
         if self.plan.predictions:
             return "probability" if self.plan.predictions.scale == "percent" else self.plan.predictions.scale
-        if self.study.model.predictor.kind == "external" or (self.plan.design.trial and not self.plan.decision):
+        judged = self.plan.decision or any(each.metric in OF_PREDICTIONS for each in self.plan.criteria)
+        if self.study.model.predictor.kind == "external" or (self.plan.design.trial and not judged):
             return None
         return "value" if self.kind == "continuous" else "probability"
 

@@ -60,8 +60,8 @@ def has_same_calibration(first: FrozenModel, second: FrozenModel) -> bool:
     if (first.lineage and first.lineage.overall) != (second.lineage and second.lineage.overall):
         return False
     if not (isinstance(first.original, Linear) and isinstance(second.original, Linear)):
-        same_slopes = first.slopes_sha256 and first.slopes_sha256 == second.slopes_sha256
-        return not same_slopes or first.graph_sha256 == second.graph_sha256
+        graphs = {first.graph_sha256, second.graph_sha256} - {None}
+        return len(graphs) < 2 or family_key(first) == family_key(second)
     pair = first.original, second.original
     moved = _centring(pair[0]) != _centring(pair[1])
     return _alike(*(_frame(each, "horizon") for each in pair)) or (moved and _alike(*map(_uncentred_frame, pair)))

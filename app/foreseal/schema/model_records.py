@@ -5,7 +5,7 @@ from typing import Literal, get_args
 from pydantic import AwareDatetime
 
 from foreseal.schema.base import Omitted, Record
-from foreseal.schema.results import Bounds
+from foreseal.schema.criteria import Criterion
 
 Verdict = Literal["met", "not_met", "inconclusive", "not_independent"]
 WithheldVerdict = Literal["continue", "not_passed"]
@@ -59,9 +59,9 @@ class RecordedEvaluation(Record):
     that failure only in a plan that is judged at the same threshold, and acts only at it or at `acted_at`."""
     acted_at: Omitted[list[Threshold]] = None
     """Beside `failed_at`, the other thresholds at which that study's plan acts."""
-    missed: Omitted[list[Bounds]] = None
-    """Present where this model was made from that one by changing its intercept by hand, which may have mended nothing.
-    The criteria that the study missed. A report must not clearly miss them, and needs a decision if those failed."""
+    missed: Omitted[list[Criterion]] = None
+    """Present where the two models differ by an intercept that was changed by hand, which may have mended nothing.
+    The criteria that the study missed, overall or at its sites. A later plan must ask for them again."""
     restored: Omitted[bool] = None
     """True if its data predates a restore that could not tell what was lost, and no custodian has confirmed it."""
 

@@ -72,20 +72,10 @@ class SiteAnalysis(Record):
     """Where the true value at one more site is expected to lie."""
 
 
-class Bounds(Record):
+class JudgedCriterion(Record):
+    id: str
     metric: str
     threshold: Omitted[float] = None
-    at_least: Omitted[float] = None
-    at_most: Omitted[float] = None
-
-    def is_missed_by(self, lower: float | None, upper: float | None) -> bool:
-        """Whether that whole interval lies outside the bounds."""
-        pairs = (upper, self.at_least), (self.at_most, lower)
-        return any(low is not None and high is not None and low < high for low, high in pairs)
-
-
-class JudgedCriterion(Bounds):
-    id: str
     subgroup: Omitted[Subgroup] = None
     every: Omitted[bool] = None
     """True if it had to be met in each level of a column. `subgroup` is then the level that fared worst."""
@@ -94,12 +84,19 @@ class JudgedCriterion(Bounds):
     estimate: float | None
     lower: float | None
     upper: float | None
+    at_least: Omitted[float] = None
+    at_most: Omitted[float] = None
     rule: Literal["interval", "point"]
     confidence: float
     imprecise: bool
     """A point criterion that is met while its interval crosses a bound."""
     rationale: str
     reason: Omitted[str] = None
+
+    def is_missed_by(self, lower: float | None, upper: float | None) -> bool:
+        """Whether that whole interval lies outside the bounds."""
+        pairs = (upper, self.at_least), (self.at_most, lower)
+        return any(low is not None and high is not None and low < high for low, high in pairs)
 
 
 class Figure(Record):

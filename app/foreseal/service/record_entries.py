@@ -10,10 +10,10 @@ from foreseal.approval.harmful_decisions import any_harm, harmful_uses
 from foreseal.approval.metric_kinds import OF_DECISIONS, OF_RANKING, TRIAL
 from foreseal.approval.trials import shows_harm
 from foreseal.integrity.exposure import NEVER
+from foreseal.schema.criteria import Criterion
 from foreseal.schema.model_keys import has_same_calibration
 from foreseal.schema.model_records import RecordedEvaluation, Threshold
 from foreseal.schema.report import Report, WithheldLook
-from foreseal.schema.results import Bounds
 from foreseal.service.contradictions import contradicts, missed_criteria, misses
 from foreseal.store.histories import EvaluationHistory
 from foreseal.store.tables import EvaluationRow, ModelRow, NoteRow
@@ -117,7 +117,9 @@ def _recorded(
         retracted_by_custodian=(evaluation.is_retracted_by_custodian and not is_attempt) or None,
         failed_at=failed_at,
         acted_at=acted_at,
-        missed=_missed(report) if unchanged and isinstance(report, Report) and _is_edit_of(model, evaluated) else None,
+        missed=_missed(report)
+        if unchanged and isinstance(report, Report) and _differ_by_hand(model, evaluated)
+        else None,
         related=unchanged is not None or None,
         set_aside=_is_set_aside(evaluation, reports, interested),
         rejected=_rejected(evaluation, of_model, departed) or None,
@@ -216,16 +218,19 @@ def _threshold_failed_at(report: Report) -> Threshold | None:
     return None
 
 
-def _missed(report: Report) -> list[Bounds]:
-    missed = (each for analysis in report.all_analyses for each in missed_criteria(analysis))
-    overall = (each for each in missed if each.rule == "interval" and not (each.subgroup or each.contrast))
-    return [Bounds(**each.model_dump(include={*Bounds.model_fields})) for each in overall]
+def _missed(report: Report) -> list[Criterion]:
+    ids = {each.id for analysis in report.all_analyses for each in missed_criteria(analysis)}
+    if "site_failure" in faults_of(report, None):
+        found = (analysis.findings for analysis in report.all_analyses)
+        ids |= {at.criterion for each in found for at in (*(each.site_failures or []), *(each.batch_failures or []))}
+    asked = (each for analysis in report.all_analyses for each in analysis.plan.criteria)
+    return [each for each in asked if each.id in ids and each.rule == "interval"]
 
 
-def _is_edit_of(model: ModelRow, other: ModelRow) -> bool:
+def _differ_by_hand(model: ModelRow, other: ModelRow) -> bool:
     """For two of one family. The service's own recalibration was fitted to data, and another horizon is another use."""
     horizons = {getattr(each.frozen.original, "horizon", None) for each in (model, other)}
-    return model.frozen.lineage is None and other.entry < model.entry and len(horizons) == 1
+    return not (model.frozen.lineage or other.frozen.lineage) and len(horizons) == 1
 
 
 def _unchanged(first: ModelRow, second: ModelRow) -> frozenset[str] | None:

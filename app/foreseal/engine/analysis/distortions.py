@@ -50,7 +50,7 @@ def distortions(
         harmful = not spec.plan.design.trial and any(harms(undone, estimator)) and not any(harms(cohort, overall))
         return harmful or any(map(_is_lost, before, after))
 
-    return [name for name, undone in _undone(cohort, analysed) if matters(undone)]
+    return sorted({name for name, undone in _undone(cohort, analysed) if matters(undone)})
 
 
 def _is_lost(before: JudgedCriterion, after: JudgedCriterion) -> bool:
@@ -71,6 +71,8 @@ def _undone(cohort: AnalysisSet, analysed: Analysed) -> Iterator[tuple[Distortio
         odd = _in_outlying_groups(cohort, rows[name]) if name in rows.columns else np.zeros(0, bool)
         if odd.any() and count_patients(rows["patient"].filter(odd)) >= spec.study.dataset.min_group_size:
             yield name, replace(cohort, rows=rows.filter(~odd))
+            if 2 * cohort.as_seen.outcome[odd].sum() > cohort.as_seen.outcome.sum():  # the rest may be the unlinked
+                yield name, replace(cohort, rows=rows.filter(odd))
 
 
 def _in_outlying_groups(cohort: AnalysisSet, groups: pl.Series) -> Mask:

@@ -35,7 +35,7 @@ def join_outcomes(study: Study, blind_set: BlindAnalysisSet, outcomes: OutcomeVa
     if joined.height < blind_set.observed.height and _too_few(study, blind_set, joined):
         joined, excluded = joined.clear(), excluded | {"too_few_patients": joined.height}
     timely = timing.without_late_scores(spec, joined)
-    units = timing.with_periods(timing.silenced(spec, reduce_units(study, timely)))
+    units = timing.with_periods(spec, timing.silenced(spec, reduce_units(study, timely)))
     sizes, hidden = size_levels(study, units)
     unobserved = blind_set.unobserved
     rows, whole = finish_rows(study, sizes, units, unobserved), _whole(spec, sizes, timely, unobserved)

@@ -54,15 +54,10 @@ def rank_tests(cohort: AnalysisSet) -> Iterator[RankTest]:
         yield RankTest("by_hazard", "The same, among the patients who are still followed at each time.", ranked)
     elif spec.scale == "value":
         yield RankTest("by_rank", "The same, by the ranks of both.", ranked)
-    if (
-        spec.scale == "value"
-        and (zero := seen.prediction == 0).mean() > _FEW_ZEROS
-        and rows["prediction"].n_unique() > _COARSE
-    ):
-        apart = _within(replace(ranked, prediction=np.where(zero, 0, rank)), zero.astype(np.intp))
-        yield RankTest(
-            "without_zeros", "The same, without predictions of 0, which may be gaps that were filled.", apart
-        )
+    zero = seen.prediction == 0
+    if spec.scale == "value" and zero.mean() > _FEW_ZEROS and rows["prediction"].n_unique() > _COARSE:
+        again = next(rank_tests(replace(cohort, rows=rows.filter(~zero)))).sample
+        yield RankTest("without_zeros", "The same, without predictions of 0, which may fill gaps.", again)
     for column, stratum in strata.items():
         own = replace(ranked, prediction=rows[f"{column}_excess"].to_numpy()) if reduced else ranked
         yield RankTest(_WITHIN[column], f"The same, among the patients of one {column}.", _within(own, stratum))

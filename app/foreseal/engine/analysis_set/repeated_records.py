@@ -52,7 +52,7 @@ def reduce_units(study: Study, rows: pl.DataFrame) -> pl.DataFrame:
         column = pl.col(name)
         if name in _COMBINED:
             return column.max() if records == "max" else column.mean().round_sig_figs(_MEAN_DIGITS)
-        if name == "site" or name.startswith((ADJUST, TRAIT)):  # no order of the rows may decide these
+        if name in ("site", "date") or name.startswith((ADJUST, TRAIT)):  # no order of the rows may decide these
             return column.mean() if rows[name].dtype.is_float() else column.min()
         if name == "missing":  # one event settles a unit's outcome, whatever its other rows lack
             return column.any() & ~pl.col("event").any() if "event" in rows.columns else column.any()

@@ -11,7 +11,7 @@ from foreseal.engine.analysis.results import analyse
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.schema.base import Record
 from foreseal.schema.characteristics import Characteristic
-from foreseal.schema.findings import Findings, FurtherFindings
+from foreseal.schema.findings import Distortion, Findings, FurtherFindings
 from foreseal.schema.recorded import read_recorded
 from foreseal.schema.results import SampleSummary
 from foreseal.schema.study import Study
@@ -44,23 +44,27 @@ def compute(study: Study, stored_input: bytes, stored_outcomes: bytes) -> Comput
         describing = beside.submit(characteristics, study, analysed.traits, blind_set.development)
         findings, sample, described = analyse(study, analysed), analysed.sample, describing.result()
     late, further, studies = [dated_after_outcome(study, blind_set, outcomes)], [], study.further
-    distortions = {*(findings.distortions or [])}
     for analysis in study.plan.analyses or []:
         varied, rows = studies[analysis.id], blind_set.further[analysis.id]
         analysed = join_outcomes(varied, rows, outcomes)
         found = dict(analyse(varied, analysed))
-        distortions.update(found.pop("distortions") or [])  # a flag for each would measure those who were left out
         further.append(FurtherFindings(**found, id=analysis.id, title=analysis.title, sample=analysed.sample))
         late.append(dated_after_outcome(varied, rows, outcomes))
     most_late = max(filter(None, late), default=None)
     return Computed(
-        findings=findings.model_copy(update={"distortions": sorted(distortions) or None}),
+        findings=findings.model_copy(update={"distortions": _distortions([findings, *further])}),
         sample=sample,
         dated_after_outcome=most_late,
         characteristics=described,
-        further=further,
+        further=[each.model_copy(update={"distortions": None}) for each in further],
         mix_changed=changed or None,
     )
+
+
+def _distortions(analyses: list[Findings]) -> list[Distortion] | None:
+    """Those that bear on the verdict, in one list. A list for each would measure the patients who were left out."""
+    failed = [each for each in analyses if any(criterion.status == "not_met" for criterion in each.criteria)]
+    return sorted({name for each in failed or analyses for name in each.distortions or []}) or None
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from statistics import NormalDist
 from foreseal.approval import awaited_evidence
 from foreseal.approval.dossier import LEAST_CONFIDENCE
 from foreseal.approval.margins import misses
+from foreseal.approval.metric_kinds import TRIAL
 from foreseal.approval.spending import confidence_used
 from foreseal.approval.trials import harmful_differences
 from foreseal.schema.base import digest
@@ -36,7 +37,8 @@ def _ends_its_series(report: Report) -> bool:
         return True
     if report.verdict == "met" or report.overrides:
         awaited = awaited_evidence(report, waivers=True)  # to stop then would leave a good model with no way on
-        return not awaited or "harmful_decisions" in awaited
+        unjudged_arms = report.plan.design.trial and not any(each.metric in TRIAL for each in report.all_criteria)
+        return not (awaited or unjudged_arms) or "harmful_decisions" in awaited
     return any(check.bars_approval for check in report.integrity) or report.criteria_verdict != "inconclusive"
 
 

@@ -16,6 +16,7 @@ from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.engine.analysis_set.predictions import Scored, score
 from foreseal.engine.analysis_set.selection import select
 from foreseal.engine.analysis_set.traits import with_traits
+from foreseal.engine.spec import AnalysisSpec
 from foreseal.integrity.linkage.copies import originals
 from foreseal.integrity.linkage.development import Overlap
 from foreseal.integrity.linkage.pseudonyms import Hashes
@@ -145,12 +146,11 @@ class ScoredCohort:
     def _select_all(self, exposed: Mask | None) -> BlindAnalysisSet:
         primary, further = self._select(self.study, self.scored, exposed), {}
         for id, study in self.study.further.items():
-            same = (study.plan.predictions, study.plan.decision) == (
-                self.study.plan.predictions,
-                self.study.plan.decision,
+            own, first = (
+                (each.plan.predictions, each.plan.decision, AnalysisSpec(each).scale) for each in (study, self.study)
             )
             with in_analysis(id):
-                scored = self.scored if same else self._score(study, load_predictions(self.deployment, study))
+                scored = self.scored if own == first else self._score(study, load_predictions(self.deployment, study))
                 further[id] = self._select(study, scored, exposed)
         return primary.with_further(further)
 
