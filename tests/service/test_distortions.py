@@ -154,7 +154,9 @@ def test_the_order_of_a_patients_rows_does_not_choose_their_period(team, later):
 def test_the_last_months_whose_outcomes_are_not_linked_yet(team):
     table = cohort(5000).with_columns(on=pl.date(2022, 1, 1) + pl.duration(days=row % 720), risk=pl.col("risk") * 0.7)
     table = table.with_columns(pl.col("outcome") * (row % 720 < 500))
-    report = study(team, table, {"columns": {"date": "on"}}, decision=None, criteria=CALIBRATED)
+    report = study(
+        team, table, {"columns": {"date": "on"}}, decision=None, criteria=CALIBRATED, design={"records": "last"}
+    )
     assert found(team, report) == (["period"], WEAK)
 
 

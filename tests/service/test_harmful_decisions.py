@@ -57,6 +57,14 @@ def test_a_good_ranking_does_not_make_up_for_harm(team, parts, shift, expected):
             },
             HARMFUL,
         ),
+        (
+            at(0.3)
+            | {
+                "criteria": firm(0, metric="delta_net_benefit"),
+                "analyses": [at(0.3, comparator=CARE) | {"id": "care"}],
+            },
+            HARMFUL,
+        ),
         (at(0.3, comparator=CARE, capacity=0.9) | {"criteria": firm(0, metric="net_benefit_at_capacity")}, HARMFUL),
         ({"criteria": firm() + firm(-0.1, metric="delta_net_benefit")}, APPROVED),
     ],

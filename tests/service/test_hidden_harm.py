@@ -178,11 +178,12 @@ def test_a_batch_of_healthier_patients_who_mostly_get_the_model_is_no_benefit(te
     assert team.analyst.standing(report) == ("met", {"weak_criteria", "unexamined_trial"})
 
 
-def test_a_staged_trial_does_not_stop_on_its_predictions_alone(team):
-    model, table = team.analyst.model(tried := external()), randomised(4000, 0.85, 9460)
+@pytest.mark.parametrize("on_arms", [[], firm(-0.5, metric="risk_difference")])
+def test_a_staged_trial_does_not_stop_on_its_predictions_alone(team, on_arms):
+    model, table = team.analyst.model(tried := external()), randomised(4000, 0.85, 9460 + 2 * len(on_arms))
     dataset = team.dataset(table[:500], **trial_of(tried))
     staged = {"analysis": {"stages": {"patients": 4000, "looks": 2}}, "design": {"trial": TRIAL}, "decision": None}
-    plan = team.analyst.plan(model, dataset, criteria=firm(0.5), **staged)
+    plan = team.analyst.plan(model, dataset, criteria=firm(0.5) + on_arms, **staged)
     assert look(team, plan)["verdict"] == "continue"
     add(team, dataset, table[500:])
     assert team.analyst.standing(look(team, plan)) == ("met", {"harm"})

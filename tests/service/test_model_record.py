@@ -148,9 +148,15 @@ def test_nor_does_a_laxer_bound_or_the_whole_cohort_answer_a_miss_in_one_level(t
 
     run(team, first, cohort(1500, sex=np.arange(1500) % 2), usable, **asking(at_most=1.4, subgroup=women))
     dataset = team.dataset(cohort(1500, sex=np.arange(1500) % 2), **usable)
-    plans = asking(at_most=1.4), asking(at_most=9, subgroup=women), asking(at_most=1.3, subgroup=women)
+    same = asking(at_most=1.3, subgroup=women | {"column": "Sex"})
+    laxer = [
+        asking(at_most=9, subgroup=women),
+        asking(at_most=1.4, subgroup=women, confidence=0.5),
+        asking(at_most=1.4),
+    ]
+    plans = [*laxer, same | {"design": {"subgroups": ["sex"], "prevalence": 0.1}}, same]
     found = [[each["code"] for each in team.analyst.preview(second, dataset, **plan)["shortfalls"]] for plan in plans]
-    assert found == [["earlier_failure"], ["earlier_failure"], []]
+    assert found == [["earlier_failure"]] * 4 + [[]]
 
 
 @pytest.mark.parametrize("shared", [0, 150])

@@ -21,10 +21,14 @@ from foreseal.schema.standards import Standard
 LEAST_CONFIDENCE = 0.95
 
 
+def is_confident(analysis: Analysis, criterion: Criterion) -> bool:
+    """Whether it is judged by an interval of 95% or more."""
+    return criterion.rule == "interval" and (criterion.confidence or analysis.confidence) >= LEAST_CONFIDENCE
+
+
 def is_firm(analysis: Analysis, criterion: Criterion) -> bool:
-    """Whether it is judged by an interval of 95% or more, on the whole cohort."""
-    confident = (criterion.confidence or analysis.confidence) >= LEAST_CONFIDENCE
-    return criterion.rule == "interval" and confident and criterion.scope is None
+    """Whether it is judged so, and on the whole cohort."""
+    return is_confident(analysis, criterion) and criterion.scope is None
 
 
 def are_as_strict(criteria: Sequence[Criterion], at_least: float | None, at_most: float | None) -> bool:

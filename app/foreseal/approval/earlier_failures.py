@@ -3,8 +3,9 @@
 from collections.abc import Collection, Iterator, Sequence
 from itertools import takewhile
 
-from foreseal.approval.dossier import Dossier, are_as_strict
+from foreseal.approval.dossier import Dossier, are_as_strict, is_confident
 from foreseal.approval.harmful_decisions import uses_of
+from foreseal.approval.questions import question_of
 from foreseal.schema.model_records import WITHHELD, RecordedEvaluation, Threshold
 from foreseal.schema.plans import Decision, Plan
 from foreseal.schema.standards import Shortfall
@@ -24,7 +25,7 @@ def earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Iterator[Sh
     others = [each for each in dossier.record if not each.set_aside and each.plan != dossier.plan_id]
     counting = [each for each in others if dossier.plan_id not in each.follows]
     before = list(takewhile(lambda each: each.plan != dossier.plan_id, dossier.record))
-    uses = set(uses_of(dossier.plan))
+    uses, earlier = set(uses_of(dossier.plan)), {each.plan for each in before}
     for each in others:
         follows = dossier.plan_id in each.follows
         causes = [each.fault, *(each.further_faults or ())] if each.finding == "failed" else []
@@ -47,10 +48,11 @@ def earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Iterator[Sh
                 "was of another use, a standard can accept its id.",
                 evaluation=each.evaluation,
             )
-        elif not follows and (lacking := _untested(dossier.plan, each)) and each in before:
+        elif not follows and (lacking := _untested(dossier.plan, each)) and each.plan in earlier:
             yield Shortfall(
                 code="earlier_failure",
-                detail=f"With another intercept, this model failed in {each.evaluation}, which this plan does not retest.",
+                detail=f"With another intercept, this model failed in {each.evaluation}. This plan does not test "
+                "whether that is mended.",
                 remedy=f"Before unblinding, give the plan {lacking}. If that study was of another use, a standard can "
                 "accept its id.",
                 evaluation=each.evaluation,
@@ -89,11 +91,18 @@ def _untested(plan: Plan, other: RecordedEvaluation) -> str | None:
     """What the plan lacks, to show that an intercept which was changed by hand has mended the other study's failure."""
     if other.missed is not None and other.failed_at and not acts_at(plan):
         return f"a decision at that study's threshold ({_in_words(other.failed_at)})"
-    own = [asked for each in _analyses(plan, further=True) for asked in each.criteria if asked.rule == "interval"]
-    for wanted in other.missed or []:
-        alike = [each for each in own if (each.metric, each.scope) == (wanted.metric, wanted.scope)]
+    if not other.missed:
+        return None
+    own = [
+        (question_of(each, asked), asked)
+        for each in _analyses(plan, further=True)
+        for asked in each.criteria
+        if is_confident(each.analysis, asked)
+    ]
+    for wanted in other.missed:
+        alike = [asked for question, asked in own if question == wanted.question]
         if not are_as_strict(alike, wanted.at_least, wanted.at_most):
-            return f"that study's criterion '{wanted.id}', on {wanted.metric}"
+            return f"that study's criterion '{wanted.id}' on {wanted.metric}, with the same threshold and settings"
     return None
 
 

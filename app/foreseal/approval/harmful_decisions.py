@@ -45,10 +45,11 @@ def harmful_decisions(dossier: Dossier) -> Iterator[Shortfall]:
         yield Shortfall(
             code="harmful_decisions", detail=harm_in_words(found.harm, found.analysis), remedy=f"{mend} {_OR_ACCEPT}"
         )
-    elif any(_loses_to_comparator(dossier, each) for _, each in ((None, dossier), *dossier.further)):
+    elif lost := [id for id, each in ((None, dossier), *dossier.further) if _loses_to_comparator(dossier, each)]:
+        where = f" in the analysis '{lost[0]}'" if lost[0] else ""
         yield Shortfall(
             code="harmful_decisions",
-            detail="At a threshold of the plan, acting on the model is clearly worse than acting on its comparator, "
+            detail=f"At the threshold{where}, acting on the model is clearly worse than acting on its comparator, "
             "and no criterion allows for that.",
             remedy="Improve or recalibrate the model, and validate it on other patients. If it is meant for places "
             "that lack the comparator, or the loss is agreed, a standard can accept this.",
@@ -56,11 +57,14 @@ def harmful_decisions(dossier: Dossier) -> Iterator[Shortfall]:
 
 
 def _loses_to_comparator(primary: Dossier, dossier: Dossier) -> bool:
-    """A model can rank as well as current care, and yet act worse. A margin in the primary analysis holds for all."""
-    decision, report = dossier.plan.decision, dossier.report
+    """A model can rank as well as current care, and yet act worse. Other predictions, as in an ablation, may."""
+    decision, report, first = dossier.plan.decision, dossier.report, primary.plan.decision
     if not (report and decision) or isinstance(decision.comparator, str) or _shows_benefit(dossier, report):
         return False
-    firm = (*primary.firm_criteria(), *dossier.firm_criteria())
+    if primary.plan.predictions not in (None, dossier.plan.predictions):
+        return False
+    inherited = primary.firm_criteria() if first and first.comparator == decision.comparator else []
+    firm = (*inherited, *dossier.firm_criteria())
     held = {each.metric for each in firm if not is_backwards(each, dossier.plan.design.trial)}
     acting = dossier.result("action_rate")
     is_rationed = ((acting and acting.estimate) or 0) > (decision.capacity or 1) and "net_benefit_at_capacity" in held

@@ -5,7 +5,6 @@ from typing import Literal, get_args
 from pydantic import AwareDatetime
 
 from foreseal.schema.base import Omitted, Record
-from foreseal.schema.criteria import Criterion
 
 Verdict = Literal["met", "not_met", "inconclusive", "not_independent"]
 WithheldVerdict = Literal["continue", "not_passed"]
@@ -17,6 +16,15 @@ CurrentVerdict = SignedVerdict | Literal["retracted", "superseded"]
 Threshold = float | Literal["per_patient"]
 Fault = Literal["harm", "harmful_decisions", "implausible", "site_failure"]
 """A shortfall that speaks against the model, and not against one study alone."""
+
+
+class MissedCriterion(Record):
+    id: str
+    metric: str
+    question: str
+    """A digest of the metric with its settings, threshold and subgroup."""
+    at_least: Omitted[float] = None
+    at_most: Omitted[float] = None
 
 
 class RecordedEvaluation(Record):
@@ -59,7 +67,7 @@ class RecordedEvaluation(Record):
     that failure only in a plan that is judged at the same threshold, and acts only at it or at `acted_at`."""
     acted_at: Omitted[list[Threshold]] = None
     """Beside `failed_at`, the other thresholds at which that study's plan acts."""
-    missed: Omitted[list[Criterion]] = None
+    missed: Omitted[list[MissedCriterion]] = None
     """Present where the two models differ by an intercept that was changed by hand, which may have mended nothing.
     The criteria that the study missed, overall or at its sites. A later plan must ask for them again."""
     restored: Omitted[bool] = None

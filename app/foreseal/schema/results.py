@@ -206,7 +206,7 @@ class SampleSummary(BlindSample):
     """Rows with the event."""
     patients_with_event: Omitted[int] = None
     period: Omitted[tuple[str, str]] = None
-    """The months of the first and the last prediction."""
+    """The months of the first and the last prediction. A unit that combines several has its earliest date."""
     follow_up: Omitted[Quartiles] = None
     """Each patient's longest time in follow-up, in the outcome's unit."""
     lead_hours: Omitted[Quartiles] = None

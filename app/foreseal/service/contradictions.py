@@ -11,19 +11,13 @@ from foreseal.approval import faults_of, lacking
 from foreseal.approval.dossier import LEAST_CONFIDENCE, Dossier
 from foreseal.approval.harmful_decisions import harmful_uses, uses_of
 from foreseal.approval.metric_kinds import (
-    AT_ANY_PREVALENCE,
-    IN_UNITS_OF_BENEFIT,
-    OF_DECISIONS,
-    OVER_COMPARATOR,
-    SQUARED_ERROR,
     TRIAL,
-    UTILITY,
 )
+from foreseal.approval.questions import settings_of
 from foreseal.approval.trials import favours_model
 from foreseal.schema.findings import Findings
 from foreseal.schema.matching import name_key
 from foreseal.schema.model_keys import scoring_key
-from foreseal.schema.plans import Plan
 from foreseal.schema.report import Report, ReportedAnalysis
 from foreseal.schema.results import JudgedCriterion, Result
 
@@ -83,7 +77,7 @@ def _like_analyses(later: Report, earlier: Report) -> Iterator[tuple[ReportedAna
 
 def _refutes(now: ReportedAnalysis, then: ReportedAnalysis, asked: JudgedCriterion) -> bool:
     """By an interval for what the criterion asks about or, on changed data, by a miss at another threshold."""
-    if _settings(now.plan, asked.metric) != _settings(then.plan, asked.metric):
+    if settings_of(now.plan, asked.metric) != settings_of(then.plan, asked.metric):
         return False
     if answers := [*_answers(now.findings, asked)]:
         return any(misses(each, asked) for each in answers)
@@ -91,21 +85,6 @@ def _refutes(now: ReportedAnalysis, then: ReportedAnalysis, asked: JudgedCriteri
         each for each in now.findings.criteria if each.metric == asked.metric and not (each.subgroup or each.contrast)
     )
     return _fit(now) != _fit(then) and any(each.threshold != asked.threshold and misses(each, each) for each in overall)
-
-
-def _settings(plan: Plan, metric: str) -> object:
-    """Those that decide what the metric means, but for its threshold."""
-    design = {"weights", "target_population", "lead_time", *([] if metric in AT_ANY_PREVALENCE else ["prevalence"])}
-    decision = {"cutoff", "combine", "flag_below", "flag_at_or_above"} if metric in OF_DECISIONS else set()
-    decision |= {"cost"} if metric in UTILITY else set()
-    decision |= {"comparator"} if metric in OVER_COMPARATOR else set()
-    decision |= {"benefit", "harm"} if metric in IN_UNITS_OF_BENEFIT else set()
-    return (
-        plan.design.model_dump(include=design),
-        plan.decision.model_dump(include=decision) if plan.decision else {},
-        metric == "within_fold" and plan.analysis.fold_limit,
-        metric in SQUARED_ERROR and plan.analysis.error_cap,
-    )
 
 
 def _fit(analysis: ReportedAnalysis) -> float | None:

@@ -8,11 +8,11 @@ from foreseal.approval import Dossier, awaited_evidence, faults_of
 from foreseal.approval.earlier_failures import acts_at
 from foreseal.approval.harmful_decisions import any_harm, harmful_uses
 from foreseal.approval.metric_kinds import OF_DECISIONS, OF_RANKING, TRIAL
+from foreseal.approval.questions import question_of
 from foreseal.approval.trials import shows_harm
 from foreseal.integrity.exposure import NEVER
-from foreseal.schema.criteria import Criterion
 from foreseal.schema.model_keys import has_same_calibration
-from foreseal.schema.model_records import RecordedEvaluation, Threshold
+from foreseal.schema.model_records import MissedCriterion, RecordedEvaluation, Threshold
 from foreseal.schema.report import Report, WithheldLook
 from foreseal.service.contradictions import contradicts, missed_criteria, misses
 from foreseal.store.histories import EvaluationHistory
@@ -218,13 +218,17 @@ def _threshold_failed_at(report: Report) -> Threshold | None:
     return None
 
 
-def _missed(report: Report) -> list[Criterion]:
+def _missed(report: Report) -> list[MissedCriterion]:
     ids = {each.id for analysis in report.all_analyses for each in missed_criteria(analysis)}
     if "site_failure" in faults_of(report, None):
         found = (analysis.findings for analysis in report.all_analyses)
         ids |= {at.criterion for each in found for at in (*(each.site_failures or []), *(each.batch_failures or []))}
-    asked = (each for analysis in report.all_analyses for each in analysis.plan.criteria)
-    return [each for each in asked if each.id in ids and each.rule == "interval"]
+    return [
+        MissedCriterion(**dict(each), question=question_of(analysis.plan, each))
+        for analysis in report.all_analyses
+        for each in analysis.plan.criteria
+        if each.id in ids and each.rule == "interval"
+    ]
 
 
 def _differ_by_hand(model: ModelRow, other: ModelRow) -> bool:

@@ -23,7 +23,7 @@ from foreseal.schema.results import JudgedCriterion
 from foreseal.stats.estimate import Floats, Mask
 from foreseal.stats.outliers import outlying_groups
 
-_TENTHS = np.arange(1, 10) / 10
+_TENTHS, _FEW_EVENTS = np.arange(1, 10) / 10, 0.2
 
 
 def distortions(
@@ -71,7 +71,8 @@ def _undone(cohort: AnalysisSet, analysed: Analysed) -> Iterator[tuple[Distortio
         odd = _in_outlying_groups(cohort, rows[name]) if name in rows.columns else np.zeros(0, bool)
         if odd.any() and count_patients(rows["patient"].filter(odd)) >= spec.study.dataset.min_group_size:
             yield name, replace(cohort, rows=rows.filter(~odd))
-            if 2 * cohort.as_seen.outcome[odd].sum() > cohort.as_seen.outcome.sum():  # the rest may be the unlinked
+            event = cohort.as_seen.outcome
+            if event[~odd].sum() < _FEW_EVENTS * event.sum() and not event[odd].all():  # the rest may be the unlinked
                 yield name, replace(cohort, rows=rows.filter(odd))
 
 

@@ -112,7 +112,8 @@ def follow_up(spec: AnalysisSpec, units: pl.DataFrame) -> Quartiles | None:
 
 def with_periods(spec: AnalysisSpec, units: pl.DataFrame) -> pl.DataFrame:
     """Numbers the twelfths of the time that the dates span. The date of a last row can depend on its outcome."""
-    if spec.plan.design.records == "last" or "date" not in units.columns or units["date"].drop_nulls().is_empty():
+    are_last = spec.plan.design.records == "last" and "unit" in units.columns
+    if are_last or "date" not in units.columns or units["date"].drop_nulls().is_empty():
         return units
     at = pl.col("date").to_physical().cast(pl.Float64)
     first, last = at.quantile(STRAY_DATES), at.quantile(1 - STRAY_DATES)

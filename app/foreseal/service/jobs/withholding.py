@@ -3,14 +3,15 @@
 from statistics import NormalDist
 
 from foreseal.approval import awaited_evidence
-from foreseal.approval.dossier import LEAST_CONFIDENCE
+from foreseal.approval.dossier import LEAST_CONFIDENCE, is_firm
 from foreseal.approval.margins import misses
-from foreseal.approval.metric_kinds import TRIAL
+from foreseal.approval.metric_kinds import TRIAL, is_backwards
 from foreseal.approval.spending import confidence_used
 from foreseal.approval.trials import harmful_differences
 from foreseal.schema.base import digest
 from foreseal.schema.looks import Share
 from foreseal.schema.model_records import SignedVerdict
+from foreseal.schema.plans import Plan
 from foreseal.schema.report import Report, SeriesLook, Statement, WithheldLook
 from foreseal.service.deployment import Deployment
 from foreseal.store.histories import EvaluationHistory, PlanHistory
@@ -37,9 +38,15 @@ def _ends_its_series(report: Report) -> bool:
         return True
     if report.verdict == "met" or report.overrides:
         awaited = awaited_evidence(report, waivers=True)  # to stop then would leave a good model with no way on
-        unjudged_arms = report.plan.design.trial and not any(each.metric in TRIAL for each in report.all_criteria)
-        return not (awaited or unjudged_arms) or "harmful_decisions" in awaited
+        return not (awaited or _could_hide_harm(report.plan)) or "harmful_decisions" in awaited
     return any(check.bars_approval for check in report.integrity) or report.criteria_verdict != "inconclusive"
+
+
+def _could_hide_harm(plan: Plan) -> bool:
+    """Whether it is a randomised trial in which no criterion bounds how much worse the model's arm may be."""
+    trial, on_arms = plan.design.trial, (each for each in plan.criteria if each.metric in TRIAL)
+    bounded = any(is_firm(plan.analysis, each) and not is_backwards(each, trial) for each in on_arms)
+    return bool(trial and trial.randomised and not bounded)
 
 
 def _shows_clear_harm(report: Report) -> bool:

@@ -1,0 +1,40 @@
+"""When criteria of two plans ask the same question of a model."""
+
+from foreseal.approval.metric_kinds import (
+    AT_ANY_PREVALENCE,
+    IN_UNITS_OF_BENEFIT,
+    OF_DECISIONS,
+    OVER_COMPARATOR,
+    SQUARED_ERROR,
+    UTILITY,
+)
+from foreseal.schema.base import digest
+from foreseal.schema.criteria import Criterion
+from foreseal.schema.matching import column_key, level_key
+from foreseal.schema.plans import Plan
+
+_AT_A_THRESHOLD = OF_DECISIONS | {"risk_at_threshold", "risk_near_threshold", "calibration_boundary"}
+
+
+def question_of(plan: Plan, criterion: Criterion) -> str:
+    """A digest of its metric, settings, threshold and subgroup, but not of its bounds."""
+    threshold = criterion.threshold or (plan.decision and plan.decision.risk_threshold)
+    at = f"{threshold:.4g}" if threshold and criterion.metric in _AT_A_THRESHOLD else None
+    scope = criterion.scope.model_dump() if criterion.scope else {}
+    keys = {name: column_key(value) if name == "column" else level_key(str(value)) for name, value in scope.items()}
+    return digest([criterion.metric, settings_of(plan, criterion.metric), at, keys])
+
+
+def settings_of(plan: Plan, metric: str) -> object:
+    """Those that decide what the metric means, but for its threshold."""
+    design = {"weights", "target_population", "lead_time", *([] if metric in AT_ANY_PREVALENCE else ["prevalence"])}
+    decision = {"cutoff", "combine", "flag_below", "flag_at_or_above"} if metric in OF_DECISIONS else set()
+    decision |= {"cost"} if metric in UTILITY else set()
+    decision |= {"comparator"} if metric in OVER_COMPARATOR else set()
+    decision |= {"benefit", "harm"} if metric in IN_UNITS_OF_BENEFIT else set()
+    return (
+        plan.design.model_dump(mode="json", include=design),
+        plan.decision.model_dump(mode="json", include=decision) if plan.decision else {},
+        metric == "within_fold" and plan.analysis.fold_limit,
+        metric in SQUARED_ERROR and plan.analysis.error_cap,
+    )
