@@ -138,6 +138,26 @@ def test_an_intercept_that_is_changed_by_hand_must_mend_the_failure(team, fails,
     assert team.analyst.standing(run(team, second, cohort(600), predictions=None, **again)) == expected
 
 
+def test_once_it_is_retested_its_other_plans_are_free_and_a_later_edit_does_not_count(team):
+    first, second, third = (team.analyst.model(logistic_graph(team, 4.51239, each)) for each in (-5.0123, -2.33, -6.77))
+    parts = {"predictions": None, "criteria": firm(0.7, metric="oe_ratio", at_most=1.4)}
+    assert run(team, first, cohort(1500), **parts)["verdict"] == "not_met"
+    retest = run(team, second, cohort(1500), **parts)
+    assert team.analyst.standing(run(team, second, cohort(400), predictions=None, decision=None)) == APPROVED
+    decision = retest["plan"]["decision"] | {"threshold": 0.2}
+    run(team, third, cohort(600), predictions=None, decision=decision, criteria=firm(0.5, metric="sensitivity"))
+    assert team.analyst.standing(retest) == APPROVED
+
+
+def test_a_recalibration_on_one_dataset_does_not_answer_a_failure_on_another(team):
+    model, calibrated = team.analyst.model(), firm(0.7, metric="oe_ratio", at_most=1.4)
+    met = run(team, model, cohort(1500), criteria=calibrated, decision=None)
+    low = cohort(1500).with_columns(pl.col("risk") / 3)
+    assert run(team, model, low, criteria=calibrated, decision=None)["verdict"] == "not_met"
+    child = recalibrated(team.analyst, met)["id"]
+    assert team.analyst.standing(run(team, child, cohort(400), decision=None)) == TAINTED
+
+
 def test_nor_does_a_laxer_bound_or_the_whole_cohort_answer_a_miss_in_one_level(team):
     first, second = (team.analyst.model(logistic_graph(team, 4.55817, each)) for each in (-5.0123, -2.3))
     women, usable = {"column": "sex", "level": "0"}, {"usable": ["risk", "sex"]}

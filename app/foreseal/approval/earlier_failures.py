@@ -39,7 +39,9 @@ def earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Iterator[Sh
                 "another use, a standard can accept its id.",
                 evaluation=each.evaluation,
             )
-        elif each.failed_at and not follows and _acts_elsewhere(dossier.plan, each.failed_at, each.acted_at or []):
+        elif follows or each.plan not in earlier:  # a later variant's failure is not this calibration's
+            continue
+        elif each.failed_at and _acts_elsewhere(dossier.plan, each.failed_at, each.acted_at or []):
             yield Shortfall(
                 code="earlier_failure",
                 detail=f"This model's decisions missed a criterion in {each.evaluation}, with another calibration. "
@@ -48,10 +50,10 @@ def earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Iterator[Sh
                 "was of another use, a standard can accept its id.",
                 evaluation=each.evaluation,
             )
-        elif not follows and (lacking := _untested(dossier.plan, each)) and each.plan in earlier:
+        elif lacking := untested(dossier.plan, each):
             yield Shortfall(
                 code="earlier_failure",
-                detail=f"With another intercept, this model failed in {each.evaluation}. This plan does not test "
+                detail=f"With another calibration, this model failed in {each.evaluation}. This plan does not test "
                 "whether that is mended.",
                 remedy=f"Before unblinding, give the plan {lacking}. If that study was of another use, a standard can "
                 "accept its id.",
@@ -87,8 +89,8 @@ def _contradictions(dossier: Dossier, others: Sequence[RecordedEvaluation]) -> I
             )
 
 
-def _untested(plan: Plan, other: RecordedEvaluation) -> str | None:
-    """What the plan lacks, to show that an intercept which was changed by hand has mended the other study's failure."""
+def untested(plan: Plan, other: RecordedEvaluation) -> str | None:
+    """What the plan lacks, to show that another calibration has mended the other study's failure."""
     if other.missed is not None and other.failed_at and not acts_at(plan):
         return f"a decision at that study's threshold ({_in_words(other.failed_at)})"
     if not other.missed:
@@ -102,7 +104,7 @@ def _untested(plan: Plan, other: RecordedEvaluation) -> str | None:
     for wanted in other.missed:
         alike = [asked for question, asked in own if question == wanted.question]
         if not are_as_strict(alike, wanted.at_least, wanted.at_most):
-            return f"that study's criterion '{wanted.id}' on {wanted.metric}, with the same threshold and settings"
+            return f"that study's criterion '{wanted.id}' on {wanted.metric}, with the same subgroup and settings"
     return None
 
 

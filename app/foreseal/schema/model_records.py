@@ -68,7 +68,7 @@ class RecordedEvaluation(Record):
     acted_at: Omitted[list[Threshold]] = None
     """Beside `failed_at`, the other thresholds at which that study's plan acts."""
     missed: Omitted[list[MissedCriterion]] = None
-    """Present where the two models differ by an intercept that was changed by hand, which may have mended nothing.
+    """Present where this model's calibration was not fitted to that study, and is not yet shown to have mended it.
     The criteria that the study missed, overall or at its sites. A later plan must ask for them again."""
     restored: Omitted[bool] = None
     """True if its data predates a restore that could not tell what was lost, and no custodian has confirmed it."""

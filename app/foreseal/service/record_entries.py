@@ -5,7 +5,7 @@ from functools import partial
 from typing import Literal
 
 from foreseal.approval import Dossier, awaited_evidence, faults_of
-from foreseal.approval.earlier_failures import acts_at
+from foreseal.approval.earlier_failures import acts_at, untested
 from foreseal.approval.harmful_decisions import any_harm, harmful_uses
 from foreseal.approval.metric_kinds import OF_DECISIONS, OF_RANKING, TRIAL
 from foreseal.approval.questions import question_of
@@ -37,10 +37,16 @@ def record_entries(
         for each in on_its_trials
         if isinstance(report := reports.get(each.row.id), Report) and shows_harm(report)
     }
-    return harmful | {
+    own = {
         each.row.id: _recorded(each, reports, of_model, interested, departed, models[each.row.model], model)
         for each in of_model
     }
+    met = (reports.get(id) for id, each in own.items() if each.verdict == "met" and not each.related)
+    passed = [each.plan for each in met if isinstance(each, Report)]
+    answered = (
+        each for each in own.values() if each.missed is not None and not all(untested(plan, each) for plan in passed)
+    )
+    return harmful | own | {each.evaluation: each.model_copy(update={"missed": None}) for each in answered}
 
 
 def _entry(evaluation: EvaluationHistory) -> partial[RecordedEvaluation]:
@@ -118,7 +124,7 @@ def _recorded(
         failed_at=failed_at,
         acted_at=acted_at,
         missed=_missed(report)
-        if unchanged and isinstance(report, Report) and _differ_by_hand(model, evaluated)
+        if unchanged and isinstance(report, Report) and _needs_retest(model, evaluated, row.dataset)
         else None,
         related=unchanged is not None or None,
         set_aside=_is_set_aside(evaluation, reports, interested),
@@ -231,10 +237,16 @@ def _missed(report: Report) -> list[MissedCriterion]:
     ]
 
 
-def _differ_by_hand(model: ModelRow, other: ModelRow) -> bool:
-    """For two of one family. The service's own recalibration was fitted to data, and another horizon is another use."""
-    horizons = {getattr(each.frozen.original, "horizon", None) for each in (model, other)}
-    return not (model.frozen.lineage or other.frozen.lineage) and len(horizons) == 1
+def _needs_retest(model: ModelRow, other: ModelRow, dataset: str) -> bool:
+    """For two of one family. The service's recalibration answers the data that it was fitted to, and nothing else.
+
+    Another horizon is another use, and a recalibration's failure is not its original's.
+    """
+    horizons, lineage = (
+        {getattr(each.frozen.original, "horizon", None) for each in (model, other)},
+        model.frozen.lineage,
+    )
+    return len(horizons) == 1 and not other.frozen.lineage and not (lineage and dataset in lineage.datasets)
 
 
 def _unchanged(first: ModelRow, second: ModelRow) -> frozenset[str] | None:
