@@ -1,6 +1,7 @@
 """What a model's other studies mean for its approval. All the patients are simulated."""
 
 import secrets
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -147,6 +148,20 @@ def test_once_it_is_retested_its_other_plans_are_free_and_a_later_edit_does_not_
     decision = retest["plan"]["decision"] | {"threshold": 0.2}
     run(team, third, cohort(600), predictions=None, decision=decision, criteria=firm(0.5, metric="sensitivity"))
     assert team.analyst.standing(retest) == APPROVED
+
+
+def test_a_retest_counts_only_in_the_project_and_at_the_threshold_of_the_failure(admin):
+    ours, theirs = ({"project": new_project(admin).id} for _ in range(2))
+    team = SimpleNamespace(analyst=admin)
+    first, second = (admin.model(logistic_graph(team, 4.47391, each)) for each in (-6.0123, -2.3))
+    parts = {"predictions": None, "criteria": firm(0.5, metric="sensitivity")}
+    decision = admin.study(cohort(1500), ours, model=first, **parts)["plan"]["decision"]
+    report = admin.study(cohort(600), ours, model=second, predictions=None, decision=None, criteria=firm())
+    assert admin.standing(admin.study(cohort(1500), theirs, model=second, **parts)) == APPROVED
+    admin.study(cohort(1500), ours, model=second, decision=decision | {"cutoff": 0.2}, **parts)
+    assert admin.standing(report) == TAINTED
+    admin.study(cohort(1500), ours, model=second, **parts)
+    assert admin.standing(report) == APPROVED
 
 
 def test_a_recalibration_on_one_dataset_does_not_answer_a_failure_on_another(team):

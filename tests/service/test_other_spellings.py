@@ -181,14 +181,14 @@ def test_another_intercept_keeps_the_failures_that_it_cannot_change(team, strict
         model = team.analyst.model(
             {"kind": "regression", "link": "logit", "intercept": intercept, "coefficients": {"x": slope}}
         )
-        table = cohort(800).with_columns(x=(pl.col("risk") / (1 - pl.col("risk"))).log())
+        table = cohort(3000).with_columns(x=(pl.col("risk") / (1 - pl.col("risk"))).log())
         return team.analyst.evaluate(
             team.analyst.plan(model, team.dataset(table, usable=["x"]), criteria=criteria, predictions=None)
         )
 
     calibrated = [criterion("oe_ratio", "interval", at_least=0.8, at_most=1.25)]
     assert evaluated(2.0, firm(0.95) if strict else calibrated)["verdict"] == "not_met"
-    assert team.analyst.standing(evaluated(0.01, firm())) == ("met", expected)
+    assert team.analyst.standing(evaluated(0.01, calibrated)) == ("met", expected)
 
 
 def test_a_matched_study_that_is_numbered_like_an_earlier_one_needs_a_declaration(team):

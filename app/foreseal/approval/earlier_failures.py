@@ -3,11 +3,10 @@
 from collections.abc import Collection, Iterator, Sequence
 from itertools import takewhile
 
-from foreseal.approval.dossier import Dossier, are_as_strict, is_confident
+from foreseal.approval.dossier import Dossier
 from foreseal.approval.harmful_decisions import uses_of
-from foreseal.approval.questions import question_of
-from foreseal.schema.model_records import WITHHELD, RecordedEvaluation, Threshold
-from foreseal.schema.plans import Decision, Plan
+from foreseal.approval.other_calibrations import unanswered
+from foreseal.schema.model_records import WITHHELD, RecordedEvaluation
 from foreseal.schema.standards import Shortfall
 from foreseal.wording import listed
 
@@ -24,8 +23,8 @@ _FAILURES = {
 def earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Iterator[Shortfall]:
     others = [each for each in dossier.record if not each.set_aside and each.plan != dossier.plan_id]
     counting = [each for each in others if dossier.plan_id not in each.follows]
-    before = list(takewhile(lambda each: each.plan != dossier.plan_id, dossier.record))
-    uses, earlier = set(uses_of(dossier.plan)), {each.plan for each in before}
+    own, uses = dossier.report and dossier.report.evaluation, set(uses_of(dossier.plan))
+    earlier = {each.plan for each in takewhile(lambda each: each.evaluation != own, dossier.record)}
     for each in others:
         follows = dossier.plan_id in each.follows
         causes = [each.fault, *(each.further_faults or ())] if each.finding == "failed" else []
@@ -39,29 +38,12 @@ def earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Iterator[Sh
                 "another use, a standard can accept its id.",
                 evaluation=each.evaluation,
             )
-        elif follows or each.plan not in earlier:  # a later variant's failure is not this calibration's
-            continue
-        elif each.failed_at and _acts_elsewhere(dossier.plan, each.failed_at, each.acted_at or []):
-            yield Shortfall(
-                code="earlier_failure",
-                detail=f"This model's decisions missed a criterion in {each.evaluation}, with another calibration. "
-                "This plan's own threshold or cutoff could undo the difference.",
-                remedy=f"Act at that study's threshold ({_in_words(each.failed_at)}), without a cutoff. If that study "
-                "was of another use, a standard can accept its id.",
-                evaluation=each.evaluation,
-            )
-        elif lacking := untested(dossier.plan, each):
-            yield Shortfall(
-                code="earlier_failure",
-                detail=f"With another calibration, this model failed in {each.evaluation}. This plan does not test "
-                "whether that is mended.",
-                remedy=f"Before unblinding, give the plan {lacking}. If that study was of another use, a standard can "
-                "accept its id.",
-                evaluation=each.evaluation,
-            )
+        elif not follows and (shortfall := unanswered(dossier.plan, each, came_first=each.plan in earlier)):
+            yield shortfall
     yield from _contradictions(dossier, others)
     yield from _no_longer_standing(dossier)
     # A later plan that went first was a try like any other, since the analyst could stop at whichever was met.
+    before = takewhile(lambda each: each.plan != dossier.plan_id, dossier.record)
     ahead = [each for each in before if dossier.plan_id in each.follows and not each.set_aside]
     tries = [
         each for each in counting if each.finding == "undecided" or (each.fault in accepted and each.verdict != "met")
@@ -87,55 +69,6 @@ def _contradictions(dossier: Dossier, others: Sequence[RecordedEvaluation]) -> I
                 remedy="Find out which data is right. If it is this report's, a standard can accept the other's id.",
                 evaluation=each.evaluation,
             )
-
-
-def untested(plan: Plan, other: RecordedEvaluation) -> str | None:
-    """What the plan lacks, to show that another calibration has mended the other study's failure."""
-    if other.missed is not None and other.failed_at and not acts_at(plan):
-        return f"a decision at that study's threshold ({_in_words(other.failed_at)})"
-    if not other.missed:
-        return None
-    own = [
-        (question_of(each, asked), asked)
-        for each in _analyses(plan, further=True)
-        for asked in each.criteria
-        if is_confident(each.analysis, asked)
-    ]
-    for wanted in other.missed:
-        alike = [asked for question, asked in own if question == wanted.question]
-        if not are_as_strict(alike, wanted.at_least, wanted.at_most):
-            return f"that study's criterion '{wanted.id}' on {wanted.metric}, with the same subgroup and settings"
-    return None
-
-
-def acts_at(plan: Plan) -> list[Threshold]:
-    """Where its primary analysis acts or, if that has no decision, where the further ones do."""
-    decisions = (each.decision for each in _analyses(plan, further=not plan.decision))
-    return list(dict.fromkeys(map(_cutoff, filter(None, decisions))))
-
-
-def _acts_elsewhere(plan: Plan, failed_at: Threshold, acted_at: Sequence[Threshold]) -> bool:
-    """Whether it is not judged where the other study failed, or acts where that one did not."""
-    judged_at: list[Threshold] = []
-    for each in _analyses(plan, further=True):
-        if decision := each.decision:
-            asked = [] if decision.cutoff else [asked.threshold for asked in each.criteria if asked.threshold]
-            judged_at += [_cutoff(decision), *asked]
-    judged, acts, before = ({*map(_in_words, each)} for each in (judged_at, acts_at(plan), [failed_at, *acted_at]))
-    return bool(judged) and (_in_words(failed_at) not in judged or not acts <= before)
-
-
-def _analyses(plan: Plan, *, further: bool) -> list[Plan]:
-    return [plan, *map(plan.varied, (further and plan.analyses) or [])]
-
-
-def _cutoff(decision: Decision) -> Threshold:
-    return decision.cutoff or decision.risk_threshold or "per_patient"
-
-
-def _in_words(threshold: Threshold) -> str:
-    """Thresholds are the same if they read the same, as 0.3333 and a third do."""
-    return "each patient's own" if isinstance(threshold, str) else f"{threshold:.4g}"
 
 
 def _no_longer_standing(dossier: Dossier) -> Iterator[Shortfall]:

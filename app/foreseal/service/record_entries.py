@@ -5,16 +5,15 @@ from functools import partial
 from typing import Literal
 
 from foreseal.approval import Dossier, awaited_evidence, faults_of
-from foreseal.approval.earlier_failures import acts_at, untested
-from foreseal.approval.harmful_decisions import any_harm, harmful_uses
-from foreseal.approval.metric_kinds import OF_DECISIONS, OF_RANKING, TRIAL
-from foreseal.approval.questions import question_of
+from foreseal.approval.harmful_decisions import harmful_uses
+from foreseal.approval.metric_kinds import OF_RANKING, TRIAL
 from foreseal.approval.trials import shows_harm
 from foreseal.integrity.exposure import NEVER
 from foreseal.schema.model_keys import has_same_calibration
-from foreseal.schema.model_records import MissedCriterion, RecordedEvaluation, Threshold
+from foreseal.schema.model_records import RecordedEvaluation
 from foreseal.schema.report import Report, WithheldLook
 from foreseal.service.contradictions import contradicts, missed_criteria, misses
+from foreseal.service.other_calibrations import with_failures_to_answer
 from foreseal.store.histories import EvaluationHistory
 from foreseal.store.tables import EvaluationRow, ModelRow, NoteRow
 
@@ -38,15 +37,10 @@ def record_entries(
         if isinstance(report := reports.get(each.row.id), Report) and shows_harm(report)
     }
     own = {
-        each.row.id: _recorded(each, reports, of_model, interested, departed, models[each.row.model], model)
+        each.row.id: _recorded(each, reports, of_model, interested, departed, _unchanged(models[each.row.model], model))
         for each in of_model
     }
-    met = (reports.get(id) for id, each in own.items() if each.verdict == "met" and not each.related)
-    passed = [each.plan for each in met if isinstance(each, Report)]
-    answered = (
-        each for each in own.values() if each.missed is not None and not all(untested(plan, each) for plan in passed)
-    )
-    return harmful | own | {each.evaluation: each.model_copy(update={"missed": None}) for each in answered}
+    return harmful | with_failures_to_answer(own, model, of_model, models, reports)
 
 
 def _entry(evaluation: EvaluationHistory) -> partial[RecordedEvaluation]:
@@ -92,10 +86,9 @@ def _recorded(
     of_model: Sequence[EvaluationHistory],
     interested: Collection[str],
     departed: Mapping[str, int],
-    evaluated: ModelRow,
-    model: ModelRow,
+    unchanged: Collection[str] | None,
 ) -> RecordedEvaluation:
-    row, report, unchanged = evaluation.row, reports.get(evaluation.row.id), _unchanged(evaluated, model)
+    row, report = evaluation.row, reports.get(evaluation.row.id)
     finding, fault = report and _finding(report, unchanged), None
     faults = faults_of(report, unchanged) if isinstance(report, Report) else []
     if faults and finding != "failed":
@@ -112,7 +105,6 @@ def _recorded(
     follows = _follows(evaluation, of_model)
     followed = (each for each in of_model if each.plan.id in follows and not each.corrected_by)
     uses = harmful_uses(Dossier.of_report(report, [])) if isinstance(report, Report) and unchanged is None else []
-    failed_at, acted_at = _thresholds(report) if unchanged and isinstance(report, Report) else (None, None)
     is_attempt = evaluation.signed_verdict == "not_passed"
     return _entry(evaluation)(
         finding="undecided" if not_shown else finding,
@@ -121,11 +113,6 @@ def _recorded(
         further_faults=faults or None,
         harmful_uses=uses or None,
         retracted_by_custodian=(evaluation.is_retracted_by_custodian and not is_attempt) or None,
-        failed_at=failed_at,
-        acted_at=acted_at,
-        missed=_missed(report)
-        if unchanged and isinstance(report, Report) and _needs_retest(model, evaluated, row.dataset)
-        else None,
         related=unchanged is not None or None,
         set_aside=_is_set_aside(evaluation, reports, interested),
         rejected=_rejected(evaluation, of_model, departed) or None,
@@ -203,50 +190,6 @@ def _finding(
     if unchanged is not None:
         return "undecided" if at_chance or any(each.status != "met" for each in criteria) else None
     return "met" if result.verdict == "met" else "undecided"
-
-
-def _thresholds(report: Report) -> tuple[Threshold | None, list[Threshold] | None]:
-    """That at which the decisions failed, and the others at which the plan acts."""
-    failed_at = _threshold_failed_at(report)
-    return failed_at, [each for each in acts_at(report.plan) if failed_at and each != failed_at] or None
-
-
-def _threshold_failed_at(report: Report) -> Threshold | None:
-    """That at which the decisions did harm, or else that of the first analysis in which they failed."""
-    if harm := any_harm(Dossier.of_report(report, [])):
-        return harm.threshold or "per_patient"
-    deciding = [(each, each.plan.decision) for each in report.all_analyses if each.plan.decision]
-    for analysis, decision in deciding:
-        if any(each.rule == "interval" and each.metric in OF_DECISIONS for each in missed_criteria(analysis)):
-            return decision.risk_threshold or "per_patient"
-    if deciding and faults_of(report, OF_DECISIONS):
-        return deciding[0][1].risk_threshold or "per_patient"
-    return None
-
-
-def _missed(report: Report) -> list[MissedCriterion]:
-    ids = {each.id for analysis in report.all_analyses for each in missed_criteria(analysis)}
-    if "site_failure" in faults_of(report, None):
-        found = (analysis.findings for analysis in report.all_analyses)
-        ids |= {at.criterion for each in found for at in (*(each.site_failures or []), *(each.batch_failures or []))}
-    return [
-        MissedCriterion(**dict(each), question=question_of(analysis.plan, each))
-        for analysis in report.all_analyses
-        for each in analysis.plan.criteria
-        if each.id in ids and each.rule == "interval"
-    ]
-
-
-def _needs_retest(model: ModelRow, other: ModelRow, dataset: str) -> bool:
-    """For two of one family. The service's recalibration answers the data that it was fitted to, and nothing else.
-
-    Another horizon is another use, and a recalibration's failure is not its original's.
-    """
-    horizons, lineage = (
-        {getattr(each.frozen.original, "horizon", None) for each in (model, other)},
-        model.frozen.lineage,
-    )
-    return len(horizons) == 1 and not other.frozen.lineage and not (lineage and dataset in lineage.datasets)
 
 
 def _unchanged(first: ModelRow, second: ModelRow) -> frozenset[str] | None:

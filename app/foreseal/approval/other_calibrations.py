@@ -1,0 +1,82 @@
+"""Whether a plan answers a failure that its model had with another calibration."""
+
+from collections.abc import Sequence
+
+from foreseal.approval.dossier import are_as_strict, is_confident
+from foreseal.approval.questions import question_of
+from foreseal.schema.model_records import RecordedEvaluation, Threshold
+from foreseal.schema.plans import Decision, Plan
+from foreseal.schema.standards import Shortfall
+
+_OR_ACCEPT = "If that study was of another use, a standard can accept its id."
+
+
+def unanswered(plan: Plan, other: RecordedEvaluation, *, came_first: bool = True) -> Shortfall | None:
+    """Only a failure that `came_first` can have been retested."""
+    if other.failed_at and _acts_elsewhere(plan, other.failed_at, other.acted_at or []):
+        detail = (
+            f"This model's decisions missed a criterion in {other.evaluation}, with another calibration. "
+            "This plan's own threshold or cutoff could undo the difference."
+        )
+        remedy = f"Act at that study's threshold ({_in_words(other.failed_at)}), without a cutoff."
+    elif came_first and (lacking := _untested(plan, other)):
+        detail = (
+            f"With another calibration, this model failed in {other.evaluation}. "
+            "This plan does not test whether that is mended."
+        )
+        remedy = f"Before unblinding, give the plan {lacking}."
+    else:
+        return None
+    return Shortfall(
+        code="earlier_failure", detail=detail, remedy=f"{remedy} {_OR_ACCEPT}", evaluation=other.evaluation
+    )
+
+
+def _untested(plan: Plan, other: RecordedEvaluation) -> str | None:
+    """What the plan lacks, to show that another calibration has mended the other study's failure."""
+    if other.missed is not None and other.failed_at and not acts_at(plan):
+        return f"a decision at that study's threshold ({_in_words(other.failed_at)})"
+    if not other.missed:
+        return None
+    own = [
+        (question_of(each, asked), asked)
+        for each in _analyses(plan, further=True)
+        for asked in each.criteria
+        if is_confident(each.analysis, asked)
+    ]
+    for wanted in other.missed:
+        alike = [asked for question, asked in own if question == wanted.question]
+        if not are_as_strict(alike, wanted.at_least, wanted.at_most):
+            criterion = f"that study's criterion '{wanted.id}' on {wanted.metric}"
+            return f"{criterion}, at 95% and with the same subgroup and settings"
+    return None
+
+
+def acts_at(plan: Plan) -> list[Threshold]:
+    """Where its primary analysis acts or, if that has no decision, where the further ones do."""
+    decisions = (each.decision for each in _analyses(plan, further=not plan.decision))
+    return list(dict.fromkeys(map(_cutoff, filter(None, decisions))))
+
+
+def _acts_elsewhere(plan: Plan, failed_at: Threshold, acted_at: Sequence[Threshold]) -> bool:
+    """Whether it is not judged where the other study failed, or acts where that one did not."""
+    judged_at: list[Threshold] = []
+    for each in _analyses(plan, further=True):
+        if decision := each.decision:
+            asked = [] if decision.cutoff else [asked.threshold for asked in each.criteria if asked.threshold]
+            judged_at += [_cutoff(decision), *asked]
+    judged, acts, before = ({*map(_in_words, each)} for each in (judged_at, acts_at(plan), [failed_at, *acted_at]))
+    return bool(judged) and (_in_words(failed_at) not in judged or not acts <= before)
+
+
+def _analyses(plan: Plan, *, further: bool) -> list[Plan]:
+    return [plan, *map(plan.varied, (further and plan.analyses) or [])]
+
+
+def _cutoff(decision: Decision) -> Threshold:
+    return decision.cutoff or decision.risk_threshold or "per_patient"
+
+
+def _in_words(threshold: Threshold) -> str:
+    """Thresholds are the same if they read the same, as 0.3333 and a third do."""
+    return "each patient's own" if isinstance(threshold, str) else f"{threshold:.4g}"

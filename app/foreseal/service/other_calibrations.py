@@ -1,0 +1,89 @@
+"""What a model's plans must do, to answer the failures that it had with another calibration."""
+
+from collections.abc import Mapping, Sequence
+
+from foreseal.approval import faults_of, lacking
+from foreseal.approval.dossier import Dossier
+from foreseal.approval.harmful_decisions import any_harm
+from foreseal.approval.metric_kinds import OF_DECISIONS
+from foreseal.approval.other_calibrations import acts_at, unanswered
+from foreseal.approval.questions import question_of
+from foreseal.schema.model_records import MissedCriterion, RecordedEvaluation, Threshold
+from foreseal.schema.report import Report, WithheldLook
+from foreseal.service.contradictions import missed_criteria
+from foreseal.store.histories import EvaluationHistory
+from foreseal.store.tables import ModelRow
+
+
+def with_failures_to_answer(
+    entries: Mapping[str, RecordedEvaluation],
+    model: ModelRow,
+    of_model: Sequence[EvaluationHistory],
+    models: Mapping[str, ModelRow],
+    reports: Mapping[str, Report | WithheldLook],
+) -> dict[str, RecordedEvaluation]:
+    """`of_model` is in the log's order. A variant that was made after this model, and tried after it, asks nothing."""
+    full = [(each, report) for each in of_model if isinstance(report := reports.get(each.row.id), Report)]
+    own = [(each, report) for each, report in full if not entries[each.row.id].related]
+    found = dict(entries)
+    for evaluation, report in full:
+        row, project = evaluation.row, evaluation.project
+        beside, other = [pair for pair in own if pair[0].project == project], models[row.model]
+        is_later = any(each.row.entry < row.entry and models[each.row.model].entry < other.entry for each, _ in beside)
+        if is_later or not entries[row.id].related:
+            continue
+        failed_at = _threshold_failed_at(report)
+        acted_at = [each for each in acts_at(report.plan) if failed_at and each != failed_at]
+        found[row.id] = entry = entries[row.id].model_copy(
+            update={"failed_at": failed_at, "acted_at": acted_at or None}
+        )
+        if _needs_retest(model, other, row.dataset) and ((missed := _missed(report)) or failed_at):
+            entry = entry.model_copy(update={"missed": missed})
+            retests = (
+                retest for each, retest in beside if each.verdict == "met" and not unanswered(retest.plan, entry)
+            )
+            if not any(lacking(retest).issubset(dict(retest.claims)) for retest in retests):
+                found[row.id] = entry
+    return found
+
+
+def _threshold_failed_at(report: Report) -> Threshold | None:
+    """That at which the decisions did harm, or else that of the first analysis in which they failed."""
+    if harm := any_harm(Dossier.of_report(report, [])):
+        return harm.threshold or "per_patient"
+    deciding = [(each, each.plan.decision) for each in report.all_analyses if each.plan.decision]
+    for analysis, decision in deciding:
+        if any(each.rule == "interval" and each.metric in OF_DECISIONS for each in missed_criteria(analysis)):
+            return decision.risk_threshold or "per_patient"
+    if deciding and faults_of(report, OF_DECISIONS):
+        return deciding[0][1].risk_threshold or "per_patient"
+    return None
+
+
+def _missed(report: Report) -> list[MissedCriterion]:
+    ids = {each.id for analysis in report.all_analyses for each in missed_criteria(analysis)}
+    if "site_failure" in faults_of(report, None):
+        found = (analysis.findings for analysis in report.all_analyses)
+        ids |= {at.criterion for each in found for at in (*(each.site_failures or []), *(each.batch_failures or []))}
+    return [
+        MissedCriterion(**dict(each), question=question_of(analysis.plan, each))
+        for analysis in report.all_analyses
+        for each in analysis.plan.criteria
+        if each.id in ids and each.rule == "interval"
+    ]
+
+
+def _needs_retest(model: ModelRow, other: ModelRow, dataset: str) -> bool:
+    """For two of one family. The service's recalibration answers the data that it was fitted to, and nothing else.
+
+    Another horizon is another use, and a recalibration's failure is not its original's.
+    """
+    horizons, lineage = (
+        {getattr(each.frozen.original, "horizon", None) for each in (model, other)},
+        model.frozen.lineage,
+    )
+    return (
+        len(horizons) == 1
+        and bool(lineage or not other.frozen.lineage)
+        and not (lineage and dataset in lineage.datasets)
+    )
