@@ -18,7 +18,10 @@ def unanswered(plan: Plan, other: RecordedEvaluation, *, came_first: bool = True
             f"This model's decisions missed a criterion in {other.evaluation}, with another calibration. "
             "This plan's own threshold or cutoff could undo the difference."
         )
-        remedy = f"Act at that study's threshold ({_in_words(other.failed_at)}), without a cutoff."
+        remedy = (
+            f"Act at that study's threshold ({_in_words(other.failed_at)}), with its cutoff or none. If studies failed "
+            "at several thresholds, act at one, and give each of the others a further analysis with criteria."
+        )
     elif came_first and (lacking := _untested(plan, other)):
         detail = (
             f"With another calibration, this model failed in {other.evaluation}. "
@@ -35,11 +38,11 @@ def unanswered(plan: Plan, other: RecordedEvaluation, *, came_first: bool = True
 def _untested(plan: Plan, other: RecordedEvaluation) -> str | None:
     """What the plan lacks, to show that another calibration has mended the other study's failure."""
     if other.missed is not None and other.failed_at and not acts_at(plan):
-        return f"a decision at that study's threshold ({_in_words(other.failed_at)})"
+        return f"a decision at that study's threshold ({_in_words(other.failed_at)}), in an analysis with criteria"
     if not other.missed:
         return None
     own = [
-        (question_of(each, asked), asked)
+        (question_of(plan, each, asked), asked)
         for each in _analyses(plan, further=True)
         for asked in each.criteria
         if is_confident(each.analysis, asked)
@@ -48,7 +51,7 @@ def _untested(plan: Plan, other: RecordedEvaluation) -> str | None:
         alike = [asked for question, asked in own if question == wanted.question]
         if not are_as_strict(alike, wanted.at_least, wanted.at_most):
             criterion = f"that study's criterion '{wanted.id}' on {wanted.metric}"
-            return f"{criterion}, at 95% and with the same subgroup and settings"
+            return f"{criterion}, at 95% and with the same bounds, subgroup and settings"
     return None
 
 
@@ -60,17 +63,21 @@ def acts_at(plan: Plan) -> list[Threshold]:
 
 def _acts_elsewhere(plan: Plan, failed_at: Threshold, acted_at: Sequence[Threshold]) -> bool:
     """Whether it is not judged where the other study failed, or acts where that one did not."""
+    before = {*map(_in_words, (failed_at, *acted_at))}
     judged_at: list[Threshold] = []
     for each in _analyses(plan, further=True):
         if decision := each.decision:
             asked = [] if decision.cutoff else [asked.threshold for asked in each.criteria if asked.threshold]
             judged_at += [_cutoff(decision), *asked]
-    judged, acts, before = ({*map(_in_words, each)} for each in (judged_at, acts_at(plan), [failed_at, *acted_at]))
+            if decision.risk_threshold and _in_words(_cutoff(decision)) in before:
+                judged_at.append(decision.risk_threshold)
+    judged, acts = ({*map(_in_words, each)} for each in (judged_at, acts_at(plan)))
     return bool(judged) and (_in_words(failed_at) not in judged or not acts <= before)
 
 
 def _analyses(plan: Plan, *, further: bool) -> list[Plan]:
-    return [plan, *map(plan.varied, (further and plan.analyses) or [])]
+    """Those that bear on the verdict."""
+    return [plan, *(each for each in map(plan.varied, (further and plan.analyses) or []) if each.criteria)]
 
 
 def _cutoff(decision: Decision) -> Threshold:

@@ -16,13 +16,15 @@ from foreseal.schema.plans import Plan
 _AT_A_THRESHOLD = OF_DECISIONS | {"risk_at_threshold", "risk_near_threshold", "calibration_boundary"}
 
 
-def question_of(plan: Plan, criterion: Criterion) -> str:
+def question_of(primary: Plan, plan: Plan, criterion: Criterion) -> str:
     """A digest of its metric, settings, threshold and subgroup, but not of its bounds.
 
-    Weights belong to a cohort, and a cutoff to a calibration, so they are no part of it.
+    Weights belong to a cohort, and a cutoff to a calibration, so those of the primary analysis are no part of it.
     """
-    decision = plan.decision and plan.decision.model_copy(update={"cutoff": None})
-    plan = plan.model_copy(update={"decision": decision, "design": plan.design.model_copy(update={"weights": None})})
+    if plan.decision and primary.decision and plan.decision.cutoff == primary.decision.cutoff:
+        plan = plan.model_copy(update={"decision": plan.decision.model_copy(update={"cutoff": None})})
+    if plan.design.weights == primary.design.weights:
+        plan = plan.model_copy(update={"design": plan.design.model_copy(update={"weights": None})})
     threshold = criterion.threshold or (plan.decision and plan.decision.risk_threshold)
     at = f"{threshold:.4g}" if threshold and criterion.metric in _AT_A_THRESHOLD else None
     scope = criterion.scope.model_dump() if criterion.scope else {}

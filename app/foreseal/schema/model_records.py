@@ -66,7 +66,7 @@ class RecordedEvaluation(Record):
     """For a related model, the threshold at which its decisions failed or did harm. Recalibration answers
     that failure only in a plan that is judged at the same threshold, and acts only at it or at `acted_at`."""
     acted_at: Omitted[list[Threshold]] = None
-    """Beside `failed_at`, the other thresholds at which that study's plan acts."""
+    """Beside `failed_at`, the other thresholds at which that study's plan acts, or another study failed."""
     missed: Omitted[list[MissedCriterion]] = None
     """Present where this model's calibration was not fitted to that study, and is not yet shown to have mended it.
     The criteria that the study missed, overall or at its sites. A later plan must ask for them again."""

@@ -22,26 +22,24 @@ def with_failures_to_answer(
     models: Mapping[str, ModelRow],
     reports: Mapping[str, Report | WithheldLook],
 ) -> dict[str, RecordedEvaluation]:
-    """`of_model` is in the log's order. A variant that was made after this model, and tried after it, asks nothing."""
+    """`of_model` is in the log's order. A later variant that was tried after this model was met asks nothing."""
     full = [(each, report) for each in of_model if isinstance(report := reports.get(each.row.id), Report)]
-    own = [(each, report) for each, report in full if not entries[each.row.id].related]
+    met = [(each, report) for each, report in full if each.verdict == "met" and not entries[each.row.id].related]
+    related = [(each, report, _threshold_failed_at(report)) for each, report in full if entries[each.row.id].related]
     found = dict(entries)
-    for evaluation, report in full:
+    for evaluation, report, failed_at in related:
         row, project = evaluation.row, evaluation.project
-        beside, other = [pair for pair in own if pair[0].project == project], models[row.model]
-        is_later = any(each.row.entry < row.entry and models[each.row.model].entry < other.entry for each, _ in beside)
-        if is_later or not entries[row.id].related:
+        beside, other = [pair for pair in met if pair[0].project == project], models[row.model]
+        if any(each.row.entry < row.entry and models[each.row.model].entry < other.entry for each, _ in beside):
             continue
-        failed_at = _threshold_failed_at(report)
-        acted_at = [each for each in acts_at(report.plan) if failed_at and each != failed_at]
+        also_failed_at = (at for each, _, at in related if at and each.project == project)
+        acted_at = [at for at in dict.fromkeys((*acts_at(report.plan), *also_failed_at)) if at != failed_at]
         found[row.id] = entry = entries[row.id].model_copy(
-            update={"failed_at": failed_at, "acted_at": acted_at or None}
+            update={"failed_at": failed_at, "acted_at": (failed_at and acted_at) or None}
         )
         if _needs_retest(model, other, row.dataset) and ((missed := _missed(report)) or failed_at):
             entry = entry.model_copy(update={"missed": missed})
-            retests = (
-                retest for each, retest in beside if each.verdict == "met" and not unanswered(retest.plan, entry)
-            )
+            retests = (retest for _, retest in beside if not unanswered(retest.plan, entry))
             if not any(lacking(retest).issubset(dict(retest.claims)) for retest in retests):
                 found[row.id] = entry
     return found
@@ -66,7 +64,7 @@ def _missed(report: Report) -> list[MissedCriterion]:
         found = (analysis.findings for analysis in report.all_analyses)
         ids |= {at.criterion for each in found for at in (*(each.site_failures or []), *(each.batch_failures or []))}
     return [
-        MissedCriterion(**dict(each), question=question_of(analysis.plan, each))
+        MissedCriterion(**dict(each), question=question_of(report.plan, analysis.plan, each))
         for analysis in report.all_analyses
         for each in analysis.plan.criteria
         if each.id in ids and each.rule == "interval"
@@ -74,16 +72,11 @@ def _missed(report: Report) -> list[MissedCriterion]:
 
 
 def _needs_retest(model: ModelRow, other: ModelRow, dataset: str) -> bool:
-    """For two of one family. The service's recalibration answers the data that it was fitted to, and nothing else.
+    """For two of one family. The service's recalibration answers the data that it was last fitted to, and no other.
 
     Another horizon is another use, and a recalibration's failure is not its original's.
     """
-    horizons, lineage = (
-        {getattr(each.frozen.original, "horizon", None) for each in (model, other)},
-        model.frozen.lineage,
-    )
-    return (
-        len(horizons) == 1
-        and bool(lineage or not other.frozen.lineage)
-        and not (lineage and dataset in lineage.datasets)
-    )
+    horizons = {getattr(each.frozen.original, "horizon", None) for each in (model, other)}
+    if lineage := model.frozen.lineage:
+        return len(horizons) == 1 and dataset != lineage.datasets[-1]
+    return len(horizons) == 1 and model.frozen.original != other.frozen.original
