@@ -92,3 +92,63 @@ def test_a_study_with_a_cutoff_can_be_repeated_after_a_recalibration(team):
     assert team.analyst.standing(run(team, child, shifted(cohort(1500), -3), **parts)) == APPROVED
     lower = parts | {"decision": DECISION | {"cutoff": 0.1}}
     assert team.analyst.standing(run(team, child, shifted(cohort(1500), -3), **lower)) == TAINTED
+
+
+@pytest.mark.parametrize(
+    ("slope", "added"),
+    [
+        (4.45137, {"decision": DECISION | {"capacity": 0.1}}),
+        (4.46137, {"decision": DECISION | {"comparator": {"column": "flag", "cutoff": 1}, "combine": "and"}}),
+        (4.48137, {"design": {"prevalence": 0.6}}),
+        (4.49137, {"design": {"weights": "w"}}),
+    ],
+)
+def test_harm_is_not_retested_under_a_setting_that_could_hide_it(team, slope, added):
+    first, second = (team.analyst.model(logistic_graph(team, slope, each)) for each in (-6.0123, -6.1))
+    plain = {"predictions": None, "decision": DECISION, "criteria": firm()}
+    assert team.analyst.standing(run(team, first, cohort(1500), **plain)) == ("met", {"harmful_decisions"})
+    odd = np.arange(1500) % 2
+    dataset = team.dataset(cohort(1500, w=1 + odd, flag=odd), usable=["risk", "w", "flag"])
+
+    def remedies(parts):
+        shortfalls = team.analyst.preview(second, dataset, **parts)["shortfalls"]
+        return [each["remedy"] for each in shortfalls if each["code"] == "earlier_failure"]
+
+    assert ["and without" in each for each in remedies(plain | added)] == [True]
+    assert remedies(plain) == []
+
+
+@pytest.mark.parametrize(
+    ("slope", "failed", "retest", "counts"),
+    [(4.52137, None, "w", False), (4.53137, "w", "v", True), (4.54137, "w", None, True)],
+)
+def test_a_retest_may_have_weights_only_if_the_failed_study_had(team, slope, failed, retest, counts):
+    first, second = (team.analyst.model(logistic_graph(team, slope, each)) for each in (-6.0123, -6.1))
+    weights, usable = 1 + np.arange(1500) % 2, ["risk", "w", "v"]
+
+    def parts(column):
+        design = {"design": {"weights": column}} if column else {}
+        return {"predictions": None, "decision": None, "criteria": CALIBRATED, **design}
+
+    report = run(team, first, cohort(1500, w=weights, v=weights), {"usable": usable}, **parts(failed))
+    assert report["verdict"] == "not_met"
+    preview = team.analyst.preview(
+        second, team.dataset(cohort(1500, w=weights, v=weights), usable=usable), **parts(retest)
+    )
+    assert ("earlier_failure" not in [each["code"] for each in preview["shortfalls"]]) is counts
+
+
+@pytest.mark.parametrize(
+    "failed", [{"criteria": CALIBRATED, "decision": None}, {"criteria": firm(), "decision": DECISION}]
+)
+def test_a_further_analysis_of_other_predictions_is_no_retest(team, failed):
+    model = team.analyst.model()
+    met = run(team, model, cohort(1500), **UNASKED)
+    assert team.analyst.standing(run(team, model, shifted(cohort(1500), -3), **failed)) != APPROVED
+    child = recalibrated(team.analyst, met, method="intercept")["id"]
+    dataset = team.dataset(cohort(1500).with_columns(other="risk"), usable=["risk", "other"])
+    again = {"id": "again", "decision": failed["decision"], "criteria": [failed["criteria"][0] | {"id": "again"}]}
+    for column, expected in (("other", True), ("risk", False)):
+        analyses = [again | {"predictions": {"column": column, "scale": "probability"}}]
+        shortfalls = team.analyst.preview(child, dataset, **UNASKED, analyses=analyses)["shortfalls"]
+        assert ("earlier_failure" in [each["code"] for each in shortfalls]) is expected

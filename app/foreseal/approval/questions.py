@@ -14,6 +14,7 @@ from foreseal.schema.matching import column_key, level_key
 from foreseal.schema.plans import Plan
 
 _AT_A_THRESHOLD = OF_DECISIONS | {"risk_at_threshold", "risk_near_threshold", "calibration_boundary"}
+_ALLOWANCES = ("capacity", "combine", "lead_time", "prevalence", "target_population", "weights")
 
 
 def question_of(primary: Plan, plan: Plan, criterion: Criterion) -> str:
@@ -29,7 +30,25 @@ def question_of(primary: Plan, plan: Plan, criterion: Criterion) -> str:
     at = f"{threshold:.4g}" if threshold and criterion.metric in _AT_A_THRESHOLD else None
     scope = criterion.scope.model_dump() if criterion.scope else {}
     keys = {name: column_key(value) if name == "column" else level_key(str(value)) for name, value in scope.items()}
-    return digest([criterion.metric, settings_of(plan, criterion.metric), at, keys])
+    capacity = plan.decision.capacity if plan.decision and criterion.metric == "net_benefit_at_capacity" else None
+    return digest(
+        [criterion.metric, settings_of(plan, criterion.metric), at, keys, capacity, _other_risks(primary, plan)]
+    )
+
+
+def allowances_of(primary: Plan, plan: Plan) -> list[str]:
+    """The names of its settings under which decisions that would otherwise do harm may show none."""
+    given = {**dict(plan.design), **dict(plan.decision or ())}
+    return [*(name for name in _ALLOWANCES if given.get(name)), *_other_risks(primary, plan)]
+
+
+def _other_risks(primary: Plan, plan: Plan) -> list[str]:
+    """What makes a further analysis one of other risks than those that the plan is about."""
+    differs = {
+        "horizon": plan.design.horizon != primary.design.horizon,
+        "predictions": plan.predictions != primary.predictions,
+    }
+    return [name for name in differs if differs[name]]
 
 
 def settings_of(plan: Plan, metric: str) -> object:

@@ -23,6 +23,8 @@ class MissedCriterion(Record):
     metric: str
     question: str
     """A digest of the metric with its settings, threshold and subgroup."""
+    weighted: Omitted[bool] = None
+    """True if it was judged with weights. Only then may a retest have any."""
     at_least: Omitted[float] = None
     at_most: Omitted[float] = None
 
@@ -65,6 +67,8 @@ class RecordedEvaluation(Record):
     failed_at: Omitted[Threshold] = None
     """For a related model, the threshold at which its decisions failed or did harm. Recalibration answers
     that failure only in a plan that is judged at the same threshold, and acts only at it or at `acted_at`."""
+    failed_with: Omitted[list[str]] = None
+    """Beside `failed_at`, that analysis's settings that can hide harm, such as `capacity`. A retest may add none."""
     acted_at: Omitted[list[Threshold]] = None
     """Beside `failed_at`, the other thresholds at which that study's plan acts, or another study failed."""
     missed: Omitted[list[MissedCriterion]] = None
