@@ -105,6 +105,9 @@ def test_an_onnx_model_that_is_exported_again_keeps_its_record(team, states_weig
     assert team.analyst.standing(run(team, again, cohort(400), predictions=None)) == TAINTED
 
 
+HARMLESS = firm(0, metric="interventions_avoided")
+
+
 def logistic_graph(team, slope, intercept):
     steps = f"a = Constant<value = float {{{slope}}}>() b = Constant<value = float {{{intercept}}}>()"
     steps += " product = Mul(risk, a) sum = Add(product, b) y = Sigmoid(sum)"
@@ -135,15 +138,15 @@ def test_an_intercept_that_is_changed_by_hand_must_mend_the_failure(team, fails,
     second, first = (team.analyst.model(logistic_graph(team, slope, each)) for each in (intercept, -6.0123))
     parts = {"decision": None, "criteria": firm(0.7, metric="oe_ratio", at_most=1.4)} if fails == "calibration" else {}
     assert team.analyst.standing(run(team, first, cohort(1500), predictions=None, **parts)) != APPROVED
-    again = parts if expected == APPROVED else {"decision": None}
-    assert team.analyst.standing(run(team, second, cohort(600), predictions=None, **again)) == expected
+    again = (parts or {"criteria": firm() + HARMLESS}) if expected == APPROVED else {"decision": None}
+    assert team.analyst.standing(run(team, second, cohort(1500), predictions=None, **again)) == expected
 
 
 def test_once_it_is_retested_its_other_plans_are_free_and_a_later_edit_does_not_count(team):
     first, second, third = (team.analyst.model(logistic_graph(team, 4.51239, each)) for each in (-5.0123, -2.33, -6.77))
     parts = {"predictions": None, "criteria": firm(0.7, metric="oe_ratio", at_most=1.4)}
     assert run(team, first, cohort(1500), **parts)["verdict"] == "not_met"
-    retest = run(team, second, cohort(1500), **parts)
+    retest = run(team, second, cohort(1500), **parts | {"criteria": parts["criteria"] + HARMLESS})
     assert team.analyst.standing(run(team, second, cohort(400), predictions=None, decision=None)) == APPROVED
     decision = retest["plan"]["decision"] | {"threshold": 0.2}
     run(team, third, cohort(600), predictions=None, decision=decision, criteria=firm(0.5, metric="sensitivity"))
@@ -154,7 +157,7 @@ def test_a_retest_counts_only_in_the_project_and_at_the_threshold_of_the_failure
     ours, theirs = ({"project": new_project(admin).id} for _ in range(2))
     team = SimpleNamespace(analyst=admin)
     first, second = (admin.model(logistic_graph(team, 4.47391, each)) for each in (-6.0123, -2.3))
-    parts = {"predictions": None, "criteria": firm(0.5, metric="sensitivity")}
+    parts = {"predictions": None, "criteria": firm(0.5, metric="sensitivity") + HARMLESS}
     decision = admin.study(cohort(1500), ours, model=first, **parts)["plan"]["decision"]
     report = admin.study(cohort(600), ours, model=second, predictions=None, decision=None, criteria=firm())
     assert admin.standing(admin.study(cohort(1500), theirs, model=second, **parts)) == APPROVED

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from tests.service.test_hopeful_analyst import APPROVED
-from tests.service.test_model_record import TAINTED, logistic_graph, run
+from tests.service.test_model_record import HARMLESS, TAINTED, logistic_graph, run
 from tests.service.test_recalibration import recalibrated
 from tests.support.studies import cohort, firm
 
@@ -33,7 +33,8 @@ def test_a_further_analysis_that_is_not_judged_alike_is_no_retest(team, slope, f
     assert team.analyst.standing(run(team, first, cohort(1500), predictions=None, **failed)) != APPROVED
     dataset = team.dataset(cohort(1500, w=1 + np.arange(1500) % 2), usable=["risk", "w"])
     primary = {"criteria": firm()} if "cutoff" in further.get("decision", {}) else UNASKED
-    for parts, expected in ((primary | {"analyses": [{"id": "again", **further}]}, True), (failed, False)):
+    retest = failed | {"criteria": failed["criteria"] + (HARMLESS if "decision" not in failed else [])}
+    for parts, expected in ((primary | {"analyses": [{"id": "again", **further}]}, True), (retest, False)):
         shortfalls = team.analyst.preview(second, dataset, predictions=None, **parts)["shortfalls"]
         assert ("earlier_failure" in [each["code"] for each in shortfalls]) is expected
 
@@ -79,7 +80,7 @@ def test_failures_at_two_thresholds_are_answered_by_one_plan(team):
     ]
     assert [each["verdict"] for each in failed] == ["not_met"] * 2
     child = recalibrated(team.analyst, failed[0])["id"]
-    analyses = [{"id": "low", "decision": low, "criteria": firm(0.5, metric="sensitivity", id="low")}]
+    analyses = [{"id": "low", "decision": low, "criteria": firm(0.5, metric="sensitivity", id="low") + HARMLESS}]
     report = run(team, child, shifted(cohort(3000), -3), criteria=SENSITIVE, analyses=analyses)
     assert team.analyst.standing(report) == APPROVED
 
@@ -94,28 +95,27 @@ def test_a_study_with_a_cutoff_can_be_repeated_after_a_recalibration(team):
     assert team.analyst.standing(run(team, child, shifted(cohort(1500), -3), **lower)) == TAINTED
 
 
-@pytest.mark.parametrize(
-    ("slope", "added"),
-    [
-        (4.45137, {"decision": DECISION | {"capacity": 0.1}}),
-        (4.46137, {"decision": DECISION | {"comparator": {"column": "flag", "cutoff": 1}, "combine": "and"}}),
-        (4.48137, {"design": {"prevalence": 0.6}}),
-        (4.49137, {"design": {"weights": "w"}}),
-    ],
-)
-def test_harm_is_not_retested_under_a_setting_that_could_hide_it(team, slope, added):
-    first, second = (team.analyst.model(logistic_graph(team, slope, each)) for each in (-6.0123, -6.1))
-    plain = {"predictions": None, "decision": DECISION, "criteria": firm()}
-    assert team.analyst.standing(run(team, first, cohort(1500), **plain)) == ("met", {"harmful_decisions"})
-    odd = np.arange(1500) % 2
-    dataset = team.dataset(cohort(1500, w=1 + odd, flag=odd), usable=["risk", "w", "flag"])
+def remedies(team, model, dataset, **parts):
+    shortfalls = team.analyst.preview(model, dataset, **parts)["shortfalls"]
+    return [each["remedy"] for each in shortfalls if each["code"] == "earlier_failure"]
 
-    def remedies(parts):
-        shortfalls = team.analyst.preview(second, dataset, **parts)["shortfalls"]
-        return [each["remedy"] for each in shortfalls if each["code"] == "earlier_failure"]
 
-    assert ["and without" in each for each in remedies(plain | added)] == [True]
-    assert remedies(plain) == []
+def test_harm_is_retested_by_a_criterion_and_under_no_setting_that_could_hide_it(team):
+    first, second = (team.analyst.model(logistic_graph(team, 4.45137, each)) for each in (-6.0123, -2.3))
+    failed = {"predictions": None, "decision": DECISION, "criteria": firm()}
+    assert team.analyst.standing(run(team, first, cohort(1500), **failed)) == ("met", {"harmful_decisions"})
+    odd = np.arange(3000) % 2
+    dataset = team.dataset(cohort(3000, w=1 + odd, flag=odd), usable=["risk", "w", "flag"])
+    (remedy,) = remedies(team, second, dataset, **failed)
+    assert "interventions_avoided of at least 0 (at a threshold of 0.25" in remedy
+    retest = failed | {"criteria": firm() + HARMLESS}
+    for added in (
+        {"decision": DECISION | {"comparator": {"column": "flag", "cutoff": 1}, "combine": "and"}},
+        {"design": {"prevalence": 0.6}},
+        {"design": {"weights": "w"}},
+    ):
+        assert remedies(team, second, dataset, **retest | added) == [remedy]
+    assert team.analyst.standing(team.analyst.evaluate(team.analyst.plan(second, dataset, **retest))) == APPROVED
 
 
 @pytest.mark.parametrize(
@@ -147,8 +147,78 @@ def test_a_further_analysis_of_other_predictions_is_no_retest(team, failed):
     assert team.analyst.standing(run(team, model, shifted(cohort(1500), -3), **failed)) != APPROVED
     child = recalibrated(team.analyst, met, method="intercept")["id"]
     dataset = team.dataset(cohort(1500).with_columns(other="risk"), usable=["risk", "other"])
-    again = {"id": "again", "decision": failed["decision"], "criteria": [failed["criteria"][0] | {"id": "again"}]}
+    again = {"id": "again", "decision": failed["decision"], "criteria": HARMLESS if failed["decision"] else CALIBRATED}
     for column, expected in (("other", True), ("risk", False)):
         analyses = [again | {"predictions": {"column": column, "scale": "probability"}}]
         shortfalls = team.analyst.preview(child, dataset, **UNASKED, analyses=analyses)["shortfalls"]
         assert ("earlier_failure" in [each["code"] for each in shortfalls]) is expected
+
+
+def linear(team, slope, intercept):
+    return team.analyst.model(
+        {"kind": "regression", "link": "logit", "intercept": intercept, "coefficients": {"x": slope}}
+    )
+
+
+def scored(team, model, table, dataset=None, **parts):
+    fields = {"usable": ["x"]} | (dataset or {})
+    return run(team, model, table.with_columns(x=LOGIT), fields, **{"predictions": None, **UNASKED} | parts)
+
+
+def test_a_retest_on_another_outcome_speaks_for_itself_alone(team):
+    first, second = (linear(team, 0.96417, each) for each in (1.5131, 0.0131))
+    assert scored(team, first, cohort(1500), criteria=CALIBRATED)["verdict"] == "not_met"
+    report = scored(team, second, cohort(600))
+    elsewhere = scored(team, second, cohort(1500), {"outcome": {"name": "readmission"}}, criteria=CALIBRATED)
+    assert [team.analyst.standing(each) for each in (elsewhere, report)] == [APPROVED, TAINTED]
+
+
+def test_a_failure_at_the_sites_is_retested_at_sites(team):
+    first, second = (linear(team, 0.95273, each) for each in (0.0131, 0.1131))
+    north = np.arange(6000) % 2 == 0
+    table = cohort(6000, site=np.where(north, "north", "south"))
+    table = shifted(table, pl.when(pl.col("site") == "north").then(1.2).otherwise(-1.2))
+    sited, narrow = {"columns": {"site": "site"}}, firm(0.8, metric="oe_ratio", at_most=1.25)
+    failed = scored(team, first, table, sited, criteria=narrow)
+    assert team.analyst.standing(failed) == ("met", {"site_failure"})
+    assert team.analyst.standing(scored(team, second, cohort(3000), criteria=narrow)) == TAINTED
+    table = cohort(6000, site=np.where(north, "north", "south"))
+    assert team.analyst.standing(scored(team, second, table, sited, criteria=narrow)) == APPROVED
+
+
+def test_a_cox_model_at_another_horizon_needs_a_retest(team):
+    def study(survival, horizon, unit, criteria):
+        predictor = {"kind": "cox", "baseline_survival": survival, "horizon": horizon, "coefficients": {"x": 0.94371}}
+        random = np.random.default_rng(horizon)
+        x = random.normal(size=3000)
+        time = random.exponential(horizon / (-np.log(0.8) * np.exp(0.94371 * x)))
+        table = cohort(3000, x=x, time=np.minimum(time, 2 * horizon), status=(time < 2 * horizon).astype(int))
+        outcome = {"kind": "time_to_event", "time": "time", "status": "status", "event": 1, "censored": 0, "unit": unit}
+        fields = {"usable": ["x"], "outcome": outcome}
+        parts = {"predictions": None, "decision": None, "design": {"horizon": horizon}, "criteria": criteria}
+        return run(team, team.analyst.model(predictor), table.drop("outcome"), fields, **parts)
+
+    assert study(0.4, 5, "years", CALIBRATED)["verdict"] == "not_met"
+    assert team.analyst.standing(study(0.45, 60, "months", firm())) == TAINTED
+    assert team.analyst.standing(study(0.8, 1826, "days", CALIBRATED)) == APPROVED
+
+
+def test_a_recalibration_to_outcomes_that_were_corrected_needs_a_retest(team):
+    table = shifted(cohort(1500), 2.5)
+    overcounted = table.with_columns(outcome=pl.col("outcome") | pl.Series(np.arange(1500) % 4 == 0).cast(pl.Int64))
+    failed = run(team, team.analyst.model(), overcounted, criteria=CALIBRATED, decision=None)
+    child = recalibrated(team.analyst, failed)["id"]
+    corrected = team.custodian.correct(failed["evaluation"], table.select("id", "outcome"))
+    assert corrected["verdict"] == "not_met"
+    assert team.analyst.standing(run(team, child, shifted(cohort(600), 2.5), **UNASKED)) == TAINTED
+    again = recalibrated(team.analyst, corrected)["id"]
+    assert team.analyst.standing(run(team, again, shifted(cohort(600), 2.5), **UNASKED)) == APPROVED
+
+
+@pytest.mark.parametrize(("same", "expected"), [(True, TAINTED), (False, APPROVED)])
+def test_a_holdout_does_not_forgive_the_model_that_drops_a_criterion(team, same, expected):
+    dataset, model = team.dataset(shifted(cohort(1500), 1.5), attempts=3), team.analyst.model()
+    tried = team.analyst.evaluate(team.analyst.plan(model, dataset, criteria=CALIBRATED, decision=None))
+    assert tried["verdict"] == "not_passed"
+    report = team.analyst.evaluate(team.analyst.plan(model if same else team.analyst.model(), dataset, **UNASKED))
+    assert team.analyst.standing(report) == expected

@@ -58,6 +58,8 @@ class Dossier:
     restored: bool
     rows: RowCounts | None = None
     """None where the cohort was not reviewed. `checks` then comes from the documents alone."""
+    has_sites: bool = True
+    """Whether criteria are also judged site by site. Where the cohort was not reviewed, they may be."""
     checks: Sequence[Check] = ()
     overrides: Sequence[Override] = ()
     mends: Collection[str] = ()
@@ -100,6 +102,7 @@ class Dossier:
             record=record or [],
             restored=bool(own and own.restored),
             rows=RowCounts.of(report.sample),
+            has_sites=bool(report.sites or report.site_failures),
             checks=report.integrity,
             overrides=report.overrides or [],
             mends=(own and own.mends) or (),

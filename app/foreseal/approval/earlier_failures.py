@@ -38,7 +38,7 @@ def earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Iterator[Sh
                 "another use, a standard can accept its id.",
                 evaluation=each.evaluation,
             )
-        elif not follows and (shortfall := unanswered(dossier.plan, each, came_first=each.plan in earlier)):
+        elif not follows and (shortfall := unanswered(dossier, each, came_first=each.plan in earlier)):
             yield shortfall
     yield from _contradictions(dossier, others)
     yield from _no_longer_standing(dossier)

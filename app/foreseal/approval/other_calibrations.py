@@ -1,20 +1,20 @@
 """Whether a plan answers a failure that its model had with another calibration."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Sequence
 
-from foreseal.approval.dossier import are_as_strict, is_confident
-from foreseal.approval.questions import allowances_of, question_of
-from foreseal.schema.model_records import RecordedEvaluation, Threshold
+from foreseal.approval.dossier import Dossier, are_as_strict, is_confident
+from foreseal.approval.questions import question_of
+from foreseal.schema.model_records import MissedCriterion, RecordedEvaluation, Threshold
 from foreseal.schema.plans import Decision, Plan
 from foreseal.schema.standards import Shortfall
-from foreseal.wording import listed
+from foreseal.wording import listed, required
 
 _OR_ACCEPT = "If that study was of another use, a standard can accept its id."
 
 
-def unanswered(plan: Plan, other: RecordedEvaluation, *, came_first: bool = True) -> Shortfall | None:
+def unanswered(dossier: Dossier, other: RecordedEvaluation, *, came_first: bool = True) -> Shortfall | None:
     """Only a failure that `came_first` can have been retested."""
-    if other.failed_at and _acts_elsewhere(plan, other.failed_at, _acted_before(other)):
+    if other.failed_at and _acts_elsewhere(dossier.plan, other.failed_at, other.acted_at or []):
         detail = (
             f"This model's decisions missed a criterion in {other.evaluation}, with another calibration. "
             "This plan's own threshold or cutoff could undo the difference."
@@ -23,12 +23,15 @@ def unanswered(plan: Plan, other: RecordedEvaluation, *, came_first: bool = True
             f"Act at that study's threshold ({_in_words(other.failed_at)}), with its cutoff or none. If studies failed "
             "at several thresholds, act at one, and give each of the others a further analysis with criteria."
         )
-    elif came_first and (lacking := _untested(plan, other)):
+    elif came_first and (lacking := [each for each in other.missed or () if not _tests(dossier, each)]):
         detail = (
             f"With another calibration, this model failed in {other.evaluation}. "
             "This plan does not test whether that is mended."
         )
-        remedy = f"Before unblinding, give the plan {lacking}."
+        remedy = (
+            f"Before unblinding, ask for {listed([*map(_asked_in_words, lacking)])}. Use intervals of 95% or more, "
+            f"and the settings of {other.plan}, with its names for the columns of any subgroup or comparator."
+        )
     else:
         return None
     return Shortfall(
@@ -36,32 +39,27 @@ def unanswered(plan: Plan, other: RecordedEvaluation, *, came_first: bool = True
     )
 
 
-def _untested(plan: Plan, other: RecordedEvaluation) -> str | None:
-    """What the plan lacks, to show that another calibration has mended the other study's failure."""
-    if other.missed is None:
-        return None
-    analyses = _analyses(plan, further=True)
-    if other.failed_at:
-        allowed = set(other.failed_with or ())
-        alike = [each for each in analyses if allowed.issuperset(allowances_of(plan, each))]
-        if _in_words(other.failed_at) not in _judged_at(alike, _acted_before(other)):
-            added = sorted({name for each in analyses for name in allowances_of(plan, each)} - allowed)
-            without = f" and without {listed(added)}" if added else ""
-            at = _in_words(other.failed_at)
-            return f"a decision at that study's threshold ({at}), in an analysis with criteria{without}"
-    for wanted in other.missed:
-        own = [
-            asked
-            for each in analyses
-            if wanted.weighted or not each.design.weights
-            for asked in each.criteria
-            if is_confident(each.analysis, asked) and question_of(plan, each, asked) == wanted.question
-        ]
-        if not are_as_strict(own, wanted.at_least, wanted.at_most):
-            criterion = f"the criterion '{wanted.id}' on {wanted.metric} of {other.plan}"
-            weights = "" if wanted.weighted else ", and without weights"
-            return f"{criterion}, at 95% and with the same bounds, subgroup and settings{weights}"
-    return None
+def _tests(dossier: Dossier, missed: MissedCriterion) -> bool:
+    plan = dossier.plan
+    alike = [
+        asked
+        for each in _analyses(plan, further=True)
+        if missed.weighted or not each.design.weights
+        for asked in each.criteria
+        if is_confident(each.analysis, asked) and question_of(plan, each, asked) == missed.question
+    ]
+    return are_as_strict(alike, missed.at_least, missed.at_most) and (dossier.has_sites or not missed.at_sites)
+
+
+def _asked_in_words(missed: MissedCriterion) -> str:
+    details = [
+        f"as in '{missed.id}'" if missed.id else "",
+        f"at a threshold of {_in_words(missed.threshold)}" if missed.threshold else "",
+        "in a dataset with several sites" if missed.at_sites else "",
+        "" if missed.weighted else "without weights",
+    ]
+    given = [each for each in details if each]
+    return f"{missed.metric} of {required(missed.at_least, missed.at_most)} ({', '.join(given)})"
 
 
 def acts_at(plan: Plan) -> list[Threshold]:
@@ -70,25 +68,18 @@ def acts_at(plan: Plan) -> list[Threshold]:
     return list(dict.fromkeys(map(_cutoff, filter(None, decisions))))
 
 
-def _acts_elsewhere(plan: Plan, failed_at: Threshold, acted_before: set[str]) -> bool:
+def _acts_elsewhere(plan: Plan, failed_at: Threshold, acted_at: Sequence[Threshold]) -> bool:
     """Whether it is not judged where the other study failed, or acts where that one did not."""
-    judged, acts = {*_judged_at(_analyses(plan, further=True), acted_before)}, {*map(_in_words, acts_at(plan))}
-    return bool(judged) and (_in_words(failed_at) not in judged or not acts <= acted_before)
-
-
-def _acted_before(other: RecordedEvaluation) -> set[str]:
-    return {_in_words(each) for each in (other.failed_at, *(other.acted_at or ())) if each}
-
-
-def _judged_at(analyses: Iterable[Plan], acted_before: Collection[str]) -> Iterator[str]:
-    """A cutoff stands for its threshold only if the other study acted there too."""
-    for each in analyses:
+    before = {*map(_in_words, (failed_at, *acted_at))}
+    judged_at: list[Threshold] = []
+    for each in _analyses(plan, further=True):
         if decision := each.decision:
-            yield (cutoff := _in_words(_cutoff(decision)))
-            if not decision.cutoff:
-                yield from (_in_words(asked.threshold) for asked in each.criteria if asked.threshold)
-            if decision.risk_threshold and cutoff in acted_before:
-                yield _in_words(decision.risk_threshold)
+            asked = [] if decision.cutoff else [asked.threshold for asked in each.criteria if asked.threshold]
+            judged_at += [_cutoff(decision), *asked]
+            if decision.risk_threshold and _in_words(_cutoff(decision)) in before:
+                judged_at.append(decision.risk_threshold)
+    judged, acts = ({*map(_in_words, each)} for each in (judged_at, acts_at(plan)))
+    return bool(judged) and (_in_words(failed_at) not in judged or not acts <= before)
 
 
 def _analyses(plan: Plan, *, further: bool) -> list[Plan]:

@@ -14,7 +14,6 @@ from foreseal.schema.matching import column_key, level_key
 from foreseal.schema.plans import Plan
 
 _AT_A_THRESHOLD = OF_DECISIONS | {"risk_at_threshold", "risk_near_threshold", "calibration_boundary"}
-_ALLOWANCES = ("capacity", "combine", "lead_time", "prevalence", "target_population", "weights")
 
 
 def question_of(primary: Plan, plan: Plan, criterion: Criterion) -> str:
@@ -34,12 +33,6 @@ def question_of(primary: Plan, plan: Plan, criterion: Criterion) -> str:
     return digest(
         [criterion.metric, settings_of(plan, criterion.metric), at, keys, capacity, _other_risks(primary, plan)]
     )
-
-
-def allowances_of(primary: Plan, plan: Plan) -> list[str]:
-    """The names of its settings under which decisions that would otherwise do harm may show none."""
-    given = {**dict(plan.design), **dict(plan.decision or ())}
-    return [*(name for name in _ALLOWANCES if given.get(name)), *_other_risks(primary, plan)]
 
 
 def _other_risks(primary: Plan, plan: Plan) -> list[str]:

@@ -13,6 +13,7 @@ from foreseal.schema.results import (
     SampleSummary,
     SensitivityAnalysis,
     SiteAnalysis,
+    lies_outside,
 )
 
 Distortion = Literal["exclusions", "weights", "site", "batch", "period"]
@@ -123,7 +124,7 @@ class Findings(Record):
             each
             for each in met
             if (typical := pooled.get((each.metric, each.threshold)))
-            and each.is_missed_by(typical.lower, typical.upper)
+            and lies_outside(each, typical.lower, typical.upper)
         ]
 
 

@@ -19,12 +19,18 @@ Fault = Literal["harm", "harmful_decisions", "implausible", "site_failure"]
 
 
 class MissedCriterion(Record):
-    id: str
+    """What a retest must meet."""
+
+    id: Omitted[str] = None
+    """Absent where it stands for harm, about which the plan had not asked."""
     metric: str
+    threshold: Omitted[float] = None
     question: str
     """A digest of the metric with its settings, threshold and subgroup."""
     weighted: Omitted[bool] = None
     """True if it was judged with weights. Only then may a retest have any."""
+    at_sites: Omitted[bool] = None
+    """True if it was missed at half of the sites. A retest then needs several."""
     at_least: Omitted[float] = None
     at_most: Omitted[float] = None
 
@@ -67,13 +73,11 @@ class RecordedEvaluation(Record):
     failed_at: Omitted[Threshold] = None
     """For a related model, the threshold at which its decisions failed or did harm. Recalibration answers
     that failure only in a plan that is judged at the same threshold, and acts only at it or at `acted_at`."""
-    failed_with: Omitted[list[str]] = None
-    """Beside `failed_at`, that analysis's settings that can hide harm, such as `capacity`. A retest may add none."""
     acted_at: Omitted[list[Threshold]] = None
     """Beside `failed_at`, the other thresholds at which that study's plan acts, or another study failed."""
     missed: Omitted[list[MissedCriterion]] = None
     """Present where this model's calibration was not fitted to that study, and is not yet shown to have mended it.
-    The criteria that the study missed, overall or at its sites. A later plan must ask for them again."""
+    The criteria that the study missed, overall or at its sites, and one for each harm. A later plan must meet them."""
     restored: Omitted[bool] = None
     """True if its data predates a restore that could not tell what was lost, and no custodian has confirmed it."""
 

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from foreseal.schema.base import Omitted, Record
-from foreseal.schema.criteria import Contrast, Subgroup
+from foreseal.schema.criteria import Contrast, Criterion, Subgroup
 from foreseal.schema.datasets import OutcomeKind
 
 ClaimKind = Literal["clinical_validity", "modelled_utility", "demonstrated_benefit"]
@@ -93,10 +93,11 @@ class JudgedCriterion(Record):
     rationale: str
     reason: Omitted[str] = None
 
-    def is_missed_by(self, lower: float | None, upper: float | None) -> bool:
-        """Whether that whole interval lies outside the bounds."""
-        pairs = (upper, self.at_least), (self.at_most, lower)
-        return any(low is not None and high is not None and low < high for low, high in pairs)
+
+def lies_outside(criterion: Criterion | JudgedCriterion, lower: float | None, upper: float | None) -> bool:
+    """Whether that whole interval misses its bounds."""
+    pairs = (upper, criterion.at_least), (criterion.at_most, lower)
+    return any(low is not None and high is not None and low < high for low, high in pairs)
 
 
 class Figure(Record):

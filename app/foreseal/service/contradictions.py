@@ -15,11 +15,12 @@ from foreseal.approval.metric_kinds import (
 )
 from foreseal.approval.questions import settings_of
 from foreseal.approval.trials import favours_model
+from foreseal.schema.criteria import Criterion
 from foreseal.schema.findings import Findings
 from foreseal.schema.matching import name_key
 from foreseal.schema.model_keys import scoring_key
-from foreseal.schema.report import Report, ReportedAnalysis
-from foreseal.schema.results import JudgedCriterion, Result
+from foreseal.schema.report import Report, ReportedAnalysis, WithheldLook
+from foreseal.schema.results import JudgedCriterion, Result, lies_outside
 
 _ENOUGH_PATIENTS = 0.75
 """A smaller part of the patients, such as those at high risk, is another question."""
@@ -44,6 +45,25 @@ def contradicts(later: Report, earlier: Report) -> bool:
     at_fault = lost or "no_better_than_chance" in lacks or faults_of(later, metrics)
     leaked = any(each.check == "future_information" and each.bars_approval for each in later.integrity)
     return bool(at_fault or leaked) and any(now.findings is later for now, _ in pairs)
+
+
+def missed_in_attempt(attempt: WithheldLook, opened: Report) -> set[str]:
+    """The metrics on which a holdout's full report shows that an attempt with the same predictions missed a bound."""
+    plan, dossier = attempt.plan, Dossier.of_report(opened, [])
+    if _risks(attempt) != _risks(opened):
+        return set()
+    threshold = plan.decision.risk_threshold if plan.decision else None
+    return {
+        asked.metric
+        for asked in plan.criteria
+        if not asked.scope and settings_of(plan, asked.metric) == settings_of(opened.plan, asked.metric)
+        if (result := dossier.result(asked.metric, asked.threshold or threshold)) and misses(result, asked)
+    }
+
+
+def _risks(statement: Report | WithheldLook) -> object:
+    plan = statement.plan
+    return plan.dataset, plan.predictions, plan.design.horizon, scoring_key(statement.model)
 
 
 def _loses_benefit(later: Report, earlier: Report) -> bool:
@@ -91,9 +111,9 @@ def _fit(analysis: ReportedAnalysis) -> float | None:
     return next((each.estimate for each in analysis.findings.baseline or [] if each.id == "better_than_chance"), None)
 
 
-def misses(interval: Result | JudgedCriterion, criterion: JudgedCriterion) -> bool:
+def misses(interval: Result | JudgedCriterion, criterion: Criterion | JudgedCriterion) -> bool:
     """Only an interval that can be relied on does."""
-    return not interval.reason and criterion.is_missed_by(interval.lower, interval.upper)
+    return not interval.reason and lies_outside(criterion, interval.lower, interval.upper)
 
 
 def missed_criteria(analysis: ReportedAnalysis) -> list[JudgedCriterion]:

@@ -4,16 +4,24 @@ from collections.abc import Mapping, Sequence
 
 from foreseal.approval import faults_of, lacking
 from foreseal.approval.dossier import Dossier
-from foreseal.approval.harmful_decisions import any_harm
+from foreseal.approval.harmful_decisions import all_harms
 from foreseal.approval.metric_kinds import OF_DECISIONS
 from foreseal.approval.other_calibrations import acts_at, unanswered
-from foreseal.approval.questions import allowances_of, question_of
+from foreseal.approval.questions import question_of
+from foreseal.schema.criteria import Criterion
+from foreseal.schema.matching import name_key
 from foreseal.schema.model_records import MissedCriterion, RecordedEvaluation, Threshold
 from foreseal.schema.plans import Plan
 from foreseal.schema.report import Report, WithheldLook
 from foreseal.service.contradictions import missed_criteria
 from foreseal.store.histories import EvaluationHistory
 from foreseal.store.tables import ModelRow
+
+_GAINS = {
+    "treat_none": ("net_benefit", "expected_utility"),
+    "treat_all": ("interventions_avoided", "delta_expected_utility_all"),
+}
+"""The metric that is above 0 where a model beats each: at one threshold, and where each patient has their own."""
 
 
 def with_failures_to_answer(
@@ -26,65 +34,89 @@ def with_failures_to_answer(
     """`of_model` is in the log's order. A later variant that was tried after this model was met asks nothing."""
     full = [(each, report) for each in of_model if isinstance(report := reports.get(each.row.id), Report)]
     met = [(each, report) for each, report in full if each.verdict == "met" and not entries[each.row.id].related]
-    related = [(each, report, *_failed_decision(report)) for each, report in full if entries[each.row.id].related]
+    related = [(each, report, _threshold_failed_at(report)) for each, report in full if entries[each.row.id].related]
     found = dict(entries)
-    for evaluation, report, analysis, failed_at in related:
+    for evaluation, report, failed_at in related:
         row, project = evaluation.row, evaluation.project
         beside, other = [pair for pair in met if pair[0].project == project], models[row.model]
         if any(each.row.entry < row.entry and models[each.row.model].entry < other.entry for each, _ in beside):
             continue
-        also_failed_at = (at for each, _, _, at in related if at and each.project == project)
+        also_failed_at = (at for each, _, at in related if at and each.project == project)
         acted_at = [at for at in dict.fromkeys((*acts_at(report.plan), *also_failed_at)) if at != failed_at]
         found[row.id] = entry = entries[row.id].model_copy(
             update={"failed_at": failed_at, "acted_at": (failed_at and acted_at) or None}
         )
-        if _needs_retest(model, other, row.dataset) and ((missed := _missed(report)) or failed_at):
-            allowances = failed_at and allowances_of(report.plan, analysis)
-            entry = entry.model_copy(update={"missed": missed, "failed_with": allowances or None})
-            retests = (retest for _, retest in beside if not unanswered(retest.plan, entry))
-            if not any(lacking(retest).issubset(dict(retest.claims)) for retest in retests):
+        if _needs_retest(model, other, row.dataset, entries) and (missed := [*_missed(report), *_harms(report)]):
+            entry = entry.model_copy(update={"missed": missed})
+            if not any(_target(retest) == _target(report) and _answers(retest, entry) for _, retest in beside):
                 found[row.id] = entry
     return found
 
 
-def _failed_decision(report: Report) -> tuple[Plan, Threshold | None]:
-    """The analysis and threshold at which the decisions did harm, or else the first at which they failed, if any."""
-    if found := any_harm(Dossier.of_report(report, [])):
-        plan, harm = found
-        return plan, harm.threshold or "per_patient"
+def _answers(retest: Report, entry: RecordedEvaluation) -> bool:
+    return not unanswered(Dossier.of_report(retest, []), entry) and lacking(retest).issubset(dict(retest.claims))
+
+
+def _target(report: Report) -> object:
+    """A retest on another outcome, or at another horizon, speaks for its own study alone."""
+    outcome = report.data.outcome
+    return name_key(outcome.name), report.plan.design.horizon, name_key(getattr(outcome, "unit", ""))
+
+
+def _threshold_failed_at(report: Report) -> Threshold | None:
+    """That at which the decisions did harm, or else that of the first analysis in which they failed."""
+    for _, harm in all_harms(Dossier.of_report(report, [])):
+        return harm.threshold or "per_patient"
     deciding = [(each, each.plan.decision) for each in report.all_analyses if each.plan.decision]
     for analysis, decision in deciding:
         if any(each.rule == "interval" and each.metric in OF_DECISIONS for each in missed_criteria(analysis)):
-            return analysis.plan, decision.risk_threshold or "per_patient"
+            return decision.risk_threshold or "per_patient"
     if deciding and faults_of(report, OF_DECISIONS):
-        analysis, decision = deciding[0]
-        return analysis.plan, decision.risk_threshold or "per_patient"
-    return report.plan, None
+        return deciding[0][1].risk_threshold or "per_patient"
+    return None
 
 
 def _missed(report: Report) -> list[MissedCriterion]:
-    ids = {each.id for analysis in report.all_analyses for each in missed_criteria(analysis)}
-    if "site_failure" in faults_of(report, None):
-        found = (analysis.findings for analysis in report.all_analyses)
-        ids |= {at.criterion for each in found for at in (*(each.site_failures or []), *(each.batch_failures or []))}
+    overall = {each.id for analysis in report.all_analyses for each in missed_criteria(analysis)}
+    locally = [each.findings for each in report.all_analyses] if "site_failure" in faults_of(report, None) else []
+    at_sites = {at.criterion for each in locally for at in each.site_failures or []}
+    in_batches = {at.criterion for each in locally for at in each.batch_failures or []}
     return [
-        MissedCriterion(
-            **dict(each),
-            question=question_of(report.plan, analysis.plan, each),
-            weighted=bool(analysis.plan.design.weights) or None,
-        )
+        _to_meet(report.plan, analysis.plan, each, at_sites=each.id in at_sites - overall)
         for analysis in report.all_analyses
         for each in analysis.plan.criteria
-        if each.id in ids and each.rule == "interval"
+        if each.id in overall | at_sites | in_batches and each.rule == "interval"
     ]
 
 
-def _needs_retest(model: ModelRow, other: ModelRow, dataset: str) -> bool:
+def _harms(report: Report) -> list[MissedCriterion]:
+    """A criterion for each, since a small study shows no harm whether or not there is any."""
+    found: dict[str, MissedCriterion] = {}
+    for plan, harm in all_harms(Dossier.of_report(report, [])):
+        metric = "net_benefit_at_capacity" if harm.scope == "capacity" else _GAINS[harm.against][not harm.threshold]
+        asked = Criterion(
+            id="harm", metric=metric, at_least=0, threshold=harm.threshold, rule="interval", rationale="Harm"
+        )
+        missed = _to_meet(report.plan, plan, asked, at_sites=harm.scope == "sites")
+        found.setdefault(missed.question, missed.model_copy(update={"id": None}))
+    return list(found.values())
+
+
+def _to_meet(primary: Plan, plan: Plan, criterion: Criterion, *, at_sites: bool) -> MissedCriterion:
+    return MissedCriterion(
+        **dict(criterion),
+        question=question_of(primary, plan, criterion),
+        weighted=bool(plan.design.weights) or None,
+        at_sites=at_sites or None,
+    )
+
+
+def _needs_retest(model: ModelRow, other: ModelRow, dataset: str, entries: Mapping[str, RecordedEvaluation]) -> bool:
     """For two of one family. The service's recalibration answers the data that it was last fitted to, and no other.
 
-    Another horizon is another use, and a recalibration's failure is not its original's.
+    It answers none once the report that fitted it has fallen. A recalibration's failure is not its original's.
     """
-    horizons = {getattr(each.frozen.original, "horizon", None) for each in (model, other)}
     if lineage := model.frozen.lineage:
-        return len(horizons) == 1 and dataset != lineage.datasets[-1]
-    return len(horizons) == 1 and model.frozen.original != other.frozen.original
+        fitted = entries.get(lineage.evaluation)
+        return dataset != lineage.datasets[-1] or not fitted or fitted.verdict in ("retracted", "superseded")
+    return model.frozen.original != other.frozen.original

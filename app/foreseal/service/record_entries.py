@@ -12,7 +12,7 @@ from foreseal.integrity.exposure import NEVER
 from foreseal.schema.model_keys import has_same_calibration
 from foreseal.schema.model_records import RecordedEvaluation
 from foreseal.schema.report import Report, WithheldLook
-from foreseal.service.contradictions import contradicts, missed_criteria, misses
+from foreseal.service.contradictions import contradicts, missed_criteria, missed_in_attempt, misses
 from foreseal.service.other_calibrations import with_failures_to_answer
 from foreseal.store.histories import EvaluationHistory
 from foreseal.store.tables import EvaluationRow, ModelRow, NoteRow
@@ -91,6 +91,10 @@ def _recorded(
     row, report = evaluation.row, reports.get(evaluation.row.id)
     finding, fault = report and _finding(report, unchanged), None
     faults = faults_of(report, unchanged) if isinstance(report, Report) else []
+    if isinstance(report, WithheldLook) and report.verdict == "not_passed":
+        opened = (reports.get(each.row.id) for each in of_model if not _is_set_aside(each, reports, interested))
+        missed = {metric for each in opened if isinstance(each, Report) for metric in missed_in_attempt(report, each)}
+        finding = "failed" if any(unchanged is None or each in unchanged for each in missed) else finding
     if faults and finding != "failed":
         finding, fault = "failed", faults.pop(0)
     # A lax plan can show how a strict one would do, which is then run only where it will be met.

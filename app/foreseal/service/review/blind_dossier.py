@@ -61,6 +61,7 @@ def blind_dossier(
         record=record,
         restored=dataset.awaits_confirmation,
         rows=review.blind_set.row_counts if review else None,
+        has_sites=review is None or review.blind_set.has_sites,
         checks=checks,
         overrides=review.overrides if review else [],
         mends=review.forerunners if review else (),
