@@ -182,6 +182,8 @@ def test_a_failure_at_the_sites_is_retested_at_sites(team):
     failed = scored(team, first, table, sited, criteria=narrow)
     assert team.analyst.standing(failed) == ("met", {"site_failure"})
     assert team.analyst.standing(scored(team, second, cohort(3000), criteria=narrow)) == TAINTED
+    small = cohort(3000, site=np.where(north, "north", "south")[:3000])
+    assert team.analyst.standing(scored(team, second, small, sited, criteria=narrow)) == TAINTED
     table = cohort(6000, site=np.where(north, "north", "south"))
     assert team.analyst.standing(scored(team, second, table, sited, criteria=narrow)) == APPROVED
 
@@ -222,3 +224,51 @@ def test_a_holdout_does_not_forgive_the_model_that_drops_a_criterion(team, same,
     assert tried["verdict"] == "not_passed"
     report = team.analyst.evaluate(team.analyst.plan(model if same else team.analyst.model(), dataset, **UNASKED))
     assert team.analyst.standing(report) == expected
+
+
+@pytest.mark.parametrize(("slope", "intercept", "expected"), [(0.93171, 1.4131, TAINTED), (0.92173, 0.0131, APPROVED)])
+def test_another_intercept_on_a_holdout_is_held_to_the_bounds_of_the_first(team, slope, intercept, expected):
+    dataset = team.dataset(cohort(1500).with_columns(x=LOGIT), usable=["x"], attempts=3)
+    first, second = (linear(team, slope, each) for each in (1.5131, intercept))
+    tried = team.analyst.plan(first, dataset, predictions=None, decision=None, criteria=CALIBRATED)
+    assert team.analyst.evaluate(tried)["verdict"] == "not_passed"
+    report = team.analyst.evaluate(team.analyst.plan(second, dataset, predictions=None, **UNASKED))
+    assert team.analyst.standing(report) == expected
+
+
+def test_a_recalibration_can_mend_a_failure_at_capacity_and_must_show_it(team):
+    parts = {
+        "decision": DECISION | {"capacity": 0.6},
+        "criteria": firm() + firm(0.05, metric="net_benefit_at_capacity"),
+    }
+    failed = run(team, team.analyst.model(), shifted(cohort(1500), -4), **parts)
+    assert failed["verdict"] == "not_met"
+    child = recalibrated(team.analyst, failed)["id"]
+    assert team.analyst.standing(run(team, child, shifted(cohort(600), -4), **UNASKED)) == TAINTED
+    assert team.analyst.standing(run(team, child, shifted(cohort(1500), -4), **parts)) == APPROVED
+
+
+def test_a_retest_without_the_cutoff_frees_no_study_that_keeps_it(team):
+    first, second = (linear(team, 0.91379, each) for each in (0.0131, 0.1131))
+    high = {"decision": DECISION | {"cutoff": 0.9}, "criteria": firm()}
+    assert team.analyst.standing(scored(team, first, cohort(1500), **high)) == ("met", {"harmful_decisions"})
+    dataset = team.dataset(cohort(1500).with_columns(x=LOGIT), usable=["x"])
+    further = [{"id": "plain", "decision": {"cutoff": None}, "criteria": HARMLESS}]
+    assert remedies(team, second, dataset, predictions=None, analyses=further, **high)
+    assert team.analyst.standing(scored(team, second, cohort(3000), decision=DECISION, criteria=HARMLESS)) == APPROVED
+    assert remedies(team, second, dataset, predictions=None, **high)
+
+
+def test_a_retest_takes_the_same_rows_of_each_patient(team):
+    first, second = (linear(team, 0.90383, each) for each in (1.5131, 1.4131))
+
+    def visits():
+        table = cohort(1500).with_columns(x=LOGIT, day=pl.lit("2024-01-01"))
+        return pl.concat([table, table.with_columns(x=pl.col("x") + 1, day=pl.lit("2024-01-02"))])
+
+    fields, highest = {"usable": ["x"], "columns": {"date": "day"}}, {"design": {"records": "max"}, "predictions": None}
+    assert run(team, first, visits(), fields, **highest, decision=None, criteria=CALIBRATED)["verdict"] == "not_met"
+    dataset = team.dataset(visits(), **fields)
+    for records, counts in (("first", False), ("max", True)):
+        further = [{"id": "again", "design": {"records": records}, "criteria": CALIBRATED}]
+        assert bool(remedies(team, second, dataset, **highest, **UNASKED, analyses=further)) is not counts

@@ -30,9 +30,9 @@ TRIAL = frozenset(["risk_difference", "mean_difference"])
 """These count only if the report supports the claim of demonstrated benefit."""
 AT_ANY_PREVALENCE = frozenset(["sensitivity", "specificity", "youden_index", "auroc"])
 """`design.prevalence` leaves these as they are."""
-OF_RANKING = frozenset(["auroc", "delta_auroc", "net_benefit_at_capacity"])
+OF_RANKING = frozenset(["auroc", "delta_auroc"])
 """Recalibration leaves these as they are."""
-OF_DECISIONS = (UTILITY - OF_RANKING) | {
+OF_DECISIONS = UTILITY | {
     *("sensitivity", "specificity", "ppv", "npv", "accuracy", "youden_index", "delta_sensitivity", "delta_specificity"),
     *_OF_A_SIDE,
 }

@@ -7,7 +7,7 @@ from foreseal.approval.questions import question_of
 from foreseal.schema.model_records import MissedCriterion, RecordedEvaluation, Threshold
 from foreseal.schema.plans import Decision, Plan
 from foreseal.schema.standards import Shortfall
-from foreseal.wording import listed, required
+from foreseal.wording import counted, listed, required
 
 _OR_ACCEPT = "If that study was of another use, a standard can accept its id."
 
@@ -48,7 +48,9 @@ def _tests(dossier: Dossier, missed: MissedCriterion) -> bool:
         for asked in each.criteria
         if is_confident(each.analysis, asked) and question_of(plan, each, asked) == missed.question
     ]
-    return are_as_strict(alike, missed.at_least, missed.at_most) and (dossier.has_sites or not missed.at_sites)
+    too_small = dossier.rows and dossier.rows.analysed < (missed.least_rows or 0)
+    lacks_sites = missed.at_sites and not dossier.has_sites
+    return are_as_strict(alike, missed.at_least, missed.at_most) and not (too_small or lacks_sites)
 
 
 def _asked_in_words(missed: MissedCriterion) -> str:
@@ -56,6 +58,7 @@ def _asked_in_words(missed: MissedCriterion) -> str:
         f"as in '{missed.id}'" if missed.id else "",
         f"at a threshold of {_in_words(missed.threshold)}" if missed.threshold else "",
         "in a dataset with several sites" if missed.at_sites else "",
+        f"on at least {counted(missed.least_rows, 'row')}" if missed.least_rows else "",
         "" if missed.weighted else "without weights",
     ]
     given = [each for each in details if each]

@@ -21,6 +21,7 @@ def question_of(primary: Plan, plan: Plan, criterion: Criterion) -> str:
 
     Weights belong to a cohort, and a cutoff to a calibration, so those of the primary analysis are no part of it.
     """
+    departures = _departures(primary, plan, criterion.metric)
     if plan.decision and primary.decision and plan.decision.cutoff == primary.decision.cutoff:
         plan = plan.model_copy(update={"decision": plan.decision.model_copy(update={"cutoff": None})})
     if plan.design.weights == primary.design.weights:
@@ -30,16 +31,21 @@ def question_of(primary: Plan, plan: Plan, criterion: Criterion) -> str:
     scope = criterion.scope.model_dump() if criterion.scope else {}
     keys = {name: column_key(value) if name == "column" else level_key(str(value)) for name, value in scope.items()}
     capacity = plan.decision.capacity if plan.decision and criterion.metric == "net_benefit_at_capacity" else None
-    return digest(
-        [criterion.metric, settings_of(plan, criterion.metric), at, keys, capacity, _other_risks(primary, plan)]
-    )
+    records = plan.design.records or "first", column_key(plan.design.unit or "")
+    return digest([criterion.metric, settings_of(plan, criterion.metric), at, keys, capacity, records, departures])
 
 
-def _other_risks(primary: Plan, plan: Plan) -> list[str]:
-    """What makes a further analysis one of other risks than those that the plan is about."""
+def _departures(primary: Plan, plan: Plan, metric: str) -> list[str]:
+    """What makes a further analysis one of other risks or actions than those that the plan is about."""
+    own, its = primary.decision, plan.decision
     differs = {
         "horizon": plan.design.horizon != primary.design.horizon,
         "predictions": plan.predictions != primary.predictions,
+        "cutoff": metric in OF_DECISIONS
+        and own
+        and its
+        and own.risk_threshold == its.risk_threshold
+        and own.cutoff != its.cutoff,
     }
     return [name for name in differs if differs[name]]
 

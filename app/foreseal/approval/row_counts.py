@@ -66,6 +66,10 @@ class RowCounts:
         return max(sum(lost.get(each, 0) for each in reasons) / max(whole, 1) for _, whole, lost in self._losses())
 
     @property
+    def analysed(self) -> int:
+        return self.cohort - sum(self.excluded.values())
+
+    @property
     def repeats(self) -> bool:
         return self.cohort > self.cohort_patients
 
@@ -77,8 +81,7 @@ class RowCounts:
     @property
     def drops_non_events(self) -> bool:
         """Whether `after_outcome` took over a tenth of the rows that should have been analysed."""
-        analysed = self.cohort - sum(self.excluded.values())
-        return self.beyond_follow_up > MOST_MISSING * (analysed + self.beyond_follow_up)
+        return self.beyond_follow_up > MOST_MISSING * (self.analysed + self.beyond_follow_up)
 
     def too_many(self, reason: str) -> str | None:
         """Words such as "60 of 500 rows", if that reason takes over a tenth of the rows, the patients or a level."""

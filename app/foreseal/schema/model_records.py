@@ -31,6 +31,8 @@ class MissedCriterion(Record):
     """True if it was judged with weights. Only then may a retest have any."""
     at_sites: Omitted[bool] = None
     """True if it was missed at half of the sites. A retest then needs several."""
+    least_rows: Omitted[int] = None
+    """If it was missed only at sites or in batches, that study's size. A smaller one could overlook that."""
     at_least: Omitted[float] = None
     at_most: Omitted[float] = None
 

@@ -48,9 +48,9 @@ def contradicts(later: Report, earlier: Report) -> bool:
 
 
 def missed_in_attempt(attempt: WithheldLook, opened: Report) -> set[str]:
-    """The metrics on which a holdout's full report shows that an attempt with the same predictions missed a bound."""
+    """The metrics on which a holdout's full report misses a bound that an attempt of its model's family had set."""
     plan, dossier = attempt.plan, Dossier.of_report(opened, [])
-    if _risks(attempt) != _risks(opened):
+    if _subject(attempt) != _subject(opened):
         return set()
     threshold = plan.decision.risk_threshold if plan.decision else None
     return {
@@ -61,9 +61,9 @@ def missed_in_attempt(attempt: WithheldLook, opened: Report) -> set[str]:
     }
 
 
-def _risks(statement: Report | WithheldLook) -> object:
+def _subject(statement: Report | WithheldLook) -> object:
     plan = statement.plan
-    return plan.dataset, plan.predictions, plan.design.horizon, scoring_key(statement.model)
+    return plan.dataset, plan.predictions, plan.design.horizon
 
 
 def _loses_benefit(later: Report, earlier: Report) -> bool:

@@ -8,6 +8,7 @@ from foreseal.approval.harmful_decisions import all_harms
 from foreseal.approval.metric_kinds import OF_DECISIONS
 from foreseal.approval.other_calibrations import acts_at, unanswered
 from foreseal.approval.questions import question_of
+from foreseal.approval.row_counts import RowCounts
 from foreseal.schema.criteria import Criterion
 from foreseal.schema.matching import name_key
 from foreseal.schema.model_records import MissedCriterion, RecordedEvaluation, Threshold
@@ -17,6 +18,7 @@ from foreseal.service.contradictions import missed_criteria
 from foreseal.store.histories import EvaluationHistory
 from foreseal.store.tables import ModelRow
 
+_AT_CAPACITY = "net_benefit_at_capacity"
 _GAINS = {
     "treat_none": ("net_benefit", "expected_utility"),
     "treat_all": ("interventions_avoided", "delta_expected_utility_all"),
@@ -46,7 +48,7 @@ def with_failures_to_answer(
         found[row.id] = entry = entries[row.id].model_copy(
             update={"failed_at": failed_at, "acted_at": (failed_at and acted_at) or None}
         )
-        if _needs_retest(model, other, row.dataset, entries) and (missed := [*_missed(report), *_harms(report)]):
+        if missed := _to_retest(report, model, other, entries):
             entry = entry.model_copy(update={"missed": missed})
             if not any(_target(retest) == _target(report) and _answers(retest, entry) for _, retest in beside):
                 found[row.id] = entry
@@ -58,9 +60,10 @@ def _answers(retest: Report, entry: RecordedEvaluation) -> bool:
 
 
 def _target(report: Report) -> object:
-    """A retest on another outcome, or at another horizon, speaks for its own study alone."""
-    outcome = report.data.outcome
-    return name_key(outcome.name), report.plan.design.horizon, name_key(getattr(outcome, "unit", ""))
+    """A retest that differs from the failed study in any of this speaks for its own study alone."""
+    outcome, plan = report.data.outcome, report.plan
+    cutoff, repeats = plan.decision and plan.decision.cutoff, RowCounts.of(report.sample).repeats
+    return name_key(outcome.name), plan.design.horizon, name_key(getattr(outcome, "unit", "")), cutoff, repeats
 
 
 def _threshold_failed_at(report: Report) -> Threshold | None:
@@ -76,16 +79,35 @@ def _threshold_failed_at(report: Report) -> Threshold | None:
     return None
 
 
+def _to_retest(
+    report: Report, model: ModelRow, other: ModelRow, entries: Mapping[str, RecordedEvaluation]
+) -> list[MissedCriterion]:
+    """The service's recalibration answers the data that it was last fitted to, while the report that fitted it stands.
+
+    A recalibration's failure is not its original's. But a failure at capacity may lie in the ranking, which all share.
+    """
+    if lineage := model.frozen.lineage:
+        fitted = entries.get(lineage.evaluation)
+        stands = fitted is not None and fitted.verdict not in ("retracted", "superseded")
+        is_answered = stands and report.data.id == lineage.datasets[-1]
+    else:
+        is_answered = model.frozen.original == other.frozen.original
+    if is_answered:
+        return [each for each in _missed(report) if each.metric == _AT_CAPACITY]
+    return [*_missed(report), *_harms(report)]
+
+
 def _missed(report: Report) -> list[MissedCriterion]:
-    overall = {each.id for analysis in report.all_analyses for each in missed_criteria(analysis)}
-    locally = [each.findings for each in report.all_analyses] if "site_failure" in faults_of(report, None) else []
-    at_sites = {at.criterion for each in locally for at in each.site_failures or []}
-    in_batches = {at.criterion for each in locally for at in each.batch_failures or []}
+    scopes: dict[str, str | None] = {}
+    for _, _, found in report.all_analyses if "site_failure" in faults_of(report, None) else ():
+        scopes |= {each.criterion: "batches" for each in found.batch_failures or []}
+        scopes |= {each.criterion: "sites" for each in found.site_failures or []}
+    scopes |= {each.id: None for analysis in report.all_analyses for each in missed_criteria(analysis)}
     return [
-        _to_meet(report.plan, analysis.plan, each, at_sites=each.id in at_sites - overall)
+        _to_meet(report, analysis.plan, each, scopes[each.id])
         for analysis in report.all_analyses
         for each in analysis.plan.criteria
-        if each.id in overall | at_sites | in_batches and each.rule == "interval"
+        if each.id in scopes and each.rule == "interval"
     ]
 
 
@@ -93,30 +115,21 @@ def _harms(report: Report) -> list[MissedCriterion]:
     """A criterion for each, since a small study shows no harm whether or not there is any."""
     found: dict[str, MissedCriterion] = {}
     for plan, harm in all_harms(Dossier.of_report(report, [])):
-        metric = "net_benefit_at_capacity" if harm.scope == "capacity" else _GAINS[harm.against][not harm.threshold]
+        is_rationed = (harm.scope, harm.against) == ("capacity", "treat_none")
+        metric = _AT_CAPACITY if is_rationed else _GAINS[harm.against][not harm.threshold]
         asked = Criterion(
             id="harm", metric=metric, at_least=0, threshold=harm.threshold, rule="interval", rationale="Harm"
         )
-        missed = _to_meet(report.plan, plan, asked, at_sites=harm.scope == "sites")
+        missed = _to_meet(report, plan, asked, harm.scope)
         found.setdefault(missed.question, missed.model_copy(update={"id": None}))
     return list(found.values())
 
 
-def _to_meet(primary: Plan, plan: Plan, criterion: Criterion, *, at_sites: bool) -> MissedCriterion:
+def _to_meet(report: Report, plan: Plan, criterion: Criterion, scope: str | None) -> MissedCriterion:
     return MissedCriterion(
         **dict(criterion),
-        question=question_of(primary, plan, criterion),
+        question=question_of(report.plan, plan, criterion),
         weighted=bool(plan.design.weights) or None,
-        at_sites=at_sites or None,
+        at_sites=scope == "sites" or None,
+        least_rows=RowCounts.of(report.sample).analysed if scope in ("sites", "batches") else None,
     )
-
-
-def _needs_retest(model: ModelRow, other: ModelRow, dataset: str, entries: Mapping[str, RecordedEvaluation]) -> bool:
-    """For two of one family. The service's recalibration answers the data that it was last fitted to, and no other.
-
-    It answers none once the report that fitted it has fallen. A recalibration's failure is not its original's.
-    """
-    if lineage := model.frozen.lineage:
-        fitted = entries.get(lineage.evaluation)
-        return dataset != lineage.datasets[-1] or not fitted or fitted.verdict in ("retracted", "superseded")
-    return model.frozen.original != other.frozen.original

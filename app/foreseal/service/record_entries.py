@@ -36,10 +36,8 @@ def record_entries(
         for each in on_its_trials
         if isinstance(report := reports.get(each.row.id), Report) and shows_harm(report)
     }
-    own = {
-        each.row.id: _recorded(each, reports, of_model, interested, departed, _unchanged(models[each.row.model], model))
-        for each in of_model
-    }
+    shared = {each.row.id: _unchanged(models[each.row.model], model) for each in of_model}
+    own = {each.row.id: _recorded(each, reports, of_model, interested, departed, shared) for each in of_model}
     return harmful | with_failures_to_answer(own, model, of_model, models, reports)
 
 
@@ -86,15 +84,17 @@ def _recorded(
     of_model: Sequence[EvaluationHistory],
     interested: Collection[str],
     departed: Mapping[str, int],
-    unchanged: Collection[str] | None,
+    shared: Mapping[str, Collection[str] | None],
 ) -> RecordedEvaluation:
-    row, report = evaluation.row, reports.get(evaluation.row.id)
+    """`shared` has, for each evaluation, the metrics that are unchanged between its model and this one."""
+    row, report, unchanged = evaluation.row, reports.get(evaluation.row.id), shared[evaluation.row.id]
     finding, fault = report and _finding(report, unchanged), None
     faults = faults_of(report, unchanged) if isinstance(report, Report) else []
     if isinstance(report, WithheldLook) and report.verdict == "not_passed":
-        opened = (reports.get(each.row.id) for each in of_model if not _is_set_aside(each, reports, interested))
-        missed = {metric for each in opened if isinstance(each, Report) for metric in missed_in_attempt(report, each)}
-        finding = "failed" if any(unchanged is None or each in unchanged for each in missed) else finding
+        standing = (each.row.id for each in of_model if not _is_set_aside(each, reports, interested))
+        opened = ((full, shared[id]) for id in standing if isinstance(full := reports.get(id), Report))
+        if any(same is None or each in same for full, same in opened for each in missed_in_attempt(report, full)):
+            finding = "failed"
     if faults and finding != "failed":
         finding, fault = "failed", faults.pop(0)
     # A lax plan can show how a strict one would do, which is then run only where it will be met.
