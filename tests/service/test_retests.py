@@ -20,6 +20,22 @@ def shifted(table, by):
     return table.with_columns(risk=1 / (1 + (-LOGIT - by).exp()))
 
 
+def remedies(team, model, dataset, **parts):
+    shortfalls = team.analyst.preview(model, dataset, **parts)["shortfalls"]
+    return [each["remedy"] for each in shortfalls if each["code"] == "earlier_failure"]
+
+
+def linear(team, slope, intercept):
+    return team.analyst.model(
+        {"kind": "regression", "link": "logit", "intercept": intercept, "coefficients": {"x": slope}}
+    )
+
+
+def scored(team, model, table, dataset=None, **parts):
+    fields = {"usable": ["x"]} | (dataset or {})
+    return run(team, model, table.with_columns(x=LOGIT), fields, **{"predictions": None, **UNASKED} | parts)
+
+
 @pytest.mark.parametrize(
     ("slope", "failed", "further"),
     [
@@ -35,8 +51,7 @@ def test_a_further_analysis_that_is_not_judged_alike_is_no_retest(team, slope, f
     primary = {"criteria": firm()} if "cutoff" in further.get("decision", {}) else UNASKED
     retest = failed | {"criteria": failed["criteria"] + (HARMLESS if "decision" not in failed else [])}
     for parts, expected in ((primary | {"analyses": [{"id": "again", **further}]}, True), (retest, False)):
-        shortfalls = team.analyst.preview(second, dataset, predictions=None, **parts)["shortfalls"]
-        assert ("earlier_failure" in [each["code"] for each in shortfalls]) is expected
+        assert bool(remedies(team, second, dataset, predictions=None, **parts)) is expected
 
 
 def test_a_second_recalibration_cannot_undo_the_first(team):
@@ -49,20 +64,11 @@ def test_a_second_recalibration_cannot_undo_the_first(team):
 
 
 def test_a_failed_recalibration_that_is_written_by_hand_needs_a_retest_and_its_original_does_not(team):
-    def written(intercept):
-        return team.analyst.model(
-            {"kind": "regression", "link": "logit", "intercept": intercept, "coefficients": {"x": 0.97313}}
-        )
-
-    def study(model, by=0, **parts):
-        table = cohort(1500).with_columns(x=LOGIT + by)
-        return run(team, model, table, {"usable": ["x"]}, **{"predictions": None, **UNASKED} | parts)
-
-    original = written(0.0131)
-    child = recalibrated(team.analyst, study(original, by=-1.5), method="intercept")
-    assert study(child["id"], criteria=CALIBRATED)["verdict"] == "not_met"
-    copy = written(0.0131 + child["lineage"]["overall"]["intercept"])
-    assert [team.analyst.standing(study(each)) for each in (copy, original)] == [TAINTED, APPROVED]
+    original = linear(team, 0.97313, 0.0131)
+    child = recalibrated(team.analyst, scored(team, original, shifted(cohort(1500), -1.5)), method="intercept")
+    assert scored(team, child["id"], cohort(1500), criteria=CALIBRATED)["verdict"] == "not_met"
+    copy = linear(team, 0.97313, 0.0131 + child["lineage"]["overall"]["intercept"])
+    assert [team.analyst.standing(scored(team, each, cohort(1500))) for each in (copy, original)] == [TAINTED, APPROVED]
 
 
 def test_a_twin_that_was_tried_first_and_decided_nothing_needs_a_retest(team):
@@ -93,11 +99,6 @@ def test_a_study_with_a_cutoff_can_be_repeated_after_a_recalibration(team):
     assert team.analyst.standing(run(team, child, shifted(cohort(1500), -3), **parts)) == APPROVED
     lower = parts | {"decision": DECISION | {"cutoff": 0.1}}
     assert team.analyst.standing(run(team, child, shifted(cohort(1500), -3), **lower)) == TAINTED
-
-
-def remedies(team, model, dataset, **parts):
-    shortfalls = team.analyst.preview(model, dataset, **parts)["shortfalls"]
-    return [each["remedy"] for each in shortfalls if each["code"] == "earlier_failure"]
 
 
 def test_harm_is_retested_by_a_criterion_and_under_no_setting_that_could_hide_it(team):
@@ -132,10 +133,8 @@ def test_a_retest_may_have_weights_only_if_the_failed_study_had(team, slope, fai
 
     report = run(team, first, cohort(1500, w=weights, v=weights), {"usable": usable}, **parts(failed))
     assert report["verdict"] == "not_met"
-    preview = team.analyst.preview(
-        second, team.dataset(cohort(1500, w=weights, v=weights), usable=usable), **parts(retest)
-    )
-    assert ("earlier_failure" not in [each["code"] for each in preview["shortfalls"]]) is counts
+    dataset = team.dataset(cohort(1500, w=weights, v=weights), usable=usable)
+    assert (not remedies(team, second, dataset, **parts(retest))) is counts
 
 
 @pytest.mark.parametrize(
@@ -150,19 +149,7 @@ def test_a_further_analysis_of_other_predictions_is_no_retest(team, failed):
     again = {"id": "again", "decision": failed["decision"], "criteria": HARMLESS if failed["decision"] else CALIBRATED}
     for column, expected in (("other", True), ("risk", False)):
         analyses = [again | {"predictions": {"column": column, "scale": "probability"}}]
-        shortfalls = team.analyst.preview(child, dataset, **UNASKED, analyses=analyses)["shortfalls"]
-        assert ("earlier_failure" in [each["code"] for each in shortfalls]) is expected
-
-
-def linear(team, slope, intercept):
-    return team.analyst.model(
-        {"kind": "regression", "link": "logit", "intercept": intercept, "coefficients": {"x": slope}}
-    )
-
-
-def scored(team, model, table, dataset=None, **parts):
-    fields = {"usable": ["x"]} | (dataset or {})
-    return run(team, model, table.with_columns(x=LOGIT), fields, **{"predictions": None, **UNASKED} | parts)
+        assert bool(remedies(team, child, dataset, **UNASKED, analyses=analyses)) is expected
 
 
 def test_a_retest_on_another_outcome_speaks_for_itself_alone(team):
@@ -181,7 +168,7 @@ def test_a_failure_at_the_sites_is_retested_at_sites(team):
     sited, narrow = {"columns": {"site": "site"}}, firm(0.8, metric="oe_ratio", at_most=1.25)
     failed = scored(team, first, table, sited, criteria=narrow)
     assert team.analyst.standing(failed) == ("met", {"site_failure"})
-    assert team.analyst.standing(scored(team, second, cohort(3000), criteria=narrow)) == TAINTED
+    assert team.analyst.standing(scored(team, second, cohort(6000), criteria=narrow)) == TAINTED
     small = cohort(3000, site=np.where(north, "north", "south")[:3000])
     assert team.analyst.standing(scored(team, second, small, sited, criteria=narrow)) == TAINTED
     table = cohort(6000, site=np.where(north, "north", "south"))

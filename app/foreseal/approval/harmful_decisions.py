@@ -86,9 +86,9 @@ def own_harm(dossier: Dossier) -> Harm | None:
     return next((each.harm for each in _harms(dossier) if _is_the_models_own(dossier.plan, each.plan)), None)
 
 
-def all_harms(dossier: Dossier) -> list[tuple[Plan, Harm]]:
+def all_harms(dossier: Dossier) -> Iterator[tuple[Plan, Harm]]:
     """Each with the analysis that showed it."""
-    return [(each.plan, each.harm) for each in _harms(dossier)]
+    return ((each.plan, each.harm) for each in _harms(dossier))
 
 
 def harmful_uses(dossier: Dossier) -> list[str]:

@@ -78,8 +78,8 @@ class RecordedEvaluation(Record):
     acted_at: Omitted[list[Threshold]] = None
     """Beside `failed_at`, the other thresholds at which that study's plan acts, or another study failed."""
     missed: Omitted[list[MissedCriterion]] = None
-    """Present where this model's calibration was not fitted to that study, and is not yet shown to have mended it.
-    The criteria that the study missed, overall or at its sites, and one for each harm. A later plan must meet them."""
+    """Present where that study's failure awaits a retest. The criteria that it missed, overall or at its sites, and
+    one for each harm. A later plan must meet them."""
     restored: Omitted[bool] = None
     """True if its data predates a restore that could not tell what was lost, and no custodian has confirmed it."""
 

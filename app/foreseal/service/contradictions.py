@@ -49,9 +49,9 @@ def contradicts(later: Report, earlier: Report) -> bool:
 
 def missed_in_attempt(attempt: WithheldLook, opened: Report) -> set[str]:
     """The metrics on which a holdout's full report misses a bound that an attempt of its model's family had set."""
-    plan, dossier = attempt.plan, Dossier.of_report(opened, [])
     if _subject(attempt) != _subject(opened):
         return set()
+    plan, dossier = attempt.plan, Dossier.of_report(opened, [])
     threshold = plan.decision.risk_threshold if plan.decision else None
     return {
         asked.metric

@@ -49,8 +49,8 @@ def with_failures_to_answer(
             update={"failed_at": failed_at, "acted_at": (failed_at and acted_at) or None}
         )
         if missed := _to_retest(report, model, other, entries):
-            entry = entry.model_copy(update={"missed": missed})
-            if not any(_target(retest) == _target(report) and _answers(retest, entry) for _, retest in beside):
+            entry, target = entry.model_copy(update={"missed": missed}), _target(report)
+            if not any(_target(retest) == target and _answers(retest, entry) for _, retest in beside):
                 found[row.id] = entry
     return found
 
@@ -68,7 +68,7 @@ def _target(report: Report) -> object:
 
 def _threshold_failed_at(report: Report) -> Threshold | None:
     """That at which the decisions did harm, or else that of the first analysis in which they failed."""
-    for _, harm in all_harms(Dossier.of_report(report, [])):
+    if harm := next((each for _, each in all_harms(Dossier.of_report(report, []))), None):
         return harm.threshold or "per_patient"
     deciding = [(each, each.plan.decision) for each in report.all_analyses if each.plan.decision]
     for analysis, decision in deciding:
@@ -99,9 +99,11 @@ def _to_retest(
 
 def _missed(report: Report) -> list[MissedCriterion]:
     scopes: dict[str, str | None] = {}
-    for _, _, found in report.all_analyses if "site_failure" in faults_of(report, None) else ():
+    for _, _, found in report.all_analyses:
         scopes |= {each.criterion: "batches" for each in found.batch_failures or []}
         scopes |= {each.criterion: "sites" for each in found.site_failures or []}
+    if scopes and "site_failure" not in faults_of(report, None):
+        scopes = {}
     scopes |= {each.id: None for analysis in report.all_analyses for each in missed_criteria(analysis)}
     return [
         _to_meet(report, analysis.plan, each, scopes[each.id])
