@@ -25,6 +25,10 @@ def remedies(team, model, dataset, **parts):
     return [each["remedy"] for each in shortfalls if each["code"] == "earlier_failure"]
 
 
+def attempt(team, model, dataset, **parts):
+    return team.analyst.evaluate(team.analyst.plan(model, dataset, **parts))
+
+
 def linear(team, slope, intercept):
     return team.analyst.model(
         {"kind": "regression", "link": "logit", "intercept": intercept, "coefficients": {"x": slope}}
@@ -116,7 +120,7 @@ def test_harm_is_retested_by_a_criterion_and_under_no_setting_that_could_hide_it
         {"design": {"weights": "w"}},
     ):
         assert remedies(team, second, dataset, **retest | added) == [remedy]
-    assert team.analyst.standing(team.analyst.evaluate(team.analyst.plan(second, dataset, **retest))) == APPROVED
+    assert team.analyst.standing(attempt(team, second, dataset, **retest)) == APPROVED
 
 
 @pytest.mark.parametrize(
@@ -207,9 +211,9 @@ def test_a_recalibration_to_outcomes_that_were_corrected_needs_a_retest(team):
 @pytest.mark.parametrize(("same", "expected"), [(True, TAINTED), (False, APPROVED)])
 def test_a_holdout_does_not_forgive_the_model_that_drops_a_criterion(team, same, expected):
     dataset, model = team.dataset(shifted(cohort(1500), 1.5), attempts=3), team.analyst.model()
-    tried = team.analyst.evaluate(team.analyst.plan(model, dataset, criteria=CALIBRATED, decision=None))
+    tried = attempt(team, model, dataset, criteria=CALIBRATED, decision=None)
     assert tried["verdict"] == "not_passed"
-    report = team.analyst.evaluate(team.analyst.plan(model if same else team.analyst.model(), dataset, **UNASKED))
+    report = attempt(team, model if same else team.analyst.model(), dataset, **UNASKED)
     assert team.analyst.standing(report) == expected
 
 
@@ -219,7 +223,7 @@ def test_another_intercept_on_a_holdout_is_held_to_the_bounds_of_the_first(team,
     first, second = (linear(team, slope, each) for each in (1.5131, intercept))
     tried = team.analyst.plan(first, dataset, predictions=None, decision=None, criteria=CALIBRATED)
     assert team.analyst.evaluate(tried)["verdict"] == "not_passed"
-    report = team.analyst.evaluate(team.analyst.plan(second, dataset, predictions=None, **UNASKED))
+    report = attempt(team, second, dataset, predictions=None, **UNASKED)
     assert team.analyst.standing(report) == expected
 
 
@@ -259,3 +263,83 @@ def test_a_retest_takes_the_same_rows_of_each_patient(team):
     for records, counts in (("first", False), ("max", True)):
         further = [{"id": "again", "design": {"records": records}, "criteria": CALIBRATED}]
         assert bool(remedies(team, second, dataset, **highest, **UNASKED, analyses=further)) is not counts
+
+
+def by_sex(table, shift):
+    table = table.with_columns(sex=pl.Series(np.where(np.arange(table.height) % 4 == 0, "f", "m")))
+    return shifted(table, pl.when(pl.col("sex") == "f").then(shift).otherwise(0))
+
+
+WOMEN = {"subgroup": {"column": "sex", "level": "f"}}
+BY_SEX = {"decision": None, "design": {"subgroups": ["sex"]}}
+WITH_SEX = {"usable": ["risk", "sex"]}
+
+
+@pytest.mark.parametrize(
+    ("missed", "parts", "named"),
+    [
+        (firm(0.97, metric="sensitivity"), {}, "sensitivity of at least 0.97"),
+        (firm(0.8, metric="oe_ratio", at_most=1.25, **WOMEN), BY_SEX, "where sex is 'f'"),
+    ],
+)
+def test_a_recalibration_must_retest_what_one_line_may_not_mend(team, missed, parts, named):
+    failed = run(team, team.analyst.model(), by_sex(cohort(4000), 1.2), WITH_SEX, criteria=firm() + missed, **parts)
+    assert failed["verdict"] == "not_met"
+    child, dataset = recalibrated(team.analyst, failed)["id"], team.dataset(by_sex(cohort(2000), 1.2), **WITH_SEX)
+    (remedy,) = remedies(team, child, dataset, criteria=firm(), **parts)
+    assert named in remedy
+    assert not remedies(team, child, dataset, criteria=firm() + missed, **parts)
+
+
+def at_sites(patients, north, south):
+    table = cohort(patients, site=np.where(np.arange(patients) % 2, "north", "south"))
+    return shifted(table, pl.when(pl.col("site") == "north").then(north).otherwise(south))
+
+
+SITED = {"columns": {"site": "site"}}
+
+
+@pytest.mark.parametrize(("north", "south", "expected"), [(-3, -3, APPROVED), (-5, -2, TAINTED)])
+@pytest.mark.parametrize("failed", [{"criteria": CALIBRATED, "decision": None}, {"criteria": firm()}])
+def test_a_recalibration_answers_a_failure_at_sites_only_if_they_are_alike(team, failed, north, south, expected):
+    report = run(team, team.analyst.model(), at_sites(6000, north, south), SITED, **failed)
+    assert team.analyst.standing(report) != APPROVED
+    child = recalibrated(team.analyst, report, method="intercept")["id"]
+    assert team.analyst.standing(run(team, child, cohort(600), **UNASKED)) == expected
+
+
+def test_a_preview_tells_that_sites_are_too_small_for_a_retest(team):
+    narrow = {"criteria": firm(0.8, metric="oe_ratio", at_most=1.25), "decision": None}
+    failed = run(team, team.analyst.model(), at_sites(4000, 1.2, -1.2), SITED, **narrow)
+    child = recalibrated(team.analyst, failed)["id"]
+    for elsewhere, expected in ((3, True), (1000, False)):
+        table = cohort(3000, site=np.where(np.arange(3000) < elsewhere, "north", "south"))
+        assert bool(remedies(team, child, team.dataset(table, **SITED), **narrow)) is expected
+
+
+@pytest.mark.parametrize(("shift", "patients", "expected"), [(1.5, 4000, TAINTED), (0, 1600, APPROVED)])
+def test_the_next_attempt_keeps_a_subgroup_and_is_held_to_its_first_bounds(team, shift, patients, expected):
+    dataset, model = team.dataset(by_sex(cohort(patients), shift), attempts=3, **WITH_SEX), team.analyst.model()
+    strict, lax = (firm() + firm(1 / each, metric="oe_ratio", at_most=each, **WOMEN) for each in (1.05, 10))
+    assert attempt(team, model, dataset, criteria=strict, **BY_SEX)["verdict"] == "not_passed"
+    (remedy,) = remedies(team, model, dataset, criteria=firm(), **BY_SEX)
+    assert "oe_ratio where sex is 'f'" in remedy
+    assert team.analyst.standing(attempt(team, model, dataset, criteria=lax, **BY_SEX)) == expected
+
+
+def test_the_next_attempt_keeps_its_decision_and_may_move_its_threshold(team):
+    dataset, model = team.dataset(cohort(3000), attempts=3), team.analyst.model()
+    sensitive = firm(0.85, metric="sensitivity")
+    assert attempt(team, model, dataset, criteria=sensitive)["verdict"] == "not_passed"
+    assert remedies(team, model, dataset, **UNASKED)
+    plan = team.analyst.plan(model, dataset, criteria=sensitive, decision=DECISION | {"threshold": 0.08})
+    assert team.analyst.standing(team.analyst.evaluate(plan)) == APPROVED
+
+
+def test_another_column_or_analysis_does_not_shed_an_attempts_bounds(team):
+    dataset = team.dataset(shifted(cohort(1500), 1.5).with_columns(copy="risk"), usable=["risk", "copy"], attempts=3)
+    model, further = team.analyst.model(), [{"id": "calibration", "decision": DECISION, "criteria": CALIBRATED}]
+    tried = attempt(team, model, dataset, **UNASKED, analyses=further)
+    assert tried["verdict"] == "not_passed"
+    plan = team.analyst.plan(model, dataset, predictions={"column": "copy", "scale": "probability"}, **UNASKED)
+    assert team.analyst.standing(team.analyst.evaluate(plan)) == TAINTED

@@ -59,7 +59,7 @@ class Dossier:
     rows: RowCounts | None = None
     """None where the cohort was not reviewed. `checks` then comes from the documents alone."""
     has_sites: bool = True
-    """Whether criteria are also judged site by site. Where the cohort was not reviewed, they may be."""
+    """Whether the report has results by site. Before the look, that is worked out only if a retest needs them."""
     checks: Sequence[Check] = ()
     overrides: Sequence[Override] = ()
     mends: Collection[str] = ()

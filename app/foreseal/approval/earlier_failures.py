@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from itertools import takewhile
 
+from foreseal.approval.attempts import dropped_criteria
 from foreseal.approval.dossier import Dossier
 from foreseal.approval.harmful_decisions import uses_of
 from foreseal.approval.other_calibrations import unanswered
@@ -40,6 +41,7 @@ def earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Iterator[Sh
             )
         elif not follows and (shortfall := unanswered(dossier, each, came_first=each.plan in earlier)):
             yield shortfall
+    yield from filter(None, (dropped_criteria(dossier, each) for each in others if each.plan in earlier))
     yield from _contradictions(dossier, others)
     yield from _no_longer_standing(dossier)
     # A later plan that went first was a try like any other, since the analyst could stop at whichever was met.

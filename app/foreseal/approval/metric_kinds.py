@@ -32,11 +32,14 @@ AT_ANY_PREVALENCE = frozenset(["sensitivity", "specificity", "youden_index", "au
 """`design.prevalence` leaves these as they are."""
 OF_RANKING = frozenset(["auroc", "delta_auroc"])
 """Recalibration leaves these as they are."""
+FITTED = frozenset(["oe_ratio", "calibration_intercept", "calibration_slope", "recalibration_intercept"])
+"""Recalibration puts these right, in the cohort to which it is fitted."""
 OF_DECISIONS = UTILITY | {
     *("sensitivity", "specificity", "ppv", "npv", "accuracy", "youden_index", "delta_sensitivity", "delta_specificity"),
     *_OF_A_SIDE,
 }
 """These depend only on whom the model acts on, so another cutoff can undo what recalibration does to them."""
+AT_A_THRESHOLD = OF_DECISIONS | {"risk_at_threshold", "risk_near_threshold", "calibration_boundary"}
 UTILITY_GAIN = frozenset(["delta_net_benefit", "delta_net_benefit_best", "delta_expected_utility"])
 """A value above 0 means that the model is more useful than the plan's comparator."""
 OVER_COMPARATOR = UTILITY_GAIN | {

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from foreseal.approval.dossier import Dossier, are_as_strict, is_confident
-from foreseal.approval.questions import question_of
+from foreseal.approval.questions import analyses_of, question_of
 from foreseal.schema.model_records import MissedCriterion, RecordedEvaluation, Threshold
 from foreseal.schema.plans import Decision, Plan
 from foreseal.schema.standards import Shortfall
-from foreseal.wording import counted, listed, required
+from foreseal.wording import counted, levels_in_words, listed, required
 
 _OR_ACCEPT = "If that study was of another use, a standard can accept its id."
 
@@ -30,7 +30,7 @@ def unanswered(dossier: Dossier, other: RecordedEvaluation, *, came_first: bool 
         )
         remedy = (
             f"Before unblinding, ask for {listed([*map(_asked_in_words, lacking)])}. Use intervals of 95% or more, "
-            f"and the settings of {other.plan}, with its names for the columns of any subgroup or comparator."
+            f"and the settings of {other.plan}, with its names for any columns."
         )
     else:
         return None
@@ -43,7 +43,7 @@ def _tests(dossier: Dossier, missed: MissedCriterion) -> bool:
     plan = dossier.plan
     alike = [
         asked
-        for each in _analyses(plan, further=True)
+        for each in analyses_of(plan)
         if missed.weighted or not each.design.weights
         for asked in each.criteria
         if is_confident(each.analysis, asked) and question_of(plan, each, asked) == missed.question
@@ -56,8 +56,9 @@ def _tests(dossier: Dossier, missed: MissedCriterion) -> bool:
 def _asked_in_words(missed: MissedCriterion) -> str:
     details = [
         f"as in '{missed.id}'" if missed.id else "",
+        levels_in_words(missed),
         f"at a threshold of {_in_words(missed.threshold)}" if missed.threshold else "",
-        "in a dataset with several sites" if missed.at_sites else "",
+        "in a dataset with several sites that are large enough to name" if missed.at_sites else "",
         f"on at least {counted(missed.least_rows, 'row')}" if missed.least_rows else "",
         "" if missed.weighted else "without weights",
     ]
@@ -67,7 +68,7 @@ def _asked_in_words(missed: MissedCriterion) -> str:
 
 def acts_at(plan: Plan) -> list[Threshold]:
     """Where its primary analysis acts or, if that has no decision, where the further ones do."""
-    decisions = (each.decision for each in _analyses(plan, further=not plan.decision))
+    decisions = (each.decision for each in ([plan] if plan.decision else analyses_of(plan)))
     return list(dict.fromkeys(map(_cutoff, filter(None, decisions))))
 
 
@@ -75,7 +76,7 @@ def _acts_elsewhere(plan: Plan, failed_at: Threshold, acted_at: Sequence[Thresho
     """Whether it is not judged where the other study failed, or acts where that one did not."""
     before = {*map(_in_words, (failed_at, *acted_at))}
     judged_at: list[Threshold] = []
-    for each in _analyses(plan, further=True):
+    for each in analyses_of(plan):
         if decision := each.decision:
             asked = [] if decision.cutoff else [asked.threshold for asked in each.criteria if asked.threshold]
             judged_at += [_cutoff(decision), *asked]
@@ -83,11 +84,6 @@ def _acts_elsewhere(plan: Plan, failed_at: Threshold, acted_at: Sequence[Thresho
                 judged_at.append(decision.risk_threshold)
     judged, acts = ({*map(_in_words, each)} for each in (judged_at, acts_at(plan)))
     return bool(judged) and (_in_words(failed_at) not in judged or not acts <= before)
-
-
-def _analyses(plan: Plan, *, further: bool) -> list[Plan]:
-    """Those that bear on the verdict."""
-    return [plan, *(each for each in map(plan.varied, (further and plan.analyses) or []) if each.criteria)]
 
 
 def _cutoff(decision: Decision) -> Threshold:

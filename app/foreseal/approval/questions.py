@@ -1,6 +1,7 @@
 """When criteria of two plans ask the same question of a model."""
 
 from foreseal.approval.metric_kinds import (
+    AT_A_THRESHOLD,
     AT_ANY_PREVALENCE,
     IN_UNITS_OF_BENEFIT,
     OF_DECISIONS,
@@ -12,8 +13,6 @@ from foreseal.schema.base import digest
 from foreseal.schema.criteria import Criterion
 from foreseal.schema.matching import column_key, level_key
 from foreseal.schema.plans import Plan
-
-_AT_A_THRESHOLD = OF_DECISIONS | {"risk_at_threshold", "risk_near_threshold", "calibration_boundary"}
 
 
 def question_of(primary: Plan, plan: Plan, criterion: Criterion) -> str:
@@ -27,12 +26,22 @@ def question_of(primary: Plan, plan: Plan, criterion: Criterion) -> str:
     if plan.design.weights == primary.design.weights:
         plan = plan.model_copy(update={"design": plan.design.model_copy(update={"weights": None})})
     threshold = criterion.threshold or (plan.decision and plan.decision.risk_threshold)
-    at = f"{threshold:.4g}" if threshold and criterion.metric in _AT_A_THRESHOLD else None
-    scope = criterion.scope.model_dump() if criterion.scope else {}
-    keys = {name: column_key(value) if name == "column" else level_key(str(value)) for name, value in scope.items()}
+    at = f"{threshold:.4g}" if threshold and criterion.metric in AT_A_THRESHOLD else None
     capacity = plan.decision.capacity if plan.decision and criterion.metric == "net_benefit_at_capacity" else None
     records = plan.design.records or "first", column_key(plan.design.unit or "")
-    return digest([criterion.metric, settings_of(plan, criterion.metric), at, keys, capacity, records, departures])
+    settings = settings_of(plan, criterion.metric)
+    return digest([criterion.metric, settings, at, scope_of(criterion), capacity, records, departures])
+
+
+def scope_of(criterion: Criterion) -> dict[str, str]:
+    """Its subgroup or contrast, however that is spelt."""
+    scope = criterion.scope.model_dump() if criterion.scope else {}
+    return {name: column_key(value) if name == "column" else level_key(str(value)) for name, value in scope.items()}
+
+
+def analyses_of(plan: Plan) -> list[Plan]:
+    """Those that bear on the verdict."""
+    return [plan, *(each for each in map(plan.varied, plan.analyses or []) if each.criteria)]
 
 
 def _departures(primary: Plan, plan: Plan, metric: str) -> list[str]:

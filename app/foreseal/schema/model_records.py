@@ -5,6 +5,7 @@ from typing import Literal, get_args
 from pydantic import AwareDatetime
 
 from foreseal.schema.base import Omitted, Record
+from foreseal.schema.criteria import Contrast, Criterion, Levels
 
 Verdict = Literal["met", "not_met", "inconclusive", "not_independent"]
 WithheldVerdict = Literal["continue", "not_passed"]
@@ -25,6 +26,8 @@ class MissedCriterion(Record):
     """Absent where it stands for harm, about which the plan had not asked."""
     metric: str
     threshold: Omitted[float] = None
+    subgroup: Omitted[Levels] = None
+    contrast: Omitted[Contrast] = None
     question: str
     """A digest of the metric with its settings, threshold and subgroup."""
     weighted: Omitted[bool] = None
@@ -32,7 +35,7 @@ class MissedCriterion(Record):
     at_sites: Omitted[bool] = None
     """True if it was missed at half of the sites. A retest then needs several."""
     least_rows: Omitted[int] = None
-    """If it was missed only at sites or in batches, that study's size. A smaller one could overlook that."""
+    """If it was missed at sites or in batches, three quarters of that study's size. Fewer could overlook that."""
     at_least: Omitted[float] = None
     at_most: Omitted[float] = None
 
@@ -80,6 +83,9 @@ class RecordedEvaluation(Record):
     missed: Omitted[list[MissedCriterion]] = None
     """Present where that study's failure awaits a retest. The criteria that it missed, overall or at its sites, and
     one for each harm. A later plan must meet them."""
+    asked: Omitted[list[Criterion]] = None
+    """For an attempt that did not pass, the criteria that a report answers only if its plan asks. Later attempts at
+    that holdout must keep their metrics and subgroups."""
     restored: Omitted[bool] = None
     """True if its data predates a restore that could not tell what was lost, and no custodian has confirmed it."""
 

@@ -19,7 +19,7 @@ from foreseal.schema.criteria import Criterion
 from foreseal.schema.findings import Findings
 from foreseal.schema.matching import name_key
 from foreseal.schema.model_keys import scoring_key
-from foreseal.schema.report import Report, ReportedAnalysis, WithheldLook
+from foreseal.schema.report import Report, ReportedAnalysis
 from foreseal.schema.results import JudgedCriterion, Result, lies_outside
 
 _ENOUGH_PATIENTS = 0.75
@@ -45,25 +45,6 @@ def contradicts(later: Report, earlier: Report) -> bool:
     at_fault = lost or "no_better_than_chance" in lacks or faults_of(later, metrics)
     leaked = any(each.check == "future_information" and each.bars_approval for each in later.integrity)
     return bool(at_fault or leaked) and any(now.findings is later for now, _ in pairs)
-
-
-def missed_in_attempt(attempt: WithheldLook, opened: Report) -> set[str]:
-    """The metrics on which a holdout's full report misses a bound that an attempt of its model's family had set."""
-    if _subject(attempt) != _subject(opened):
-        return set()
-    plan, dossier = attempt.plan, Dossier.of_report(opened, [])
-    threshold = plan.decision.risk_threshold if plan.decision else None
-    return {
-        asked.metric
-        for asked in plan.criteria
-        if not asked.scope and settings_of(plan, asked.metric) == settings_of(opened.plan, asked.metric)
-        if (result := dossier.result(asked.metric, asked.threshold or threshold)) and misses(result, asked)
-    }
-
-
-def _subject(statement: Report | WithheldLook) -> object:
-    plan = statement.plan
-    return plan.dataset, plan.predictions, plan.design.horizon
 
 
 def _loses_benefit(later: Report, earlier: Report) -> bool:

@@ -7,23 +7,14 @@ from foreseal.approval.dossier import Dossier
 from foreseal.approval.harmful_decisions import all_harms
 from foreseal.approval.metric_kinds import OF_DECISIONS
 from foreseal.approval.other_calibrations import acts_at, unanswered
-from foreseal.approval.questions import question_of
 from foreseal.approval.row_counts import RowCounts
-from foreseal.schema.criteria import Criterion
 from foreseal.schema.matching import name_key
-from foreseal.schema.model_records import MissedCriterion, RecordedEvaluation, Threshold
-from foreseal.schema.plans import Plan
+from foreseal.schema.model_records import RecordedEvaluation, Threshold
 from foreseal.schema.report import Report, WithheldLook
 from foreseal.service.contradictions import missed_criteria
+from foreseal.service.retests import to_retest
 from foreseal.store.histories import EvaluationHistory
 from foreseal.store.tables import ModelRow
-
-_AT_CAPACITY = "net_benefit_at_capacity"
-_GAINS = {
-    "treat_none": ("net_benefit", "expected_utility"),
-    "treat_all": ("interventions_avoided", "delta_expected_utility_all"),
-}
-"""The metric that is above 0 where a model beats each: at one threshold, and where each patient has their own."""
 
 
 def with_failures_to_answer(
@@ -48,7 +39,7 @@ def with_failures_to_answer(
         found[row.id] = entry = entries[row.id].model_copy(
             update={"failed_at": failed_at, "acted_at": (failed_at and acted_at) or None}
         )
-        if missed := _to_retest(report, model, other, entries):
+        if missed := to_retest(report, model, other, entries):
             entry, target = entry.model_copy(update={"missed": missed}), _target(report)
             if not any(_target(retest) == target and _answers(retest, entry) for _, retest in beside):
                 found[row.id] = entry
@@ -77,61 +68,3 @@ def _threshold_failed_at(report: Report) -> Threshold | None:
     if deciding and faults_of(report, OF_DECISIONS):
         return deciding[0][1].risk_threshold or "per_patient"
     return None
-
-
-def _to_retest(
-    report: Report, model: ModelRow, other: ModelRow, entries: Mapping[str, RecordedEvaluation]
-) -> list[MissedCriterion]:
-    """The service's recalibration answers the data that it was last fitted to, while the report that fitted it stands.
-
-    A recalibration's failure is not its original's. But a failure at capacity may lie in the ranking, which all share.
-    """
-    if lineage := model.frozen.lineage:
-        fitted = entries.get(lineage.evaluation)
-        stands = fitted is not None and fitted.verdict not in ("retracted", "superseded")
-        is_answered = stands and report.data.id == lineage.datasets[-1]
-    else:
-        is_answered = model.frozen.original == other.frozen.original
-    if is_answered:
-        return [each for each in _missed(report) if each.metric == _AT_CAPACITY]
-    return [*_missed(report), *_harms(report)]
-
-
-def _missed(report: Report) -> list[MissedCriterion]:
-    scopes: dict[str, str | None] = {}
-    for _, _, found in report.all_analyses:
-        scopes |= {each.criterion: "batches" for each in found.batch_failures or []}
-        scopes |= {each.criterion: "sites" for each in found.site_failures or []}
-    if scopes and "site_failure" not in faults_of(report, None):
-        scopes = {}
-    scopes |= {each.id: None for analysis in report.all_analyses for each in missed_criteria(analysis)}
-    return [
-        _to_meet(report, analysis.plan, each, scopes[each.id])
-        for analysis in report.all_analyses
-        for each in analysis.plan.criteria
-        if each.id in scopes and each.rule == "interval"
-    ]
-
-
-def _harms(report: Report) -> list[MissedCriterion]:
-    """A criterion for each, since a small study shows no harm whether or not there is any."""
-    found: dict[str, MissedCriterion] = {}
-    for plan, harm in all_harms(Dossier.of_report(report, [])):
-        is_rationed = (harm.scope, harm.against) == ("capacity", "treat_none")
-        metric = _AT_CAPACITY if is_rationed else _GAINS[harm.against][not harm.threshold]
-        asked = Criterion(
-            id="harm", metric=metric, at_least=0, threshold=harm.threshold, rule="interval", rationale="Harm"
-        )
-        missed = _to_meet(report, plan, asked, harm.scope)
-        found.setdefault(missed.question, missed.model_copy(update={"id": None}))
-    return list(found.values())
-
-
-def _to_meet(report: Report, plan: Plan, criterion: Criterion, scope: str | None) -> MissedCriterion:
-    return MissedCriterion(
-        **dict(criterion),
-        question=question_of(report.plan, plan, criterion),
-        weighted=bool(plan.design.weights) or None,
-        at_sites=scope == "sites" or None,
-        least_rows=RowCounts.of(report.sample).analysed if scope in ("sites", "batches") else None,
-    )

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Literal
 
 from foreseal.approval import Dossier, awaited_evidence, faults_of
+from foreseal.approval.attempts import to_keep
 from foreseal.approval.harmful_decisions import harmful_uses
 from foreseal.approval.metric_kinds import OF_RANKING, TRIAL
 from foreseal.approval.trials import shows_harm
@@ -12,7 +13,8 @@ from foreseal.integrity.exposure import NEVER
 from foreseal.schema.model_keys import has_same_calibration
 from foreseal.schema.model_records import RecordedEvaluation
 from foreseal.schema.report import Report, WithheldLook
-from foreseal.service.contradictions import contradicts, missed_criteria, missed_in_attempt, misses
+from foreseal.service.attempt_bounds import missed_in_attempt
+from foreseal.service.contradictions import contradicts, missed_criteria, misses
 from foreseal.service.other_calibrations import with_failures_to_answer
 from foreseal.store.histories import EvaluationHistory
 from foreseal.store.tables import EvaluationRow, ModelRow, NoteRow
@@ -123,6 +125,7 @@ def _recorded(
         follows=follows,
         mends=row.circumstances.forerunners or None,
         contradicts=(_contradicted(report, followed, reports) or None) if isinstance(report, Report) else None,
+        asked=(to_keep(report.plan) or None) if report and is_attempt else None,
         restored=evaluation.dataset.awaits_confirmation or None,
     )
 

@@ -4,19 +4,16 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
 
 import numpy as np
 import polars as pl
 
-from foreseal.approval.row_counts import MOST_MISSING
 from foreseal.engine.analysis.criteria import judged_metrics, status_of
 from foreseal.engine.analysis.estimates import Estimator, Measure, round_significant
 from foreseal.engine.analysis.harms import Scope, local_criteria, local_harms, trial_criteria
 from foreseal.engine.analysis.outcome_copies import copied_parts
 from foreseal.engine.analysis.samples import AnalysisSet
-from foreseal.engine.analysis_set.counting import count_by, count_patients
-from foreseal.engine.analysis_set.subgroups import fits_a_report
+from foreseal.engine.analysis_set.sites import MOST_SITES, Sites
 from foreseal.engine.spec import AnalysisSpec
 from foreseal.schema.criteria import Criterion
 from foreseal.schema.findings import FailedSites, Harm, SiteFailure
@@ -26,11 +23,6 @@ from foreseal.stats.metric import Metric, Needs
 from foreseal.stats.metrics import METRICS
 from foreseal.stats.pooling import for_pooling, pool
 
-MOST_SITES = 500
-"""Of more sites than this, only the largest are analysed."""
-_FEWEST_TO_JUDGE = 10
-_BLANK = ""
-"""Patients without a site are judged together, if they are many."""
 _USUAL = ("auroc", "oe_ratio", "calibration_slope", "net_benefit")
 _FALSE_ALARM = 0.05
 """The chance of naming any site as failing a criterion that holds at all of them. No plan can make it stricter."""
@@ -46,51 +38,10 @@ class SiteFindings:
     harm_in_trial: bool = False
 
 
-@dataclass(frozen=True)
-class _Sites:
-    """A dataset's `min_group_size` decides which sites a report shows, and not which are judged."""
-
-    judged: dict[str, int]
-    """The number of patients at each, in the sites' order."""
-    shown: dict[str, int]
-    patients: int
-    fewest: int
-
-    @classmethod
-    def of(cls, cohort: AnalysisSet) -> Self:
-        """A lone site is shown if it has half of the patients, and the others are too many to find by subtraction."""
-        fewest, patients = cohort.spec.study.dataset.min_group_size, count_patients(cohort.rows["patient"])
-        counts = count_by(cohort.rows, "site").filter(
-            pl.col("patients") >= min(fewest, _FEWEST_TO_JUDGE),
-            pl.col("level").is_not_null() | (pl.col("patients") > MOST_MISSING * patients),
-        )
-        largest = counts.sort("patients", "level", descending=True).head(MOST_SITES).sort("level")
-        judged: dict[str, int] = {site or _BLANK: size for site, _, size in largest.iter_rows()}
-        shown = {
-            site: size for site, size in judged.items() if size >= fewest and site != _BLANK and fits_a_report(site)
-        }
-        if len(shown) < 2 and not fewest <= patients - sum(shown.values()) <= patients / 2:
-            shown = {}
-        return cls(judged if shown or len(judged) > 1 else {}, shown, patients, fewest)
-
-    def parts(self, rows: pl.DataFrame) -> dict[str, pl.DataFrame]:
-        if sum(self.judged.values()) < self.patients:
-            rows = rows.filter(pl.col("site").is_in([each for each in self.judged if each != _BLANK]).fill_null(True))
-        parts = {site or _BLANK: part for (site,), part in rows.partition_by("site", as_dict=True).items()}
-        return {site: parts[site] for site in self.judged}
-
-    def told(self, sites: Sequence[str]) -> list[tuple[str, int]]:
-        """Their names and sizes. Those that are not shown get a number, if they are enough patients together."""
-        hidden = [self.judged[site] for site in sites if site not in self.shown]
-        numbered = [(f"unnamed site {number}", size) for number, size in enumerate(hidden, 1)]
-        named = [(site, self.shown[site]) for site in sites if site in self.shown]
-        return named + numbered if sum(hidden) >= self.fewest else named
-
-
 class _Judge:
     """Takes the sites one at a time and in order, so that only one site's arrays are held."""
 
-    def __init__(self, cohort: AnalysisSet, sites: _Sites) -> None:
+    def __init__(self, cohort: AnalysisSet, sites: Sites) -> None:
         self._spec, self._sites = cohort.spec, sites
         self._asked = _criteria(cohort.spec), local_criteria(cohort), trial_criteria(cohort.spec)
         self._statuses: list[list[dict[str, CriterionStatus]]] = [[] for _ in self._asked]
@@ -107,7 +58,7 @@ class _Judge:
 
 def analyse_sites(cohort: AnalysisSet, as_predicted: pl.DataFrame | None) -> SiteFindings:
     """Analyses each site as a cohort of its own. A lead time blanks scores, so copies are sought in `as_predicted`."""
-    if "site" not in cohort.rows.columns or not (sites := _Sites.of(cohort)).judged:
+    if not (sites := Sites.of(cohort.rows, cohort.spec.study.dataset.min_group_size)).judged:
         return SiteFindings()
     spec, parts = cohort.spec, sites.parts(cohort.rows)
     wanted = judged_metrics(spec, _criteria(spec), _USUAL) if sites.shown else []
@@ -131,7 +82,7 @@ def analyse_sites(cohort: AnalysisSet, as_predicted: pl.DataFrame | None) -> Sit
 
 def judge_sites(cohort: AnalysisSet, scope: Scope) -> SiteFindings:
     """Only the failures and the harms of `analyse_sites`."""
-    if "site" not in cohort.rows.columns or not (sites := _Sites.of(cohort)).judged:
+    if not (sites := Sites.of(cohort.rows, cohort.spec.study.dataset.min_group_size)).judged:
         return SiteFindings()
     judge = _Judge(cohort, sites)
     for part in sites.parts(cohort.rows).values():
@@ -145,7 +96,7 @@ def _criteria(spec: AnalysisSpec) -> list[Criterion]:
 
 
 def _statuses(
-    spec: AnalysisSpec, sites: _Sites, at_site: Estimator, criteria: list[Criterion]
+    spec: AnalysisSpec, sites: Sites, at_site: Estimator, criteria: list[Criterion]
 ) -> dict[str, CriterionStatus]:
     confidence = 1 - _FALSE_ALARM / len(sites.judged)
     return {
@@ -155,7 +106,7 @@ def _statuses(
     }
 
 
-def _failures(sites: _Sites, by_site: list[dict[str, CriterionStatus]]) -> list[SiteFailure]:
+def _failures(sites: Sites, by_site: list[dict[str, CriterionStatus]]) -> list[SiteFailure]:
     failures = []
     for criterion in by_site[0]:
         statuses = {site: each[criterion] for site, each in zip(sites.judged, by_site, strict=True)}

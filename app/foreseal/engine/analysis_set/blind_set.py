@@ -56,10 +56,6 @@ class BlindAnalysisSet:
         return self.rows.filter(pl.col("outcome_row").is_null())
 
     @property
-    def has_sites(self) -> bool:
-        return "site" in self.rows and self.rows["site"].n_unique() > 1
-
-    @property
     def row_counts(self) -> RowCounts:
         omissions = Omissions.model_validate(self.omissions)
         return RowCounts.blind(omissions, self.cohort_rows, self.cohort_patients, self.excluded)

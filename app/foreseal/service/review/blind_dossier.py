@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from foreseal.approval import Dossier
 from foreseal.approval.metric_kinds import OF_RATIOS
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
+from foreseal.engine.analysis_set.sites import Sites
 from foreseal.engine.claims.limits import unchecked_separation
 from foreseal.engine.planning.foregone import unreachable_baseline, unreachable_criteria
 from foreseal.integrity.exposure import NEVER
@@ -48,6 +49,9 @@ def blind_dossier(
             each if each.plan in later else each.model_copy(update={"follows": sorted(set(each.follows) - {plan_id})})
             for each in record
         ]
+    has_sites = True
+    if review and any(missed.at_sites for each in record for missed in each.missed or ()):
+        has_sites = bool(Sites.of(review.blind_set.observed, dataset.row.document.min_group_size).shown)
     return Dossier(
         plan=plan,
         plan_id=plan_id,
@@ -61,7 +65,7 @@ def blind_dossier(
         record=record,
         restored=dataset.awaits_confirmation,
         rows=review.blind_set.row_counts if review else None,
-        has_sites=review is None or review.blind_set.has_sites,
+        has_sites=has_sites,
         checks=checks,
         overrides=review.overrides if review else [],
         mends=review.forerunners if review else (),
