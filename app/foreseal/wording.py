@@ -9,7 +9,7 @@ from typing import Protocol
 
 from foreseal.schema.criteria import Criterion, EveryLevel
 from foreseal.schema.looks import Share
-from foreseal.schema.model_records import MissedCriterion
+from foreseal.schema.model_records import AskedCriterion, MissedCriterion
 from foreseal.schema.results import JudgedCriterion
 
 NO_NUMBER = "not estimable"
@@ -62,7 +62,7 @@ def required(at_least: float | None, at_most: float | None) -> str:
     return f"{'at most' if at_least is None else 'at least'} {exact(bound)}"
 
 
-def levels_in_words(criterion: Criterion | JudgedCriterion | MissedCriterion, quote: str = "'") -> str:
+def levels_in_words(criterion: Criterion | JudgedCriterion | MissedCriterion | AskedCriterion, quote: str = "'") -> str:
     """The rows that a criterion is judged on. It is empty for the whole cohort."""
     if contrast := criterion.contrast:
         level, versus = (f"{quote}{each}{quote}" for each in (contrast.level, contrast.versus))

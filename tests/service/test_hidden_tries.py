@@ -110,12 +110,16 @@ def test_a_model_whose_list_was_erased_is_recalibrated_once_it_is_registered_aga
     assert recalibrated(team.analyst, report)["predictor"]["model"] == again
 
 
+def underpredicted(patients):
+    return cohort(patients).with_columns(pl.col("risk") / 3)
+
+
 @pytest.mark.parametrize(("moved", "found"), [({}, set()), ({"cutoff": 0.1}, {"earlier_failure"})])
 def test_recalibration_answers_a_failure_only_at_its_threshold(team, moved, found):
-    strict = [criterion("sensitivity", "interval", at_least=0.99)]
-    failed = study(team, cohort(500), None, team.analyst.model(), criteria=strict)
+    strict = firm(0.5, metric="sensitivity")
+    failed = study(team, underpredicted(1500), None, team.analyst.model(), criteria=strict)
     child, decision = recalibrated(team.analyst, failed)["id"], failed["plan"]["decision"] | moved
-    assert codes(team, study(team, cohort(400), None, child, criteria=firm(), decision=decision)) == found
+    assert codes(team, study(team, underpredicted(1500), None, child, criteria=strict, decision=decision)) == found
 
 
 def test_a_lax_criterion_at_that_threshold_does_not_free_it_to_act_elsewhere(team):
@@ -127,19 +131,19 @@ def test_a_lax_criterion_at_that_threshold_does_not_free_it_to_act_elsewhere(tea
 
 @pytest.mark.parametrize(("other", "found"), [(0.1, set()), (0.15, {"earlier_failure"})])
 def test_without_a_primary_decision_it_acts_wherever_a_further_analysis_does(team, other, found):
-    def parts(other, bound):
+    def parts(other):
         analyses = [
             {
                 "id": id,
                 "decision": {"threshold": threshold, "comparator": "treat_all", "rationale": "Agreed"},
                 "criteria": firm(least, metric="sensitivity", id=id),
             }
-            for id, threshold, least in (("low", other, 0.5), ("high", 0.25, bound))
+            for id, threshold, least in (("low", other, 0.5), ("high", 0.25, 0.5))
         ]
         return {"decision": None, "criteria": firm(), "analyses": analyses}
 
-    child = recalibrated(team.analyst, study(team, cohort(500), **parts(0.1, 0.99)))["id"]
-    assert codes(team, study(team, cohort(500), None, child, **parts(other, 0.5))) == found
+    child = recalibrated(team.analyst, study(team, underpredicted(1500), **parts(0.1)))["id"]
+    assert codes(team, study(team, underpredicted(1500), None, child, **parts(other))) == found
 
 
 def test_so_it_does_where_the_decision_was_in_a_further_analysis(team):

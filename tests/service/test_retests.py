@@ -25,10 +25,6 @@ def remedies(team, model, dataset, **parts):
     return [each["remedy"] for each in shortfalls if each["code"] == "earlier_failure"]
 
 
-def attempt(team, model, dataset, **parts):
-    return team.analyst.evaluate(team.analyst.plan(model, dataset, **parts))
-
-
 def linear(team, slope, intercept):
     return team.analyst.model(
         {"kind": "regression", "link": "logit", "intercept": intercept, "coefficients": {"x": slope}}
@@ -99,7 +95,7 @@ def test_a_study_with_a_cutoff_can_be_repeated_after_a_recalibration(team):
     parts = {"decision": DECISION | {"cutoff": 0.2}, "criteria": SENSITIVE}
     failed = run(team, team.analyst.model(), shifted(cohort(1500), -3), **parts)
     assert failed["verdict"] == "not_met"
-    child = recalibrated(team.analyst, failed)["id"]
+    child, parts = recalibrated(team.analyst, failed)["id"], parts | {"criteria": SENSITIVE + HARMLESS}
     assert team.analyst.standing(run(team, child, shifted(cohort(1500), -3), **parts)) == APPROVED
     lower = parts | {"decision": DECISION | {"cutoff": 0.1}}
     assert team.analyst.standing(run(team, child, shifted(cohort(1500), -3), **lower)) == TAINTED
@@ -120,7 +116,7 @@ def test_harm_is_retested_by_a_criterion_and_under_no_setting_that_could_hide_it
         {"design": {"weights": "w"}},
     ):
         assert remedies(team, second, dataset, **retest | added) == [remedy]
-    assert team.analyst.standing(attempt(team, second, dataset, **retest)) == APPROVED
+    assert team.analyst.standing(team.analyst.evaluate(team.analyst.plan(second, dataset, **retest))) == APPROVED
 
 
 @pytest.mark.parametrize(
@@ -206,25 +202,6 @@ def test_a_recalibration_to_outcomes_that_were_corrected_needs_a_retest(team):
     assert team.analyst.standing(run(team, child, shifted(cohort(600), 2.5), **UNASKED)) == TAINTED
     again = recalibrated(team.analyst, corrected)["id"]
     assert team.analyst.standing(run(team, again, shifted(cohort(600), 2.5), **UNASKED)) == APPROVED
-
-
-@pytest.mark.parametrize(("same", "expected"), [(True, TAINTED), (False, APPROVED)])
-def test_a_holdout_does_not_forgive_the_model_that_drops_a_criterion(team, same, expected):
-    dataset, model = team.dataset(shifted(cohort(1500), 1.5), attempts=3), team.analyst.model()
-    tried = attempt(team, model, dataset, criteria=CALIBRATED, decision=None)
-    assert tried["verdict"] == "not_passed"
-    report = attempt(team, model if same else team.analyst.model(), dataset, **UNASKED)
-    assert team.analyst.standing(report) == expected
-
-
-@pytest.mark.parametrize(("slope", "intercept", "expected"), [(0.93171, 1.4131, TAINTED), (0.92173, 0.0131, APPROVED)])
-def test_another_intercept_on_a_holdout_is_held_to_the_bounds_of_the_first(team, slope, intercept, expected):
-    dataset = team.dataset(cohort(1500).with_columns(x=LOGIT), usable=["x"], attempts=3)
-    first, second = (linear(team, slope, each) for each in (1.5131, intercept))
-    tried = team.analyst.plan(first, dataset, predictions=None, decision=None, criteria=CALIBRATED)
-    assert team.analyst.evaluate(tried)["verdict"] == "not_passed"
-    report = attempt(team, second, dataset, predictions=None, **UNASKED)
-    assert team.analyst.standing(report) == expected
 
 
 def test_a_recalibration_can_mend_a_failure_at_capacity_and_must_show_it(team):
@@ -317,29 +294,58 @@ def test_a_preview_tells_that_sites_are_too_small_for_a_retest(team):
         assert bool(remedies(team, child, team.dataset(table, **SITED), **narrow)) is expected
 
 
-@pytest.mark.parametrize(("shift", "patients", "expected"), [(1.5, 4000, TAINTED), (0, 1600, APPROVED)])
-def test_the_next_attempt_keeps_a_subgroup_and_is_held_to_its_first_bounds(team, shift, patients, expected):
-    dataset, model = team.dataset(by_sex(cohort(patients), shift), attempts=3, **WITH_SEX), team.analyst.model()
-    strict, lax = (firm() + firm(1 / each, metric="oe_ratio", at_most=each, **WOMEN) for each in (1.05, 10))
-    assert attempt(team, model, dataset, criteria=strict, **BY_SEX)["verdict"] == "not_passed"
-    (remedy,) = remedies(team, model, dataset, criteria=firm(), **BY_SEX)
-    assert "oe_ratio where sex is 'f'" in remedy
-    assert team.analyst.standing(attempt(team, model, dataset, criteria=lax, **BY_SEX)) == expected
+def test_a_retest_of_every_level_has_those_that_failed(team):
+    def aged(patients, oldest):
+        table = cohort(patients, age=40 + np.arange(patients) % (oldest - 40))
+        return shifted(table, pl.when(pl.col("age") >= 80).then(-2).otherwise(0))
+
+    def parts(*cuts):
+        every = firm(0.5, metric="oe_ratio", at_most=2, subgroup={"column": "age", "every": True})
+        return {
+            "decision": None,
+            "design": {"subgroups": [{"column": "age", "cuts": cuts}]},
+            "criteria": firm() + every,
+        }
+
+    fields = {"usable": ["risk", "age"]}
+    failed = run(team, team.analyst.model(), aged(4000, 90), fields, **parts(55, 80))
+    child, dataset = recalibrated(team.analyst, failed)["id"], team.dataset(aged(2000, 90), **fields)
+    assert not remedies(team, child, dataset, **parts(55, 80))
+    (remedy,) = remedies(team, child, dataset, **parts(55))
+    assert "with patients in '80 or more'" in remedy
+    assert team.analyst.standing(run(team, child, aged(4000, 80), fields, **parts(55, 80))) == TAINTED
 
 
-def test_the_next_attempt_keeps_its_decision_and_may_move_its_threshold(team):
-    dataset, model = team.dataset(cohort(3000), attempts=3), team.analyst.model()
-    sensitive = firm(0.85, metric="sensitivity")
-    assert attempt(team, model, dataset, criteria=sensitive)["verdict"] == "not_passed"
-    assert remedies(team, model, dataset, **UNASKED)
-    plan = team.analyst.plan(model, dataset, criteria=sensitive, decision=DECISION | {"threshold": 0.08})
-    assert team.analyst.standing(team.analyst.evaluate(plan)) == APPROVED
+def test_a_recalibration_does_not_answer_the_harm_of_a_cutoff_for_plans_that_keep_it(team):
+    high = {"decision": DECISION | {"cutoff": 0.9}, "criteria": firm()}
+    child = recalibrated(team.analyst, run(team, team.analyst.model(), cohort(1500), **high))["id"]
+    dataset = team.dataset(cohort(300))
+    assert remedies(team, child, dataset, **high)
+    assert not remedies(team, child, dataset, decision=DECISION, criteria=firm())
 
 
-def test_another_column_or_analysis_does_not_shed_an_attempts_bounds(team):
-    dataset = team.dataset(shifted(cohort(1500), 1.5).with_columns(copy="risk"), usable=["risk", "copy"], attempts=3)
-    model, further = team.analyst.model(), [{"id": "calibration", "decision": DECISION, "criteria": CALIBRATED}]
-    tried = attempt(team, model, dataset, **UNASKED, analyses=further)
-    assert tried["verdict"] == "not_passed"
-    plan = team.analyst.plan(model, dataset, predictions={"column": "copy", "scale": "probability"}, **UNASKED)
-    assert team.analyst.standing(team.analyst.evaluate(plan)) == TAINTED
+@pytest.mark.parametrize(("method", "needs_retest"), [("intercept", True), ("logistic", False)])
+def test_a_shift_does_not_answer_the_harm_of_a_wrong_slope(team, method, needs_retest):
+    low, table = DECISION | {"threshold": 0.05}, cohort(4000).with_columns(risk=1 / (1 + (-6 * LOGIT).exp()))
+    failed = run(team, team.analyst.model(), table, decision=low, criteria=firm())
+    assert team.analyst.standing(failed) == ("met", {"harmful_decisions"})
+    child = recalibrated(team.analyst, failed, method=method)["id"]
+    assert bool(remedies(team, child, team.dataset(cohort(300)), decision=low, criteria=firm())) is needs_retest
+
+
+def test_a_staged_retest_goes_on_until_it_is_large_enough(team):
+    wide = {"criteria": firm(0.6, metric="oe_ratio", at_most=1.6), "decision": None}
+    child = recalibrated(team.analyst, run(team, team.analyst.model(), at_sites(6000, 2, -2), SITED, **wide))["id"]
+    dataset = team.dataset(at_sites(3000, 0, 0), **SITED)
+    plan = team.analyst.plan(child, dataset, analysis={"stages": {"patients": 6000, "looks": 3}}, **wide)
+    assert team.analyst.evaluate(plan)["verdict"] == "continue"
+    team.custodian.post(f"/v1/datasets/{dataset}/batches", {"file": team.custodian.upload(at_sites(2000, 0, 0))})
+    assert team.analyst.evaluate(plan)["verdict"] == "met"
+
+
+def test_a_preview_warns_that_the_line_is_applied_to_other_predictions(team):
+    child = recalibrated(team.analyst, run(team, team.analyst.model(), cohort(600), **UNASKED))["id"]
+    dataset = team.dataset(cohort(600).with_columns(other="risk"), usable=["risk", "other"])
+    analyses = [{"id": "soon", "predictions": {"column": "other", "scale": "probability"}, "criteria": CALIBRATED}]
+    warnings = team.analyst.preview(child, dataset, **UNASKED, analyses=analyses)["warnings"]
+    assert any("applied to the analysis 'soon'" in each for each in warnings)

@@ -1,34 +1,41 @@
-"""The rule that a model's next attempt at a holdout drops no question that the last one may have failed."""
+"""The rule that a model's next attempt at a holdout hides nothing that an earlier one may have failed."""
 
 from foreseal.approval.dossier import Dossier
-from foreseal.approval.metric_kinds import AT_A_THRESHOLD, OVER_COMPARATOR
-from foreseal.approval.questions import analyses_of, scope_of
-from foreseal.schema.criteria import Criterion
-from foreseal.schema.model_records import RecordedEvaluation
+from foreseal.approval.questions import analyses_of, topic_of
+from foreseal.schema.model_records import AskedCriterion, RecordedEvaluation
 from foreseal.schema.plans import Plan
 from foreseal.schema.standards import Shortfall
 from foreseal.wording import levels_in_words, listed
 
 
-def to_keep(plan: Plan) -> list[Criterion]:
-    """Every report answers the others, whatever its plan asks."""
-    return [each for each in _of_own_predictions(plan) if each.scope or each.metric in AT_A_THRESHOLD | OVER_COMPARATOR]
+def of_own_predictions(plan: Plan) -> dict[str | None, Plan]:
+    return {id: each for id, each in analyses_of(plan).items() if each.predictions == plan.predictions}
+
+
+def asked_by(plan: Plan) -> list[AskedCriterion]:
+    return [
+        AskedCriterion(**dict(asked), topic=topic_of(each, asked.metric, asked))
+        for each in of_own_predictions(plan).values()
+        for asked in each.criteria
+    ]
 
 
 def dropped_criteria(dossier: Dossier, attempt: RecordedEvaluation) -> Shortfall | None:
-    kept = [(each.metric, scope_of(each)) for each in _of_own_predictions(dossier.plan)]
-    dropped = [each for each in attempt.asked or () if (each.metric, scope_of(each)) not in kept]
-    if not dropped or attempt.dataset != dossier.plan.dataset:
+    """A report gives every metric for the whole cohort, whether or not its plan has a criterion on it."""
+    if not attempt.asked or attempt.dataset != dossier.plan.dataset:
         return None
-    asked = dict.fromkeys(f"{each.metric} {levels_in_words(each)}".strip() for each in dropped)
+    shown = {each.topic for each in asked_by(dossier.plan)}
+    shown |= {
+        topic_of(plan, each.metric) for plan in of_own_predictions(dossier.plan).values() for each in attempt.asked
+    }
+    dropped = [f"{each.metric} {levels_in_words(each)}".strip() for each in attempt.asked if each.topic not in shown]
+    if not dropped:
+        return None
     return Shortfall(
         code="earlier_failure",
-        detail=f"This model did not pass in {attempt.evaluation}, and this plan drops what it may have failed.",
-        remedy=f"Before unblinding, keep a criterion on {listed([*asked])}. Its bound may be another. If that attempt "
-        "was of another use, a standard can accept its id.",
+        detail=f"This model did not pass in {attempt.evaluation}, and this plan hides what it may have failed.",
+        remedy=f"Before unblinding, keep a criterion on {listed([*dict.fromkeys(dropped)])}, with the comparator and "
+        f"the other settings of {attempt.plan}. It may be in a further analysis, and its bound and threshold may "
+        "change. If that attempt was of another use, a standard can accept its id.",
         evaluation=attempt.evaluation,
     )
-
-
-def _of_own_predictions(plan: Plan) -> list[Criterion]:
-    return [asked for each in analyses_of(plan) if each.predictions == plan.predictions for asked in each.criteria]

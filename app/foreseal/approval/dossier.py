@@ -1,13 +1,13 @@
 """All that approval depends on, as plain values. Before the look, some of it is not known yet."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self, get_args
 
 from foreseal.approval import metric_kinds
 from foreseal.approval.row_counts import RowCounts
 from foreseal.approval.trials import is_randomised
-from foreseal.schema.criteria import Criterion
+from foreseal.schema.criteria import Criterion, Subgroup
 from foreseal.schema.datasets import OutcomeKind
 from foreseal.schema.evaluations import Meaning, NoteView
 from foreseal.schema.findings import Findings
@@ -60,6 +60,8 @@ class Dossier:
     """None where the cohort was not reviewed. `checks` then comes from the documents alone."""
     has_sites: bool = True
     """Whether the report has results by site. Before the look, that is worked out only if a retest needs them."""
+    levels: Mapping[str | None, Sequence[Subgroup]] | None = None
+    """The subgroups that each analysis names. Before the look, the same holds as for `has_sites`."""
     checks: Sequence[Check] = ()
     overrides: Sequence[Override] = ()
     mends: Collection[str] = ()
@@ -89,6 +91,7 @@ class Dossier:
         own = next((each for each in record or [] if each.evaluation == report.evaluation), None)
         retracted = any(note.kind == "retraction" for note in notes)
         stances = [*{note.author: note.kind for note in notes if note.kind in get_args(Meaning)}.values()]
+        samples = [(None, report.sample), *((each.id, each.sample) for each in report.analyses or [])]
         return cls(
             plan=report.plan,
             plan_id=report.plan_id,
@@ -103,6 +106,7 @@ class Dossier:
             restored=bool(own and own.restored),
             rows=RowCounts.of(report.sample),
             has_sites=bool(report.sites or report.site_failures),
+            levels={id: [each.subgroup for each in sample.levels] for id, sample in samples},
             checks=report.integrity,
             overrides=report.overrides or [],
             mends=(own and own.mends) or (),

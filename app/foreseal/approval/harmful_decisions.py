@@ -86,9 +86,10 @@ def own_harm(dossier: Dossier) -> Harm | None:
     return next((each.harm for each in _harms(dossier) if _is_the_models_own(dossier.plan, each.plan)), None)
 
 
-def all_harms(dossier: Dossier) -> Iterator[tuple[Plan, Harm]]:
-    """Each with the analysis that showed it."""
-    return ((each.plan, each.harm) for each in _harms(dossier))
+def all_harms(dossier: Dossier) -> Iterator[tuple[str | None, Harm, str | None]]:
+    """Each with the id of the analysis that showed it and, unless it is the model's own, the use that it is of."""
+    for id, plan, harm in _harms(dossier):
+        yield id, harm, None if _is_the_models_own(dossier.plan, plan) else uses_of(plan)[0]
 
 
 def harmful_uses(dossier: Dossier) -> list[str]:

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 from foreseal.approval.dossier import Dossier, are_as_strict, is_confident
+from foreseal.approval.harmful_decisions import uses_of
 from foreseal.approval.questions import analyses_of, question_of
+from foreseal.schema.matching import column_key, level_key
 from foreseal.schema.model_records import MissedCriterion, RecordedEvaluation, Threshold
 from foreseal.schema.plans import Decision, Plan
 from foreseal.schema.standards import Shortfall
@@ -41,10 +43,12 @@ def unanswered(dossier: Dossier, other: RecordedEvaluation, *, came_first: bool 
 
 def _tests(dossier: Dossier, missed: MissedCriterion) -> bool:
     plan = dossier.plan
+    if missed.use and missed.use not in uses_of(plan):
+        return True
     alike = [
         asked
-        for each in analyses_of(plan)
-        if missed.weighted or not each.design.weights
+        for id, each in analyses_of(plan).items()
+        if (missed.weighted or not each.design.weights) and _has_levels(dossier, id, missed)
         for asked in each.criteria
         if is_confident(each.analysis, asked) and question_of(plan, each, asked) == missed.question
     ]
@@ -53,10 +57,20 @@ def _tests(dossier: Dossier, missed: MissedCriterion) -> bool:
     return are_as_strict(alike, missed.at_least, missed.at_most) and not (too_small or lacks_sites)
 
 
+def _has_levels(dossier: Dossier, analysis: str | None, missed: MissedCriterion) -> bool:
+    if dossier.levels is None or not (missed.subgroup and missed.levels):
+        return True
+    column = column_key(missed.subgroup.column)
+    present = {level_key(each.level) for each in dossier.levels[analysis] if column_key(each.column) == column}
+    return present.issuperset(map(level_key, missed.levels))
+
+
 def _asked_in_words(missed: MissedCriterion) -> str:
     details = [
         f"as in '{missed.id}'" if missed.id else "",
+        f"with the horizon, predictions and settings of the analysis '{missed.analysis}'" if missed.analysis else "",
         levels_in_words(missed),
+        f"with patients in {listed([*map(repr, missed.levels)])}" if missed.levels else "",
         f"at a threshold of {_in_words(missed.threshold)}" if missed.threshold else "",
         "in a dataset with several sites that are large enough to name" if missed.at_sites else "",
         f"on at least {counted(missed.least_rows, 'row')}" if missed.least_rows else "",
@@ -68,7 +82,7 @@ def _asked_in_words(missed: MissedCriterion) -> str:
 
 def acts_at(plan: Plan) -> list[Threshold]:
     """Where its primary analysis acts or, if that has no decision, where the further ones do."""
-    decisions = (each.decision for each in ([plan] if plan.decision else analyses_of(plan)))
+    decisions = (each.decision for each in ([plan] if plan.decision else analyses_of(plan).values()))
     return list(dict.fromkeys(map(_cutoff, filter(None, decisions))))
 
 
@@ -76,7 +90,7 @@ def _acts_elsewhere(plan: Plan, failed_at: Threshold, acted_at: Sequence[Thresho
     """Whether it is not judged where the other study failed, or acts where that one did not."""
     before = {*map(_in_words, (failed_at, *acted_at))}
     judged_at: list[Threshold] = []
-    for each in analyses_of(plan):
+    for each in analyses_of(plan).values():
         if decision := each.decision:
             asked = [] if decision.cutoff else [asked.threshold for asked in each.criteria if asked.threshold]
             judged_at += [_cutoff(decision), *asked]

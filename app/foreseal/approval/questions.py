@@ -12,7 +12,7 @@ from foreseal.approval.metric_kinds import (
 from foreseal.schema.base import digest
 from foreseal.schema.criteria import Criterion
 from foreseal.schema.matching import column_key, level_key
-from foreseal.schema.plans import Plan
+from foreseal.schema.plans import Bands, Plan
 
 
 def question_of(primary: Plan, plan: Plan, criterion: Criterion) -> str:
@@ -22,26 +22,43 @@ def question_of(primary: Plan, plan: Plan, criterion: Criterion) -> str:
     """
     departures = _departures(primary, plan, criterion.metric)
     if plan.decision and primary.decision and plan.decision.cutoff == primary.decision.cutoff:
-        plan = plan.model_copy(update={"decision": plan.decision.model_copy(update={"cutoff": None})})
+        plan = _without_cutoff(plan)
     if plan.design.weights == primary.design.weights:
         plan = plan.model_copy(update={"design": plan.design.model_copy(update={"weights": None})})
     threshold = criterion.threshold or (plan.decision and plan.decision.risk_threshold)
     at = f"{threshold:.4g}" if threshold and criterion.metric in AT_A_THRESHOLD else None
     capacity = plan.decision.capacity if plan.decision and criterion.metric == "net_benefit_at_capacity" else None
-    records = plan.design.records or "first", column_key(plan.design.unit or "")
     settings = settings_of(plan, criterion.metric)
-    return digest([criterion.metric, settings, at, scope_of(criterion), capacity, records, departures])
+    return digest([criterion.metric, settings, at, _scope(criterion), capacity, _records(plan), departures])
 
 
-def scope_of(criterion: Criterion) -> dict[str, str]:
+def topic_of(plan: Plan, metric: str, criterion: Criterion | None = None) -> str:
+    """Like a question, for plans on one dataset, wherever they act. Without a criterion it is of the whole cohort."""
+    scope = _scope(criterion) if criterion else {}
+    bands = (each for each in plan.design.subgroups if isinstance(each, Bands))
+    cuts = [each.cuts for each in bands if column_key(each.column) == scope.get("column")]
+    acts = metric in AT_A_THRESHOLD | OVER_COMPARATOR and plan.decision is not None
+    rationed = metric == "net_benefit_at_capacity" and plan.decision and plan.decision.capacity
+    return digest([metric, settings_of(_without_cutoff(plan), metric), scope, cuts, acts, rationed, _records(plan)])
+
+
+def _without_cutoff(plan: Plan) -> Plan:
+    return plan.model_copy(update={"decision": plan.decision and plan.decision.model_copy(update={"cutoff": None})})
+
+
+def _records(plan: Plan) -> tuple[str, str]:
+    return plan.design.records or "first", column_key(plan.design.unit or "")
+
+
+def _scope(criterion: Criterion) -> dict[str, str]:
     """Its subgroup or contrast, however that is spelt."""
     scope = criterion.scope.model_dump() if criterion.scope else {}
     return {name: column_key(value) if name == "column" else level_key(str(value)) for name, value in scope.items()}
 
 
-def analyses_of(plan: Plan) -> list[Plan]:
-    """Those that bear on the verdict."""
-    return [plan, *(each for each in map(plan.varied, plan.analyses or []) if each.criteria)]
+def analyses_of(plan: Plan) -> dict[str | None, Plan]:
+    """Those that bear on the verdict, by their ids. That of the primary one is None."""
+    return {None: plan, **{each.id: plan.varied(each) for each in plan.analyses or [] if each.criteria}}
 
 
 def _departures(primary: Plan, plan: Plan, metric: str) -> list[str]:

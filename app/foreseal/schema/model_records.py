@@ -5,7 +5,7 @@ from typing import Literal, get_args
 from pydantic import AwareDatetime
 
 from foreseal.schema.base import Omitted, Record
-from foreseal.schema.criteria import Contrast, Criterion, Levels
+from foreseal.schema.criteria import Contrast, Levels
 
 Verdict = Literal["met", "not_met", "inconclusive", "not_independent"]
 WithheldVerdict = Literal["continue", "not_passed"]
@@ -24,12 +24,18 @@ class MissedCriterion(Record):
 
     id: Omitted[str] = None
     """Absent where it stands for harm, about which the plan had not asked."""
+    analysis: Omitted[str] = None
+    """Absent for the primary one."""
     metric: str
     threshold: Omitted[float] = None
     subgroup: Omitted[Levels] = None
     contrast: Omitted[Contrast] = None
+    levels: Omitted[list[str]] = None
+    """For a criterion on every level, those in which it was missed. A retest must have them."""
     question: str
     """A digest of the metric with its settings, threshold and subgroup."""
+    use: Omitted[str] = None
+    """Where harm may have come of the plan's cutoff, cost and so on, their digest. Other uses need no retest."""
     weighted: Omitted[bool] = None
     """True if it was judged with weights. Only then may a retest have any."""
     at_sites: Omitted[bool] = None
@@ -38,6 +44,14 @@ class MissedCriterion(Record):
     """If it was missed at sites or in batches, three quarters of that study's size. Fewer could overlook that."""
     at_least: Omitted[float] = None
     at_most: Omitted[float] = None
+
+
+class AskedCriterion(Record):
+    metric: str
+    subgroup: Omitted[Levels] = None
+    contrast: Omitted[Contrast] = None
+    topic: str
+    """A digest of the metric with its settings and subgroup, but not its threshold or cutoff."""
 
 
 class RecordedEvaluation(Record):
@@ -83,9 +97,8 @@ class RecordedEvaluation(Record):
     missed: Omitted[list[MissedCriterion]] = None
     """Present where that study's failure awaits a retest. The criteria that it missed, overall or at its sites, and
     one for each harm. A later plan must meet them."""
-    asked: Omitted[list[Criterion]] = None
-    """For an attempt that did not pass, the criteria that a report answers only if its plan asks. Later attempts at
-    that holdout must keep their metrics and subgroups."""
+    asked: Omitted[list[AskedCriterion]] = None
+    """For an attempt that did not pass, what the report of a later one at that holdout must show."""
     restored: Omitted[bool] = None
     """True if its data predates a restore that could not tell what was lost, and no custodian has confirmed it."""
 

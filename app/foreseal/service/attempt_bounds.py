@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Iterator
+from itertools import product
 
-from foreseal.approval.questions import analyses_of, scope_of, settings_of
+from foreseal.approval.attempts import of_own_predictions
+from foreseal.approval.questions import topic_of
 from foreseal.schema.criteria import Criterion
 from foreseal.schema.plans import Plan
 from foreseal.schema.report import Report, ReportedAnalysis, WithheldLook
@@ -13,31 +15,34 @@ from foreseal.service.contradictions import misses
 _NEAR = 0.25
 
 
-def missed_in_attempt(attempt: WithheldLook, opened: Report) -> set[str]:
-    """The metrics on which the report misses a bound that an attempt of its model's family had set."""
-    if attempt.plan.dataset != opened.plan.dataset:
-        return set()
-    return {
-        asked.metric
-        for plan in analyses_of(attempt.plan)
-        for analysis in opened.all_analyses
-        if _is_of_own_predictions(attempt.plan, plan) and _is_of_own_predictions(opened.plan, analysis.plan)
-        if math.isclose(plan.design.horizon or 0, analysis.plan.design.horizon or 0, rel_tol=_NEAR)
-        for asked in plan.criteria
-        if any(misses(each, asked) for each in _intervals(analysis, plan, asked))
-    }
-
-
-def _is_of_own_predictions(primary: Plan, plan: Plan) -> bool:
-    return plan.predictions == primary.predictions
+def missed_in_attempt(attempt: WithheldLook, opened: Report) -> Iterator[tuple[ReportedAnalysis, Criterion]]:
+    """The attempt's criteria whose bounds the report misses, each with the analysis that shows it."""
+    if attempt.verdict != "not_passed" or attempt.plan.dataset != opened.plan.dataset:
+        return
+    analyses = [each for each in opened.all_analyses if each.plan.predictions == opened.plan.predictions]
+    for plan, analysis in product(of_own_predictions(attempt.plan).values(), analyses):
+        if _are_near(plan.design.horizon, analysis.plan.design.horizon):
+            for asked in plan.criteria:
+                if any(misses(each, asked) for each in _intervals(analysis, plan, asked)):
+                    yield analysis, asked
 
 
 def _intervals(analysis: ReportedAnalysis, plan: Plan, asked: Criterion) -> Iterator[Result | JudgedCriterion]:
     """Those of the analysis for what `plan` had asked about."""
-    if settings_of(plan, asked.metric) != settings_of(analysis.plan, asked.metric):
-        return
-    alike = {each.id for each in analysis.plan.criteria if scope_of(each) == scope_of(asked)}
-    intervals: list[Result | JudgedCriterion] = [each for each in analysis.findings.criteria if each.id in alike]
-    intervals += [each for each in analysis.findings.results if not (each.subgroup or asked.scope)]
-    threshold = asked.threshold or (plan.decision and plan.decision.risk_threshold)
-    yield from (each for each in intervals if each.metric == asked.metric and each.threshold in (None, threshold))
+    topic, now, found = topic_of(plan, asked.metric, asked), analysis.plan, analysis.findings
+    alike = {each.id for each in now.criteria if topic_of(now, each.metric, each) == topic}
+    intervals: list[Result | JudgedCriterion] = [each for each in found.criteria if each.id in alike]
+    if topic_of(now, asked.metric) == topic:
+        intervals += [each for each in found.results if each.metric == asked.metric and not each.subgroup]
+    for each in intervals:
+        if each.threshold is None or _are_near(_acts_at(plan, asked.threshold), _acts_at(now, each.threshold)):
+            yield each
+
+
+def _acts_at(plan: Plan, threshold: float | None) -> float | None:
+    return (plan.decision.cutoff or threshold or plan.decision.risk_threshold) if plan.decision else None
+
+
+def _are_near(first: float | None, second: float | None) -> bool:
+    """A small move of a horizon or a threshold asks nothing new."""
+    return math.isclose(first or 0, second or 0, rel_tol=_NEAR)

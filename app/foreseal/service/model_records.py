@@ -36,7 +36,7 @@ def open_stored(envelope: str) -> Report | WithheldLook:
 
 
 class _AbridgedReports:
-    """Reports without their curves and subgroups, which approval does not read. A report never changes."""
+    """Reports without the curves and subgroups that approval does not read. A report never changes."""
 
     def __init__(self, deployment: Deployment) -> None:
         self._deployment = deployment
@@ -57,7 +57,8 @@ class _AbridgedReports:
 
 def _abridged(report: Report) -> Report:
     def overall(findings: Findings) -> dict[str, object]:
-        results = [each for each in findings.results if each.subgroup is None]
+        in_every_level = {each.metric for each in findings.criteria if each.every}
+        results = [each for each in findings.results if each.subgroup is None or each.metric in in_every_level]
         return {"curves": Curves(), "results": results, "metrics": []}
 
     further = [each.model_copy(update=overall(each)) for each in report.analyses or []]

@@ -2,17 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 
-from foreseal.approval import faults_of, lacking
+from foreseal.approval import lacking
 from foreseal.approval.dossier import Dossier
-from foreseal.approval.harmful_decisions import all_harms
 from foreseal.approval.metric_kinds import OF_DECISIONS
 from foreseal.approval.other_calibrations import acts_at, unanswered
 from foreseal.approval.row_counts import RowCounts
 from foreseal.schema.matching import name_key
 from foreseal.schema.model_records import RecordedEvaluation, Threshold
 from foreseal.schema.report import Report, WithheldLook
-from foreseal.service.contradictions import missed_criteria
-from foreseal.service.retests import to_retest
+from foreseal.service.retests import Miss, misses_of, to_retest
 from foreseal.store.histories import EvaluationHistory
 from foreseal.store.tables import ModelRow
 
@@ -27,7 +25,12 @@ def with_failures_to_answer(
     """`of_model` is in the log's order. A later variant that was tried after this model was met asks nothing."""
     full = [(each, report) for each in of_model if isinstance(report := reports.get(each.row.id), Report)]
     met = [(each, report) for each, report in full if each.verdict == "met" and not entries[each.row.id].related]
-    related = [(each, report, _threshold_failed_at(report)) for each, report in full if entries[each.row.id].related]
+    standing = (reports.get(each.row.id) for each in of_model if not entries[each.row.id].set_aside)
+    attempts = [each for each in standing if isinstance(each, WithheldLook)]
+    misses = {each.row.id: misses_of(report, attempts) for each, report in full if entries[each.row.id].related}
+    related = [
+        (each, report, _threshold_failed_at(misses[each.row.id])) for each, report in full if each.row.id in misses
+    ]
     found = dict(entries)
     for evaluation, report, failed_at in related:
         row, project = evaluation.row, evaluation.project
@@ -39,15 +42,24 @@ def with_failures_to_answer(
         found[row.id] = entry = entries[row.id].model_copy(
             update={"failed_at": failed_at, "acted_at": (failed_at and acted_at) or None}
         )
-        if missed := to_retest(report, model, other, entries):
+        if missed := to_retest(report, misses[row.id], model, other, entries):
             entry, target = entry.model_copy(update={"missed": missed}), _target(report)
-            if not any(_target(retest) == target and _answers(retest, entry) for _, retest in beside):
+            retests = (retest for _, retest in beside if _target(retest) == target)
+            if not any(_answers(each, entries[each.evaluation], entry) for each in retests):
                 found[row.id] = entry
     return found
 
 
-def _answers(retest: Report, entry: RecordedEvaluation) -> bool:
-    return not unanswered(Dossier.of_report(retest, []), entry) and lacking(retest).issubset(dict(retest.claims))
+def _answers(retest: Report, own: RecordedEvaluation, failed: RecordedEvaluation) -> bool:
+    """It frees the model's other studies, so it must be sound, and answer the failure for every use."""
+    missed = [each.model_copy(update={"use": None}) for each in failed.missed or ()]
+    if (
+        own.rejected
+        or own.restored
+        or unanswered(Dossier.of_report(retest, []), failed.model_copy(update={"missed": missed}))
+    ):
+        return False
+    return lacking(retest).issubset(dict(retest.claims))
 
 
 def _target(report: Report) -> object:
@@ -57,14 +69,9 @@ def _target(report: Report) -> object:
     return name_key(outcome.name), plan.design.horizon, name_key(getattr(outcome, "unit", "")), cutoff, repeats
 
 
-def _threshold_failed_at(report: Report) -> Threshold | None:
+def _threshold_failed_at(found: Sequence[Miss]) -> Threshold | None:
     """That at which the decisions did harm, or else that of the first analysis in which they failed."""
-    if harm := next((each for _, each in all_harms(Dossier.of_report(report, []))), None):
-        return harm.threshold or "per_patient"
-    deciding = [(each, each.plan.decision) for each in report.all_analyses if each.plan.decision]
-    for analysis, decision in deciding:
-        if any(each.rule == "interval" and each.metric in OF_DECISIONS for each in missed_criteria(analysis)):
-            return decision.risk_threshold or "per_patient"
-    if deciding and faults_of(report, OF_DECISIONS):
-        return deciding[0][1].risk_threshold or "per_patient"
+    for miss in found:
+        if miss.criterion.metric in OF_DECISIONS and (decision := miss.analysis.plan.decision):
+            return (miss.criterion.threshold if miss.is_harm else decision.risk_threshold) or "per_patient"
     return None

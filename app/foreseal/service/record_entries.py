@@ -5,7 +5,7 @@ from functools import partial
 from typing import Literal
 
 from foreseal.approval import Dossier, awaited_evidence, faults_of
-from foreseal.approval.attempts import to_keep
+from foreseal.approval.attempts import asked_by
 from foreseal.approval.harmful_decisions import harmful_uses
 from foreseal.approval.metric_kinds import OF_RANKING, TRIAL
 from foreseal.approval.trials import shows_harm
@@ -95,7 +95,8 @@ def _recorded(
     if isinstance(report, WithheldLook) and report.verdict == "not_passed":
         standing = (each.row.id for each in of_model if not _is_set_aside(each, reports, interested))
         opened = ((full, shared[id]) for id in standing if isinstance(full := reports.get(id), Report))
-        if any(same is None or each in same for full, same in opened for each in missed_in_attempt(report, full)):
+        missed = ((each.metric, same) for full, same in opened for _, each in missed_in_attempt(report, full))
+        if any(same is None or metric in same for metric, same in missed):
             finding = "failed"
     if faults and finding != "failed":
         finding, fault = "failed", faults.pop(0)
@@ -125,7 +126,7 @@ def _recorded(
         follows=follows,
         mends=row.circumstances.forerunners or None,
         contradicts=(_contradicted(report, followed, reports) or None) if isinstance(report, Report) else None,
-        asked=(to_keep(report.plan) or None) if report and is_attempt else None,
+        asked=asked_by(report.plan) if report and is_attempt else None,
         restored=evaluation.dataset.awaits_confirmation or None,
     )
 

@@ -1,7 +1,7 @@
 """What a model must meet again, because a study of it with another calibration failed."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from foreseal.approval import faults_of
@@ -10,13 +10,15 @@ from foreseal.approval.harmful_decisions import all_harms
 from foreseal.approval.metric_kinds import FITTED, IDEALS
 from foreseal.approval.questions import question_of
 from foreseal.approval.row_counts import RowCounts
-from foreseal.schema.criteria import Criterion
+from foreseal.schema.criteria import Criterion, EveryLevel
 from foreseal.schema.findings import FailedSites, Findings
+from foreseal.schema.matching import column_key
 from foreseal.schema.model_records import MissedCriterion, RecordedEvaluation
-from foreseal.schema.plans import Plan
-from foreseal.schema.report import Report
-from foreseal.schema.results import lies_outside
-from foreseal.service.contradictions import missed_criteria
+from foreseal.schema.predictors import FrozenPredictor, Recalibrated
+from foreseal.schema.report import Report, ReportedAnalysis, WithheldLook
+from foreseal.schema.results import JudgedCriterion, Result, lies_outside
+from foreseal.service.attempt_bounds import missed_in_attempt
+from foreseal.service.contradictions import missed_criteria, misses
 from foreseal.store.tables import ModelRow
 
 _AT_CAPACITY = "net_benefit_at_capacity"
@@ -25,46 +27,53 @@ _GAINS = {
     "treat_all": ("interventions_avoided", "delta_expected_utility_all"),
 }
 """The metric that is above 0 where a model beats each: at one threshold, and where each patient has their own."""
-_ALIKE = Criterion(id="alike", metric="oe_ratio", at_least=0.8, at_most=1.25, rule="interval", rationale="Like sites")
+_NEAR_ONE = Criterion(id="near", metric="oe_ratio", at_least=0.8, at_most=1.25, rule="interval", rationale="Usual")
 _ENOUGH_ROWS = 0.75
 
 
-class _Miss(NamedTuple):
-    plan: Plan
-    """The analysis that showed it."""
+class Miss(NamedTuple):
+    analysis: ReportedAnalysis
     criterion: Criterion
-    scope: Literal["sites", "batches", "capacity"] | None
+    scope: Literal["sites", "batches", "capacity"] | None = None
     is_harm: bool = False
+    use: str | None = None
+
+
+def misses_of(report: Report, attempts: Iterable[WithheldLook]) -> list[Miss]:
+    """Its harms, and the criteria that it misses, whether its own or those of its family's withheld `attempts`."""
+    shown = (Miss(*each) for attempt in attempts for each in missed_in_attempt(attempt, report))
+    return [*_harms(report), *_missed(report), *shown]
 
 
 def to_retest(
-    report: Report, model: ModelRow, other: ModelRow, entries: Mapping[str, RecordedEvaluation]
+    report: Report, found: Sequence[Miss], model: ModelRow, other: ModelRow, entries: Mapping[str, RecordedEvaluation]
 ) -> list[MissedCriterion]:
     """The service's recalibration answers the data that it was last fitted to, while the report that fitted it stands.
 
     A recalibration's failure is not its original's. But a failure at capacity may lie in the ranking, which all share.
     """
-    misses = [*_missed(report), *_harms(report)]
     if lineage := model.frozen.lineage:
         fitted = entries.get(lineage.evaluation)
         if fitted and fitted.verdict not in ("retracted", "superseded") and report.data.id == lineage.datasets[-1]:
-            misses = [each for each in misses if not _is_mended_by_a_line(report, each)]
+            found = [each for each in found if not _is_mended_by(model.frozen.predictor, report, each)]
     elif model.frozen.original == other.frozen.original:
-        misses = [each for each in misses if each.criterion.metric == _AT_CAPACITY and not each.is_harm]
-    return [_to_meet(report, each) for each in misses]
+        found = [each for each in found if each.criterion.metric == _AT_CAPACITY and not each.is_harm]
+    return [_to_meet(report, each) for each in found]
 
 
-def _is_mended_by_a_line(report: Report, miss: _Miss) -> bool:
+def _is_mended_by(line: FrozenPredictor, report: Report, miss: Miss) -> bool:
     """One line calibrates the cohort as a whole, and true risks do no harm. It may leave all else as it was."""
-    if miss.scope in ("sites", "batches") or miss.criterion.scope:
+    plan, asked = report.plan, miss.criterion
+    if miss.scope in ("sites", "batches") or miss.use or asked.scope:
         return False
-    is_as_fitted = question_of(report.plan, miss.plan, miss.criterion) == question_of(
-        report.plan, report.plan, miss.criterion
-    )
-    return miss.is_harm or (miss.criterion.metric in FITTED and is_as_fitted)
+    if miss.is_harm:
+        slopes = (each for each in report.results if each.metric == "calibration_slope" and not each.subgroup)
+        keeps_slope = isinstance(line, Recalibrated) and line.slope == 1
+        return not (keeps_slope and any(misses(each, _NEAR_ONE) for each in slopes))
+    return asked.metric in FITTED and question_of(plan, miss.analysis.plan, asked) == question_of(plan, plan, asked)
 
 
-def _missed(report: Report) -> Iterator[_Miss]:
+def _missed(report: Report) -> Iterator[Miss]:
     are_local = "site_failure" in faults_of(report, None)
     for analysis in report.all_analyses:
         found, overall = analysis.findings, {each.id for each in missed_criteria(analysis)}
@@ -76,31 +85,34 @@ def _missed(report: Report) -> Iterator[_Miss]:
             if each.rule != "interval":
                 continue
             if each.id in at_sites and (each.id not in overall or _sites_differ(analysis.findings, each)):
-                yield _Miss(analysis.plan, each, "sites")
+                yield Miss(analysis, each, "sites")
             elif each.id in overall | in_batches:
-                yield _Miss(analysis.plan, each, None if each.id in overall else "batches")
+                yield Miss(analysis, each, None if each.id in overall else "batches")
 
 
-def _harms(report: Report) -> Iterator[_Miss]:
+def _harms(report: Report) -> Iterator[Miss]:
     """A criterion for each, since a small study shows no harm whether or not there is any."""
-    found: dict[str, _Miss] = {}
-    for plan, harm in all_harms(Dossier.of_report(report, [])):
+    found: dict[str, Miss] = {}
+    for id, harm, use in all_harms(Dossier.of_report(report, [])):
+        analysis = next(each for each in report.all_analyses if each.id == id)
         is_rationed = (harm.scope, harm.against) == ("capacity", "treat_none")
         metric = _AT_CAPACITY if is_rationed else _GAINS[harm.against][not harm.threshold]
         asked = Criterion(
             id="harm", metric=metric, at_least=0, threshold=harm.threshold, rule="interval", rationale="Harm"
         )
-        question = question_of(report.plan, plan, asked)
-        if question not in found or (harm.scope == "sites" and _sites_differ(report, asked)):
-            found[question] = _Miss(plan, asked, harm.scope, is_harm=True)
+        question = question_of(report.plan, analysis.plan, asked)
+        if question not in found or (harm.scope == "sites" and _sites_differ(analysis.findings, asked)):
+            found[question] = Miss(analysis, asked, harm.scope, is_harm=True, use=use)
     yield from found.values()
 
 
 def _sites_differ(findings: Findings, criterion: Criterion) -> bool:
     """Whether half of the sites would still be miscalibrated, if the cohort as a whole were put right."""
-    bounds = criterion if criterion.metric in IDEALS else _ALIKE
+    bounds = criterion if criterion.metric in IDEALS else _NEAR_ONE
     sites = next((each.levels for each in findings.sites or [] if each.metric == bounds.metric), [])
-    overall = next((each.estimate for each in findings.results if each.metric == bounds.metric), None)
+    overall = next(
+        (each.estimate for each in findings.results if each.metric == bounds.metric and not each.subgroup), None
+    )
     if not (sites and overall):
         return False
 
@@ -111,12 +123,23 @@ def _sites_differ(findings: Findings, criterion: Criterion) -> bool:
     return FailedSites([], len(apart), len(sites), sum(apart) / sum(each.patients for each in sites)).are_widespread
 
 
-def _to_meet(report: Report, miss: _Miss) -> MissedCriterion:
-    is_local = miss.scope in ("sites", "batches")
+def _to_meet(report: Report, miss: Miss) -> MissedCriterion:
+    (id, plan, _), is_local = miss.analysis, miss.scope in ("sites", "batches")
     return MissedCriterion(
         **dict(miss.criterion) | ({"id": None} if miss.is_harm else {}),
-        question=question_of(report.plan, miss.plan, miss.criterion),
-        weighted=bool(miss.plan.design.weights) or None,
+        analysis=id,
+        levels=_failed_levels(miss.analysis.findings, miss.criterion) or None,
+        question=question_of(report.plan, plan, miss.criterion),
+        use=miss.use,
+        weighted=bool(plan.design.weights) or None,
         at_sites=miss.scope == "sites" or None,
         least_rows=math.ceil(_ENOUGH_ROWS * RowCounts.of(report.sample).analysed) if is_local else None,
     )
+
+
+def _failed_levels(findings: Findings, asked: Criterion) -> list[str]:
+    if not isinstance(every := asked.subgroup, EveryLevel):
+        return []
+    intervals: list[Result | JudgedCriterion] = [*findings.results, *findings.criteria]
+    failed = (each.subgroup for each in intervals if each.metric == asked.metric and misses(each, asked))
+    return sorted({each.level for each in failed if each and column_key(each.column) == column_key(every.column)})

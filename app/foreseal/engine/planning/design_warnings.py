@@ -9,6 +9,7 @@ import polars as pl
 
 from foreseal.approval.dossier import is_firm
 from foreseal.approval.metric_kinds import TRIAL
+from foreseal.approval.questions import analyses_of
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
 from foreseal.schema.criteria import Criterion
 from foreseal.schema.plans import Trial
@@ -64,6 +65,13 @@ def plan_warnings(study: Study) -> Iterator[str]:
             "will have the shortfall weak_criteria. Add an interval criterion on the predictions, such as auroc, or "
             "agree on a standard that accepts that shortfall."
         )
+    for id, each in analyses_of(plan).items() if study.recalibration else ():
+        if (each.design.horizon, each.predictions) != (plan.design.horizon, plan.predictions):
+            yield (
+                f"The model's one calibration line is applied to the analysis '{id}' too. If it was not fitted to that "
+                "horizon and those predictions, it can spoil them, and a miss counts against the whole model. Drop "
+                "those criteria, unless a retest needs them, or register a new model with a line for each horizon."
+            )
     outcome, stated = study.dataset.outcome, _in_days(plan.context.horizon)
     horizon = f"{exact(plan.design.horizon or 0)} {outcome.unit}" if outcome.kind == "time_to_event" else ""
     pairs = list(product(stated, _in_days(horizon)))

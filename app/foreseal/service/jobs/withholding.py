@@ -6,6 +6,7 @@ from foreseal.approval import awaited_evidence
 from foreseal.approval.dossier import LEAST_CONFIDENCE, is_firm
 from foreseal.approval.margins import misses
 from foreseal.approval.metric_kinds import TRIAL, is_backwards
+from foreseal.approval.row_counts import RowCounts
 from foreseal.approval.spending import confidence_used
 from foreseal.approval.trials import harmful_differences
 from foreseal.schema.base import digest
@@ -38,8 +39,17 @@ def _ends_its_series(report: Report) -> bool:
         return True
     if report.verdict == "met" or report.overrides:
         awaited = awaited_evidence(report, waivers=True)  # to stop then would leave a good model with no way on
-        return not (awaited or _could_hide_harm(report.plan)) or "harmful_decisions" in awaited
+        return (
+            not (awaited or _could_hide_harm(report.plan) or _is_too_small_to_retest(report))
+            or "harmful_decisions" in awaited
+        )
     return any(check.bars_approval for check in report.integrity) or report.criteria_verdict != "inconclusive"
+
+
+def _is_too_small_to_retest(report: Report) -> bool:
+    failures = (each for each in report.model_history or () if not each.set_aside)
+    needed = max((missed.least_rows or 0 for each in failures for missed in each.missed or ()), default=0)
+    return RowCounts.of(report.sample).analysed < needed
 
 
 def _could_hide_harm(plan: Plan) -> bool:

@@ -5,10 +5,13 @@ from collections.abc import Collection, Iterator, Sequence
 from foreseal.approval import Dossier
 from foreseal.approval.metric_kinds import OF_RATIOS
 from foreseal.engine.analysis_set.blind_set import BlindAnalysisSet
+from foreseal.engine.analysis_set.repeated_records import reduce_units
 from foreseal.engine.analysis_set.sites import Sites
+from foreseal.engine.analysis_set.subgroups import size_levels
 from foreseal.engine.claims.limits import unchecked_separation
 from foreseal.engine.planning.foregone import unreachable_baseline, unreachable_criteria
 from foreseal.integrity.exposure import NEVER
+from foreseal.schema.criteria import Subgroup
 from foreseal.schema.report import Check
 from foreseal.schema.study import Study
 from foreseal.service.deployment import Deployment
@@ -49,8 +52,9 @@ def blind_dossier(
             each if each.plan in later else each.model_copy(update={"follows": sorted(set(each.follows) - {plan_id})})
             for each in record
         ]
-    has_sites = True
-    if review and any(missed.at_sites for each in record for missed in each.missed or ()):
+    has_sites, levels = True, None
+    if review and any(missed.at_sites or missed.levels for each in record for missed in each.missed or ()):
+        levels = _levels(references.study, review.blind_set)
         has_sites = bool(Sites.of(review.blind_set.observed, dataset.row.document.min_group_size).shown)
     return Dossier(
         plan=plan,
@@ -66,12 +70,21 @@ def blind_dossier(
         restored=dataset.awaits_confirmation,
         rows=review.blind_set.row_counts if review else None,
         has_sites=has_sites,
+        levels=levels,
         checks=checks,
         overrides=review.overrides if review else [],
         mends=review.forerunners if review else (),
         obstacles=obstacles,
         doubted=unreachable_baseline(references.study, review.blind_set) if review else (),
     )
+
+
+def _levels(study: Study, blind_set: BlindAnalysisSet) -> dict[str | None, list[Subgroup]]:
+    analyses = [(None, study, blind_set), *((id, each, blind_set.further[id]) for id, each in study.further.items())]
+    return {
+        id: [level.subgroup for level in size_levels(each, reduce_units(each, found.observed))[0]]
+        for id, each, found in analyses
+    }
 
 
 def _without_estimate(study: Study, blind_set: BlindAnalysisSet, outcomes: StoredCohort) -> Iterator[str]:
