@@ -349,3 +349,35 @@ def test_a_preview_warns_that_the_line_is_applied_to_other_predictions(team):
     analyses = [{"id": "soon", "predictions": {"column": "other", "scale": "probability"}, "criteria": CALIBRATED}]
     warnings = team.analyst.preview(child, dataset, **UNASKED, analyses=analyses)["warnings"]
     assert any("applied to the analysis 'soon'" in each for each in warnings)
+
+
+def test_a_line_answers_no_failure_under_other_settings_on_its_dataset(team):
+    model, dataset = team.analyst.model(), team.dataset(cohort(1500))
+    plans = [
+        team.analyst.plan(model, dataset, criteria=CALIBRATED, decision=None, **each)
+        for each in ({}, {"design": {"prevalence": 0.05}})
+    ]
+    met, failed = map(team.analyst.evaluate, plans)
+    assert (met["verdict"], failed["verdict"]) == ("met", "not_met")
+    children, later = (recalibrated(team.analyst, each)["id"] for each in (met, failed)), team.dataset(cohort(600))
+    assert [bool(remedies(team, each, later, **UNASKED)) for each in children] == [True, False]
+
+
+def test_a_retest_gives_up_no_criterion_that_a_shift_trades_for_the_missed_one(team):
+    first, second = (linear(team, 0.88391, each) for each in (0.0131, 1.5131))
+    sensitive, specific = firm(0.95, metric="sensitivity"), firm(0.5, metric="specificity")
+    assert scored(team, first, cohort(1500), decision=DECISION, criteria=sensitive + specific)["verdict"] == "not_met"
+    dataset = team.dataset(cohort(600).with_columns(x=LOGIT), usable=["x"])
+    (remedy,) = remedies(team, second, dataset, predictions=None, decision=DECISION, criteria=sensitive)
+    assert "specificity of at least 0.5" in remedy
+
+
+@pytest.mark.parametrize("metric", ["prevalence", "sensitivity_comparator"])
+def test_a_missed_criterion_on_the_cohort_or_the_comparator_is_not_the_models_failure(team, metric):
+    table = cohort(1500, flag=np.arange(1500) % 2, site=np.arange(1500) // 750)
+    model, flagged = team.analyst.model(), DECISION | {"comparator": {"column": "flag", "cutoff": 1}}
+    fields, criteria = SITED | {"usable": ["risk", "flag"]}, firm() + firm(0.9, metric=metric)
+    missed = run(team, model, table, fields, decision=flagged, criteria=criteria)
+    assert missed["verdict"] == "not_met"
+    for each in (model, recalibrated(team.analyst, missed)["id"]):
+        assert team.analyst.standing(run(team, each, cohort(600), **UNASKED)) == APPROVED

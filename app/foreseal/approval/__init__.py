@@ -12,6 +12,7 @@ from typing import get_args
 from foreseal.approval.baseline import baseline_shortfalls
 from foreseal.approval.dossier import Dossier
 from foreseal.approval.harmful_decisions import own_harm
+from foreseal.approval.metric_kinds import is_of_model
 from foreseal.approval.model_faults import model_faults
 from foreseal.approval.requirements import unmet_requirements
 from foreseal.approval.verdicts import verdict_shortfall
@@ -84,7 +85,8 @@ def faults_of(report: Report, metrics: Collection[str] | None) -> list[Fault]:
     With `metrics`, only a failure on one of them counts at the sites, and harmful decisions do not count.
     """
     dossier = Dossier.of_report(report, [])
-    codes = {each.code for each in model_faults(dossier, metrics)}
+    asked = {each.metric for each in report.all_criteria if is_of_model(each.metric)}
+    codes = {each.code for each in model_faults(dossier, asked if metrics is None else metrics)}
     codes |= {"harmful_decisions"} if metrics is None and own_harm(dossier) else set()
     return [each for each in get_args(Fault) if each in codes]
 

@@ -1,6 +1,7 @@
 """The rule that a model's next attempt at a holdout hides nothing that an earlier one may have failed."""
 
 from foreseal.approval.dossier import Dossier
+from foreseal.approval.metric_kinds import is_of_model
 from foreseal.approval.questions import analyses_of, topic_of
 from foreseal.schema.model_records import AskedCriterion, RecordedEvaluation
 from foreseal.schema.plans import Plan
@@ -17,6 +18,7 @@ def asked_by(plan: Plan) -> list[AskedCriterion]:
         AskedCriterion(**dict(asked), topic=topic_of(each, asked.metric, asked))
         for each in of_own_predictions(plan).values()
         for asked in each.criteria
+        if is_of_model(asked.metric)
     ]
 
 

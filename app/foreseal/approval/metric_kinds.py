@@ -73,3 +73,8 @@ def is_backwards(criterion: Criterion, trial: Trial | None) -> bool:
     if (ideal := IDEALS.get(metric)) is not None:
         return (at_least is not None and at_least > ideal) or (at_most is not None and at_most < ideal)
     return (metric in LOWER_IS_BETTER and at_most is None) or (metric in HIGHER_IS_BETTER and at_least is None)
+
+
+def is_of_model(metric: str) -> bool:
+    """A criterion on the cohort or on the comparator can fail a study, but says nothing against its model."""
+    return metric != "prevalence" and not metric.endswith("_comparator")

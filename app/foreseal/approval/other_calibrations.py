@@ -18,7 +18,7 @@ def unanswered(dossier: Dossier, other: RecordedEvaluation, *, came_first: bool 
     """Only a failure that `came_first` can have been retested."""
     if other.failed_at and _acts_elsewhere(dossier.plan, other.failed_at, other.acted_at or []):
         detail = (
-            f"This model's decisions missed a criterion in {other.evaluation}, with another calibration. "
+            f"This model's decisions failed or did harm in {other.evaluation}, with another calibration. "
             "This plan's own threshold or cutoff could undo the difference."
         )
         remedy = (

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import product
 
 from foreseal.approval.attempts import of_own_predictions
+from foreseal.approval.metric_kinds import is_of_model
 from foreseal.approval.questions import topic_of
 from foreseal.schema.criteria import Criterion
 from foreseal.schema.plans import Plan
@@ -23,7 +24,7 @@ def missed_in_attempt(attempt: WithheldLook, opened: Report) -> Iterator[tuple[R
     for plan, analysis in product(of_own_predictions(attempt.plan).values(), analyses):
         if _are_near(plan.design.horizon, analysis.plan.design.horizon):
             for asked in plan.criteria:
-                if any(misses(each, asked) for each in _intervals(analysis, plan, asked)):
+                if is_of_model(asked.metric) and any(misses(each, asked) for each in _intervals(analysis, plan, asked)):
                     yield analysis, asked
 
 

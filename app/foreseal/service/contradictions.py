@@ -10,9 +10,7 @@ from itertools import product
 from foreseal.approval import faults_of, lacking
 from foreseal.approval.dossier import LEAST_CONFIDENCE, Dossier
 from foreseal.approval.harmful_decisions import harmful_uses, uses_of
-from foreseal.approval.metric_kinds import (
-    TRIAL,
-)
+from foreseal.approval.metric_kinds import TRIAL, is_of_model
 from foreseal.approval.questions import settings_of
 from foreseal.approval.trials import favours_model
 from foreseal.schema.criteria import Criterion
@@ -105,7 +103,8 @@ def missed_criteria(analysis: ReportedAnalysis) -> list[JudgedCriterion]:
         results = (each for each in _answers(found, criterion) if isinstance(each, Result))
         return criterion.status == "inconclusive" and any(misses(each, criterion) for each in results)
 
-    return [each for each in found.criteria if each.status == "not_met" or (firm and missed_by_results(each))]
+    of_model = (each for each in found.criteria if is_of_model(each.metric))
+    return [each for each in of_model if each.status == "not_met" or (firm and missed_by_results(each))]
 
 
 def _answers(findings: Findings, asked: JudgedCriterion) -> Iterator[Result | JudgedCriterion]:

@@ -31,6 +31,9 @@ def with_failures_to_answer(
     related = [
         (each, report, _threshold_failed_at(misses[each.row.id])) for each, report in full if each.row.id in misses
     ]
+    fitted_in = model.frozen.lineage and model.frozen.lineage.evaluation
+    stands = (pair for pair in full if pair[0].verdict not in ("retracted", "superseded"))
+    fitted = next((report for each, report in stands if each.row.id == fitted_in), None)
     found = dict(entries)
     for evaluation, report, failed_at in related:
         row, project = evaluation.row, evaluation.project
@@ -42,7 +45,7 @@ def with_failures_to_answer(
         found[row.id] = entry = entries[row.id].model_copy(
             update={"failed_at": failed_at, "acted_at": (failed_at and acted_at) or None}
         )
-        if missed := to_retest(report, misses[row.id], model, other, entries):
+        if missed := to_retest(report, misses[row.id], model, other, fitted):
             entry, target = entry.model_copy(update={"missed": missed}), _target(report)
             retests = (retest for _, retest in beside if _target(retest) == target)
             if not any(_answers(each, entries[each.evaluation], entry) for each in retests):

@@ -1,19 +1,19 @@
 """What a model must meet again, because a study of it with another calibration failed."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from foreseal.approval import faults_of
 from foreseal.approval.dossier import Dossier
 from foreseal.approval.harmful_decisions import all_harms
-from foreseal.approval.metric_kinds import FITTED, IDEALS
-from foreseal.approval.questions import question_of
+from foreseal.approval.metric_kinds import FITTED, IDEALS, OF_DECISIONS, is_of_model
+from foreseal.approval.questions import question_of, topic_of
 from foreseal.approval.row_counts import RowCounts
 from foreseal.schema.criteria import Criterion, EveryLevel
 from foreseal.schema.findings import FailedSites, Findings
 from foreseal.schema.matching import column_key
-from foreseal.schema.model_records import MissedCriterion, RecordedEvaluation
+from foreseal.schema.model_records import MissedCriterion
 from foreseal.schema.predictors import FrozenPredictor, Recalibrated
 from foreseal.schema.report import Report, ReportedAnalysis, WithheldLook
 from foreseal.schema.results import JudgedCriterion, Result, lies_outside
@@ -46,31 +46,44 @@ def misses_of(report: Report, attempts: Iterable[WithheldLook]) -> list[Miss]:
 
 
 def to_retest(
-    report: Report, found: Sequence[Miss], model: ModelRow, other: ModelRow, entries: Mapping[str, RecordedEvaluation]
+    report: Report, found: Sequence[Miss], model: ModelRow, other: ModelRow, fitted: Report | None
 ) -> list[MissedCriterion]:
-    """The service's recalibration answers the data that it was last fitted to, while the report that fitted it stands.
+    """`fitted` is the report from which the service last recalibrated the model, if that still stands.
 
     A recalibration's failure is not its original's. But a failure at capacity may lie in the ranking, which all share.
     """
-    if lineage := model.frozen.lineage:
-        fitted = entries.get(lineage.evaluation)
-        if fitted and fitted.verdict not in ("retracted", "superseded") and report.data.id == lineage.datasets[-1]:
-            found = [each for each in found if not _is_mended_by(model.frozen.predictor, report, each)]
-    elif model.frozen.original == other.frozen.original:
+    if not model.frozen.lineage and model.frozen.original == other.frozen.original:
         found = [each for each in found if each.criterion.metric == _AT_CAPACITY and not each.is_harm]
+    else:
+        found = [*found, *_traded(report, found)]
+    if fitted and fitted.data.id == report.data.id:
+        found = [each for each in found if not _is_mended_by(model.frozen.predictor, fitted, each)]
     return [_to_meet(report, each) for each in found]
 
 
-def _is_mended_by(line: FrozenPredictor, report: Report, miss: Miss) -> bool:
-    """One line calibrates the cohort as a whole, and true risks do no harm. It may leave all else as it was."""
-    plan, asked = report.plan, miss.criterion
-    if miss.scope in ("sites", "batches") or miss.use or asked.scope:
+def _traded(report: Report, found: Sequence[Miss]) -> Iterator[Miss]:
+    """The criteria that were met beside a missed one on decisions. Any shift buys sensitivity with specificity."""
+    failed = {each.analysis.id for each in found if each.criterion.metric in OF_DECISIONS and not each.is_harm}
+    for analysis in (each for each in report.all_analyses if each.id in failed):
+        met = {each.id for each in analysis.findings.criteria if each.status == "met" and each.rule == "interval"}
+        for each in analysis.plan.criteria:
+            if each.id in met and each.metric in OF_DECISIONS | FITTED:
+                yield Miss(analysis, each)
+
+
+def _is_mended_by(line: FrozenPredictor, fitted: Report, miss: Miss) -> bool:
+    """One line calibrates the risks that it was fitted to as a whole, and true risks do no harm."""
+    then, fit = (
+        (each.predictions, each.design.horizon, topic_of(each, "oe_ratio"))
+        for each in (miss.analysis.plan, fitted.plan)
+    )
+    if then != fit or miss.scope in ("sites", "batches") or miss.use or miss.criterion.scope:
         return False
     if miss.is_harm:
-        slopes = (each for each in report.results if each.metric == "calibration_slope" and not each.subgroup)
+        slopes = (each for each in fitted.results if each.metric == "calibration_slope" and not each.subgroup)
         keeps_slope = isinstance(line, Recalibrated) and line.slope == 1
         return not (keeps_slope and any(misses(each, _NEAR_ONE) for each in slopes))
-    return asked.metric in FITTED and question_of(plan, miss.analysis.plan, asked) == question_of(plan, plan, asked)
+    return miss.criterion.metric in FITTED
 
 
 def _missed(report: Report) -> Iterator[Miss]:
@@ -82,7 +95,7 @@ def _missed(report: Report) -> Iterator[Miss]:
             for failures in (found.site_failures, found.batch_failures)
         )
         for each in analysis.plan.criteria:
-            if each.rule != "interval":
+            if each.rule != "interval" or not is_of_model(each.metric):
                 continue
             if each.id in at_sites and (each.id not in overall or _sites_differ(analysis.findings, each)):
                 yield Miss(analysis, each, "sites")
