@@ -1,5 +1,6 @@
 """What a model's attempts at a holdout ask of its next one. All the patients are simulated."""
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -10,9 +11,11 @@ from tests.service.test_retests import (
     CALIBRATED,
     DECISION,
     LOGIT,
+    SITED,
     UNASKED,
     WITH_SEX,
     WOMEN,
+    at_sites,
     by_sex,
     linear,
     remedies,
@@ -101,3 +104,33 @@ def test_a_failure_that_a_holdout_shows_needs_a_retest(team, admin):
     rejection = {"meaning": "reject", "text": "The cohort was not consecutive."}
     admin.principal("reviewer").post(f"/v1/evaluations/{retest['evaluation']}/signoffs", rejection)
     assert team.analyst.standing(freed) == TAINTED
+
+
+def test_the_next_attempt_is_held_to_the_first_bounds_at_the_sites(team):
+    dataset, model = team.dataset(at_sites(6000, 1.2, -1.2), attempts=3, **SITED), team.analyst.model()
+    strict, lax = firm(0.7, metric="oe_ratio", at_most=0.93), firm(0.6)
+    assert attempt(team, model, dataset, criteria=strict, decision=None)["verdict"] == "not_passed"
+    report = attempt(team, model, dataset, criteria=lax, decision=None)
+    (overall,) = (each for each in report["results"] if each["metric"] == "oe_ratio")
+    assert 0.7 < overall["lower"] < 0.93
+    assert "earlier_failure" in team.analyst.standing(report)[1]
+
+
+def test_the_next_attempt_keeps_a_second_horizon_and_is_held_to_its_bounds(team):
+    random = np.random.default_rng(5)
+    rate = 0.1 * np.exp(random.normal(size=3000))
+    time, columns = random.exponential(1 / rate), {"late": 1 - np.exp(-5 * rate), "soon": 1 - np.exp(-3 * rate)}
+    table = cohort(3000, time=np.minimum(time, 8), status=(time < 8).astype(int), **columns).drop("outcome")
+    outcome = {"kind": "time_to_event", "time": "time", "status": "status", "event": 1, "censored": 0, "unit": "years"}
+    dataset, model = team.dataset(table, usable=[*columns], outcome=outcome, attempts=3), team.analyst.model()
+
+    def at(horizon, column):
+        return {"design": {"horizon": horizon}, "predictions": {"column": column, "scale": "probability"}}
+
+    def also(criteria):
+        return at(5, "late") | UNASKED | {"analyses": [{"id": "soon", "criteria": criteria, **at(1, "soon")}]}
+
+    assert attempt(team, model, dataset, **also(CALIBRATED))["verdict"] == "not_passed"
+    (remedy,) = remedies(team, model, dataset, **at(5, "late"), **UNASKED)
+    assert "oe_ratio at a horizon of 1" in remedy
+    assert team.analyst.standing(attempt(team, model, dataset, **also(firm(0.6, id="soon")))) == TAINTED

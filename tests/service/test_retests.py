@@ -381,3 +381,29 @@ def test_a_missed_criterion_on_the_cohort_or_the_comparator_is_not_the_models_fa
     assert missed["verdict"] == "not_met"
     for each in (model, recalibrated(team.analyst, missed)["id"]):
         assert team.analyst.standing(run(team, each, cohort(600), **UNASKED)) == APPROVED
+
+
+@pytest.mark.parametrize(
+    ("fitted", "places", "missed", "mended"),
+    [
+        ([1.61273, 0.02311], 17, firm(0.85, metric="calibration_slope"), True),
+        ([1.60377, 0.73127, -0.54211, 0.31093], 5, firm(0.85, metric="calibration_slope"), True),
+        ([1.62711, 0.01713], 17, firm(0.95), False),
+    ],
+)
+def test_coefficients_that_are_shrunk_alike_are_a_recalibration(team, fitted, places, missed, mended):
+    names = ["x", "a", "b", "c"][: len(fitted)]
+
+    def study(factor, criteria):
+        coefficients = {name: round(factor * each, places) for name, each in zip(names, fitted, strict=True)}
+        model = team.analyst.model(
+            {"kind": "regression", "link": "logit", "intercept": 0.01, "coefficients": coefficients}
+        )
+        table = cohort(
+            2000, **{name: np.random.default_rng(at).normal(0, 0.1, 2000) for at, name in enumerate(names[1:])}
+        )
+        return team.analyst.standing(scored(team, model, table, {"usable": names}, criteria=criteria))
+
+    assert study(1, missed)[0] == "not_met"
+    assert study(0.5713, firm()) == TAINTED
+    assert study(0.5713, missed if mended else firm()) == (APPROVED if mended else TAINTED)

@@ -1,6 +1,6 @@
 """What an analysis yields, before any claim is made from it. A report holds every field of it."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Literal, NamedTuple, Self
 
 from foreseal.schema.base import Omitted, Record
@@ -13,6 +13,7 @@ from foreseal.schema.results import (
     SampleSummary,
     SensitivityAnalysis,
     SiteAnalysis,
+    SiteResult,
     lies_outside,
 )
 
@@ -49,6 +50,12 @@ class FailedSites(NamedTuple):
         failed = len({site for each in failures for site in each.failed})
         sites = min((each.sites for each in failures), default=0)
         return cls([each.criterion for each in failures], failed, max(sites, failed), share)
+
+    @classmethod
+    def among(cls, sites: Collection[SiteResult], fails: Callable[[SiteResult], bool]) -> Self:
+        """By the results that a report shows for each."""
+        failed = [each.patients for each in sites if fails(each)]
+        return cls([], len(failed), len(sites), sum(failed) / max(sum(each.patients for each in sites), 1))
 
     @property
     def have_half_the_patients(self) -> bool:

@@ -12,6 +12,7 @@ from foreseal.schema.predictors import Factor, Linear
 from foreseal.schema.report import FrozenModel
 
 _DIGITS = 12
+_FEWEST_FOR_COARSE = 4
 _PRINTED = [*(f".{places}f" for places in range(2, 11)), *(f".{digits}g" for digits in range(2, 11))]
 _ROUNDING = {"intercept": 0.05, "baseline_survival": 0.005}
 """The most by which a printout's rounding is taken to change each, unless it is large."""
@@ -41,8 +42,27 @@ def family_key(model: FrozenModel) -> str:
 
 
 def own_families(model: FrozenModel) -> set[str]:
-    """That of `family_key`, and those of its ONNX graph with and without the intercept."""
-    return {family_key(model), *filter(None, [model.graph_sha256, model.slopes_sha256])}
+    """That of `family_key`, those of its ONNX graph with and without the intercept, and those of its proportions."""
+    return {family_key(model), *filter(None, [model.graph_sha256, model.slopes_sha256]), *_proportions(model)}
+
+
+def _proportions(model: FrozenModel) -> set[str]:
+    """Digests that one factor on all the coefficients leaves alone, as a shrinkage or a recalibration is.
+
+    The coarse one outlasts some rounding, but only among enough coefficients that no other fit would match it.
+    """
+    coefficients = sorted(_sums(model.original).values()) if isinstance(model.original, Linear) else []
+    largest = max(map(abs, coefficients), default=1)
+    places = [9, 3] if len(coefficients) >= _FEWEST_FOR_COARSE else [9]
+    shares = ([round(each / largest, place) for each in coefficients] for place in places)
+    return {digest(["proportions", each]) for each in shares if are_fitted(coefficients) and are_fitted(each)}
+
+
+def is_rescaled(first: FrozenModel, second: FrozenModel) -> bool:
+    """Whether one has the other's coefficients, all multiplied by one factor."""
+    return bool(_proportions(first) & _proportions(second)) and not (
+        family_key(first) in related_families(second) or family_key(second) in related_families(first)
+    )
 
 
 def related_families(model: FrozenModel) -> set[str]:
@@ -62,6 +82,8 @@ def has_same_calibration(first: FrozenModel, second: FrozenModel) -> bool:
     if not (isinstance(first.original, Linear) and isinstance(second.original, Linear)):
         graphs = {first.graph_sha256, second.graph_sha256} - {None}
         return len(graphs) < 2 or family_key(first) == family_key(second)
+    if is_rescaled(first, second):
+        return False
     pair = first.original, second.original
     moved = _centring(pair[0]) != _centring(pair[1])
     return _alike(*(_frame(each, "horizon") for each in pair)) or (moved and _alike(*map(_uncentred_frame, pair)))

@@ -50,6 +50,7 @@ class AskedCriterion(Record):
     metric: str
     subgroup: Omitted[Levels] = None
     contrast: Omitted[Contrast] = None
+    horizon: Omitted[float] = None
     topic: str
     """A digest of the metric with its settings and subgroup, but not its threshold or cutoff."""
 

@@ -18,7 +18,7 @@ from foreseal.schema.findings import Findings
 from foreseal.schema.matching import name_key
 from foreseal.schema.model_keys import scoring_key
 from foreseal.schema.report import Report, ReportedAnalysis
-from foreseal.schema.results import JudgedCriterion, Result, lies_outside
+from foreseal.schema.results import JudgedCriterion, Result, SiteResult, lies_outside
 
 _ENOUGH_PATIENTS = 0.75
 """A smaller part of the patients, such as those at high risk, is another question."""
@@ -90,7 +90,7 @@ def _fit(analysis: ReportedAnalysis) -> float | None:
     return next((each.estimate for each in analysis.findings.baseline or [] if each.id == "better_than_chance"), None)
 
 
-def misses(interval: Result | JudgedCriterion, criterion: Criterion | JudgedCriterion) -> bool:
+def misses(interval: Result | JudgedCriterion | SiteResult, criterion: Criterion | JudgedCriterion) -> bool:
     """Only an interval that can be relied on does."""
     return not interval.reason and lies_outside(criterion, interval.lower, interval.upper)
 

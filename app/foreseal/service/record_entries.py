@@ -10,7 +10,7 @@ from foreseal.approval.harmful_decisions import harmful_uses
 from foreseal.approval.metric_kinds import OF_RANKING, TRIAL
 from foreseal.approval.trials import shows_harm
 from foreseal.integrity.exposure import NEVER
-from foreseal.schema.model_keys import has_same_calibration
+from foreseal.schema.model_keys import has_same_calibration, is_rescaled
 from foreseal.schema.model_records import RecordedEvaluation
 from foreseal.schema.report import Report, WithheldLook
 from foreseal.service.attempt_bounds import missed_in_attempt
@@ -95,7 +95,7 @@ def _recorded(
     if isinstance(report, WithheldLook) and report.verdict == "not_passed":
         standing = (each.row.id for each in of_model if not _is_set_aside(each, reports, interested))
         opened = ((full, shared[id]) for id in standing if isinstance(full := reports.get(id), Report))
-        missed = ((each.metric, same) for full, same in opened for _, each in missed_in_attempt(report, full))
+        missed = ((each.metric, same) for full, same in opened for _, each, _ in missed_in_attempt(report, full))
         if any(same is None or metric in same for metric, same in missed):
             finding = "failed"
     if faults and finding != "failed":
@@ -206,4 +206,5 @@ def _unchanged(first: ModelRow, second: ModelRow) -> frozenset[str] | None:
     if has_same_calibration(first.frozen, second.frozen) or first.identity == second.identity:
         return None
     slopes = {line.slope if line else 1 for line in lines}
-    return OF_RANKING | TRIAL | ({"calibration_slope"} if len(slopes) == 1 else set())
+    has_same_slope = len(slopes) == 1 and not is_rescaled(first.frozen, second.frozen)
+    return OF_RANKING | TRIAL | ({"calibration_slope"} if has_same_slope else set())

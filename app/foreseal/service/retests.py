@@ -41,7 +41,11 @@ class Miss(NamedTuple):
 
 def misses_of(report: Report, attempts: Iterable[WithheldLook]) -> list[Miss]:
     """Its harms, and the criteria that it misses, whether its own or those of its family's withheld `attempts`."""
-    shown = (Miss(*each) for attempt in attempts for each in missed_in_attempt(attempt, report))
+    shown = (
+        Miss(analysis, asked, "sites" if not overall or _sites_differ(analysis.findings, asked) else None)
+        for attempt in attempts
+        for analysis, asked, overall in missed_in_attempt(attempt, report)
+    )
     return [*_harms(report), *_missed(report), *shown]
 
 
@@ -132,8 +136,8 @@ def _sites_differ(findings: Findings, criterion: Criterion) -> bool:
     def mended(limit: float | None) -> float | None:
         return None if limit is None else limit / overall if IDEALS[bounds.metric] else limit - overall
 
-    apart = [each.patients for each in sites if lies_outside(bounds, mended(each.lower), mended(each.upper))]
-    return FailedSites([], len(apart), len(sites), sum(apart) / sum(each.patients for each in sites)).are_widespread
+    apart = FailedSites.among(sites, lambda each: lies_outside(bounds, mended(each.lower), mended(each.upper)))
+    return apart.are_widespread
 
 
 def _to_meet(report: Report, miss: Miss) -> MissedCriterion:
