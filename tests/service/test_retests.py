@@ -7,7 +7,7 @@ import pytest
 from tests.service.test_hopeful_analyst import APPROVED
 from tests.service.test_model_record import HARMLESS, TAINTED, logistic_graph, run
 from tests.service.test_recalibration import recalibrated
-from tests.support.studies import cohort, firm
+from tests.support.studies import cohort, criterion, firm
 
 DECISION = {"threshold": 0.25, "comparator": "treat_all", "rationale": "Four visits for one relapse"}
 CALIBRATED = firm(0.7, metric="oe_ratio", at_most=1.4)
@@ -387,7 +387,7 @@ def test_a_missed_criterion_on_the_cohort_or_the_comparator_is_not_the_models_fa
     ("fitted", "places", "missed", "mended"),
     [
         ([1.61273, 0.02311], 17, firm(0.85, metric="calibration_slope"), True),
-        ([1.60377, 0.73127, -0.54211, 0.31093], 5, firm(0.85, metric="calibration_slope"), True),
+        ([1.60377, 0.73127, -0.54211, 0.31093], 3, firm(0.85, metric="calibration_slope"), True),
         ([1.62711, 0.01713], 17, firm(0.95), False),
     ],
 )
@@ -407,3 +407,19 @@ def test_coefficients_that_are_shrunk_alike_are_a_recalibration(team, fitted, pl
     assert study(1, missed)[0] == "not_met"
     assert study(0.5713, firm()) == TAINTED
     assert study(0.5713, missed if mended else firm()) == (APPROVED if mended else TAINTED)
+
+
+def test_a_retest_of_an_error_is_in_the_unit_of_the_failure(team):
+    def study(intercept, unit, per_unit):
+        x, noise = np.random.default_rng(intercept + per_unit).normal(size=(2, 400))
+        level = (100 + 20.4173 * x + 8 * noise) / per_unit
+        predictor = {"kind": "regression", "link": "identity", "intercept": intercept / per_unit}
+        model = team.analyst.model(predictor | {"coefficients": {"x": 20.4173 / per_unit}})
+        outcome = {"kind": "continuous", "column": "level", "unit": unit}
+        table = cohort(400, x=x, level=level).drop("outcome")
+        parts = {"predictions": None, "decision": None, "criteria": [criterion("mae", "interval", at_most=15)]}
+        return run(team, model, table, {"usable": ["x"], "outcome": outcome}, **parts)
+
+    assert study(140, "mg/dL", 1)["verdict"] == "not_met"
+    assert team.analyst.standing(study(140, "g/L", 100)) == TAINTED
+    assert team.analyst.standing(study(100, "mg/dl", 1)) == APPROVED

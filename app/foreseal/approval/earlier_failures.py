@@ -36,8 +36,8 @@ def earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Iterator[Sh
                 code="earlier_failure",
                 detail=f"{_FAILURES[causes[0]]} in {each.evaluation}.",
                 remedy="If that data was wrong, its custodian can retract or correct the report. If that study was of "
-                "another use, a standard can accept its id. Otherwise recalibrate the model or fit it again, and "
-                "register it with the digests of its new numbers.",
+                "another use, a standard can accept its id. Otherwise the model needs mending: another calibration if "
+                "that alone failed, or else a new fit.",
                 evaluation=each.evaluation,
             )
         elif not follows and (shortfall := unanswered(dossier, each, came_first=each.plan in earlier)):

@@ -34,6 +34,8 @@ OF_RANKING = frozenset(["auroc", "delta_auroc"])
 """Recalibration leaves these as they are."""
 FITTED = frozenset(["oe_ratio", "calibration_intercept", "calibration_slope", "recalibration_intercept"])
 """Recalibration puts these right, in the cohort to which it is fitted."""
+IN_ANY_UNIT = OF_RATIOS | {"calibration_slope", "r_squared"}
+"""The unit of a continuous outcome leaves these as they are."""
 OF_DECISIONS = UTILITY | {
     *("sensitivity", "specificity", "ppv", "npv", "accuracy", "youden_index", "delta_sensitivity", "delta_specificity"),
     *_OF_A_SIDE,

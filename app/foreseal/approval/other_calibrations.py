@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from foreseal.approval.dossier import Dossier, are_as_strict, is_confident
 from foreseal.approval.harmful_decisions import uses_of
 from foreseal.approval.questions import analyses_of, question_of
-from foreseal.schema.matching import column_key, level_key
+from foreseal.schema.matching import column_key, level_key, name_key
 from foreseal.schema.model_records import MissedCriterion, RecordedEvaluation, Threshold
 from foreseal.schema.plans import Decision, Plan
 from foreseal.schema.standards import Shortfall
@@ -54,7 +54,8 @@ def _tests(dossier: Dossier, missed: MissedCriterion) -> bool:
     ]
     too_small = dossier.rows and dossier.rows.analysed < (missed.least_rows or 0)
     lacks_sites = missed.at_sites and not dossier.has_sites
-    return are_as_strict(alike, missed.at_least, missed.at_most) and not (too_small or lacks_sites)
+    other_unit = missed.unit and name_key(missed.unit) != name_key(dossier.outcome_unit or "")
+    return are_as_strict(alike, missed.at_least, missed.at_most) and not (too_small or lacks_sites or other_unit)
 
 
 def _has_levels(dossier: Dossier, analysis: str | None, missed: MissedCriterion) -> bool:
@@ -70,6 +71,7 @@ def _asked_in_words(missed: MissedCriterion) -> str:
         f"as in '{missed.id}'" if missed.id else "",
         f"with the horizon, predictions and settings of the analysis '{missed.analysis}'" if missed.analysis else "",
         levels_in_words(missed),
+        f"in a dataset whose outcome is in {missed.unit}" if missed.unit else "",
         f"with patients in {listed([*map(repr, missed.levels)])}" if missed.levels else "",
         f"at a threshold of {_in_words(missed.threshold)}" if missed.threshold else "",
         "in a dataset with several sites that are large enough to name" if missed.at_sites else "",

@@ -6,13 +6,12 @@ from math import isclose, log, prod
 from typing import Any
 
 from foreseal.schema.base import canonical, digest
-from foreseal.schema.fitted_numbers import are_fitted
+from foreseal.schema.fitted_numbers import are_fitted, common_factor
 from foreseal.schema.matching import column_key, level_key
 from foreseal.schema.predictors import Factor, Linear
 from foreseal.schema.report import FrozenModel
 
 _DIGITS = 12
-_FEWEST_FOR_COARSE = 4
 _PRINTED = [*(f".{places}f" for places in range(2, 11)), *(f".{digits}g" for digits in range(2, 11))]
 _ROUNDING = {"intercept": 0.05, "baseline_survival": 0.005}
 """The most by which a printout's rounding is taken to change each, unless it is large."""
@@ -42,27 +41,20 @@ def family_key(model: FrozenModel) -> str:
 
 
 def own_families(model: FrozenModel) -> set[str]:
-    """That of `family_key`, those of its ONNX graph with and without the intercept, and those of its proportions."""
-    return {family_key(model), *filter(None, [model.graph_sha256, model.slopes_sha256]), *_proportions(model)}
+    """That of `family_key`, and those of its ONNX graph with and without the intercept."""
+    return {family_key(model), *filter(None, [model.graph_sha256, model.slopes_sha256])}
 
 
-def _proportions(model: FrozenModel) -> set[str]:
-    """Digests that one factor on all the coefficients leaves alone, as a shrinkage or a recalibration is.
-
-    The coarse one outlasts some rounding, but only among enough coefficients that no other fit would match it.
-    """
-    coefficients = sorted(_sums(model.original).values()) if isinstance(model.original, Linear) else []
-    largest = max(map(abs, coefficients), default=1)
-    places = [9, 3] if len(coefficients) >= _FEWEST_FOR_COARSE else [9]
-    shares = ([round(each / largest, place) for each in coefficients] for place in places)
-    return {digest(["proportions", each]) for each in shares if are_fitted(coefficients) and are_fitted(each)}
+def coefficients_of(model: FrozenModel) -> list[float]:
+    """In ascending order. Only a regression has any."""
+    return sorted(_sums(model.original).values()) if isinstance(model.original, Linear) else []
 
 
 def is_rescaled(first: FrozenModel, second: FrozenModel) -> bool:
-    """Whether one has the other's coefficients, all multiplied by one factor."""
-    return bool(_proportions(first) & _proportions(second)) and not (
-        family_key(first) in related_families(second) or family_key(second) in related_families(first)
-    )
+    """Whether one has the other's coefficients, all multiplied by one factor that is no change of units."""
+    factor = common_factor(coefficients_of(first), coefficients_of(second))
+    is_other = factor is not None and not isclose(factor, 1, rel_tol=_THREE_FIGURES)
+    return is_other and family_key(first) != family_key(second)
 
 
 def related_families(model: FrozenModel) -> set[str]:

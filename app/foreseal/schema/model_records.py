@@ -34,6 +34,8 @@ class MissedCriterion(Record):
     """For a criterion on every level, those in which it was missed. A retest must have them."""
     question: str
     """A digest of the metric with its settings, threshold and subgroup."""
+    unit: Omitted[str] = None
+    """That of a continuous outcome, where the bounds or the flag are in it. A retest must have the same."""
     use: Omitted[str] = None
     """Where harm may have come of the plan's cutoff, cost and so on, their digest. Other uses need no retest."""
     weighted: Omitted[bool] = None

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from foreseal.approval import faults_of
 from foreseal.approval.dossier import Dossier
 from foreseal.approval.harmful_decisions import all_harms
-from foreseal.approval.metric_kinds import FITTED, IDEALS, OF_DECISIONS, is_of_model
+from foreseal.approval.metric_kinds import FITTED, IDEALS, IN_ANY_UNIT, OF_DECISIONS, is_of_model
 from foreseal.approval.questions import question_of, topic_of
 from foreseal.approval.row_counts import RowCounts
 from foreseal.schema.criteria import Criterion, EveryLevel
@@ -142,11 +142,13 @@ def _sites_differ(findings: Findings, criterion: Criterion) -> bool:
 
 def _to_meet(report: Report, miss: Miss) -> MissedCriterion:
     (id, plan, _), is_local = miss.analysis, miss.scope in ("sites", "batches")
+    outcome = report.data.outcome
     return MissedCriterion(
         **dict(miss.criterion) | ({"id": None} if miss.is_harm else {}),
         analysis=id,
         levels=_failed_levels(miss.analysis.findings, miss.criterion) or None,
         question=question_of(report.plan, plan, miss.criterion),
+        unit=outcome.unit if outcome.kind == "continuous" and miss.criterion.metric not in IN_ANY_UNIT else None,
         use=miss.use,
         weighted=bool(plan.design.weights) or None,
         at_sites=miss.scope == "sites" or None,

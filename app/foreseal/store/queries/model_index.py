@@ -7,9 +7,13 @@ from functools import cache
 
 import sqlalchemy as sa
 
-from foreseal.schema.model_keys import family_key, own_families, related_families
+from foreseal.schema.fitted_numbers import common_factor
+from foreseal.schema.model_keys import coefficients_of, family_key, own_families, related_families
 from foreseal.store.database import Database
 from foreseal.store.tables import ModelRow
+
+_STEPS = 100
+"""No factor changes the sum of some coefficients over their largest, so only those near in that are compared."""
 
 
 class _ModelIndex:
@@ -20,6 +24,7 @@ class _ModelIndex:
         self._lock = threading.Lock()
         self._identities: dict[str, set[str]] = defaultdict(set)
         self._families: dict[str, set[str]] = defaultdict(set)
+        self._shapes: dict[tuple[int, int], dict[tuple[float, ...], str]] = defaultdict(dict)
         self._seen = -1
 
     def having(self, families: Collection[str]) -> sa.ColumnElement[bool]:
@@ -35,6 +40,7 @@ class _ModelIndex:
         with self._lock:
             for entry, identity, frozen in arrived:
                 own, related = family_key(frozen), related_families(frozen)
+                related |= self._proportional(tuple(coefficients_of(frozen)), own)
                 for family in own_families(frozen):
                     self._identities[family].add(identity)
                 self._families[own] |= related
@@ -50,6 +56,16 @@ class _ModelIndex:
                 }
                 for family in families
             }
+
+    def _proportional(self, coefficients: tuple[float, ...], family: str) -> set[str]:
+        """The families that have these coefficients but for one factor, as after a shrinkage. It keeps them too."""
+        if len(coefficients) < 2:
+            return set()
+        count, shape = len(coefficients), round(_STEPS * sum(map(abs, coefficients)) / max(map(abs, coefficients)))
+        near = (each for step in (-1, 0, 1) for each in self._shapes[count, shape + step].items())
+        found = {its for theirs, its in near if common_factor(theirs, coefficients)}
+        self._shapes[count, shape][coefficients] = family
+        return found
 
 
 model_index = cache(_ModelIndex)
