@@ -260,3 +260,11 @@ def test_one_sites_benefit_does_not_make_up_for_harm_at_the_others(team, effects
     dataset["columns"] |= {"site": "site"}
     report = study(team, table, dataset, model, design={"trial": TRIAL}, criteria=firm(), decision=None)
     assert team.analyst.standing(report) == ("met", codes)
+
+
+def test_a_swap_does_not_turn_harm_into_benefit_where_no_predictions_can_check_it(team):
+    model, table = team.analyst.model(tried := external()), randomised(2000, 0.6, 9300)
+    report = study(team, table, trial_of(tried), model, design={"trial": TRIAL}, criteria=BENEFIT, **ARMS_ONLY)
+    assert "harm" in team.analyst.standing(report)[1]
+    swapped = team.custodian.correct(report["evaluation"], outcome=report["data"]["outcome"] | {"event": "0"})
+    assert team.analyst.standing(swapped) == ("not_independent", {"overridden"})

@@ -7,6 +7,7 @@ import pytest
 from tests.service.test_hopeful_analyst import APPROVED
 from tests.service.test_model_record import HARMLESS, TAINTED, logistic_graph, run
 from tests.service.test_recalibration import recalibrated
+from tests.support.driver import refused
 from tests.support.studies import cohort, criterion, firm
 
 DECISION = {"threshold": 0.25, "comparator": "treat_all", "rationale": "Four visits for one relapse"}
@@ -423,3 +424,34 @@ def test_a_retest_of_an_error_is_in_the_unit_of_the_failure(team):
     assert study(140, "mg/dL", 1)["verdict"] == "not_met"
     assert team.analyst.standing(study(140, "g/L", 100)) == TAINTED
     assert team.analyst.standing(study(100, "mg/dl", 1)) == APPROVED
+
+
+def test_a_retest_does_not_censor_the_competing_event(team):
+    def study(survival, death):
+        random = np.random.default_rng(round(1000 * survival) + death)
+        x, dies = random.normal(size=2000), random.exponential(4, 2000)
+        onset = random.exponential(5 / (-np.log(0.8) * np.exp(0.87371 * x)))
+        table = cohort(2000, x=x, time=np.minimum(onset, dies), status=np.where(onset < dies, 1, death)).drop("outcome")
+        outcome = {"kind": "time_to_event", "time": "time", "status": "status", "event": 1, "censored": 0}
+        fields = {"usable": ["x"], "outcome": outcome | {"unit": "years", "competing": [2]}}
+        model = team.analyst.model(
+            {"kind": "cox", "baseline_survival": survival, "horizon": 5, "coefficients": {"x": 0.87371}}
+        )
+        parts = {"predictions": None, "decision": None, "design": {"horizon": 5}}
+        return run(team, model, table, fields, criteria=firm(0.75, metric="oe_ratio", at_most=1.33), **parts)
+
+    assert study(0.78, 2)["verdict"] == "not_met"
+    assert team.analyst.standing(study(0.8, 0)) == TAINTED
+    assert team.analyst.standing(study(0.885, 2)) == APPROVED
+
+
+def test_means_give_no_line_and_are_not_retested_on_single_rows(team):
+    first, second = (linear(team, 0.86383, each) for each in (1.5131, 0.0131))
+    table = cohort(1500).with_columns(x=LOGIT)
+    twice = pl.concat([table, table.with_columns(x=pl.col("x") + 0.1)])
+    parts = {"design": {"records": "mean"}, "predictions": None, "decision": None, "criteria": CALIBRATED}
+    failed = run(team, first, twice, {"usable": ["x"]}, **parts)
+    with refused(422, naming="records: mean"):
+        recalibrated(team.analyst, failed)
+    (remedy,) = remedies(team, second, team.dataset(cohort(600).with_columns(x=LOGIT), usable=["x"]), **parts)
+    assert "several rows" in remedy

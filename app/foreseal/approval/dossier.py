@@ -47,6 +47,8 @@ class Dossier:
     plan_id: str | None
     outcome: OutcomeKind
     outcome_unit: str | None = None
+    has_competing: bool = False
+    """Whether the outcome has a competing event. Before the look, whether it declares one."""
     predictor: Predictor
     standard: Standard | None
     """The one that the dataset carries."""
@@ -97,6 +99,7 @@ class Dossier:
             plan_id=report.plan_id,
             outcome=report.data.outcome.kind,
             outcome_unit=getattr(report.data.outcome, "unit", None),
+            has_competing=bool(report.sample.competing_events),
             predictor=report.model.original,
             standard=report.standard,
             project_standard=report.project_standard,

@@ -52,10 +52,20 @@ def _tests(dossier: Dossier, missed: MissedCriterion) -> bool:
         for asked in each.criteria
         if is_confident(each.analysis, asked) and question_of(plan, each, asked) == missed.question
     ]
-    too_small = dossier.rows and dossier.rows.analysed < (missed.least_rows or 0)
-    lacks_sites = missed.at_sites and not dossier.has_sites
-    other_unit = missed.unit and name_key(missed.unit) != name_key(dossier.outcome_unit or "")
-    return are_as_strict(alike, missed.at_least, missed.at_most) and not (too_small or lacks_sites or other_unit)
+    return are_as_strict(alike, missed.at_least, missed.at_most) and _has_like_data(dossier, missed)
+
+
+def _has_like_data(dossier: Dossier, missed: MissedCriterion) -> bool:
+    """What is not known before the look is taken to be so."""
+    rows = dossier.rows
+    lacks = (
+        rows and rows.analysed < (missed.least_rows or 0),
+        rows and missed.repeats and not rows.repeats,
+        missed.at_sites and not dossier.has_sites,
+        missed.competing and not dossier.has_competing,
+        missed.unit and name_key(missed.unit) != name_key(dossier.outcome_unit or ""),
+    )
+    return not any(lacks)
 
 
 def _has_levels(dossier: Dossier, analysis: str | None, missed: MissedCriterion) -> bool:
@@ -71,6 +81,8 @@ def _asked_in_words(missed: MissedCriterion) -> str:
         f"as in '{missed.id}'" if missed.id else "",
         f"with the horizon, predictions and settings of the analysis '{missed.analysis}'" if missed.analysis else "",
         levels_in_words(missed),
+        "with competing events that are not coded as censored" if missed.competing else "",
+        "with several rows for each patient" if missed.repeats else "",
         f"in a dataset whose outcome is in {missed.unit}" if missed.unit else "",
         f"with patients in {listed([*map(repr, missed.levels)])}" if missed.levels else "",
         f"at a threshold of {_in_words(missed.threshold)}" if missed.threshold else "",

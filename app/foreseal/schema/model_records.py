@@ -38,6 +38,10 @@ class MissedCriterion(Record):
     """That of a continuous outcome, where the bounds or the flag are in it. A retest must have the same."""
     use: Omitted[str] = None
     """Where harm may have come of the plan's cutoff, cost and so on, their digest. Other uses need no retest."""
+    competing: Omitted[bool] = None
+    """True if the outcome had competing events. A retest that censors them would estimate a higher risk."""
+    repeats: Omitted[bool] = None
+    """True if it was judged on the highest or the mean of several rows. A retest then needs several too."""
     weighted: Omitted[bool] = None
     """True if it was judged with weights. Only then may a retest have any."""
     at_sites: Omitted[bool] = None

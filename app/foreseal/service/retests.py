@@ -28,7 +28,7 @@ _GAINS = {
 }
 """The metric that is above 0 where a model beats each: at one threshold, and where each patient has their own."""
 _NEAR_ONE = Criterion(id="near", metric="oe_ratio", at_least=0.8, at_most=1.25, rule="interval", rationale="Usual")
-_ENOUGH_ROWS = 0.75
+_ENOUGH_ROWS, _FEW = 0.75, 0.02
 
 
 class Miss(NamedTuple):
@@ -60,9 +60,14 @@ def to_retest(
         found = [each for each in found if each.criterion.metric == _AT_CAPACITY and not each.is_harm]
     else:
         found = [*found, *_traded(report, found)]
-    if fitted and fitted.data.id == report.data.id:
+    if fitted and fitted.data.id == report.data.id and not judges_means(fitted):
         found = [each for each in found if not _is_mended_by(model.frozen.predictor, fitted, each)]
     return [_to_meet(report, each) for each in found]
+
+
+def judges_means(report: Report) -> bool:
+    """A line that is fitted to the means of some risks does not calibrate those risks."""
+    return report.plan.design.records == "mean" and report.sample.merged_rows > 0
 
 
 def _traded(report: Report, found: Sequence[Miss]) -> Iterator[Miss]:
@@ -150,6 +155,9 @@ def _to_meet(report: Report, miss: Miss) -> MissedCriterion:
         question=question_of(report.plan, plan, miss.criterion),
         unit=outcome.unit if outcome.kind == "continuous" and miss.criterion.metric not in IN_ANY_UNIT else None,
         use=miss.use,
+        competing=(report.sample.competing_events or 0) > _FEW * report.sample.rows or None,
+        repeats=(plan.design.records in ("max", "mean") and report.sample.merged_rows > _FEW * report.sample.rows)
+        or None,
         weighted=bool(plan.design.weights) or None,
         at_sites=miss.scope == "sites" or None,
         least_rows=math.ceil(_ENOUGH_ROWS * RowCounts.of(report.sample).analysed) if is_local else None,

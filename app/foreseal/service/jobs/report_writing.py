@@ -44,7 +44,7 @@ def write_report(deployment: Deployment, evaluation: EvaluationHistory, compute:
     look, correction = evaluation.row.circumstances.look, evaluation.dataset.correction_for(evaluation.row)
     report, overrides = _report_on(deployment, evaluation, correction, compute), []
     if report.verdict == "met":
-        overrides, exempt = [*(evaluation.row.circumstances.overrides or [])], _last_exempt(evaluation)
+        overrides, exempt = [*(evaluation.row.circumstances.overrides or [])], _last_exempt(evaluation, report)
         replaced = _replaced(deployment, evaluation)
         before = [] if exempt is correction else _reports_since(deployment, evaluation, exempt, replaced, compute)
         if before and set().union(*map(lacking, before)) - lacking(report) - {"overridden"}:
@@ -131,14 +131,16 @@ def _report_on(
     )
 
 
-def _last_exempt(evaluation: EvaluationHistory) -> CorrectionRow | None:
+def _last_exempt(evaluation: EvaluationHistory, report: Report) -> CorrectionRow | None:
     """The latest outcomes, up to the evaluation's own, on which a `met` needs no override. None stands for the first.
 
     Those are the first outcomes, which someone who is no author of the plan may put back or swap the event level of.
+    Only predictions can show a swap to be wrong. In a trial without any, it would turn any harm into a benefit.
     """
+    is_scored = any(each.id == "better_than_chance" for each in report.baseline or [])
     earlier = [each for each in evaluation.dataset.corrections if each.entry <= (evaluation.row.correction or -1)]
     by_others = [each for each in earlier if each.principal not in evaluation.plan.authors]
-    return next((each for each in reversed(by_others) if each.version is None or each.swapped), None)
+    return next((each for each in reversed(by_others) if each.version is None or (each.swapped and is_scored)), None)
 
 
 def _reports_since(

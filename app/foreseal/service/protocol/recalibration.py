@@ -11,9 +11,12 @@ from foreseal.schema.report import Report
 from foreseal.service.deployment import Deployment
 from foreseal.service.protocol.evaluations import get_full_report
 from foreseal.service.protocol.models import get_model
+from foreseal.service.retests import judges_means
 from foreseal.store.histories import ModelHistory
 from foreseal.store.ids import new_id
 from foreseal.store.tables import ModelRow
+
+_BY_HAND = "Mend the model yourself, register it, and repeat the plan on new patients."
 
 
 def recalibrate(
@@ -90,8 +93,12 @@ def _fitted_line(report: Report, request: RecalibrationRequest) -> Recalibration
     logistic = request.method == "logistic"
     intercept = fitted.get("recalibration_intercept" if logistic else "calibration_intercept")
     slope = fitted.get("calibration_slope") if logistic else 1.0
+    if report.plan.design.lead_time:
+        raise Invalid(f"A plan with design.lead_time does not judge calibration, so it gives no line. {_BY_HAND}")
+    if judges_means(report):
+        raise Invalid(f"Under 'records: mean' the line is that of the means, and would not fit each risk. {_BY_HAND}")
     if "calibration_intercept" not in fitted or report.data.outcome.kind == "continuous":
-        raise Invalid("Only risks can be recalibrated, and this report does not judge the calibration of any.")
+        raise Invalid(f"Only risks can be recalibrated, and this report judges the calibration of none. {_BY_HAND}")
     if intercept is None or slope is None:
         raise Invalid(f"method: the report has no fitted line for '{request.method}'.")
     if slope <= 0:

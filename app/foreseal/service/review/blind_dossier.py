@@ -61,6 +61,7 @@ def blind_dossier(
         plan_id=plan_id,
         outcome=dataset.row.document.outcome.kind,
         outcome_unit=getattr(dataset.row.document.outcome, "unit", None),
+        has_competing=bool(getattr(dataset.row.document.outcome, "competing", None)),
         predictor=model.document.predictor,
         standard=dataset.row.document.standard,
         project_standard=references.project_standard,
