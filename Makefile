@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
-PYTEST := PATH=$(CURDIR)/$(BIN):$$PATH pytest --numprocesses 3 --dist loadfile
+# By default the files with few tests go last. Those are the slowest, and one core would wait for them.
+PYTEST := PATH=$(CURDIR)/$(BIN):$$PATH pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo test test-system lint install openapi constraints
 
