@@ -268,3 +268,18 @@ def test_a_swap_does_not_turn_harm_into_benefit_where_no_predictions_can_check_i
     assert "harm" in team.analyst.standing(report)[1]
     swapped = team.custodian.correct(report["evaluation"], outcome=report["data"]["outcome"] | {"event": "0"})
     assert team.analyst.standing(swapped) == ("not_independent", {"overridden"})
+
+
+def test_harm_counts_if_the_plan_alone_calls_the_trial_randomised(team):
+    model = team.analyst.model(tried := external())
+    declared = {"columns": {"trial": TRIAL | {"model_sha256": tried["sha256"], "randomised": False}}}
+    parts = {"design": {"trial": TRIAL}, "criteria": firm(), "decision": None}
+    report = study(team, randomised(2000, 0.6, 9310), trial_of(tried) | declared, model, **parts)
+    assert "harm" in team.analyst.standing(report)[1]
+
+
+@pytest.mark.parametrize(("better", "expected"), [("higher", True), ("lower", False)])
+def test_a_preview_doubts_that_more_of_the_event_acted_on_is_better(team, better, expected):
+    dataset = team.dataset(randomised(400, 1, 9320 + expected), usable=["risk", "arm"])
+    preview = team.analyst.preview(team.analyst.model(), dataset, design={"trial": TRIAL | {"better": better}})
+    assert any("more events are better" in each for each in preview["warnings"]) is expected

@@ -455,3 +455,19 @@ def test_means_give_no_line_and_are_not_retested_on_single_rows(team):
         recalibrated(team.analyst, failed)
     (remedy,) = remedies(team, second, team.dataset(cohort(600).with_columns(x=LOGIT), usable=["x"]), **parts)
     assert "several rows" in remedy
+
+
+def test_nor_does_a_retest_of_the_slope_give_up_the_overall_calibration(team):
+    fits = ({"x": 2.10397 / each, "z": 0.1371913 / each} for each in (1, 2))
+    predictor = {"kind": "regression", "link": "logit", "intercept": 0.7131}
+    first, second = (team.analyst.model(predictor | {"coefficients": each}) for each in fits)
+    steep = firm(0.8, metric="calibration_slope")
+    assert (
+        scored(team, first, cohort(3000, z=np.arange(3000) % 2), {"usable": ["x", "z"]}, criteria=steep + CALIBRATED)[
+            "verdict"
+        ]
+        == "not_met"
+    )
+    dataset = team.dataset(cohort(600, z=np.arange(600) % 2).with_columns(x=LOGIT), usable=["x", "z"])
+    (remedy,) = remedies(team, second, dataset, predictions=None, decision=None, criteria=steep)
+    assert "oe_ratio of 0.7 to 1.4" in remedy

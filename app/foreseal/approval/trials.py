@@ -87,8 +87,10 @@ def harmful_differences(report: Report) -> Iterator[Result]:
 
 
 def _own_trials(report: Report) -> Iterator[tuple[Trial, Findings]]:
-    """In any analysis. The plan's word that the trial is this model's is enough to count harm against it."""
+    """In any analysis. The plan's word that the trial is this model's, or randomised, is enough to count harm."""
     columns = report.data.columns
+    if columns.trial:
+        columns = columns.model_copy(update={"trial": columns.trial.model_copy(update={"randomised": True})})
     for _, plan, findings in report.all_analyses:
         trial = plan.design.trial
         if trial and trial.randomised and (columns.trial is None or has_declared_arms(trial, columns)):

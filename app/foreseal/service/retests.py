@@ -7,7 +7,15 @@ from typing import Literal, NamedTuple
 from foreseal.approval import faults_of
 from foreseal.approval.dossier import Dossier
 from foreseal.approval.harmful_decisions import all_harms
-from foreseal.approval.metric_kinds import FITTED, IDEALS, IN_ANY_UNIT, OF_DECISIONS, is_of_model
+from foreseal.approval.metric_kinds import (
+    FITTED,
+    IDEALS,
+    IN_ANY_UNIT,
+    OF_DECISIONS,
+    OF_PREDICTIONS,
+    OF_RANKING,
+    is_of_model,
+)
 from foreseal.approval.questions import question_of, topic_of
 from foreseal.approval.row_counts import RowCounts
 from foreseal.schema.criteria import Criterion, EveryLevel
@@ -56,12 +64,17 @@ def to_retest(
 
     A recalibration's failure is not its original's. But a failure at capacity may lie in the ranking, which all share.
     """
+
+    def is_open(miss: Miss) -> bool:
+        if fitted is None or fitted.data.id != report.data.id or judges_means(fitted):
+            return True
+        return not _is_mended_by(model.frozen.predictor, fitted, miss)
+
     if not model.frozen.lineage and model.frozen.original == other.frozen.original:
         found = [each for each in found if each.criterion.metric == _AT_CAPACITY and not each.is_harm]
     else:
-        found = [*found, *_traded(report, found)]
-    if fitted and fitted.data.id == report.data.id and not judges_means(fitted):
-        found = [each for each in found if not _is_mended_by(model.frozen.predictor, fitted, each)]
+        found = [*filter(is_open, found)]
+        found = [*found, *filter(is_open, _traded(report, found))]
     return [_to_meet(report, each) for each in found]
 
 
@@ -71,13 +84,16 @@ def judges_means(report: Report) -> bool:
 
 
 def _traded(report: Report, found: Sequence[Miss]) -> Iterator[Miss]:
-    """The criteria that were met beside a missed one on decisions. Any shift buys sensitivity with specificity."""
-    failed = {each.analysis.id for each in found if each.criterion.metric in OF_DECISIONS and not each.is_harm}
-    for analysis in (each for each in report.all_analyses if each.id in failed):
+    """The criteria that were met beside a missed one, and that mending it could break.
+
+    Those on decisions are kept only for one another, since they may have been met only because the risks were wrong.
+    """
+    for analysis in report.all_analyses:
+        missed = {each.criterion.metric for each in found if each.analysis.id == analysis.id and not each.is_harm}
+        kept = OF_PREDICTIONS - OF_RANKING - (frozenset() if missed & OF_DECISIONS else OF_DECISIONS)
         met = {each.id for each in analysis.findings.criteria if each.status == "met" and each.rule == "interval"}
-        for each in analysis.plan.criteria:
-            if each.id in met and each.metric in OF_DECISIONS | FITTED:
-                yield Miss(analysis, each)
+        asked = (each for each in analysis.plan.criteria if missed and each.id in met and each.metric in kept)
+        yield from (Miss(analysis, each) for each in asked)
 
 
 def _is_mended_by(line: FrozenPredictor, fitted: Report, miss: Miss) -> bool:

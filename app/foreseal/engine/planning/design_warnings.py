@@ -65,6 +65,11 @@ def plan_warnings(study: Study) -> Iterator[str]:
             "will have the shortfall weak_criteria. Add an interval criterion on the predictions, such as auroc, or "
             "agree on a standard that accepts that shortfall."
         )
+    if trial and trial.better == "higher" and plan.decision and study.dataset.outcome.kind != "continuous":
+        yield (
+            "design.trial.better says that more events are better, yet the plan acts on those who are likeliest to "
+            "have one. If the event is bad, it must be 'lower', or a harm would be reported as a benefit."
+        )
     for id, each in analyses_of(plan).items() if study.recalibration else ():
         if (each.design.horizon, each.predictions) != (plan.design.horizon, plan.predictions):
             yield (
