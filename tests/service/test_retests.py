@@ -471,3 +471,15 @@ def test_nor_does_a_retest_of_the_slope_give_up_the_overall_calibration(team):
     dataset = team.dataset(cohort(600, z=np.arange(600) % 2).with_columns(x=LOGIT), usable=["x", "z"])
     (remedy,) = remedies(team, second, dataset, predictions=None, decision=None, criteria=steep)
     assert "oe_ratio of 0.7 to 1.4" in remedy
+
+
+@pytest.mark.parametrize(("floor", "needs_retest"), [(0.09, True), (0, False)])
+def test_a_line_does_not_answer_harm_where_the_curve_leaves_it_at_the_threshold(team, floor, needs_retest):
+    low, random = DECISION | {"threshold": 0.05}, np.random.default_rng(7)
+    log_odds = random.normal(-2.5, 1.8, 6000)
+    outcome = random.binomial(1, floor + (1 - floor) / (1 + np.exp(-log_odds)))
+    table = cohort(6000).with_columns(risk=1 / (1 + np.exp(2 - log_odds)), outcome=outcome)
+    failed = run(team, team.analyst.model(), table, decision=low, criteria=firm())
+    assert team.analyst.standing(failed) == ("met", {"harmful_decisions"})
+    child = recalibrated(team.analyst, failed)["id"]
+    assert bool(remedies(team, child, team.dataset(cohort(300)), decision=low, criteria=firm())) is needs_retest

@@ -39,7 +39,7 @@ def harmful_decisions(dossier: Dossier) -> Iterator[Shortfall]:
     if not dossier.report or dossier.report.criteria_verdict == "not_met":
         return
     if found := next(_harms(dossier), None):
-        mend = "Recalibrate the model, and validate it on other patients at that threshold."
+        mend = "Recalibrate the model or fit it again, and validate it on other patients at that threshold."
         if not _is_the_models_own(dossier.plan, found.plan):
             mend = "Check the predictions and the plan's cutoff, cost, partner or lead time. Then use other patients."
         yield Shortfall(

@@ -62,7 +62,8 @@ def _abridged(report: Report) -> Report:
         return {"curves": Curves(), "results": results, "metrics": []}
 
     further = [each.model_copy(update=overall(each)) for each in report.analyses or []]
-    return report.model_copy(update=overall(report) | {"analyses": further, "characteristics": None})
+    curves = Curves(calibration=report.curves.calibration if report.harms else None)  # a retest can depend on it
+    return report.model_copy(update=overall(report) | {"analyses": further, "characteristics": None, "curves": curves})
 
 
 _reports = cache(_AbridgedReports)

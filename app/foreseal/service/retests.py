@@ -1,8 +1,11 @@
 """What a model must meet again, because a study of it with another calibration failed."""
 
 import math
+from bisect import bisect
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
+
+from scipy.special import expit, logit
 
 from foreseal.approval import faults_of
 from foreseal.approval.dossier import Dossier
@@ -37,6 +40,7 @@ _GAINS = {
 """The metric that is above 0 where a model beats each: at one threshold, and where each patient has their own."""
 _NEAR_ONE = Criterion(id="near", metric="oe_ratio", at_least=0.8, at_most=1.25, rule="interval", rationale="Usual")
 _ENOUGH_ROWS, _FEW = 0.75, 0.02
+_FAR_OFF = math.log(1.25)
 
 
 class Miss(NamedTuple):
@@ -107,8 +111,27 @@ def _is_mended_by(line: FrozenPredictor, fitted: Report, miss: Miss) -> bool:
     if miss.is_harm:
         slopes = (each for each in fitted.results if each.metric == "calibration_slope" and not each.subgroup)
         keeps_slope = isinstance(line, Recalibrated) and line.slope == 1
-        return not (keeps_slope and any(misses(each, _NEAR_ONE) for each in slopes))
+        is_tilted = keeps_slope and any(misses(each, _NEAR_ONE) for each in slopes)
+        return not (is_tilted or _is_off_at_threshold(line, fitted, miss.criterion))
     return miss.criterion.metric in FITTED
+
+
+def _is_off_at_threshold(line: FrozenPredictor, fitted: Report, harm: Criterion) -> bool:
+    """Whether the risk that was observed where the new model starts to act is still clearly on the side of the harm."""
+    curve, threshold = fitted.curves.calibration, harm.threshold
+    if not (curve and threshold and isinstance(line, Recalibrated)):
+        return False
+    place = bisect(curve.predicted, expit((logit(threshold) - line.intercept) / line.slope))
+    if not 0 < place < len(curve.predicted):
+        return False
+    side, limits = (1, curve.observed.lower) if harm.metric in _GAINS["treat_all"] else (-1, curve.observed.upper)
+    return all(
+        observed is not None
+        and limit is not None
+        and side * (limit - threshold) > 0
+        and side * (logit(observed) - logit(threshold)) > _FAR_OFF
+        for observed, limit in ((curve.observed.estimate[at], limits[at]) for at in (place - 1, place))
+    )
 
 
 def _missed(report: Report) -> Iterator[Miss]:
