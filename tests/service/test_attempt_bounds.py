@@ -24,6 +24,8 @@ from tests.service.test_retests import (
 )
 from tests.support.studies import cohort, firm
 
+pytestmark = pytest.mark.system
+
 
 def attempt(team, model, dataset, **parts):
     return team.analyst.evaluate(team.analyst.plan(model, dataset, **parts))

@@ -1,21 +1,12 @@
 """The rule that a model's next attempt at a holdout hides nothing that an earlier one may have failed."""
 
-import math
-
 from foreseal.approval.dossier import Dossier
 from foreseal.approval.metric_kinds import is_of_model
-from foreseal.approval.questions import analyses_of, topic_of
+from foreseal.approval.questions import analyses_of, are_near, topic_of
 from foreseal.schema.model_records import AskedCriterion, RecordedEvaluation
 from foreseal.schema.plans import Plan
 from foreseal.schema.standards import Shortfall
 from foreseal.wording import exact, levels_in_words, listed
-
-_NEAR = 0.25
-
-
-def are_near(first: float | None, second: float | None) -> bool:
-    """A small move of a horizon or a threshold asks nothing new."""
-    return math.isclose(first or 0, second or 0, rel_tol=_NEAR)
 
 
 def of_own_predictions(plan: Plan) -> dict[str | None, Plan]:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from foreseal.approval.dossier import Dossier, are_as_strict, is_confident
 from foreseal.approval.harmful_decisions import uses_of
-from foreseal.approval.questions import analyses_of, question_of
+from foreseal.approval.questions import analyses_of, are_near, question_of
 from foreseal.schema.matching import column_key, level_key, name_key
 from foreseal.schema.model_records import MissedCriterion, RecordedEvaluation, Threshold
 from foreseal.schema.plans import Decision, Plan
 from foreseal.schema.standards import Shortfall
-from foreseal.wording import counted, levels_in_words, listed, required
+from foreseal.wording import counted, exact, levels_in_words, listed, required
 
 _OR_ACCEPT = "If that study was of another use, a standard can accept its id."
 
@@ -47,12 +47,20 @@ def _tests(dossier: Dossier, missed: MissedCriterion) -> bool:
         return True
     alike = [
         asked
-        for id, each in analyses_of(plan).items()
+        for id, each in _at_the_horizon(plan, missed).items()
         if (missed.weighted or not each.design.weights) and _has_levels(dossier, id, missed)
         for asked in each.criteria
         if is_confident(each.analysis, asked) and question_of(plan, each, asked) == missed.question
     ]
     return are_as_strict(alike, missed.at_least, missed.at_most) and _has_like_data(dossier, missed)
+
+
+def _at_the_horizon(plan: Plan, missed: MissedCriterion) -> dict[str | None, Plan]:
+    """The analyses at the one that failed. Where there is none, as in another unit of time, those in its place."""
+    analyses = analyses_of(plan).items()
+    return {id: each for id, each in analyses if are_near(each.design.horizon, missed.horizon)} or {
+        id: each for id, each in analyses if (each.design.horizon != plan.design.horizon) == bool(missed.second_horizon)
+    }
 
 
 def _has_like_data(dossier: Dossier, missed: MissedCriterion) -> bool:
@@ -79,7 +87,8 @@ def _has_levels(dossier: Dossier, analysis: str | None, missed: MissedCriterion)
 def _asked_in_words(missed: MissedCriterion) -> str:
     details = [
         f"as in '{missed.id}'" if missed.id else "",
-        f"with the horizon, predictions and settings of the analysis '{missed.analysis}'" if missed.analysis else "",
+        f"with the settings of the analysis '{missed.analysis}'" if missed.analysis else "",
+        f"at its horizon of {exact(missed.horizon)}" if missed.horizon else "",
         levels_in_words(missed),
         "with competing events that are not coded as censored" if missed.competing else "",
         "with several rows for each patient" if missed.repeats else "",

@@ -1,5 +1,7 @@
 """When criteria of two plans ask the same question of a model."""
 
+import math
+
 from foreseal.approval.metric_kinds import (
     AT_A_THRESHOLD,
     AT_ANY_PREVALENCE,
@@ -14,9 +16,11 @@ from foreseal.schema.criteria import Criterion
 from foreseal.schema.matching import column_key, level_key
 from foreseal.schema.plans import Bands, Plan
 
+_NEAR = 0.25
+
 
 def question_of(primary: Plan, plan: Plan, criterion: Criterion) -> str:
-    """A digest of its metric, settings, threshold and subgroup, but not of its bounds.
+    """A digest of its metric, settings, threshold and subgroup, but not of its bounds or its horizon.
 
     Weights belong to a cohort, and a cutoff to a calibration, so those of the primary analysis are no part of it.
     """
@@ -65,8 +69,7 @@ def _departures(primary: Plan, plan: Plan, metric: str) -> list[str]:
     """What makes a further analysis one of other risks or actions than those that the plan is about."""
     own, its = primary.decision, plan.decision
     differs = {
-        "horizon": plan.design.horizon != primary.design.horizon,
-        "predictions": plan.predictions != primary.predictions,
+        "predictions": plan.predictions != primary.predictions and plan.design.horizon == primary.design.horizon,
         "cutoff": metric in OF_DECISIONS
         and own
         and its
@@ -89,3 +92,8 @@ def settings_of(plan: Plan, metric: str) -> object:
         metric == "within_fold" and plan.analysis.fold_limit,
         metric in SQUARED_ERROR and plan.analysis.error_cap,
     )
+
+
+def are_near(first: float | None, second: float | None) -> bool:
+    """A small move of a horizon or a threshold asks nothing new."""
+    return math.isclose(first or 0, second or 0, rel_tol=_NEAR)

@@ -26,6 +26,9 @@ class MissedCriterion(Record):
     """Absent where it stands for harm, about which the plan had not asked."""
     analysis: Omitted[str] = None
     """Absent for the primary one."""
+    horizon: Omitted[float] = None
+    second_horizon: Omitted[bool] = None
+    """True if that was not the horizon of the primary analysis."""
     metric: str
     threshold: Omitted[float] = None
     subgroup: Omitted[Levels] = None

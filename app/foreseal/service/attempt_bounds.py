@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import product
 
-from foreseal.approval.attempts import are_near, of_own_predictions
+from foreseal.approval.attempts import of_own_predictions
 from foreseal.approval.metric_kinds import is_of_model
-from foreseal.approval.questions import topic_of
+from foreseal.approval.questions import are_near, topic_of
 from foreseal.schema.criteria import Criterion
 from foreseal.schema.findings import FailedSites
 from foreseal.schema.plans import Plan

@@ -12,7 +12,6 @@ from foreseal.approval.dossier import Dossier
 from foreseal.approval.harmful_decisions import all_harms
 from foreseal.approval.metric_kinds import (
     FITTED,
-    IDEALS,
     IN_ANY_UNIT,
     OF_DECISIONS,
     OF_PREDICTIONS,
@@ -21,15 +20,13 @@ from foreseal.approval.metric_kinds import (
 )
 from foreseal.approval.questions import question_of, topic_of
 from foreseal.approval.row_counts import RowCounts
-from foreseal.schema.criteria import Criterion, EveryLevel
-from foreseal.schema.findings import FailedSites, Findings
-from foreseal.schema.matching import column_key
+from foreseal.schema.criteria import Criterion
 from foreseal.schema.model_records import MissedCriterion
 from foreseal.schema.predictors import FrozenPredictor, Recalibrated
 from foreseal.schema.report import Report, ReportedAnalysis, WithheldLook
-from foreseal.schema.results import JudgedCriterion, Result, lies_outside
 from foreseal.service.attempt_bounds import missed_in_attempt
 from foreseal.service.contradictions import missed_criteria, misses
+from foreseal.service.local_failures import NEAR_ONE, failed_levels, sites_differ
 from foreseal.store.tables import ModelRow
 
 _AT_CAPACITY = "net_benefit_at_capacity"
@@ -38,7 +35,6 @@ _GAINS = {
     "treat_all": ("interventions_avoided", "delta_expected_utility_all"),
 }
 """The metric that is above 0 where a model beats each: at one threshold, and where each patient has their own."""
-_NEAR_ONE = Criterion(id="near", metric="oe_ratio", at_least=0.8, at_most=1.25, rule="interval", rationale="Usual")
 _ENOUGH_ROWS, _FEW = 0.75, 0.02
 _FAR_OFF = math.log(1.25)
 
@@ -54,7 +50,7 @@ class Miss(NamedTuple):
 def misses_of(report: Report, attempts: Iterable[WithheldLook]) -> list[Miss]:
     """Its harms, and the criteria that it misses, whether its own or those of its family's withheld `attempts`."""
     shown = (
-        Miss(analysis, asked, "sites" if not overall or _sites_differ(analysis.findings, asked) else None)
+        Miss(analysis, asked, "sites" if not overall or sites_differ(analysis.findings, asked) else None)
         for attempt in attempts
         for analysis, asked, overall in missed_in_attempt(attempt, report)
     )
@@ -111,7 +107,7 @@ def _is_mended_by(line: FrozenPredictor, fitted: Report, miss: Miss) -> bool:
     if miss.is_harm:
         slopes = (each for each in fitted.results if each.metric == "calibration_slope" and not each.subgroup)
         keeps_slope = isinstance(line, Recalibrated) and line.slope == 1
-        is_tilted = keeps_slope and any(misses(each, _NEAR_ONE) for each in slopes)
+        is_tilted = keeps_slope and any(misses(each, NEAR_ONE) for each in slopes)
         return not (is_tilted or _is_off_at_threshold(line, fitted, miss.criterion))
     return miss.criterion.metric in FITTED
 
@@ -145,7 +141,7 @@ def _missed(report: Report) -> Iterator[Miss]:
         for each in analysis.plan.criteria:
             if each.rule != "interval" or not is_of_model(each.metric):
                 continue
-            if each.id in at_sites and (each.id not in overall or _sites_differ(analysis.findings, each)):
+            if each.id in at_sites and (each.id not in overall or sites_differ(analysis.findings, each)):
                 yield Miss(analysis, each, "sites")
             elif each.id in overall | in_batches:
                 yield Miss(analysis, each, None if each.id in overall else "batches")
@@ -162,26 +158,9 @@ def _harms(report: Report) -> Iterator[Miss]:
             id="harm", metric=metric, at_least=0, threshold=harm.threshold, rule="interval", rationale="Harm"
         )
         question = question_of(report.plan, analysis.plan, asked)
-        if question not in found or (harm.scope == "sites" and _sites_differ(analysis.findings, asked)):
+        if question not in found or (harm.scope == "sites" and sites_differ(analysis.findings, asked)):
             found[question] = Miss(analysis, asked, harm.scope, is_harm=True, use=use)
     yield from found.values()
-
-
-def _sites_differ(findings: Findings, criterion: Criterion) -> bool:
-    """Whether half of the sites would still be miscalibrated, if the cohort as a whole were put right."""
-    bounds = criterion if criterion.metric in IDEALS else _NEAR_ONE
-    sites = next((each.levels for each in findings.sites or [] if each.metric == bounds.metric), [])
-    overall = next(
-        (each.estimate for each in findings.results if each.metric == bounds.metric and not each.subgroup), None
-    )
-    if not (sites and overall):
-        return False
-
-    def mended(limit: float | None) -> float | None:
-        return None if limit is None else limit / overall if IDEALS[bounds.metric] else limit - overall
-
-    apart = FailedSites.among(sites, lambda each: lies_outside(bounds, mended(each.lower), mended(each.upper)))
-    return apart.are_widespread
 
 
 def _to_meet(report: Report, miss: Miss) -> MissedCriterion:
@@ -190,7 +169,9 @@ def _to_meet(report: Report, miss: Miss) -> MissedCriterion:
     return MissedCriterion(
         **dict(miss.criterion) | ({"id": None} if miss.is_harm else {}),
         analysis=id,
-        levels=_failed_levels(miss.analysis.findings, miss.criterion) or None,
+        horizon=plan.design.horizon,
+        second_horizon=plan.design.horizon != report.plan.design.horizon or None,
+        levels=failed_levels(miss.analysis.findings, miss.criterion) or None,
         question=question_of(report.plan, plan, miss.criterion),
         unit=outcome.unit if outcome.kind == "continuous" and miss.criterion.metric not in IN_ANY_UNIT else None,
         use=miss.use,
@@ -201,11 +182,3 @@ def _to_meet(report: Report, miss: Miss) -> MissedCriterion:
         at_sites=miss.scope == "sites" or None,
         least_rows=math.ceil(_ENOUGH_ROWS * RowCounts.of(report.sample).analysed) if is_local else None,
     )
-
-
-def _failed_levels(findings: Findings, asked: Criterion) -> list[str]:
-    if not isinstance(every := asked.subgroup, EveryLevel):
-        return []
-    intervals: list[Result | JudgedCriterion] = [*findings.results, *findings.criteria]
-    failed = (each.subgroup for each in intervals if each.metric == asked.metric and misses(each, asked))
-    return sorted({each.level for each in failed if each and column_key(each.column) == column_key(every.column)})
