@@ -268,6 +268,7 @@ def test_a_swap_does_not_turn_harm_into_benefit_where_no_predictions_can_check_i
     assert "harm" in team.analyst.standing(report)[1]
     swapped = team.custodian.correct(report["evaluation"], outcome=report["data"]["outcome"] | {"event": "0"})
     assert team.analyst.standing(swapped) == ("not_independent", {"overridden"})
+    assert team.analyst.standing(study(team, cohort(600), {}, model, criteria=firm())) == FAILED_BEFORE
 
 
 def test_harm_counts_if_the_plan_alone_calls_the_trial_randomised(team):

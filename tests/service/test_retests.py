@@ -337,3 +337,17 @@ def test_a_line_does_not_answer_harm_where_the_curve_leaves_it_at_the_threshold(
     assert team.analyst.standing(failed) == ("met", {"harmful_decisions"})
     child = recalibrated(team.analyst, failed)["id"]
     assert bool(remedies(team, child, team.dataset(cohort(300)), decision=low, criteria=firm())) is needs_retest
+
+
+@pytest.mark.parametrize("act", ["correct", "retract"])
+def test_a_line_that_was_fitted_to_outcomes_since_withdrawn_needs_a_retest(team, act):
+    model, table = team.analyst.model(), cohort(1500)
+    unlinked = table.with_columns(outcome=pl.col("outcome") * (pl.int_range(pl.len()) % 3 == 0))
+    failed = run(team, model, unlinked, criteria=CALIBRATED, decision=None)
+    child = recalibrated(team.analyst, failed)["id"]
+    if act == "correct":
+        team.custodian.correct(failed["evaluation"], table.select("id", "outcome"))
+    else:
+        team.custodian.retract(failed)
+    standings = [team.analyst.standing(run(team, each, cohort(600), **UNASKED)) for each in (child, model)]
+    assert standings == [TAINTED, APPROVED]

@@ -37,11 +37,12 @@ def earlier_failures(dossier: Dossier, accepted: Collection[str]) -> Iterator[Sh
                 detail=f"{_FAILURES[causes[0]]} in {each.evaluation}.",
                 remedy="If that data was wrong, its custodian can retract or correct the report. If that study was of "
                 "another use, a standard can accept its id. Otherwise the model needs mending: another calibration if "
-                "that alone failed, or else a new fit.",
+                "that alone failed, or else a new fit. Any weights_sha256 must cover what was mended.",
                 evaluation=each.evaluation,
             )
         elif not follows and (shortfall := unanswered(dossier, each, came_first=each.plan in earlier)):
             yield shortfall
+    yield from filter(None, (unanswered(dossier, each) for each in dossier.record if each.fitted))
     yield from filter(None, (dropped_criteria(dossier, each) for each in others if each.plan in earlier))
     yield from _contradictions(dossier, others)
     yield from _no_longer_standing(dossier)

@@ -30,6 +30,7 @@ def unanswered(dossier: Dossier, other: RecordedEvaluation, *, came_first: bool 
             f"With another calibration, this model failed in {other.evaluation}. "
             "This plan does not test whether that is mended."
         )
+        detail += " Its line was fitted to that report, which no longer stands." if other.fitted else ""
         remedy = (
             f"Before unblinding, ask for {listed([*map(_asked_in_words, lacking)])}. Use intervals of 95% or more, "
             f"and the settings of {other.plan}, with its names for any columns."

@@ -72,6 +72,11 @@ def favours_model(trial: Trial, interval: JudgedCriterion | Result | Figure) -> 
     return limit is not None and (limit < 0 if trial.better == "lower" else limit > 0)
 
 
+def can_check_a_swap(report: Report) -> bool:
+    """Only predictions can show a swap of the event level to be wrong. Without any, it turns harm into benefit."""
+    return any(each.id == "better_than_chance" for each in report.baseline or [])
+
+
 def shows_harm(report: Report) -> bool:
     """In the model's own trial as a whole, or at half of its sites."""
     return any(harmful_differences(report)) or any(findings.harm_at_sites for _, findings in _own_trials(report))

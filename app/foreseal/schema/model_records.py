@@ -107,6 +107,8 @@ class RecordedEvaluation(Record):
     missed: Omitted[list[MissedCriterion]] = None
     """Present where that study's failure awaits a retest. The criteria that it missed, overall or at its sites, and
     one for each harm. A later plan must meet them."""
+    fitted: Omitted[bool] = None
+    """True if the model was last fitted to this report, which is set aside. The line stays, so `missed` counts."""
     asked: Omitted[list[AskedCriterion]] = None
     """For an attempt that did not pass, what the report of a later one at that holdout must show."""
     restored: Omitted[bool] = None

@@ -46,7 +46,8 @@ def with_failures_to_answer(
             update={"failed_at": failed_at, "acted_at": (failed_at and acted_at) or None}
         )
         if missed := to_retest(report, misses[row.id], model, other, fitted):
-            entry, target = entry.model_copy(update={"missed": missed}), _target(report)
+            is_stale = entry.set_aside and row.id == fitted_in
+            entry, target = entry.model_copy(update={"missed": missed, "fitted": is_stale or None}), _target(report)
             retests = (retest for _, retest in beside if _target(retest) == target)
             if not any(_answers(each, entries[each.evaluation], entry) for each in retests):
                 found[row.id] = entry

@@ -8,7 +8,7 @@ from foreseal.approval import Dossier, awaited_evidence, faults_of
 from foreseal.approval.attempts import asked_by
 from foreseal.approval.harmful_decisions import harmful_uses
 from foreseal.approval.metric_kinds import OF_RANKING, TRIAL
-from foreseal.approval.trials import shows_harm
+from foreseal.approval.trials import can_check_a_swap, shows_harm
 from foreseal.integrity.exposure import NEVER
 from foreseal.schema.model_keys import has_same_calibration, is_rescaled
 from foreseal.schema.model_records import RecordedEvaluation
@@ -67,6 +67,9 @@ def _of_harm(evaluation: EvaluationHistory, set_aside: bool) -> RecordedEvaluati
 def _is_set_aside(evaluation: EvaluationHistory, reports: Reports, interested: Collection[str]) -> bool:
     # A correction takes a report's place only once it has a report of its own, and until it is undone.
     replacement = None if evaluation.has_current_outcomes else evaluation.corrected_by
+    correction = replacement and evaluation.dataset.correction_for(replacement)
+    if correction and correction.swapped and isinstance(report := reports.get(evaluation.row.id), Report):
+        replacement = None if shows_harm(report) and not can_check_a_swap(report) else replacement
     acts: list[NoteRow | EvaluationRow] = [
         *evaluation.retractions,
         *([replacement] if replacement and replacement.id in reports else []),

@@ -6,6 +6,7 @@ from importlib.metadata import version as installed_version
 from itertools import takewhile
 
 from foreseal.approval import lacking
+from foreseal.approval.trials import can_check_a_swap
 from foreseal.attest.entries import read_entry
 from foreseal.engine.claims.conclusion import conclude
 from foreseal.integrity.checks import after_unblinding
@@ -135,9 +136,8 @@ def _last_exempt(evaluation: EvaluationHistory, report: Report) -> CorrectionRow
     """The latest outcomes, up to the evaluation's own, on which a `met` needs no override. None stands for the first.
 
     Those are the first outcomes, which someone who is no author of the plan may put back or swap the event level of.
-    Only predictions can show a swap to be wrong. In a trial without any, it would turn any harm into a benefit.
     """
-    is_scored = any(each.id == "better_than_chance" for each in report.baseline or [])
+    is_scored = can_check_a_swap(report)
     earlier = [each for each in evaluation.dataset.corrections if each.entry <= (evaluation.row.correction or -1)]
     by_others = [each for each in earlier if each.principal not in evaluation.plan.authors]
     return next((each for each in reversed(by_others) if each.version is None or (each.swapped and is_scored)), None)
