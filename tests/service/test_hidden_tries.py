@@ -10,6 +10,8 @@ from tests.service.test_series import verified
 from tests.support.driver import check
 from tests.support.studies import cohort, criterion, external, firm
 
+pytestmark = pytest.mark.system
+
 LAX = [criterion("oe_ratio", "interval", at_least=0.3, at_most=3)]
 SETTING = {"site": "site", "date": "day"}
 

@@ -19,6 +19,8 @@ from tests.service.test_series import add, keys, look, stages, verified
 from tests.service.test_ways_on import design
 from tests.support.studies import cohort, criterion, external, firm
 
+pytestmark = pytest.mark.system
+
 TAINTED = ("met", {"earlier_failure"})
 
 

@@ -9,6 +9,8 @@ from tests.service.test_model_record import HARMLESS, TAINTED, logistic_graph, r
 from tests.service.test_recalibration import recalibrated
 from tests.support.studies import cohort, firm
 
+pytestmark = pytest.mark.system
+
 DECISION = {"threshold": 0.25, "comparator": "treat_all", "rationale": "Four visits for one relapse"}
 CALIBRATED = firm(0.7, metric="oe_ratio", at_most=1.4)
 SENSITIVE = firm(0.5, metric="sensitivity")
